@@ -1,0 +1,62 @@
+"""Gradients of a program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from paddlewheel import autodiff
+from paddlewheel.core.errors import WrongType
+from paddlewheel.ir import Variable
+
+
+def _variables(given: Any, what: str) -> list[Variable]:
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, Variable) for item in items):
+        raise WrongType(f"`{what}` must be a variable of a program or a list of them, but got {given!r}.")
+    return items
+
+
+def _names(given: Any, what: str) -> list[str]:
+    if not isinstance(given, list | tuple | set) or not all(isinstance(item, Variable | str) for item in given):
+        raise WrongType(f"`{what}` must be a list or set of variables or their names, but got {given!r}.")
+    return [item if isinstance(item, str) else item.name for item in given]
+
+
+def append_backward(
+    loss: Variable,
+    parameter_list: Iterable[Variable | str] | None = None,
+    no_grad_set: Iterable[Variable | str] | None = None,
+    callbacks: Sequence[Any] | None = None,
+    checkpoints: Sequence[Variable] | None = None,
+    distop_context: Any = None,
+) -> list[tuple[Variable, Variable]]:
+    """Add the gradient of `loss` to its program, and return each parameter that has one with its `name@GRAD`.
+
+    A loss with several elements counts as their sum. Each callback is called with the block and a dict that holds the
+    new operation. `checkpoints` only trades time for memory in Paddle; nothing is recomputed here.
+    """
+    if not isinstance(loss, Variable):
+        raise WrongType(f"`loss` must be a variable of a program, but got {type(loss).__name__}.")
+    if not isinstance(callbacks, list | tuple | None):
+        raise WrongType(f"`callbacks` must be a list, but got {type(callbacks).__name__}.")
+    block = loss.block
+    parameters = None if parameter_list is None else map(block.var_recursive, _names(parameter_list, "parameter_list"))
+    before = len(block.operations)
+    pairs = autodiff.append_backward(
+        loss, parameters, () if no_grad_set is None else _names(no_grad_set, "no_grad_set")
+    )
+    for operation in block.operations[before:]:
+        for callback in callbacks or ():
+            callback(block=block, context={"__current_op_desc__": operation})
+    return pairs
+
+
+def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None) -> list[Any]:
+    """Add the gradients of `targets` for `inputs` to their program. They can be differentiated again."""
+    seeds = target_gradients if isinstance(target_gradients, list | tuple | None) else [target_gradients]
+    stopped = () if no_grad_set is None else _names(no_grad_set, "no_grad_set")
+    return autodiff.gradients(_variables(targets, "targets"), _variables(inputs, "inputs"), seeds, stopped)
+
+
+calc_gradient = gradients

@@ -1,0 +1,135 @@
+"""Making the values that outlive a step: parameters, and state such as an optimizer's.
+
+In eager mode they are tensors. In a program they are persistable variables, which the startup program fills.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from paddle.base.initializer import Constant, Initializer, XavierUniform, global_initializer
+from paddle.base.param_attr import ParamAttr
+from paddlewheel.core import dtypes, unique_name
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import ParameterVariable, Variable
+from paddlewheel.ops import basic
+from paddlewheel.values.tensor import Parameter, Tensor, as_parameter
+
+
+def _belongs_to_program() -> bool:
+    """What is made while `to_static` captures a function stays eager, so that it is the layer's own."""
+    return mode.is_static() and not mode.is_capturing()
+
+
+def _initialize(variable: Variable, initializer: Initializer) -> None:
+    startup = mode.startup_program().global_block()
+    known = startup.vars.get(variable.name)
+    if known is None or known.op is None or known.shape != variable.shape or known.dtype is not variable.dtype:
+        initializer(variable if variable.block is startup else variable.copy_to(startup), startup)
+
+
+def _initial_tensor(shape: Sequence[int], dtype: dtypes.DType, initializer: Initializer) -> Tensor:
+    with mode.eager():
+        if type(initializer).__call__ is Initializer.__call__ and type(initializer).forward is Initializer.forward:
+            return initializer._make(tuple(shape), dtype, initializer._seed, None)
+        tensor = basic.full(shape=shape, dtype=dtype)
+        initializer(tensor, None)
+        return tensor
+
+
+def new_state(name: str, shape: Sequence[int], dtype: dtypes.DTypeLike, initializer: Initializer) -> Tensor:
+    """A persistable tensor or variable with exactly this name, through which no gradient flows."""
+    dtype = dtypes.as_dtype(dtype)
+    if not _belongs_to_program():
+        tensor = _initial_tensor(shape, dtype, initializer)
+        tensor.name, tensor.persistable = name, True
+        return tensor
+    block = mode.main_program().global_block()
+    variable = block.create_var(name, shape=shape, dtype=dtype, persistable=True, stop_gradient=True)
+    _initialize(variable, initializer)
+    return variable
+
+
+def new_parameter(
+    prefix: str,
+    attr: Any,
+    shape: Sequence[int],
+    dtype: dtypes.DTypeLike | None = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Any:
+    """A parameter of the layer `prefix`, named as `fc_0.w_0` or `fc_0.b_0` unless `attr` names it. None if it is False.
+
+    In a program, a name that is taken gives the parameter that has it.
+    """
+    attr = ParamAttr._to_attr(attr)
+    if attr is False:
+        return None
+    if not isinstance(attr, ParamAttr):
+        raise WrongType(f"One parameter takes one ParamAttr, but got {attr!r}.")
+    dtype, shape = dtypes.or_default(dtype), [int(size) for size in shape]
+    name = attr.name or unique_name.generate(f"{prefix}.{'b' if is_bias else 'w'}")
+    if any(size < 0 for size in shape):
+        raise InvalidArgument(f"The parameter {name!r} needs a fully known shape, but it would be {shape}.")
+    initializer = attr.initializer or global_initializer(is_bias) or default_initializer
+    if initializer is None and not is_bias and not dtype.is_inexact:
+        raise WrongType(f"The parameter {name!r} has the type {dtype.label}, so it needs an initializer.")
+    initializer = initializer or (Constant() if is_bias else XavierUniform())
+    parameter: Parameter
+    if _belongs_to_program():
+        block = mode.main_program().global_block()
+        shared = block.vars.get(name)
+        if isinstance(shared, ParameterVariable):
+            if shared.shape != shape:
+                raise InvalidArgument(f"The parameter {name!r} has the shape {list(shared.shape)}, not {shape}.")
+            _initialize(shared, initializer)
+            return shared
+        parameter = ParameterVariable(block, shape, dtype, name)
+        _initialize(parameter, initializer)
+    else:
+        parameter = as_parameter(_initial_tensor(shape, dtype, initializer), name)
+    parameter.trainable, parameter.regularizer = attr.trainable, attr.regularizer
+    parameter.optimize_attr = {"learning_rate": attr.learning_rate}
+    parameter.need_clip, parameter.do_model_average = attr.need_clip, attr.do_model_average
+    return parameter
+
+
+def _check_shape(shape: Any) -> None:
+    if not isinstance(shape, list | tuple | np.ndarray) or not all(isinstance(n, int | np.integer) for n in shape):
+        raise WrongType(f"`shape` must be a list of integers, but got {shape!r}.")
+
+
+def create_parameter(
+    shape: Sequence[int],
+    dtype: dtypes.DTypeLike,
+    name: str | None = None,
+    attr: ParamAttr | None = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Parameter:
+    """Make a trainable parameter. Weights start from Xavier's uniform distribution and biases from zero."""
+    _check_shape(shape)
+    if not isinstance(attr, ParamAttr | None) or not isinstance(default_initializer, Initializer | None):
+        raise WrongType(f"Expected a ParamAttr and an initializer, but got {attr!r} and {default_initializer!r}.")
+    prefix = name or unique_name.generate("create_parameter")
+    return new_parameter(prefix, attr or ParamAttr(name), shape, dtype, is_bias, default_initializer)
+
+
+def create_global_var(
+    shape: Sequence[int],
+    value: float,
+    dtype: dtypes.DTypeLike,
+    persistable: bool = False,
+    force_cpu: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Make a variable that the startup program fills with `value`.
+
+    It lives in the scope whatever `persistable` says, since it could not be read otherwise. `force_cpu` is a hint.
+    """
+    _check_shape(shape)
+    return new_state(name or unique_name.generate("global_var"), shape, dtype, Constant(value))

@@ -1,0 +1,1 @@
+"""Modes, element types, random state, flags, and saving objects."""

@@ -1,0 +1,34 @@
+"""Switching between running ops at once and adding them to a program."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddlewheel.core import places
+from paddlewheel.dispatch import mode
+
+__all__ = ["disable_static", "enable_static", "in_dynamic_mode"]
+
+
+def enable_static() -> None:
+    """From now on, calls add operations to the default main program."""
+    mode.set_static(True)
+
+
+def disable_static(place: Any = None) -> None:
+    """From now on, calls compute at once, on `place` if that is given."""
+    if place is not None:
+        places.set_current(places.as_place(place))
+    mode.set_static(False)
+
+
+def in_dynamic_mode() -> bool:
+    return not mode.is_static()
+
+
+def in_pir_mode() -> bool:
+    return mode.is_static() and mode.main_program().is_pir
+
+
+def in_dynamic_or_pir_mode() -> bool:
+    return in_dynamic_mode() or in_pir_mode()

@@ -1,0 +1,1 @@
+"""Functions on tensors. Importing this also attaches them to `Tensor` as methods and operators."""

@@ -1,0 +1,1 @@
+"""Every call of a private PyTorch function, each with a public fallback, and the process-wide settings."""

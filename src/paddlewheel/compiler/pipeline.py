@@ -1,0 +1,98 @@
+"""Compiling a program for one set of feeds and fetches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from paddlewheel.compiler import codegen, gradients, storage
+from paddlewheel.compiler.graph import Graph, Value
+from paddlewheel.compiler.lowering import Lowering, makes_lod, require_known_types
+from paddlewheel.compiler.passes import TRAINING
+from paddlewheel.compiler.rewriting import Pass
+from paddlewheel.ir import Program
+from paddlewheel.schema import RANDOM, registry
+
+
+@dataclass(frozen=True)
+class Options:
+    """With `differentiable`, the function is fit to run under autograd, and its inputs may require gradients."""
+
+    passes: tuple[Pass, ...] = TRAINING
+    differentiable: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`function` takes the values of `feeds` and then `loads`, and returns the fetches and then the values of `stores`.
+
+    It may change a load in place if its name is also a store. `shared` tells which fetches may lie in the memory of an
+    input, a constant or another result, and so must be copied before anyone else gets them.
+    """
+
+    function: Callable[..., tuple[Any, ...]]
+    feeds: tuple[str, ...]
+    loads: tuple[str, ...]
+    stores: tuple[str, ...]
+    shared: tuple[bool, ...]
+    is_random: bool
+
+    @property
+    def source(self) -> str:
+        return str(vars(self.function)["source"])
+
+
+def compile_program(
+    program: Program,
+    feeds: Mapping[str, bool],
+    fetches: Sequence[str],
+    options: Options | None = None,
+    constants: Mapping[str, Any] | None = None,
+) -> Plan:
+    """`feeds` says of each fed variable whether it has a LoD. `constants` are variables to treat as never changing."""
+    chosen = options or Options()
+    require_known_types(program)
+    block = program.global_block()
+    ragged = any(feeds.values()) or makes_lod(program)
+
+    def compile_body(body: Graph) -> Callable[..., Any]:
+        _optimize(body, chosen)
+        return _finish(body, ())
+
+    lowering = Lowering(block, ragged, chosen.differentiable, compile_body)
+    for name, has_lod in feeds.items():
+        lowering.add_input(name, has_lod)
+    for name, constant in (constants or {}).items():
+        lowering.add_constant(name, constant)
+    lowering.lower()
+    graph = lowering.graph
+    stores = tuple(name for name in lowering.written if name in block.vars and block.vars[name].persistable)
+    graph.outputs = [lowering.output(name) for name in (*fetches, *stores)]
+    _optimize(graph, chosen)
+
+    graph.schedule()
+    taken: set[Value] = set()
+    for position in range(len(fetches), len(graph.outputs)):  # Each variable of the scope has memory of its own.
+        value = graph.outputs[position]
+        if value in taken or not storage.is_fresh(value):
+            graph.outputs[position] = storage.copied(value, float("inf"))
+        taken.add(value)
+    shared = tuple(
+        graph.outputs.count(value) > 1 or not storage.is_fresh(value) for value in graph.outputs[: len(fetches)]
+    )
+    loads = {name: value for name, value in lowering.loads.items() if graph.uses[value]}
+    graph.inputs += loads.values()
+    function = _finish(graph, {loads[name] for name in stores if name in loads})
+    ops = (registry.find(operation.type) for operation in program.all_operations())
+    return Plan(function, tuple(feeds), tuple(loads), stores, shared, any(op and op.effects & RANDOM for op in ops))
+
+
+def _optimize(graph: Graph, options: Options) -> None:
+    for each in options.passes:
+        each.run(graph)
+    gradients.expand(graph)
+
+
+def _finish(graph: Graph, expendable: Collection[Value]) -> Callable[..., tuple[Any, ...]]:
+    return codegen.generate(graph, storage.protect(graph, expendable))

@@ -1,0 +1,1 @@
+"""Element types, places, errors, generated names and random state."""

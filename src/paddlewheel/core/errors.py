@@ -1,0 +1,49 @@
+"""The exceptions that the engine raises.
+
+Paddle 1.x raised `EnforceNotMet` for everything and later releases raise built-in types, so each class is both.
+"""
+
+from __future__ import annotations
+
+
+class EnforceNotMet(Exception):
+    """The base of every error here. `hint` says what to do about it."""
+
+    def __init__(self, message: str = "", hint: str | None = None) -> None:
+        super().__init__(f"{message}\n  Hint: {hint}" if hint else message)
+
+
+class InvalidArgument(EnforceNotMet, ValueError):
+    """An argument, feed or file holds a value that cannot be used."""
+
+
+class WrongType(EnforceNotMet, TypeError):
+    """An argument has a type or element type that cannot be used."""
+
+
+class OutOfRange(InvalidArgument, IndexError):
+    """An index or axis lies outside its tensor."""
+
+
+class NotFound(InvalidArgument, RuntimeError):
+    """A variable, op or file does not exist."""
+
+
+class PreconditionNotMet(EnforceNotMet, RuntimeError):
+    """Something else had to happen first."""
+
+
+class Unimplemented(EnforceNotMet, NotImplementedError):
+    """Paddle offers this and Paddlewheel does not."""
+
+
+class KernelError(InvalidArgument, RuntimeError):
+    """A kernel refused its inputs."""
+
+
+class NoValue(PreconditionNotMet, AttributeError, TypeError, AssertionError):  # type: ignore[misc]
+    """A program's variable was asked for numbers, which it has only while the program runs."""
+
+
+class EOFException(Exception):
+    """A reader that feeds a program has reached the end of its data."""

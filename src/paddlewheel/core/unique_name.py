@@ -1,0 +1,65 @@
+"""Generated names. Checkpoints are keyed by them, so they must be exactly Paddle's.
+
+This module is also `paddle.utils.unique_name`. Scripts assign to `generator`, so it is read at each use.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+from collections.abc import Iterator
+
+
+class UniqueNameGenerator:
+    """Counts each key on its own: `fc_0`, `fc_1`, `conv2d_0`."""
+
+    def __init__(self, prefix: str | None = None) -> None:
+        self.ids: dict[str, int] = collections.defaultdict(int)
+        self.prefix = prefix or ""
+
+    def __call__(self, key: str) -> str:
+        number = self.ids[key]
+        self.ids[key] = number + 1
+        return f"{self.prefix}{key}_{number}"
+
+    generate = __call__
+
+    def clone(self) -> UniqueNameGenerator:
+        twin = UniqueNameGenerator(self.prefix)
+        twin.ids.update(self.ids)
+        return twin
+
+
+generator = UniqueNameGenerator()
+
+
+def generate(key: str) -> str:
+    """Return `key` with the next free number."""
+    return generator(key)
+
+
+generate_with_ignorable_key = generate
+
+
+def switch(
+    new_generator: UniqueNameGenerator | None = None, new_para_name_checker: object = None
+) -> UniqueNameGenerator:
+    """Count with another generator, or from zero, and return the one that was in use.
+
+    Repeated parameter names are never an error here, so there is no checker to switch.
+    """
+    global generator
+    previous, generator = generator, new_generator or UniqueNameGenerator()
+    return previous
+
+
+@contextlib.contextmanager
+def guard(new_generator: UniqueNameGenerator | str | bytes | None = None) -> Iterator[None]:
+    """Count from zero inside the block. A string becomes the prefix of every name."""
+    if isinstance(new_generator, bytes):
+        new_generator = new_generator.decode()
+    previous = switch(UniqueNameGenerator(new_generator) if isinstance(new_generator, str) else new_generator)
+    try:
+        yield
+    finally:
+        switch(previous)

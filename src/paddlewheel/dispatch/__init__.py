@@ -1,0 +1,5 @@
+"""Calling an op: the only place that asks whether to compute now or to add to a program."""
+
+from paddlewheel.dispatch.calling import CallableOp, op
+
+__all__ = ["CallableOp", "op"]

@@ -1,0 +1,126 @@
+"""The `op` decorator, and the way from a call to a kernel or a program."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+
+from paddlewheel.core import places
+from paddlewheel.core.errors import WrongType
+from paddlewheel.dispatch import building, eager
+from paddlewheel.dispatch.mode import THREAD, is_static
+from paddlewheel.ir import Variable
+from paddlewheel.ir.binding import flatten, only_named
+from paddlewheel.schema import Op, registry
+from paddlewheel.schema.op import REQUIRED, Form, Port
+from paddlewheel.values.convert import from_data
+from paddlewheel.values.tensor import Tensor, wrap
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class CallableOp(Op):
+    """An op that takes `Tensor`s or `Variable`s where its kernel takes PyTorch's tensors.
+
+    Every op also takes `name`, the start of its results' names in a program, and `out`, existing tensors or variables
+    to hold its results.
+    """
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        # The first call compiles an entry point with the kernel's own arity, and makes it this object's `__call__`.
+        entry = eager.fast_entry(self, self.call) or (lambda *args, **keywords: self.call(args, keywords))
+        self.__class__ = type(CallableOp.__name__, (CallableOp,), {"__call__": staticmethod(entry)})
+        return entry(*args, **keywords)
+
+    def call(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        name, out = keywords.pop("name", None), keywords.pop("out", None)
+        given = dict(zip((port.name for port in self.inputs), args, strict=False))
+        inputs = {
+            port.name: self._operand(port, given.get(port.name, keywords.pop(port.name, None))) for port in self.inputs
+        }
+        attrs = {key: keywords.pop(key, attribute.default) for key, attribute in self.attributes.items()}
+        missing = [key for key, value in attrs.items() if value is REQUIRED]
+        if keywords or missing or len(args) > len(inputs):
+            raise WrongType(f"{self.name} got {len(args)} inputs, lacks {missing} and does not take {list(keywords)}.")
+        proceed: Callable[..., Any] = functools.partial(_perform, name=name, out=out)
+        for interceptor in THREAD.interceptors:
+            proceed = functools.partial(interceptor, proceed)
+        return proceed(self, inputs, attrs)
+
+    def _operand(self, port: Port, value: Any) -> Any:
+        if port.many and value is not None:
+            if not isinstance(value, list | tuple):
+                raise WrongType(f"`{port.name}` of {self.name} must be a list of tensors, but got {_kind(value)}.")
+            return [self._tensor(port, item) for item in value]
+        return None if value is None and port.optional else self._tensor(port, value)
+
+    def _tensor(self, port: Port, value: Any) -> Any:
+        if isinstance(value, Tensor) or (port.form is Form.WHOLE and not is_static()):
+            return value
+        if hasattr(value, "__array_interface__") and not is_static():
+            return wrap(from_data(value, None, places.device()))
+        raise WrongType(f"`{port.name}` of {self.name} must be a tensor, but got {_kind(value)}.")
+
+    def overriding_gradient(self, rule: Function) -> Function:
+        """Set a gradient that departs from autograd's because Paddle's does. It applies eagerly too.
+
+        The op must have plain tensor inputs and one result. The rule is written as for `gradient`, without `saved`.
+        """
+        kernel, names = self.kernel, [port.name for port in self.inputs]
+        needs = rule.__code__.co_varnames[: rule.__code__.co_argcount]
+        defaults = {key: attribute.default for key, attribute in self.attributes.items()}
+
+        class Overridden(torch.autograd.Function):  # type: ignore[misc]
+            @staticmethod
+            def forward(context: Any, attrs: dict[str, Any], *inputs: Any) -> Any:
+                out = kernel(*inputs, **attrs)
+                known = dict(zip(names, inputs, strict=False), out=out)
+                context.shapes = {f"{key}_shape": value.shape for key, value in known.items() if value is not None}
+                context.saved = [key for key in needs if key in names or key == "out"]
+                context.save_for_backward(*map(known.get, context.saved))
+                context.attrs = {**defaults, **attrs}
+                return out
+
+            @staticmethod
+            def backward(context: Any, out_grad: Any) -> Any:
+                wanted = context.needs_input_grad[1:]
+                known = dict(
+                    zip(context.saved, context.saved_tensors, strict=True), out_grad=out_grad, **context.shapes
+                )
+                found = rule(*map(known.get, needs), **only_named(rule, {**context.attrs, "wanted": wanted}))
+                grads = [*(found if isinstance(found, tuple) else [found]), *[None] * len(wanted)]
+                return None, *grads[: len(wanted)]
+
+        def overridden(*inputs: Any, **attrs: Any) -> Any:
+            if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in inputs):
+                return Overridden.apply(attrs, *inputs)
+            return kernel(*inputs, **attrs)
+
+        self.kernel = overridden
+        return self.gradient(rule)
+
+
+def _kind(value: Any) -> str:
+    return type(value).__name__
+
+
+def _perform(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | None, out: Any) -> Any:
+    operands = flatten([*inputs.values(), out])
+    variable = next((each for each in operands if isinstance(each, Variable)), None)
+    if is_static() or variable is not None:
+        return building.append(op, inputs, attrs, name, out, variable)
+    return eager.run(op, inputs, attrs, out)
+
+
+def op(**settings: Any) -> Callable[[Callable[..., Any]], CallableOp]:
+    """Make an op of a kernel, and register it. `Op` describes the settings."""
+
+    def define(kernel: Callable[..., Any]) -> CallableOp:
+        defined = CallableOp(kernel, **settings)
+        registry.register(defined)
+        return defined
+
+    return define

@@ -1,0 +1,8 @@
+"""Programs: one set of classes for every generation of Paddle."""
+
+from paddlewheel.ir.block import Block
+from paddlewheel.ir.operation import Operation, Role
+from paddlewheel.ir.program import Program
+from paddlewheel.ir.variable import ParameterVariable, Variable
+
+__all__ = ["Block", "Operation", "ParameterVariable", "Program", "Role", "Variable"]

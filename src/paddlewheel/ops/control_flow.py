@@ -1,0 +1,110 @@
+"""Loops, branches and tensor arrays.
+
+A control-flow kernel gets every outer variable that its block reads or writes, and returns those that it writes.
+Gradients come from running it under a tape.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import Kind
+from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.dispatch import op
+from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Previous, Spec
+from paddlewheel.values.nested import AnyValue, TensorArray, split_lod
+
+
+def _holds(condition: Any) -> bool:
+    data = split_lod(condition)[0]
+    if data.numel() != 1:
+        raise InvalidArgument(f"A condition must have one element, but its shape is {list(data.shape)}.")
+    return bool(data.item())
+
+
+@op(name="while", legacy=Legacy("while", unused=["StepScopes"]), aliasing=VIEW, lod=False)
+def while_(x: list[AnyValue], condition: torch.Tensor, *, sub_block: Body) -> list[AnyValue]:
+    values, run = list(x), sub_block.run
+    carried = [sub_block.inputs.index(name) for name in sub_block.outputs]
+    steering = sub_block.inputs.index(sub_block.slots["Condition"][0])
+    while _holds(values[steering]):
+        for position, value in zip(carried, run(*values), strict=True):
+            values[position] = value
+    return [values[position] for position in carried]
+
+
+@op(
+    name="if",
+    legacy=[Legacy("conditional_block", unused=["Scope"]), Legacy("conditional_block_infer", unused=["Scope"])],
+    aliasing=VIEW,
+    lod=False,
+)
+def conditional_block(
+    input: list[AnyValue], cond: list[torch.Tensor], *, sub_block: Body, is_scalar_condition: bool = False
+) -> list[AnyValue]:
+    """Run the block if the condition holds or, where it is no scalar, if none of its tensors is empty."""
+    if _holds(cond[0]) if is_scalar_condition else all(each.numel() for each in cond):
+        return list(sub_block.run(*input))
+    return [input[sub_block.inputs.index(name)] for name in sub_block.outputs]
+
+
+@op(legacy="select_input", aliasing=VIEW, lod=False)
+def select_input(x: list[AnyValue], mask: torch.Tensor) -> AnyValue:
+    return x[int(mask.item())]
+
+
+@select_input.infer
+def _(x: list[Spec], mask: Spec) -> Spec:
+    widest = max(reversed(x), key=lambda spec: spec.ndim)
+    columns = zip(*(spec.shape for spec in x if spec.ndim == widest.ndim), strict=True)
+    shape = tuple(column[0] if len(set(column)) == 1 else UNKNOWN for column in columns)
+    return Spec(shape, widest.dtype, widest.lod_level, widest.kind)
+
+
+def _position(i: torch.Tensor) -> int:
+    if i.numel() != 1:
+        raise InvalidArgument(f"The index of a tensor array must have one element, but its shape is {list(i.shape)}.")
+    return int(i.item())
+
+
+@op(legacy=Legacy("write_to_array", array=Previous("Out"), named="array_write"), aliasing=VIEW, lod=False)
+def array_write(x: AnyValue, i: torch.Tensor, array: TensorArray) -> TensorArray:
+    """Call it with `out=array`. Writing past the end leaves empty places between."""
+    index = _position(i)
+    if index < 0:
+        raise OutOfRange(f"Cannot write at index {index} of a tensor array.")
+    return TensorArray((*array[:index], *[None] * (index - len(array)), x, *array[index + 1 :]))
+
+
+@array_write.infer
+def _(x: Spec, i: Spec, array: Spec) -> Spec:
+    shape = x.shape
+    if array.ndim == x.ndim:
+        shape = tuple(new if new == old else UNKNOWN for new, old in zip(x.shape, array.shape, strict=True))
+    return Spec(shape, x.dtype, x.lod_level, Kind.LOD_TENSOR_ARRAY)
+
+
+@op(
+    legacy=Legacy("read_from_array", array="X", named="array_read"),
+    infer=lambda array, i: Spec(array.shape, array.dtype, array.lod_level),
+    aliasing=VIEW,
+    lod=False,
+)
+def array_read(array: TensorArray, i: torch.Tensor) -> AnyValue:
+    index = _position(i)
+    if not -len(array) <= index < len(array) or array[index] is None:
+        raise OutOfRange(f"Nothing has been written at index {index} of a tensor array of length {len(array)}.")
+    return array[index]
+
+
+@op(
+    legacy=Legacy("lod_array_length", array="X", named="array_length"),
+    infer=lambda array: Spec((1,), dtypes.int64),
+    differentiable=False,
+    lod=False,
+)
+def array_length(array: TensorArray) -> torch.Tensor:
+    return torch.tensor([len(array)])

@@ -1,0 +1,1 @@
+"""Running programs: scopes, feeding and the executor."""

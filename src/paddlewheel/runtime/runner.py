@@ -1,0 +1,125 @@
+"""Running a program once: find or compile its plan, read the scope, call, and write back."""
+
+from __future__ import annotations
+
+import difflib
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from paddlewheel.compiler import Options, Plan, compile_program
+from paddlewheel.compiler.codegen import located
+from paddlewheel.core import places, randomness
+from paddlewheel.core.errors import NotFound, PreconditionNotMet
+from paddlewheel.dispatch.eager import KERNEL_FAILURES
+from paddlewheel.ir import Program
+from paddlewheel.runtime import feeding
+from paddlewheel.runtime.scope import Scope
+from paddlewheel.values.nested import Ragged, TensorArray, map_tensors, split_lod
+
+
+class Runner:
+    """Runs programs on one place. Plans are kept with their program, so runners share them."""
+
+    def __init__(self, place: places.Place) -> None:
+        self.place = place
+        self._seeded: weakref.WeakSet[Program] = weakref.WeakSet()
+
+    def run(
+        self,
+        program: Program,
+        feed: Mapping[str, Any],
+        fetches: Sequence[str],
+        scope: Scope,
+        options: Options | None = None,
+    ) -> list[Any]:
+        """The fetched values, which share memory with nothing. Feeds that the program does not declare are ignored."""
+        if places.device() != self.place.device or not torch.is_grad_enabled():
+            with places.on(self.place), torch.enable_grad():  # Tapes need autograd; nothing else is recorded.
+                return self.run(program, feed, fetches, scope, options)
+        variables = program.blocks[0].vars
+        values: dict[str, Any] = {}
+        for name, given in feed.items():
+            if (variable := variables.get(name)) is not None:
+                value = feeding.as_value(variable, given, self.place.device)
+                if variable.persistable:
+                    scope.write(name, map_tensors(torch.clone, value))
+                else:
+                    values[name] = value
+        plan = self.plan(program, values, fetches, options)
+        state = self._state(plan, program, scope, feed)
+        if plan.is_random and program.random_seed:
+            self.seed_once(program)
+        try:
+            results = plan.function(*values.values(), *state)
+        except KERNEL_FAILURES as error:
+            raise located(error) from None
+        for name, value in zip(plan.stores, results[len(fetches) :], strict=True):
+            scope.write(name, value)
+        return [
+            map_tensors(_copy, value) if shared else value for value, shared in zip(results, plan.shared, strict=False)
+        ]
+
+    def seed_once(self, program: Program) -> None:
+        """A program's own seed starts the random stream on its first run."""
+        if program.random_seed and program not in self._seeded:
+            self._seeded.add(program)
+            randomness.seed(program.random_seed)
+
+    def plan(
+        self, program: Program, values: Mapping[str, Any], fetches: Sequence[str], options: Options | None
+    ) -> Plan:
+        ragged = [type(value) is Ragged or type(value) is TensorArray for value in values.values()]
+        key = (*values, *ragged, None, *fetches, options, self.place.device)
+        plan: Plan | None = program.compiled.get(key)
+        if plan is None:
+            for name in fetches:
+                if name not in program.global_block().vars:
+                    hint = _nearest(name, program.global_block().vars)
+                    raise NotFound(
+                        f"Cannot fetch {name!r}: the program has no such variable outside its branches and loops.", hint
+                    )
+            plan = compile_program(program, dict(zip(values, ragged, strict=True)), fetches, options)
+            program.compiled[key] = plan
+        return plan
+
+    def _state(self, plan: Plan, program: Program, scope: Scope, feed: Iterable[str]) -> list[Any]:
+        state = []
+        for name in plan.loads:
+            value = scope.read(name)
+            if type(value) is not torch.Tensor:
+                variable = program.global_block().find(name)
+                if value is None:
+                    raise _missing(name, program, feed)
+                if variable is not None and not variable.lod_level and variable.persistable:
+                    value = split_lod(value)[0]
+            elif value.is_cpu != (self.place.device.type == "cpu"):
+                value = value.to(self.place.device)
+                scope.write(name, value)
+            state.append(value)
+        return state
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def _nearest(name: str, known: Iterable[str]) -> str | None:
+    close = difflib.get_close_matches(name, list(known), 1)
+    return f"Is {close[0]!r} meant?" if close else None
+
+
+def _missing(name: str, program: Program, feed: Iterable[str]) -> Exception:
+    variables = program.global_block().vars
+    if name in variables and variables[name].persistable:
+        return PreconditionNotMet(
+            f"The variable {name!r} has no value in this scope.",
+            hint="Run the startup program first, or load the model's parameters.",
+        )
+    unknown = [key for key in feed if key not in variables]
+    return NotFound(
+        f"The program needs a feed for {name!r}, but the feed has {sorted(feed) or 'nothing'}.",
+        hint=f"The program has no variable named {' or '.join(map(repr, unknown))}." if unknown else None,
+    )

@@ -1,0 +1,140 @@
+"""Where the values of persistable variables live between runs."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.values.handles import LoDTensor, LoDTensorArray, SelectedRows, handle_of
+from paddlewheel.values.nested import Rows, TensorArray
+
+
+class Slot:
+    """One variable of a scope. It takes the kind of the first handle that is asked of it."""
+
+    __slots__ = ("handle", "name")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.handle: Any = None
+
+    def _as(self, kind: type) -> Any:
+        if self.handle is None:
+            self.handle = kind()
+        if not isinstance(self.handle, kind):
+            raise InvalidArgument(
+                f"The variable {self.name!r} holds a {type(self.handle).__name__}, not a {kind.__name__}."
+            )
+        return self.handle
+
+    def get_tensor(self) -> LoDTensor:
+        return self._as(LoDTensor)
+
+    def get_lod_tensor_array(self) -> LoDTensorArray:
+        return self._as(LoDTensorArray)
+
+    get_dense_tensor_array = get_lod_tensor_array
+
+    def get_selected_rows(self) -> SelectedRows:
+        return self._as(SelectedRows)
+
+    def set_int(self, number: int) -> None:
+        self.handle = int(number)
+
+    def get_int(self) -> int:
+        return self._as(int)
+
+    def is_int(self) -> bool:
+        return isinstance(self.handle, int)
+
+    def set_float(self, number: float) -> None:
+        self.handle = float(number)
+
+    def get_float(self) -> float:
+        return self._as(float)
+
+    def is_float(self) -> bool:
+        return isinstance(self.handle, float)
+
+    def read(self) -> Any:
+        """The value as kernels see it, or None if there is none yet."""
+        return None if self.handle is None else self.handle.read()
+
+    def write(self, value: Any) -> None:
+        """Store a value through the handle that is there, since users may be holding it."""
+        kind = (
+            LoDTensorArray if isinstance(value, TensorArray) else SelectedRows if isinstance(value, Rows) else LoDTensor
+        )
+        if type(self.handle) is kind:
+            self.handle.write(value)
+        else:
+            self.handle = handle_of(value)
+
+
+class Scope:
+    """Variables by name. A scope made by `new_scope` also sees its parent's."""
+
+    def __init__(self, parent: Scope | None = None) -> None:
+        self.parent = parent
+        self.slots: dict[str, Slot] = {}
+
+    def var(self, name: str) -> Slot:
+        """The variable of this scope with that name, made if need be."""
+        if name not in self.slots:
+            self.slots[name] = Slot(name)
+        return self.slots[name]
+
+    def find_var(self, name: str) -> Slot | None:
+        found = self.slots.get(name)
+        return found if found is not None or self.parent is None else self.parent.find_var(name)
+
+    def read(self, name: str) -> Any:
+        slot = self.find_var(name)
+        return None if slot is None else slot.read()
+
+    def write(self, name: str, value: Any) -> None:
+        (self.find_var(name) or self.var(name)).write(value)
+
+    def new_scope(self) -> Scope:
+        return Scope(self)
+
+    def drop_kids(self) -> None:
+        """A child scope is freed as soon as nothing refers to it, so there is never one to drop."""
+
+    def erase(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.slots.pop(name, None)
+
+    def local_var_names(self) -> list[str]:
+        return list(self.slots)
+
+    def size(self) -> int:
+        return len(self.slots)
+
+
+_current = Scope()
+
+
+def global_scope() -> Scope:
+    """The scope that executors use unless they are given one."""
+    return _current
+
+
+def switch_scope(scope: Scope) -> Scope:
+    global _current
+    if not isinstance(scope, Scope):
+        raise WrongType(f"Expected a Scope, but got {type(scope).__name__}.")
+    previous, _current = _current, scope
+    return previous
+
+
+@contextlib.contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    """Make `scope` the global scope inside the block."""
+    previous = switch_scope(scope)
+    try:
+        yield
+    finally:
+        switch_scope(previous)

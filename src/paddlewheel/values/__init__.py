@@ -1,0 +1,1 @@
+"""What kernels compute on, and the objects through which users hold it."""

@@ -1,0 +1,54 @@
+"""Moving data between NumPy and PyTorch."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import WrongType
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+# Types that NumPy lacks cross as integers of the same width.
+_CARRIERS = {torch.bfloat16: torch.uint16, torch.float8_e4m3fn: torch.int8, torch.float8_e5m2: torch.int8}
+
+
+def from_numpy(array: Array) -> torch.Tensor:
+    """A contiguous tensor that shares the array's memory where it can. A uint16 array holds bfloat16 bits."""
+    flags = array.flags
+    if not (flags.c_contiguous and flags.writeable and flags.aligned and array.dtype.isnative):
+        array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
+    try:
+        tensor = torch.from_numpy(array)
+    except ValueError:  # An axis of length one may have a negative stride and still count as contiguous.
+        tensor = torch.from_numpy(array.copy())
+    except TypeError:
+        raise WrongType(
+            f"Expected an array of numbers, but its element type is {array.dtype}.",
+            hint="Rows of unequal length need padding, or a LoD tensor." if array.dtype == object else None,
+        ) from None
+    return tensor.view(torch.bfloat16) if tensor.dtype is torch.uint16 else tensor
+
+
+def to_numpy(tensor: torch.Tensor, copy: bool = True) -> Array:
+    """A row-major array. Without `copy` it may share the tensor's memory."""
+    if tensor.dtype in _CARRIERS:
+        tensor = tensor.detach().view(_CARRIERS[tensor.dtype])
+    if not tensor.is_contiguous():
+        tensor, copy = tensor.contiguous(), False
+    array: Array = tensor.numpy(force=True)
+    return array.copy() if copy and tensor.is_cpu else array
+
+
+def from_data(data: Any, dtype: dtypes.DType | None, device: torch.device) -> torch.Tensor:
+    """Copy an array, a number or nested lists. Python floats take the default type, as in Paddle."""
+    array = np.array(data, order="C")
+    if dtype is None and not isinstance(data, np.ndarray | np.generic):
+        if array.dtype == np.float64:
+            dtype = dtypes.default()
+        elif array.dtype == np.complex128 and dtypes.default() is not dtypes.float64:
+            dtype = dtypes.complex64
+    return from_numpy(array).to(device, dtype.torch if dtype else None)

@@ -1,0 +1,170 @@
+"""The eager tensor. Its operators and most methods are public functions, which `paddle.tensor` attaches."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from paddlewheel.core import dtypes, places
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.values.convert import Array, from_data, to_numpy
+from paddlewheel.values.nested import LoD
+
+_numbers = itertools.count()
+
+
+class Tensor:
+    """An array on a device, which can record how it was computed.
+
+    It wraps a `torch.Tensor` and is no subclass of it, since `shape`, `size` and many more mean other things.
+    """
+
+    _torch: torch.Tensor
+    # While `stop_gradient` is set, `_torch` is detached and the tensor with the history waits here.
+    _attached: torch.Tensor | None = None
+    _lod: LoD = ()
+    _name: str | None = None
+    _wants_gradient = False  # For integer types, which PyTorch does not differentiate.
+    persistable = False
+
+    __array_priority__ = 100
+
+    def __init__(self, value: Any = (), place: Any = None, *, dtype: Any = None, name: str | None = None) -> None:
+        chosen = None if dtype is None else dtypes.as_dtype(dtype)
+        self._torch = from_data(value, chosen, places.as_place(place).device)
+        self._name = name
+
+    @property
+    def name(self) -> str:
+        if self._name is None:
+            self._name = f"generated_tensor_{next(_numbers)}"
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def shape(self) -> list[int]:
+        return list(self._torch.shape)
+
+    @property
+    def ndim(self) -> int:
+        return int(self._torch.ndim)
+
+    @property
+    def dtype(self) -> dtypes.DType:
+        return dtypes.FROM_TORCH[self._torch.dtype]
+
+    @property
+    def place(self) -> places.Place:
+        return places.place_of(self._torch.device)
+
+    @property
+    def stop_gradient(self) -> bool:
+        return not (self._torch.requires_grad or self._wants_gradient)
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        if not self.dtype.is_inexact:
+            self._wants_gradient = not stop
+        elif stop and self._torch.requires_grad:
+            self._attached, self._torch = self._torch, self._torch.detach()
+        elif not stop and not self._torch.requires_grad:
+            kept, self._attached = self._attached, None
+            self._torch = self._torch.detach().requires_grad_() if kept is None else kept
+
+    def numpy(self) -> Array:
+        """A copy of the data. bfloat16 comes back as its bits, in uint16."""
+        return to_numpy(self._torch)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
+    def _only_element(self, purpose: str) -> Any:
+        data = self._torch
+        if data.numel() != 1:
+            raise InvalidArgument(
+                f"Only a tensor with one element can become {purpose}, but the shape is {self.shape}."
+            )
+        return data.item()
+
+    def __bool__(self) -> bool:
+        return bool(self._only_element("a bool"))
+
+    def __float__(self) -> float:
+        return float(self._only_element("a float"))
+
+    def __int__(self) -> int:
+        return int(self._only_element("an int"))
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+        def __getitem__(self, index: Any) -> Tensor: ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+        def __len__(self) -> int: ...
+        def __iter__(self) -> Any: ...
+        def __neg__(self) -> Tensor: ...
+        def __add__(self, other: Any) -> Tensor: ...
+        def __eq__(self, other: Any) -> Any: ...
+
+        __abs__ = __invert__ = __neg__
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __add__
+        __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = __matmul__ = __add__
+        __and__ = __or__ = __xor__ = __lt__ = __le__ = __gt__ = __ge__ = __add__
+        __ne__ = __eq__
+
+
+class Parameter(Tensor):
+    """A tensor that optimizers update, eager or in a program, with the settings of its `ParamAttr`."""
+
+    persistable = True
+    regularizer: Any = None
+    need_clip = True
+    do_model_average: bool | None = None
+    is_distributed = False
+    optimize_attr: dict[str, Any]
+
+    @property
+    def trainable(self) -> bool:
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self.stop_gradient = not trainable
+
+
+def wrap(data: torch.Tensor) -> Tensor:
+    """A tensor over `data`, without a copy."""
+    tensor = object.__new__(Tensor)
+    tensor._torch = data
+    return tensor
+
+
+def as_parameter(tensor: Tensor, name: str) -> Parameter:
+    """An eager parameter that takes over the memory of `tensor`."""
+    parameter = object.__new__(Parameter)
+    parameter._torch = tensor._torch.detach()
+    parameter._name = name
+    parameter.optimize_attr = {"learning_rate": 1.0}
+    parameter.stop_gradient = False
+    return parameter
+
+
+def overwrite(tensor: Tensor, value: Tensor) -> None:
+    """Give `tensor` the contents of `value`, unseen by autograd, so that a retained graph stays usable."""
+    old, new = tensor._torch, value._torch.detach()
+    if old.shape == new.shape and old.dtype == new.dtype:
+        old.data.copy_(new)
+    else:
+        stopped = tensor.stop_gradient
+        tensor._torch, tensor._attached = new.to(old.device, copy=True).contiguous(), None
+        tensor.stop_gradient = stopped

@@ -1,0 +1,119 @@
+"""What every test gets: a fresh default state, and `run`, which takes a function through every way of running it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import paddle
+from paddlewheel.core import unique_name
+from paddlewheel.dispatch import eager, mode
+from paddlewheel.ir.binding import flatten
+from paddlewheel.schema.op import FRESH
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def fresh_state():
+    static = paddle.static
+    previous = mode.switch_main_program(static.Program()), mode.switch_startup_program(static.Program())
+    paddle.seed(0)
+    np.random.seed(0)
+    with unique_name.guard(), static.scope_guard(static.Scope()):
+        yield
+    mode.switch_main_program(previous[0])
+    mode.switch_startup_program(previous[1])
+    paddle.disable_static()
+    paddle.set_default_dtype("float32")
+
+
+@pytest.fixture
+def static_mode():
+    paddle.enable_static()
+
+
+@dataclass
+class Result:
+    outs: list
+    grads: dict
+
+    @property
+    def out(self):
+        (only,) = self.outs
+        return only
+
+
+def _listed(outs):
+    return list(outs) if isinstance(outs, list | tuple) else [outs]
+
+
+def _check_aliasing(proceed, op, inputs, attrs):
+    """The compiler writes in place on the strength of what ops declare."""
+    result = proceed(op, inputs, attrs)
+    if op.aliasing is FRESH and result is not None:
+        given = [eager.unwrap(each) for each in flatten(inputs.values())]
+        for each in flatten(result if isinstance(result, tuple) else [result]):
+            if isinstance(each, paddle.Tensor) and each._torch.numel():
+                assert not eager.shares_memory(each._torch, given), f"{op.name} must declare VIEW or MAY_ALIAS"
+    return result
+
+
+def _assert_same(got, want, what):
+    assert (got.shape, got.dtype) == (want.shape, want.dtype), what
+    tolerance = 1e-2 if want.dtype == np.float16 else 1e-4
+    np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, err_msg=what)
+
+
+def _eagerly(function, arrays, differentiated):
+    tensors = {name: paddle.to_tensor(a, stop_gradient=name not in differentiated) for name, a in arrays.items()}
+    with mode.intercepting(_check_aliasing):
+        outs = _listed(function(**tensors))
+    ends = [out for out in outs if not out.stop_gradient and out.dtype.is_inexact]
+    found = []
+    if ends and differentiated:
+        found = paddle.grad(ends, [tensors[name] for name in differentiated], allow_unused=True)
+    grads = {name: grad.numpy() for name, grad in zip(differentiated, found, strict=False) if grad is not None}
+    return Result([out.numpy() for out in outs], grads), [
+        not out.stop_gradient and out.dtype.is_inexact for out in outs
+    ]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """`run(function, x=array, ...)` calls it eagerly and as a program, checks that they agree, and returns the result.
+
+    `.grads` has the gradient of the outputs' sum for each floating input that is not in `constant`. The inputs named in
+    `batched` are declared with an unknown first size.
+    """
+
+    def run(function, *, constant=(), batched=(), **arrays):
+        arrays = {name: np.asarray(array) for name, array in arrays.items()}
+        differentiated = [name for name, array in arrays.items() if array.dtype.kind in "fc" and name not in constant]
+        result, has_gradient = _eagerly(function, arrays, differentiated)
+
+        static, program, executor = paddle.static, paddle.static.Program(), paddle.static.Executor()
+        paddle.enable_static()
+        with static.program_guard(program, static.Program()):
+            inputs = {
+                name: static.data(name, [-1, *a.shape[1:]] if name in batched else a.shape, a.dtype)
+                for name, a in arrays.items()
+            }
+            for name in differentiated:
+                inputs[name].stop_gradient = False
+            outs = _listed(function(**inputs))
+            ends = [out for out, wanted in zip(outs, has_gradient, strict=True) if wanted]
+            grads = static.gradients(ends, [inputs[name] for name in result.grads]) if result.grads else []
+        fetched = executor.run(program, arrays, [*outs, *grads])
+        for variable, got, want in zip([*outs, *grads], fetched, [*result.outs, *result.grads.values()], strict=True):
+            _assert_same(got, want, f"{variable.name} in a program")
+            declared = [size if size >= 0 else actual for size, actual in zip(variable.shape, got.shape, strict=True)]
+            assert (declared, variable.dtype.numpy) == (list(got.shape), got.dtype), f"the declaration of {variable}"
+        paddle.disable_static()
+        return result
+
+    return run
