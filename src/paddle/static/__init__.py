@@ -1,5 +1,6 @@
 """Building and running programs."""
 
+from paddle._namespaces import lazy
 from paddle.base.backward import append_backward, gradients
 from paddle.base.executor import Executor, global_scope, scope_guard
 from paddle.base.param_attr import WeightNormParamAttr
@@ -12,3 +13,21 @@ from paddlewheel.dispatch.mode import (
 )
 from paddlewheel.ir import Program, Variable
 from paddlewheel.runtime.scope import Scope
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.base.compiler": "BuildStrategy CompiledProgram ExecutionStrategy ParallelExecutor",
+        "paddle.base.framework": """IpuCompiledProgram IpuStrategy Operator Parameter cpu_places cuda_places
+            device_guard
+            ipu_shard_guard mlu_places name_scope npu_places set_ipu_shard xpu_places""",
+        "paddle.fluid.layers": "exponential_decay",
+        "paddle.fluid.optimizer": "ExponentialMovingAverage",
+        "paddle.static.input": "InputSpec",
+        "paddle.static.io": """deserialize_persistables deserialize_program is_persistable load load_from_file
+            load_inference_model load_program_state load_vars normalize_program save save_inference_model save_to_file
+            save_vars serialize_persistables serialize_program set_program_state""",
+        "paddle.static.debugging": "Print py_func",
+        "paddle.static.nn.metric": "accuracy auc ctr_metric_bundle",
+    },
+)

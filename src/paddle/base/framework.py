@@ -1,0 +1,206 @@
+"""Programs, modes and places under the names that `fluid.framework` gave them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from paddle._namespaces import lazy
+from paddle._release import RELEASE
+from paddle.base.legacy import Function
+from paddle.base.unsupported import VENDOR_DEVICES, refused
+from paddle.framework.modes import (
+    in_dynamic_mode as in_dygraph_mode,
+    in_dynamic_or_pir_mode as in_dynamic_or_pir_mode,
+    in_pir_mode as in_pir_mode,
+)
+from paddlewheel.core import dtypes, places
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Block as Block, Operation, Program, Variable
+from paddlewheel.ir.operation import EMPTY
+from paddlewheel.ir.variable import GRAD
+from paddlewheel.values.tensor import Parameter, Tensor
+
+Operator = Operation
+ParamBase = EagerParamBase = Parameter
+GRAD_VAR_SUFFIX, EMPTY_VAR_NAME = GRAD, EMPTY
+
+default_main_program, default_startup_program = mode.main_program, mode.startup_program
+switch_main_program, switch_startup_program = mode.switch_main_program, mode.switch_startup_program
+program_guard = mode.program_guard
+_non_static_mode = _in_eager_mode = _in_eager_without_dygraph_check = in_dygraph_mode
+
+
+def _in_legacy_dygraph() -> bool:
+    return False
+
+
+def use_pir_api() -> bool:
+    return mode.main_program().is_pir
+
+
+@contextlib.contextmanager
+def _test_eager_guard(place: Any = None) -> Iterator[None]:
+    """In 2022 this chose the newer of two eager modes. There is only one here."""
+    yield
+
+
+def _only(allowed: Callable[[], bool], where: str) -> Callable[[Function], Function]:
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def checked(*args: Any, **keywords: Any) -> Any:
+            if not allowed():
+                raise AssertionError(f"{function.__name__} can only be called in {where} mode.")
+            return function(*args, **keywords)
+
+        return checked
+
+    return decorate
+
+
+dygraph_only = _only(in_dygraph_mode, "dynamic")
+static_only = dygraph_not_support = _only(mode.is_static, "static")
+
+
+def convert_np_dtype_to_dtype_(np_dtype: Any) -> dtypes.DType:
+    try:
+        return dtypes.as_dtype(np_dtype)
+    except WrongType as error:
+        raise InvalidArgument(str(error)) from None
+
+
+def dtype_is_floating(dtype: dtypes.DTypeLike) -> bool:
+    return dtypes.as_dtype(dtype).is_floating_point
+
+
+def grad_var_name(var_name: str) -> str:
+    return var_name + GRAD
+
+
+def _get_var(name: str, program: Program | None = None) -> Variable:
+    return (program or mode.main_program()).global_block().var(name)
+
+
+def _current_expected_place() -> places.Place:
+    return places.as_place(None)
+
+
+_current_expected_place_ = _current_expected_place
+_set_expected_place = places.set_current
+
+
+def _get_paddle_place(place: Any) -> places.Place | None:
+    return None if place is None else places.as_place(place)
+
+
+def _create_tensor(
+    type: Any = None, name: str | None = None, shape: Any = None, dtype: Any = None, persistable: bool | None = None
+) -> Tensor:
+    """An empty eager tensor, for an op to write its result to."""
+    tensor = Tensor((), dtype=dtypes.or_default(dtype), name=name)
+    tensor.persistable = bool(persistable)
+    return tensor
+
+
+_varbase_creator = _create_tensor
+
+
+def _cpu_num() -> int:
+    return int(os.environ.get("CPU_NUM", 1))
+
+
+def cpu_places(device_count: int | None = None) -> list[places.Place]:
+    """That many CPU places, or as many as the environment's `CPU_NUM` says, which is 1 if unset."""
+    return [places.CPUPlace() for _ in range(_cpu_num() if device_count is None else device_count)]
+
+
+def cuda_places(device_ids: int | Iterable[int] | None = None) -> list[places.Place]:
+    """The GPUs with these numbers. By default those in `FLAGS_selected_gpus`, or else all."""
+    if device_ids is None:
+        selected = os.environ.get("FLAGS_selected_gpus")  # noqa: SIM112
+        device_ids = map(int, selected.split(",")) if selected else range(max(places.gpu_count(), 1))
+    return [places.CUDAPlace(index) for index in ([device_ids] if isinstance(device_ids, int) else device_ids)]
+
+
+def cuda_pinned_places(device_count: int | None = None) -> list[places.Place]:
+    return [places.CUDAPinnedPlace() for _ in range(len(cuda_places()) if device_count is None else device_count)]
+
+
+def xpu_places(device_ids: Any = None) -> list[places.Place]:
+    raise Unimplemented("There are no such devices.", hint=VENDOR_DEVICES)
+
+
+npu_places = mlu_places = xpu_places
+IpuStrategy = refused("IpuStrategy", VENDOR_DEVICES)
+IpuCompiledProgram = refused("IpuCompiledProgram", VENDOR_DEVICES)
+ipu_shard_guard = refused("ipu_shard_guard", VENDOR_DEVICES)
+set_ipu_shard = refused("set_ipu_shard", VENDOR_DEVICES)
+IrGraph = refused("IrGraph", "Edit the Program itself, through its blocks and operations.")
+
+_scope_counts: dict[str, int] = {}
+
+
+@contextlib.contextmanager
+def name_scope(prefix: str | None = None) -> Iterator[None]:
+    """Label the operations added inside, in their `op_namescope` attribute. Variables keep their names."""
+    if not mode.is_static() and not mode.in_program_guard():
+        yield
+        return
+    if not prefix:
+        raise AssertionError("name_scope needs a prefix that is not empty.")
+    program = mode.main_program()
+    path = program.common_attrs.get("op_namescope", "/") + prefix
+    seen = _scope_counts[path] = _scope_counts.get(path, -1) + 1
+    with program.marking(op_namescope=f"{path}_{seen}/" if seen else f"{path}/"):
+        yield
+
+
+def device_guard(device: str | None = None) -> contextlib.AbstractContextManager[None]:
+    """Label the operations added inside with a device. It is a hint: all run on the executor's place."""
+    if device and not re.fullmatch(r"cpu|gpu(:(\d+|all))?", device):
+        raise InvalidArgument(f"`device` must be 'cpu', 'gpu', 'gpu:N' or None, but it is {device!r}.")
+    return mode.main_program().marking(op_device=device or "")
+
+
+def _version(text: Any, what: str) -> tuple[int, ...]:
+    if not isinstance(text, str):
+        raise WrongType(f"`{what}` must be a string such as '1.8.0', but got {text!r}.")
+    if not re.fullmatch(r"\d+(\.\d+){0,3}", text):
+        raise InvalidArgument(f"`{what}` must be up to four numbers joined by dots, but it is {text!r}.")
+    return (*map(int, text.split(".")), 0, 0, 0)[:4]
+
+
+def require_version(min_version: str, max_version: str | None = None) -> None:
+    """Raise unless the release that Paddlewheel answers as lies between the two."""
+    least = _version(min_version, "min_version")
+    most = None if max_version is None else _version(max_version, "max_version")
+    ours = (*RELEASE.version, 0)
+    if ours < least or (most is not None and ours > most):
+        raise PreconditionNotMet(
+            f"This needs Paddle {min_version} to {max_version or 'any later one'}, but {RELEASE.text} is answering.",
+            hint="Set PADDLEWHEEL_AS to 1.8, 2.4 or 2.6 to answer as an older release.",
+        )
+
+
+def load_op_library(lib_filename: str) -> None:
+    raise Unimplemented(
+        f"{lib_filename} is linked against Paddle's own library, so it cannot be loaded.",
+        hint="Build the operator from its source with paddle.utils.cpp_extension.load.",
+    )
+
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.base": "core unique_name",
+        "paddle.base.core": "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_rocm is_compiled_with_xpu",
+        "paddle.framework.dtype": "get_default_dtype set_default_dtype",
+        "paddle.framework.flags": "get_flags set_flags",
+        "paddle.framework.modes": "in_dynamic_mode",
+    },
+)

@@ -1,0 +1,50 @@
+"""The rule by which a `fluid` function chooses between computing at once and adding to a program."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Variable
+from paddlewheel.ir.binding import flatten
+from paddlewheel.values.tensor import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_eager_requests = 0
+
+
+@contextlib.contextmanager
+def explicitly_eager() -> Iterator[None]:
+    """Inside, a `program_guard` does not make `fluid` functions static."""
+    global _eager_requests
+    _eager_requests += 1
+    try:
+        yield
+    finally:
+        _eager_requests -= 1
+
+
+def choose_mode(*arguments: Any) -> None:
+    """Switch to static mode if this call belongs to a 1.x graph, whose scripts never asked for that mode."""
+    if mode.is_static():
+        if not mode.is_capturing():  # A captured function must give the shapes that it gives eagerly.
+            mode.enter_legacy_graph()
+    elif not _eager_requests:
+        tensor = next((each for each in flatten(arguments) if isinstance(each, Tensor)), None)
+        if mode.in_program_guard() if tensor is None else isinstance(tensor, Variable):
+            mode.enter_legacy_graph()
+
+
+def legacy_layer(function: Function) -> Function:
+    """Mark a function of `fluid.layers`. The program that it adds to becomes a legacy one."""
+
+    @functools.wraps(function)
+    def in_chosen_mode(*args: Any, **keywords: Any) -> Any:
+        choose_mode(*args, *keywords.values())
+        return function(*args, **keywords)
+
+    return cast(Function, in_chosen_mode)

@@ -1,0 +1,15 @@
+"""The API of Paddle 1.x. Its modules and those of `paddle.base` answer to both paths."""
+
+from paddle._namespaces import lazy
+from paddle.base import NAMES as _SHARED
+from paddle.fluid.data import data
+
+_NAMES = {
+    **_SHARED,
+    "paddle.fluid.dygraph": "Layer load_dygraph save_dygraph",
+    "paddle.fluid.input": "embedding one_hot",
+    "paddle.fluid.io": "load load_program_state save set_program_state",
+    "paddle.fluid.transpiler": "DistributeTranspiler DistributeTranspilerConfig memory_optimize release_memory",
+}
+
+__getattr__ = lazy(__name__, _NAMES)
