@@ -1,0 +1,254 @@
+"""Branches and loops that depend on tensors. In eager mode they are Python's own."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from paddle._release import RELEASE
+from paddle.static.nn import blocks
+from paddle.tensor.array import is_array
+from paddlewheel.core import dtypes, nests
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch import building, mode
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic, control_flow
+from paddlewheel.schema import UNKNOWN, Spec
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["case", "cond", "switch_case", "while_loop"]
+
+Branch = Callable[[], Any]
+_NUMBERS = (bool, int, float, np.number, np.bool_)
+
+
+def _as_tensor(number: Any, like: Any = None) -> Tensor:
+    """A Python number as a tensor, with the type and rank of the tensor `like` where it fits them."""
+    kind = np.asarray(number).dtype.kind
+    dtype = {"b": dtypes.bool_, "f": dtypes.default()}.get(kind, dtypes.int64)
+    shape = [] if RELEASE.has_zero_d and not mode.main_program().is_legacy else [1]
+    if isinstance(like, Tensor):
+        dtype = like.dtype if like.dtype.is_inexact or (kind != "f" and like.dtype.is_integer) else dtype
+        shape = [1] * like.ndim if set(like.shape) <= {1} else shape
+    tensor: Tensor = basic.full(shape=shape, value=number, dtype=dtype)
+    return tensor
+
+
+def _same_constant(first: Any, second: Any) -> bool:
+    plain = isinstance(first, (*_NUMBERS, str, bytes)) and type(first) is type(second)
+    return first is second or (plain and bool(first == second))
+
+
+def _require_callable(function: Any, argument: str) -> None:
+    if not callable(function):
+        raise WrongType(f"{argument} must be callable, but got {type(function).__name__}.")
+
+
+def _run_branch(condition: Variable, function: Branch | None) -> Any:
+    if function is None:
+        return None
+    outer = mode.current_block()
+
+    def exported(leaf: Any) -> Any:
+        return blocks.exported(leaf, outer) if isinstance(leaf, Tensor) else leaf
+
+    with blocks.branch([condition]):
+        return nests.map_leaves(exported, function())
+
+
+def _selected(mask: Variable, if_true: Any, if_false: Any, label: str) -> Any:
+    if _same_constant(if_true, if_false):
+        return if_true
+    pair = [if_false, if_true]
+    if not all(isinstance(each, (Tensor, *_NUMBERS)) for each in pair):
+        raise InvalidArgument(
+            f"Incompatible return values of true_fn and false_fn in cond: {label} is {if_true!r} in one and "
+            f"{if_false!r} in the other, but only tensors and numbers may differ."
+        )
+    like = next((each for each in pair if isinstance(each, Tensor)), None)
+    if like is None and any(isinstance(each, float) for each in pair):
+        pair = [float(each) for each in pair]
+    pair = [each if isinstance(each, Tensor) else _as_tensor(each, like) for each in pair]
+    chosen = control_flow.select_input(pair, mask)
+    if pair[0].dtype is pair[1].dtype or is_array(chosen):
+        return chosen
+    # Only the branch that ran has a value, so the cast has to follow the choice.
+    return basic.cast(chosen, dtype=dtypes.promote(pair[0].dtype, pair[1].dtype), source=chosen.dtype)
+
+
+def cond(
+    pred: Tensor,
+    true_fn: Branch | None = None,
+    false_fn: Branch | None = None,
+    name: str | None = None,
+    return_names: Sequence[str] | None = None,
+) -> Any:
+    """The result of `true_fn()` if the one element of `pred` is true, and otherwise that of `false_fn()`.
+
+    Both must return the same nest of tensors. In a program both are called once, to build their blocks, and only the
+    chosen block runs. `return_names` names the results in error messages.
+    """
+    for function, argument in ((true_fn, "`true_fn`"), (false_fn, "`false_fn`")):
+        if function is not None:
+            _require_callable(function, argument)
+    if not mode.is_static():
+        chosen = true_fn if pred else false_fn
+        return None if chosen is None else chosen()
+    if not isinstance(name, str | None):
+        raise WrongType(f"`name` must be a string, but got {type(name).__name__}.")
+    pred = blocks.as_condition(pred, "`pred` of cond")
+    mask = basic.cast(pred, dtype=dtypes.int32, source=dtypes.bool_)
+    # Taken first, since the true branch may overwrite `pred`.
+    opposite = basic.cast(basic.scale(mask, scale=-1, bias=1), dtype=dtypes.bool_, source=dtypes.int32)
+    if_true, if_false = _run_branch(pred, true_fn), _run_branch(opposite, false_fn)
+    if (if_true is None) != (if_false is None):
+        kinds = ["None" if each is None else "non-None" for each in (if_true, if_false)]
+        raise InvalidArgument(
+            "Incompatible return values of true_fn and false_fn in cond: "
+            f"true_fn returns {kinds[0]} while false_fn returns {kinds[1]}"
+        )
+    if not nests.same_structure(if_true, if_false):
+        raise InvalidArgument(
+            "Incompatible return values of true_fn and false_fn in cond: "
+            f"their structures are {nests.outline(if_true)} and {nests.outline(if_false)}."
+        )
+    if return_names is not None and isinstance(if_true, list | tuple) and len(return_names) == len(if_true):
+        labels = [f"`{key}`" for key, part in zip(return_names, if_true, strict=True) for _ in nests.flatten(part)]
+    else:
+        labels = [f"result {position}" for position in range(len(nests.flatten(if_true)))]
+    select = functools.partial(_selected, mask)
+    return nests.pack(if_true, map(select, nests.flatten(if_true), nests.flatten(if_false), labels))
+
+
+def _pairs(given: Any, argument: str) -> list[tuple[Any, Branch]]:
+    for pair in given:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise WrongType(f"Each item of {argument} must be a tuple of two, but got {pair!r}.")
+        _require_callable(pair[1], f"Each branch in {argument}")
+    if not given:
+        raise InvalidArgument(f"{argument} is empty.")
+    return list(given)
+
+
+def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None = None, name: str | None = None) -> Any:
+    """Call the function of the first pair whose predicate holds. Without a `default`, the last pair serves as one."""
+    if not isinstance(pred_fn_pairs, list | tuple):
+        raise WrongType(f"`pred_fn_pairs` must be a list or tuple, but got {type(pred_fn_pairs).__name__}.")
+    pairs = _pairs(pred_fn_pairs, "`pred_fn_pairs`")
+    for pred, _ in pairs:
+        if not isinstance(pred, Tensor):
+            raise WrongType(f"Each predicate in `pred_fn_pairs` must be a tensor, but got {type(pred).__name__}.")
+    rest = pairs.pop()[1] if default is None else default
+    _require_callable(rest, "`default`")
+    for pred, function in reversed(pairs):
+        rest = functools.partial(cond, pred, function, rest)
+    return rest()
+
+
+def switch_case(
+    branch_index: Tensor,
+    branch_fns: Mapping[int, Branch] | Sequence[Any],
+    default: Branch | None = None,
+    name: str | None = None,
+) -> Any:
+    """Call the function that has the number `branch_index`. Without a `default`, the highest number serves as one.
+
+    `branch_fns` is a dict, a list of (number, function) pairs, or a list of functions, which count from 0.
+    """
+    if not isinstance(branch_index, Tensor) or not branch_index.dtype.is_integer:
+        raise WrongType(f"`branch_index` must be an integer tensor, but got {branch_index!r}.")
+    if not isinstance(branch_fns, list | tuple | dict):
+        raise WrongType(f"`branch_fns` must be a dict, list or tuple, but got {type(branch_fns).__name__}.")
+    if isinstance(branch_fns, dict):
+        branch_fns = list(branch_fns.items())
+    pairs = _pairs(list(enumerate(branch_fns)) if all(map(callable, branch_fns)) else branch_fns, "`branch_fns`")
+    keys = [key for key, _ in pairs]
+    if not all(isinstance(key, int) for key in keys):
+        raise WrongType(f"The keys of `branch_fns` must be integers, but they are {keys}.")
+    if len(set(keys)) != len(keys):
+        raise InvalidArgument(f"The keys of `branch_fns` must be unique, but they are {keys}.")
+    return case([(branch_index == key, dict(pairs)[key]) for key in sorted(keys)], default)
+
+
+def _next_values(results: Any, loop_vars: Sequence[Any]) -> list[Any]:
+    listed = list(results) if isinstance(results, list | tuple) else [results]
+    if len(loop_vars) == 1 and isinstance(loop_vars[0], list | tuple) and nests.same_structure(listed, loop_vars[0]):
+        listed = [results]
+    if len(listed) != len(loop_vars) or (mode.is_static() and not nests.same_structure(listed, list(loop_vars))):
+        raise InvalidArgument(
+            "body in while_loop should return the same arity (length and structure) as loop_vars, which is "
+            f"{nests.outline(list(loop_vars))}, but it returned {nests.outline(listed)}."
+        )
+    return listed
+
+
+def _carried(leaf: Any) -> Any:
+    """The variable that the loop overwrites. An array is its own, as a list would be."""
+    if isinstance(leaf, _NUMBERS):
+        leaf = _as_tensor(leaf)
+    return basic.assign(leaf) if isinstance(leaf, Tensor) and not is_array(leaf) else leaf
+
+
+def _carry_over(carried: list[Any], results: list[Any]) -> None:
+    changed = [(old, new) for old, new in zip(carried, results, strict=True) if not _same_constant(old, new)]
+    for old, new in changed:
+        if not isinstance(old, Variable) or not isinstance(new, (Tensor, *_NUMBERS)):
+            raise WrongType(f"Only tensors and numbers can change in a loop, but {old!r} becomes {new!r}.")
+    # The assignments count as one, so a value that is about to be overwritten is set aside.
+    targets = {id(old) for old, _ in changed}
+    changed = [(old, basic.assign(new) if id(new) in targets else new) for old, new in changed]
+    for old, new in changed:
+        before, stopped = old.spec, old.inherits_stop
+        basic.assign(new if isinstance(new, Tensor) else _as_tensor(new, old), out=old)
+        old.inherits_stop &= stopped
+        if before.ndim == old.ndim:
+            shape = tuple(a if a == b else UNKNOWN for a, b in zip(before.shape, old.shape, strict=True))
+            old.set_spec(Spec(shape, old.dtype, max(old.lod_level, before.lod_level or 0), old.type))
+
+
+def _write_back(given: list[Any], carried: list[Any]) -> None:
+    """Before PIR a loop changes the variables that it is given, and scripts read their last values from them."""
+    if mode.main_program().is_pir or mode.is_capturing():
+        return
+    for old, new in zip(given, carried, strict=True):
+        temporary = isinstance(old, Variable) and not (old.persistable or old.is_data)
+        if temporary and old is not new and old.stops_gradient is not False:
+            basic.assign(new, out=old)
+
+
+def while_loop(
+    cond: Callable[..., Tensor],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    is_test: bool = False,
+    name: str | None = None,
+) -> list[Any]:
+    """Replace `loop_vars` with `body(*loop_vars)` for as long as `cond(*loop_vars)` holds, and return the last ones.
+
+    Each loop variable is a tensor, a tensor array or a nest of them. Gradients flow through the loop.
+    """
+    _require_callable(cond, "`cond` of while_loop")
+    _require_callable(body, "`body` of while_loop")
+    if not isinstance(loop_vars, list | tuple):
+        raise WrongType(f"`loop_vars` must be a list or tuple, but got {type(loop_vars).__name__}.")
+    if not loop_vars:
+        raise InvalidArgument("`loop_vars` of while_loop is empty.")
+    if not mode.is_static():
+        while cond(*loop_vars):
+            loop_vars = _next_values(body(*loop_vars), loop_vars)
+        return list(loop_vars)
+    given = nests.flatten(loop_vars)
+    carried = [_carried(leaf) for leaf in given]
+
+    def current() -> list[Any]:  # A new nest each time, since the body may change its lists and dicts.
+        return list(nests.pack(loop_vars, carried))
+
+    condition = basic.assign(blocks.as_condition(cond(*current()), "The result of `cond` of while_loop"))
+    with blocks.loop(condition, is_test):
+        _carry_over(carried, nests.flatten(_next_values(body(*current()), loop_vars)))
+        basic.assign(building.as_variable(cond(*current())), out=condition)
+    _write_back(given, carried)
+    return current()

@@ -1,0 +1,95 @@
+"""Tensor arrays and the counters that index them. In eager mode an array is a Python list."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from paddlewheel.core import dtypes, unique_name
+from paddlewheel.core.dtypes import Kind
+from paddlewheel.core.errors import OutOfRange, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic, control_flow, counting
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["array_length", "array_read", "array_write", "create_array", "increment", "tensor_array_to_tensor"]
+
+
+def is_array(value: Any) -> bool:
+    """Whether this is a program's tensor array."""
+    return isinstance(value, Variable) and value.type is Kind.LOD_TENSOR_ARRAY
+
+
+def _checked(array: Any) -> Any:
+    if not is_array(array) and (mode.is_static() or not isinstance(array, list)):
+        raise WrongType(f"`array` must come from create_array or array_write, but it is {array!r}.")
+    return array
+
+
+def _index(i: Any) -> Tensor:
+    if isinstance(i, int) and not isinstance(i, bool):
+        index: Tensor = basic.full(shape=[1], value=i, dtype=dtypes.int64)
+        return index
+    if not isinstance(i, Tensor) or not i.dtype.is_integer:
+        raise WrongType(f"The index `i` must be an integer tensor, but got {i!r}.")
+    return i if i.dtype is dtypes.int64 else basic.cast(i, dtype=dtypes.int64, source=i.dtype)
+
+
+def create_array(dtype: dtypes.DTypeLike, initialized_list: Sequence[Tensor] | None = None) -> Any:
+    """A tensor array that is empty, or holds the tensors of `initialized_list`."""
+    items = () if initialized_list is None else initialized_list
+    if not isinstance(items, list | tuple) or not all(isinstance(item, Tensor) for item in items):
+        raise WrongType(f"`initialized_list` must be a list of tensors, but got {initialized_list!r}.")
+    if not mode.is_static():
+        return list(items)
+    name = unique_name.generate("array") + ".out"
+    while mode.current_block().find(name) is not None:
+        name = unique_name.generate("array") + ".out"
+    array = Variable(mode.current_block(), Kind.LOD_TENSOR_ARRAY, name, dtype=dtype)
+    for position, item in enumerate(items):
+        array_write(item, position, array)
+    return array
+
+
+def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
+    """Put `x` at index `i` of `array`, or of a new one, and return the array. The index one past the end appends."""
+    if not isinstance(x, Tensor):
+        raise WrongType(f"`x` must be a tensor, but got {type(x).__name__}.")
+    array = create_array(x.dtype) if array is None else _checked(array)
+    if is_array(array):
+        return control_flow.array_write(x, _index(i), array, out=array)
+    position = int(_index(i))
+    if not 0 <= position <= len(array):
+        raise OutOfRange(f"Cannot write at index {position} of an array of length {len(array)}.")
+    array[position : position + 1] = [x]
+    return array
+
+
+def array_read(array: Any, i: Tensor | int) -> Tensor:
+    """The tensor at index `i`."""
+    found: Tensor = control_flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
+    return found
+
+
+def array_length(array: Any) -> Any:
+    """The number of items: an int in eager mode, and an int64 variable of shape [1] in a program."""
+    return control_flow.array_length(array) if is_array(_checked(array)) else len(array)
+
+
+def tensor_array_to_tensor(
+    input: Any, axis: int = 1, use_stack: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """Concatenate or stack the items of an array. Also returns each item's size along `axis`."""
+    if isinstance(input, list) and mode.is_static():
+        input = input[0] if len(input) == 1 and is_array(input[0]) else create_array(dtypes.default(), input)
+    joined: tuple[Tensor, Tensor] = counting.array_to_tensor(_checked(input), axis=axis, use_stack=use_stack, name=name)
+    return joined
+
+
+def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
+    """Add `value` to the one element of `x`, in place, and return `x`."""
+    if not isinstance(x, Tensor):
+        raise WrongType(f"`x` must be a tensor, but got {type(x).__name__}.")
+    result: Tensor = counting.increment(x, step=value, out=x, name=name)
+    return result
