@@ -1,0 +1,38 @@
+"""Switching PyTorch's gradient recording and running its engine, without the Python checks that cost each step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+_run = getattr(torch.autograd.graph, "_engine_run_backward", None)
+
+is_enabled: Callable[[], bool] = torch.is_grad_enabled
+set_enabled: Callable[[bool], object] = getattr(torch._C, "_set_grad_enabled", torch.set_grad_enabled)
+
+
+def accumulate(outputs: Sequence[torch.Tensor], seeds: Sequence[torch.Tensor], retain: bool, create: bool) -> None:
+    """Add each leaf's gradient to its `.grad`."""
+    if _run is None:
+        torch.autograd.backward(outputs, seeds, retain, create)
+    else:
+        _run(tuple(outputs), tuple(seeds), retain, create, (), allow_unreachable=True, accumulate_grad=True)
+
+
+def collect(
+    outputs: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor],
+    seeds: Sequence[torch.Tensor],
+    retain: bool,
+    create: bool,
+) -> tuple[torch.Tensor | None, ...]:
+    """The gradient for each input, or None where there is no path."""
+    if _run is None:
+        return tuple(torch.autograd.grad(outputs, inputs, seeds, retain, create, allow_unused=True))
+    return tuple(_run(tuple(outputs), tuple(seeds), retain, create, tuple(inputs), True, accumulate_grad=False))
+
+
+def version(tensor: torch.Tensor) -> int:
+    """How often the tensor's memory has been changed in place."""
+    return int(getattr(tensor, "_version", 0))
