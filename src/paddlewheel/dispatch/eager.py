@@ -135,7 +135,8 @@ def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None
     if any(port.form is not Form.DENSE for port in op.inputs) or op.body_attribute:
         return None
     namespace: dict[str, Any] = {
-        "__name__": __name__, "_PROCESS": PROCESS, "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_new": object.__new__,
+        "__name__": __name__,
+        "_PROCESS": PROCESS, "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_new": object.__new__,
         "_kernel": op.kernel, "_name": op.name, "_general": general, "_explained": explained, "_rewrap": rewrap,
         "_unshared": unshared, "_detached": _detached, "_type": type, "_int": int, "_float": float,
     }  # fmt: skip

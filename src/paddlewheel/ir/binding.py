@@ -27,7 +27,7 @@ class Use(NamedTuple):
 
 
 class Call(NamedTuple):
-    """An operation in its kernel's terms. An attribute that comes from variables is a `VarRef`, or a tuple with some."""
+    """An operation in its kernel's terms. An attribute that comes from variables is a `VarRef` or a tuple of them."""
 
     op: Op
     spelling: Legacy

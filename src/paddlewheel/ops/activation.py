@@ -1,0 +1,79 @@
+"""The activations that most networks use, with explicit gradients."""
+
+from __future__ import annotations
+
+import torch
+
+from paddlewheel.backend import kernels
+from paddlewheel.dispatch import op
+from paddlewheel.ops.rules import as_axis, floating, same
+from paddlewheel.schema import Spec
+
+
+def _real_valued(x: Spec) -> Spec:
+    return Spec(x.shape, floating(x.dtype))
+
+
+def _along_axis(x: Spec, *, axis: int) -> Spec:
+    as_axis(axis, x.ndim)
+    return same(x)
+
+
+@op(legacy="relu", infer=same)
+def relu(x: torch.Tensor) -> torch.Tensor:
+    return torch.relu(x)
+
+
+@relu.gradient
+def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
+    return kernels.threshold_backward(out_grad, out, 0)
+
+
+@op(legacy="tanh", infer=_real_valued)
+def tanh(x: torch.Tensor) -> torch.Tensor:
+    return torch.tanh(x)
+
+
+@tanh.gradient
+def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
+    return kernels.tanh_backward(out_grad, out)
+
+
+@op(legacy="sigmoid", infer=_real_valued)
+def sigmoid(x: torch.Tensor) -> torch.Tensor:
+    return torch.sigmoid(x)
+
+
+@sigmoid.gradient
+def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
+    return kernels.sigmoid_backward(out_grad, out)
+
+
+@op(legacy="gelu", infer=same)
+def gelu(x: torch.Tensor, *, approximate: bool = False) -> torch.Tensor:
+    return torch.nn.functional.gelu(x, approximate="tanh" if approximate else "none")
+
+
+@gelu.gradient
+def _(x: torch.Tensor, out_grad: torch.Tensor, *, approximate: bool) -> torch.Tensor:
+    return kernels.gelu_backward(out_grad, x, approximate="tanh" if approximate else "none")
+
+
+@op(legacy="softmax", infer=_along_axis)
+def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
+    return torch.softmax(x, axis)
+
+
+@softmax.gradient
+def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
+    return kernels.softmax_backward(out_grad, out, axis, out.dtype)
+
+
+@op(legacy="log_softmax", infer=_along_axis)
+def log_softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
+    return torch.log_softmax(x, axis)
+
+
+@log_softmax.gradient
+def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
+    return out_grad - out.exp() * out_grad.sum(axis, keepdim=True)

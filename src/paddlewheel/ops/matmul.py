@@ -1,0 +1,165 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.dispatch import op
+from paddlewheel.ops.arithmetic import add
+from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, sum_to
+from paddlewheel.schema import Legacy, Spec
+
+
+def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: bool = False) -> Spec:
+    if not x.ndim or not y.ndim:
+        raise InvalidArgument("Both factors of a matrix product need at least one axis.")
+    left, right = x.shape[-2:][:: -1 if transpose_x else 1], y.shape[-2:][:: -1 if transpose_y else 1]
+    agreed(left[-1], right[0], "The columns of the first factor and the rows of the second")
+    return Spec((*broadcast_shapes(x.shape[:-2], y.shape[:-2]), *left[:-1], *right[1:]), promoted(x, y))
+
+
+@op(legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"), infer=_product_spec)
+def matmul(x: torch.Tensor, y: torch.Tensor, *, transpose_x: bool = False, transpose_y: bool = False) -> torch.Tensor:
+    if x.dtype is not y.dtype:
+        common = torch.promote_types(x.dtype, y.dtype)
+        x, y = x.to(common), y.to(common)
+    return torch.matmul(x.mT if transpose_x and x.ndim > 1 else x, y.mT if transpose_y and y.ndim > 1 else y)
+
+
+@matmul.gradient
+def _matmul_gradient(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    out_grad: torch.Tensor,
+    *,
+    transpose_x: bool,
+    transpose_y: bool,
+    wanted: tuple[bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    transpose_x, transpose_y = transpose_x and x.ndim > 1, transpose_y and y.ndim > 1
+    left = x.mT if transpose_x else x if x.ndim > 1 else x[None]
+    right = y.mT if transpose_y else y if y.ndim > 1 else y[:, None]
+    if y.ndim == 1:
+        out_grad = out_grad.unsqueeze(-1)
+    if x.ndim == 1:
+        out_grad = out_grad.unsqueeze(-2)
+    x_grad = y_grad = None
+    if wanted[0]:
+        x_grad = sum_to(right @ out_grad.mT if transpose_x else out_grad @ right.mT, x.shape)
+    if wanted[1]:
+        if right.ndim == 2 and left.ndim > 2:  # One large product, in place of a sum of many.
+            left, out_grad = left.flatten(0, -2), out_grad.flatten(0, -2)
+        y_grad = out_grad.mT @ left if transpose_y else left.mT @ out_grad
+        y_grad = sum_to(y_grad.squeeze(-1) if y.ndim == 1 else y_grad, y.shape)
+    return x_grad, y_grad
+
+
+@op(legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"))
+def legacy_matmul(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    *,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+    head_number: int = 1,
+) -> torch.Tensor:
+    """The product of 1.x: it has a factor, and two vectors give the shape [1]."""
+    if head_number != 1:
+        raise Unimplemented(f"A matmul that splits its factors into {head_number} heads is not supported.")
+    if x.ndim == 1 and transpose_x:
+        x = x[None]
+    if y.ndim == 1 and transpose_y and x.ndim > 1 and x.shape[-2 if transpose_x else -1] == 1:
+        y = y[:, None]
+    out = matmul.kernel(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
+    return torch.atleast_1d(out if alpha == 1 else out * alpha)
+
+
+@legacy_matmul.infer
+def _(x: Spec, y: Spec, *, transpose_x: bool, transpose_y: bool) -> Spec:
+    if x.ndim == 1 and transpose_x:
+        x = x.shaped((1, *x.shape))
+    if y.ndim == 1 and transpose_y and x.ndim > 1 and x.shape[-2 if transpose_x else -1] == 1:
+        y = y.shaped((*y.shape, 1))
+    out = _product_spec(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
+    return out.shaped(out.shape or (1,))
+
+
+def _as_matrix(x: torch.Tensor, row_axes: int) -> torch.Tensor:
+    if x.ndim == 2 and row_axes == 1:
+        return x
+    return x.reshape(math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:]))
+
+
+def _flattened_product(x: Spec, y: Spec, row_axes: int, inner_axes: int) -> Spec:
+    if x.ndim <= row_axes or y.ndim <= inner_axes:
+        raise InvalidArgument(f"The factors need more than {row_axes} and {inner_axes} axes, to have any columns.")
+    columns, rows = x.shaped(x.shape[row_axes:]).numel, y.shaped(y.shape[:inner_axes]).numel
+    agreed(columns, rows, "The columns of the first factor and the rows of the second")
+    return x.shaped((*x.shape[:row_axes], *y.shape[inner_axes:]))
+
+
+@op(
+    legacy="mul",
+    infer=lambda x, y, *, x_num_col_dims, y_num_col_dims: _flattened_product(x, y, x_num_col_dims, y_num_col_dims),
+)
+def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> torch.Tensor:
+    """Flatten each factor to a matrix whose rows are its first few axes, and multiply."""
+    out = torch.mm(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
+    return out.view(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
+
+
+@op(
+    legacy=Legacy("fc", x="Input", weight="W", row_axes="in_num_col_dims", activation="activation_type"),
+    infer=lambda x, weight, bias, *, row_axes: _flattened_product(x, weight, row_axes, 1),
+)
+def fc(
+    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, *, row_axes: int = 1, activation: str = ""
+) -> torch.Tensor:
+    """A dense layer whose rows are the first `row_axes` axes of `x`; -1 means all but the last."""
+    if activation not in ("", "relu"):
+        raise Unimplemented(f"The activation of an fc operation must be relu, but it is {activation!r}.")
+    rows = _as_matrix(x, row_axes if row_axes > 0 else x.ndim + row_axes)
+    out = torch.mm(rows, weight) if bias is None else torch.addmm(bias, rows, weight)
+    if activation:
+        out.relu_()
+    return out if rows is x else out.view(*x.shape[:row_axes], weight.shape[1])
+
+
+@fc.gradient_when(lambda attrs: not attrs["activation"])
+def _(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias_shape: torch.Size | None,
+    out_grad: torch.Tensor,
+    *,
+    row_axes: int,
+    wanted: tuple[bool, bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    rows = _as_matrix(x, row_axes if row_axes > 0 else x.ndim + row_axes)
+    grad = out_grad if rows is x else out_grad.reshape(rows.shape[0], weight.shape[1])
+    x_grad = torch.mm(grad, weight.t()) if wanted[0] else None
+    if x_grad is not None and rows is not x:
+        x_grad = x_grad.view(x.shape)
+    bias_grad = grad.sum(0, keepdim=len(bias_shape) == 2) if wanted[2] and bias_shape is not None else None
+    return x_grad, torch.mm(rows.t(), grad) if wanted[1] else None, bias_grad
+
+
+@op()
+def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """`x @ weight + bias` in one kernel. Paddle's weight is [in, out], the transpose of PyTorch's."""
+    if bias is None:
+        return torch.matmul(x, weight)
+    if weight.ndim != 2 or bias.ndim > 1 or x.dtype is not bias.dtype:
+        return torch.matmul(x, weight) + bias
+    if x.ndim == 2:
+        return torch.addmm(bias, x, weight)
+    return torch.nn.functional.linear(x, weight.t(), bias)
+
+
+@linear.decompose
+def _(x: object, weight: object, bias: object) -> object:
+    return matmul(x, weight) if bias is None else add(matmul(x, weight), bias)
