@@ -1,0 +1,68 @@
+"""Attention in one kernel. Programs hold it as Paddle's separate ops, and the compiler joins those again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from paddlewheel.backend import autograd
+from paddlewheel.dispatch import op
+from paddlewheel.ops import activation, basic
+from paddlewheel.ops.arithmetic import add
+from paddlewheel.ops.matmul import matmul
+
+
+def _plain(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.Tensor:
+    scores = (query * scale) @ key.mT
+    return torch.softmax(scores if mask is None else scores + mask, -1) @ value
+
+
+def _fused(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.Tensor:
+    return torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, scale=scale)
+
+
+class _TwiceDifferentiable(torch.autograd.Function):
+    """The fused kernel has no second derivative, so a gradient that is itself recorded comes from the plain formula."""
+
+    @staticmethod
+    def forward(context: Any, query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.Tensor:
+        context.save_for_backward(query, key, value, mask)
+        context.scale, context.leaves = scale, [each.detach().requires_grad_() for each in (query, key, value)]
+        with torch.enable_grad():
+            context.out = _fused(*context.leaves, mask, scale)  # type: ignore[call-arg]
+        return context.out.detach()
+
+    @staticmethod
+    def backward(context: Any, out_grad: torch.Tensor) -> Any:
+        *inputs, mask = context.saved_tensors
+        out, leaves, again = context.out, context.leaves, torch.is_grad_enabled()
+        if again:
+            leaves = [
+                each.view_as(each) if each.requires_grad else leaf for each, leaf in zip(inputs, leaves, strict=True)
+            ]
+            out = _plain(*leaves, mask, context.scale)  # type: ignore[call-arg]
+        return *autograd.grad([out], leaves, [out_grad], again), None, None
+
+
+@op()
+def attention(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, *, scale: float
+) -> torch.Tensor:
+    """`softmax(scale · query @ keyᵀ + mask) @ value`, over the last two axes."""
+    fits = query.ndim == 4 and query.shape[:2] == key.shape[:2] == value.shape[:2] and key.ndim == value.ndim == 4
+    if fits and mask is not None:
+        scores = (*query.shape[:3], key.shape[2])
+        fits = mask.dtype is query.dtype and not mask.requires_grad and 2 <= mask.ndim <= 4
+        fits = fits and all(size in (1, full) for size, full in zip(mask.shape[::-1], scores[::-1], strict=False))
+    if not fits:
+        return _plain(query, key, value, mask, scale)
+    if torch.is_grad_enabled() and (query.requires_grad or key.requires_grad or value.requires_grad):
+        return _TwiceDifferentiable.apply(query, key, value, mask, scale)
+    return _fused(query, key, value, mask, scale)
+
+
+@attention.decompose
+def _(query: Any, key: Any, value: Any, mask: Any, *, scale: float) -> Any:
+    scores = matmul(basic.scale(query, scale=scale), key, transpose_y=True)
+    return matmul(activation.softmax(scores if mask is None else add(scores, mask)), value)
