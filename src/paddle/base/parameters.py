@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from paddle.base.initializer import Constant, Initializer, XavierUniform, global_initializer
-from paddle.base.param_attr import ParamAttr
+from paddle.base.lazy import LazyParameter, postponing
+from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
@@ -79,6 +80,8 @@ def new_parameter(
     if initializer is None and not is_bias and not dtype.is_inexact:
         raise WrongType(f"The parameter {name!r} has the type {dtype.label}, so it needs an initializer.")
     initializer = initializer or (Constant() if is_bias else XavierUniform())
+    if isinstance(attr, WeightNormParamAttr):
+        return _normalized_weight(name, attr, shape, dtype, initializer)
     parameter: Parameter
     if _belongs_to_program():
         block = mode.main_program().global_block()
@@ -90,12 +93,37 @@ def new_parameter(
             return shared
         parameter = ParameterVariable(block, shape, dtype, name)
         _initialize(parameter, initializer)
+    elif postponing.get():
+        parameter = LazyParameter(name, shape, dtype, lambda: _initial_tensor(shape, dtype, initializer))
     else:
         parameter = as_parameter(_initial_tensor(shape, dtype, initializer), name)
     parameter.trainable, parameter.regularizer = attr.trainable, attr.regularizer
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
     parameter.need_clip, parameter.do_model_average = attr.need_clip, attr.do_model_average
     return parameter
+
+
+def _normalized_weight(
+    name: str, attr: WeightNormParamAttr, shape: list[int], dtype: dtypes.DType, initializer: Initializer
+) -> Tensor:
+    """`g · v / ‖v‖`, of the parameters `<name>_g` and `<name>_v`. It starts equal to `v`."""
+    if not _belongs_to_program():
+        raise InvalidArgument("WeightNormParamAttr is for programs.", hint="Use paddle.nn.utils.weight_norm.")
+    axes = [axis for axis in range(len(shape)) if attr.dim is None or axis != attr.dim % len(shape)]
+
+    def part(suffix: str, sizes: list[int], start: Initializer) -> Any:
+        plain = ParamAttr()
+        vars(plain).update(vars(attr), name=name + suffix, initializer=start)
+        return new_parameter(name, plain, sizes, dtype)
+
+    def norm(weight: Tensor) -> Tensor:
+        return (weight.square().sum(axes, keepdim=True) if axes else weight.square()).sqrt()
+
+    length = part("_g", [1 if axis in axes else size for axis, size in enumerate(shape)], Constant())
+    direction = part("_v", shape, initializer)
+    with mode.building(mode.startup_program()):
+        basic.assign(norm(direction), out=length)
+    return direction * (length / norm(direction))
 
 
 def _check_shape(shape: Any) -> None:

@@ -1,0 +1,1 @@
+"""The computations of layers, as functions."""

@@ -1,0 +1,74 @@
+"""Initializers whose values are fixed."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from paddle.base.initializer import Constant, Initializer
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ops import basic
+from paddlewheel.values.convert import Array
+from paddlewheel.values.tensor import Tensor
+
+
+class ConstantInitializer(Constant):
+    """Fill with one value. `force_cpu` is a hint."""
+
+    def __init__(self, value: float = 0.0, force_cpu: bool = False) -> None:
+        super().__init__(value)
+
+
+class _FromArray(Initializer):
+    def _array(self, shape: tuple[int, ...]) -> Array:
+        raise NotImplementedError
+
+    def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
+        values = self._array(shape)
+        return basic.assign_value(values=values, shape=values.shape, dtype=dtype, out=out)
+
+
+class Assign(_FromArray):
+    """Fill with an array, a list or a tensor. The parameter takes the value's shape."""
+
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        if not isinstance(value, np.ndarray | np.generic | list | tuple | Tensor):
+            raise WrongType(f"`value` must be an array, a list or a tensor, but got {type(value).__name__}.")
+        self._value = np.asarray(value)
+
+    def _array(self, shape: tuple[int, ...]) -> Array:
+        return self._value
+
+
+NumpyArrayInitializer = Assign
+
+
+class Bilinear(_FromArray):
+    """Fill each square filter so that a transposed convolution interpolates bilinearly."""
+
+    def _array(self, shape: tuple[int, ...]) -> Array:
+        if len(shape) != 4 or shape[2] != shape[3]:
+            raise InvalidArgument(f"A bilinear filter has the shape [out, in, k, k], but got {list(shape)}.")
+        factor = math.ceil(shape[3] / 2)
+        tent = 1 - np.abs(np.arange(shape[3]) - (2 * factor - 1 - factor % 2) / 2) / factor
+        return np.broadcast_to(np.outer(tent, tent), shape)
+
+
+class Dirac(_FromArray):
+    """Fill a convolution's filter so that it passes on as many channels as it can, in each of `groups`."""
+
+    def __init__(self, groups: int = 1, name: str | None = None) -> None:
+        self._groups = groups
+
+    def _array(self, shape: tuple[int, ...]) -> Array:
+        if len(shape) not in (3, 4, 5) or self._groups < 1 or shape[0] % self._groups:
+            raise InvalidArgument(
+                f"Dirac needs a filter of 3 to 5 axes whose outputs divide into {self._groups} groups, "
+                f"but its shape is {list(shape)}."
+            )
+        values = np.zeros(shape, "float32")
+        centre = values[(..., *(size // 2 for size in shape[2:]))]
+        centre[:] = np.tile(np.eye(shape[0] // self._groups, shape[1]), (self._groups, 1))
+        return values

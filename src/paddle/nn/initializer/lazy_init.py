@@ -1,0 +1,5 @@
+"""Where Paddle keeps `LazyGuard`."""
+
+from paddle.base.lazy import LazyGuard
+
+__all__ = ["LazyGuard"]

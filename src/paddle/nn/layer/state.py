@@ -1,0 +1,57 @@
+"""Putting saved values into a layer's tensors, or into the scope where they are a program's variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from paddlewheel.core.errors import WrongType
+from paddlewheel.ir import Variable
+from paddlewheel.runtime.scope import global_scope
+from paddlewheel.values import moving
+from paddlewheel.values.tensor import Tensor, overwrite
+
+
+def _as_tensor(key: str, value: Any) -> Tensor:
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str):  # A pickled (name, array).
+        value = value[1]
+    if isinstance(value, Variable):
+        value = global_scope().var(value.name).get_tensor()._filled().cpu()
+    if isinstance(value, Tensor):
+        return value
+    if not hasattr(value, "__array__") and not isinstance(value, list | int | float):
+        raise WrongType(f"The state of {key!r} must be a tensor or an array, but got {type(value).__name__}.")
+    return Tensor(np.asarray(value), "cpu")
+
+
+def _fits(given: list[int], wanted: list[int]) -> bool:
+    """Scalars had the shape [1] before release 2.5."""
+    return given == wanted or sorted([given, wanted]) == [[], [1]]
+
+
+def matched(
+    own: Mapping[str, Tensor], state: Mapping[str, Any]
+) -> tuple[list[tuple[Tensor, Tensor]], dict[str, str], list[str]]:
+    """Pair each tensor with its value. Also gives the keys that have none, with the reason, and those left over."""
+    pairs, missing = [], {}
+    for key, target in own.items():
+        if key not in state:
+            missing[key] = f"{key} is not in the given state."
+            continue
+        value = _as_tensor(key, state[key])
+        if _fits(list(value.shape), list(target.shape)):
+            pairs.append((target, value))
+        else:
+            missing[key] = f"{key} has the shape {list(target.shape)}, but the given value has {list(value.shape)}."
+    unexpected = [key for key in state if key not in own or key in missing]
+    return pairs, missing, [key for key in unexpected if key != "StructuredToParameterName@@"]
+
+
+def store(target: Tensor, value: Tensor) -> None:
+    converted = moving.converted(value, target.dtype, target.shape)
+    if isinstance(target, Variable):
+        global_scope().var(target.name).get_tensor().set(converted.numpy())
+    else:
+        overwrite(target, converted)
