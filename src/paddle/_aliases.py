@@ -1,0 +1,65 @@
+"""The second names that 3.x accepts for arguments, such as `input=` and `dim=`, and its `out=`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import basic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# An alias stands for the first of these that the function has.
+_MEANINGS = {
+    "input": ("x",),
+    "x": ("input",),
+    "tensors": ("x", "inputs", "input"),
+    "other": ("y",),
+    "mat2": ("y",),
+    "exponent": ("y",),
+    "dim": ("axis", "axes"),
+    "dims": ("axis", "axes", "perm"),
+    "axis": ("dim",),
+    "keepdims": ("keepdim",),
+    "size": ("shape",),
+    "ord": ("p",),
+    "A": ("x",),
+    "B": ("y",),
+}
+
+
+def aliased(function: Function, **aliases: str) -> Function:
+    """`function`, taking the usual aliases, those given here as `alias="parameter"`, and `out=`."""
+    code = inspect.unwrap(function).__code__
+    names = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+
+    def translated(args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        for alias in keywords.keys() - names:
+            meaning = aliases.get(alias) or next((each for each in _MEANINGS.get(alias, ()) if each in names), None)
+            if meaning in keywords:
+                raise InvalidArgument(f"Cannot specify both '{meaning}' and its alias '{alias}'.")
+            if meaning is not None:
+                keywords[meaning] = keywords.pop(alias)
+        out = None if "out" in names else keywords.pop("out", None)
+        return into(function(*args, **keywords), out)
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        if not keywords:
+            return function(*args)
+        return function(*args, **keywords) if names.issuperset(keywords) else translated(args, keywords)
+
+    return cast(Function, call)
+
+
+def into(result: Any, out: Any) -> Any:
+    """Give `result`, a tensor or a tuple of them, to the tensors of `out` if there are any."""
+    if out is None:
+        return result
+    if not isinstance(out, list | tuple):
+        return basic.assign(result, out=out)
+    written = [basic.assign(each, out=target) for each, target in zip(result, out, strict=True)]
+    return result._make(written) if hasattr(result, "_make") else tuple(written)

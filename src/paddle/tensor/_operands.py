@@ -1,0 +1,100 @@
+"""Bringing numbers, arrays and tensors of different types together for one operation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from paddlewheel.core import dtypes, places
+from paddlewheel.core.dtypes import DType, DTypeLike
+from paddlewheel.core.errors import WrongType
+from paddlewheel.dispatch import building, mode
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic, binary, rules
+from paddlewheel.schema import Spec
+from paddlewheel.values.convert import from_data
+from paddlewheel.values.tensor import Tensor, wrap
+
+Operand: TypeAlias = "Tensor | bool | int | float | complex"
+Axis: TypeAlias = "int | Sequence[int] | Tensor | None"
+
+NUMBERS = (bool, int, float, complex)
+
+
+def tensor_argument(x: Any, name: str = "x") -> Tensor:
+    if isinstance(x, Tensor):
+        return x
+    if isinstance(x, np.ndarray) and not mode.is_static():
+        return wrap(from_data(x, None, places.device()))
+    raise WrongType(f"`{name}` must be a tensor, but got {type(x).__name__}.")
+
+
+def cast(x: Tensor, dtype: DTypeLike | None) -> Tensor:
+    """`x` itself where it has the type already, or none is asked for."""
+    if dtype is None or x.dtype is dtype or x.dtype is (dtype := dtypes.as_dtype(dtype)):
+        return x
+    return basic.cast(x, dtype=dtype, source=x.dtype)
+
+
+def inexact(x: Tensor) -> Tensor:
+    return x if tensor_argument(x).dtype.is_inexact else cast(x, dtypes.float32)
+
+
+def type_with_number(dtype: DType, number: Any) -> DType:
+    """A number widens a tensor's type only if it is of a higher kind, or an integer that does not fit."""
+    if isinstance(number, complex):
+        return dtype if dtype.is_complex else dtypes.complex128 if dtype is dtypes.float64 else dtypes.complex64
+    if dtype.is_inexact or isinstance(number, bool):
+        return dtype
+    if isinstance(number, float):
+        return dtypes.float32
+    if dtype is dtypes.int64 or not dtype.is_integer:
+        return dtypes.int64
+    limits = np.iinfo(dtype.numpy)
+    return dtype if limits.min <= number <= limits.max else dtypes.int64
+
+
+def constant(like: Tensor, value: Any, dtype: DType | None = None) -> Tensor:
+    """A number as a tensor that broadcasts with `like`, in its type unless another is given."""
+    if not isinstance(like, Variable) and not mode.is_static():
+        return binary.number_beside(like, value, dtype or like.dtype)
+    with _program_of(like):
+        return basic.full(shape=[1] if like.ndim else [], value=value, dtype=dtype or like.dtype)
+
+
+def from_array(like: Tensor, array: Any, dtype: DType | None = None) -> Tensor:
+    """An array or a list as a tensor in the place, or the program, of `like`."""
+    if not isinstance(like, Variable):
+        return wrap(from_data(array, dtype, like.place.device))
+    with _program_of(like):
+        return building.constant(wrap(from_data(array, dtype, places.CPUPlace().device)).numpy())
+
+
+def _program_of(x: Tensor) -> Any:
+    elsewhere = isinstance(x, Variable) and not (mode.is_static() and mode.current_block().find(x.name) is not None)
+    return mode.building(x.block.program) if elsewhere else mode.named("tmp", mode.THREAD.prefix or "tmp")
+
+
+def _beside(x: Tensor, other: Any) -> tuple[Tensor, Tensor]:
+    if isinstance(other, np.generic):
+        other = other.item()
+    if isinstance(other, NUMBERS):
+        dtype = type_with_number(x.dtype, other)
+        return cast(x, dtype), constant(x, other, dtype)
+    if isinstance(other, np.ndarray | list | tuple):
+        return pair(x, from_array(x, other))
+    raise WrongType(f"Expected a tensor, a number or an array as the other operand, but got {type(other).__name__}.")
+
+
+def pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """Two tensors of one type. A 0-d tensor does not widen another of its own kind."""
+    if not isinstance(x, Tensor):
+        return _beside(y, x)[::-1] if isinstance(y, Tensor) else pair(tensor_argument(x), y)
+    if not isinstance(y, Tensor):
+        return _beside(x, y)
+    if x.dtype is y.dtype:
+        return x, y
+    dtype = rules.promoted(Spec((1,) * x.ndim, x.dtype), Spec((1,) * y.ndim, y.dtype))
+    return cast(x, dtype), cast(y, dtype)

@@ -1,0 +1,34 @@
+"""Deriving a function such as `add_` from `add`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from paddle.tensor._operands import tensor_argument
+from paddlewheel.dispatch import in_place as engine, mode
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic
+from paddlewheel.values.tensor import Tensor
+
+
+def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool = False) -> Tensor:
+    """Make `compute(x)` the content of `x`. In a program, later uses of the variable see the new value."""
+    if isinstance(tensor_argument(x), Variable) or mode.is_static():
+        return basic.assign(compute(x), out=x)
+    return engine.update(x, compute, name, reshapes)
+
+
+def in_place(function: Callable[..., Tensor], reshapes: bool = False) -> Callable[..., Tensor]:
+    """The variant of `function` that writes to its first argument. Only with `reshapes` may it change its shape."""
+    name = f"{function.__name__}_"
+
+    @functools.wraps(function)
+    def variant(*args: Any, **keywords: Any) -> Tensor:
+        x, *rest = args or [keywords.pop(function.__code__.co_varnames[0], None)]
+        return update(x, lambda x: function(x, *rest, **keywords), name, reshapes)
+
+    variant.__name__ = variant.__qualname__ = name
+    variant.__doc__ = f"`{function.__name__}`, with the result written into the first argument, which is returned."
+    return variant

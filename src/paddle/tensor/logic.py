@@ -1,0 +1,98 @@
+"""Comparisons, and logical and bitwise operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from paddle._release import scalar
+from paddle.tensor._operands import Operand, pair
+from paddle.tensor.inplace import in_place
+from paddlewheel.dispatch import CallableOp
+from paddlewheel.ops import binary, reduction, unary
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "allclose", "bitwise_and", "bitwise_and_", "bitwise_invert", "bitwise_invert_", "bitwise_not", "bitwise_not_",
+    "bitwise_or", "bitwise_or_", "bitwise_xor", "bitwise_xor_", "eq", "equal", "equal_", "equal_all", "ge", "greater",
+    "greater_equal", "greater_equal_", "greater_than", "greater_than_", "gt", "is_empty", "is_tensor", "isclose",
+    "le", "less", "less_", "less_equal", "less_equal_", "less_than", "less_than_", "logical_and", "logical_and_",
+    "logical_not", "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_", "lt", "ne",
+    "not_equal", "not_equal_",
+]  # fmt: skip
+
+
+def _comparison(op: CallableOp, symbol: str) -> Callable[..., Tensor]:
+    def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+        return op(*pair(x, y), name=name, out=out)
+
+    function.__name__ = function.__qualname__ = op.name
+    function.__doc__ = f"Whether `x {symbol} y`, for each pair of elements."
+    return function
+
+
+def _connective(op: CallableOp) -> Callable[..., Tensor]:
+    def function(x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None) -> Tensor:
+        return op(*pair(x, y), name=name, out=out)
+
+    function.__name__ = function.__qualname__ = op.name
+    function.__doc__ = f"The {op.name.replace('_', ' ')} of each pair of elements."
+    return function
+
+
+equal = eq = _comparison(binary.equal, "==")
+not_equal = ne = _comparison(binary.not_equal, "!=")
+less_than = less = lt = _comparison(binary.less_than, "<")
+less_equal = le = _comparison(binary.less_equal, "<=")
+greater_than = greater = gt = _comparison(binary.greater_than, ">")
+greater_equal = ge = _comparison(binary.greater_equal, ">=")
+logical_and, logical_or, logical_xor = map(_connective, (binary.logical_and, binary.logical_or, binary.logical_xor))
+bitwise_and, bitwise_or, bitwise_xor = map(_connective, (binary.bitwise_and, binary.bitwise_or, binary.bitwise_xor))
+
+
+def logical_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Whether each element is zero."""
+    return unary.logical_not(x, name=name, out=out)
+
+
+def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Flip every bit of integers, or negate bools."""
+    return unary.bitwise_not(x, name=name, out=out)
+
+
+def isclose(
+    x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: str | None = None
+) -> Tensor:
+    """Whether `|x - y| <= atol + rtol * |y|`, for each pair of elements."""
+    return binary.isclose(*pair(x, y), rtol=rtol, atol=atol, equal_nan=equal_nan, name=name)
+
+
+def allclose(
+    x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: str | None = None
+) -> Tensor:
+    """Whether `isclose` holds everywhere."""
+    return scalar(binary.allclose(*pair(x, y), rtol=rtol, atol=atol, equal_nan=equal_nan, name=name))
+
+
+def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Whether two tensors have the same shape and the same elements."""
+    return scalar(binary.equal_all(*pair(x, y), name=name))
+
+
+def is_empty(x: Tensor, name: str | None = None) -> Tensor:
+    """Whether `x` has no elements."""
+    return scalar(reduction.is_empty(x, name=name))
+
+
+def is_tensor(x: Any) -> bool:
+    """Whether `x` is a tensor, or a variable of a program."""
+    return isinstance(x, Tensor)
+
+
+bitwise_invert = bitwise_not
+bitwise_not_ = bitwise_invert_ = in_place(bitwise_not)
+less_than_ = less_ = in_place(less_than)
+equal_, not_equal_, less_equal_ = map(in_place, (equal, not_equal, less_equal))
+greater_than_, greater_equal_ = map(in_place, (greater_than, greater_equal))
+logical_and_, logical_or_, logical_xor_, logical_not_ = map(in_place, (logical_and, logical_or, logical_xor, logical_not))
+bitwise_and_, bitwise_or_, bitwise_xor_ = map(in_place, (bitwise_and, bitwise_or, bitwise_xor))

@@ -1,0 +1,124 @@
+"""Python's operators on tensors and variables."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from paddle.tensor import ops
+from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
+from paddlewheel.dispatch import CallableOp, mode
+from paddlewheel.ir import Variable
+from paddlewheel.ops import arithmetic, basic, binary, matmul, unary
+from paddlewheel.values.tensor import Tensor
+
+Operator = Callable[[Tensor, Any], Any]
+Scaling = Callable[[Any], tuple[float, float] | None]
+"""The factor and the bias that do an operator's work, given its number."""
+
+_OPERANDS = (Tensor, *NUMBERS, np.ndarray, np.generic, list, tuple)
+_EXACT_IN_FLOAT32 = 2**24
+
+
+def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scaling | None = None) -> Operator:
+    def operator(x: Tensor, y: Any) -> Any:
+        if scaling is not None and (type(y) is float or type(y) is int):
+            dtype = x.dtype
+            terms = scaling(y)
+            if terms is not None and dtype.is_inexact:
+                return basic.scale(x, scale=terms[0], bias=terms[1])
+            if terms is not None and (type(y) is float or abs(y) <= _EXACT_IN_FLOAT32):
+                dtype = type_with_number(dtype, terms[0] + terms[1])
+                return basic.scale(cast(x, dtype), scale=terms[0], bias=terms[1])
+        if not isinstance(y, _OPERANDS):
+            return NotImplemented
+        return op(*(pair(y, x) if reflected else pair(x, y)))
+
+    return operator
+
+
+def _direct(op: CallableOp, general: Operator) -> Operator:
+    """Kernels promote types by themselves, so two eager tensors need no preparation."""
+
+    def operator(x: Tensor, y: Any) -> Any:
+        return op(x, y) if type(y) is Tensor else general(x, y)
+
+    return operator
+
+
+def _divide(x: Tensor, y: Tensor) -> Tensor:
+    return arithmetic.divide(x, y) if x.dtype.is_inexact else arithmetic.divide(inexact(x), inexact(y))
+
+
+_raise_to_tensor = _general(binary.elementwise_pow)
+
+
+def _power(x: Tensor, y: Any) -> Any:
+    if type(y) is float or type(y) is int:
+        return unary.pow(cast(x, type_with_number(x.dtype, y)), y=y)
+    return _raise_to_tensor(x, y)
+
+
+def _named_tmp(operator: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(operator)
+    def in_program(*operands: Any) -> Any:
+        with mode.named("tmp", "tmp"):
+            return operator(*operands)
+
+    return in_program
+
+
+# The operator, its op, and how `scale` stands in for it with a number on the right and on the left.
+_REFLECTED: list[tuple[str, CallableOp, Scaling | None, Scaling | None]] = [
+    ("add", arithmetic.add, lambda y: (1, y), lambda y: (1, y)),
+    ("sub", arithmetic.subtract, lambda y: (1, -y), lambda y: (-1, y)),
+    ("mul", arithmetic.multiply, lambda y: (y, 0), lambda y: (y, 0)),
+    ("floordiv", binary.floor_divide, None, None),
+    ("mod", binary.remainder, None, None),
+    ("matmul", matmul.matmul, None, None),
+    ("and", binary.bitwise_and, None, None),
+    ("or", binary.bitwise_or, None, None),
+    ("xor", binary.bitwise_xor, None, None),
+    ("lshift", binary.bitwise_left_shift, None, None),
+    ("rshift", binary.bitwise_right_shift, None, None),
+]
+_COMPARISONS = {
+    "eq": binary.equal,
+    "ne": binary.not_equal,
+    "lt": binary.less_than,
+    "le": binary.less_equal,
+    "gt": binary.greater_than,
+    "ge": binary.greater_equal,
+}
+
+
+def attach() -> None:
+    """Give eager tensors the shortest path, and variables one that names its results `tmp_N`."""
+    general: dict[str, Callable[..., Any]] = {
+        "neg": ops.neg,
+        "pos": ops.positive,
+        "abs": ops.abs,
+        "invert": lambda x: unary.bitwise_not(x),
+        "pow": _power,
+        "rpow": _general(binary.elementwise_pow, True),
+        "truediv": _general(_divide),
+        "rtruediv": _general(_divide, True),
+    }
+    direct = {}
+    for name, op, right, left in _REFLECTED:
+        general[name], general["r" + name] = _general(op, False, right), _general(op, True, left)
+        direct[name] = _direct(op, general[name])
+    for name, op in _COMPARISONS.items():
+        general[name] = _general(op)
+        direct[name] = _direct(op, general[name])
+    for name, operator in general.items():
+        setattr(Tensor, f"__{name}__", direct.get(name, operator))
+    general["truediv"] = _general(_divide, False, lambda y: (1 / y, 0) if y else None)
+    for name, operator in general.items():
+        setattr(Variable, f"__{name}__", _named_tmp(operator))
+    for owner in (Tensor, Variable):
+        for old, new in (("__div__", "__truediv__"), ("__rdiv__", "__rtruediv__")):
+            setattr(owner, old, getattr(owner, new))
