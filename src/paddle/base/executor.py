@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from paddle.base.compiler import CompiledProgram
 from paddlewheel.core import places
-from paddlewheel.core.errors import PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Operation, Program, Variable
+from paddlewheel.ir import Operation, Program, Role, Variable
+from paddlewheel.runtime import batches
 from paddlewheel.runtime.runner import Runner
 from paddlewheel.runtime.scope import Scope, global_scope, scope_guard
 from paddlewheel.values.convert import to_numpy
@@ -49,19 +51,46 @@ def as_array(value: Any, legacy: bool) -> Any:
     return array.view(OneElement) if legacy and array.size == 1 and array.ndim else array
 
 
-def fetch_names(fetch_list: Any) -> list[str]:
-    """The names to fetch. Operations are left out: they run anyway, and have no value."""
+def _requests(fetch_list: Any) -> tuple[list[str], list[Operation]]:
+    """The names to fetch, and the updates to run. What `minimize` returned stands for its updates."""
     if isinstance(fetch_list, str | Variable):
-        return [fetch_list if isinstance(fetch_list, str) else fetch_list.name]
-    if isinstance(fetch_list, list | tuple):
-        return [name for item in fetch_list for name in fetch_names(item)]
-    if fetch_list is None or isinstance(fetch_list, Operation):
-        return []
-    raise WrongType(f"`fetch_list` takes variables or their names, but got {type(fetch_list).__name__}.")
+        return [fetch_list if isinstance(fetch_list, str) else fetch_list.name], []
+    if isinstance(fetch_list, Operation):
+        return [], [fetch_list]
+    if not isinstance(fetch_list, list | tuple | None):
+        raise WrongType(f"`fetch_list` takes variables or their names, but got {type(fetch_list).__name__}.")
+    names, updates = [], []
+    for item in fetch_list or ():
+        inner = _requests(item[0] if isinstance(item, tuple) and item and isinstance(item[0], list) else item)
+        names += inner[0]
+        updates += inner[1]
+    return names, updates
+
+
+def _pruned(program: Program, fed: Iterable[str], names: list[str], updates: list[Operation]) -> Program:
+    """Only what leads from the feeds to the fetches and to these updates, or to all updates if none is named."""
+    key = ("pruned", tuple(fed), tuple(names), tuple(updates))
+    if key not in program.compiled:
+        chosen = updates or [each for each in program.global_block().operations if each.role & Role.Optimize]
+        program.compiled[key] = program._prune_with_input(list(fed), [*names, *chosen])
+    return program.compiled[key]
+
+
+def _supplied(program: Program, feed: Mapping[str, Any], shared: bool) -> Mapping[str, Any]:
+    """Add what readers and schedules supply. `shared` picks the persistable values, which all places have in common."""
+    variables = program.global_block().vars
+    for supplier in program.suppliers:
+        missing = [variables[name] for name in supplier.names if name not in feed and name in variables]
+        if missing and missing[0].persistable == shared:
+            feed = {**supplier(), **feed}
+    return feed
 
 
 class Executor:
     """Runs programs on `place`, or on the current device. Each is compiled once for each set of feeds and fetches."""
+
+    # Each is called with the executor, the program and the scope before a run. Automatic checkpoints use this.
+    run_hooks: list[Callable[[Executor, Program, Scope], None]] = []
 
     def __init__(self, place: Any = None) -> None:
         self.place = places.as_place(place)
@@ -84,15 +113,57 @@ class Executor:
         use_prune: bool = False,
         return_merged: bool = True,
     ) -> list[Any]:
-        """Run `program` once and return what `fetch_list` names. A parameter is fetched after the step's update."""
+        """Run `program` once and return what `fetch_list` names. A parameter is fetched after the step's update.
+
+        With `use_prune`, or with the result of `minimize` in `fetch_list`, a fed variable is not computed and only the
+        named updates run. The names of feed and fetch holders and `use_program_cache` make no difference.
+        """
         if self._closed:
             raise PreconditionNotMet("This executor has been closed.")
-        program = mode.main_program() if program is None else program
+        compiled = program if isinstance(program, CompiledProgram) else None
+        program = compiled._program if compiled else mode.main_program() if program is None else program
         if not isinstance(program, Program):
-            raise WrongType(f"An executor runs a Program, but got {type(program).__name__}.")
-        given: Any = feed or {}
-        for supplier in program.suppliers:
-            if any(name not in given and name in program.global_block().vars for name in supplier.names):
-                given = {**supplier(), **given}
-        values = self._runner.run(program, given, fetch_names(fetch_list), scope or global_scope())
-        return [as_array(value, program.is_legacy) if return_numpy else handle_of(value) for value in values]
+            raise WrongType(f"An executor runs a Program or a CompiledProgram, but got {type(program).__name__}.")
+        feeds = list(feed) if isinstance(feed, list | tuple) and feed else [feed or {}]
+        if not all(isinstance(each, Mapping) for each in feeds):
+            raise WrongType(f"`feed` must be a dict, or a list with one for each place, but got {type(feed).__name__}.")
+        scope = compiled._scope_for(scope) if compiled else scope or global_scope()
+        for hook in self.run_hooks:
+            hook(self, program, scope)
+        names, updates = _requests(fetch_list)
+        if use_prune or updates:
+            program = _pruned(program, feeds[0], names, updates)
+
+        def result(value: Any) -> Any:
+            return as_array(value, program.is_legacy) if return_numpy else handle_of(value)
+
+        if compiled is not None and compiled._is_data_parallel:
+            feeds = compiled._share_out(program, feeds, is_list=isinstance(feed, list | tuple))
+            common = _supplied(program, feeds[0], shared=True)
+            feeds = [_supplied(program, {**common, **each}, shared=False) for each in feeds]
+            columns = self._runner.run_on_places(program, feeds, names, scope, compiled._options(len(feeds)))
+            if not return_merged:
+                return [[result(value) for value in column] for column in columns]
+            return [result(batches.merge(name, column)) for name, column in zip(names, columns, strict=True)]
+        if len(feeds) > 1:
+            raise InvalidArgument(f"A program that is not data parallel takes one feed, but got {len(feeds)}.")
+        given = _supplied(program, _supplied(program, feeds[0], True), False) if program.suppliers else feeds[0]
+        return list(map(result, self._runner.run(program, given, names, scope, compiled and compiled._options(1))))
+
+    def train_from_dataset(
+        self,
+        program: Any = None,
+        dataset: Any = None,
+        scope: Scope | None = None,
+        thread: int = 0,
+        debug: bool = False,
+        fetch_list: Any = None,
+        fetch_info: Any = None,
+        print_period: int = 100,
+        fetch_handler: Any = None,
+    ) -> None:
+        raise Unimplemented(
+            "The datasets of parameter servers are not supported.", "Feed the program from a DataLoader."
+        )
+
+    infer_from_dataset = train_from_dataset

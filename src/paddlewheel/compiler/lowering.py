@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -69,7 +71,13 @@ class Lowering:
         self.written: dict[str, None] = {}
         self._lowered: dict[tuple[str, object], _Lowered] = {}
         self._operation: Operation | None = None
-        self._order = 0
+        self._orders = itertools.count()
+
+    def twin(self) -> Lowering:
+        """A lowering into the same graph, from the same scope, with variables of its own."""
+        twin = copy.copy(self)
+        twin.names, twin.written, twin._lowered = {}, {}, {}
+        return twin
 
     def add_input(self, name: str, ragged: bool) -> None:
         self.graph.inputs.append(value := self._value(name))
@@ -92,29 +100,30 @@ class Lowering:
                 return Bound(Value(constant=None))
             if self.block.parent is not None:
                 raise InvalidArgument(f"The variable {name!r} is read in a branch or loop body before it is written.")
-            value = self.loads[name] = self._value(name)
+            value = self.loads.setdefault(name, self._value(name))
             has_lod = self.ragged and (variable is None or transient or variable.lod_level > 0)
             self.names[name] = self._unpacked(value) if has_lod else Bound(value)
         return self.names[name]
 
     def lower(self) -> None:
         for operation in self.block.operations:
+            self.lower_one(operation)
+
+    def lower_one(self, operation: Operation) -> None:
+        if operation.type not in MARKERS:
             self._operation = operation
-            if operation.type in MARKERS:
-                continue
             lowered = self._gradient(operation) if is_gradient_type(operation.type) else self._call(operation)
             self._lowered.update(dict.fromkeys(pairing.keys_of(operation), lowered))
-        self._operation = None
+            self._operation = None
 
     def _value(self, name: str) -> Value:
         variable = self.block.find(name)
         return Value(None if variable is None or variable.declared_shape is None else variable.spec, name)
 
     def _node(self, op: Op, args: dict[str, Any], attrs: dict[str, Any], results: list[Any]) -> Node:
-        self._order += 1
-        return Node(op, args, attrs, results, self._order, self._operation).adopt()
+        return Node(op, args, attrs, results, next(self._orders), self._operation).adopt()
 
-    def _glue(self, op: Op, *args: Any, **attrs: Any) -> Value:
+    def call(self, op: Op, *args: Any, **attrs: Any) -> Value:
         named = dict(zip((port.name for port in op.inputs), args, strict=True))
         return self._node(op, named, attrs, [Value()]).out
 
@@ -125,15 +134,15 @@ class Lowering:
 
     def _packed(self, bound: Bound, form: Form) -> Value:
         if form is Form.RAGGED:
-            return self._glue(glue.as_ragged, bound.value, bound.lod or Value(constant=()))
+            return self.call(glue.as_ragged, bound.value, bound.lod or Value(constant=()))
         if form is Form.WHOLE and bound.lod is not None:
-            return self._glue(glue.with_lod, bound.value, bound.lod)
+            return self.call(glue.with_lod, bound.value, bound.lod)
         return bound.value
 
     def _bind(self, name: str, bound: Bound) -> None:
         variable = self.block.find(name)
         if self.graph.differentiable and variable is not None and variable.stops_gradient:
-            bound = Bound(self._glue(glue.detach, bound.value), bound.lod)
+            bound = Bound(self.call(glue.detach, bound.value), bound.lod)
         self.names[name] = bound
         self.written[name] = None
 
@@ -192,14 +201,14 @@ class Lowering:
 
     def _lod(self, sources: list[Any]) -> Value | None:
         lods = list(dict.fromkeys(bound.lod for bound in flatten(sources) if bound and bound.lod))
-        return self._glue(glue.first_lod, lods) if len(lods) > 1 else next(iter(lods), None)
+        return self.call(glue.first_lod, lods) if len(lods) > 1 else next(iter(lods), None)
 
     def _attribute(self, op: Op, name: str, given: Any) -> Any:
         source = binding.resolve_attribute(given, lambda variable: self.read(variable).value)
         if source is given:
             return given
         convert = op.attributes[name].coerce
-        return self._glue(glue.attribute, list(source) if isinstance(source, tuple) else source, convert=convert)
+        return self.call(glue.attribute, list(source) if isinstance(source, tuple) else source, convert=convert)
 
     def _body(self, operation: Operation, inputs: list[str], outputs: list[str]) -> tuple[Body, bool]:
         """The compiled sub-block, and whether it has effects."""
@@ -230,8 +239,7 @@ class Lowering:
         seed_places, grad_places = turned(forward.results), turned(forward.inputs)
         seeds = map_operand(lambda name: self.read(name, True).value, named(operation.input_slots, seed_places))
         grads = map_operand(self._value, named(operation.output_slots, grad_places))
-        self._order += 1
-        node = gradient_node(forward.node, seeds, grads, self._order)
+        node = gradient_node(forward.node, seeds, grads, next(self._orders))
         for grad, lod in zip(grads, forward.lods, strict=True):
             if grad is not None:
                 self._bind(grad.name, Bound(grad, lod))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paddlewheel.compiler import codegen, gradients, storage
+from paddlewheel.compiler import codegen, gradients, replication, storage
 from paddlewheel.compiler.graph import Graph, Value
 from paddlewheel.compiler.lowering import Lowering, makes_lod, require_known_types
 from paddlewheel.compiler.passes import TRAINING
@@ -17,10 +17,16 @@ from paddlewheel.schema import RANDOM, registry
 
 @dataclass(frozen=True)
 class Options:
-    """With `differentiable`, the function is fit to run under autograd, and its inputs may require gradients."""
+    """With `differentiable`, the function is fit to run under autograd, and its inputs may require gradients.
+
+    With several `places` it takes all feeds for each place in turn, and returns all fetches likewise. The gradient of
+    each place's loss then starts at `loss_scale`.
+    """
 
     passes: tuple[Pass, ...] = TRAINING
     differentiable: bool = False
+    places: int = 1
+    loss_scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -61,25 +67,31 @@ def compile_program(
         return _finish(body, ())
 
     lowering = Lowering(block, ragged, chosen.differentiable, compile_body)
-    for name, has_lod in feeds.items():
-        lowering.add_input(name, has_lod)
-    for name, constant in (constants or {}).items():
-        lowering.add_constant(name, constant)
-    lowering.lower()
+    places = [lowering, *(lowering.twin() for _ in range(chosen.places - 1))]
+    for place in places:
+        for name, has_lod in feeds.items():
+            place.add_input(name, has_lod)
+        for name, constant in (constants or {}).items():
+            place.add_constant(name, constant)
+    if len(places) == 1:
+        lowering.lower()
+    else:
+        replication.lower_in_step(places, chosen.loss_scale, feeds)
     graph = lowering.graph
     stores = tuple(name for name in lowering.written if name in block.vars and block.vars[name].persistable)
-    graph.outputs = [lowering.output(name) for name in (*fetches, *stores)]
+    fetched = [place.output(name) for place in places for name in fetches]
+    graph.outputs = [*fetched, *map(lowering.output, stores)]
     _optimize(graph, chosen)
 
     graph.schedule()
     taken: set[Value] = set()
-    for position in range(len(fetches), len(graph.outputs)):  # Each variable of the scope has memory of its own.
+    for position in range(len(fetched), len(graph.outputs)):  # Each variable of the scope has memory of its own.
         value = graph.outputs[position]
         if value in taken or not storage.is_fresh(value):
             graph.outputs[position] = storage.copied(value, float("inf"))
         taken.add(value)
     shared = tuple(
-        graph.outputs.count(value) > 1 or not storage.is_fresh(value) for value in graph.outputs[: len(fetches)]
+        graph.outputs.count(value) > 1 or not storage.is_fresh(value) for value in graph.outputs[: len(fetched)]
     )
     loads = {name: value for name, value in lowering.loads.items() if graph.uses[value]}
     graph.inputs += loads.values()

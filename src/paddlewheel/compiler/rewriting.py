@@ -9,7 +9,7 @@ from paddlewheel.compiler.graph import Graph, Node
 from paddlewheel.schema import Op
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pass:
     """A change to a graph that leaves its results as they are, to rounding."""
 

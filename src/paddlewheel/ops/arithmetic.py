@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
+from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import broadcast_shapes, promoted, sum_to
@@ -41,6 +42,8 @@ def broadcasting(x: Spec, y: Spec, *, axis: int = -1) -> Spec:
 
 def _reduced(grads: Gradients, x: Sequence[int], y: Sequence[int], axis: int) -> Gradients:
     """Bring gradients that have the result's shape to the shapes of the operands."""
+    if x == y:
+        return grads
     padded = aligned_shapes(x, y, axis)
     first, second = (
         None if grad is None else sum_to(grad, shape) if len(shape) == len(own) else sum_to(grad, shape).reshape(own)
@@ -59,6 +62,25 @@ def _(
     x_shape: torch.Size, y_shape: torch.Size, out_grad: torch.Tensor, *, axis: int, wanted: tuple[bool, bool]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None]:
     return _reduced((out_grad if wanted[0] else None, out_grad if wanted[1] else None), x_shape, y_shape, axis)
+
+
+@op(infer=broadcasting)
+def add_relu(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
+    return torch.add(*aligned(x, y, axis)).relu_()
+
+
+@add_relu.gradient
+def _(
+    x_shape: torch.Size,
+    y_shape: torch.Size,
+    out: torch.Tensor,
+    out_grad: torch.Tensor,
+    *,
+    axis: int,
+    wanted: tuple[bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    grad = kernels.threshold_backward(out_grad, out, 0)
+    return _reduced((grad if wanted[0] else None, grad if wanted[1] else None), x_shape, y_shape, axis)
 
 
 @op(legacy="elementwise_sub", infer=broadcasting)

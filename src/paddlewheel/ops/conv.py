@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -93,6 +94,14 @@ _SETTINGS = (
     "strides", "paddings", "padding_algorithm", "dilations", "groups", "data_format", "transposed", "output_padding",
     "output_size",
 )  # fmt: skip
+
+
+IMAGES_PER_FILTER = 2
+
+
+def likely_size(shape: Sequence[int]) -> int:
+    """The number of elements, with a usual batch or image size for each that is unknown."""
+    return math.prod(32 if size == UNKNOWN else size for size in shape)
 
 
 def as_channels_last(x: torch.Tensor) -> torch.Tensor:

@@ -17,11 +17,11 @@ from paddlewheel.values.nested import Ragged, TensorArray, map_tensors
 from paddlewheel.values.tensor import Tensor
 
 
-def as_value(variable: Variable, given: Any, device: torch.device) -> Any:
+def as_value(variable: Variable, given: Any, device: torch.device, check: bool = True) -> Any:
     """What kernels see of a feed. It may share the caller's memory, which a run never changes."""
     value = _converted(variable, given)
     data = value.data if type(value) is Ragged else value
-    if variable.need_check_feed and isinstance(data, torch.Tensor):
+    if check and variable.need_check_feed and isinstance(data, torch.Tensor):
         _check(variable, data)
     return (
         value if device.type == "cpu" and getattr(data, "is_cpu", False) else map_tensors(lambda t: t.to(device), value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ import torch
 from paddlewheel.compiler import Options, Plan, compile_program
 from paddlewheel.compiler.codegen import located
 from paddlewheel.core import places, randomness
-from paddlewheel.core.errors import NotFound, PreconditionNotMet
+from paddlewheel.core.errors import KernelError, NotFound, PreconditionNotMet
 from paddlewheel.dispatch.eager import KERNEL_FAILURES
 from paddlewheel.ir import Program
 from paddlewheel.runtime import feeding
@@ -36,9 +37,6 @@ class Runner:
         options: Options | None = None,
     ) -> list[Any]:
         """The fetched values, which share memory with nothing. Feeds that the program does not declare are ignored."""
-        if places.device() != self.place.device or not torch.is_grad_enabled():
-            with places.on(self.place), torch.enable_grad():  # Tapes need autograd; nothing else is recorded.
-                return self.run(program, feed, fetches, scope, options)
         variables = program.blocks[0].vars
         values: dict[str, Any] = {}
         for name, given in feed.items():
@@ -48,15 +46,45 @@ class Runner:
                     scope.write(name, map_tensors(torch.clone, value))
                 else:
                     values[name] = value
-        plan = self.plan(program, values, fetches, options)
+        return self._call(program, self.plan(program, values, fetches, options), values.values(), scope, feed)
+
+    def run_on_places(
+        self,
+        program: Program,
+        feeds: Sequence[Mapping[str, Any]],
+        fetches: Sequence[str],
+        scope: Scope,
+        options: Options,
+    ) -> list[list[Any]]:
+        """Run data parallel, with one feed for each place. Returns, for each fetch, each place's value."""
+        if len(feeds) == 1:
+            return [[value] for value in self.run(program, feeds[0], fetches, scope, replace(options, places=1))]
+        variables = program.blocks[0].vars
+        names = [name for name in feeds[0] if name in variables]
+        if any(name not in feed for feed in feeds for name in names):
+            raise KernelError(f"Each place must be fed {names}, but they got {[list(feed) for feed in feeds]}.")
+        values = [feeding.as_value(variables[name], feed[name], self.place.device) for feed in feeds for name in names]
+        for name, value in zip(names, values, strict=False):
+            if variables[name].persistable:
+                scope.write(name, map_tensors(torch.clone, value))
+        plan = self.plan(program, dict(zip(names, values, strict=False)), fetches, replace(options, places=len(feeds)))
+        results = self._call(program, plan, values, scope, feeds[0])
+        return [results[index :: len(fetches)] for index in range(len(fetches))]
+
+    def _call(
+        self, program: Program, plan: Plan, values: Iterable[Any], scope: Scope, feed: Iterable[str]
+    ) -> list[Any]:
+        if places.device() != self.place.device or not torch.is_grad_enabled():
+            with places.on(self.place), torch.enable_grad():  # Tapes need autograd; nothing else is recorded.
+                return self._call(program, plan, values, scope, feed)
         state = self._state(plan, program, scope, feed)
         if plan.is_random and program.random_seed:
             self.seed_once(program)
         try:
-            results = plan.function(*values.values(), *state)
+            results = plan.function(*values, *state)
         except KERNEL_FAILURES as error:
             raise located(error) from None
-        for name, value in zip(plan.stores, results[len(fetches) :], strict=True):
+        for name, value in zip(plan.stores, results[len(plan.shared) :], strict=True):
             scope.write(name, value)
         return [
             map_tensors(_copy, value) if shared else value for value, shared in zip(results, plan.shared, strict=False)
@@ -81,7 +109,8 @@ class Runner:
                     raise NotFound(
                         f"Cannot fetch {name!r}: the program has no such variable outside its branches and loops.", hint
                     )
-            plan = compile_program(program, dict(zip(values, ragged, strict=True)), fetches, options)
+            with places.on(self.place):  # Constants are computed now.
+                plan = compile_program(program, dict(zip(values, ragged, strict=True)), fetches, options)
             program.compiled[key] = plan
         return plan
 

@@ -1,10 +1,18 @@
 """The optimizing passes. Each leaves a graph's results as they are, to rounding."""
 
-from paddlewheel.compiler.passes import cleanup
+from paddlewheel.compiler.passes import cleanup, fusion, memory_layout
 from paddlewheel.compiler.rewriting import Pass
 
 TRAINING: tuple[Pass, ...] = (
     cleanup.fold_constants,
     cleanup.merge_common_subexpressions,
+    fusion.fuse_attention,
+    fusion.products_to_dense,
+    fusion.unify_convolutions,
+    fusion.fuse_bias,
+    fusion.fuse_softmax_with_cross_entropy,
+    fusion.pool_before_relu,
+    fusion.fuse_elewise_add_act_pass,
+    memory_layout.choose_layout,
     cleanup.batch_updates,
 )
