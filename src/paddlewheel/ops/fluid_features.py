@@ -1,0 +1,237 @@
+"""The 1.x ops that scale, compare and encode features, and that later releases dropped or changed."""
+
+from __future__ import annotations
+
+import itertools
+
+import torch
+from torch.nn import functional
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import DType
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.fluid_losses import per_row, require_classes
+from paddlewheel.ops.rules import same, with_size
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.values.nested import Ragged, offsets_of
+
+
+@op(legacy=Legacy("lrn", out=["MidOut", "Out"]), infer=lambda x: (same(x), same(x)))
+def lrn(
+    x: torch.Tensor, *, n: int = 5, k: float = 2.0, alpha: float = 1e-4, beta: float = 0.75, data_format: str = "NCHW"
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Unlike PyTorch's, this sums the squares of `n` channels and does not average them."""
+    axis = 3 if data_format == "NHWC" else 1
+    squares = functional.pad(x.square().movedim(axis, -1), ((n - 1) // 2, n // 2))
+    energy = k + alpha * squares.unfold(-1, n, 1).sum(-1).movedim(-1, axis)
+    return energy, x * energy.pow(-beta)
+
+
+@op(
+    legacy=Legacy("norm", out=["Out", "Norm"], named="l2_normalize"),
+    infer=lambda x, *, axis: (same(x), x.shaped(with_size(x.shape, axis, 1))),
+)
+def l2_normalize(x: torch.Tensor, *, axis: int, epsilon: float = 1e-10) -> tuple[torch.Tensor, torch.Tensor]:
+    length = (x.square().sum(axis, keepdim=True) + epsilon).sqrt()
+    return x / length, length
+
+
+@op(legacy=Legacy("cos_sim", out=["Out", "XNorm", "YNorm"]), infer=lambda x, y: (per_row(x), per_row(x), per_row(y)))
+def cos_sim(x: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    x, y = x.flatten(1), y.flatten(1)
+    x_norm, y_norm = (torch.linalg.vector_norm(each, dim=1, keepdim=True) for each in (x, y))
+    return (x * y).sum(1, keepdim=True) / (x_norm * y_norm), x_norm, y_norm
+
+
+@op(legacy="affine_channel", infer=same)
+def affine_channel(
+    x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, *, data_layout: str = "NCHW"
+) -> torch.Tensor:
+    shape = [-1] + [1] * (x.ndim - 2) * (data_layout == "NCHW")
+    return torch.addcmul(bias.reshape(shape), x, scale.reshape(shape))
+
+
+@op(
+    legacy=Legacy("data_norm", out=["Y", "Means", "Scales"], scale_w="scale_w", bias="bias"),
+    infer=lambda x, size, *others: (same(x), same(size), same(size)),
+)
+def data_norm(
+    x: torch.Tensor,
+    batch_size: torch.Tensor,
+    batch_sum: torch.Tensor,
+    batch_square_sum: torch.Tensor,
+    scale_w: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    *,
+    slot_dim: int = -1,
+    enable_scale_and_shift: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """With `slot_dim`, columns come in groups of that many, and a group whose first column is zero stays zero."""
+    means, scales = (batch_sum / batch_size).detach(), (batch_size / batch_square_sum).sqrt().detach()
+    y = (x - means) * scales
+    if enable_scale_and_shift and scale_w is not None and bias is not None:
+        y = y * scale_w + bias
+        if slot_dim > 0:
+            y = y * (x[:, ::slot_dim].abs() >= 1e-7).repeat_interleave(slot_dim, 1)
+    return y, means, scales
+
+
+@op(
+    legacy=Legacy("cvm", out="Y", cvm="CVM"),
+    infer=lambda x, cvm, *, use_cvm: x.shaped((x.shape[0], x.shape[1] - 2 * (not use_cvm))),
+    aliasing=MAY_ALIAS,
+)
+def cvm(x: torch.Tensor, cvm: torch.Tensor, *, use_cvm: bool = True) -> torch.Tensor:
+    """The first two columns count shows and clicks. They become a log count and a log rate, or are dropped."""
+    if not use_cvm:
+        return x[:, 2:]
+    shows, clicks = x[:, :2].detach().log1p().split(1, 1)
+    return torch.cat([shows, clicks - shows, x[:, 2:]], 1)
+
+
+@op(legacy="soft_relu", infer=same)
+def soft_relu(x: torch.Tensor, *, threshold: float = 40.0) -> torch.Tensor:
+    return functional.softplus(x.clamp(-threshold, threshold))
+
+
+@op(legacy="add_position_encoding", infer=same)
+def add_position_encoding(x: Ragged, *, alpha: float = 1.0, beta: float = 1.0) -> torch.Tensor:
+    """Sines fill the first half of the last axis and cosines the second."""
+    data, half = x.data, x.data.shape[-1] // 2
+    if x.lod:
+        starts = torch.tensor(x.lod[-1], device=data.device)
+        positions = torch.arange(len(data), device=data.device) - starts[:-1].repeat_interleave(starts.diff())
+    else:
+        positions = torch.arange(data.shape[1], device=data.device)
+    exponents = torch.linspace(0, 1, half, dtype=torch.float64, device=data.device) if half > 1 else 1
+    angles = positions.double().unsqueeze(1) / 10000**exponents
+    return alpha * data + beta * torch.cat([angles.sin(), angles.cos()], 1).to(data.dtype)
+
+
+@op(legacy="fsp", infer=lambda x, y: x.shaped((*x.shape[:2], y.shape[1])))
+def fsp(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return x.flatten(2) @ y.flatten(2).mT / (x.shape[2] * x.shape[3])
+
+
+@op(legacy="similarity_focus", infer=same, differentiable=False)
+def similarity_focus(x: torch.Tensor, *, axis: int, indexes: tuple[int, ...]) -> torch.Tensor:
+    """Mark, in each chosen plane, the largest element, then the largest outside its row and column, and so on."""
+    planes = x.movedim(axis, 1)
+    marked = torch.zeros_like(planes[:, :1])
+    samples = torch.arange(len(x), device=x.device)
+    for index in indexes:
+        left = planes[:, index].clone()
+        for _step in range(min(left.shape[1:])):
+            rows, columns = torch.unravel_index(left.flatten(1).argmax(1), left.shape[1:])
+            marked[samples, 0, rows, columns] = 1
+            left[samples, rows] = left[samples, :, columns] = -torch.inf
+    return marked.expand_as(planes).movedim(1, axis).contiguous()
+
+
+@op(
+    legacy=Legacy("one_hot", depth=Dynamic("depth", "depth_tensor")),
+    infer=lambda x, *, depth, dtype: Spec((*x.shape[:-1], depth), dtype),
+    differentiable=False,
+)
+def one_hot_column(
+    x: torch.Tensor, *, depth: int = -1, dtype: DType = dtypes.float32, allow_out_of_range: bool = False
+) -> torch.Tensor:
+    """The last axis of `x` has the size one, and the classes replace it."""
+    if x.shape[-1] != 1:
+        raise InvalidArgument(f"The last size of the labels must be 1, but their shape is {list(x.shape)}.")
+    if not allow_out_of_range:
+        require_classes(x, depth)
+    return (x == torch.arange(depth, device=x.device)).to(dtype.torch)
+
+
+def _flag(x: Spec) -> Spec:
+    return Spec((1,), dtypes.bool_)
+
+
+@op(legacy="isfinite", infer=_flag, differentiable=False, lod=False)
+def all_finite(x: torch.Tensor) -> torch.Tensor:
+    return x.isfinite().all().reshape(1)
+
+
+@op(legacy="isinf", infer=_flag, differentiable=False, lod=False)
+def any_inf(x: torch.Tensor) -> torch.Tensor:
+    return x.isinf().any().reshape(1)
+
+
+@op(legacy="isnan", infer=_flag, differentiable=False, lod=False)
+def any_nan(x: torch.Tensor) -> torch.Tensor:
+    return x.isnan().any().reshape(1)
+
+
+@op(legacy="diag", infer=lambda diagonal: diagonal.shaped(diagonal.shape * 2), lod=False)
+def diagonal_matrix(diagonal: torch.Tensor) -> torch.Tensor:
+    return torch.diag(diagonal.reshape(-1))
+
+
+@op(
+    legacy=Legacy("unique_with_counts", out=["Out", "Index", "Count"]),
+    infer=lambda x, *, dtype: (x.shaped([UNKNOWN]), Spec(x.shape, dtype), Spec((UNKNOWN,), dtype)),
+    differentiable=False,
+    lod=False,
+)
+def unique_with_counts(x: torch.Tensor, *, dtype: DType) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The distinct values in the order in which they first appear."""
+    values, inverse, counts = torch.unique(x, return_inverse=True, return_counts=True)
+    positions = torch.arange(len(x), device=x.device)
+    order = torch.zeros_like(counts).scatter_reduce_(0, inverse, positions, "amin", include_self=False).argsort()
+    return values[order], order.argsort()[inverse].to(dtype.torch), counts[order].to(dtype.torch)
+
+
+@op(legacy=Legacy("filter_by_instag", out=["Out", "LossWeight", "IndexMap"], ins_tag="Ins_tag", filter_tag="Filter_tag"))
+def filter_by_instag(
+    ins: Ragged, ins_tag: Ragged, filter_tag: torch.Tensor, *, is_lod: bool, out_val_if_empty: int = 0
+) -> tuple[Ragged, torch.Tensor, torch.Tensor]:
+    """Keep the samples that have one of the tags. If none has, the result is one filler row of weight zero."""
+    rows = ins.lod[0] if is_lod else range(len(ins.data) + 1)
+    tags = ins_tag.lod[0] if ins_tag.lod else range(len(ins_tag.data) + 1)
+    wanted = torch.isin(ins_tag.data, filter_tag).reshape(len(ins_tag.data), -1).any(1).tolist()
+    kept = [range(rows[i], rows[i + 1]) for i in range(len(tags) - 1) if any(wanted[tags[i] : tags[i + 1]])]
+    offsets = offsets_of(map(len, kept))
+    if not kept:
+        filler = ins.data[:1] * 0 + out_val_if_empty
+        return Ragged(filler, ((0, 1),)), filler.new_zeros(1, 1), filter_tag.new_tensor([[0, 1, 1]])
+    moves = [[start, each.start, len(each)] for start, each in zip(offsets, kept, strict=False)]
+    out = Ragged(ins.data[[row for each in kept for row in each]], (offsets,))
+    return out, ins.data.new_ones(len(kept), 1), filter_tag.new_tensor(moves)
+
+
+@filter_by_instag.infer
+def _(ins: Spec, ins_tag: Spec, filter_tag: Spec) -> tuple[Spec, Spec, Spec]:
+    return ins.shaped((UNKNOWN, *ins.shape[1:])), ins.shaped((UNKNOWN, 1)), filter_tag.shaped((UNKNOWN, 3))
+
+
+@op(legacy="tree_conv", infer=lambda nodes, edges, filter: nodes.shaped((*nodes.shape[:2], *filter.shape[2:])))
+def tree_conv(
+    nodes_vector: torch.Tensor, edge_set: torch.Tensor, filter: torch.Tensor, *, max_depth: int = 2
+) -> torch.Tensor:
+    """Edges go from parent to child, and number the nodes from 1. A zero ends the list."""
+    windows = nodes_vector.new_tensor([_windows(edges, nodes_vector.shape[1], max_depth) for edges in edge_set.tolist()])
+    return torch.einsum("bnmw,bmf,fwok->bnok", windows, nodes_vector, filter)
+
+
+def _windows(edges: list[list[int]], count: int, max_depth: int) -> list[list[list[float]]]:
+    """How far each node below each root counts as left, as right and as top (Mou et al., 2016)."""
+    children: dict[int, list[int]] = {}
+    for parent, child in itertools.takewhile(all, edges):
+        children.setdefault(parent - 1, []).append(child - 1)
+    shares = [[[0.0] * 3 for _ in range(count)] for _ in range(count)]
+    for root in range(min(count, sum(map(len, children.values())) + 1)):
+        level = [(root, 0.5)]
+        for depth in range(max_depth):
+            top = 1 - depth / max_depth
+            for node, position in level:
+                left = (1 - top) * position
+                shares[root][node] = [left, (1 - top) * (1 - left), top]
+            families = [children.get(node, []) for node, _ in level]
+            level = [
+                (child, index / (len(family) - 1) if len(family) > 1 else 0.5)
+                for family in families
+                for index, child in enumerate(family)
+            ]
+    return shares

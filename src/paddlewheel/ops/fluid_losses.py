@@ -1,0 +1,147 @@
+"""The losses that only `fluid.layers` has. Each gives one value for each row, or for each element."""
+
+from __future__ import annotations
+
+import torch
+from torch.nn import functional
+
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.rules import agreed, same
+from paddlewheel.schema import Legacy, Spec
+
+_LARGEST_LOSS = 1e20  # What Paddle gives for a probability of zero.
+
+
+def per_row(x: Spec) -> Spec:
+    return x.shaped((x.shape[0], 1))
+
+
+def require_classes(label: torch.Tensor, count: int) -> None:
+    if label.numel() and not 0 <= int(label.min()) <= int(label.max()) < count:
+        raise InvalidArgument(
+            f"Labels must be from 0 to {count - 1}, but they run from {int(label.min())} to {int(label.max())}."
+        )
+
+
+def _picked(x: torch.Tensor, label: torch.Tensor, ignore_index: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Each label as an index with a last axis of one, the probability that it picks, and whether it is ignored."""
+    index = label.long().reshape(*x.shape[:-1], 1)
+    ignored = index == ignore_index
+    index = index.masked_fill(ignored, 0)
+    try:
+        return index, x.gather(-1, index).masked_fill(ignored, 1), ignored
+    except RuntimeError:
+        require_classes(index, x.shape[-1])
+        raise
+
+
+@op(
+    legacy=[
+        Legacy("cross_entropy2", out="Y", unused=["XShape", "MatchX"], fixed={"soft_label": False}),
+        Legacy("cross_entropy", out="Y"),
+    ]
+)
+def cross_entropy(
+    x: torch.Tensor, label: torch.Tensor, *, soft_label: bool = False, ignore_index: int = -100
+) -> torch.Tensor:
+    """`x` holds probabilities."""
+    if soft_label:
+        return -(label * x.log().clamp(min=-_LARGEST_LOSS)).sum(-1, keepdim=True)
+    loss = _picked(x, label, ignore_index)[1].log().neg()
+    return (loss if x.dtype is torch.float16 else loss.clamp(max=_LARGEST_LOSS)).reshape(label.shape)
+
+
+@cross_entropy.infer
+def _(x: Spec, label: Spec, *, soft_label: bool) -> Spec:
+    if label.ndim not in (x.ndim, x.ndim - (not soft_label)):
+        raise InvalidArgument(f"The labels must have the rank of the probabilities, {x.ndim}, or one less.")
+    rows = [agreed(*pair, "The leading sizes of both") for pair in zip(x.shape[:-1], label.shape, strict=False)]
+    if label.ndim < x.ndim:
+        return x.shaped(rows)
+    agreed(label.shape[-1], x.shape[-1] if soft_label else 1, "The last size of the labels and the size expected")
+    return x.shaped((*rows, 1))
+
+
+@cross_entropy.gradient_when(lambda attrs: not attrs["soft_label"])
+def _(x: torch.Tensor, label: torch.Tensor, out_grad: torch.Tensor, *, ignore_index: int) -> torch.Tensor:
+    index, picked, ignored = _picked(x, label, ignore_index)
+    slope = (out_grad.reshape(index.shape) / picked).neg_().masked_fill_(ignored, 0)
+    return torch.zeros_like(x).scatter_(-1, index, slope)
+
+
+@op(legacy=Legacy("smooth_l1_loss", out=["Diff", "Out"]), infer=lambda x, *others: (same(x), per_row(x)))
+def smooth_l1(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    inside_weight: torch.Tensor | None,
+    outside_weight: torch.Tensor | None,
+    *,
+    sigma: float = 1.0,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    difference = x - y if inside_weight is None else (x - y) * inside_weight
+    loss = functional.smooth_l1_loss(difference, torch.zeros_like(difference), reduction="none", beta=sigma**-2)
+    loss = loss if outside_weight is None else loss * outside_weight
+    return difference, loss.reshape(len(x), -1).sum(1, keepdim=True)
+
+
+@op(legacy="rank_loss", infer=lambda label, left, right: same(left))
+def rank_loss(label: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    return functional.softplus(left - right) - label * (left - right)
+
+
+@op(legacy=Legacy("margin_rank_loss", out=["Out", "Activated"]), infer=lambda x1, *others: (same(x1), same(x1)))
+def margin_rank_loss(
+    x1: torch.Tensor, x2: torch.Tensor, label: torch.Tensor, *, margin: float = 0.0
+) -> tuple[torch.Tensor, torch.Tensor]:
+    loss = torch.relu(margin - label * (x1 - x2))
+    return loss, (loss > 0).to(loss.dtype)
+
+
+@op(legacy=Legacy("hinge_loss", out="Loss"), infer=same)
+def hinge_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    return torch.relu(1 - logits * (2 * labels - 1))
+
+
+@op(legacy=Legacy("bpr_loss", out="Y"), infer=lambda x, label: x.shaped((*x.shape[:-1], 1)))
+def bpr_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
+    require_classes(label, x.shape[-1])
+    index = label.long().reshape(*x.shape[:-1], 1)
+    against = functional.softplus(x - x.gather(-1, index)).scatter(-1, index, 0)
+    return against.sum(-1, keepdim=True) / (x.shape[-1] - 1)
+
+
+@op(legacy=Legacy("teacher_student_sigmoid_loss", out="Y"), infer=same)
+def teacher_student_sigmoid_loss(
+    x: torch.Tensor, label: torch.Tensor, *, soft_max_up_bound: float = 15.0, soft_max_lower_bound: float = -15.0
+) -> torch.Tensor:
+    """A label packs a click and a teacher's score: -2 or -1 without a score, and otherwise click + score."""
+    x = torch.where((x > soft_max_lower_bound) & (x < soft_max_up_bound), x, x.detach())
+    clicked = ((label >= 1) | ((label >= -1) & (label < 0))).to(x.dtype)
+    taught = functional.softplus(x) - x * (label - clicked)
+    return functional.softplus(x) - x * clicked + taught * (label >= 0)
+
+
+@op(
+    legacy=Legacy("center_loss", out=["SampleCenterDiff", "Loss"]),
+    infer=lambda x, label, centers, rate: (x.shaped((x.shape[0], centers.shape[1])), per_row(x)),
+    writes={"centers": "CentersOut"},
+    writing=lambda attrs: attrs["need_update"],
+)
+def center_loss(
+    x: torch.Tensor,
+    label: torch.Tensor,
+    centers: torch.Tensor,
+    center_update_rate: torch.Tensor,
+    *,
+    cluster_num: int,
+    need_update: bool,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    require_classes(label, cluster_num)
+    label = label.reshape(-1).long()
+    difference = x.reshape(len(x), -1) - centers.detach()[label]
+    if need_update:
+        with torch.no_grad():
+            share = center_update_rate / (1 + torch.bincount(label, minlength=cluster_num))[label]
+            centers.index_add_(0, label, difference * share.reshape(-1, 1))
+    return difference, difference.square().sum(1, keepdim=True) / 2
