@@ -145,25 +145,6 @@ def one_hot_column(
     return (x == torch.arange(depth, device=x.device)).to(dtype.torch)
 
 
-def _flag(x: Spec) -> Spec:
-    return Spec((1,), dtypes.bool_)
-
-
-@op(legacy="isfinite", infer=_flag, differentiable=False, lod=False)
-def all_finite(x: torch.Tensor) -> torch.Tensor:
-    return x.isfinite().all().reshape(1)
-
-
-@op(legacy="isinf", infer=_flag, differentiable=False, lod=False)
-def any_inf(x: torch.Tensor) -> torch.Tensor:
-    return x.isinf().any().reshape(1)
-
-
-@op(legacy="isnan", infer=_flag, differentiable=False, lod=False)
-def any_nan(x: torch.Tensor) -> torch.Tensor:
-    return x.isnan().any().reshape(1)
-
-
 @op(legacy="diag", infer=lambda diagonal: diagonal.shaped(diagonal.shape * 2), lod=False)
 def diagonal_matrix(diagonal: torch.Tensor) -> torch.Tensor:
     return torch.diag(diagonal.reshape(-1))
@@ -183,7 +164,9 @@ def unique_with_counts(x: torch.Tensor, *, dtype: DType) -> tuple[torch.Tensor, 
     return values[order], order.argsort()[inverse].to(dtype.torch), counts[order].to(dtype.torch)
 
 
-@op(legacy=Legacy("filter_by_instag", out=["Out", "LossWeight", "IndexMap"], ins_tag="Ins_tag", filter_tag="Filter_tag"))
+@op(
+    legacy=Legacy("filter_by_instag", out=["Out", "LossWeight", "IndexMap"], ins_tag="Ins_tag", filter_tag="Filter_tag")
+)
 def filter_by_instag(
     ins: Ragged, ins_tag: Ragged, filter_tag: torch.Tensor, *, is_lod: bool, out_val_if_empty: int = 0
 ) -> tuple[Ragged, torch.Tensor, torch.Tensor]:
@@ -211,7 +194,9 @@ def tree_conv(
     nodes_vector: torch.Tensor, edge_set: torch.Tensor, filter: torch.Tensor, *, max_depth: int = 2
 ) -> torch.Tensor:
     """Edges go from parent to child, and number the nodes from 1. A zero ends the list."""
-    windows = nodes_vector.new_tensor([_windows(edges, nodes_vector.shape[1], max_depth) for edges in edge_set.tolist()])
+    windows = nodes_vector.new_tensor(
+        [_windows(edges, nodes_vector.shape[1], max_depth) for edges in edge_set.tolist()]
+    )
     return torch.einsum("bnmw,bmf,fwok->bnok", windows, nodes_vector, filter)
 
 

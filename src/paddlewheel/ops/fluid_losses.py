@@ -7,10 +7,8 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops.rules import agreed, same
+from paddlewheel.ops.rules import same
 from paddlewheel.schema import Legacy, Spec
-
-_LARGEST_LOSS = 1e20  # What Paddle gives for a probability of zero.
 
 
 def per_row(x: Spec) -> Spec:
@@ -22,52 +20,6 @@ def require_classes(label: torch.Tensor, count: int) -> None:
         raise InvalidArgument(
             f"Labels must be from 0 to {count - 1}, but they run from {int(label.min())} to {int(label.max())}."
         )
-
-
-def _picked(x: torch.Tensor, label: torch.Tensor, ignore_index: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Each label as an index with a last axis of one, the probability that it picks, and whether it is ignored."""
-    index = label.long().reshape(*x.shape[:-1], 1)
-    ignored = index == ignore_index
-    index = index.masked_fill(ignored, 0)
-    try:
-        return index, x.gather(-1, index).masked_fill(ignored, 1), ignored
-    except RuntimeError:
-        require_classes(index, x.shape[-1])
-        raise
-
-
-@op(
-    legacy=[
-        Legacy("cross_entropy2", out="Y", unused=["XShape", "MatchX"], fixed={"soft_label": False}),
-        Legacy("cross_entropy", out="Y"),
-    ]
-)
-def cross_entropy(
-    x: torch.Tensor, label: torch.Tensor, *, soft_label: bool = False, ignore_index: int = -100
-) -> torch.Tensor:
-    """`x` holds probabilities."""
-    if soft_label:
-        return -(label * x.log().clamp(min=-_LARGEST_LOSS)).sum(-1, keepdim=True)
-    loss = _picked(x, label, ignore_index)[1].log().neg()
-    return (loss if x.dtype is torch.float16 else loss.clamp(max=_LARGEST_LOSS)).reshape(label.shape)
-
-
-@cross_entropy.infer
-def _(x: Spec, label: Spec, *, soft_label: bool) -> Spec:
-    if label.ndim not in (x.ndim, x.ndim - (not soft_label)):
-        raise InvalidArgument(f"The labels must have the rank of the probabilities, {x.ndim}, or one less.")
-    rows = [agreed(*pair, "The leading sizes of both") for pair in zip(x.shape[:-1], label.shape, strict=False)]
-    if label.ndim < x.ndim:
-        return x.shaped(rows)
-    agreed(label.shape[-1], x.shape[-1] if soft_label else 1, "The last size of the labels and the size expected")
-    return x.shaped((*rows, 1))
-
-
-@cross_entropy.gradient_when(lambda attrs: not attrs["soft_label"])
-def _(x: torch.Tensor, label: torch.Tensor, out_grad: torch.Tensor, *, ignore_index: int) -> torch.Tensor:
-    index, picked, ignored = _picked(x, label, ignore_index)
-    slope = (out_grad.reshape(index.shape) / picked).neg_().masked_fill_(ignored, 0)
-    return torch.zeros_like(x).scatter_(-1, index, slope)
 
 
 @op(legacy=Legacy("smooth_l1_loss", out=["Diff", "Out"]), infer=lambda x, *others: (same(x), per_row(x)))
