@@ -24,6 +24,7 @@ from paddlewheel.values.tensor import Tensor
 __version__ = _RELEASE.text
 
 _process.configure()
+_Program.zero_d_setting = _RELEASE.has_zero_d
 if not _RELEASE.is_3:
     _Program.pir_setting = False
 if _RELEASE.starts_static:

@@ -12,11 +12,12 @@ import torch
 from paddlewheel.compiler import glue
 from paddlewheel.compiler.graph import Graph, Node, Value, gradient_node
 from paddlewheel.core.dtypes import Kind
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, Unimplemented
 from paddlewheel.ir import Block, Operation, Program, binding, pairing
 from paddlewheel.ir.binding import Use, flatten, map_operand
 from paddlewheel.ir.block import MARKERS, is_gradient_type
 from paddlewheel.ir.operation import EMPTY
+from paddlewheel.ops import layout
 from paddlewheel.schema import IO, Body, Op, registry
 from paddlewheel.schema.op import Form, Port
 from paddlewheel.values.nested import TensorArray
@@ -70,6 +71,7 @@ class Lowering:
         self.loads: dict[str, Value] = {}  # What is read before it is written, and so has to come from the scope.
         self.written: dict[str, None] = {}
         self._lowered: dict[tuple[str, object], _Lowered] = {}
+        self._widened: set[Value] = set()
         self._operation: Operation | None = None
         self._orders = itertools.count()
 
@@ -177,12 +179,29 @@ class Lowering:
         for port, result in zip(op.results, results, strict=True):
             for value in filter(None, flatten([result])):
                 plain = port.form is Form.DENSE or (port.form is Form.WHOLE and not self.ragged)
-                self._bind(value.name, Bound(value, lod) if plain else self._unpacked(value))
+                if plain and self._is_widened(value, operation):
+                    self._widened.add(value)
+                    self._bind(value.name, Bound(self._reshaped(value, (1,))))
+                else:
+                    self._bind(value.name, Bound(value, lod) if plain else self._unpacked(value))
         places: list[Place | None] = []
         for slot, result in zip(slots, results, strict=False):
             places += [(slot, position) for position in range(len(result) if isinstance(result, list) else 1)]
         sources = [use and (use.slot, use.position) for use in flatten(uses.values())]
         return _Lowered(node, sources, places, [each and each.lod for each in flatten(bound.values())])
+
+    def _is_widened(self, value: Value, operation: Operation) -> bool:
+        """Whether the op gives a 0-d result where the program declares the shape [1], as programs did up to 2.4."""
+        if value.spec is None or value.spec.shape != (1,) or value.spec.kind is not Kind.LOD_TENSOR:
+            return False
+        try:
+            specs = self.block.inferred_outputs(operation)
+        except (EnforceNotMet, ValueError, IndexError):
+            return False  # Old files declare shapes that no rule accepts. The kernel is the judge.
+        return any(variable.name == value.name and not spec.shape for variable, spec in specs.items())
+
+    def _reshaped(self, value: Value, shape: tuple[int, ...]) -> Value:
+        return self.call(layout.reshape, value, shape=shape)
 
     def _results(self, port: Port, names: Sequence[str]) -> Any:
         values = [None if name == EMPTY else self._value(name) for name in names]
@@ -238,6 +257,9 @@ class Lowering:
 
         seed_places, grad_places = turned(forward.results), turned(forward.inputs)
         seeds = map_operand(lambda name: self.read(name, True).value, named(operation.input_slots, seed_places))
+        for position, result in enumerate(flatten(forward.node.results)):
+            if result in self._widened and seeds[position] is not None:
+                seeds[position] = self._reshaped(seeds[position], ())
         grads = map_operand(self._value, named(operation.output_slots, grad_places))
         node = gradient_node(forward.node, seeds, grads, next(self._orders))
         for grad, lod in zip(grads, forward.lods, strict=True):

@@ -11,7 +11,7 @@ from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.ir import binding
 from paddlewheel.ir.operation import Operation, Slots
 from paddlewheel.ir.variable import ParameterVariable, Variable
-from paddlewheel.schema import Op, registry
+from paddlewheel.schema import Op, Spec, registry
 from paddlewheel.schema.spelling import VarRef
 
 if TYPE_CHECKING:
@@ -165,23 +165,30 @@ class Block:
         del self.operations[index]
         self.program.changed()
 
-    def infer_outputs(self, operation: Operation) -> None:
+    def inferred_outputs(self, operation: Operation) -> dict[Variable, Spec]:
+        """What the op's shape rule says of each output. Nothing, where an input has no declared shape."""
         call = binding.bind(operation)
         inputs = {
             name: binding.map_operand(lambda use: self.var_recursive(use.name), operand)
             for name, operand in call.inputs.items()
         }
         if call.op.body_attribute or not shapes_are_declared(inputs):
-            return
+            return {}
         attrs = {name: binding.resolve_attribute(value, self.var_recursive) for name, value in call.attrs.items()}
         results = dict(zip(call.spelling.out, binding.infer(call.op, inputs, attrs), strict=False))
         for name, slot in call.op.writes.items():
             results[slot] = binding.map_operand(lambda variable: variable.spec, inputs[name])
-        for slot, specs in results.items():
-            for name, spec in zip(operation.output(slot), binding.flatten([specs]), strict=False):
-                variable = self.find(name)
-                if variable is not None and spec is not None:
-                    variable.set_spec(spec)
+        return {
+            variable: spec
+            for slot, specs in results.items()
+            for variable, spec in zip(map(self.find, operation.output(slot)), binding.flatten([specs]), strict=False)
+            if variable is not None and spec is not None
+        }
+
+    def infer_outputs(self, operation: Operation) -> None:
+        for variable, spec in self.inferred_outputs(operation).items():
+            widened = not spec.shape and spec.kind is Kind.LOD_TENSOR and not self.program.has_zero_d
+            variable.set_spec(spec.shaped([1]) if widened else spec)
 
     def complete_captures(self, operation: Operation) -> None:
         """List in a control-flow operation's slots every outer variable that its block reads or writes.

@@ -23,6 +23,7 @@ class Supplier(Protocol):
 class Program:
     # Whether programs show PIR's face: True or False for all of them, or None for those that are not legacy.
     pir_setting: bool | None = None
+    zero_d_setting = True  # Up to release 2.4 there were no 0-d tensors.
 
     def __init__(self) -> None:
         self.compiled: dict[Any, Any] = {}  # What has been derived from the program since it last changed.
@@ -40,6 +41,10 @@ class Program:
     @property
     def is_pir(self) -> bool:
         return not self.is_legacy if Program.pir_setting is None else Program.pir_setting
+
+    @property
+    def has_zero_d(self) -> bool:
+        return Program.zero_d_setting and not self.is_legacy
 
     @property
     def random_seed(self) -> int:
