@@ -1,0 +1,86 @@
+"""Losses that sum over all alignments of two sequences: CTC and the transducer's."""
+
+from __future__ import annotations
+
+import torch
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.dispatch import op
+from paddlewheel.schema import UNKNOWN, Legacy
+from paddlewheel.values.nested import Ragged, lengths_of
+
+
+def _with_gradient_times(x: torch.Tensor, factor: torch.Tensor | float) -> torch.Tensor:
+    return x.detach() + (x - x.detach()) * factor
+
+
+@op(
+    legacy=Legacy("warpctc", out="Loss", unused=["WarpCTCGrad"]),
+    infer=lambda logits, label, *lengths: logits.shaped((logits.shape[1] if logits.ndim == 3 else UNKNOWN, 1)),
+    lod=False,
+)
+def warpctc(
+    logits: Ragged,
+    label: Ragged,
+    logits_length: torch.Tensor | None,
+    label_length: torch.Tensor | None,
+    *,
+    blank: int = 0,
+    norm_by_times: bool = False,
+) -> torch.Tensor:
+    """Of padded logits [T, N, C] with lengths, or of LoD tensors. A label that cannot be aligned costs 0.
+
+    `norm_by_times` divides only the gradient by the number of steps.
+    """
+    scores, targets = logits.data, label.data.long()
+    if logits_length is None or label_length is None:
+        if not (logits.lod and label.lod):
+            raise InvalidArgument("Logits and labels must both have a LoD, or both come with lengths.")
+        steps, counts = lengths_of(logits.lod[-1]), lengths_of(label.lod[-1])
+        scores, targets = (
+            pad_sequence(scores.flatten(1).split(steps)),
+            pad_sequence(targets.flatten().split(counts), True),
+        )
+    else:
+        steps, counts = logits_length.flatten().tolist(), label_length.flatten().tolist()
+    used = torch.arange(targets.shape[1]) < torch.tensor(counts)[:, None]
+    wrong = targets[used.to(targets.device) & ((targets < 0) | (targets >= scores.shape[-1]))]
+    if wrong.numel():
+        raise OutOfRange(f"Labels must be from 0 to {scores.shape[-1] - 1}, but one is {wrong[0].item()}.")
+    loss = functional.ctc_loss(scores.log_softmax(-1), targets, steps, counts, blank, "none", zero_infinity=True)
+    return (_with_gradient_times(loss, 1 / loss.new_tensor(steps)) if norm_by_times else loss).unsqueeze(1)
+
+
+@op(
+    legacy=Legacy(
+        "warprnnt",
+        out="loss",
+        unused=["warprnntgrad"],
+        input="input",
+        label="label",
+        input_lengths="input_lengths",
+        label_lengths="label_lengths",
+    ),
+    infer=lambda input, *others: input.shaped(input.shape[:1]),
+)
+def warprnnt(
+    input: torch.Tensor,
+    label: torch.Tensor,
+    input_lengths: torch.Tensor,
+    label_lengths: torch.Tensor,
+    *,
+    blank: int = 0,
+    fastemit_lambda: float = 0.0,
+) -> torch.Tensor:
+    """Of log-probabilities [N, T, U + 1, C]. `fastemit_lambda` raises the gradient of emitting a label."""
+    batch, steps, places, _ = input.shape
+    stay = input[..., blank]
+    wanted = label[:, None, : places - 1, None].long().clamp(min=0).expand(-1, steps, -1, -1)
+    emit = _with_gradient_times(input[:, :, :-1].gather(3, wanted).squeeze(3), 1 + fastemit_lambda)
+    emitted = functional.pad(emit.cumsum(2), (1, 0))
+    rows = [emitted[:, 0]]
+    for step in range(1, steps):
+        rows.append(emitted[:, step] + torch.logcumsumexp(rows[-1] + stay[:, step - 1] - emitted[:, step], 1))
+    return -(torch.stack(rows, 1) + stay)[torch.arange(batch), input_lengths.long() - 1, label_lengths.long()]

@@ -1,0 +1,62 @@
+"""Dropout."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from paddlewheel.core import dtypes, randomness
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.rules import same
+from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy
+
+
+def _dropped(
+    x: torch.Tensor, seed_tensor: Any, *, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool
+) -> tuple[torch.Tensor, torch.Tensor, Any]:
+    """The result, the mask, and the factor that takes `x` to the result, which is None where that is 1."""
+    if not 0 <= p <= 1:
+        raise InvalidArgument(f"The probability of dropping must be from 0 to 1, but it is {p}.")
+    upscale = mode == "upscale_in_train"
+    if is_test:
+        mask = torch.ones((), dtype=torch.uint8, device=x.device).expand(x.shape)
+        return (x, mask, None) if upscale else (x * (1 - p), mask, 1 - p)
+    # A seed of 0 would mean the shared generator.
+    own_seed = int(seed_tensor) + 1 if seed_tensor is not None else seed + 1 if fix_seed else 0
+    mask = torch.empty(x.shape, dtype=torch.uint8, device=x.device)
+    factor = mask.bernoulli_(1 - p, generator=randomness.generator(x.device, own_seed)).to(x.dtype, copy=True)
+    if upscale and p < 1:
+        factor.div_(1 - p)
+    return x * factor, mask, factor
+
+
+@op(
+    legacy=Legacy(
+        "dropout", out=("Out", "Mask"), seed_tensor="Seed", p=Dynamic("dropout_prob"), mode="dropout_implementation"
+    ),
+    infer=lambda x, seed_tensor: (same(x), same(x).typed(dtypes.uint8)),
+    effects=RANDOM,
+    aliasing=MAY_ALIAS,
+)
+def dropout(
+    x: torch.Tensor,
+    seed_tensor: torch.Tensor | None,
+    *,
+    p: float = 0.5,
+    is_test: bool = False,
+    mode: str = "downgrade_in_infer",
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The result and the mask of what is kept. Unless `mode` is "upscale_in_train", it scales down in tests."""
+    return _dropped(x, seed_tensor, p=p, is_test=is_test, mode=mode, seed=seed, fix_seed=fix_seed)[:2]
+
+
+dropout.saving(_dropped)
+
+
+@dropout.gradient
+def _(saved: Any, out_grad: torch.Tensor) -> torch.Tensor:
+    return out_grad if saved is None else out_grad * saved

@@ -1,0 +1,94 @@
+"""Looking up rows by id, and one-hot rows."""
+
+from __future__ import annotations
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import DType
+from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
+from paddlewheel.dispatch import op
+from paddlewheel.schema import Dynamic, Legacy, Spec
+
+
+def _as_ids(ids: torch.Tensor) -> torch.Tensor:
+    if ids.is_floating_point():
+        raise WrongType(f"Ids must be integers, but their type is {str(ids.dtype)[6:]}.")
+    return ids if ids.dtype is torch.int64 else ids.long()
+
+
+def _check_range(ids: torch.Tensor, count: int) -> None:
+    outside = ids[(ids < 0) | (ids >= count)]
+    if outside.numel():
+        raise OutOfRange(f"Ids must be from 0 to {count - 1}, but one is {outside[0].item()}.")
+
+
+def _rows(ids: torch.Tensor, w: torch.Tensor, padding_idx: int, by_frequency: bool = False) -> torch.Tensor:
+    ids = _as_ids(ids)
+    try:
+        rows = torch.embedding(w, ids, -1, by_frequency)
+    except IndexError:
+        _check_range(ids, len(w))
+        raise
+    return rows if padding_idx < 0 else rows.masked_fill_((ids == padding_idx).unsqueeze(-1), 0)
+
+
+def _row_spec(shape: tuple[int, ...], ids: Spec, w: Spec) -> Spec:
+    if w.ndim != 2:
+        raise InvalidArgument(f"The table must have 2 axes, but its shape is {list(w.shape)}.")
+    if not ids.dtype.is_integer:
+        raise WrongType(f"Ids must be integers, but their type is {ids.dtype.label}.")
+    return w.shaped((*shape, w.shape[1]))
+
+
+@op(legacy=Legacy("lookup_table_v2", named="embedding"), infer=lambda ids, w: _row_spec(ids.shape, ids, w), lod="ids")
+def embedding(
+    ids: torch.Tensor,
+    w: torch.Tensor,
+    *,
+    padding_idx: int = -1,
+    is_sparse: bool = False,
+    scale_grad_by_freq: bool = False,
+) -> torch.Tensor:
+    """The row of `padding_idx` reads as zeros. The gradient is dense, whatever `is_sparse` tells optimizers."""
+    return _rows(ids, w, padding_idx, scale_grad_by_freq)
+
+
+@op(legacy=Legacy("lookup_table", named="embedding"), infer=lambda ids, w: _row_spec(ids.shape[:-1], ids, w), lod="ids")
+def lookup_table(ids: torch.Tensor, w: torch.Tensor, *, padding_idx: int = -1, is_sparse: bool = False) -> torch.Tensor:
+    """The form of 1.x, whose ids have a last axis of size 1."""
+    if ids.shape[-1:] != (1,):
+        raise InvalidArgument(f"The last axis of the ids must have size 1, but their shape is {list(ids.shape)}.")
+    return _rows(ids.squeeze(-1), w, padding_idx)
+
+
+@lookup_table.gradient
+@embedding.gradient_when(lambda attrs: not attrs["scale_grad_by_freq"])
+def _(ids: torch.Tensor, w_shape: torch.Size, out_grad: torch.Tensor, *, padding_idx: int) -> tuple[None, torch.Tensor]:
+    grad = out_grad.new_zeros(w_shape).index_add_(0, _as_ids(ids).reshape(-1), out_grad.reshape(-1, w_shape[1]))
+    if padding_idx >= 0:
+        grad[padding_idx] = 0
+    return None, grad
+
+
+@op(writes={"w": "WOut"})
+def embedding_renorm_(ids: torch.Tensor, w: torch.Tensor, *, max_norm: float, norm_type: float) -> None:
+    """Shrink the rows of these ids to at most `max_norm`."""
+    _check_range(ids, len(w))
+    torch.embedding_renorm_(w.detach(), _as_ids(ids).contiguous(), max_norm, norm_type)
+
+
+@op(
+    legacy=Legacy("one_hot_v2", depth=Dynamic("depth", tensor="depth_tensor")),
+    infer=lambda x, *, depth, dtype: Spec((*x.shape, depth), dtype),
+    differentiable=False,
+)
+def one_hot(
+    x: torch.Tensor, *, depth: int = -1, dtype: DType = dtypes.float32, allow_out_of_range: bool = False
+) -> torch.Tensor:
+    """A `depth` of -1 is one more than the largest id."""
+    ids = _as_ids(x)
+    depth = int(ids.max()) + 1 if depth == -1 else depth
+    if not allow_out_of_range:
+        _check_range(ids, depth)
+    return (ids.unsqueeze(-1) == torch.arange(depth, device=x.device)).to(dtype.torch)

@@ -1,0 +1,76 @@
+"""Group, instance, root-mean-square and spectral normalization."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch.nn import functional
+
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops import windows
+from paddlewheel.ops.rules import same
+from paddlewheel.schema import Legacy, Spec
+
+
+def _grouped(
+    x: torch.Tensor, scale: torch.Tensor | None, bias: torch.Tensor | None, groups: int, epsilon: float
+) -> tuple[torch.Tensor, ...]:
+    if x.ndim < 2 or groups < 1 or x.shape[1] % groups:
+        raise InvalidArgument(f"The input must have channels that divide into {groups} groups.")
+    if scale is None and bias is not None:  # PyTorch's gradient fails for a bias alone.
+        scale = torch.ones_like(bias)
+    batch, channels, *sizes = x.shape
+    return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, math.prod(sizes), groups, epsilon)
+
+
+@op(legacy=Legacy("group_norm", out=("Y", "Mean", "Variance")))
+def group_norm(
+    x: torch.Tensor,
+    scale: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    *,
+    groups: int,
+    epsilon: float = 1e-5,
+    data_layout: str = "NCHW",
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    out, mean, inverse_std = _grouped(windows.channels_first(x, data_layout), scale, bias, groups, epsilon)
+    return windows.restored(out, data_layout), mean.detach(), inverse_std.detach().pow(-2).sub_(epsilon)
+
+
+@group_norm.infer
+def _(x: Spec, scale: Spec | None, bias: Spec | None, *, groups: int, data_layout: str) -> tuple[Spec, Spec, Spec]:
+    batch, channels, _ = windows.split_shape(x.shape, data_layout)
+    if groups < 1 or (channels > 0 and channels % groups):
+        raise InvalidArgument(f"`groups` must divide the {channels} channels, but it is {groups}.")
+    return same(x), x.shaped((batch, groups)), x.shaped((batch, groups))
+
+
+@op(legacy=Legacy("instance_norm", out="Y", unused=["SavedMean", "SavedVariance", ...]), infer=same)
+def instance_norm(
+    x: torch.Tensor, scale: torch.Tensor | None, bias: torch.Tensor | None, *, epsilon: float = 1e-5
+) -> torch.Tensor:
+    return _grouped(x, scale, bias, x.shape[1], epsilon)[0]
+
+
+@op(infer=same)
+def rms_norm(x: torch.Tensor, scale: torch.Tensor | None, *, epsilon: float, begin_norm_axis: int) -> torch.Tensor:
+    shape = x.shape[begin_norm_axis:]
+    return functional.rms_norm(x, shape, None if scale is None else scale.reshape(shape).to(x.dtype), epsilon)
+
+
+@op(legacy="spectral_norm", infer=same)
+def spectral_norm(
+    weight: torch.Tensor, u: torch.Tensor, v: torch.Tensor, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> torch.Tensor:
+    """Divide by the largest singular value, as power iteration from `u` and `v` estimates it. They stay as they are."""
+    matrix = weight.movedim(dim, 0).flatten(1)
+    with torch.no_grad():
+        u, v = u.detach().flatten(), v.detach().flatten()
+        for _ in range(power_iters):
+            v = matrix.T @ u
+            v = v / (v.norm() + eps)
+            u = matrix @ v
+            u = u / (u.norm() + eps)
+    return weight / (u @ matrix @ v)
