@@ -124,7 +124,7 @@ class Executor:
         program = compiled._program if compiled else mode.main_program() if program is None else program
         if not isinstance(program, Program):
             raise WrongType(f"An executor runs a Program or a CompiledProgram, but got {type(program).__name__}.")
-        feeds = list(feed) if isinstance(feed, list | tuple) and feed else [feed or {}]
+        feeds: list[Any] = list(feed) if isinstance(feed, list | tuple) and feed else [feed or {}]
         if not all(isinstance(each, Mapping) for each in feeds):
             raise WrongType(f"`feed` must be a dict, or a list with one for each place, but got {type(feed).__name__}.")
         scope = compiled._scope_for(scope) if compiled else scope or global_scope()
@@ -148,7 +148,9 @@ class Executor:
         if len(feeds) > 1:
             raise InvalidArgument(f"A program that is not data parallel takes one feed, but got {len(feeds)}.")
         given = _supplied(program, _supplied(program, feeds[0], True), False) if program.suppliers else feeds[0]
-        return list(map(result, self._runner.run(program, given, names, scope, compiled and compiled._options(1))))
+        return list(
+            map(result, self._runner.run(program, given, names, scope, compiled._options(1) if compiled else None))
+        )
 
     def train_from_dataset(
         self,

@@ -108,7 +108,7 @@ def adam_(
     firsts: list[torch.Tensor],
     seconds: list[torch.Tensor],
     maxima: list[torch.Tensor],
-    **settings: float,
+    **settings: Any,
 ) -> None:
     """Adam without bias correction, which the caller folds into `lr` and `eps`. It decays by `lr * weight_decay`."""
     device = params[0].device

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import math
+from typing import Any
 
 import torch
 
@@ -119,13 +120,13 @@ def _adam(
     advance: bool,
 ) -> None:
     """`state` is the parameters, gradients, two moments and maxima. Those at the same step share one kernel call."""
-    steps: dict[tuple[object, ...], list[int]] = collections.defaultdict(list)
+    steps: dict[tuple[Any, ...], list[int]] = collections.defaultdict(list)
     for index, (target, first, second) in enumerate(zip(state[0], *powers, strict=True)):
         steps[first.item(), second.item(), target.dtype].append(index)
     for (first_power, second_power, _), chosen in steps.items():
-        correction = math.sqrt(1 - second_power)  # type: ignore[operator]
-        step_size = rate * correction / (1 - first_power)  # type: ignore[operator]
-        settings = {
+        correction = math.sqrt(1 - second_power)
+        step_size = rate * correction / (1 - first_power)
+        settings: dict[str, Any] = {
             "lr": step_size,
             "beta1": betas[0],
             "beta2": betas[1],
@@ -138,7 +139,7 @@ def _adam(
         else:
             kernels.adam_(*columns, **settings)
         if advance:
-            for column, power in zip(powers, (first_power * betas[0], second_power * betas[1]), strict=True):  # type: ignore[operator]
+            for column, power in zip(powers, (first_power * betas[0], second_power * betas[1]), strict=True):
                 for index in chosen:
                     column[index].fill_(power)
 
