@@ -12,7 +12,10 @@ from typing import Any
 
 # 2.6 renamed `fluid` to `base`. A module that exists under only one of the two answers to both.
 _TWINS = {"paddle.fluid.": "paddle.base.", "paddle.base.": "paddle.fluid."}
-_ALIASES = {"paddle.base.unique_name": "paddlewheel.core.unique_name"}
+_ALIASES = {
+    "paddle.base.unique_name": "paddlewheel.core.unique_name",
+    "paddle.base.layer_helper_base": "paddle.base.layer_helper",
+}
 
 
 def lazy(package: str, sources: Mapping[str, str]) -> Callable[[str], Any]:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
+from paddlewheel.ops import layout
 from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,3 +49,8 @@ def legacy_layer(function: Function) -> Function:
         return function(*args, **keywords)
 
     return cast(Function, in_chosen_mode)
+
+
+def one(x: Tensor) -> Tensor:
+    """Give a 0-d result the shape [1], since 1.x had no other."""
+    return x if x.ndim else layout.reshape(x, shape=[1])

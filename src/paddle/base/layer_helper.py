@@ -1,0 +1,199 @@
+"""What a layer written as a function needs: parameters named after it, temporaries, and `append_op` in either mode."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from paddle.base import framework, spelled
+from paddle.base.initializer import Constant, Initializer
+from paddle.base.legacy import choose_mode
+from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
+from paddle.base.parameters import new_parameter, new_state
+from paddlewheel.core import dtypes, unique_name
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import building, mode
+from paddlewheel.ir import Program, Variable
+from paddlewheel.ir.binding import flatten
+from paddlewheel.ops import arithmetic, basic, layout, reduction, unary
+from paddlewheel.values.tensor import Tensor
+
+
+def _length(weight: Tensor, dim: int | None) -> Tensor:
+    axes = [axis for axis in range(weight.ndim) if dim is None or axis != dim % weight.ndim]
+    return unary.sqrt(reduction.sum(unary.square(weight), axis=axes, keepdim=True)) if axes else unary.abs(weight)
+
+
+def new_weight(
+    prefix: str, attr: Any, shape: Sequence[int], dtype: Any, default_initializer: Initializer | None = None
+) -> Any:
+    """A parameter or, for a `WeightNormParamAttr`, the product of two that are named with `_v` and `_g`."""
+    if not isinstance(attr, WeightNormParamAttr):
+        return new_parameter(prefix, attr, shape, dtype, False, default_initializer)
+    name, of_direction, of_length = attr.name or unique_name.generate(f"{prefix}.w"), copy.copy(attr), copy.copy(attr)
+    of_direction.name, of_length.name, of_length.initializer = f"{name}_v", f"{name}_g", Constant(1.0)
+    direction = new_parameter(prefix, of_direction, shape, dtype, False, default_initializer)
+    with mode.named("weight_norm"):
+        norm = _length(direction, attr.dim)
+        length = new_parameter(prefix, of_length, norm.shape, dtype)
+        if isinstance(length, Variable):
+            startup = mode.startup_program().global_block()
+            with mode.building(startup.program):
+                basic.assign(_length(startup.var(direction.name), attr.dim), out=startup.var(length.name))
+        else:
+            length.set_value(norm)
+        return arithmetic.multiply(direction, arithmetic.divide(length, norm))
+
+
+class LayerHelperBase:
+    def __init__(self, name: str, layer_type: str) -> None:
+        self.name, self.layer_type = name, layer_type
+
+    @property
+    def main_program(self) -> Program:
+        return mode.main_program()
+
+    @property
+    def startup_program(self) -> Program:
+        return mode.startup_program()
+
+    get_default_dtype = staticmethod(lambda: dtypes.default().label)
+    set_default_dtype = staticmethod(dtypes.set_default)
+
+    def to_variable(self, value: Any, name: str | None = None) -> Tensor:
+        return value if isinstance(value, Tensor) else Tensor(value, name=name)
+
+    def create_parameter(
+        self,
+        attr: Any,
+        shape: Sequence[int],
+        dtype: Any = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+        stop_gradient: bool = False,
+        type: Any = None,
+    ) -> Any:
+        if is_bias:
+            parameter = new_parameter(self.name, attr, shape, dtype, True, default_initializer)
+        else:
+            parameter = new_weight(self.name, attr, shape, dtype, default_initializer)
+        if stop_gradient and parameter is not None:
+            parameter.stop_gradient = True
+        return parameter
+
+    def create_variable_for_type_inference(self, dtype: Any, stop_gradient: bool = False, shape: Any = None) -> Tensor:
+        """A place for an op's result, which gets its shape and type from the op."""
+        if not mode.is_static():
+            return framework._create_tensor(dtype=dtype)
+        name = unique_name.generate(f"{self.name}.tmp")
+        return mode.current_block().create_var(name, shape=shape, dtype=dtype, stop_gradient=stop_gradient or None)
+
+    def create_variable(self, *args: Any, **kwargs: Any) -> Tensor:
+        if not mode.is_static():
+            return framework._create_tensor(name=kwargs.get("name"), dtype=kwargs.get("dtype"))
+        return mode.current_block().create_var(*args, **kwargs)
+
+    def create_global_variable(self, persistable: bool = False, *args: Any, **kwargs: Any) -> Variable:
+        return self.main_program.global_block().create_var(*args, persistable=persistable, **kwargs)
+
+    def create_or_get_global_variable(self, name: str, *args: Any, **kwargs: Any) -> tuple[Variable, bool]:
+        """The variable, and whether it is new."""
+        known = self.main_program.global_block().vars.get(name)
+        return (self.create_global_variable(*args, name=name, **kwargs), True) if known is None else (known, False)
+
+    def set_variable_initializer(self, var: Variable, initializer: Initializer) -> None:
+        """Have the startup program fill `var`, which therefore lives in the scope."""
+        var.persistable = True
+        new_state(var.name, var.shape, var.dtype, initializer)
+
+    def append_op(
+        self,
+        type: str,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: Mapping[str, Any] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        stop_gradient: bool = False,
+    ) -> Any:
+        """Add an op by its type and slots. Eagerly it runs at once, and fills the tensors in `outputs`."""
+        if mode.is_static():
+            block = mode.current_block()
+            return block.append_op(type, _adopted(inputs), _adopted(outputs), attrs, stop_gradient)
+        results = spelled.call(type, inputs or {}, attrs or {})
+        for slot, targets in (outputs or {}).items():
+            for target, result in zip(flatten([targets]), flatten([results.get(slot)]), strict=False):
+                if result is not None and result is not target:
+                    basic.assign(result, out=target)
+                    target.stop_gradient |= stop_gradient
+        return None
+
+
+def _adopted(slots: Mapping[str, Any] | None) -> dict[str, list[Any]]:
+    """Under `to_static` a layer's parameters are eager tensors, which the program has to take in."""
+    return {
+        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in spelled.listed(content)]
+        for slot, content in (slots or {}).items()
+    }
+
+
+class LayerHelper(LayerHelperBase):
+    """`LayerHelper("my_layer", **locals())` reads `name`, `param_attr`, `bias_attr` and `act` from those."""
+
+    def __init__(self, layer_type: str, **kwargs: Any) -> None:
+        if not mode.is_static():
+            choose_mode(*kwargs.values())
+        self.kwargs = kwargs
+        super().__init__(kwargs.get("name") or unique_name.generate(layer_type), layer_type)
+
+    def multiple_input(self, input_param_name: str = "input") -> list[Tensor]:
+        return spelled.listed(self.kwargs.get(input_param_name))
+
+    def input(self, input_param_name: str = "input") -> Tensor:
+        inputs = self.multiple_input(input_param_name)
+        if len(inputs) != 1:
+            raise InvalidArgument(f"{self.layer_type} takes one `{input_param_name}`, but got {len(inputs)}.")
+        return inputs[0]
+
+    def input_dtype(self, input_param_name: str = "input") -> dtypes.DType | None:
+        found = {each.dtype for each in self.multiple_input(input_param_name)}
+        if len(found) > 1:
+            raise InvalidArgument(f"The inputs of {self.layer_type} must have one type, but have {found}.")
+        return next(iter(found), None)
+
+    @property
+    def param_attr(self) -> Any:
+        return ParamAttr._to_attr(self.kwargs.get("param_attr"))
+
+    @property
+    def bias_attr(self) -> Any:
+        return ParamAttr._to_attr(self.kwargs.get("bias_attr"))
+
+    def multiple_param_attr(self, length: int) -> list[Any]:
+        return one_attr_each(self.param_attr, length)
+
+    def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Tensor, Any]]:
+        inputs = self.multiple_input(input_param_name)
+        return zip(inputs, self.multiple_param_attr(len(inputs)), strict=True)
+
+    def get_parameter(self, name: str) -> Variable:
+        parameter = self.main_program.global_block().var(name)
+        if not parameter.is_parameter:
+            raise InvalidArgument(f"The variable {name!r} is not a parameter.")
+        return parameter
+
+    def append_bias_op(self, input_var: Tensor, dim_start: int = 1, dim_end: int | None = None) -> Tensor:
+        """Add a bias that covers the axes from `dim_start` to `dim_end`."""
+        bias = self.create_parameter(self.bias_attr, input_var.shape[dim_start:dim_end], input_var.dtype, is_bias=True)
+        with mode.named(self.layer_type, self.name):
+            return input_var if bias is None else arithmetic.add(input_var, bias, axis=dim_start)
+
+    def append_activation(self, input_var: Tensor) -> Tensor:
+        with mode.named(self.layer_type, self.name):
+            return spelled.activated(input_var, self.kwargs.get("act"))
+
+
+def one_attr_each(attr: Any, count: int) -> list[Any]:
+    attrs = list(attr) if isinstance(attr, list | tuple) else [attr]
+    if len(attrs) not in (1, count):
+        raise InvalidArgument(f"{count} inputs need one ParamAttr or {count}, but got {len(attrs)}.")
+    return attrs * (count // len(attrs))

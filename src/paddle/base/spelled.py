@@ -1,0 +1,47 @@
+"""Calling an op by the type, slots and attributes that it has in a program, in either mode."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from paddlewheel.core.errors import WrongType
+from paddlewheel.ir import Operation, Program, binding
+from paddlewheel.values.tensor import Tensor
+
+_NOWHERE = Program().global_block()
+
+
+def listed(content: Any) -> list[Any]:
+    return list(content) if isinstance(content, list | tuple) else [] if content is None else [content]
+
+
+def call(type_: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """Run the op, or add it to the program, and return what goes in each of its output slots."""
+    tensors = {f"{slot}:{i}": each for slot, content in inputs.items() for i, each in enumerate(listed(content))}
+    slots = {slot: [f"{slot}:{i}" for i in range(len(listed(content)))] for slot, content in inputs.items()}
+    given = {name: value for name, value in attrs.items() if value is not None}
+    op, spelling, uses, bound = binding.bind(Operation(_NOWHERE, type_, slots, {}, given))
+    operands = {name: binding.map_operand(lambda use: tensors[use.name], use) for name, use in uses.items()}
+    run: Any = op
+    found = run(*operands.values(), **{k: binding.resolve_attribute(v, tensors.__getitem__) for k, v in bound.items()})
+    results = dict(zip(spelling.out, found if op.returns_tuple else [found], strict=False))
+    return {**results, **{slot: operands[name] for name, slot in op.writes.items()}}
+
+
+@functools.cache
+def _activation(type_: str) -> Any:
+    op, _, _, attrs = binding.bind(Operation(_NOWHERE, type_, {"X": ["x"]}, {}, {}))
+    return functools.partial(op, **attrs)  # type: ignore[arg-type,misc]
+
+
+def activated(x: Tensor, act: str | Mapping[str, Any] | None) -> Tensor:
+    """Apply the op that `act` names, such as "relu". A dict gives its "type" and its attributes."""
+    if not act:
+        return x
+    if isinstance(act, str):
+        return _activation(act)(x)
+    if not isinstance(act, Mapping):
+        raise WrongType(f"An activation must be given by name, such as 'relu', but got {act!r}.")
+    return call(act["type"], {"X": x}, {key: value for key, value in act.items() if key != "type"})["Out"]
