@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,8 +17,13 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import arithmetic, basic, layout, reduction, unary
+from paddlewheel.ops import arithmetic, basic, reduction, unary
 from paddlewheel.values.tensor import Tensor
+
+
+def layer_scope(kind: str, name: str | None = None) -> contextlib.AbstractContextManager[str]:
+    """Gives the layer's name, such as `fc_0`, which starts the names of its parameters and temporaries."""
+    return mode.named(kind, name or unique_name.generate(kind))
 
 
 def _length(weight: Tensor, dim: int | None) -> Tensor:

@@ -145,25 +145,6 @@ def one_hot_column(
     return (x == torch.arange(depth, device=x.device)).to(dtype.torch)
 
 
-@op(legacy="diag", infer=lambda diagonal: diagonal.shaped(diagonal.shape * 2), lod=False)
-def diagonal_matrix(diagonal: torch.Tensor) -> torch.Tensor:
-    return torch.diag(diagonal.reshape(-1))
-
-
-@op(
-    legacy=Legacy("unique_with_counts", out=["Out", "Index", "Count"]),
-    infer=lambda x, *, dtype: (x.shaped([UNKNOWN]), Spec(x.shape, dtype), Spec((UNKNOWN,), dtype)),
-    differentiable=False,
-    lod=False,
-)
-def unique_with_counts(x: torch.Tensor, *, dtype: DType) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The distinct values in the order in which they first appear."""
-    values, inverse, counts = torch.unique(x, return_inverse=True, return_counts=True)
-    positions = torch.arange(len(x), device=x.device)
-    order = torch.zeros_like(counts).scatter_reduce_(0, inverse, positions, "amin", include_self=False).argsort()
-    return values[order], order.argsort()[inverse].to(dtype.torch), counts[order].to(dtype.torch)
-
-
 @op(
     legacy=Legacy("filter_by_instag", out=["Out", "LossWeight", "IndexMap"], ins_tag="Ins_tag", filter_tag="Filter_tag")
 )

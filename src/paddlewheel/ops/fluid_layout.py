@@ -82,49 +82,6 @@ def gaussian_batch_size_like(
     return random.gaussian.kernel(shape=shape, mean=mean, std=std, seed=seed, dtype=dtype)
 
 
-def _one_for_each_axis(values: Sequence[int], shape: Sequence[int], what: str) -> None:
-    if len(values) != len(shape):
-        raise InvalidArgument(f"{what} must have one item for each axis of {list(shape)}, but it is {list(values)}.")
-
-
-@op(legacy=Legacy("expand", expand_times=Dynamic("expand_times", "ExpandTimes", "expand_times_tensor")))
-def expand_times(x: torch.Tensor, *, expand_times: tuple[int, ...] = ()) -> torch.Tensor:
-    _one_for_each_axis(expand_times, x.shape, "`expand_times`")
-    return x.repeat(expand_times)
-
-
-@expand_times.infer
-def _(x: Spec, *, expand_times: tuple[int, ...]) -> Spec:
-    if all(times < 0 for times in expand_times):
-        return x.shaped((UNKNOWN,) * x.ndim)
-    _one_for_each_axis(expand_times, x.shape, "`expand_times`")
-    return x.shaped(size * times for size, times in zip(x.shape, expand_times, strict=True))
-
-
-@op(legacy=Legacy("expand_as", target="target_tensor"), infer=lambda x, target: x.shaped(target.shape), lod=False)
-def repeat_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    if x.ndim != target.ndim or any(whole % part for whole, part in zip(target.shape, x.shape, strict=True)):
-        raise InvalidArgument(f"Each size of {list(target.shape)} must be a multiple of that of {list(x.shape)}.")
-    return x.repeat([whole // part for whole, part in zip(target.shape, x.shape, strict=True)])
-
-
-@op(legacy=Legacy("crop", offsets=Dynamic("offsets", "Offsets")), aliasing=MAY_ALIAS)
-def crop_like(
-    x: torch.Tensor, y: torch.Tensor | None, *, shape: tuple[int, ...] = (), offsets: tuple[int, ...] = ()
-) -> torch.Tensor:
-    """Cut out a part with the shape of `y`, if that is given. A size of -1 reaches to the end."""
-    shape = shape if y is None else y.shape
-    _one_for_each_axis(shape, x.shape, "`shape`")
-    for axis, (start, size) in enumerate(zip(offsets or [0] * x.ndim, shape, strict=True)):
-        x = x.narrow(axis, start, x.shape[axis] - start if size < 0 else size)
-    return x
-
-
-@crop_like.infer
-def _(x: Spec, y: Spec | None, *, shape: tuple[int, ...]) -> Spec:
-    return x.shaped(shape if y is None else y.shape)
-
-
 @op(legacy="pad_constant_like", infer=lambda x, y: y.shaped(x.shape))
 def pad_constant_like(x: torch.Tensor, y: torch.Tensor, *, pad_value: float = 0.0) -> torch.Tensor:
     """Pad `y` at the end of each axis to the shape of `x`."""

@@ -6,14 +6,15 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.base.parameters": "create_parameter",
-        "paddle.static.nn.common": """batch_norm bilinear_tensor_product continuous_value_model conv2d conv2d_transpose
-            conv3d conv3d_transpose data_norm deform_conv2d embedding fc group_norm instance_norm layer_norm nce prelu
-            row_conv sparse_embedding spectral_norm""",
+        "paddle.static.nn.common": """bilinear_tensor_product continuous_value_model conv2d conv2d_transpose conv3d
+            conv3d_transpose deform_conv2d embedding fc prelu sparse_embedding""",
+        "paddle.static.nn.loss": "nce",
+        "paddle.static.nn.normalization": "batch_norm data_norm group_norm instance_norm layer_norm spectral_norm",
         "paddle.static.nn.control_flow": "case cond switch_case while_loop",
         "paddle.static.debugging": "Assert py_func",
         "paddle.static.nn.sequence_lod": """sequence_concat sequence_conv sequence_enumerate sequence_expand
             sequence_expand_as sequence_first_step sequence_last_step sequence_pad sequence_pool sequence_reshape
             sequence_reverse sequence_scatter sequence_slice sequence_softmax sequence_unpad""",
-        "paddle.fluid.layers": "StaticRNN crf_decoding multi_box_head",
+        "paddle.fluid.layers": "StaticRNN crf_decoding multi_box_head row_conv",
     },
 )

@@ -81,6 +81,13 @@ class Convolution:
             output_size = convert_to_list(output_size, dims, "output_size")
         return Convolution(dims, {**attrs, "output_size": () if output_size is None else output_size})
 
+    def kind(self, channels: int, filters: int, use_cudnn: bool) -> str:
+        """What the generated names start with. Checkpoints are keyed by them."""
+        depthwise = self.dims == 2 and channels == self.attrs["groups"] and not use_cudnn
+        if self.attrs["transposed"]:
+            return "depthwise_" * (depthwise and filters == channels) + f"conv{self.dims}d_transpose"
+        return "depthwise_" * (depthwise and filters % channels == 0) + f"conv{self.dims}d"
+
     def split(self, shape: Sequence[int]) -> tuple[int, Sequence[int]]:
         """The channels and the spatial sizes of an input."""
         if len(shape) != self.dims + 2:
@@ -92,8 +99,12 @@ class Convolution:
         wanted, sizes, paddings = self.attrs["output_size"], self.split(shape)[1], self.attrs["paddings"]
         if not isinstance(wanted, list) or min(sizes) < 0:
             raise InvalidArgument("Without `filter_size`, both `output_size` and the input's size must be known.")
-        cuts = map(sum, zip(paddings[::2], paddings[1::2], strict=True) if len(paddings) > self.dims else
-                   zip(paddings, paddings, strict=True))
+        cuts = map(
+            sum,
+            zip(paddings[::2], paddings[1::2], strict=True)
+            if len(paddings) > self.dims
+            else zip(paddings, paddings, strict=True),
+        )
         axes = zip(wanted, sizes, self.attrs["strides"], cuts, self.attrs["dilations"], strict=True)
         return [(out - (size - 1) * stride + cut - 1) // dilation + 1 for out, size, stride, cut, dilation in axes]
 

@@ -1,0 +1,55 @@
+"""Noise-contrastive estimation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from paddle.base.checks import FLOATS, INDICES, expects, require_choice
+from paddle.base.layer_helper import layer_scope, new_weight
+from paddle.base.parameters import new_parameter
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import basic, sampled_losses
+from paddlewheel.values.tensor import Tensor
+
+
+def noise_contrast(
+    inputs: Sequence[Tensor | None], negatives: int | None, sampler: str, custom_dist: Any, seed: int
+) -> Tensor:
+    """The mean cost of the true class and the drawn ones. `inputs` are the op's, up to the sample weights."""
+    require_choice(sampler, sampled_losses.SAMPLERS, "sampler")
+    weight: Any = inputs[2]
+    classes, negatives, chances = weight.shape[0], 10 if negatives is None else int(negatives), None
+    if sampler == "custom_dist":
+        if np.shape(custom_dist) != (classes,):
+            raise InvalidArgument(f"`custom_dist` needs {classes} probabilities, but got {np.shape(custom_dist)}.")
+        chances = basic.assign_value(values=np.asarray(custom_dist, "float32"), shape=[classes], dtype="float32")
+    attrs = {"num_neg_samples": negatives, "sampler": sampled_losses.SAMPLERS.index(sampler), "seed": seed}
+    cost = sampled_losses.nce(*inputs, chances, num_total_classes=classes, **attrs)[0]
+    return basic.scale(cost, scale=1 / (negatives + 1))
+
+
+@expects(input=FLOATS, label=INDICES, sample_weight=FLOATS)
+def nce(
+    input: Tensor,
+    label: Tensor,
+    num_total_classes: int,
+    sample_weight: Tensor | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    num_neg_samples: int | None = None,
+    name: str | None = None,
+    sampler: str = "uniform",
+    custom_dist: Sequence[float] | None = None,
+    seed: int = 0,
+    is_sparse: bool = False,
+) -> Tensor:
+    """The cost of telling each label from classes drawn at random, ten by default. `is_sparse` is a hint."""
+    if input.ndim != 2:
+        raise InvalidArgument(f"The input of nce must be a matrix, but its shape is {list(input.shape)}.")
+    with layer_scope("nce", name) as prefix:
+        weight = new_weight(prefix, param_attr, [num_total_classes, input.shape[1]], input.dtype)
+        bias = new_parameter(prefix, bias_attr, [num_total_classes, 1], input.dtype, is_bias=True)
+        return noise_contrast((input, label, weight, bias, sample_weight), num_neg_samples, sampler, custom_dist, seed)

@@ -1,0 +1,212 @@
+"""Normalization layers as functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from paddle.base.checks import FLOATS, INT, REAL, expects, require_choice
+from paddle.base.initializer import Constant, Initializer
+from paddle.base.layer_helper import layer_scope
+from paddle.base.param_attr import ParamAttr
+from paddle.base.parameters import new_parameter
+from paddle.base.spelled import activated, call
+from paddle.fluid.initializer import Normal
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Role
+from paddlewheel.ops import basic, fluid_features, norm, reduction, unary
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["batch_norm", "data_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
+
+
+def channels_of(x: Tensor, layout: str) -> int:
+    require_choice(layout, ("NCHW", "NHWC"), "data_layout")
+    if x.ndim < 2:
+        raise InvalidArgument(f"The input needs a batch and a channel axis, but its shape is {list(x.shape)}.")
+    return x.shape[1 if layout == "NCHW" else -1]
+
+
+def scale_and_shift(prefix: str, scale_attr: Any, shift_attr: Any, size: int, dtype: Any) -> tuple[Any, Any]:
+    """Parameters that start at one and zero. Each is None if its settings are False."""
+    scale = new_parameter(prefix, scale_attr, [size], dtype, default_initializer=Constant(1.0))
+    return scale, new_parameter(prefix, shift_attr, [size], dtype, is_bias=True)
+
+
+def _frozen(prefix: str, size: int, dtype: Any, start: Initializer, name: str | None = None, **more: Any) -> Tensor:
+    return new_parameter(prefix, ParamAttr(name, start, trainable=False, **more), [size], dtype)
+
+
+def batch_norm_parameters(
+    prefix: str, attrs: Sequence[Any], names: Sequence[str | None], averaged: bool, size: int, dtype: Any
+) -> tuple[Any, ...]:
+    """Scale, shift, running mean and running variance."""
+    dtype = "float32" if dtypes.as_dtype(dtype).itemsize < 4 else dtype
+    affine = scale_and_shift(prefix, attrs[0], attrs[1], size, dtype)
+    running = (
+        _frozen(prefix, size, dtype, Constant(value), name, do_model_average=averaged)
+        for value, name in zip((0.0, 1.0), names, strict=True)
+    )
+    return *affine, *running
+
+
+def power_iteration_vectors(prefix: str, shape: Sequence[int], dim: int, dtype: Any) -> tuple[Tensor, Tensor]:
+    if not 0 <= dim < len(shape) or min(shape) < 1:
+        raise InvalidArgument(f"`dim` must be an axis of a weight that is not empty, but got {dim} and {list(shape)}.")
+    rows, columns = shape[dim], math.prod(shape) // shape[dim]
+    return _frozen(prefix, rows, dtype, Normal()), _frozen(prefix, columns, dtype, Normal())
+
+
+@expects(input=FLOATS)
+def batch_norm(
+    input: Tensor,
+    act: str | None = None,
+    is_test: bool = False,
+    momentum: float | Tensor = 0.9,
+    epsilon: float = 1e-05,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    data_layout: str = "NCHW",
+    in_place: bool = False,
+    name: str | None = None,
+    moving_mean_name: str | None = None,
+    moving_variance_name: str | None = None,
+    do_model_average_for_mean_and_var: bool = True,
+    use_global_stats: bool = False,
+) -> Tensor:
+    """Normalize each channel over the batch, and keep running statistics for tests. `in_place` is a hint."""
+    with layer_scope("batch_norm", name) as prefix:
+        parameters = batch_norm_parameters(
+            prefix,
+            (param_attr, bias_attr),
+            (moving_mean_name, moving_variance_name),
+            do_model_average_for_mean_and_var,
+            channels_of(input, data_layout),
+            input.dtype,
+        )
+        out = norm.batch_norm(
+            input,
+            *parameters,
+            momentum=momentum,
+            epsilon=epsilon,
+            data_layout=data_layout,
+            is_test=is_test,
+            use_global_stats=use_global_stats,
+        )
+        return activated(out, act)
+
+
+@expects(input=FLOATS)
+def layer_norm(
+    input: Tensor,
+    scale: bool = True,
+    shift: bool = True,
+    begin_norm_axis: int = 1,
+    epsilon: float = 1e-05,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    act: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalize over the axes from `begin_norm_axis` on."""
+    with layer_scope("layer_norm", name) as prefix:
+        size = math.prod(input.shape[begin_norm_axis:])
+        affine = scale_and_shift(prefix, bool(scale) and param_attr, bool(shift) and bias_attr, size, input.dtype)
+        return activated(norm.layer_norm(input, *affine, epsilon=epsilon, begin_norm_axis=begin_norm_axis), act)
+
+
+@expects(input=FLOATS)
+def group_norm(
+    input: Tensor,
+    groups: int,
+    epsilon: float = 1e-05,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    act: str | None = None,
+    data_layout: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Normalize groups of channels in each sample. Scale and bias exist only if their settings are given."""
+    with layer_scope("group_norm", name) as prefix:
+        size = channels_of(input, data_layout)
+        scale, bias = scale_and_shift(prefix, param_attr or False, bias_attr or False, size, input.dtype)
+        attrs = {"groups": groups, "epsilon": epsilon, "data_layout": data_layout}
+        return activated(call("group_norm", {"X": input, "Scale": scale, "Bias": bias}, attrs)["Y"], act)
+
+
+@expects(input=FLOATS)
+def instance_norm(
+    input: Tensor, epsilon: float = 1e-05, param_attr: Any = None, bias_attr: Any = None, name: str | None = None
+) -> Tensor:
+    """Normalize each channel of each sample."""
+    with layer_scope("instance_norm", name) as prefix:
+        scale, bias = scale_and_shift(prefix, param_attr, bias_attr, channels_of(input, "NCHW"), input.dtype)
+        return call("instance_norm", {"X": input, "Scale": scale, "Bias": bias}, {"epsilon": epsilon})["Y"]
+
+
+@expects(weight=FLOATS, dim=INT, power_iters=INT, eps=REAL)
+def spectral_norm(
+    weight: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
+) -> Tensor:
+    """Divide a weight by an estimate of its largest singular value, with axis `dim` as the rows."""
+    with layer_scope("spectral_norm", name) as prefix:
+        u, v = power_iteration_vectors(prefix, weight.shape, dim, weight.dtype)
+        attrs = {"dim": dim, "power_iters": power_iters, "eps": eps}
+        return call("spectral_norm", {"Weight": weight, "U": u, "V": v}, attrs)["Out"]
+
+
+_SUMMARY = {"batch_size": 1e4, "batch_sum": 0.0, "batch_square_sum": 1e4}
+
+
+@expects(input=FLOATS)
+def data_norm(
+    input: Tensor,
+    act: str | None = None,
+    epsilon: float = 1e-05,
+    param_attr: Mapping[str, float] | None = None,
+    data_layout: str = "NCHW",
+    in_place: bool = False,
+    name: str | None = None,
+    moving_mean_name: str | None = None,
+    moving_variance_name: str | None = None,
+    do_model_average_for_mean_and_var: bool = True,
+    slot_dim: int = -1,
+    sync_stats: bool = False,
+    summary_decay_rate: float = 0.9999999,
+    enable_scale_and_shift: bool = False,
+) -> Tensor:
+    """Normalize the columns of a matrix by a decaying summary of all batches so far.
+
+    `param_attr` is a dict of starting values. There is no moving mean or variance, so their settings do nothing.
+    """
+    if sync_stats:
+        raise Unimplemented("data_norm cannot share its summary between processes; leave `sync_stats` off.")
+    given = dict(param_attr) if isinstance(param_attr, Mapping) else {}
+    given.setdefault("batch_square_sum", given.get("batch_square", 1e4))
+    size, stem = channels_of(input, data_layout), name or "dn"
+    with layer_scope("data_norm", name) as prefix:
+        affine = [
+            new_parameter(prefix, ParamAttr(f"{stem}.{key}", Constant(given.get(key, value))), [size], input.dtype)
+            for key, value in (("scale_w", 1.0), ("bias", 0.0))
+            if enable_scale_and_shift
+        ]
+        summary = [
+            _frozen(prefix, size, input.dtype, Constant(given.get(key, value)), f"{stem}.{key}")
+            for key, value in _SUMMARY.items()
+        ]
+        out, means, _ = fluid_features.data_norm(
+            input, *summary, *affine, slot_dim=slot_dim, enable_scale_and_shift=enable_scale_and_shift
+        )
+        out = activated(out, act)
+        with mode.main_program().role(Role.Optimize):
+            _summarize(input, means, summary, epsilon, summary_decay_rate)
+        return out
+
+
+def _summarize(x: Tensor, means: Tensor, summary: Sequence[Tensor], epsilon: float, decay: float) -> None:
+    terms = basic.full_like(x, value=1), x, unary.square(x - means) + epsilon
+    for state, term in zip(summary, terms, strict=True):
+        basic.assign(state * decay + reduction.sum(term, axis=[0]), out=state)
