@@ -1,0 +1,1 @@
+"""Collective training: one strategy object sets up data, tensor and optimizer parallelism."""

@@ -1,0 +1,342 @@
+"""The optimizers of 1.x. Their learning rate may also be a variable, or a decay object of `fluid.dygraph`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from paddle import optimizer as modern
+from paddle.nn.clip import ClipGradBase as Clip
+from paddle.optimizer import plain
+from paddle.optimizer.decays import LearningRateDecay
+from paddle.optimizer.optimizer import Batch, Decay, Options, Pairs, Parameters, Slot, as_regularizer
+from paddlewheel.core.errors import Unimplemented, WrongType
+from paddlewheel.ir import Operation, Program, Variable
+from paddlewheel.ops import more_updates
+from paddlewheel.values.tensor import Tensor
+
+Rate = Any
+
+
+class Optimizer(modern.Optimizer):
+    """The base of 1.x optimizers. A decay object moves on with each update."""
+
+    _rate_types = (*modern.Optimizer._rate_types, Tensor, LearningRateDecay)
+    _step_rate: Tensor | None = None
+
+    def _apply(self, pairs: Pairs, options: Options) -> None:
+        if isinstance(self._learning_rate, LearningRateDecay):
+            if isinstance(pairs[0][0], Variable):
+                raise WrongType("A fluid.dygraph decay cannot drive a program; use one of fluid.layers.")
+            self._step_rate = self._learning_rate()
+        super()._apply(pairs, options)
+
+    def _global_learning_rate(self, program: Program | None = None) -> Tensor:
+        if isinstance(self._learning_rate, LearningRateDecay):
+            return Tensor([self._learning_rate._peek()]) if self._step_rate is None else self._step_rate
+        return super()._global_learning_rate(program)
+
+    def get_lr(self) -> float:
+        if isinstance(self._learning_rate, LearningRateDecay):
+            return float(self._global_learning_rate())
+        return super().get_lr()
+
+    def current_step_lr(self) -> float:
+        """The rate of the latest update, or of the first if there has been none."""
+        return self.get_lr()
+
+    def set_lr(self, value: float | Tensor) -> None:
+        super().set_lr(float(value) if isinstance(value, Tensor) else value)
+
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        if "step_num" in state.get("LR_Scheduler", ()):
+            state["global_step"] = Tensor(np.array([self._learning_rate.step_num], "int32"))
+        return state
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().set_state_dict(state_dict)
+        if "global_step" in state_dict and isinstance(self._learning_rate, LearningRateDecay):
+            self._learning_rate.step_num = int(np.asarray(state_dict["global_step"]).item())
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: Program | None = None,
+        parameter_list: Iterable[Any] | None = None,
+        no_grad_set: Iterable[Any] | None = None,
+        callbacks: Sequence[Any] | None = None,
+    ) -> Pairs:
+        return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
+
+    def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:
+        """The second half of `minimize`."""
+        return self._apply_optimize(loss, startup_program, params_grads)
+
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: Program | None = None,
+        parameter_list: Iterable[Any] | None = None,
+        no_grad_set: Iterable[Any] | None = None,
+    ) -> tuple[list[Operation], Pairs]:
+        return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+
+
+class SGDOptimizer(Optimizer, modern.SGD):
+    """`paddle.optimizer.SGD`."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        modern.SGD.__init__(self, learning_rate, parameter_list, regularization, grad_clip, name=name)
+
+
+class MomentumOptimizer(Optimizer, modern.Momentum):
+    """`paddle.optimizer.Momentum`."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        parameter_list: Parameters = None,
+        use_nesterov: bool = False,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        modern.Momentum.__init__(
+            self, learning_rate, momentum, parameter_list, use_nesterov, regularization, grad_clip, name=name
+        )
+
+
+class DGCMomentumOptimizer(MomentumOptimizer):
+    """Momentum with compressed exchange of gradients, which is not supported."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        rampup_begin_step: int,
+        rampup_step: int = 1,
+        sparsity: Sequence[float] = [0.999],
+        parameter_list: Parameters = None,
+        use_nesterov: bool = False,
+        num_trainers: int | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        raise Unimplemented("Deep gradient compression is not supported.", hint="Use fluid.optimizer.Momentum.")
+
+
+class LarsMomentumOptimizer(Optimizer, plain.LarsMomentum):
+    """Momentum whose rate for each parameter follows the ratio of its norm to that of its gradient."""
+
+
+class AdagradOptimizer(Optimizer, modern.Adagrad):
+    """`paddle.optimizer.Adagrad`."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        modern.Adagrad.__init__(
+            self, learning_rate, epsilon, parameter_list, regularization, grad_clip, name, initial_accumulator_value
+        )
+
+
+class AdamOptimizer(Optimizer, modern.Adam):
+    """Adam as in 1.x, which adds `epsilon` before it corrects the second moment's bias."""
+
+    _raw_epsilon = True
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float = 1e-8,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+        lazy_mode: bool = False,
+    ) -> None:
+        modern.Adam.__init__(
+            self, learning_rate, beta1, beta2, epsilon, parameter_list, regularization, grad_clip, lazy_mode, name=name
+        )
+
+
+class AdamaxOptimizer(Optimizer, modern.Adamax):
+    """`paddle.optimizer.Adamax`."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        modern.Adamax.__init__(
+            self, learning_rate, beta1, beta2, epsilon, parameter_list, regularization, grad_clip, name
+        )
+
+
+class AdadeltaOptimizer(Optimizer, modern.Adadelta):
+    """Adadelta as in its paper and in 1.x: the learning rate plays no part."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        modern.Adadelta.__init__(self, learning_rate, epsilon, rho, parameter_list, regularization, grad_clip, name)
+
+    def _update(self, batch: Batch) -> None:
+        more_updates.adadelta_(batch.params, batch.grads, None, *batch.state, rho=self._rho, epsilon=self._epsilon)
+
+
+class RMSPropOptimizer(Optimizer, modern.RMSProp):
+    """`paddle.optimizer.RMSProp`."""
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        modern.RMSProp.__init__(
+            self, learning_rate, rho, epsilon, momentum, centered, parameter_list, regularization, grad_clip, name
+        )
+
+
+class LambOptimizer(Optimizer, modern.Lamb):
+    """Lamb as in 1.x, which does not correct the moments' bias and always scales the step."""
+
+    _corrected = False
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None,
+        name: str | None = None,
+    ) -> None:
+        shared = learning_rate, lamb_weight_decay, beta1, beta2, epsilon, parameter_list, grad_clip
+        modern.Lamb.__init__(self, *shared, exclude_from_weight_decay_fn, name=name)
+        self.regularization = as_regularizer(regularization)
+
+
+class DecayedAdagradOptimizer(Optimizer):
+    """Adagrad over a moving average of squared gradients."""
+
+    type = "decayed_adagrad"
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        decay: float = 0.95,
+        epsilon: float = 1e-6,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._decay, self._epsilon = decay, epsilon
+
+    def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
+        return [Slot("moment")]
+
+    def _update(self, batch: Batch) -> None:
+        settings = self._settings(batch.options, "decay", "epsilon")
+        more_updates.decayed_adagrad_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+
+
+class FtrlOptimizer(Optimizer):
+    """Follow the regularized leader, whose `l1` penalty sets weights to exactly zero."""
+
+    type = "ftrl"
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        lr_power: float = -0.5,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._l1, self._l2, self._lr_power = l1, l2, lr_power
+
+    def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
+        return [Slot("squared"), Slot("linear")]
+
+    def _update(self, batch: Batch) -> None:
+        settings = self._settings(batch.options, "l1", "l2", "lr_power")
+        more_updates.ftrl_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+
+
+class DpsgdOptimizer(Optimizer):
+    """SGD on gradients limited to the norm `clip`, with Gaussian noise of deviation `sigma / batch_size`."""
+
+    type = "dpsgd"
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        clip: float = 0.9,
+        batch_size: float = 0.999,
+        sigma: float = 1e-8,
+        parameter_list: Parameters = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list)
+        self._clip, self._batch_size, self._sigma = clip, batch_size, sigma
+        self._seed: int | None = None
+
+    def _update(self, batch: Batch) -> None:
+        settings = self._settings(batch.options, "clip", "batch_size", "sigma")
+        more_updates.dpsgd_(batch.params, batch.grads, batch.rate, seed=self._seed or 0, **settings)
+
+
+SGD, Momentum, LarsMomentum, Adagrad = SGDOptimizer, MomentumOptimizer, LarsMomentumOptimizer, AdagradOptimizer
+Adam, Adamax, Adadelta, RMSProp = AdamOptimizer, AdamaxOptimizer, AdadeltaOptimizer, RMSPropOptimizer
+Lamb, DecayedAdagrad, Ftrl, Dpsgd = LambOptimizer, DecayedAdagradOptimizer, FtrlOptimizer, DpsgdOptimizer
