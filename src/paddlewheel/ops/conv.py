@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ import torch
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ops import windows
+from paddlewheel.ops import patches, windows
 from paddlewheel.ops.arithmetic import add
 from paddlewheel.ops.rules import agreed
 from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
@@ -96,14 +95,6 @@ _SETTINGS = (
 )  # fmt: skip
 
 
-IMAGES_PER_FILTER = 2
-
-
-def likely_size(shape: Sequence[int]) -> int:
-    """The number of elements, with a usual batch or image size for each that is unknown."""
-    return math.prod(32 if size == UNKNOWN else size for size in shape)
-
-
 def as_channels_last(x: torch.Tensor) -> torch.Tensor:
     """Unlike `contiguous`, this also gives a tensor with one channel the strides by which PyTorch knows the layout."""
     return x if x.stride(1) == 1 else torch.empty_like(x, memory_format=torch.channels_last).copy_(x)
@@ -112,11 +103,16 @@ def as_channels_last(x: torch.Tensor) -> torch.Tensor:
 def _convolve(
     x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, channels_last: bool, *attrs: Any
 ) -> tuple[torch.Tensor, Any]:
-    settings, extra, _ = geometry(x.shape, weight.shape, *attrs)
+    settings, extra, shape = geometry(x.shape, weight.shape, *attrs)
     data_format, transposed = attrs[5:7]
     x = windows.channels_first(x, data_format)
     if extra and not transposed:
         x = windows.padded(x, extra)
+    picks = patches.selection(x.shape[2:], weight.shape, settings, x.dtype) if x.is_cpu else None
+    if picks is not None:
+        out, matrix = patches.convolve(x, weight, bias, picks, windows.split_shape(shape, data_format)[2])
+        out = windows.restored(out, data_format)
+        return out if channels_last else out.contiguous(), (x, weight, settings, extra, picks, matrix)
     if channels_last:
         x, weight = as_channels_last(x), as_channels_last(weight)
     out = torch.convolution(x, weight, bias, *settings)
@@ -166,13 +162,16 @@ def _(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, **attrs:
 def _(
     saved: Any, out_grad: torch.Tensor, *, data_format: str, transposed: bool, wanted: tuple[bool, bool, bool]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
-    x, weight, settings, extra = saved
+    x, weight, settings, extra, *unfolded = saved
     undo = extra and [(-before, -after) for before, after in extra]
     grad = windows.channels_first(out_grad, data_format)
     if undo and transposed:
         grad = windows.padded(grad, undo)
     bias_shape = grad.shape[1:2] if wanted[2] else None
-    x_grad, weight_grad, bias_grad = kernels.convolution_backward(grad, x, weight, bias_shape, *settings, wanted)
+    if unfolded:
+        x_grad, weight_grad, bias_grad = patches.gradients(grad, x, weight, unfolded[0], unfolded[1], wanted)
+    else:
+        x_grad, weight_grad, bias_grad = kernels.convolution_backward(grad, x, weight, bias_shape, *settings, wanted)
     if wanted[0]:
         x_grad = windows.restored(windows.padded(x_grad, undo) if undo and not transposed else x_grad, data_format)
     return x_grad, weight_grad, bias_grad

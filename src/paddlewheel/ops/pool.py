@@ -93,6 +93,10 @@ def _pooling(dims: int) -> CallableOp:
         sizes, pairs, padding = geometry(x.shape[2:], ksize, strides, paddings, padding_algorithm, ceil_mode)
         if padding is None:
             out = _padded_pool(x, pooling_type, ksize, strides, sizes, pairs, exclusive)
+        elif pooling_type == "max" and dims == 2 and x.is_cpu and x.shape[1] >= 8 and x.is_contiguous():
+            # Only the channels-last kernel is vectorized, which is worth two copies.
+            turned = x.contiguous(memory_format=torch.channels_last)
+            out = torch.max_pool2d(turned, ksize, strides, padding, 1, ceil_mode).contiguous()
         elif pooling_type == "max":
             out = _MAX[dims](x, ksize, strides, padding, 1, ceil_mode)
         else:

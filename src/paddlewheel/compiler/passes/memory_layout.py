@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-from paddlewheel.compiler.graph import Graph
-from paddlewheel.compiler.rewriting import graph_pass
+from paddlewheel.compiler.graph import Graph, Node
+from paddlewheel.compiler.rewriting import rewrite
 from paddlewheel.ops import conv
 
 
-@graph_pass
-def choose_layout(graph: Graph) -> None:
-    """Run all two-dimensional convolutions channels-last, or none; the kernels between them follow their inputs.
+@rewrite(conv.convolution)
+def choose_layout(graph: Graph, node: Node) -> None:
+    """Run two-dimensional convolutions channels-last. The kernels between them follow their inputs, both ways.
 
-    That layout spares oneDNN from reordering images and vectorizes pooling, but each filter and its gradient have to
-    be reordered on each step. So it wins where images outweigh filters.
+    That layout spares oneDNN from reordering images, and max pooling is ten times as fast in it. Its cost is that of
+    reordering filters, which tells only where images are tiny, and there `ops.patches` does the work.
     """
-    nodes = [node for node in graph.nodes_of([conv.convolution]) if node.has_static_attrs()]
-    filters, images = [node.args["weight"].spec for node in nodes], [node.out.spec for node in nodes]
-    if not all(spec is not None and spec.ndim == 4 for spec in (*filters, *images)):
-        return
-    if sum(map(conv.likely_size, (spec.shape for spec in images))) > conv.IMAGES_PER_FILTER * sum(
-        spec.numel for spec in filters
-    ):
-        for node in nodes:
-            node.attrs["channels_last"] = True
+    weight = node.args["weight"].spec
+    node.attrs["channels_last"] = weight is not None and weight.ndim == 4
