@@ -24,7 +24,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _broadcasting(op: CallableOp, doc: str, **attrs: str) -> Callable[..., Tensor]:
+def _broadcasting(op: CallableOp, doc: str, **attrs: bool) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out, **attrs)
 
@@ -100,12 +100,11 @@ def bitwise_right_shift(
     return into((binary.bitwise_right_shift if is_arithmetic else binary.logical_right_shift)(*pair(x, y), name=name), out)
 
 
-_SHARED = "both" if RELEASE.is_3 else None
 multiply = _broadcasting(arithmetic.multiply, "`x * y`.")
 floor_divide = _broadcasting(binary.floor_divide, "`x // y`, rounded down as in Python.")
 remainder = _broadcasting(binary.remainder, "`x % y`, with the sign of `y` as in Python.")
-maximum = _broadcasting(binary.maximum, "The larger of each pair, or NaN if either is.", ties=_SHARED or "x")
-minimum = _broadcasting(binary.minimum, "The smaller of each pair, or NaN if either is.", ties=_SHARED or "y")
+maximum = _broadcasting(binary.maximum, "The larger of each pair, or NaN if either is.", shared=RELEASE.is_3)
+minimum = _broadcasting(binary.minimum, "The smaller of each pair, or NaN if either is.", shared=RELEASE.is_3)
 fmax = _broadcasting(binary.fmax, "The larger of each pair, ignoring a NaN.")
 fmin = _broadcasting(binary.fmin, "The smaller of each pair, ignoring a NaN.")
 heaviside = _broadcasting(binary.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.")

@@ -1,23 +1,249 @@
-"""Products of vectors and matrices."""
+"""Decomposing matrices and solving systems; leading axes are a batch. Products and norms are importable from here."""
 
 from __future__ import annotations
 
-from paddlewheel.ops import matmul as products
+from collections.abc import Sequence
+from typing import Any
+
+from paddle._aliases import into
+from paddle._release import RELEASE, scalar
+from paddle.tensor._operands import constant, inexact, tensor_argument
+from paddle.tensor.norms import *  # noqa: F403
+from paddle.tensor.products import *  # noqa: F403
+from paddle.tensor.products import matrix_transpose
+from paddle.tensor.stat import bincount as bincount, histogram as histogram, histogramdd as histogramdd
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import basic, linalg, random, reduction
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "matmul",
+    "cholesky", "cholesky_inverse", "cholesky_solve", "corrcoef", "cov", "det", "eig", "eigh", "eigvals", "eigvalsh",
+    "householder_product", "inverse", "lstsq", "lu", "lu_solve", "lu_unpack", "matrix_exp", "matrix_power",
+    "matrix_rank", "multi_dot", "ormqr", "pca_lowrank", "pinv", "qr", "slogdet", "solve", "svd", "svd_lowrank",
+    "svdvals", "triangular_solve",
 ]  # fmt: skip
 
 
-def matmul(
+def _one_of(name: str, value: Any, *choices: Any) -> Any:
+    if value not in choices:
+        raise InvalidArgument(f"`{name}` must be one of {list(choices)}, but it is {value!r}.")
+    return value
+
+
+def inverse(x: Tensor, name: str | None = None) -> Tensor:
+    """The inverse of each matrix."""
+    return linalg.inverse(x, name=name)
+
+
+def pinv(x: Tensor, rcond: float = 1e-15, hermitian: bool = False, name: str | None = None) -> Tensor:
+    """The pseudo-inverse. Singular values below `rcond` times the largest count as zero."""
+    return linalg.pinv(x, rcond=rcond, hermitian=hermitian, name=name)
+
+
+def det(x: Tensor, name: str | None = None) -> Tensor:
+    """The determinant of each matrix."""
+    return scalar(linalg.det(x, name=name))
+
+
+def slogdet(x: Tensor, name: str | None = None) -> Tensor:
+    """The sign of the determinant and the logarithm of its magnitude, stacked along a new first axis."""
+    return linalg.slogdet(x, name=name)
+
+
+def matrix_power(x: Tensor, n: int, name: str | None = None) -> Tensor:
+    """Each matrix to a whole power, which may be negative."""
+    return linalg.matrix_power(x, n=n, name=name)
+
+
+def matrix_exp(x: Tensor, name: str | None = None) -> Tensor:
+    """The exponential of each matrix."""
+    return linalg.matrix_exp(x, name=name)
+
+
+def matrix_rank(
+    x: Tensor,
+    tol: float | Tensor | None = None,
+    hermitian: bool = False,
+    atol: float | Tensor | None = None,
+    rtol: float | Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """How many singular values exceed `tol`, or else both `atol` and `rtol` times the largest."""
+    if tol is not None and (atol is not None or rtol is not None):
+        raise InvalidArgument("Give either `tol`, or `atol` and `rtol`, not both.")
+    limits = (
+        each if each is None or isinstance(each, Tensor) else constant(x, each, dtypes.float64).reshape([])
+        for each in (atol if tol is None else tol, rtol)
+    )
+    dtype = dtypes.int64 if RELEASE.is_3 else dtypes.int32
+    return scalar(linalg.matrix_rank(x, *limits, hermitian=hermitian, dtype=dtype, name=name))
+
+
+def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """The product of a chain of matrices, multiplied in the cheapest order. The ends may be vectors."""
+    return scalar(linalg.multi_dot(x, name=name))
+
+
+def cholesky(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
+    """The triangular factor of each positive definite matrix."""
+    return linalg.cholesky(x, upper=upper, name=name)
+
+
+def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
+    """Solve for the right-hand sides `x`, given the `cholesky` factor `y` of the system."""
+    return linalg.cholesky_solve(x, y, upper=upper, name=name)
+
+
+def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
+    """The inverse of the matrix whose `cholesky` factor is `x`."""
+    return inverse(_adjoint(x) @ x if upper else x @ _adjoint(x), name)
+
+
+def solve(x: Tensor, y: Tensor, left: bool = True, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The `z` for which `x @ z` is `y`, or without `left`, for which `z @ x` is."""
+    if left:
+        return linalg.solve(x, y, name=name, out=out)
+    return into(matrix_transpose(linalg.solve(matrix_transpose(x), matrix_transpose(y)), name), out)
+
+
+def triangular_solve(
     x: Tensor,
     y: Tensor,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
     name: str | None = None,
-    *,
-    out: Tensor | None = None,
 ) -> Tensor:
-    """The matrix product over the last two axes; the others broadcast. A vector is never transposed."""
-    return products.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y, name=name, out=out)
+    """`solve`, reading only one triangle of `x`, and with `unitriangular` not even its diagonal."""
+    return linalg.triangular_solve(x, y, upper=upper, transpose=transpose, unitriangular=unitriangular, name=name)
+
+
+def lstsq(
+    x: Tensor, y: Tensor, rcond: float | None = None, driver: str | None = None, name: str | None = None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The least-squares solution, its residuals, the rank and the singular values. Some drivers leave some empty."""
+    driver = _one_of("driver", driver or "gelsy", "gels", "gelsy", "gelsd", "gelss")
+    return linalg.lstsq(x, y, rcond=rcond, driver=driver, name=name)
+
+
+def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Complex eigenvalues, and eigenvectors as columns."""
+    return linalg.eig(x, name=name)
+
+
+def eigvals(x: Tensor, name: str | None = None) -> Tensor:
+    """Complex eigenvalues."""
+    return linalg.eigvals(x, name=name)
+
+
+def eigh(x: Tensor, UPLO: str = "L", name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Ascending eigenvalues, and eigenvectors, of Hermitian matrices given by their lower or upper triangle."""
+    return linalg.eigh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
+
+
+def eigvalsh(x: Tensor, UPLO: str = "L", name: str | None = None) -> Tensor:
+    """The eigenvalues of `eigh`."""
+    return linalg.eigvalsh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
+
+
+def svd(
+    x: Tensor, full_matrices: bool = False, name: str | None = None, *, out: Sequence[Tensor] | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`U`, the descending singular values `S` and `VH`, such that `x = U @ diag(S) @ VH`."""
+    return linalg.svd(x, full_matrices=full_matrices, name=name, out=out)
+
+
+def svdvals(x: Tensor, name: str | None = None) -> Tensor:
+    """The descending singular values."""
+    return linalg.svdvals(x, name=name)
+
+
+def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
+    """An orthogonal `Q` and an upper triangular `R`, "reduced" or "complete"; with the mode "r", just `R`."""
+    q, r = linalg.qr(x, mode=_one_of("mode", mode, "reduced", "complete", "r"), name=name)
+    return r if mode == "r" else (q, r)
+
+
+def lu(x: Tensor, pivot: bool = True, get_infos: bool = False, name: str | None = None) -> tuple[Tensor, ...]:
+    """Both triangular factors in one matrix, the pivots counted from 1, and if asked, where a zero pivot occurred."""
+    factors, pivots, infos = linalg.lu(x, pivot=pivot, name=name)
+    if not get_infos:
+        return factors, pivots
+    return factors, pivots, infos if infos.ndim or RELEASE.is_3 else infos.reshape([1])
+
+
+def lu_unpack(
+    x: Tensor, y: Tensor, unpack_ludata: bool = True, unpack_pivots: bool = True, name: str | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`P`, `L` and `U` from the two results of `lu`."""
+    return linalg.lu_unpack(x, y, unpack_ludata=unpack_ludata, unpack_pivots=unpack_pivots, name=name)
+
+
+def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str = "N", name: str | None = None) -> Tensor:
+    """Solve for `b` with the results of `lu`: the system itself ("N"), its transpose ("T") or its adjoint ("C")."""
+    return linalg.lu_solve(b, lu, pivots, trans=_one_of("trans", trans, "N", "T", "C"), name=name)
+
+
+def householder_product(x: Tensor, tau: Tensor, name: str | None = None) -> Tensor:
+    """The first columns of the product of the reflections that `x` and `tau` describe."""
+    return linalg.householder_product(x, tau, name=name)
+
+
+def ormqr(
+    x: Tensor, tau: Tensor, y: Tensor, left: bool = True, transpose: bool = False, name: str | None = None
+) -> Tensor:
+    """Multiply `y` by the product of the reflections that `x` and `tau` describe."""
+    return linalg.ormqr(x, tau, y, left=left, transpose=transpose, name=name)
+
+
+def _variables_as_rows(x: Tensor, rowvar: bool) -> Tensor:
+    if tensor_argument(x).ndim not in (1, 2):
+        raise InvalidArgument(f"`x` must have 1 or 2 axes, but its shape is {list(x.shape)}.")
+    return inexact(x if rowvar or x.ndim == 1 else matrix_transpose(x))
+
+
+def cov(
+    x: Tensor,
+    rowvar: bool = True,
+    ddof: bool = True,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The covariances of the rows of `x`, or of its columns, with counts and weights for the observations."""
+    return scalar(linalg.cov(_variables_as_rows(x, rowvar), fweights, aweights, correction=int(ddof), name=name))
+
+
+def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
+    """The correlations of the rows of `x`, or of its columns."""
+    return scalar(linalg.corrcoef(_variables_as_rows(x, rowvar), name=name))
+
+
+def _adjoint(x: Tensor) -> Tensor:
+    return matrix_transpose(x.conj() if x.dtype.is_complex else x)
+
+
+def svd_lowrank(
+    x: Tensor, q: int | None = None, niter: int = 2, M: Tensor | None = None, name: str | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`U`, `S` and `V` for about the `q` largest singular values of `x - M`, by random projection."""
+    most = min(tensor_argument(x).shape[-2:])
+    q = min(6, most) if q is None else q
+    if not 0 <= q <= most or niter < 0:
+        raise InvalidArgument(f"`q` must be from 0 to {most} and `niter` at least 0, but they are {q} and {niter}.")
+    x = x if M is None else x - M
+    basis = qr(x @ basic.cast(random.gaussian(shape=[x.shape[-1], q]), dtype=x.dtype))[0]
+    for _ in range(niter):
+        basis = qr(x @ qr(_adjoint(x) @ basis)[0])[0]
+    u, s, vh = svd(_adjoint(basis) @ x, name=name)
+    return basis @ u, s, _adjoint(vh)
+
+
+def pca_lowrank(
+    x: Tensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`svd_lowrank` of the samples in the rows of `x`, less their mean. The columns of `V` are the principal axes."""
+    if not isinstance(x, Tensor):
+        raise InvalidArgument(f"`x` must be a tensor, but got {type(x).__name__}.")
+    return svd_lowrank(x, q, niter, reduction.mean(x, axis=-2, keepdim=True) if center else None, name)

@@ -9,6 +9,8 @@ from typing import Any
 from paddle._release import RELEASE
 from paddle.tensor._operands import Operand, cast, constant, inexact, tensor_argument
 from paddle.tensor.array import increment as increment
+from paddle.tensor.cumulative import *  # noqa: F403
+from paddle.tensor.products import addmm as addmm, inner as inner, kron as kron, mm as mm, outer as outer, trace as trace
 from paddle.tensor.elementwise import *  # noqa: F403
 from paddle.tensor.inplace import in_place, update
 from paddle.tensor.ops import *  # noqa: F403

@@ -65,7 +65,7 @@ def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 def _heaviside(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """PyTorch's own has no gradient for `y`."""
-    return torch.where(x == 0, y, (x > 0).to(torch.result_type(x, y)) + (x - x).nan_to_num(0) * 0)
+    return torch.where(x == 0, y, x.sign().clamp(min=0))
 
 
 def _shift_right_logically(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -125,13 +125,13 @@ logical_right_shift = _binary(_shift_right_logically, "logical_right_shift", dif
 
 
 def _extreme(function: Kernel, name: str, type_: str) -> CallableOp:
-    def kernel(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1, ties: str = "y") -> torch.Tensor:
-        """Where the operands are equal, the gradient goes to "x", to "y", or half to "both"."""
+    def kernel(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1, shared: bool = False) -> torch.Tensor:
+        """Where the operands are equal, the gradient is `shared` as in 3.x, or else goes to `y`."""
         x, y = aligned(x, y, axis)
         out = function(x, y)
-        if ties == "both" or not out.requires_grad:
+        if shared or not out.requires_grad:
             return out
-        return torch.where(x == y, (x if ties == "x" else y).to(out.dtype), out)
+        return torch.where(x == y, y.to(out.dtype), out)
 
     return op(name=name, legacy=type_, infer=broadcasting)(kernel)
 

@@ -1,0 +1,80 @@
+"""Norms of vectors and matrices, and the distances that they give."""
+
+from __future__ import annotations
+
+import torch
+
+from paddlewheel.dispatch import op
+from paddlewheel.ops import reduction
+from paddlewheel.ops.reduction import Axes, reduced_shape
+from paddlewheel.ops.rules import agreed, broadcast_shapes, same
+from paddlewheel.ops.unary import real_type
+from paddlewheel.schema import UNKNOWN, Legacy, Spec
+
+
+def _norm_spec(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
+    return Spec(reduced_shape(x.shape, axis, keepdim), real_type(x.dtype))
+
+
+@op(legacy=Legacy("p_norm", extra={"epsilon": 1e-12}))
+def p_norm(
+    x: torch.Tensor, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
+) -> torch.Tensor:
+    return torch.linalg.vector_norm(x, porder, None if asvector else axis, keepdim)
+
+
+@p_norm.infer
+def _(x: Spec, *, axis: int, keepdim: bool, asvector: bool) -> Spec:
+    return _norm_spec(x, axis=() if asvector else (axis,), keepdim=keepdim)
+
+
+@op(legacy=reduction.spelling("frobenius_norm"), infer=_norm_spec)
+def frobenius_norm(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
+    return torch.linalg.vector_norm(x, 2, axis or None, keepdim)
+
+
+@op(infer=_norm_spec)
+def vector_norm(x: torch.Tensor, *, p: float, axis: Axes, keepdim: bool) -> torch.Tensor:
+    return torch.linalg.vector_norm(x, p, axis, keepdim)
+
+
+@op(infer=_norm_spec)
+def singular_norm(x: torch.Tensor, *, p: float, axis: Axes, keepdim: bool) -> torch.Tensor:
+    """The largest singular value for a `p` of 2, the smallest for -2, and their sum for 1."""
+    return torch.linalg.matrix_norm(x, "nuc" if p == 1 else p, axis, keepdim)
+
+
+@op(legacy="l1_norm", infer=lambda x: x.shaped(()), lod=False)
+def l1_norm(x: torch.Tensor) -> torch.Tensor:
+    return x.abs().sum()
+
+
+@op(legacy="dist", infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
+def dist(x: torch.Tensor, y: torch.Tensor, *, p: float = 2.0) -> torch.Tensor:
+    return torch.linalg.vector_norm(x - y, p)
+
+
+@op(legacy="renorm", infer=same)
+def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Tensor:
+    """PyTorch's own adds an epsilon to the norm."""
+    others = [each for each in range(x.ndim) if each != range(x.ndim)[axis]]
+    norms = torch.linalg.vector_norm(x, p, others, True) if others else x.abs()
+    over = norms > max_norm
+    return x * torch.where(over, max_norm / torch.where(over, norms, 1), 1)
+
+
+@op()
+def cdist(x: torch.Tensor, y: torch.Tensor, *, p: float, compute_mode: str) -> torch.Tensor:
+    wide = torch.promote_types(x.dtype, torch.float32)
+    return torch.cdist(x.to(wide), y.to(wide), p, compute_mode).to(x.dtype)
+
+
+@cdist.infer
+def _(x: Spec, y: Spec) -> Spec:
+    agreed(x.shape[-1], y.shape[-1], "The lengths of the points in `x` and `y`")
+    return x.shaped((*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-2]))
+
+
+@op(infer=lambda x: x.shaped((UNKNOWN if x.shape[0] < 0 else x.shape[0] * (x.shape[0] - 1) // 2,)), lod=False)
+def pdist(x: torch.Tensor, *, p: float) -> torch.Tensor:
+    return torch.pdist(x, p)

@@ -1,0 +1,54 @@
+"""Running sums, products and extremes along an axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import DType
+from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops.rules import same
+from paddlewheel.schema import Legacy, Spec
+
+Scan = Callable[[torch.Tensor, int], torch.Tensor]
+
+
+def _scanned(scan: Scan, start: float, x: torch.Tensor, axis: int, exclusive: bool, reverse: bool) -> torch.Tensor:
+    out = scan(x.flip(axis) if reverse else x, axis)
+    if exclusive and not x.ndim:
+        return torch.full_like(x, start)
+    if exclusive and x.shape[axis]:
+        out = torch.cat([torch.full_like(out.narrow(axis, 0, 1), start), out.narrow(axis, 0, x.shape[axis] - 1)], axis)
+    return out.flip(axis) if reverse else out
+
+
+def _summing(scan: Scan, start: float, name: str) -> CallableOp:
+    def kernel(
+        x: torch.Tensor, *, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
+    ) -> torch.Tensor:
+        return _scanned(scan, start, x.reshape(-1) if flatten else x, 0 if flatten else axis, exclusive, reverse)
+
+    return op(name=name, legacy=name, infer=lambda x, *, flatten: x.shaped((x.numel,) if flatten else x.shape))(kernel)
+
+
+cumsum = _summing(lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cumsum")
+logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp")
+
+
+@op(legacy="cumprod", infer=same)
+def cumprod(x: torch.Tensor, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> torch.Tensor:
+    return _scanned(lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1, x, dim, exclusive, reverse)
+
+
+def _extreme(scan: Callable[..., tuple[torch.Tensor, torch.Tensor]], name: str) -> CallableOp:
+    def kernel(x: torch.Tensor, *, axis: int = -1, dtype: DType = dtypes.int64) -> tuple[torch.Tensor, torch.Tensor]:
+        values, indices = scan(x, axis)
+        return values, indices.to(dtype.torch)
+
+    spelling = Legacy(name, x="x", out=("out", "indices"))
+    return op(name=name, legacy=spelling, infer=lambda x, *, dtype: (same(x), Spec(x.shape, dtype)))(kernel)
+
+
+cummax, cummin = _extreme(torch.cummax, "cummax"), _extreme(torch.cummin, "cummin")
