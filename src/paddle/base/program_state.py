@@ -1,0 +1,110 @@
+"""The methods through which programs and variables reach their stored values and their serialized form."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from paddlewheel.core import dtypes, places
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.formats.source import Source
+from paddlewheel.ir import Program, Variable
+from paddlewheel.runtime.scope import Scope, global_scope
+from paddlewheel.values.handles import LoDTensor
+from paddlewheel.values.tensor import Tensor
+
+
+def _scope(scope: Any) -> Scope:
+    if not isinstance(scope, Scope | None):
+        raise WrongType(f"`scope` must be a Scope or None, but got {type(scope).__name__}.")
+    return scope or global_scope()
+
+
+def get_value(self: Variable, scope: Scope | None = None) -> LoDTensor:
+    """The live handle of this variable's value in `scope`."""
+    slot = _scope(scope).find_var(self.name)
+    if slot is None:
+        raise NotFound(f"The variable {self.name!r} is not in the scope.", hint="Run the startup program first.")
+    return slot.get_tensor()
+
+
+def _as_array(variable: Variable, value: Any) -> np.ndarray[Any, Any]:
+    if not isinstance(value, np.ndarray | np.generic | LoDTensor | Tensor):
+        raise WrongType(f"The value of {variable.name!r} must be an array or a tensor, but got {type(value).__name__}.")
+    array, shape = np.asarray(value), tuple(variable.shape)
+    if {array.shape, shape} == {(), (1,)}:
+        array = array.reshape(shape)
+    if array.ndim != len(shape) or any(size not in (-1, got) for size, got in zip(shape, array.shape, strict=True)):
+        raise InvalidArgument(f"{variable.name!r} has the shape {list(shape)}, but the value has {list(array.shape)}.")
+    if dtypes.as_dtype(array.dtype) is not variable.dtype:
+        if array.dtype.kind != "f" or variable.dtype.numpy.kind != "f":
+            raise InvalidArgument(f"{variable.name!r} has the type {variable.dtype}, but the value has {array.dtype}.")
+        array = array.astype(variable.dtype.numpy)
+    return array
+
+
+def set_value(self: Variable, value: Any, scope: Scope | None = None) -> None:
+    """Replace this variable's value in `scope` with a copy of `value`."""
+    array = _as_array(self, value)
+    handle = get_value(self, scope)
+    handle.set(array, handle._place() if handle._is_initialized() else places.as_place(None))
+
+
+def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> dict[str, LoDTensor]:
+    """Live handles by name: of the parameters ("param"), of the optimizer's and other state ("opt"), or of "all"."""
+    chosen = _scope(scope)
+    if not isinstance(mode, str):
+        raise WrongType(f"`mode` must be a string, but got {type(mode).__name__}.")
+    if mode not in ("param", "opt", "all"):
+        raise InvalidArgument(f"`mode` must be 'param', 'opt' or 'all', but got {mode!r}.")
+    return {
+        variable.name: get_value(variable, chosen)
+        for variable in self.list_vars()
+        if variable.persistable and variable.type is dtypes.Kind.LOD_TENSOR
+        if mode == "all" or variable.is_parameter == (mode == "param")
+    }
+
+
+def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
+    """Set variables by name. An entry that fits no variable is skipped with a warning."""
+    if not isinstance(state_dict, dict):
+        raise WrongType(f"`state_dict` must be a dict, but got {type(state_dict).__name__}.")
+    chosen, variables = _scope(scope), {variable.name: variable for variable in self.list_vars()}
+    entries = dict(state_dict)
+    internal_names = entries.pop("StructuredToParameterName@@", {})
+    for key, value in entries.items():
+        name = internal_names.get(key, key)
+        try:
+            if name not in variables:
+                raise NotFound("The program has no variable of that name.")
+            (chosen.find_var(name) or chosen.var(name)).get_tensor().set(_as_array(variables[name], value))
+        except (InvalidArgument, WrongType) as error:
+            warnings.warn(f"Skipped {key!r}. {error}", stacklevel=2)
+
+
+def serialize_to_string(self: Program) -> bytes:
+    """The program as a ProgramDesc message."""
+    from paddlewheel.formats import program_desc  # Protobuf is slow to import.
+
+    return program_desc.dumps(self, sealed=False)
+
+
+def parse_from_string(binary_str: bytes) -> Program:
+    """The program that these bytes hold, as a ProgramDesc message or as PIR in JSON."""
+    from paddlewheel.formats import graphs
+
+    if not isinstance(binary_str, bytes | bytearray | memoryview):
+        raise WrongType(f"A serialized program is bytes, but got {type(binary_str).__name__}.")
+    return graphs.read(Source.of(binary_str, "the program in memory"))[0]
+
+
+for _owner, _methods in (
+    (Variable, [get_value, set_value]),
+    (Program, [state_dict, set_state_dict, serialize_to_string]),
+):
+    for _method in _methods:
+        setattr(_owner, _method.__name__, _method)
+Program.parse_from_string = staticmethod(parse_from_string)  # type: ignore[attr-defined]

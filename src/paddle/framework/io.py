@@ -1,0 +1,207 @@
+"""Saving and loading tensors, state dicts, programs, and any nest of them."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import io
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from paddle.framework.random import GeneratorState
+from paddle.nn.layer.layers import Layer
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.formats import (
+    atomic,
+    graphs,
+    model,
+    objects,
+    pickling,
+    program_desc,
+    safe_tensors,
+    streams,
+    unpickling,
+    variables,
+)
+from paddlewheel.formats.source import DESC, JSON, PICKLE, SAFETENSORS, STREAM, Source, opened
+from paddlewheel.ir import Program
+from paddlewheel.values.convert import from_numpy
+
+__all__ = ["async_save", "clear_async_save_task_queue", "load", "save"]
+
+Target = str | os.PathLike[str] | IO[bytes]
+
+# Paddle's own classes, as its tools put them in checkpoints. A generator's state starts with its device and seed.
+_KNOWN_CLASSES: dict[str, Any] = {
+    "paddle.framework.random.GeneratorState": GeneratorState,
+    **{
+        f"paddle.{module}.{name}": unpickling.StandIn.using(build)
+        for module in ("base.libpaddle", "fluid.libpaddle", "fluid.core_avx", "fluid.core_noavx")
+        for name, build in {
+            "GeneratorState": lambda state: GeneratorState(int(state[1])),
+            "VarDesc.VarType": dtypes.as_dtype,
+        }.items()
+    },
+}
+
+
+def _options(function: str, given: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
+    if unknown := sorted(given.keys() - defaults.keys()):
+        raise InvalidArgument(f"{function} has no option {unknown[0]!r}; it has {', '.join(defaults)}.")
+    for name, value in given.items():
+        if isinstance(defaults[name], bool) and not isinstance(value, bool | None):
+            raise WrongType(f"`{name}` must be a bool, but got {type(value).__name__}.")
+    return {**defaults, **given}
+
+
+def _is_path(target: Any, method: str) -> bool:
+    if not isinstance(target, str | os.PathLike) and not hasattr(target, method):
+        raise InvalidArgument(f"`path` must be a file's path or a binary file, but got {type(target).__name__}.")
+    return isinstance(target, str | os.PathLike)
+
+
+@contextlib.contextmanager
+def _writing(target: Any) -> Iterator[IO[bytes]]:
+    if not _is_path(target, "write"):
+        yield target
+        return
+    model.split_prefix(target)
+    with atomic.writing(target) as file:
+        yield file
+
+
+def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
+    """Save a state dict, a tensor, a program, or any nest of tensors and plain values.
+
+    The old file stays whole until the new one is complete. `use_binary_format=True` writes one tensor as a tensor
+    stream, and `safetensors=True` writes a flat dict of tensors in that format.
+    """
+    options = _options("paddle.save", configs, use_binary_format=False, safetensors=False, pickle_protocol=None)
+    if options["pickle_protocol"] is not None:
+        protocol = options["pickle_protocol"]
+        warnings.warn("`pickle_protocol` is the old name of `protocol`.", DeprecationWarning, stacklevel=2)
+    pickling.check_protocol(protocol)
+    if options["safetensors"] and not isinstance(obj, dict):
+        raise WrongType(f"A safetensors file holds a dict of tensors, but got {type(obj).__name__}.")
+    with _writing(path) as file:
+        if options["use_binary_format"]:
+            streams.write(file, objects.stored_value(obj))
+        elif options["safetensors"]:
+            safe_tensors.write(file, {key: objects.stored_value(value) for key, value in obj.items()})
+        elif isinstance(obj, Program):
+            file.write(program_desc.dumps(obj))
+        else:
+            objects.dump(obj, file, protocol, refused=(Layer,))
+
+
+def load(path: Target, **configs: Any) -> Any:
+    """Load what `save` wrote, or the parameters of a saved model as a dict of arrays. The format is recognized.
+
+    Options: `return_numpy` gives arrays in place of tensors. `keep_name_table` keeps a state dict's table of internal
+    names. `model_filename` and `params_filename` name the files in a 1.x model's folder. Loading never runs code from
+    the file, unless `allow` lists the classes, or their dotted names, that you trust it with.
+    """
+    options = _options(
+        "paddle.load", configs, return_numpy=False, keep_name_table=False, safetensors=False, model_filename=None,
+        params_filename=None, allow=(),
+    )  # fmt: skip
+    given: Any = path
+    if not _is_path(given, "read"):
+        return _read(Source(given if given.seekable() else io.BytesIO(given.read()), "the buffer"), options, False)
+    with atomic.reading(Path(given).parent):
+        if os.path.isfile(given):
+            with opened(given) as source:
+                return _read(source, options, True)
+    return load_model_state(Path(given), options["model_filename"], options["params_filename"])
+
+
+def _read(source: Source, options: Mapping[str, Any], alone: bool) -> Any:
+    def present(value: Any, name: str | None) -> Any:
+        return objects.presented(value, name, as_numpy=options["return_numpy"], static=mode.is_static())
+
+    kind = SAFETENSORS if options["safetensors"] else source.kind
+    if kind is SAFETENSORS:
+        return {name: present(tensor, None) for name, tensor in safe_tensors.read(source).items()}
+    if kind is STREAM:
+        return present(streams.read_either(source, alone), None)
+    if kind in (DESC, JSON):
+        return graphs.read(source)[0]
+    loaded = read_pickle(source, options["allow"])
+    with source.parsing(PICKLE):
+        make = (lambda array, _: array) if options["return_numpy"] else lambda a, name: present(from_numpy(a), name)
+        return objects.restore(loaded, make, options["keep_name_table"])
+
+
+def read_pickle(source: Source, allow: Any = ()) -> Any:
+    return unpickling.load(source, allow if isinstance(allow, list | tuple | set) else [allow], _KNOWN_CLASSES)
+
+
+def load_model_state(path: Path, model_filename: Any = None, params_filename: Any = None) -> dict[str, Any]:
+    """The arrays of a saved model, or of a folder with a file for each variable, by their names in a state dict."""
+    if path.is_dir() and graphs.choose(path) is not None:
+        raise InvalidArgument(f"{path} is both a folder and the prefix of a saved model. Rename one of them.")
+    if not path.is_dir() and graphs.choose(path) is None:
+        beside = [f"{path}{end}" for end in (".pdparams", ".pdopt") if os.path.isfile(f"{path}{end}")]
+        raise NotFound(
+            f"Cannot load {path}: there is no such file or model.", f"Is {beside[0]} meant?" if beside else None
+        )
+    if path.is_dir() and model_filename is None and params_filename is None and not model.graphs_in(path):
+        with atomic.reading(path):
+            values, info = variables.read_folder(path), {}
+        if not values:
+            raise NotFound(f"Cannot load {path}: the folder holds neither a model nor files of tensors.")
+    else:
+        found = model.read_model(path, model_filename, params_filename, check_ops=False)
+        values, info = found.parameters, found.info
+    return {
+        info.get(name, {}).get("structured_name") or name: objects.presented(value, name, as_numpy=True, static=False)
+        for name, value in values.items()
+    }
+
+
+def _legacy_save(obj: dict[str, Any], path: Target, protocol: int = 2) -> None:
+    if not isinstance(obj, dict):
+        raise WrongType(f"Expected a state dict, but got {type(obj).__name__}.")
+    save(obj, path, protocol)
+
+
+def _legacy_load(path: Target, **configs: Any) -> Any:
+    return load(path, **{"return_numpy": True, **configs})
+
+
+_saver = concurrent.futures.ThreadPoolExecutor(1, "paddle.async_save")
+_pending: list[concurrent.futures.Future[None]] = []
+
+
+def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool = False, **configs: Any) -> None:
+    """Copy `obj` now and save it in the background. Saves happen in order, and the process waits for them at exit.
+
+    If one fails, the next call or `clear_async_save_task_queue` raises its error.
+    """
+    if mode.is_static():
+        raise InvalidArgument("async_save works only in dynamic mode. Use paddle.save.")
+    if not isinstance(obj, dict | objects.Tensor):
+        raise WrongType(f"async_save takes a dict or a tensor, but got {type(obj).__name__}.")
+    while _pending and (sync_other_task or _pending[0].done()):
+        _pending.pop(0).result()
+    target = os.path.join(os.getcwd(), path) if isinstance(path, str | os.PathLike) else path
+    _pending.append(_saver.submit(_save_and_report, objects.snapshot(obj), target, protocol, configs))
+
+
+def _save_and_report(obj: Any, path: Target, protocol: int, configs: dict[str, Any]) -> None:
+    try:
+        save(obj, path, protocol, **configs)
+    except Exception as error:  # Nobody may ever ask for the result.
+        warnings.warn(f"The background save to {path} failed: {error}", stacklevel=1)
+        raise
+
+
+def clear_async_save_task_queue() -> None:
+    """Wait for the background saves."""
+    while _pending:
+        _pending.pop(0).result()

@@ -1,0 +1,73 @@
+"""Choosing, for a stretch of code, whether programs show the face of PIR or that of the old IR.
+
+There is one `Program` class behind both, so only what scripts can observe changes: `in_pir_mode()`, the type of a
+variable's shape, and whether `block.ops` lists the declarations of parameters and inputs.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program
+from paddlewheel.runtime.scope import Scope, scope_guard
+
+
+class _Guard:
+    _pir: bool
+    _static: bool | None = True
+
+    def __enter__(self) -> None:
+        self._before = Program.pir_setting, mode.is_static()
+        Program.pir_setting = self._pir
+        if self._static:
+            mode.set_static(True)
+
+    def __exit__(self, *_: object) -> None:
+        Program.pir_setting = self._before[0]
+        if self._static:
+            mode.set_static(self._before[1])
+
+
+class IrGuard(_Guard):
+    """Static mode with PIR. Both are restored afterwards."""
+
+    _pir = True
+
+
+class OldIrGuard(_Guard):
+    """Static mode with the old IR. Both are restored afterwards."""
+
+    _pir = False
+
+
+class DygraphPirGuard(_Guard):
+    """PIR, in whichever mode is on."""
+
+    _pir, _static = True, None
+
+
+class DygraphOldIrGuard(_Guard):
+    """The old IR, in whichever mode is on."""
+
+    _pir, _static = False, None
+
+
+def _under(*guards: type[_Guard]) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    def decorate(func: Callable[..., Any]) -> Callable[..., None]:
+        @functools.wraps(func)
+        def each_way(*args: Any, **kwargs: Any) -> None:
+            for guard in guards:
+                with guard(), mode.program_guard(Program(), Program()), scope_guard(Scope()):
+                    func(*args, **kwargs)
+
+        return each_way
+
+    return decorate
+
+
+test_with_pir_api = _under(DygraphOldIrGuard, IrGuard)
+test_with_old_ir_only = _under(OldIrGuard)
+test_with_dygraph_pir = _under(DygraphOldIrGuard, DygraphPirGuard)

@@ -1,0 +1,259 @@
+"""Saving and loading the values of a program's variables."""
+
+from __future__ import annotations
+
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paddle.base.compiler import CompiledProgram
+from paddle.framework.io import read_pickle
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.formats import atomic, graphs, model, objects, pickling, variables
+from paddlewheel.formats.model import PathLike
+from paddlewheel.formats.source import PICKLE, STREAM, BadFile, Source, as_path, opened
+from paddlewheel.formats.unpickling import NAME_TABLE
+from paddlewheel.ir import Program, Variable
+from paddlewheel.runtime.scope import global_scope
+
+__all__ = [
+    "get_program_parameter", "get_program_persistable_vars", "is_belong_to_optimizer", "is_parameter", "is_persistable",
+    "load", "load_program_state", "load_vars", "save", "save_vars", "set_program_state",
+]  # fmt: skip
+
+Predicate = Callable[[Variable], bool]
+
+
+def is_parameter(var: Variable) -> bool:
+    return var.is_parameter
+
+
+def is_persistable(var: Variable) -> bool:
+    """Whether a checkpoint holds the variable."""
+    return variables.is_stored(var)
+
+
+def is_belong_to_optimizer(var: Variable) -> bool:
+    return is_persistable(var) and not var.is_parameter and not var.need_check_feed
+
+
+def get_program_parameter(program: Program) -> list[Variable]:
+    return list(filter(is_parameter, program.list_vars()))
+
+
+def get_program_persistable_vars(program: Program) -> list[Variable]:
+    return list(filter(is_persistable, program.list_vars()))
+
+
+def valid_program(program: Any = None) -> Program:
+    if program is None:
+        return mode.main_program()
+    if isinstance(program, CompiledProgram):
+        warnings.warn("A CompiledProgram was given, so the Program inside it is used.", stacklevel=3)
+        program = program._program
+    if not isinstance(program, Program):
+        raise WrongType(f"Expected a Program, but got {type(program).__name__}.")
+    return program
+
+
+def fill_scope(values: Mapping[str, Any]) -> None:
+    """Loaders read everything first and call this last, so a failed load changes nothing."""
+    for name, value in values.items():
+        global_scope().write(name, value)
+
+
+def _variable_list(given: Iterable[Any]) -> list[Variable]:
+    chosen = list(given)
+    if strangers := [each for each in chosen if not isinstance(each, Variable)]:
+        raise WrongType(f"Expected a list of a program's variables, but it holds {strangers[0]!r}.")
+    return [each for each in chosen if each.type not in variables.NEVER_STORED]
+
+
+def _chosen(program: Any, given: Iterable[Variable] | None, predicate: Predicate | None) -> list[Variable]:
+    program = valid_program(program)
+    return _variable_list(filter(predicate or is_persistable, program.list_vars()) if given is None else given)
+
+
+def _folder_and_name(dirname: Any, filename: Any) -> tuple[Path, str | None]:
+    path = Path("" if dirname is None else as_path(dirname, "dirname"))
+    if filename is None:
+        return path, None
+    path /= as_path(filename, "filename")
+    return path.parent, path.name
+
+
+def save_vars(
+    executor: Any,
+    dirname: PathLike | None,
+    main_program: Program | None = None,
+    vars: Iterable[Variable] | None = None,
+    predicate: Predicate | None = None,
+    filename: str | None = None,
+) -> bytes | None:
+    """Save `vars`, or those of the program that `predicate` picks, or else all persistable ones.
+
+    Each gets a file in `dirname`, unless `filename` names one for all. With neither, the bytes are returned.
+    """
+    values = variables.gather(_chosen(main_program, vars, predicate), global_scope().read)
+    if not values:
+        warnings.warn("There are no variables to save.", stacklevel=2)
+        return None
+    if dirname is None and filename is None:
+        variables.write_combined(buffer := io.BytesIO(), values)
+        return buffer.getvalue()
+    folder, name = _folder_and_name(dirname, filename)
+    with atomic.saving(folder) as transaction:
+        variables.stage(transaction, values, name)
+    return None
+
+
+def load_vars(
+    executor: Any,
+    dirname: PathLike | None,
+    main_program: Program | None = None,
+    vars: Iterable[Variable] | None = None,
+    predicate: Predicate | None = None,
+    filename: str | bytes | None = None,
+) -> None:
+    """Load what `save_vars` saved into the global scope. Without `dirname`, `filename` may be the bytes themselves."""
+    chosen = _chosen(main_program, vars, predicate)
+    if isinstance(filename, bytes):
+        fill_scope(variables.read_combined(Source.of(filename, "the parameters in memory"), chosen))
+        return
+    folder, name = _folder_and_name(dirname, filename)
+    with atomic.reading(folder):
+        if name is None:
+            fill_scope(variables.read_separate(folder, chosen))
+        elif chosen:
+            with opened(folder / name) as source:
+                fill_scope(variables.read_combined(source, chosen))
+
+
+def save(program: Program, model_path: PathLike, protocol: int = 4, **configs: Any) -> None:
+    """Save parameters in `.pdparams`, all other state in `.pdopt`, and the graph, or nothing."""
+    folder, name = model.split_prefix(model_path, "model_path")
+    protocol = configs.pop("pickle_protocol", protocol)
+    if configs:
+        raise InvalidArgument(f"static.save has no option {next(iter(configs))!r}.")
+    pickling.check_protocol(protocol)
+    program = valid_program(program)
+    stored = get_program_persistable_vars(program)
+    with atomic.saving(folder) as transaction:
+        for suffix, wanted in ((".pdparams", True), (".pdopt", False)):
+            values = variables.gather((each for each in stored if each.is_parameter is wanted), global_scope().read)
+            with transaction.open(name + suffix) as file:
+                pickling.dump({key: objects.as_array(value) for key, value in values.items()}, file, protocol)
+        graphs.stage(transaction, name, program, ["pdmodel"])
+
+
+def _prefix(model_path: PathLike) -> str:
+    path = as_path(model_path, "model_path")
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix in (".pdparams", ".pdopt", *graphs.SUFFIXES) else path
+
+
+def _read_state(prefix: str) -> dict[str, Any] | None:
+    """The arrays that `save` wrote under a prefix, by variable name, or None if there is no such checkpoint."""
+    state: dict[str, Any] = {}
+    with atomic.reading(Path(prefix).parent):
+        if not os.path.isfile(prefix + ".pdparams"):
+            return None
+        for path in filter(os.path.isfile, (prefix + ".pdparams", prefix + ".pdopt")):
+            with opened(path) as source:
+                if source.kind is STREAM and path.endswith(".pdparams"):
+                    return None
+                loaded = read_pickle(source)
+                if not isinstance(loaded, dict):
+                    raise source.refusal(PICKLE, f"it holds a {type(loaded).__name__}, not a dict of arrays")
+            state.update(loaded)
+    return state
+
+
+def _fitted_state(chosen: Iterable[Variable], state: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """The entries that belong to these variables. Those of an eager state dict are also found by internal name."""
+    known = {**{name: state[key] for key, name in state.get(NAME_TABLE, {}).items() if key in state}, **state}
+    return {
+        each.name: variables.fitted(each, objects.stored_value(known[each.name]), origin)
+        for each in chosen
+        if each.name in known
+    }
+
+
+def _read_streams(path: Path, chosen: Sequence[Variable] | None) -> dict[str, Any]:
+    """What `save_vars` wrote: a folder, or one file."""
+    if not path.exists():
+        raise NotFound(f"There is no checkpoint at {path}: no such file or folder, and no {path.name}.pdparams.")
+    with atomic.reading(path if path.is_dir() else path.parent):
+        if path.is_dir():
+            return variables.read_folder(path) if chosen is None else variables.read_separate(path, chosen)
+        if chosen is None:
+            raise InvalidArgument(f"{path} is one file without names, so `var_list` must say what it holds.")
+        with opened(path) as source:
+            return variables.read_combined(source, chosen)
+
+
+def load(
+    program: Program, model_path: PathLike, executor: Any = None, var_list: Sequence[Variable] | None = None
+) -> None:
+    """Restore what `save` or `save_vars` wrote into the global scope: all of the program's state, or `var_list`.
+
+    Every parameter must be there. Other state that a checkpoint lacks keeps its value, with a warning.
+    """
+    program, prefix = valid_program(program), _prefix(model_path)
+    chosen = get_program_persistable_vars(program) if var_list is None else _variable_list(var_list)
+    path, state = Path(model_path), _read_state(prefix)
+    if state is not None:
+        values = _fitted_state(chosen, state, f"The checkpoint {prefix}")
+    elif path.is_dir():
+        with atomic.reading(path):
+            values = _read_streams(path, [each for each in chosen if atomic.inside(path, each.name).is_file()])
+    else:
+        values = _read_streams(path, chosen)
+    missing = [each for each in chosen if each.name not in values]
+    essential = [
+        each.name
+        for each in missing
+        if (each.is_parameter and (state is not None or not values)) or global_scope().read(each.name) is None
+    ]
+    if essential:
+        raise BadFile(f"The checkpoint {model_path} has no value for {variables.listed(essential)}.")
+    if missing:
+        names = variables.listed(each.name for each in missing)
+        warnings.warn(f"The checkpoint {model_path} has no value for {names}; they stay as they are.", stacklevel=2)
+    fill_scope(values)
+
+
+def load_program_state(model_path: PathLike, var_list: Sequence[Variable] | None = None) -> dict[str, Any]:
+    """The arrays of a checkpoint by name, for `set_program_state`. Reads what `save` or `save_vars` wrote."""
+    chosen = None if var_list is None else _variable_list(var_list)
+    state = _read_state(_prefix(model_path))
+    if state is None:
+        values = _read_streams(Path(model_path), chosen)
+        if not values:
+            raise NotFound(f"The folder {model_path} holds no files of tensors.")
+        return {name: objects.presented(value, name, as_numpy=True, static=True) for name, value in values.items()}
+    return state
+
+
+def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
+    """Copy arrays into the program's variables by name. Entries that name none of them are skipped with a warning."""
+    chosen = get_program_persistable_vars(valid_program(program))
+    copies = {key: value if isinstance(value, dict) else np.array(value) for key, value in state_dict.items()}
+    try:
+        values = _fitted_state(chosen, copies, "The state dict")
+    except BadFile as error:
+        raise _Mismatch(str(error)) from None
+    internal = state_dict.get(NAME_TABLE, {})
+    if unused := [key for key in state_dict if key != NAME_TABLE and not {key, internal.get(key)} & values.keys()]:
+        warnings.warn(f"The program has no variable for {variables.listed(unused)}.", stacklevel=2)
+    fill_scope(values)
+
+
+class _Mismatch(InvalidArgument, AssertionError):
+    """Scripts catch the `AssertionError` that Paddle raises."""

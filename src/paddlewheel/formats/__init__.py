@@ -1,0 +1,1 @@
+"""Paddle's files. `model` reads and writes whole models, and every save goes through `atomic`."""
