@@ -23,7 +23,7 @@ __getattr__ = lazy(
             ipu_shard_guard mlu_places name_scope npu_places set_ipu_shard xpu_places""",
         "paddle.fluid.layers": "exponential_decay",
         "paddle.fluid.optimizer": "ExponentialMovingAverage",
-        "paddle.static.input": "InputSpec",
+        "paddle.static.input_spec": "InputSpec",
         "paddle.static.io": """deserialize_persistables deserialize_program is_persistable load load_from_file
             load_inference_model load_program_state load_vars normalize_program save save_inference_model save_to_file
             save_vars serialize_persistables serialize_program set_program_state""",

@@ -1,0 +1,27 @@
+"""`paddle.jit` under the names that it had in Paddle 1.x and early 2.x."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddle.jit import (
+    ProgramTranslator,
+    TracedLayer,
+    TranslatedLayer,
+    load as load,
+    not_to_static,
+    save as save,
+    to_static,
+)
+from paddle.jit.dy2static import convert_to_static
+
+__all__ = [
+    "ProgramTranslator", "TracedLayer", "TranslatedLayer", "declarative", "dygraph_to_static_func", "not_to_static",
+]  # fmt: skip
+
+declarative = to_static
+
+
+def dygraph_to_static_func(func: Any) -> Any:
+    """Rewrite a function so that, called in static mode, its `if`, `while` and `for` on variables become ops."""
+    return convert_to_static(func)

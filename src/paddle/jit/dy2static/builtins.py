@@ -1,0 +1,160 @@
+"""Python's built-in functions and containers, where an argument is known only at run time."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+from paddle._release import RELEASE
+from paddle.static.debugging import Print
+from paddlewheel.capture import branches, lists, loops, session
+from paddlewheel.capture.errors import CaptureError
+from paddlewheel.capture.scalars import as_tensor
+from paddlewheel.core.dtypes import Kind
+from paddlewheel.ir import Variable
+from paddlewheel.values.tensor import Tensor
+
+
+class RuntimeShape(list[Any]):
+    """A shape in which some sizes are variables."""
+
+    def __eq__(self, other: Any) -> Any:
+        if not isinstance(other, list | tuple) or len(self) != len(other):
+            return False
+        tests = [mine is theirs or mine == theirs for mine, theirs in zip(self, other, strict=True)]
+        return functools.reduce(lambda left, right: branches.both(left, lambda: right), tests, True)
+
+    def __ne__(self, other: Any) -> Any:
+        return branches.negated(self == other)
+
+    def __getitem__(self, index: Any) -> Any:
+        return RuntimeShape(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+
+
+def shape_of(x: Variable) -> Any:
+    if -1 not in x.shape:
+        return list(x.shape)
+    sizes = paddle.shape(x)
+    return RuntimeShape(size if size >= 0 else sizes[axis] for axis, size in enumerate(x.shape))
+
+
+class Indexed:
+    """A list or tuple, to be indexed by a tensor or while its length is unknown."""
+
+    def __init__(self, items: Any) -> None:
+        self.items = items
+
+    def _is_plain(self, key: Any) -> bool:
+        if lists.is_dynamic(self.items) and isinstance(key, slice):
+            raise CaptureError("A list whose length depends on a tensor cannot be sliced.")
+        return not isinstance(key, Variable) and not lists.is_dynamic(self.items)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.items[key] if self._is_plain(key) else lists.read(self.items, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._is_plain(key):
+            self.items[key] = value
+            return
+        array = lists.as_array(self.items, own=True)
+        lists.write(array, lists.position(self.items, key), value)
+        self.items[:] = [lists.Head(array)]
+
+    def __delitem__(self, key: Any) -> None:
+        if self._is_plain(key):
+            del self.items[key]
+        else:
+            pop(self.items, key)
+
+
+def pop(items: list[Any], index: Any = -1) -> Any:
+    if not isinstance(index, Tensor) and (not lists.is_dynamic(items) or -len(items) < index < 0):
+        return items.pop(index)
+    place, every = lists.position(items, index), loops.counted([lists.Head(lists.as_array(items))])
+    kept: list[Any] = []
+    for turn in loops.iterate(loops.counted_range(every.length - 1), lambda: True, kept, ()):
+        kept.append(every.item(turn + as_tensor(turn >= place).astype("int64")))
+    items[:] = kept
+    return every.item(place)
+
+
+def _length(value: Any) -> Any:
+    if isinstance(value, Variable) and value.type is Kind.LOD_TENSOR and value.ndim:
+        return shape_of(value)[0]
+    return loops.counted(value).length if loops.has_unknown_length(value) else len(value)
+
+
+def _range(*bounds: Any) -> Any:
+    return loops.counted_range(*bounds) if any(isinstance(each, Tensor) for each in bounds) else range(*bounds)
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if not loops.has_unknown_length(iterable):
+        return enumerate(iterable, start)
+    items = loops.counted(iterable)
+    return loops.Counted(items.length, lambda index: (index + start, items.item(index)))
+
+
+def _zip(*iterables: Any, strict: bool = False) -> Any:
+    if not any(map(loops.has_unknown_length, iterables)):
+        return zip(*iterables, strict=strict)
+    columns = [loops.counted(each) for each in iterables]
+    shortest = _extreme(min, operator.lt)([each.length for each in columns])
+    return loops.Counted(shortest, lambda index: tuple(each.item(index) for each in columns))
+
+
+def _reversed(sequence: Any) -> Any:
+    if not loops.has_unknown_length(sequence):
+        return reversed(sequence)
+    items = loops.counted(sequence)
+    return loops.Counted(items.length, lambda index: items.item(items.length - 1 - index))
+
+
+def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def better(best: Any, other: Any) -> Any:
+        return branches.choose(beats(other, best), lambda: other, lambda: best)
+
+    def extreme(*args: Any, **keywords: Any) -> Any:
+        values = args[0] if len(args) == 1 else args
+        if keywords or not isinstance(values, list | tuple) or not any(isinstance(each, Tensor) for each in values):
+            return builtin(*args, **keywords)
+        return functools.reduce(better, values)
+
+    return extreme
+
+
+def _number(builtin: type, dtype: Callable[[], Any]) -> Callable[..., Any]:
+    def convert(*args: Any, **keywords: Any) -> Any:
+        if len(args) != 1 or not isinstance(args[0], Tensor):
+            return builtin(*args, **keywords)
+        session.require_whole_graph(f"{builtin.__name__}() needs a tensor's value.")
+        return as_tensor(args[0]).astype(dtype())
+
+    return convert
+
+
+def _print(*values: Any, **keywords: Any) -> None:
+    session.require_whole_graph("It prints.")
+    for value in values:
+        if isinstance(value, Tensor):
+            Print(as_tensor(value), print_phase="forward")
+    if rest := [value for value in values if not isinstance(value, Tensor)]:
+        print(*rest, **keywords)
+
+
+REPLACEMENTS: dict[Any, Callable[..., Any]] = {
+    len: _length,
+    range: _range,
+    enumerate: _enumerate,
+    zip: _zip,
+    reversed: _reversed,
+    min: _extreme(min, operator.lt),
+    max: _extreme(max, operator.gt),
+    int: _number(int, lambda: "int64" if RELEASE.is_3 else "int32"),
+    float: _number(float, paddle.get_default_dtype),
+    bool: _number(bool, lambda: "bool"),
+    print: _print,
+}

@@ -1,0 +1,70 @@
+"""One capture of a function, for one kind of call."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from paddle.jit.dy2static import runtime
+from paddle.jit.dy2static.signature import Arguments, Signature
+from paddle.static.input_spec import InputSpec
+from paddlewheel.capture import nests
+from paddlewheel.capture.calling import ProgramFunction
+from paddlewheel.capture.session import Session
+from paddlewheel.ir import Program, Variable
+from paddlewheel.values.tensor import Tensor
+
+
+class ConcreteProgram:
+    """`inputs` are the arguments, with variables in them, and `outputs` the tensors in the result."""
+
+    def __init__(
+        self, function: Callable[..., Any], signature: Signature, arguments: Arguments, whole: bool, roots: Any = ()
+    ) -> None:
+        session = self.session = Session(whole)
+        self.function, self.arguments = function, arguments
+        self.main_program, self.startup_program = session.program, Program()
+        self.feeds: list[Variable] = []
+        given = {name: self._declare(name, value) for name, value in arguments.items()}
+        owner = [function.__self__] if isinstance(function, types.MethodType) else []
+        self.inputs = (*owner, *given.values())
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return runtime.callee(function)(*args, **kwargs)
+
+        self.result = session.run(call, *signature.unbind(given), (function, *roots))
+        self.outputs = [leaf for leaf in nests.leaves(self.result) if isinstance(leaf, Tensor)]
+        self.parameters = list(session.state.values())
+        self._forms = [(tensor.dtype, tensor.shape) for tensor in self.parameters]
+        fetches = [each.name for each in self.outputs if isinstance(each, Variable)]
+        self._run = ProgramFunction(session.program, [each.name for each in self.feeds], fetches, session.state)
+
+    def _declare(self, name: str, value: Any) -> Any:
+        def variable(leaf: Any) -> Any:
+            if not isinstance(leaf, InputSpec):
+                return leaf
+            block, free = self.main_program.global_block(), self.session.free_name(leaf.name or name)
+            made = Variable(block, name=free, shape=leaf.shape, dtype=leaf.dtype, is_data=True, need_check_feed=True)
+            made.inherits_stop = leaf.stop_gradient
+            self.feeds.append(made)
+            return made
+
+        return nests.map_leaves(variable, value)
+
+    def is_current(self) -> bool:
+        """Whether the layers and other Python state that the capture could see are still as they were."""
+        forms = [(tensor.dtype, tensor.shape) for tensor in self.parameters]
+        return self.session.snapshot.holds() and forms == self._forms
+
+    def __call__(self, tensors: Sequence[Tensor]) -> Any:
+        values = iter(self._run(tensors))
+
+        def filled(leaf: Any) -> Any:
+            if not isinstance(leaf, Variable):
+                return leaf
+            if isinstance(value := next(values), Tensor):
+                value.name = leaf.name  # By which `output_spec` of `save` knows it.
+            return value
+
+        return nests.map_leaves(filled, self.result)

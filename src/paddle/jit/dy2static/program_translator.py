@@ -1,0 +1,232 @@
+"""`StaticFunction`, which captures a function for each kind of call and runs the programs in its place."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import logging
+import types
+import warnings
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from paddle.jit.dy2static import runtime
+from paddle.jit.dy2static.concrete_program import ConcreteProgram
+from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of
+from paddlewheel.capture import sources
+from paddlewheel.capture.errors import CaptureError, users_line
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program
+from paddlewheel.values.tensor import Tensor
+
+LOG = logging.getLogger("paddle.jit")
+MOST_PROGRAMS = 32  # For one function. After that it runs eagerly, or with `full_graph` forgets the oldest.
+
+
+class StaticFunction:
+    """What `to_static` makes of a function. As an attribute of a class, it binds to each instance like a method."""
+
+    enabled = True
+
+    def __init__(
+        self, function: Any, input_spec: Any = None, full_graph: bool = False, is_property: bool = False
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.dygraph_function, self.full_graph, self.is_property = function, full_graph, is_property
+        self._input_spec = None if input_spec is None else as_specs(input_spec)
+        self._programs: dict[Hashable, list[ConcreteProgram]] = {}
+        self._eager: set[Hashable] = set()
+        self._captures = 0
+        self._warned = False
+        self.last_arguments: Arguments | None = None
+
+    def __get__(self, instance: Any, owner: type | None = None) -> StaticFunction:
+        if instance is None or isinstance(self.dygraph_function, types.MethodType):
+            return self
+        key, known = f"_pw_bound_{id(self)}", getattr(instance, "__dict__", {})
+        bound: StaticFunction | None = known.get(key)
+        if bound is None or bound.class_instance is not instance:
+            bound = StaticFunction(types.MethodType(self.dygraph_function, instance), *self._settings())
+            if not mode.is_capturing():
+                known[key] = bound
+        return bound
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function = self.dygraph_function
+        if isinstance(function, types.MethodType):
+            return _rebound, (type(function.__self__), function.__name__, function.__self__, *self._settings())
+        return StaticFunction, (function, *self._settings())
+
+    def _settings(self) -> tuple[Any, ...]:
+        return self._input_spec, self.full_graph, self.is_property
+
+    @property
+    def class_instance(self) -> Any:
+        return getattr(self.dygraph_function, "__self__", None)
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return Signature(self.dygraph_function)
+
+    @functools.cached_property
+    def declared(self) -> Arguments:
+        return self.signature.of_specs(self._input_spec or [], complete=False)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if mode.is_static():
+            return runtime.callee(self.dygraph_function)(*args, **kwargs)
+        if not StaticFunction.enabled or self.is_property:
+            return self.dygraph_function(*args, **kwargs)
+        tensors: list[Tensor] = []
+        arguments = self.last_arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
+        key = key_of(arguments)
+        # Mixed precision decides op by op as they run, so under it no program is made.
+        if key in self._eager or mode.THREAD.interceptors:
+            return self.dygraph_function(*args, **kwargs)
+        program = self._cached(key, self.full_graph)
+        if program is None:
+            try:
+                program = self._capture(key, arguments, self.full_graph)
+            except Exception as error:
+                if self.full_graph:
+                    raise
+                reason = str(error) if isinstance(error, CaptureError) else f"At {users_line(error)}: {error!r}"
+            if program is None:
+                return self._fall_back(key, reason, args, kwargs)
+        return program(tensors)
+
+    def _fall_back(self, key: Hashable, reason: str, args: Any, kwargs: Any) -> Any:
+        result = self.dygraph_function(*args, **kwargs)  # A mistake of the function's own is raised here.
+        if self._captures < MOST_PROGRAMS:
+            self._eager.add(key)
+        if not self._warned:
+            self._warned = True
+            warnings.warn(f"to_static runs `{self.signature.name}` eagerly. {reason}", stacklevel=3)
+        return result
+
+    def _cached(self, key: Hashable, whole: bool) -> ConcreteProgram | None:
+        fitting = (each for each in self._programs.get(key, ()) if whole or not each.session.whole)
+        return next((each for each in fitting if each.is_current()), None)
+
+    def _capture(self, key: Hashable, arguments: Arguments, whole: bool) -> ConcreteProgram:
+        if self._captures >= MOST_PROGRAMS and not whole:
+            raise CaptureError(f"It has met {MOST_PROGRAMS} kinds of call. An input_spec lets one program serve many.")
+        self._captures += 1
+        LOG.info("Capturing %s for %s", self.signature.name, arguments)
+        if LOG.isEnabledFor(logging.DEBUG):
+            LOG.debug("%s", self.code)
+        program = ConcreteProgram(self.dygraph_function, self.signature, arguments, whole)
+        self._programs[key] = [program, *self._programs.pop(key, [])][:MOST_PROGRAMS]
+        if len(self._programs) > MOST_PROGRAMS:
+            del self._programs[next(iter(self._programs))]
+        return program
+
+    def _whole(self, arguments: Arguments) -> ConcreteProgram:
+        key = key_of(arguments)
+        return self._cached(key, True) or self._capture(key, arguments, True)
+
+    def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, ConcreteProgram]:
+        """The capture for these tensors or specs. It is also what runs it, which Paddle returns second."""
+        program = self._whole(describe(self.signature.bind(args, kwargs), self.declared, []))
+        return program, program
+
+    def arguments_for(self, input_spec: Any = None) -> Arguments:
+        """What to capture with, absent a call: these specs, those of the decorator, or the last call's arguments."""
+        if input_spec is not None:
+            return self.signature.of_specs(as_specs(input_spec))
+        with contextlib.suppress(InvalidArgument):
+            if self._input_spec is not None or self.last_arguments is None:
+                return self.signature.of_specs(self._input_spec or [])
+        if self.last_arguments is None:
+            raise InvalidArgument(
+                f"Not every input of {self.signature.name}{self.signature.parameters} is known.",
+                hint="Give an input_spec with an item for each, or call the function once.",
+            )
+        return self.last_arguments
+
+    def concrete_program_specify_input_spec(self, input_spec: Any = None) -> ConcreteProgram:
+        return self._whole(self.arguments_for(input_spec))
+
+    concrete_program = property(concrete_program_specify_input_spec)
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return list(self.concrete_program.feeds)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return list(self.concrete_program.outputs)
+
+    @property
+    def main_program(self) -> Program:
+        program: Program = self.concrete_program.main_program
+        return program
+
+    @property
+    def code(self) -> str:
+        """The function's source as it is rewritten."""
+        function = getattr(self.dygraph_function, "__func__", self.dygraph_function)
+        return sources.rewritten_source(inspect.unwrap(function))
+
+    def programs(self) -> list[ConcreteProgram]:
+        return [program for programs in self._programs.values() for program in programs]
+
+    def get_traced_count(self) -> int:
+        return len(self.programs())
+
+    def rollback(self) -> Any:
+        """Give the layer its eager method back, and its sublayers theirs. Returns that method."""
+        instance = self.class_instance
+        if instance is not None:
+            vars(instance)[self.signature.name] = self.dygraph_function
+            for layer in instance.sublayers() if hasattr(instance, "sublayers") else ():
+                if isinstance(layer.forward, StaticFunction):
+                    layer.forward.rollback()
+        return self.dygraph_function
+
+
+def _rebound(kind: type, name: str, instance: Any, *settings: Any) -> StaticFunction:
+    function = getattr(kind, name)
+    return StaticFunction(types.MethodType(getattr(function, "dygraph_function", function), instance), *settings)
+
+
+def convert_to_static(function: Any) -> Callable[..., Any]:
+    """The rewritten function, which builds ops of its control flow when it is called in static mode."""
+    return sources.rewritten(getattr(function, "dygraph_function", function), runtime)
+
+
+class ProgramTranslator:
+    """The switch for `to_static` up to Paddle 2.4, and ways to capture a function without decorating it."""
+
+    @classmethod
+    def get_instance(cls) -> ProgramTranslator:
+        return cls()
+
+    @property
+    def enable_to_static(self) -> bool:
+        return StaticFunction.enabled
+
+    enable_declarative = enable_to_static
+
+    def enable(self, enable_to_static: bool) -> None:
+        if not isinstance(enable_to_static, bool):
+            raise WrongType(f"Expected True or False, but got {enable_to_static!r}.")
+        StaticFunction.enabled = enable_to_static
+
+    def get_output(self, dygraph_func: Any, *args: Any, **kwargs: Any) -> Any:
+        with mode.eager():
+            return StaticFunction(dygraph_func)(*args, **kwargs)
+
+    def get_func(self, dygraph_func: Any) -> Any:
+        return convert_to_static(dygraph_func) if StaticFunction.enabled else dygraph_func
+
+    def get_program(self, dygraph_func: Any, *args: Any, **kwargs: Any) -> tuple[Program, Program, Any, Any]:
+        """The main and startup programs, the inputs and the outputs."""
+        with mode.eager():
+            found = StaticFunction(dygraph_func).get_concrete_program(*args, **kwargs)[0]
+        return found.main_program, found.startup_program, found.feeds, found.outputs
+
+    def get_code(self, dygraph_func: Any) -> str:
+        return StaticFunction(dygraph_func).code

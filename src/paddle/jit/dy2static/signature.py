@@ -1,0 +1,88 @@
+"""From a call's arguments, or from input specs, to the inputs of a program."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+import paddle
+from paddle.static.input_spec import InputSpec
+from paddlewheel.capture import nests
+from paddlewheel.capture.snapshot import SCALARS
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.values.tensor import Tensor
+
+Arguments = dict[str, Any]
+"""By parameter name, in the order of the parameters. `*args` is a tuple and `**kwargs` a dict."""
+
+
+def as_specs(given: Any) -> list[Any]:
+    """A list of input specs, in which examples have become the specs that they fit."""
+    if not isinstance(given, list | tuple):
+        raise WrongType(f"`input_spec` must be a list with an item for each argument, but got {type(given).__name__}.")
+
+    def spec(leaf: Any) -> Any:
+        if isinstance(leaf, Tensor):
+            return InputSpec.from_tensor(leaf)
+        return InputSpec.from_numpy(leaf) if isinstance(leaf, np.ndarray) else leaf
+
+    return [nests.map_leaves(spec, item) for item in given]
+
+
+def specs_in(arguments: Any) -> list[InputSpec]:
+    values = list(arguments.values()) if isinstance(arguments, dict) else arguments
+    return [leaf for leaf in nests.leaves(values) if isinstance(leaf, InputSpec)]
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.parameters = inspect.signature(function)
+
+    def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments:
+        try:
+            return dict(self.parameters.bind(*args, **kwargs).arguments)
+        except TypeError as error:
+            raise WrongType(f"{self.name}{self.parameters}: {error}") from None
+
+    def of_specs(self, specs: Sequence[Any], complete: bool = True) -> Arguments:
+        try:
+            return dict((self.parameters.bind if complete else self.parameters.bind_partial)(*specs).arguments)
+        except TypeError as error:
+            raise InvalidArgument(f"`input_spec` does not fit {self.name}{self.parameters}: {error}") from None
+
+    def unbind(self, arguments: Arguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        bound = inspect.BoundArguments(self.parameters, arguments)  # type: ignore[arg-type]
+        return bound.args, bound.kwargs
+
+
+def describe(arguments: Arguments, declared: Arguments, tensors: list[Tensor]) -> Arguments:
+    """The arguments with a spec in place of each tensor: the declared one, if it fits. The tensors go in `tensors`."""
+
+    def walk(value: Any, spec: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            value = paddle.to_tensor(value)
+        if isinstance(value, Tensor):
+            tensors.append(value)
+            shape = spec.shape if isinstance(spec, InputSpec) and spec.admits(value) else list(value.shape)
+            return InputSpec(shape, value.dtype, getattr(spec, "name", None), value.stop_gradient)
+        items = nests.children(value)
+        if items is None:
+            return value
+        specs = nests.children(spec) or {}
+        return nests.rebuilt(value, {key: walk(item, specs.get(key)) for key, item in items.items()})
+
+    return {name: walk(value, declared.get(name)) for name, value in arguments.items()}
+
+
+def key_of(value: Any) -> Hashable:
+    """Equal for calls that one program can serve. Other objects count by identity; what is in them is watched."""
+    if isinstance(value, InputSpec):
+        return value.shape, value.dtype, value.name, value.stop_gradient
+    items = nests.children(value)
+    if items is not None:
+        return type(value), tuple((key, key_of(item)) for key, item in items.items())
+    return (type(value), value) if isinstance(value, SCALARS) else id(value)

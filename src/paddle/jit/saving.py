@@ -1,0 +1,178 @@
+"""`jit.save`: from a layer or a function to a model's files."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from paddle._release import RELEASE
+from paddle.jit.dy2static import runtime
+from paddle.jit.dy2static.concrete_program import ConcreteProgram
+from paddle.jit.dy2static.program_translator import StaticFunction
+from paddle.jit.dy2static.signature import Arguments, as_specs, specs_in
+from paddle.nn import Layer
+from paddlewheel.capture import lists, nests
+from paddlewheel.capture.scalars import as_tensor, is_numeric
+from paddlewheel.core import unique_name
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch import eager, mode
+from paddlewheel.formats import export
+from paddlewheel.formats.model import Model, split_prefix, write_models
+from paddlewheel.ir import Program, Variable
+from paddlewheel.values.tensor import Parameter
+
+_OPTIONS = (
+    "output_spec", "input_names_after_prune", "skip_forward", "skip_prune_program", "with_hook",
+    "combine_params", "separate_parameters", "clip_extra",  # These choose among layouts that hold the same model.
+)  # fmt: skip
+
+
+def save(layer: Any, path: Any, input_spec: Sequence[Any] | None = None, **configs: Any) -> None:
+    """Export a layer or a function, in evaluation mode, as `path` plus `.pdmodel`, `.json` and `.pdiparams`.
+
+    `input_spec` has an `InputSpec` or an example for each argument. It can be left out if `to_static` was given one,
+    or if the function has been called. `output_spec` keeps only some outputs, and `input_names_after_prune` only some
+    inputs. Each other decorated method of a layer is saved under `path.<method>`.
+    """
+    if unknown := configs.keys() - set(_OPTIONS):
+        raise InvalidArgument(f"jit.save has no option {', '.join(sorted(unknown))}; it has {', '.join(_OPTIONS)}.")
+    folder, name = split_prefix(path)
+    models = exported(layer, input_spec, **configs)
+    write_models(folder, {name if method == "forward" else f"{name}.{method}": each for method, each in models.items()})
+
+
+def exported(layer: Any, input_spec: Any = None, **options: Any) -> dict[str, Model]:
+    """A model for each method to save, in memory."""
+    if not callable(layer):
+        raise WrongType(f"Expected a layer or a function to export, but got {type(layer).__name__}.")
+    if type(layer).__name__ == "DataParallel":
+        layer = layer._layers
+    functions = _methods(layer) if isinstance(layer, Layer) else {"forward": layer}
+    if input_spec is not None and len(functions) > 1:
+        raise InvalidArgument(f"One `input_spec` cannot serve {sorted(functions)}.", "Give each to its to_static.")
+    if options.get("skip_forward"):
+        del functions["forward"]
+    owner = layer if isinstance(layer, Layer) else getattr(getattr(layer, "dygraph_function", layer), "__self__", None)
+    owner = owner if isinstance(owner, Layer) else Layer()
+    models = {}
+    with mode.eager():
+        for method, function in functions.items():
+            static = function if isinstance(function, StaticFunction) else StaticFunction(function)
+            hooked = owner if layer is owner and method == "forward" else None
+            spec = layer._input_spec() if input_spec is None and hasattr(hooked, "_input_spec") else input_spec
+            models[method] = _export(static, owner, hooked, spec, options if method == "forward" else {})
+    return models
+
+
+def _methods(layer: Layer) -> dict[str, Any]:
+    members = [*(item for kind in reversed(type(layer).__mro__) for item in vars(kind).items()), *vars(layer).items()]
+    names = [name for name, member in members if isinstance(member, StaticFunction) and not member.is_property]
+    return {name: getattr(layer, name) for name in ("forward", *names) if not name.startswith("_pw_")}
+
+
+@contextlib.contextmanager
+def _evaluating(layer: Layer) -> Iterator[list[Layer]]:
+    training = [each for each in layer.sublayers(include_self=True) if each.training]
+    for each in training:
+        each.training = False
+    try:
+        yield training
+    finally:
+        for each in training:
+            each.training = True
+
+
+def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_spec: Any, options: Any) -> Model:
+    arguments, kept = _arguments(static, input_spec)
+
+    @functools.wraps(static.dygraph_function)
+    def whole(*args: Any, **kwargs: Any) -> Any:
+        if hooked is None:
+            result = static(*args, **kwargs)
+        else:
+            result = runtime.callee(hooked._call_with_hooks)(static, args, kwargs)
+        return [as_tensor(leaf) for leaf in nests.leaves(nests.map_leaves(_as_output, result)) if is_numeric(leaf)]
+
+    setattr(whole, runtime.LEFT_ALONE, True)
+    with _evaluating(owner) as training:
+        concrete = ConcreteProgram(whole, static.signature, arguments, whole=True, roots=[static.dygraph_function])
+    if not concrete.outputs:
+        raise InvalidArgument(f"`{static.signature.name}` returns no tensor, so there is nothing to save.")
+    feeds = [each.name for each in concrete.feeds]
+    if (kept := options.get("input_names_after_prune") or kept) is not None:
+        if missing := [name for name in kept if name not in feeds]:
+            raise InvalidArgument(f"To keep only some inputs, name them: {missing} are not among {feeds}.")
+        feeds = list(kept)
+    fetches = [each.name for each in _outputs(static, concrete, options.get("output_spec"))]
+    _keep_batch_statistics(concrete, training)
+    with unique_name.guard():
+        program = export.inference_program(
+            _as_forward(concrete.main_program),
+            feeds,
+            fetches,
+            scale_outputs=not RELEASE.is_3,
+            prune=not options.get("skip_prune_program"),
+        )
+    state = concrete.session.state
+    model = Model.of(program, lambda name: eager.unwrap(state[name].detach()))
+    structured = {id(tensor): key for key, tensor in reversed(owner.to_static_state_dict().items())}
+    for name in model.parameters:
+        tensor = state[name]
+        model.info[name] = {"structured_name": structured.get(id(tensor), name), "stop_gradient": tensor.stop_gradient}
+        if isinstance(tensor, Parameter):
+            model.info[name]["trainable"] = tensor.trainable
+    return model
+
+
+def _as_output(leaf: Any) -> Any:
+    return lists.as_array(leaf) if lists.is_dynamic(leaf) else leaf
+
+
+def _as_forward(program: Program) -> Program:
+    """What `paddle.grad` added inside the function is part of its result, not of training."""
+    for operation in program.all_operations():
+        operation.attributes["op_role"] = 0
+    return program
+
+
+def _arguments(static: StaticFunction, input_spec: Any) -> tuple[Arguments, list[Any] | None]:
+    """What to capture with, and the names of the inputs to keep if `input_spec` leaves some out."""
+    if input_spec is None:
+        return static.arguments_for(), None
+    given = specs_in(as_specs(input_spec))
+    if static._input_spec is None:
+        with contextlib.suppress(*[InvalidArgument] * (static.last_arguments is not None)):
+            return static.arguments_for(input_spec), None
+    arguments = static.arguments_for()
+    own = specs_in(arguments)
+    if len(given) < len(own):
+        return arguments, [spec.name for spec in given]
+    if len(given) > len(own) or not all(mine.admits(theirs) for mine, theirs in zip(own, given, strict=True)):
+        raise InvalidArgument(f"`input_spec` is {given}, which contradicts the {own} that to_static was given.")
+    return arguments, None
+
+
+def _outputs(static: StaticFunction, concrete: ConcreteProgram, output_spec: Any) -> list[Variable]:
+    outputs: list[Any] = concrete.outputs
+    if output_spec is None:
+        return outputs
+    known = [[each.name for each in program.outputs] for program in (*static.programs(), concrete)]
+    wanted = [each.name for each in output_spec]
+    for names in known:
+        if len(names) == len(outputs) and set(wanted) <= set(names):
+            return [outputs[names.index(name)] for name in wanted]
+    if len(wanted) != len(outputs):
+        raise InvalidArgument(f"`output_spec` names {wanted}, but the function's outputs are {known[0]}.")
+    warnings.warn(f"`output_spec` names {wanted}, which the function did not return; all are saved.", stacklevel=5)
+    return outputs
+
+
+def _keep_batch_statistics(concrete: ConcreteProgram, training: list[Layer]) -> None:
+    """Let a batch norm that was in training go on learning when the loaded layer is trained."""
+    means = {id(getattr(each, "_mean", None)) for each in training if not getattr(each, "_use_global_stats", None)}
+    for operation in concrete.main_program.all_operations():
+        if operation.type == "batch_norm" and id(concrete.session.state.get(operation.input("Mean")[0])) in means:
+            operation.attributes.update(is_test=True, use_global_stats=False, trainable_statistics=False)

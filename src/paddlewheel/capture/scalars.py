@@ -1,0 +1,62 @@
+"""Python numbers and tensors on one footing, for values that a branch or a loop decides."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from paddlewheel.core import dtypes
+from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.building import as_variable, temporary
+from paddlewheel.ir import Block, Variable
+from paddlewheel.ops import basic
+from paddlewheel.schema import Spec
+from paddlewheel.values.tensor import Tensor
+
+
+def is_numeric(value: Any) -> bool:
+    return isinstance(value, Tensor | bool | int | float | np.number | np.bool_ | np.ndarray)
+
+
+def spec_of(value: Any) -> Spec:
+    if isinstance(value, Tensor):
+        return value.spec if isinstance(value, Variable) else Spec(tuple(value.shape), value.dtype)
+    if type(value) is float:
+        return Spec((), dtypes.default())
+    return Spec(np.shape(value), dtypes.as_dtype(np.asarray(value).dtype))
+
+
+def as_tensor(value: Any, like: Spec | None = None) -> Variable:
+    """A variable with this value, and with the type and the rank of `like`."""
+    spec = like or spec_of(value)
+    shape = [max(size, 1) for size in spec.shape]
+    variable: Variable
+    if isinstance(value, np.ndarray):
+        variable = basic.assign_value(values=value.astype(spec.dtype.numpy), shape=value.shape, dtype=spec.dtype)
+    elif isinstance(value, Tensor):
+        variable = as_variable(value)
+    else:
+        return as_variable(basic.full(shape=shape, value=value, dtype=spec.dtype))
+    if variable.type is not dtypes.Kind.LOD_TENSOR:
+        return variable
+    if variable.dtype is not spec.dtype:
+        variable = basic.cast(variable, dtype=spec.dtype, source=variable.dtype)
+    return variable.reshape(shape) if variable.ndim < spec.ndim and variable.spec.numel == 1 else variable
+
+
+def as_condition(value: Any) -> Variable:
+    return as_tensor(value, Spec(spec_of(value).shape, dtypes.bool_))
+
+
+def declare(spec: Spec, block: Block | None = None) -> Variable:
+    """A variable that nothing writes yet."""
+    with mode.named("carried"):
+        variable = temporary(block or mode.current_block())
+    variable.set_spec(spec)
+    return variable
+
+
+def store(value: Variable, target: Variable) -> None:
+    """Copy, leaving the declaration of `target` as it is."""
+    mode.current_block().add("assign", {"X": [value.name]}, {"Out": [target.name]}, {})

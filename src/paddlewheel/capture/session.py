@@ -1,0 +1,140 @@
+"""Running a function once on variables, to get its program."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from paddlewheel.capture import lists, nests
+from paddlewheel.capture.errors import CaptureError, users_line
+from paddlewheel.capture.scalars import store
+from paddlewheel.capture.snapshot import SCALARS, Contents, Slot, Snapshot
+from paddlewheel.core import unique_name
+from paddlewheel.core.dtypes import DType
+from paddlewheel.core.errors import NoValue
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import ParameterVariable, Program, Variable
+from paddlewheel.schema import Op
+from paddlewheel.values.tensor import Parameter, Tensor
+
+_current: contextvars.ContextVar[Session | None] = contextvars.ContextVar("capture", default=None)
+
+
+def current() -> Session | None:
+    return _current.get()
+
+
+def note_unbound(name: str, reason: str) -> None:
+    if session := current():
+        session.unbound[name] = reason
+
+
+def require_whole_graph(what: str) -> None:
+    """Give up on something that a program can only approximate, unless a program is what was asked for."""
+    session = current()
+    if session is not None and not session.whole:
+        raise CaptureError(what)
+
+
+def _stop_where_disabled(proceed: Callable[..., Any], op: Op, inputs: Any, attrs: Any) -> Any:
+    result = proceed(op, inputs, attrs)
+    if not torch.is_grad_enabled():
+        for each in nests.leaves(result):
+            if isinstance(each, Variable) and not each.persistable:
+                each.stop_gradient = True
+    return result
+
+
+class Session:
+    """With `whole`, the program is the aim, and what it cannot repeat (a Python side effect) happens just once.
+
+    Without it, such a function is refused, and everything that it changed is put back.
+    """
+
+    def __init__(self, whole: bool) -> None:
+        self.whole, self.program = whole, Program()
+        self.state: dict[str, Tensor] = {}  # The eager tensors that the program reads or writes, by variable name.
+        self.snapshot = Snapshot()
+        self.unbound: dict[str, str] = {}
+        self._adopted: dict[int, Variable] = {}
+
+    def free_name(self, name: str) -> str:
+        candidate, number = name, 0
+        while any(candidate in block.vars for block in self.program.blocks):
+            number += 1
+            candidate = f"{name}_{number}"
+        return candidate
+
+    def adopt(self, tensor: Tensor) -> Variable:
+        if id(tensor) not in self._adopted:
+            block, name = self.program.global_block(), self.free_name(tensor.name)
+            variable: Variable
+            if isinstance(tensor, Parameter):
+                variable = ParameterVariable(block, tensor.shape, tensor.dtype, name)
+            else:
+                variable = Variable(block, name=name, shape=tensor.shape, dtype=tensor.dtype, persistable=True)
+            variable.stops_gradient, variable.inherits_stop = None, tensor.stop_gradient
+            self._adopted[id(tensor)], self.state[name] = variable, tensor
+        return self._adopted[id(tensor)]
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any, roots: Any) -> Any:
+        """The function's result, with variables in it. `roots` lead to the Python state that it depends on."""
+        self.snapshot.add(roots, args, kwargs)
+        token = _current.set(self)
+        try:
+            with mode.building(self.program, Program(), self.adopt), unique_name.guard(), torch.enable_grad():
+                with mode.intercepting(_stop_where_disabled):
+                    result = nests.map_leaves(self._result, function(*args, **kwargs))
+                if self.program.current_block_idx:
+                    raise CaptureError("An exception was raised and caught across a branch or loop on a tensor.")
+                for slot, value in self.snapshot.changes().items():
+                    self._side_effect(slot, value)
+        except BaseException as error:
+            self.snapshot.rewind()
+            if (explained := self._explained(error)) is not None:
+                raise explained.with_traceback(error.__traceback__) from None
+            raise
+        finally:
+            _current.reset(token)
+        return result
+
+    def _explained(self, error: BaseException) -> CaptureError | None:
+        names = [name for name in self.unbound if isinstance(error, NameError) and f"'{name}'" in str(error)]
+        if names:
+            reason = f"`{names[0]}` depends on a tensor's value, and {self.unbound[names[0]]}."
+        elif isinstance(error, CaptureError | NoValue):
+            reason = str(error)
+        else:
+            return None
+        return CaptureError(f"At {users_line(error)}: {reason}")
+
+    def _result(self, leaf: Any) -> Any:
+        if lists.is_dynamic(leaf):
+            return lists.as_array(leaf)
+        if not isinstance(leaf, (Tensor, DType, *SCALARS)):
+            require_whole_graph(f"The result holds a {type(leaf).__name__}, which each call should make anew.")
+        return leaf
+
+    def _side_effect(self, slot: Slot, value: Any) -> None:
+        """Keep what the function did to a slot, except that no variable may stay behind in it."""
+        before = self.snapshot.before[slot]
+        if isinstance(slot, Contents) and slot.keyed:
+            changed = [key for key in before | value if before.get(key) is not value.get(key)]
+            require_whole_graph(f"It changes `{slot.label}.{next(iter(changed), '')}`, which is Python's state.")
+            for key in changed:
+                if _has_variables(new := value.get(key)):
+                    if isinstance(new, Variable) and id(before.get(key)) in self._adopted:
+                        store(new, self._adopted[id(before[key])])
+                    value[key] = before.get(key)
+        else:
+            require_whole_graph(f"It changes `{slot.label}`, which is Python's state.")
+            value = before if _has_variables(value) else value
+        slot.set(value)
+        self.snapshot.watch(slot)
+
+
+def _has_variables(value: Any) -> bool:
+    return any(isinstance(leaf, Variable) or lists.is_dynamic(leaf) for leaf in nests.leaves(value))

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn
+from paddle.static import InputSpec
+
+
+class Net(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm, self.dropout = nn.Linear(3, 4), nn.BatchNorm1D(4), nn.Dropout(0.0)
+
+    def forward(self, x):
+        hidden = self.norm(self.linear(x))
+        return self.dropout(hidden) if hidden[0, 0] > 0 else hidden * 2
+
+
+def train(layer, batches):
+    layer.train()
+    optimizer = paddle.optimizer.SGD(0.1, layer.parameters())
+    for x in batches:
+        (layer(x) - x[:, :1]).square().mean().backward()
+        optimizer.step()
+        optimizer.clear_grad()
+    layer.eval()
+    return layer(batches[0]).numpy()
+
+
+def test_a_loaded_layer_trains_like_the_original(tmp_path):
+    net, batches = Net(), [paddle.randn([size, 3]) for size in (4, 6, 5)]
+    paddle.jit.save(net, tmp_path / "net", [InputSpec([None, 3])])
+    assert net.training
+    loaded = paddle.jit.load(tmp_path / "net")
+    np.testing.assert_allclose(train(loaded, batches), train(net, batches), rtol=1e-4, atol=1e-5)
+
+
+def test_a_loaded_layer_can_be_part_of_a_new_export(tmp_path):
+    net, x = Net().eval(), paddle.randn([2, 3])
+    paddle.jit.save(net, tmp_path / "inner", [InputSpec([None, 3])])
+    inner = paddle.jit.load(tmp_path / "inner")
+    paddle.jit.save(lambda x: inner(x) + inner(-x), tmp_path / "outer", [x])
+    np.testing.assert_allclose(paddle.jit.load(tmp_path / "outer")(x), (net(x) + net(-x)).numpy(), rtol=1e-5)
+
+
+def test_methods_share_their_parameters_after_loading(tmp_path):
+    class Two(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.linear = nn.Linear(2, 2)
+
+        @paddle.jit.to_static(input_spec=[InputSpec([None, 2])])
+        def forward(self, x):
+            return self.linear(x)
+
+        @paddle.jit.to_static(input_spec=[InputSpec([None, 2])])
+        def twice(self, x):
+            return self.linear(self.linear(x))
+
+    paddle.jit.save(Two(), tmp_path / "two")
+    loaded = paddle.jit.load(tmp_path / "two")
+    for parameter in loaded.parameters():
+        parameter.set_value(np.ones(parameter.shape, "float32"))
+    x = paddle.ones([1, 2])
+    assert (loaded(x).tolist(), loaded.twice(x).tolist()) == ([[3, 3]], [[7, 7]])
+
+
+def test_outputs_and_inputs_can_be_pruned(tmp_path):
+    specs = [InputSpec([None], name="x"), InputSpec([None], name="label")]
+    static = paddle.jit.to_static(lambda x, label: (x * 2, x - label), specs)
+    paddle.jit.save(static, tmp_path / "model", specs[:1], output_spec=static.outputs[:1])
+    assert paddle.jit.load(tmp_path / "model")(paddle.ones([2])).tolist() == [2, 2]
+    with pytest.raises(ValueError, match="label"):
+        paddle.jit.save(static, tmp_path / "model", specs[:1])
+
+
+def test_a_traced_layer_saves_a_1x_folder_that_loads_as_a_layer(tmp_path):
+    linear, x = nn.Linear(3, 2), np.random.rand(5, 3).astype("float32")
+    _, traced = paddle.jit.TracedLayer.trace(linear, [paddle.ones([1, 3])])
+    traced.save_inference_model(dirname=tmp_path)
+    want = x @ linear.weight.numpy()
+    assert (tmp_path / "__model__").is_file()
+    np.testing.assert_allclose(traced([x])[0], want, rtol=1e-5)
+    np.testing.assert_allclose(paddle.jit.load(tmp_path)(x), want, rtol=1e-5)

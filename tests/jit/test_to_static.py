@@ -1,0 +1,130 @@
+import copy
+import random
+import warnings
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn
+from paddle.static import InputSpec
+
+
+class Gate(nn.Layer):
+    def forward(self, x):
+        return x if x.mean() > 0 else -x
+
+
+class Net(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(2, 2), Gate())
+        self.gain = 1.0
+
+    @paddle.jit.to_static
+    def forward(self, x):
+        return self.body(x) * self.gain
+
+
+def expected(net, x):
+    y = x.numpy() @ net.body[0].weight.numpy() + net.body[0].bias.numpy()
+    return (y if y.mean() > 0 else -y) * net.gain
+
+
+@pytest.fixture(autouse=True)
+def no_silent_fallback():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        yield
+
+
+def test_later_changes_to_the_layer_are_seen():
+    net, x = Net(), paddle.to_tensor([[1.0, 2.0]])
+    changes = [
+        lambda: None,
+        lambda: net.body[0].weight.set_value(-net.body[0].weight.numpy()),
+        lambda: setattr(net, "gain", 3.0),
+        lambda: setattr(net.body[0], "bias", paddle.create_parameter([2], "float32")),
+    ]
+    for change in changes:
+        change()
+        np.testing.assert_allclose(net(x).numpy(), expected(net, x), rtol=1e-5)
+    assert net.forward.get_traced_count() == 3  # New values of a parameter need no new program.
+
+
+def test_a_copy_of_a_layer_uses_its_own_parameters():
+    net, x = paddle.jit.to_static(Net()), paddle.to_tensor([[1.0, 2.0]])
+    net(x)
+    twin = copy.deepcopy(net)
+    twin.body[0].weight.set_value(np.eye(2, dtype="float32"))
+    assert twin(x).tolist() == [[1, 2]]
+    np.testing.assert_allclose(net(x).numpy(), expected(net, x), rtol=1e-5)
+
+
+def test_running_statistics_follow_the_mode():
+    norm = paddle.jit.to_static(nn.BatchNorm1D(1, momentum=0.5))
+    x = paddle.to_tensor([[2.0], [6.0]])
+    np.testing.assert_allclose(norm(x).numpy(), [[-1], [1]], rtol=1e-4)
+    norm.eval()
+    np.testing.assert_allclose(norm(x).numpy(), np.array([[0], [4]]) / np.sqrt(2.5), rtol=1e-4)
+
+
+def test_no_grad_and_writes_in_place_hold_inside():
+    @paddle.jit.to_static
+    def function(x, log):
+        with paddle.no_grad():
+            fixed = x * x
+        log[0] = 7
+        return fixed * x
+
+    x, log = paddle.to_tensor([3.0], stop_gradient=False), paddle.zeros([2])
+    function(x, log).backward()
+    assert (x.grad.tolist(), log.tolist()) == ([9], [7, 0])
+
+
+def by_numpy(x, seen):
+    return x * x.numpy().sum()
+
+
+def by_appending(x, seen):
+    seen.append(x)
+    return x * len(seen)
+
+
+def by_drawing(x, seen):
+    return x * random.choice([1, 2, 3, 4, 5])
+
+
+@pytest.mark.parametrize("function", [by_numpy, by_appending, by_drawing])
+def test_what_a_program_cannot_repeat_runs_eagerly_and_says_so_once(function):
+    def results(function):
+        random.seed(1)
+        seen = []
+        return [function(paddle.to_tensor([value]), seen).item() for value in (1.0, 2.0, 3.0)]
+
+    with pytest.warns(UserWarning, match=f"runs `{function.__name__}` eagerly") as said:
+        assert results(paddle.jit.to_static(function)) == results(function)
+    assert len(said) == 1
+
+
+def test_saving_refuses_a_branch_that_it_cannot_see_into(tmp_path):
+    @paddle.jit.not_to_static
+    def hidden(x):
+        return x if x.sum() > 0 else -x
+
+    with pytest.raises(RuntimeError, match=r"test_to_static.py:\d+ \(`return x if"):
+        paddle.jit.save(lambda x: hidden(x), tmp_path / "model", [InputSpec([2])])
+    assert not list(tmp_path.iterdir())
+
+
+def test_capturing_leaves_generated_names_alone():
+    Net()(paddle.ones([1, 2]))
+    assert nn.Linear(1, 1).weight.name == "linear_1.w_0"
+
+
+def test_input_spec():
+    spec = InputSpec([None, 3], "int64", "x")
+    assert (spec.shape, spec.batch(4).shape, spec.unbatch().shape) == ((-1, 3), (4, -1, 3), (-1, 3))
+    assert InputSpec.from_numpy(np.zeros((2, 1), "float64"), "x") == InputSpec([2, 1], "float64", "x")
+    with pytest.raises(ValueError, match="-2"):
+        InputSpec([-2])
