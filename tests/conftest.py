@@ -1,6 +1,9 @@
 """What every test gets: a fresh default state, and `run`, which takes a function through every way of running it."""
 
+import itertools
+import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,13 +88,16 @@ def _eagerly(function, arrays, differentiated):
 
 @pytest.fixture
 def run(tmp_path):
-    """`run(function, x=array, ...)` calls it eagerly and as a program, checks that they agree, and returns the result.
+    """`run(function, x=array, ...)` calls it eagerly, as a program and from saved files, and checks that all agree.
 
-    `.grads` has the gradient of the outputs' sum for each floating input that is not in `constant`. The inputs named in
-    `batched` are declared with an unknown first size.
+    The result's `.grads` has the gradient of the outputs' sum for each floating input that is not in `constant`.
+    The inputs named in `batched` are declared with an unknown first size. Clear `saved` where a program can be neither
+    saved nor put in evaluation mode without changing its results.
     """
 
-    def run(function, *, constant=(), batched=(), **arrays):
+    exports = itertools.count()
+
+    def run(function, *, constant=(), batched=(), saved=True, **arrays):
         arrays = {name: np.asarray(array) for name, array in arrays.items()}
         differentiated = [name for name, array in arrays.items() if array.dtype.kind in "fc" and name not in constant]
         result, has_gradient = _eagerly(function, arrays, differentiated)
@@ -113,6 +119,15 @@ def run(tmp_path):
             _assert_same(got, want, f"{variable.name} in a program")
             declared = [size if size >= 0 else actual for size, actual in zip(variable.shape, got.shape, strict=True)]
             assert (declared, variable.dtype.numpy) == (list(got.shape), got.dtype), f"the declaration of {variable}"
+
+        if saved:
+            prefix = tmp_path / f"model_{next(exports)}"
+            with warnings.catch_warnings(action="ignore"):  # Some ops have no spelling that real Paddle reads.
+                static.save_inference_model(prefix, list(inputs.values()), outs, executor, program=program)
+            for graph in filter(Path.exists, (prefix.with_suffix(".pdmodel"), prefix.with_suffix(".json"))):
+                loaded, _, targets = static.load_inference_model(graph, executor)
+                for got, want in zip(executor.run(loaded, arrays, targets), result.outs, strict=True):
+                    _assert_same(got, want, f"a result of the saved {graph.suffix} file")
         paddle.disable_static()
         return result
 

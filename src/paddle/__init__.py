@@ -10,6 +10,7 @@ import importlib.util
 from typing import Any
 
 from paddle._release import RELEASE as _RELEASE
+from paddle.base import program_state as _program_state
 from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
 from paddle.base.parameters import create_parameter
 from paddle.framework.dtype import *

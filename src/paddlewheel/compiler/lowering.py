@@ -232,6 +232,9 @@ class Lowering:
     def _body(self, operation: Operation, inputs: list[str], outputs: list[str]) -> tuple[Body, bool]:
         """The compiled sub-block, and whether it has effects."""
         block = operation.attributes[registry.lookup(operation.type)[0].body_attribute or ""]
+        # A `recurrent` operation also hands its block's own state variables from one step to the next.
+        inputs = [*inputs, *operation.attributes.get("ex_states", ())]
+        outputs = [*outputs, *operation.attributes.get("states", ())]
         differentiable = self.graph.differentiable or pairing.ID in operation.attributes
         inner = Lowering(block, self.ragged, differentiable, self.compile_body)
         for name in inputs:

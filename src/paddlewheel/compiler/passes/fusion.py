@@ -99,11 +99,23 @@ def fuse_elewise_add_act_pass(graph: Graph, node: Node) -> None:
         )
 
 
+def _depends_on(value: Value, source: Node) -> bool:
+    pending, seen = [value.producer], set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen and node.order >= source.order:
+            seen.add(node)
+            pending += node.dependencies()
+    return source in seen
+
+
 @rewrite(cross_entropy, cross_entropy2)
 def fuse_softmax_with_cross_entropy(graph: Graph, node: Node) -> None:
     probabilities, label = node.args["x"], node.args["label"]
     softmax = probabilities.produced_by(activation.softmax)
     if softmax is None or softmax.replaced or not softmax.has_static_attrs() or node.attrs.get("soft_label"):
+        return
+    if _depends_on(label, softmax):  # As a pseudo-label does.
         return
     if _is_last_axis(softmax.attrs["axis"], probabilities) and rank(label) == rank(probabilities):
         results, ignored = [node.out, probabilities], node.attrs["ignore_index"]
