@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import inspect
 import typing
@@ -154,7 +155,8 @@ class Op:
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        return typing.get_type_hints(self.plain_kernel)
+        # A gradient rule may be a lambda, which has no annotations and one result.
+        return collections.defaultdict(lambda: Any, typing.get_type_hints(self.plain_kernel))
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
