@@ -1,0 +1,1 @@
+"""Getting data to a model: downloads, batches, worker processes and image resampling."""
