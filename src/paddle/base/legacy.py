@@ -53,4 +53,9 @@ def legacy_layer(function: Function) -> Function:
 
 def one(x: Tensor) -> Tensor:
     """Give a 0-d result the shape [1], since 1.x had no other."""
-    return x if x.ndim else layout.reshape(x, shape=[1])
+    if x.ndim:
+        return x
+    if isinstance(x, Variable) and x.op is not None:
+        x.set_shape([1])  # The compiler widens what an op computes to what is declared.
+        return x
+    return layout.reshape(x, shape=[1])

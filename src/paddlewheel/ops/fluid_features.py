@@ -13,8 +13,8 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.fluid_losses import per_row, require_classes
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
-from paddlewheel.values.nested import Ragged, offsets_of
+from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Spec
+from paddlewheel.values.nested import Ragged
 
 
 @op(legacy=Legacy("lrn", out=["MidOut", "Out"]), infer=lambda x: (same(x), same(x)))
@@ -143,31 +143,6 @@ def one_hot_column(
     if not allow_out_of_range:
         require_classes(x, depth)
     return (x == torch.arange(depth, device=x.device)).to(dtype.torch)
-
-
-@op(
-    legacy=Legacy("filter_by_instag", out=["Out", "LossWeight", "IndexMap"], ins_tag="Ins_tag", filter_tag="Filter_tag")
-)
-def filter_by_instag(
-    ins: Ragged, ins_tag: Ragged, filter_tag: torch.Tensor, *, is_lod: bool, out_val_if_empty: int = 0
-) -> tuple[Ragged, torch.Tensor, torch.Tensor]:
-    """Keep the samples that have one of the tags. If none has, the result is one filler row of weight zero."""
-    rows = ins.lod[0] if is_lod else range(len(ins.data) + 1)
-    tags = ins_tag.lod[0] if ins_tag.lod else range(len(ins_tag.data) + 1)
-    wanted = torch.isin(ins_tag.data, filter_tag).reshape(len(ins_tag.data), -1).any(1).tolist()
-    kept = [range(rows[i], rows[i + 1]) for i in range(len(tags) - 1) if any(wanted[tags[i] : tags[i + 1]])]
-    offsets = offsets_of(map(len, kept))
-    if not kept:
-        filler = ins.data[:1] * 0 + out_val_if_empty
-        return Ragged(filler, ((0, 1),)), filler.new_zeros(1, 1), filter_tag.new_tensor([[0, 1, 1]])
-    moves = [[start, each.start, len(each)] for start, each in zip(offsets, kept, strict=False)]
-    out = Ragged(ins.data[[row for each in kept for row in each]], (offsets,))
-    return out, ins.data.new_ones(len(kept), 1), filter_tag.new_tensor(moves)
-
-
-@filter_by_instag.infer
-def _(ins: Spec, ins_tag: Spec, filter_tag: Spec) -> tuple[Spec, Spec, Spec]:
-    return ins.shaped((UNKNOWN, *ins.shape[1:])), ins.shaped((UNKNOWN, 1)), filter_tag.shaped((UNKNOWN, 3))
 
 
 @op(legacy="tree_conv", infer=lambda nodes, edges, filter: nodes.shaped((*nodes.shape[:2], *filter.shape[2:])))

@@ -15,7 +15,7 @@ from paddle.base.unsupported import PARAMETER_SERVERS, refused
 from paddle.static.nn.windows import Convolution, convert_to_list, require_flag
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import arithmetic, basic, fluid_features, matmul
+from paddlewheel.ops import arithmetic, basic, embedding as tables, fluid_features, losses, matmul, nonlinear
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -186,10 +186,10 @@ def deform_conv2d(
         return out if bias is None else arithmetic.add(out, bias, axis=1)
 
 
-def look_up(type_: str, ids: Tensor, table: Tensor, padding_idx: int | None, is_sparse: bool) -> Tensor:
+def look_up(op: Any, ids: Tensor, table: Tensor, padding_idx: int | None, is_sparse: bool) -> Tensor:
     """Rows of `table`. A negative `padding_idx` counts from the end."""
     padding = -1 if padding_idx is None else padding_idx % table.shape[0]
-    return call(type_, {"Ids": ids, "W": table}, {"padding_idx": padding, "is_sparse": is_sparse})["Out"]
+    return op(ids, table, padding_idx=padding, is_sparse=is_sparse)
 
 
 @expects(input=INDICES, dtype=FLOAT_TYPE)
@@ -204,7 +204,7 @@ def embedding(
 ) -> Tensor:
     """Look up rows of a new table, which adds an axis. The table is whole in each process, distributed or not."""
     with layer_scope("embedding") as prefix:
-        return look_up("lookup_table_v2", input, new_weight(prefix, param_attr, size, dtype), padding_idx, is_sparse)
+        return look_up(tables.embedding, input, new_weight(prefix, param_attr, size, dtype), padding_idx, is_sparse)
 
 
 sparse_embedding = refused("sparse_embedding", PARAMETER_SERVERS)
@@ -225,7 +225,7 @@ def prelu(x: Tensor, mode: str, param_attr: Any = None, data_format: str = "NCHW
     with layer_scope("prelu", name) as prefix:
         slope = new_weight(prefix, param_attr, slope_shape(mode, x.shape, data_format), x.dtype, Constant(0.25))
         layout = "NCHW" if data_format[1] == "C" else "NHWC"
-        return call("prelu", {"X": x, "Alpha": slope}, {"mode": mode, "data_format": layout})["Out"]
+        return nonlinear.prelu(x, slope, mode=mode, data_format=layout)
 
 
 @expects(x=FLOATS, y=FLOATS)
@@ -246,8 +246,7 @@ def bilinear_tensor_product(
     with layer_scope("bilinear_tensor_product", name) as prefix:
         weight = new_weight(prefix, param_attr, [size, x.shape[1], y.shape[1]], x.dtype)
         bias = new_parameter(prefix, bias_attr, [1, size], x.dtype, is_bias=True)
-        inputs = {"X": x, "Y": y, "Weight": weight, "Bias": bias}
-        return activated(call("bilinear_tensor_product", inputs, {})["Out"], act)
+        return activated(losses.bilinear(x, y, weight, bias), act)
 
 
 @expects(input=FLOATS, cvm=NUMBERS)

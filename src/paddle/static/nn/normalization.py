@@ -11,13 +11,13 @@ from paddle.base.initializer import Constant, Initializer
 from paddle.base.layer_helper import layer_scope
 from paddle.base.param_attr import ParamAttr
 from paddle.base.parameters import new_parameter
-from paddle.base.spelled import activated, call
+from paddle.base.spelled import activated
 from paddle.fluid.initializer import Normal
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Role
-from paddlewheel.ops import basic, fluid_features, norm, reduction, unary
+from paddlewheel.ops import basic, fluid_features, norm, normalization, reduction, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["batch_norm", "data_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
@@ -133,8 +133,8 @@ def group_norm(
     with layer_scope("group_norm", name) as prefix:
         size = channels_of(input, data_layout)
         scale, bias = scale_and_shift(prefix, param_attr or False, bias_attr or False, size, input.dtype)
-        attrs = {"groups": groups, "epsilon": epsilon, "data_layout": data_layout}
-        return activated(call("group_norm", {"X": input, "Scale": scale, "Bias": bias}, attrs)["Y"], act)
+        out = normalization.group_norm(input, scale, bias, groups=groups, epsilon=epsilon, data_layout=data_layout)[0]
+        return activated(out, act)
 
 
 @expects(input=FLOATS)
@@ -144,7 +144,7 @@ def instance_norm(
     """Normalize each channel of each sample."""
     with layer_scope("instance_norm", name) as prefix:
         scale, bias = scale_and_shift(prefix, param_attr, bias_attr, channels_of(input, "NCHW"), input.dtype)
-        return call("instance_norm", {"X": input, "Scale": scale, "Bias": bias}, {"epsilon": epsilon})["Y"]
+        return normalization.instance_norm(input, scale, bias, epsilon=epsilon)
 
 
 @expects(weight=FLOATS, dim=INT, power_iters=INT, eps=REAL)
@@ -154,8 +154,7 @@ def spectral_norm(
     """Divide a weight by an estimate of its largest singular value, with axis `dim` as the rows."""
     with layer_scope("spectral_norm", name) as prefix:
         u, v = power_iteration_vectors(prefix, weight.shape, dim, weight.dtype)
-        attrs = {"dim": dim, "power_iters": power_iters, "eps": eps}
-        return call("spectral_norm", {"Weight": weight, "U": u, "V": v}, attrs)["Out"]
+        return normalization.spectral_norm(weight, u, v, dim=dim, power_iters=power_iters, eps=eps)
 
 
 _SUMMARY = {"batch_size": 1e4, "batch_sum": 0.0, "batch_square_sum": 1e4}

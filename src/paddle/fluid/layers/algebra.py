@@ -1,0 +1,236 @@
+"""Element-wise arithmetic and logic, reductions and matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import paddle
+from paddle.base.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, layer, list_of
+from paddle.base.legacy import one
+from paddle.base.spelled import activated, call, listed
+from paddlewheel.dispatch import mode
+from paddlewheel.ops import arithmetic, basic, binary, fluid_features, matmul as products, reduction, unary
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "addcmul", "addmm", "allclose", "bmm", "clip_by_norm", "cos_sim", "cross", "dist", "dot", "elementwise_add",
+    "elementwise_div", "elementwise_equal", "elementwise_floordiv", "elementwise_max", "elementwise_min",
+    "elementwise_mod", "elementwise_mul", "elementwise_pow", "elementwise_sub", "fsp_matrix", "kron", "l2_normalize",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "matmul", "mean", "mul", "reduce_all",
+    "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "sum", "sums", "trace",
+]  # fmt: skip
+
+Axes = int | Sequence[int] | None
+
+
+def _named(function: Any, name: str, doc: str) -> Any:
+    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
+    return function
+
+
+def into(out: Tensor | None, result: Tensor) -> Tensor:
+    return result if out is None else basic.assign(result, out=out)
+
+
+def _elementwise(op: Any, what: str) -> Callable[..., Tensor]:
+    def function(x: Tensor, y: Tensor, axis: int = -1, act: str | None = None, name: str | None = None) -> Tensor:
+        if act is None:
+            return op(x, y, axis=axis, name=name)
+        with mode.named(op.types[0], name):
+            return activated(op(x, y, axis=axis), act)
+
+    doc = (
+        f"The {what} of each pair of elements. The shorter shape starts at `axis` of the longer; at -1 they end alike."
+    )
+    return layer(x=NUMBERS, y=NUMBERS)(_named(function, op.types[0], doc))
+
+
+elementwise_add = _elementwise(arithmetic.add, "sum")
+elementwise_sub = _elementwise(arithmetic.subtract, "difference")
+elementwise_mul = _elementwise(arithmetic.multiply, "product")
+elementwise_div = _elementwise(arithmetic.divide, "quotient")
+elementwise_max = _elementwise(binary.maximum, "larger")
+elementwise_min = _elementwise(binary.minimum, "smaller")
+elementwise_pow = _elementwise(binary.elementwise_pow, "power")
+elementwise_mod = _elementwise(binary.remainder, "remainder")
+elementwise_floordiv = _elementwise(binary.floor_divide, "whole quotient")
+
+
+def _logical(op: Any) -> Callable[..., Tensor]:
+    def function(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+        return op(x, y, out=out, name=name)
+
+    return layer(x=BOOLS, y=BOOLS, out=TENSOR)(_named(function, op.name, f"Apply {op.name} to each pair of elements."))
+
+
+logical_and, logical_or, logical_xor = map(_logical, (binary.logical_and, binary.logical_or, binary.logical_xor))
+
+
+@layer(x=BOOLS, out=TENSOR)
+def logical_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Negate each element."""
+    return unary.logical_not(x, out=out, name=name)
+
+
+@layer(x=VALUES, y=VALUES)
+def elementwise_equal(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Whether each pair of elements is equal."""
+    return binary.equal(x, y, name=name)
+
+
+@layer(input=FLOATS, other=FLOATS, rtol=REAL, atol=REAL, equal_nan=instance("a bool", bool))
+def allclose(
+    input: Tensor,
+    other: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Whether every element is within `atol + rtol · |other|` of its partner."""
+    return one(binary.allclose(input, other, rtol=rtol, atol=atol, equal_nan=equal_nan, name=name))
+
+
+def _reducing(op: Any, accepted: Rule = NUMBERS) -> Callable[..., Tensor]:
+    def function(input: Tensor, dim: Axes = None, keep_dim: bool = False, name: str | None = None) -> Tensor:
+        with mode.named(op.types[0], name):
+            return one(op(input, axis=() if dim is None else dim, keepdim=keep_dim))
+
+    doc = f"Reduce the axes in `dim`, or all, by {op.name}. A single number has the shape [1]."
+    return layer(input=accepted)(_named(function, op.types[0], doc))
+
+
+reduce_sum, reduce_mean, reduce_prod = map(_reducing, (reduction.sum, reduction.mean, reduction.prod))
+reduce_max, reduce_min = map(_reducing, (reduction.max, reduction.min))
+reduce_all, reduce_any = _reducing(reduction.all, BOOLS), _reducing(reduction.any, BOOLS)
+
+
+@layer(x=FLOATS)
+def mean(x: Tensor, name: str | None = None) -> Tensor:
+    """The mean of all elements, with the shape [1]."""
+    return one(reduction.mean_all(x, name=name))
+
+
+@layer(x=FLOATS)
+def logsumexp(
+    x: Tensor, dim: Axes = None, keepdim: bool = False, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """The logarithm of the sum of the exponentials."""
+    return into(out, one(reduction.logsumexp(x, axis=() if dim is None else dim, keepdim=keepdim, name=name)))
+
+
+@layer(x=NUMBERS | list_of(NUMBERS))
+def sum(x: Tensor | Sequence[Tensor]) -> Tensor:
+    """Add tensors of one shape."""
+    return basic.add_n(listed(x))
+
+
+@layer(input=NUMBERS | list_of(NUMBERS), out=NUMBERS)
+def sums(input: Tensor | Sequence[Tensor], out: Tensor | None = None) -> Tensor:
+    """Add tensors of one shape."""
+    return basic.add_n(listed(input), out=out)
+
+
+@layer(x=FLOATS, y=FLOATS)
+def matmul(
+    x: Tensor,
+    y: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """The product of two matrices, or of stacks of them, times `alpha`."""
+    return one(products.legacy_matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y, alpha=alpha, name=name))
+
+
+@layer(x=FLOATS, y=FLOATS)
+def mul(x: Tensor, y: Tensor, x_num_col_dims: int = 1, y_num_col_dims: int = 1, name: str | None = None) -> Tensor:
+    """The matrix product, with that many leading axes of each operand as its rows."""
+    return products.mul(x, y, x_num_col_dims=x_num_col_dims, y_num_col_dims=y_num_col_dims, name=name)
+
+
+@layer(x=FLOATS, y=FLOATS)
+def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The products of two stacks of matrices."""
+    return paddle.bmm(x, y, name=name)
+
+
+@layer(x=NUMBERS, y=NUMBERS)
+def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The inner product along the last axis, which keeps the size 1."""
+    return reduction.sum(arithmetic.multiply(x, y), axis=[-1], keepdim=True, name=name)
+
+
+@layer(input=FLOATS, x=FLOATS, y=FLOATS)
+def addmm(
+    input: Tensor, x: Tensor, y: Tensor, alpha: float = 1.0, beta: float = 1.0, name: str | None = None
+) -> Tensor:
+    """`alpha · x @ y + beta · input`."""
+    return paddle.addmm(input, x, y, alpha=alpha, beta=beta, name=name)
+
+
+@layer(input=NUMBERS, tensor1=NUMBERS, tensor2=NUMBERS)
+def addcmul(
+    input: Tensor,
+    tensor1: Tensor,
+    tensor2: Tensor,
+    value: float = 1.0,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`input + value · tensor1 · tensor2`."""
+    return arithmetic.add(input, basic.scale(arithmetic.multiply(tensor1, tensor2), scale=value), out=out, name=name)
+
+
+@layer(x=FLOATS, y=FLOATS, p=REAL)
+def dist(x: Tensor, y: Tensor, p: float = 2) -> Tensor:
+    """The `p`-norm of `x - y`."""
+    return one(paddle.dist(x, y, p))
+
+
+@layer(input=NUMBERS, other=NUMBERS)
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product along `dim`, or along the first axis of size 3."""
+    return paddle.cross(input, other) if dim is None else paddle.cross(input, other, dim)
+
+
+@layer(x=NUMBERS, y=NUMBERS)
+def kron(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    """The Kronecker product."""
+    return into(out, paddle.kron(x, y, name=name))
+
+
+@layer(input=NUMBERS)
+def trace(
+    input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """The sum of a diagonal of the planes that two axes span."""
+    return into(out, one(paddle.trace(input, offset, dim1, dim2, name=name)))
+
+
+@layer(x=FLOATS)
+def l2_normalize(x: Tensor, axis: int, epsilon: float = 1e-12, name: str | None = None) -> Tensor:
+    """Divide by the length along an axis."""
+    axis = 0 if x.ndim == 1 else 1 if axis is None else axis
+    return fluid_features.l2_normalize(x, axis=axis, epsilon=epsilon, name=name)[0]
+
+
+@layer(x=FLOATS, max_norm=REAL)
+def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
+    """Scale down, if need be, so that the length of the whole tensor is at most `max_norm`."""
+    with mode.named("clip_by_norm", name):
+        return call("clip_by_norm", {"X": x}, {"max_norm": max_norm})["Out"]
+
+
+@layer(X=FLOATS, Y=FLOATS)
+def cos_sim(X: Tensor, Y: Tensor) -> Tensor:
+    """The cosine between each row of `X` and its row of `Y`, or the one row of `Y`."""
+    return fluid_features.cos_sim(X, Y)[0]
+
+
+@layer(x=FLOATS, y=FLOATS)
+def fsp_matrix(x: Tensor, y: Tensor) -> Tensor:
+    """The mean product of each channel of `x` with each of `y`, as distillation compares layers."""
+    return fluid_features.fsp(x, y)

@@ -1,0 +1,173 @@
+"""Random tensors. A `seed` other than 0 gives the same numbers on every run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from paddle.base.checks import (
+    FLOAT_TYPE,
+    FLOATS,
+    INDEX_TYPE,
+    INT,
+    INTS,
+    TENSOR,
+    layer,
+    list_of,
+    require_choice,
+)
+from paddle.base.spelled import call
+from paddle.fluid.layers.tensor import ARRAY, Shape, settled
+from paddle.nn.layer.layers import LastMode
+from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.dispatch import mode
+from paddlewheel.ops import dropout as dropping, fluid_layout, random
+from paddlewheel.schema import registry
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "dropout", "gaussian_random", "gaussian_random_batch_size_like", "randint", "randn", "random_crop", "randperm",
+    "sampling_id", "uniform_random", "uniform_random_batch_size_like",
+]  # fmt: skip
+
+
+def dropped(
+    x: Tensor, p: float | Tensor, is_test: bool, seed: int | None, kind: str, name: str | None = None
+) -> Tensor:
+    require_choice(kind, ("downgrade_in_infer", "upscale_in_train"), "dropout_implementation")
+    seed = seed or mode.main_program().random_seed or seed
+    attrs = {"is_test": is_test, "mode": kind, "seed": seed or 0, "fix_seed": seed is not None}
+    return dropping.dropout(x, None, p=p, name=name, **attrs)[0]
+
+
+@layer(x=FLOATS)
+def dropout(
+    x: Tensor,
+    dropout_prob: float | Tensor,
+    is_test: bool = False,
+    seed: int | None = None,
+    name: str | None = None,
+    dropout_implementation: str = "downgrade_in_infer",
+) -> Tensor:
+    """Zero elements at random. By default tests scale down; "upscale_in_train" scales up in training instead.
+
+    In eager mode it follows the last `train()` or `eval()` of any layer.
+    """
+    follows_layers = not mode.is_static() or mode.is_capturing()
+    is_test = bool(is_test) or (follows_layers and not LastMode.training)
+    return dropped(x, dropout_prob, is_test, seed, dropout_implementation, name)
+
+
+@layer(shape=INTS | ARRAY, dtype=FLOAT_TYPE)
+def uniform_random(
+    shape: Shape,
+    dtype: DTypeLike = "float32",
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Draw uniformly from `min` up to `max`."""
+    return random.uniform(shape=shape, dtype=dtype, min=min, max=max, seed=seed, name=name)
+
+
+@layer(shape=INTS | ARRAY, dtype=FLOAT_TYPE)
+def gaussian_random(
+    shape: Shape,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike = "float32",
+    name: str | None = None,
+) -> Tensor:
+    """Draw from a normal distribution."""
+    return random.gaussian(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, name=name)
+
+
+@layer(input=TENSOR, shape=list_of(INT), dtype=FLOAT_TYPE)
+def uniform_random_batch_size_like(
+    input: Tensor,
+    shape: Sequence[int],
+    dtype: DTypeLike = "float32",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+) -> Tensor:
+    """As `uniform_random`, with one size taken from `input`."""
+    sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    return fluid_layout.uniform_batch_size_like(input, dtype=dtype, min=min, max=max, seed=seed, **sizes)
+
+
+@layer(input=TENSOR, shape=list_of(INT), dtype=FLOAT_TYPE)
+def gaussian_random_batch_size_like(
+    input: Tensor,
+    shape: Sequence[int],
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike = "float32",
+) -> Tensor:
+    """As `gaussian_random`, with one size taken from `input`."""
+    sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    return fluid_layout.gaussian_batch_size_like(input, dtype=dtype, mean=mean, std=std, seed=seed, **sizes)
+
+
+@layer(x=FLOATS)
+def sampling_id(x: Tensor, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32") -> Tensor:
+    """Draw one column of each row of probabilities."""
+    return fluid_layout.sampling_id(x, min=min, max=max, seed=seed).astype(dtype)
+
+
+@layer(x=TENSOR, shape=list_of(INT), seed=INT)
+def random_crop(x: Tensor, shape: Sequence[int], seed: int | None = None) -> Tensor:
+    """Cut the last axes down to `shape`, at another place for each sample."""
+    return fluid_layout.random_crop(x, shape=shape, seed=seed or 0)
+
+
+@layer(shape=INTS, dtype=INDEX_TYPE)
+def randint(
+    low: int,
+    high: int | None = None,
+    shape: Shape | None = None,
+    out: Tensor | None = None,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    stop_gradient: bool = False,
+    seed: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Draw integers from `low` up to `high`, or from 0 up to `low`."""
+    low, high = (0, low) if high is None else (low, high)
+    attrs = {"low": low, "high": high, "dtype": dtype or "int64", "seed": seed}
+    with mode.named("randint", name):
+        drawn = registry.lookup("randint")[0](shape=[1] if shape is None else shape, **attrs)  # type: ignore[operator]
+    return settled(drawn, out, device, stop_gradient)
+
+
+@layer(shape=INTS, dtype=FLOAT_TYPE)
+def randn(
+    shape: Shape,
+    out: Tensor | None = None,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    stop_gradient: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Draw from the standard normal distribution."""
+    return settled(random.gaussian(shape=shape, dtype=dtype or "float32", name=name), out, device, stop_gradient)
+
+
+@layer(dtype=INDEX_TYPE)
+def randperm(
+    n: int,
+    out: Tensor | None = None,
+    dtype: DTypeLike = "int64",
+    device: str | None = None,
+    stop_gradient: bool = True,
+    seed: int = 0,
+) -> Tensor:
+    """The numbers below `n` in random order."""
+    return settled(call("randperm", {}, {"n": n, "dtype": dtype, "seed": seed})["Out"], out, device, stop_gradient)

@@ -1,0 +1,28 @@
+"""Measures of a classifier that a program computes."""
+
+from __future__ import annotations
+
+from paddle.base.checks import INDICES, layer
+from paddle.base.legacy import legacy_layer, one
+from paddle.static.nn import metric
+from paddlewheel.ops import metrics
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["accuracy", "auc", "mean_iou"]
+
+
+@legacy_layer
+def accuracy(
+    input: Tensor, label: Tensor, k: int = 1, correct: Tensor | None = None, total: Tensor | None = None
+) -> Tensor:
+    """The share of rows whose label is among their `k` best scores, with the shape [1]."""
+    return one(metric.accuracy(input, label, k, correct, total))
+
+
+auc = legacy_layer(metric.auc)
+
+
+@layer(input=INDICES, label=INDICES)
+def mean_iou(input: Tensor, label: Tensor, num_classes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean intersection over union of the classes that occur, and each class's wrong and right counts."""
+    return metrics.mean_iou(input, label, num_classes=num_classes)
