@@ -1,12 +1,77 @@
-"""What a tensor is like, as a tensor or as a bool."""
+"""What a tensor is like, and the parts of a complex one."""
 
 from __future__ import annotations
 
-from paddlewheel.ops import basic
+import math
+from typing import Any
+
+from paddle._release import RELEASE, scalar
+from paddle.tensor._operands import tensor_argument
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import WrongType
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic, complexes, creation
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["shape"]
+__all__ = ["Size", "imag", "is_complex", "is_floating_point", "is_integer", "numel", "rank", "real", "shape"]
+
+
+class Size(list[int]):
+    """A shape, as a list that can count its elements."""
+
+    def __init__(self, *sizes: Any) -> None:
+        super().__init__(sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int) else sizes)
+        if not all(hasattr(size, "__index__") for size in self):
+            raise WrongType(f"A Size holds integers, but got {list(self)}.")
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __repr__(self) -> str:
+        return f"paddle.Size({list(self)})"
 
 
 def shape(input: Tensor) -> Tensor:
-    return basic.shape(input)
+    """The shape as a tensor, which in a program has the sizes that `x.shape` gives as -1. It is int32 until 3.0."""
+    sizes = basic.shape(input)
+    if not RELEASE.is_3 or (isinstance(sizes, Variable) and sizes.block.program.is_legacy):
+        return sizes
+    return basic.cast(sizes, dtype=dtypes.int64, source=dtypes.int32)
+
+
+def rank(input: Tensor) -> Tensor:
+    """The number of axes, as a tensor."""
+    return scalar(basic.full(value=tensor_argument(input, "input").ndim, dtype=dtypes.int32))
+
+
+def numel(x: Tensor, name: str | None = None) -> Tensor:
+    """The number of elements, as a tensor."""
+    return scalar(creation.numel(x, name=name))
+
+
+def _type_of(x: Any) -> dtypes.DType:
+    if not isinstance(x, Tensor):
+        raise WrongType(f"Expected a tensor, but got {type(x).__name__}.")
+    return x.dtype
+
+
+def is_complex(x: Tensor) -> bool:
+    return _type_of(x).is_complex
+
+
+def is_floating_point(x: Tensor) -> bool:
+    return _type_of(x).is_floating_point
+
+
+def is_integer(x: Tensor) -> bool:
+    return _type_of(x).is_integer
+
+
+def real(x: Tensor, name: str | None = None) -> Tensor:
+    """A copy of the real parts."""
+    return complexes.real(x, name=name)
+
+
+def imag(x: Tensor, name: str | None = None) -> Tensor:
+    """A copy of the imaginary parts."""
+    return complexes.imag(x, name=name)

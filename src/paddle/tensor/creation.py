@@ -2,71 +2,309 @@
 
 from __future__ import annotations
 
-from typing import Any
+import builtins
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from paddle._release import scalar
-from paddlewheel.core import dtypes
-from paddlewheel.core.dtypes import DTypeLike
+from paddle._release import RELEASE, scalar
+from paddle.base.parameters import create_global_var as create_global_var, create_parameter as create_parameter
+from paddle.tensor._operands import tensor_argument
+from paddle.tensor._signatures import factory, spread
+from paddle.tensor.matrices import *  # noqa: F403
+from paddlewheel.core import dtypes, nests, unique_name
+from paddlewheel.core.dtypes import DType, DTypeLike
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import basic, creation
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic, complexes, creation, joining
 from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["arange", "assign", "clone", "full", "full_like", "ones", "ones_like", "to_tensor", "zeros", "zeros_like"]
+__all__ = [
+    "arange", "as_tensor", "asarray", "assign", "check_shape", "clone", "complex", "create_tensor", "empty",
+    "empty_like", "eye", "fill_constant", "from_numpy", "full", "full_like", "linspace", "logspace", "ones",
+    "ones_like", "polar", "range", "to_tensor", "zeros", "zeros_like",
+]  # fmt: skip
+
+Shape: TypeAlias = "Sequence[int | Tensor] | Tensor"
+Scalar: TypeAlias = "float | Tensor"
+
+_HAS_ZERO_D = RELEASE.has_zero_d
+
+
+def check_shape(shape: Shape, op_name: str = "the function", *expected_types: Any) -> None:
+    """Refuse what cannot be the shape of a new tensor."""
+    if not isinstance(shape, list | tuple | Tensor | np.ndarray):
+        raise WrongType(f"The shape for {op_name} must be a list or a tensor, but got {shape!r}.")
+    for size in [shape] if isinstance(shape, Tensor) else shape:
+        if type(size) is int and size >= 0:
+            continue
+        if not (size.dtype.is_integer if isinstance(size, Tensor) else isinstance(size, int | np.integer)):
+            raise WrongType(f"The shape for {op_name} must hold integers, but it is {shape!r}.")
+        if not isinstance(size, Tensor) and size < 0:
+            raise InvalidArgument(
+                f"The shape for {op_name} must hold no negative size, but it is {list(shape)}.",
+                hint="For a size that is known only at run time, use paddle.shape(x).",
+            )
 
 
 def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True) -> Tensor:
-    """Copy an array, a number, nested lists or a tensor into a new tensor."""
+    """Copy an array, a number, nested lists or a tensor into a new tensor that has no history.
+
+    An array keeps its element type. Python's floats get the default type and its integers int64.
+    """
     chosen = None if dtype is None else dtypes.as_dtype(dtype)
-    if not mode.is_static():
-        return scalar(memory.copied(data, chosen, place, stop_gradient))
-    made = assign(data if isinstance(data, Tensor) else memory.copied(data, chosen, "cpu", True).numpy())
+    if mode.PROCESS.plain or not mode.is_static():
+        made = memory.copied(data, chosen, place, stop_gradient)
+        return made if _HAS_ZERO_D else scalar(made)
+    made = scalar(_in_program(data, chosen))
     made.stop_gradient = stop_gradient
     return made
 
 
+def _in_program(data: Any, dtype: DType | None) -> Tensor:
+    if isinstance(data, Tensor):
+        return basic.cast(data, dtype=dtype, source=data.dtype) if dtype else basic.assign(data)
+    variables = [leaf for leaf in nests.flatten(data) if isinstance(leaf, Variable)]
+    if variables:
+        return joining.stack([_in_program(item, dtype or variables[0].dtype) for item in data])
+    known = memory.copied(data, dtype, "cpu", True)
+    return basic.assign_value(values=known.numpy(), shape=known.shape, dtype=known.dtype)
+
+
+def as_tensor(data: Any, dtype: DTypeLike | None = None, device: Any = None) -> Tensor:
+    """Like `to_tensor`, but a tensor that already has the type and the device is returned as it is."""
+    return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else to_tensor(data, dtype, device)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Any = None,
+    copy: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`as_tensor`, where `copy` can demand a copy or forbid one."""
+    made = to_tensor(obj, dtype, device) if copy else as_tensor(obj, dtype, device)
+    if copy is False and made is not obj:
+        raise InvalidArgument("`copy` is False, but only a tensor with this type and device needs no copy.")
+    if requires_grad:
+        made.stop_gradient = False
+    return made
+
+
+def from_numpy(ndarray: Any) -> Tensor:
+    """A CPU tensor that shares the array's memory, if that is contiguous and writable."""
+    if not isinstance(ndarray, np.ndarray):
+        raise WrongType(f"Expected a NumPy array, but got {type(ndarray).__name__}.")
+    return to_tensor(ndarray) if mode.is_static() else memory.over_array(ndarray)
+
+
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
+    """A copy of a tensor, an array, a list or a number. It goes into `output` if that is given."""
     if isinstance(x, Tensor):
-        return basic.assign(x, out=output)
-    array = np.asarray(x)
-    return basic.assign_value(values=array, shape=array.shape, dtype=array.dtype, out=output)
+        made = x
+    elif not isinstance(x, np.ndarray | np.generic | list | tuple | int | float):
+        raise WrongType(f"Expected a tensor, an array, a list or a number, but got {type(x).__name__}.")
+    elif any(isinstance(leaf, Tensor) for leaf in nests.flatten(x)):
+        made = to_tensor(x)
+    else:
+        array = x if isinstance(x, np.ndarray) else np.array(x, ndmin=1)
+        if array.dtype == np.float64 and not (isinstance(x, np.ndarray) and RELEASE.is_3):
+            array = array.astype("float32")
+        if output is None or mode.is_static():
+            return basic.assign_value(values=array, shape=array.shape, dtype=array.dtype, out=output)
+        made = to_tensor(array)
+    if output is None or mode.is_static() or isinstance(made, Variable):
+        return basic.assign(made, out=output)
+    memory.replace(output, made)
+    return output
 
 
 def clone(x: Tensor, name: str | None = None) -> Tensor:
+    """A copy through which gradients flow."""
     return basic.assign(x, name=name)
 
 
-def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return basic.full(shape=shape, value=fill_value, dtype=dtypes.or_default(dtype), name=name)
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
+    """An empty tensor or variable, to be given a value with `assign`."""
+    name = name or unique_name.generate("create_tensor")
+    if mode.is_static():
+        return mode.current_block().create_var(name, dtype=dtype, persistable=persistable)
+    made = zeros([0], dtype)
+    made.name, made.persistable = name, persistable
+    return made
 
 
-def zeros(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return full(shape, 0.0, dtype, name)
+def _number(value: Any) -> Any:
+    return float(value) if isinstance(value, str) else value
 
 
-def ones(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return full(shape, 1.0, dtype, name)
-
-
-def full_like(x: Tensor, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return basic.full_like(x, value=fill_value, dtype=dtype or x.dtype, name=name)
-
-
-def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return full_like(x, 0, dtype, name)
-
-
-def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return full_like(x, 1, dtype, name)
-
-
-def arange(
-    start: Any = 0, end: Any = None, step: Any = 1, dtype: DTypeLike | None = None, name: str | None = None
+def fill_constant(
+    shape: Shape,
+    dtype: DTypeLike,
+    value: Scalar | str,
+    force_cpu: bool = False,
+    out: Tensor | None = None,
+    place: Any = None,
+    name: str | None = None,
 ) -> Tensor:
-    bounds = (0, start, step) if end is None else (start, end, step)
-    dtype = dtype or (dtypes.default() if any(isinstance(each, float) for each in bounds) else dtypes.int64)
-    return creation.arange(
-        *(e.astype(dtype) if isinstance(e, Tensor) else full([1], e, dtype) for e in bounds), name=name
-    )
+    """A tensor with `value` in every element. `force_cpu` is only a hint."""
+    if place is not None:
+        return full(shape, value, dtype, name, device=place)  # type: ignore[call-arg]
+    check_shape(shape, "full")
+    dtype = dtypes.as_dtype(dtype)
+    value = creation.as_operand(value, dtype) if isinstance(value, Variable) else _number(value)
+    made: Tensor = basic.full(shape=shape, value=value, dtype=dtype, name=name, out=out)
+    return made if _HAS_ZERO_D else scalar(made)
+
+
+@factory
+def full(shape: Shape, fill_value: Scalar | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """A tensor with `fill_value` in every element. Without `dtype`, integers too give the default floating type."""
+    if dtype is None:
+        own = type(fill_value) in (bool, builtins.complex) and RELEASE.is_3
+        dtype = type(fill_value) if own else dtypes.default()
+    return fill_constant([shape] if isinstance(shape, int) else shape, dtype, fill_value, name=name)
+
+
+@factory
+@spread(0)
+def zeros(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    return fill_constant(shape, dtypes.or_default(dtype), 0.0, name=name)
+
+
+@factory
+@spread(0)
+def ones(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    return fill_constant(shape, dtypes.or_default(dtype), 1.0, name=name)
+
+
+@factory
+@spread(0)
+def empty(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """A tensor whose values are not specified."""
+    check_shape(shape, "empty")
+    return creation.empty(shape=shape, dtype=dtypes.or_default(dtype), name=name)
+
+
+def _type_like(x: Tensor, dtype: DTypeLike | None) -> DTypeLike:
+    return tensor_argument(x).dtype if dtype is None else dtype
+
+
+@factory
+def full_like(x: Tensor, fill_value: Scalar | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """`full`, with the shape of `x` and by default its type."""
+    if isinstance(fill_value, Variable):
+        return fill_constant(basic.shape(x), _type_like(x, dtype), fill_value, name=name)
+    return basic.full_like(x, value=_number(fill_value), dtype=_type_like(x, dtype), name=name)
+
+
+@factory
+def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    return basic.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
+
+
+@factory
+def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    return basic.full_like(x, value=1, dtype=_type_like(x, dtype), name=name)
+
+
+@factory
+def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """A tensor with the shape of `x` whose values are not specified."""
+    return basic.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
+
+
+@factory
+def eye(
+    num_rows: int | Tensor,
+    num_columns: int | Tensor | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """A matrix with ones on its diagonal. By default it is square."""
+    columns = num_rows if num_columns is None else num_columns
+    if not all(isinstance(n, Tensor) or (isinstance(n, int | np.integer) and n >= 0) for n in (num_rows, columns)):
+        raise WrongType(f"The numbers of rows and columns must be integers from 0, but got {num_rows} and {columns}.")
+    return creation.eye(num_rows=num_rows, num_columns=columns, dtype=dtypes.or_default(dtype), name=name)
+
+
+def _is_fractional(value: Any) -> bool:
+    return value.dtype.is_inexact if isinstance(value, Tensor) else isinstance(value, float | np.floating)
+
+
+@factory
+def arange(
+    start: Scalar = 0,
+    end: Scalar | None = None,
+    step: Scalar = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The numbers from `start` up to but not including `end`, or from 0 up to `start`."""
+    if end is None:
+        start, end = 0, start
+    if dtype is None:
+        dtype = dtypes.default() if any(map(_is_fractional, (start, end, step))) else dtypes.int64
+    return creation.arange(start=start, end=end, step=step, dtype=dtype, name=name)
+
+
+@factory
+def range(
+    start: Scalar = 0,
+    end: Scalar | None = None,
+    step: Scalar = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Like `arange`, but with `end` itself if a step lands on it, and floating by default."""
+    if end is None:
+        start, end = 0, start
+    steps: Any = (end - start) / step
+    count = steps.floor() if isinstance(steps, Tensor) else math.floor(steps)
+    return arange(start, start + (count + 0.5) * step, step, dtypes.or_default(dtype), name)
+
+
+def _spaced(op: Any, dtype: DTypeLike | None, name: str | None, num: int | Tensor, *numbers: Scalar) -> Tensor:
+    if not (num.dtype.is_integer if isinstance(num, Tensor) else isinstance(num, int | np.integer)):
+        raise WrongType(f"`num` must be an integer, but got {num!r}.")
+    start, stop, *base = (each if isinstance(each, Tensor) else full([1], each, "float64") for each in numbers)
+    made = op(start, stop, creation.as_operand(num, dtypes.int32), *base, dtype=dtypes.or_default(dtype), name=name)
+    if isinstance(made, Variable) and not isinstance(num, Variable):
+        made.set_shape([int(num)])
+    return made
+
+
+@factory
+def linspace(
+    start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """`num` evenly spaced numbers from `start` to `stop`, both included."""
+    return _spaced(creation.linspace, dtype, name, num, start, stop)
+
+
+def logspace(
+    start: Scalar,
+    stop: Scalar,
+    num: int | Tensor,
+    base: Scalar = 10.0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`base` to the power of each number of `linspace`."""
+    return _spaced(creation.logspace, dtype, name, num, start, stop, base)
+
+
+def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
+    """Complex numbers from their two parts, which broadcast."""
+    return complexes.complex_(real, imag, name=name)
+
+
+def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
+    """Complex numbers from their magnitudes and angles."""
+    return complex(abs * angle.cos(), abs * angle.sin(), name)

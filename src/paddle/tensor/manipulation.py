@@ -1,26 +1,262 @@
-"""Rearranging tensors."""
+"""Giving a tensor's elements another shape, order or type.
+
+As in Paddle, this module also offers the functions that join, slice and scatter.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
+from paddle.tensor._operands import tensor_argument
+from paddle.tensor._signatures import spread
+from paddle.tensor.creation import Shape, fill_constant as fill_constant
+from paddle.tensor.distinct import *  # noqa: F403
+from paddle.tensor.inplace import in_place, update
+from paddle.tensor.joining import *  # noqa: F403
+from paddle.tensor.matrices import (
+    block_diag as block_diag,
+    diagonal_scatter as diagonal_scatter,
+    fill_diagonal_ as fill_diagonal_,
+    fill_diagonal_tensor as fill_diagonal_tensor,
+)
+from paddle.tensor.scattering import *  # noqa: F403
+from paddle.tensor.slicing import *  # noqa: F403
+from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.ops import basic, joining
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ops import basic, complexes, creation, layout, shaping
+from paddlewheel.ops.rules import as_axis
+from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["cast", "concat", "split"]
+__all__ = [
+    "as_complex", "as_real", "as_strided", "broadcast_tensors", "broadcast_to", "cast", "cast_", "expand", "expand_as",
+    "fill_", "flatten", "flatten_", "flip", "moveaxis", "permute", "ravel", "repeat", "repeat_interleave", "reshape",
+    "reshape_", "reverse", "roll", "rot90", "squeeze", "squeeze_", "swapaxes", "swapdims", "tile", "tolist",
+    "transpose", "transpose_", "unflatten", "unfold", "unsqueeze", "unsqueeze_", "view", "view_as", "view_as_complex",
+    "view_as_real", "zero_",
+]  # fmt: skip
+
+Axes = int | Sequence[int] | Tensor
 
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
-    return basic.cast(x, dtype=dtype, source=x.dtype)
+    """A copy with another element type. Fractions are cut towards zero."""
+    return basic.cast(x, dtype=dtype, source=tensor_argument(x).dtype)
 
 
-def concat(x: Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tensor:
-    return joining.concat(x, axis=axis, name=name)
+def tolist(x: Tensor) -> Any:
+    """The values as nested lists of Python numbers."""
+    return memory.to_list(x)
 
 
-def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: str | None = None) -> list[Tensor]:
-    if isinstance(num_or_sections, list | tuple):
-        return joining.split(x, sections=num_or_sections, axis=axis, name=name)
-    return joining.split(x, num=num_or_sections, axis=axis, name=name)
+def fill_(x: Tensor, value: float) -> Tensor:
+    """Set every element of `x` to `value`, in place."""
+    if not isinstance(value, int | float | complex | Tensor) and not hasattr(value, "item"):
+        raise WrongType(f"`value` must be a number, but got {value!r}.")
+    return update(x, lambda x: creation.fill(x, value=value), "fill_")
+
+
+def zero_(x: Tensor) -> Tensor:
+    """Set every element of `x` to 0, in place."""
+    return fill_(x, 0)
+
+
+@spread(1)
+def reshape(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
+    """The same elements in another shape, as a view where possible. -1 is worked out, and 0 keeps that axis's size."""
+    return layout.reshape(x, shape=shape, name=name)
+
+
+@spread(1)
+def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
+    """`reshape` or, given a type, the same bytes read as that type."""
+    if isinstance(shape_or_dtype, list | tuple | Tensor):
+        return layout.reshape(x, shape=shape_or_dtype, name=name)
+    dtype = dtypes.as_dtype(shape_or_dtype)
+    return x if dtype is x.dtype else shaping.view_dtype(x, dtype=dtype, name=name)
+
+
+def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
+    """`reshape` to the shape of `other`."""
+    return layout.reshape(x, shape=_sizes(other), name=name)
+
+
+def _sizes(x: Tensor) -> list[Any]:
+    """The shape, with a tensor for each size that a program does not know."""
+    return [size if size >= 0 else basic.shape(x)[axis] for axis, size in enumerate(x.shape)]
+
+
+def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
+    """Merge the axes from `start_axis` to `stop_axis`, both included, into one."""
+    return layout.flatten(x, start_axis=start_axis, stop_axis=stop_axis, name=name)
+
+
+def ravel(input: Tensor) -> Tensor:
+    """All elements as a vector."""
+    return flatten(input)
+
+
+def unflatten(x: Tensor, axis: int, shape: Shape, name: str | None = None) -> Tensor:
+    """Split one axis into several with these sizes, of which one may be -1."""
+    axis, sizes = as_axis(axis, x.ndim), _sizes(x)
+    return layout.reshape(x, shape=[*sizes[:axis], *shape, *sizes[axis + 1 :]], name=name)
+
+
+def squeeze(x: Tensor, axis: Axes | None = None, name: str | None = None) -> Tensor:
+    """Drop the given axes, or all, as far as they have size 1."""
+    return shaping.squeeze(x, axes=() if axis is None else (axis,) if type(axis) is int else axis, name=name)
+
+
+def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
+    """Insert axes of size 1, one after another."""
+    return shaping.unsqueeze(x, axes=(axis,) if type(axis) is int else axis, name=name)
+
+
+def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
+    """A view whose axis `i` is axis `perm[i]` of `x`. Given two integers instead, it exchanges those axes."""
+    if type(name) is int:
+        return swapaxes(x, perm, name)
+    if type(perm) is int:
+        raise WrongType(f"`perm` must be a list of axes, but got {perm}.")
+    return layout.transpose(x, perm=perm, name=name)
+
+
+@spread(1)
+def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
+    """`transpose`, with the axes as a list or as separate arguments."""
+    return layout.transpose(input, perm=dims)
+
+
+def swapaxes(x: Tensor, axis0: int, axis1: int) -> Tensor:
+    """A view with two axes exchanged."""
+    order = list(range(x.ndim))
+    first, second = as_axis(axis0, x.ndim), as_axis(axis1, x.ndim)
+    if order:
+        order[first], order[second] = second, first
+    return layout.transpose(x, perm=order)
+
+
+swapdims = swapaxes
+
+
+def moveaxis(x: Tensor, source: Any, destination: Any, name: str | None = None) -> Tensor:
+    """A view with some axes moved to new positions, and the others in their old order."""
+    old, new = ([as_axis(a, x.ndim) for a in ([e] if isinstance(e, int) else e)] for e in (source, destination))
+    if not len(old) == len(new) == len(set(old)) == len(set(new)):
+        raise InvalidArgument(f"Expected equally many different axes, but got {source} and {destination}.")
+    order = [axis for axis in range(x.ndim) if axis not in old]
+    for position, axis in sorted(zip(new, old, strict=True)):
+        order.insert(position, axis)
+    return layout.transpose(x, perm=order, name=name)
+
+
+@spread(1)
+def expand(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
+    """A copy that is broadcast to `shape`, where -1 keeps a size."""
+    return shaping.expand(x, shape=shape, name=name)
+
+
+def broadcast_to(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
+    """`expand` under another name."""
+    return shaping.expand(x, shape=shape, name=name)
+
+
+def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """A copy that is broadcast to the shape of `y`."""
+    return shaping.expand_as(x, y, target_shape=tensor_argument(y, "y").shape, name=name)
+
+
+def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
+    """Copies of the tensors, broadcast to their common shape."""
+    return shaping.broadcast_tensors(input, name=name)
+
+
+@spread(1)
+def tile(x: Tensor, repeat_times: Shape, name: str | None = None) -> Tensor:
+    """Repeat the whole tensor along each axis. The shorter of the shape and `repeat_times` is padded with ones."""
+    return shaping.tile(x, repeat_times=repeat_times, name=name)
+
+
+@spread(1)
+def repeat(input: Tensor, repeats: Shape) -> Tensor:
+    """`tile` under PyTorch's name."""
+    return shaping.tile(input, repeat_times=repeats)
+
+
+def repeat_interleave(
+    x: Tensor,
+    repeats: int | Tensor,
+    axis: int | None = None,
+    name: str | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """Repeat each slice along `axis`, or each element, a common or its own number of times."""
+    if axis is None:
+        x, axis = flatten(x), 0
+    if isinstance(repeats, Tensor):
+        out = shaping.repeat_interleave(x, repeats, axis=axis, name=name)
+    else:
+        out = shaping.repeat_interleave(x, repeats=repeats, axis=axis, name=name)
+    if output_size is not None and out.shape[axis] not in (-1, output_size):
+        raise InvalidArgument(f"`output_size` is {output_size}, but the repeats add up to {out.shape[axis]}.")
+    return out
+
+
+def flip(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
+    """A copy with the order reversed along these axes."""
+    return shaping.flip(x, axis=axis, name=name)
+
+
+reverse = flip
+
+
+def roll(x: Tensor, shifts: Axes, axis: Axes | None = None, name: str | None = None) -> Tensor:
+    """Shift the elements along axes, or in flat order. Those that leave at one end come back at the other."""
+    return shaping.roll(x, shifts=shifts, axis=() if axis is None else axis, name=name)
+
+
+def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None = None) -> Tensor:
+    """Turn by `k` quarter turns, from the first of the two axes towards the second."""
+    if len(axes) != 2 or len({as_axis(axis, tensor_argument(x).ndim) for axis in axes}) != 2:
+        raise InvalidArgument(f"`axes` must be two different axes of a tensor of shape {list(x.shape)}, not {axes}.")
+    if k % 2 == 0:
+        return flip(x, axes, name) if k % 4 else x
+    return swapaxes(flip(x, axes[k % 4 == 1], name), *axes)
+
+
+def as_complex(x: Tensor, name: str | None = None) -> Tensor:
+    """A complex view of a tensor whose last axis holds the two parts."""
+    return complexes.as_complex(x, name=name)
+
+
+def as_real(x: Tensor, name: str | None = None) -> Tensor:
+    """A view of a complex tensor with its two parts along a new last axis."""
+    return complexes.as_real(x, name=name)
+
+
+def view_as_complex(input: Tensor) -> Tensor:
+    return as_complex(input)
+
+
+def view_as_real(input: Tensor) -> Tensor:
+    return as_real(input)
+
+
+def as_strided(
+    x: Tensor, shape: Sequence[int], stride: Sequence[int], offset: int = 0, name: str | None = None
+) -> Tensor:
+    """A view of the memory of `x`, with strides in elements and an offset in bytes."""
+    return shaping.as_strided(x, shape=shape, stride=stride, offset=offset, name=name)
+
+
+def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
+    """A view of the windows of `size` elements along `axis`, `step` apart. Each lies along a new last axis."""
+    return shaping.tensor_unfold(x, axis=axis, size=size, step=step, name=name)
+
+
+cast_, reshape_, flatten_, squeeze_, unsqueeze_, transpose_ = (
+    in_place(function, reshapes=True) for function in (cast, reshape, flatten, squeeze, unsqueeze, transpose)
+)

@@ -6,42 +6,94 @@ import functools
 
 import torch
 
+from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed, as_axis, with_size
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Dynamic, Legacy, Spec
+from paddlewheel.values.nested import TensorArray, split_lod
 
 AXIS = Dynamic("axis", tensor="AxisTensor")
 
 
-@op(legacy=Legacy("concat", axis=AXIS))
-def concat(x: list[torch.Tensor], *, axis: int = 0) -> torch.Tensor:
-    return torch.cat(x, axis)
+def _items(x: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Exported loops pass one tensor array in place of the list."""
+    return [split_lod(item)[0] for item in x[0]] if x and isinstance(x[0], TensorArray) else x
 
 
-def _common_shape(x: list[Spec], free: int | None = None) -> tuple[int, ...]:
+def _common(x: list[Spec], free: int | None = None) -> Spec:
+    """The shape that all share. The sizes of the axis `free` add up."""
     if len({each.ndim for each in x}) != 1:
         raise InvalidArgument(f"Expected tensors of one rank, but their shapes are {[list(e.shape) for e in x]}.")
-    columns = enumerate(zip(*(each.shape for each in x), strict=True))
-    return tuple(
-        sum(column, 0) if axis == free and UNKNOWN not in column else UNKNOWN if axis == free
-        else functools.reduce(lambda a, b: agreed(a, b, f"The sizes of axis {axis}"), column)
-        for axis, column in columns
-    )  # fmt: skip
+    shape = list(x[0].shape)
+    for other in x[1:]:
+        for axis, size in enumerate(other.shape):
+            shape[axis] = shape[axis] + size if axis == free else agreed(shape[axis], size, f"The sizes of axis {axis}")
+    return Spec(tuple(shape), functools.reduce(dtypes.promote, (each.dtype for each in x)))
+
+
+@op(legacy=Legacy("concat", axis=AXIS))
+def concat(x: list[torch.Tensor], *, axis: int = 0) -> torch.Tensor:
+    try:
+        return torch.cat(x, axis)
+    except (RuntimeError, TypeError):  # Paddle skips an empty tensor whatever its shape.
+        x = _items(x)
+        return torch.cat([each for each in x if each.numel()] or x[:1], axis)
 
 
 @concat.infer
 def _(x: list[Spec], *, axis: int) -> Spec:
-    x = [each for each in x if each.shape != (0,)] or x
+    if not x:
+        raise InvalidArgument("Expected at least one tensor.")
+    x = [each for each in x if each.numel] or x
     if axis is UNKNOWN:
         return x[0].shaped(x[0].shape)
-    return x[0].shaped(_common_shape(x, as_axis(axis, x[0].ndim)))
+    if x[0].kind is dtypes.Kind.LOD_TENSOR_ARRAY:
+        return x[0].shaped(with_size(x[0].shape, axis, UNKNOWN))
+    return _common(x, as_axis(axis, x[0].ndim))
 
 
 @concat.gradient
 def _(x_shape: list[torch.Size], out_grad: torch.Tensor, *, axis: int) -> list[torch.Tensor]:
-    sizes = [shape[axis] if len(shape) == out_grad.ndim else 0 for shape in x_shape]
+    sizes = [shape[axis] if shape.numel() or not out_grad.numel() else 0 for shape in x_shape]
     return [part.reshape(shape) for part, shape in zip(out_grad.split(sizes, axis), x_shape, strict=True)]
+
+
+@op(legacy=Legacy("stack", out="Y"))
+def stack(x: list[torch.Tensor], *, axis: int = 0) -> torch.Tensor:
+    return torch.stack(_items(x), axis)
+
+
+@stack.infer
+def _(x: list[Spec], *, axis: int) -> Spec:
+    item = _common(x)
+    axis = as_axis(axis, item.ndim + 1)
+    count = UNKNOWN if x[0].kind is dtypes.Kind.LOD_TENSOR_ARRAY else len(x)
+    return item.shaped((*item.shape[:axis], count, *item.shape[axis:]))
+
+
+@stack.gradient
+def _(out_grad: torch.Tensor, *, axis: int) -> list[torch.Tensor]:
+    return list(out_grad.unbind(axis))
+
+
+def _slices(x: Spec, *, axis: int, num: int = 0) -> list[Spec]:
+    axis = as_axis(axis, x.ndim)
+    count = agreed(x.shape[axis], num or UNKNOWN, "`num` and the size of the axis")
+    if count == UNKNOWN:
+        raise InvalidArgument(f"The size of axis {axis} must be known, since it is the number of results.")
+    return [x.shaped(x.shape[:axis] + x.shape[axis + 1 :]) for _ in range(count)]
+
+
+@op(legacy=Legacy("unstack", out="Y"), infer=_slices, aliasing=MAY_ALIAS, lod=False)
+def unstack(x: torch.Tensor, *, axis: int = 0, num: int = 0) -> list[torch.Tensor]:
+    agreed(x.shape[axis], num or UNKNOWN, "`num` and the size of the axis")
+    return list(x.unbind(axis))
+
+
+@op(legacy="unbind", infer=lambda x, *, axis: _slices(x, axis=axis), aliasing=VIEW, lod=False)
+def unbind(x: torch.Tensor, *, axis: int = 0) -> list[torch.Tensor]:
+    return list(x.unbind(axis))
 
 
 def _section_sizes(size: int, num: int, sections: tuple[int, ...]) -> list[int]:

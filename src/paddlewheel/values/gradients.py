@@ -4,22 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
 from paddlewheel.backend import recording
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, PreconditionNotMet
+from paddlewheel.values.shadows import Shadowed, recorded
 from paddlewheel.values.tensor import Tensor, wrap
 
 
 def _holder(tensor: Tensor) -> torch.Tensor:
     """The PyTorch tensor that keeps the gradient, which outlasts a change of `stop_gradient`."""
-    return tensor._torch if tensor._attached is None else tensor._attached
+    return recorded(tensor._torch) if tensor._attached is None else tensor._attached
+
+
+def _like(grad: torch.Tensor, tensor: Tensor) -> Tensor:
+    return wrap(grad.round().to(tensor._torch.dtype) if type(tensor._torch) is Shadowed else grad)
 
 
 def get(tensor: Tensor) -> Tensor | None:
     """The gradient so far, or None if there has been none. It shares memory with the stored one."""
-    holder = tensor._torch if tensor._attached is None else tensor._attached
+    holder = tensor._torch
+    if type(holder) is Shadowed:
+        found = get(wrap(holder.shadow))
+        return None if found is None else _like(found._torch, tensor)
+    if tensor._attached is not None:
+        holder = tensor._attached
     grad = holder.grad if holder.is_leaf or holder.retains_grad else None
     if grad is None:
         if not tensor.__dict__.get("_grad_is_zero"):
@@ -41,7 +52,7 @@ def put(tensor: Tensor, grad: Tensor | None) -> None:
 
 def clear(tensor: Tensor, set_to_zero: bool = True) -> None:
     """The zeros are made only if they are read, so that the next backward pass has nothing to add to."""
-    holder = tensor._torch if tensor._attached is None else tensor._attached
+    holder = _holder(tensor)
     if (holder.is_leaf or holder.retains_grad) and holder.grad is not None:
         holder.grad = None
         tensor._grad_is_zero = set_to_zero
@@ -51,28 +62,30 @@ def clear(tensor: Tensor, set_to_zero: bool = True) -> None:
 
 def retain(tensor: Tensor) -> None:
     if tensor._torch.requires_grad:
-        tensor._torch.retain_grad()
+        recorded(tensor._torch).retain_grad()
 
 
 def is_leaf(tensor: Tensor) -> bool:
-    return bool(tensor._torch.is_leaf)
+    return bool(recorded(tensor._torch).is_leaf)
 
 
 def add_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Callable[[], None]:
     """Pass the tensor's gradient through `hook`. Returns the function that removes it."""
 
-    def call(grad: torch.Tensor | None) -> torch.Tensor | None:
-        changed = None if grad is None else hook(wrap(grad))
-        return None if changed is None else changed._torch
+    dtype = tensor._torch.dtype
 
-    remove: Callable[[], None] = tensor._torch.register_hook(call).remove
+    def call(grad: torch.Tensor | None) -> torch.Tensor | None:
+        changed = None if grad is None else hook(wrap(grad.to(dtype)))
+        return None if changed is None else changed._torch.to(grad)
+
+    remove: Callable[[], None] = recorded(tensor._torch).register_hook(call).remove
     return remove
 
 
 def _seeded(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
     ends, starts = [], []
     for output, seed in zip(outputs, seeds, strict=True):
-        end = output._torch
+        end = recorded(output._torch)
         if not end.requires_grad:
             continue
         if seed is None:
@@ -122,10 +135,10 @@ def grad(
 ) -> list[Tensor | None]:
     """The gradient for each input, or None where there is no path. None flows through the tensors in `blocked`."""
     ends, starts = _seeded(outputs, seeds)
-    wanted = [each._torch for each in inputs if each._torch.requires_grad]
+    wanted = [recorded(each._torch) for each in inputs if each._torch.requires_grad]
     if not ends or not wanted:
         return [None] * len(inputs)
-    hooks = [each._torch.register_hook(torch.zeros_like) for each in blocked if each._torch.requires_grad]
+    hooks = [recorded(each._torch).register_hook(torch.zeros_like) for each in blocked if each._torch.requires_grad]
     try:
         found = iter(recording.collect(ends, wanted, starts, retain, create))
     except RuntimeError as error:
@@ -134,10 +147,41 @@ def grad(
         for hook in hooks:
             hook.remove()
     grads = [next(found) if each._torch.requires_grad else None for each in inputs]
-    return [None if each is None else wrap(_as_result(each, create)) for each in grads]
+    return [None if each is None else _like(_as_result(each, create), x) for each, x in zip(grads, inputs, strict=True)]
 
 
 def _as_result(grad: torch.Tensor, create: bool) -> torch.Tensor:
     """A sum's gradient arrives as a broadcast view. With `create`, Paddle's is differentiable even if constant."""
     grad = grad.contiguous()
     return grad.detach().requires_grad_() if create and not grad.requires_grad else grad
+
+
+def grad_fn(tensor: Tensor) -> Node | None:
+    return Node.of(recorded(tensor._torch).grad_fn)
+
+
+class Node:
+    """One step of the backward pass."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    @staticmethod
+    def of(function: Any) -> Node | None:
+        return None if function is None else Node(function)
+
+    def name(self) -> str:
+        return str(self._function.name())
+
+    @property
+    def next_functions(self) -> list[Node | None]:
+        return [Node.of(function) for function, _ in self._function.next_functions]
+
+
+def after_accumulation(tensor: Tensor, hook: Callable[[], object]) -> None:
+    """Call `hook` each time a backward pass has updated this leaf's gradient."""
+
+    def call(_: torch.Tensor) -> None:
+        hook()
+
+    _holder(tensor).register_post_accumulate_grad_hook(call)

@@ -1,0 +1,55 @@
+"""The PyTorch-like ways of calling that 3.x added to many functions."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from paddlewheel.core import places
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+    for name, default in {"out": None, "device": None, "requires_grad": False, "pin_memory": False}.items()
+]
+
+
+def spread(position: int) -> Callable[[Function], Function]:
+    """Let the list of integers at this position be given as separate arguments, as in `x.reshape(2, 3)`."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **keywords: Any) -> Any:
+            if len(args) > position and isinstance(args[position], int):
+                if all(isinstance(each, int) or hasattr(each, "stop_gradient") for each in args[position:]):
+                    return function(*args[:position], args[position:], **keywords)
+                return function(*args[:position], [args[position]], *args[position + 1 :], **keywords)
+            return function(*args, **keywords)
+
+        return cast(Function, call)
+
+    return decorate
+
+
+def factory(function: Function) -> Function:
+    """Add `device` and `requires_grad` to a function that makes a tensor. `pin_memory` is only a hint."""
+
+    @functools.wraps(function)
+    def call(
+        *args: Any, device: Any = None, requires_grad: bool = False, pin_memory: bool = False, **keywords: Any
+    ) -> Any:
+        if device is None:
+            made = function(*args, **keywords)
+        else:
+            with places.on(places.as_place(device)):
+                made = function(*args, **keywords).to(device)
+        if requires_grad:
+            made.stop_gradient = False
+        return made
+
+    signature = inspect.signature(function)
+    call.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *_OPTIONS])  # type: ignore[attr-defined]
+    return cast(Function, call)

@@ -1,0 +1,78 @@
+"""Reading and replacing regular parts of a tensor."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from typing import Any
+
+from paddle.tensor import indexing
+from paddle.tensor.creation import Shape
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import slicing
+from paddlewheel.ops.rules import as_axis
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["crop", "narrow", "select_scatter", "slice", "slice_scatter", "strided_slice"]
+
+
+def _bounds(axes: Sequence[int], **lists: Any) -> dict[str, Any]:
+    for name, value in {"axes": axes, **lists}.items():
+        if not isinstance(value, list | tuple | range | Tensor) and not hasattr(value, "tolist"):
+            raise InvalidArgument(f"`{name}` must be a list or a tensor, but got {value!r}.")
+    if not len(axes):
+        raise InvalidArgument("`axes` must name at least one axis.")
+    return {"axes": axes, **lists, "infer_flags": indexing.known_flags(len(axes), *lists.values())}
+
+
+def slice(input: Tensor, axes: Sequence[int], starts: Shape, ends: Shape) -> Tensor:
+    """A view of `starts[i]:ends[i]` along each `axes[i]`."""
+    return slicing.slice(input, **_bounds(axes, starts=starts, ends=ends))
+
+
+def strided_slice(
+    x: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape, name: str | None = None
+) -> Tensor:
+    """`slice` with steps. With a negative step, an end of -1 goes through the first element."""
+    return slicing.strided_slice(x, **_bounds(axes, starts=starts, ends=ends, strides=strides), name=name)
+
+
+def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
+    """A view of `length` elements from `start` along one axis."""
+    size = input.shape[as_axis(dim, input.ndim)]
+    if not isinstance(start, Tensor) and size >= 0:
+        start = start + size if start < 0 else start
+        if start < 0 or length < 0 or start + length > size:
+            raise InvalidArgument(f"{length} elements from index {start} do not fit an axis of size {size}.")
+    return slice(input, [dim], [start], [start + length])
+
+
+def crop(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, name: str | None = None) -> Tensor:
+    """A copy of the box of this shape that starts at `offsets`. A size of -1 goes to the end."""
+    shape = [-1] * x.ndim if shape is None else shape
+    return slicing.crop(x, shape=shape, offsets=[0] * x.ndim if offsets is None else offsets, name=name)
+
+
+def slice_scatter(
+    x: Tensor,
+    value: Tensor,
+    axes: Sequence[int],
+    starts: Sequence[int],
+    ends: Sequence[int],
+    strides: Sequence[int],
+    name: str | None = None,
+) -> Tensor:
+    """`x` with `value` in the part that `strided_slice` would read."""
+    index = [builtins.slice(None)] * x.ndim
+    for axis, *bounds in zip(axes, starts, ends, strides, strict=True):
+        index[as_axis(axis, x.ndim)] = builtins.slice(*bounds)
+    return indexing.setitem(x, tuple(index), value)
+
+
+def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: str | None = None) -> Tensor:
+    """`x` with `values` as its slice number `index` along `axis`."""
+    axis = as_axis(axis, x.ndim)
+    expected = [*x.shape[:axis], *x.shape[axis + 1 :]]
+    if list(values.shape) != expected:
+        raise InvalidArgument(f"`values` must have the shape {expected}, but it is {list(values.shape)}.")
+    return indexing.setitem(x, (*[builtins.slice(None)] * axis, index), values)
