@@ -199,7 +199,12 @@ def _read_fill(attrs: Attrs) -> None:
     attrs.setdefault("value", attrs.get("value_float", 0.0))
 
 
-@op(legacy=Legacy("fill_any", read=_read_fill), infer=same)
-def fill(x: torch.Tensor, *, value: float = 0.0) -> torch.Tensor:
+def _write_fill(attrs: Attrs) -> None:
+    if isinstance(attrs["value"], int) and abs(attrs["value"]) < 2**24:
+        attrs["value"] = float(attrs["value"])
+
+
+@op(legacy=Legacy("fill_any", read=_read_fill, write=_write_fill), infer=same)
+def fill(x: torch.Tensor, *, value: Number = 0.0) -> torch.Tensor:
     """Unlike `full_like`, it passes a gradient of zeros back."""
-    return x.clone().fill_(value)
+    return x.clone().fill_(basic.full_like.kernel(x.new_empty(()), value=value))

@@ -38,7 +38,9 @@ def _(x: Spec, *, axes: tuple[int, ...]) -> Spec:
 _NEW_AXES = Dynamic("axes", tensor="AxesTensor", items="AxesTensorList")
 
 
-@op(legacy=[Legacy("unsqueeze2", axes=_NEW_AXES, unused=["XShape"]), Legacy("unsqueeze", axes=_NEW_AXES)], aliasing=VIEW)
+@op(
+    legacy=[Legacy("unsqueeze2", axes=_NEW_AXES, unused=["XShape"]), Legacy("unsqueeze", axes=_NEW_AXES)], aliasing=VIEW
+)
 def unsqueeze(x: torch.Tensor, *, axes: tuple[int, ...] = ()) -> torch.Tensor:
     """The axes are inserted one after another."""
     for axis in axes:
@@ -97,7 +99,20 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
     return sum_to(out_grad, x_shape)
 
 
-@op(legacy=Legacy("tile", repeat_times=Dynamic("repeat_times", tensor="RepeatTimes", items="repeat_times_tensor")))
+@op(legacy=Legacy("expand_as", y="target_tensor"), infer=lambda x, y: x.shaped(y.shape))
+def tile_as(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """What `expand_as` did in 1.x: repeat whole copies until the shape is that of `y`."""
+    if x.ndim != y.ndim or any(not old or new % old for old, new in zip(x.shape, y.shape, strict=True)):
+        raise InvalidArgument(f"Each size of {list(y.shape)} must be a multiple of that of {list(x.shape)}.")
+    return x.repeat([new // old for old, new in zip(x.shape, y.shape, strict=True)])
+
+
+@op(
+    legacy=[
+        Legacy("tile", repeat_times=Dynamic("repeat_times", tensor="RepeatTimes", items="repeat_times_tensor")),
+        Legacy("expand", repeat_times=Dynamic("expand_times", tensor="ExpandTimes", items="expand_times_tensor")),
+    ]
+)
 def tile(x: torch.Tensor, *, repeat_times: tuple[int, ...] = ()) -> torch.Tensor:
     return torch.tile(x, repeat_times)
 
@@ -149,9 +164,7 @@ def roll(x: torch.Tensor, *, shifts: tuple[int, ...] = (), axis: tuple[int, ...]
 
 
 @op(legacy=Legacy("repeat_interleave", counts="RepeatsTensor", repeats="Repeats", axis="dim"))
-def repeat_interleave(
-    x: torch.Tensor, counts: torch.Tensor | None, *, repeats: int = 0, axis: int = 0
-) -> torch.Tensor:
+def repeat_interleave(x: torch.Tensor, counts: torch.Tensor | None, *, repeats: int = 0, axis: int = 0) -> torch.Tensor:
     return x.repeat_interleave(repeats if counts is None else counts, axis)
 
 
@@ -165,7 +178,9 @@ def _(x: Spec, counts: Spec | None, *, repeats: int, axis: int) -> Spec:
 def as_strided(x: torch.Tensor, *, shape: tuple[int, ...], stride: tuple[int, ...], offset: int = 0) -> torch.Tensor:
     """`offset` counts bytes from the start of the memory."""
     if offset % x.element_size():
-        raise InvalidArgument(f"`offset` counts bytes and must be a multiple of {x.element_size()}, but it is {offset}.")
+        raise InvalidArgument(
+            f"`offset` counts bytes and must be a multiple of {x.element_size()}, but it is {offset}."
+        )
     return x.as_strided(shape, stride, offset // x.element_size())
 
 

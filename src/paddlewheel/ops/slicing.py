@@ -232,3 +232,13 @@ def crop(x: torch.Tensor, *, shape: Ints = (), offsets: Ints = ()) -> torch.Tens
 def _(x: Spec, *, shape: Ints, offsets: Ints) -> Spec:
     rows = zip(x.shape, shape or (UNKNOWN,) * x.ndim, offsets or (0,) * x.ndim, strict=True)
     return x.shaped(whole - offset if size == -1 and size is not UNKNOWN else size for whole, size, offset in rows)
+
+
+@op(
+    legacy=Legacy("crop", offsets=Dynamic("offsets", tensor="Offsets")),
+    infer=lambda x, y, *, shape: x.shaped(shape if y is None else y.shape),
+    aliasing=MAY_ALIAS,
+)
+def crop_like(x: torch.Tensor, y: torch.Tensor | None, *, shape: Ints = (), offsets: Ints = ()) -> torch.Tensor:
+    """The `crop` of 1.x, which can take its shape from another tensor."""
+    return crop.kernel(x, shape=shape if y is None else y.shape, offsets=offsets)
