@@ -15,7 +15,7 @@ from paddlewheel.core import dtypes, nests
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, control_flow
+from paddlewheel.ops import basic, control_flow, unary
 from paddlewheel.schema import UNKNOWN, Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -102,7 +102,7 @@ def cond(
     pred = blocks.as_condition(pred, "`pred` of cond")
     mask = basic.cast(pred, dtype=dtypes.int32, source=dtypes.bool_)
     # Taken first, since the true branch may overwrite `pred`.
-    opposite = basic.cast(basic.scale(mask, scale=-1, bias=1), dtype=dtypes.bool_, source=dtypes.int32)
+    opposite = unary.logical_not(pred)
     if_true, if_false = _run_branch(pred, true_fn), _run_branch(opposite, false_fn)
     if (if_true is None) != (if_false is None):
         kinds = ["None" if each is None else "non-None" for each in (if_true, if_false)]
