@@ -1,4 +1,16 @@
 """Layers, their functional forms, initializers and helpers."""
 
+from paddle._namespaces import lazy as _lazy
 from paddle.nn import functional, initializer, layer
 from paddle.nn.layer import *
+from paddlewheel.values.tensor import Parameter
+
+Module, ModuleDict, ModuleList = Layer, LayerDict, LayerList
+
+__getattr__ = _lazy(
+    __name__,
+    {
+        "paddle.nn.clip": "ClipGradByGlobalNorm ClipGradByNorm ClipGradByValue",
+        "paddle.nn.decode": "BeamSearchDecoder dynamic_decode",
+    },
+)

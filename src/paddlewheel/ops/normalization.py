@@ -11,7 +11,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops import windows
 from paddlewheel.ops.rules import same
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import IO, Legacy, Spec
 
 
 def _grouped(
@@ -74,3 +74,49 @@ def spectral_norm(
             u = matrix @ v
             u = u / (u.norm() + eps)
     return weight / (u @ matrix @ v)
+
+
+def rank_count() -> int:
+    """How many processes train together."""
+    distributed = torch.distributed
+    return int(distributed.get_world_size()) if distributed.is_available() and distributed.is_initialized() else 1
+
+
+class _SumOverRanks(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: object, x: torch.Tensor) -> torch.Tensor:
+        total = x.clone(memory_format=torch.contiguous_format)
+        torch.distributed.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(context: object, grad: torch.Tensor) -> torch.Tensor:
+        return _SumOverRanks.apply(grad)
+
+
+@op(infer=same, writes={"mean": "MeanOut", "variance": "VarianceOut"}, writing=lambda attrs: not attrs["is_test"], effects=IO)
+def batch_norm_over_ranks(
+    x: torch.Tensor,
+    scale: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    mean: torch.Tensor,
+    variance: torch.Tensor,
+    *,
+    momentum: float,
+    epsilon: float,
+    data_layout: str,
+    is_test: bool = False,
+) -> torch.Tensor:
+    """Batch norm whose statistics are those of all ranks' batches together."""
+    axis = -1 if windows.is_channels_last(data_layout) else 1
+    rows, centre, spread = x.movedim(axis, -1).to(mean.dtype), mean, variance
+    if not is_test:
+        flat = rows.flatten(0, -2)
+        total, count = _SumOverRanks.apply(torch.stack([flat.sum(0), torch.full_like(mean, len(flat))]))
+        centre = total / count
+        spread = _SumOverRanks.apply((flat - centre).square().sum(0)) / count
+        mean.lerp_(centre.detach(), 1 - momentum)
+        variance.lerp_(spread.detach(), 1 - momentum)
+    out = (rows - centre) * (spread + epsilon).rsqrt()
+    out = out if scale is None else out * scale
+    return (out if bias is None else out + bias).movedim(-1, axis).to(x.dtype)

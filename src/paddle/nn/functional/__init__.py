@@ -1,1 +1,31 @@
 """The computations of layers, as functions."""
+
+from types import FunctionType as _FunctionType
+
+from paddle._aliases import aliased as _aliased
+from paddle.nn.functional.activation import *
+from paddle.nn.functional.common import *
+from paddle.nn.functional.conv import *
+from paddle.nn.functional.dropping import *
+from paddle.nn.functional.extension import *
+from paddle.nn.functional.flash_attention import *
+from paddle.nn.functional.input import *
+from paddle.nn.functional.loss import *
+from paddle.nn.functional.norm import *
+from paddle.nn.functional.pooling import *
+from paddle.nn.functional.vision import *
+
+# The names that 3.x also accepts, besides `input=` and `dim=`. Each applies where a function has its meaning.
+_ALIASES = {
+    "target": "label", "eps": "epsilon", "return_indices": "return_mask", "lambd": "threshold", "tensor": "x",
+    "x1": "x", "x2": "y", "min_val": "min", "max_val": "max",
+}  # fmt: skip
+
+
+def _published(function: _FunctionType) -> _FunctionType:
+    code = getattr(function, "__wrapped__", function).__code__
+    return _aliased(function, **{alias: name for alias, name in _ALIASES.items() if name in code.co_varnames})
+
+
+__all__ = [name for name, value in globals().items() if type(value) is _FunctionType and name[0] != "_"]
+globals().update({name: _published(globals()[name]) for name in __all__})

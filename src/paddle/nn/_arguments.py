@@ -1,0 +1,114 @@
+"""Reading the arguments that layers and their functions share."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from paddle._release import RELEASE
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic
+from paddlewheel.values.tensor import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+
+
+def one_of(value: Any, choices: Collection[Any], name: str) -> Any:
+    if value not in choices:
+        raise InvalidArgument(f"`{name}` must be one of {list(choices)}, but it is {value!r}.")
+    return value
+
+
+def tensor(x: Any, name: str = "x") -> Tensor:
+    if not isinstance(x, Tensor):
+        raise WrongType(f"`{name}` must be a tensor, but got {type(x).__name__}.")
+    return x
+
+
+def floating(x: Any, name: str = "x") -> Any:
+    """Refuse a program's integer variable while it is being built. Eager kernels speak for themselves."""
+    if isinstance(x, Variable) and not x.dtype.is_inexact:
+        raise WrongType(f"`{name}` must have a floating type, but it has {x.dtype.label}.")
+    return x
+
+
+def with_rank(x: Tensor, ranks: Collection[int], name: str = "x") -> Tensor:
+    if tensor(x, name).ndim not in ranks:
+        raise InvalidArgument(f"`{name}` must have {' or '.join(map(str, ranks))} axes, but its shape is {x.shape}.")
+    return x
+
+
+def per_axis(value: Any, dims: int, name: str) -> list[int]:
+    """One integer for each of `dims` axes, from one for all or from a list."""
+    if isinstance(value, int | np.integer):
+        return [int(value)] * dims
+    items = list(value) if isinstance(value, list | tuple | np.ndarray) else []
+    if len(items) != dims or not all(isinstance(item, int | np.integer | Tensor) for item in items):
+        raise InvalidArgument(f"`{name}` must be an integer or a list of {dims}, but it is {value!r}.")
+    return [item if isinstance(item, Tensor) else int(item) for item in items]  # type: ignore[misc]
+
+
+def is_channels_last(data_format: str, dims: int) -> bool:
+    return bool(one_of(data_format, FORMATS[dims], "data_format") == FORMATS[dims][1])
+
+
+def window_padding(padding: Any, dims: int, channels_last: bool) -> tuple[list[int], str]:
+    """The numbers, one or two for each spatial axis, and the algorithm: "EXPLICIT", "SAME" or "VALID"."""
+    if isinstance(padding, str):
+        return [0] * dims, one_of(padding.upper(), ("SAME", "VALID"), "padding")
+    if isinstance(padding, list | tuple) and padding and isinstance(padding[0], list | tuple):
+        pairs = list(padding)
+        if len(pairs) == dims + 2 and any([*pairs.pop(-1 if channels_last else 1), *pairs.pop(0)]):
+            raise InvalidArgument(f"The batch and channel axes cannot be padded, but `padding` is {padding}.")
+        numbers = per_axis([each for pair in pairs for each in pair], 2 * dims, "padding")
+    else:
+        both_ends = isinstance(padding, list | tuple) and len(padding) == 2 * dims
+        numbers = per_axis(padding, dims * (1 + both_ends), "padding")
+    if min(numbers) < 0:
+        raise InvalidArgument(f"`padding` cannot be negative, but it is {padding}.")
+    return numbers[::2] if len(numbers) > dims and numbers[::2] == numbers[1::2] else numbers, "EXPLICIT"
+
+
+def size_of(x: Tensor, axis: int) -> Any:
+    """The size of an axis: a number if it is known, and a variable if not."""
+    size = x.shape[axis]
+    return size if size >= 0 else basic.shape(x)[axis]
+
+
+def formerly(order: str, recognized: Callable[..., bool] | None = None) -> Callable[[Function], Function]:
+    """Also take positional arguments in the order that they had up to 2.6.
+
+    That order holds when answering as such a release, when the new one has too few places, and when `recognized`
+    says so of the arguments.
+    """
+    names = order.split()
+
+    def decorate(function: Function) -> Function:
+        code = function.__code__
+        same = next((i for i, pair in enumerate(zip(names, code.co_varnames, strict=False)) if len({*pair}) > 1), 0)
+        same = min(same or code.co_argcount, code.co_argcount)
+
+        @functools.wraps(function)
+        def call(*args: Any, **keywords: Any) -> Any:
+            if len(args) <= same:
+                return function(*args, **keywords)
+            if RELEASE.is_3 and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
+                return function(*args, **keywords)
+            if len(args) > len(names):
+                raise WrongType(f"{function.__qualname__} takes {len(names)} positional arguments, not {len(args)}.")
+            return function(**dict(zip(names, args, strict=False)), **keywords)
+
+        if not RELEASE.is_3:
+            given = dict(inspect.signature(function).parameters)
+            old = [given.pop(name).replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+            new = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in given.values()]
+            vars(call)["__signature__"] = inspect.Signature([*old, *new])
+        return cast(Function, call)
+
+    return decorate

@@ -1,0 +1,23 @@
+"""Helpers for padded sequences and beams."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddle.nn._arguments import with_rank
+from paddle.nn.functional.vision import temporal_shift
+from paddle.tensor import diag_embed
+from paddlewheel.ops import beam_search, sequence
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["diag_embed", "gather_tree", "sequence_mask", "temporal_shift"]
+
+
+def sequence_mask(x: Tensor, maxlen: Any = None, dtype: Any = "int64", name: str | None = None) -> Tensor:
+    """Add an axis of `maxlen`, by default the largest length, that is 1 before each length in `x`."""
+    return sequence.sequence_mask(x, maxlen=-1 if maxlen is None else maxlen, dtype=dtype, name=name)
+
+
+def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
+    """Follow each beam's parents back from the last step, to give its ids. Both are [time, batch, beam]."""
+    return beam_search.gather_tree(with_rank(ids, (3,), "ids"), with_rank(parents, (3,), "parents"))

@@ -1,0 +1,212 @@
+"""Linear maps, embeddings, dropout, resizing and reshaping as layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+from paddle.nn._arguments import formerly
+from paddle.nn.functional import common, dropping, input as lookup
+from paddle.nn.initializer import Assign
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.padding import Pad1D, Pad2D, Pad3D, ZeroPad2D  # noqa: F401
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Variable
+from paddlewheel.ops import matmul
+from paddle.nn.layer.configured import Configured
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "AlphaDropout", "Bilinear", "CosineSimilarity", "Dropout", "Dropout2D", "Dropout3D", "Embedding",
+    "FeatureAlphaDropout", "Flatten", "Fold", "Identity", "Linear", "PairwiseDistance", "Unflatten", "Unfold",
+    "Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D",
+]  # fmt: skip
+
+
+class Identity(Layer):
+    """Gives back its input. It takes any arguments, so that it can stand in for another layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class Linear(Layer):
+    """`input @ weight + bias`. The weight is [in_features, out_features]."""
+
+    def __init__(self, in_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None) -> None:
+        super().__init__()
+        self._dtype = dtypes.default().label
+        self._weight_attr, self._bias_attr, self.name = weight_attr, bias_attr, name
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return matmul.linear(input, self.weight, self.bias, name=self.name)
+
+    def extra_repr(self) -> str:
+        rows, columns = self.weight.shape
+        return f"in_features={rows}, out_features={columns}, dtype={self._dtype}" + f", name={self.name}" * bool(self.name)
+
+
+class Bilinear(Layer):
+    """`functional.bilinear` as a layer."""
+
+    def __init__(self, in1_features: int, in2_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None) -> None:
+        super().__init__()
+        self._in1_features, self._in2_features, self._out_features = in1_features, in2_features, out_features
+        self._name = name
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return common.bilinear(x1, x2, self.weight, self.bias, self._name)
+
+
+class Embedding(Layer):
+    """A table of vectors, looked up by id as `functional.embedding` does. `_weight` gives its first values."""
+
+    @formerly("self num_embeddings embedding_dim padding_idx sparse weight_attr name", lambda *args: isinstance(args[4], bool))
+    def __init__(self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None, max_norm: float | None = None, norm_type: float = 2.0, *, scale_grad_by_freq: bool = False, sparse: bool = False, _weight: Tensor | None = None, _freeze: bool = False, device: Any = None, dtype: Any = None, weight_attr: Any = None, name: str | None = None) -> None:
+        super().__init__()
+        self._size = [num_embeddings, embedding_dim]
+        if min(self._size) < 1 or (_weight is not None and _weight.shape != self._size):
+            raise InvalidArgument(f"The table's sizes must be positive, and those of `_weight`, but are {self._size}.")
+        self._num_embeddings, self._embedding_dim, self._padding_idx = num_embeddings, embedding_dim, padding_idx
+        self._max_norm, self._norm_type, self._scale_grad_by_freq = max_norm, norm_type, scale_grad_by_freq
+        self._sparse, self._weight_attr, self._name = sparse, weight_attr, name
+        self._dtype = dtypes.or_default(dtype if _weight is None else _weight.dtype).label
+        row = lookup.padding_row(padding_idx, num_embeddings)
+        start = None if _weight is None else Assign(_weight)
+        self.weight = self.create_parameter(self._size, weight_attr, self._dtype, False, start, device)
+        if row >= 0 and _weight is None and not isinstance(self.weight, Variable):
+            with mode.eager():
+                self.weight.detach()[row] = 0.0
+        if _freeze:
+            self.weight.stop_gradient = True
+
+    def forward(self, x: Tensor) -> Tensor:
+        return lookup.embedding(x, self.weight, self._padding_idx, max_norm=self._max_norm, norm_type=self._norm_type, sparse=self._sparse, scale_grad_by_freq=self._scale_grad_by_freq, name=self._name)
+
+    def extra_repr(self) -> str:
+        padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
+        return f"{self._num_embeddings}, {self._embedding_dim}{padding}, sparse={self._sparse}"
+
+
+class _Public(Configured):
+    _attribute_prefix = ""
+
+
+class _Dropping(_Public):
+    def forward(self, input: Tensor) -> Tensor:
+        return self._function(input, training=self.training, **self._settings())  # type: ignore[misc]
+
+
+class Dropout(_Dropping, function=dropping.dropout):
+    """`functional.dropout` as a layer."""
+
+    @formerly("self p axis mode name", lambda *args: not isinstance(args[2], bool))
+    def __init__(self, p: float = 0.5, inplace: bool = False, axis: Any = None, mode: str = "upscale_in_train", name: str | None = None) -> None:
+        super().__init__(p=p, axis=axis, mode=mode, inplace=inplace, name=name)
+
+
+class Dropout2D(_Dropping, function=dropping.dropout2d):
+    """`functional.dropout2d` as a layer."""
+
+    def __init__(self, p: float = 0.5, data_format: str = 'NCHW', name: str | None = None) -> None:
+        super().__init__(p=p, data_format=data_format, name=name)
+
+
+class Dropout3D(_Dropping, function=dropping.dropout3d):
+    """`functional.dropout3d` as a layer."""
+
+    def __init__(self, p: float = 0.5, data_format: str = 'NCDHW', name: str | None = None) -> None:
+        super().__init__(p=p, data_format=data_format, name=name)
+
+
+class AlphaDropout(_Dropping, function=dropping.alpha_dropout):
+    """`functional.alpha_dropout` as a layer."""
+
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__(p=p, name=name)
+
+
+class FeatureAlphaDropout(_Dropping, function=dropping.feature_alpha_dropout):
+    """`functional.feature_alpha_dropout` as a layer."""
+
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__(p=p, name=name)
+
+
+class Upsample(_Public, function=common.interpolate):
+    """`functional.interpolate` as a layer."""
+
+    @formerly("self size scale_factor mode align_corners align_mode data_format name", lambda *args: isinstance(args[7], str))
+    def __init__(self, size: Any = None, scale_factor: Any = None, mode: str = 'nearest', align_corners: bool = False, align_mode: int = 0, data_format: str | None = None, recompute_scale_factor: bool | None = None, name: str | None = None) -> None:
+        super().__init__(size=size, scale_factor=scale_factor, mode=mode, align_corners=align_corners, align_mode=align_mode, data_format=data_format, recompute_scale_factor=recompute_scale_factor, name=name)
+
+
+class UpsamplingNearest2D(Upsample):
+    """Resize images by repeating pixels."""
+
+    def __init__(self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__(size, scale_factor, "nearest", False, 0, data_format, name=name)
+
+
+class UpsamplingBilinear2D(Upsample):
+    """Resize images bilinearly, with the corners aligned."""
+
+    def __init__(self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__(size, scale_factor, "bilinear", True, 0, data_format, name=name)
+
+
+class Unfold(_Public, function=common.unfold):
+    """`functional.unfold` as a layer."""
+
+    def __init__(self, kernel_sizes: Any, dilations: Any = 1, paddings: Any = 0, strides: Any = 1, name: str | None = None) -> None:
+        super().__init__(kernel_sizes=kernel_sizes, dilations=dilations, paddings=paddings, strides=strides, name=name)
+
+
+class Fold(_Public, function=common.fold):
+    """`functional.fold` as a layer."""
+
+    def __init__(self, output_sizes: Any, kernel_sizes: Any, dilations: Any = 1, paddings: Any = 0, strides: Any = 1, name: str | None = None) -> None:
+        super().__init__(output_sizes=output_sizes, kernel_sizes=kernel_sizes, dilations=dilations, paddings=paddings, strides=strides, name=name)
+
+
+class Flatten(_Public, function=paddle.flatten):
+    """Join the axes from `start_axis` to `stop_axis` into one."""
+
+    def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
+        super().__init__(start_axis=start_axis, stop_axis=stop_axis)
+
+
+class Unflatten(_Public, function=paddle.unflatten):
+    """Split `axis` into axes of `shape`."""
+
+    def __init__(self, axis: int, shape: Any, name: str | None = None) -> None:
+        super().__init__(axis=axis, shape=shape, name=name)
+
+
+class CosineSimilarity(Configured, function=common.cosine_similarity):
+    """`functional.cosine_similarity` as a layer."""
+
+    def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
+        super().__init__(axis=axis, eps=eps)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:  # type: ignore[override]
+        return common.cosine_similarity(x1, x2, **self._settings())
+
+
+class PairwiseDistance(_Public, function=common.pairwise_distance):
+    """`functional.pairwise_distance` as a layer."""
+
+    def __init__(self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None) -> None:
+        super().__init__(p=p, epsilon=epsilon, keepdim=keepdim, name=name)
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+        return common.pairwise_distance(x, y, **self._settings())

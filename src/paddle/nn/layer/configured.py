@@ -1,0 +1,39 @@
+"""The base of layers that are one function with fixed settings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from paddle.nn.layer.layers import Layer
+
+
+class Configured(Layer):
+    """Calls `function` on its inputs, with its settings as keywords.
+
+    Each setting is an attribute, under the name that Paddle gives it, since model libraries read and change them.
+    """
+
+    _function: ClassVar[Callable[..., Any]]
+    _attribute_prefix = "_"
+    _renamed: ClassVar[dict[str, str]] = {}
+
+    def __init_subclass__(cls, function: Callable[..., Any] | None = None, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if function is not None:
+            cls._function = staticmethod(function)
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self._attributes = {key: self._renamed.get(key, self._attribute_prefix + key) for key in settings}
+        for key, value in settings.items():
+            setattr(self, self._attributes[key], value)
+
+    def _settings(self) -> dict[str, Any]:
+        return {key: getattr(self, attribute) for key, attribute in self._attributes.items()}
+
+    def forward(self, x: Any) -> Any:
+        return self._function(x, **self._settings())  # type: ignore[misc]
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self._settings().items() if value is not None)

@@ -1,0 +1,171 @@
+"""Pooling as layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddle.nn.functional import pooling
+from paddle.nn.layer.configured import Configured
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AdaptiveAvgPool3D", "AdaptiveMaxPool1D", "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2D", "AdaptiveMaxPool2d", "AdaptiveMaxPool3D", "AdaptiveMaxPool3d", "AvgPool1D", "AvgPool2D",
+    "AvgPool3D", "FractionalMaxPool2D", "FractionalMaxPool3D", "LPPool1D", "LPPool1d", "LPPool2D", "LPPool2d",
+    "MaxPool1D", "MaxPool2D", "MaxPool3D", "MaxUnPool1D", "MaxUnPool2D", "MaxUnPool3D",
+]  # fmt: skip
+
+
+class _Pool(Configured):
+    _attribute_prefix = ""
+    _renamed = {"kernel_size": "ksize", "divisor_override": "divisor"}
+
+    @property
+    def kernel_size(self) -> Any:
+        return self.ksize
+
+    @kernel_size.setter
+    def kernel_size(self, size: Any) -> None:
+        self.ksize = size
+
+
+class _Unpool(_Pool):
+    def forward(self, x: Tensor, indices: Tensor) -> Tensor:  # type: ignore[override]
+        return self._function(x, indices, **self._settings())  # type: ignore[misc]
+
+
+class AvgPool1D(_Pool, function=pooling.avg_pool1d):
+    """`functional.avg_pool1d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, exclusive: bool = True, ceil_mode: bool = False, name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, exclusive=exclusive, ceil_mode=ceil_mode, name=name)
+
+
+class MaxPool1D(_Pool, function=pooling.max_pool1d):
+    """`functional.max_pool1d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, return_mask=return_mask, ceil_mode=ceil_mode, name=name)
+
+
+class MaxUnPool1D(_Unpool, function=pooling.max_unpool1d):
+    """`functional.max_unpool1d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = 'NCL', output_size: Any = None, name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, data_format=data_format, output_size=output_size, name=name)
+
+
+class AdaptiveAvgPool1D(_Pool, function=pooling.adaptive_avg_pool1d):
+    """`functional.adaptive_avg_pool1d` as a layer."""
+
+    def __init__(self, output_size: Any, name: str | None = None) -> None:
+        super().__init__(output_size=output_size, name=name)
+
+
+class AdaptiveMaxPool1D(_Pool, function=pooling.adaptive_max_pool1d):
+    """`functional.adaptive_max_pool1d` as a layer."""
+
+    def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
+        super().__init__(output_size=output_size, return_mask=return_mask, name=name)
+
+
+class LPPool1D(_Pool, function=pooling.lp_pool1d):
+    """`functional.lp_pool1d` as a layer."""
+
+    def __init__(self, norm_type: float, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, data_format: str = 'NCL', name: str | None = None) -> None:
+        super().__init__(norm_type=norm_type, kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, data_format=data_format, name=name)
+
+
+class AvgPool2D(_Pool, function=pooling.avg_pool2d):
+    """`functional.avg_pool2d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, exclusive: bool = True, divisor_override: float | None = None, data_format: str = 'NCHW', name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, exclusive=exclusive, divisor_override=divisor_override, data_format=data_format, name=name)
+
+
+class MaxPool2D(_Pool, function=pooling.max_pool2d):
+    """`functional.max_pool2d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, data_format: str = 'NCHW', name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, return_mask=return_mask, ceil_mode=ceil_mode, data_format=data_format, name=name)
+
+
+class MaxUnPool2D(_Unpool, function=pooling.max_unpool2d):
+    """`functional.max_unpool2d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = 'NCHW', output_size: Any = None, name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, data_format=data_format, output_size=output_size, name=name)
+
+
+class AdaptiveAvgPool2D(Configured, function=pooling.adaptive_avg_pool2d):
+    """`functional.adaptive_avg_pool2d` as a layer."""
+
+    def __init__(self, output_size: Any, data_format: str = 'NCHW', name: str | None = None) -> None:
+        super().__init__(output_size=output_size, data_format=data_format, name=name)
+
+
+class AdaptiveMaxPool2D(Configured, function=pooling.adaptive_max_pool2d):
+    """`functional.adaptive_max_pool2d` as a layer."""
+
+    def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
+        super().__init__(output_size=output_size, return_mask=return_mask, name=name)
+
+
+class LPPool2D(_Pool, function=pooling.lp_pool2d):
+    """`functional.lp_pool2d` as a layer."""
+
+    def __init__(self, norm_type: float, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, data_format: str = 'NCHW', name: str | None = None) -> None:
+        super().__init__(norm_type=norm_type, kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, data_format=data_format, name=name)
+
+
+class FractionalMaxPool2D(Configured, function=pooling.fractional_max_pool2d):
+    """`functional.fractional_max_pool2d` as a layer."""
+
+    def __init__(self, output_size: Any, kernel_size: Any = None, random_u: float | None = None, return_mask: bool = False, name: str | None = None) -> None:
+        super().__init__(output_size=output_size, kernel_size=kernel_size, random_u=random_u, return_mask=return_mask, name=name)
+
+
+class AvgPool3D(_Pool, function=pooling.avg_pool3d):
+    """`functional.avg_pool3d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, exclusive: bool = True, divisor_override: float | None = None, data_format: str = 'NCDHW', name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, exclusive=exclusive, divisor_override=divisor_override, data_format=data_format, name=name)
+
+
+class MaxPool3D(_Pool, function=pooling.max_pool3d):
+    """`functional.max_pool3d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, data_format: str = 'NCDHW', name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, return_mask=return_mask, ceil_mode=ceil_mode, data_format=data_format, name=name)
+
+
+class MaxUnPool3D(_Unpool, function=pooling.max_unpool3d):
+    """`functional.max_unpool3d` as a layer."""
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = 'NCDHW', output_size: Any = None, name: str | None = None) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, data_format=data_format, output_size=output_size, name=name)
+
+
+class AdaptiveAvgPool3D(Configured, function=pooling.adaptive_avg_pool3d):
+    """`functional.adaptive_avg_pool3d` as a layer."""
+
+    def __init__(self, output_size: Any, data_format: str = 'NCDHW', name: str | None = None) -> None:
+        super().__init__(output_size=output_size, data_format=data_format, name=name)
+
+
+class AdaptiveMaxPool3D(Configured, function=pooling.adaptive_max_pool3d):
+    """`functional.adaptive_max_pool3d` as a layer."""
+
+    def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
+        super().__init__(output_size=output_size, return_mask=return_mask, name=name)
+
+
+class FractionalMaxPool3D(Configured, function=pooling.fractional_max_pool3d):
+    """`functional.fractional_max_pool3d` as a layer."""
+
+    def __init__(self, output_size: Any, kernel_size: Any = None, random_u: float | None = None, return_mask: bool = False, name: str | None = None) -> None:
+        super().__init__(output_size=output_size, kernel_size=kernel_size, random_u=random_u, return_mask=return_mask, name=name)
+
+
+AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d = AdaptiveMaxPool1D, AdaptiveMaxPool2D, AdaptiveMaxPool3D
+LPPool1d, LPPool2d = LPPool1D, LPPool2D
