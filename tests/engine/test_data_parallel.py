@@ -20,7 +20,7 @@ def regression():
 
 def parallel(loss, count, program=None, **options):
     compiled = fluid.CompiledProgram(program or fluid.default_main_program())
-    return compiled.with_data_parallel(loss and loss.name, places=fluid.cpu_places(count), **options)
+    return compiled.with_data_parallel(None if loss is None else loss.name, places=fluid.cpu_places(count), **options)
 
 
 def test_unequal_chunks_count_equally_in_the_update():

@@ -130,6 +130,18 @@ def test_a_run_inside_no_grad_still_trains():
         np.testing.assert_allclose(executor.run(fetch_list=[w])[0], 1 + np.euler_gamma, rtol=1e-6)
 
 
+def test_a_second_loss_sees_the_weights_that_its_forward_pass_saw():
+    w, x = weight(2.0, (1, 1, 1, 1)), static.data("x", [1, 1, 1, 1])
+    x.stop_gradient = False
+    out = paddle.nn.functional.conv2d(x, w)
+    paddle.optimizer.SGD(1.0).minimize(w.sum())
+    (slope,) = static.gradients(out, x)
+
+    got = started().run(feed={"x": np.ones((1, 1, 1, 1), "float32")}, fetch_list=[slope, w])
+
+    assert [each.item() for each in got] == [2, 1]
+
+
 def test_only_the_named_updates_run():
     first, second = weight(1.0, name="first"), weight(1.0, name="second")
     update = paddle.optimizer.SGD(1.0).minimize(first.sum())

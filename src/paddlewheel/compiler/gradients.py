@@ -78,7 +78,10 @@ def _apply_rule(node: Node) -> None:
         args = [known[port.name] for port in rule.inputs]
         attrs = only_named(rule.kernel, {**node.attrs, "wanted": wanted})
         results = [grad if want else None for grad, want in zip(grads, wanted, strict=True)][: len(rule.results)]
-        make(rule, gradient, *args, results=results, **attrs).adopt()
+        call = make(rule, gradient, *args, results=results, **attrs).adopt()
+        call.views = gradient.args["seeds"]
+        if "saved" in known:
+            call.keeps = list(filter(None, node.inputs()))
 
 
 def _wanted(node: Node) -> set[int]:
@@ -120,5 +123,6 @@ def _replay(graph: Graph, node: Node, results: list[Any], leaves: list[Any]) -> 
         (grads,) = _taped_results(graph, gradient, gradient.results) if gradient.backward else gradient.results
         wanted = tuple(grad is not None for grad in grads)
         again = graph.differentiable or bool(gradient.backward)
-        make(glue.replay, gradient, results, leaves, seeds, results=[grads], wanted=wanted, again=again).adopt()
+        call = make(glue.replay, gradient, results, leaves, seeds, results=[grads], wanted=wanted, again=again)
+        call.adopt().views = seeds
         _replay(graph, gradient, grads, [*leaves, *seeds])

@@ -10,7 +10,7 @@ from typing import Any
 from paddlewheel.ir import Operation
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.schema import Op, Spec
-from paddlewheel.schema.op import REQUIRED
+from paddlewheel.schema.op import FRESH, REQUIRED
 
 NOT_CONSTANT: Any = object()
 
@@ -60,6 +60,8 @@ class Node:
     forward: Node | None = None
     backward: list[Node] = field(default_factory=list)
     replaced: bool = False
+    keeps: list[Value] = field(default_factory=list)  # Values that the kernel reaches through an opaque argument.
+    views: list[Value | None] | None = None  # The only operands that results can be views of, if not all can.
 
     @property
     def out(self) -> Value:
@@ -70,6 +72,12 @@ class Node:
         for value in flatten((*self.args.values(), *(each for each in self.attrs.values() if type(each) is Value))):
             if value is not None:
                 yield value
+        yield from self.keeps
+
+    def viewed(self) -> Iterator[Value]:
+        """The operands whose memory a result may share."""
+        if self.op.aliasing is not FRESH:
+            yield from self.operands() if self.views is None else map(Value.current, filter(None, self.views))
 
     def products(self) -> Iterator[Value]:
         return filter(None, flatten((*self.results, *self.written.values())))

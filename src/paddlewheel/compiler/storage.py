@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 from collections.abc import Collection
 
 from paddlewheel.compiler import glue
@@ -27,35 +28,27 @@ def protect(graph: Graph, expendable: Collection[Value]) -> list[Node]:
     Of the graph's inputs only the `expendable` ones may be overwritten. Returns the nodes in running order.
     """
     nodes = graph.schedule()
-    needed_until: dict[Value, int] = collections.defaultdict(lambda: -1, dict.fromkeys(graph.outputs, len(nodes)))
+    used_until = collections.defaultdict(lambda: -1, dict.fromkeys(graph.outputs, len(nodes)))
+    viewed_until: dict[Value, int] = collections.defaultdict(lambda: -1)
+    for position, node in reversed(list(enumerate(nodes))):
+        results = filter(None, flatten(node.results))
+        until = max((max(used_until[value], viewed_until[value]) for value in results), default=-1)
+        for value in node.viewed():
+            viewed_until[value] = max(viewed_until[value], until)
+        for value in node.operands():
+            used_until[value] = max(used_until[value], position)
     safe: list[Node] = []
-    for position in reversed(range(len(nodes))):
-        node = nodes[position]
-        safe.append(node)
-        operands = collections.Counter(node.operands())
-        viewed = {source for value in operands for source in _viewed(value)} if node.written else set()
 
-        def own(value: Value, node: Node = node, position: int = position) -> Value:
-            alone = operands[value] == 1 and value not in viewed and needed_until[value] < position  # noqa: B023
-            if alone and (value in expendable or is_fresh(value)):
-                return value
-            copy = copied(value, node.order)
-            safe.append(copy.producer)  # type: ignore[arg-type]
-            return copy
+    def own(node: Node, position: int, uses: collections.Counter[Value], value: Value) -> Value:
+        dead = uses[value] == 1 and used_until[value] == position and viewed_until[value] < position
+        if dead and (value in expendable or is_fresh(value)):
+            return value
+        safe.append(make(glue.copy, node, value).adopt())
+        return safe[-1].out
 
+    for position, node in enumerate(nodes):
+        uses = collections.Counter(node.operands() if node.written else ())
         for name in node.written:
-            node.args[name] = map_operand(own, node.args[name])
-        views = flatten(node.results) if node.op.aliasing is not FRESH else ()
-        until = max([position, *(needed_until[view] for view in views if view is not None)])
-        for value in operands:
-            needed_until[value] = max(needed_until[value], until)
-    return safe[::-1]
-
-
-def _viewed(value: Value) -> list[Value]:
-    """The values that `value` is a plain view of, through ops with one input."""
-    found = []
-    while (node := value.producer) is not None and node.op.aliasing is not FRESH and len(node.args) == 1:
-        value = next(node.operands())
-        found.append(value)
-    return found
+            node.args[name] = map_operand(functools.partial(own, node, position, uses), node.args[name])
+        safe.append(node)
+    return safe

@@ -18,8 +18,10 @@ from paddlewheel.values.tensor import Tensor
 
 
 def append(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | None, out: Any, first: Any) -> Any:
-    """Add the call to the current program, or to that of `first`, its first variable, if the two are unrelated."""
-    if first is not None and not (mode.is_static() and mode.current_block().find(first.name) is not None):
+    """Add the call to the current program, or to that of `first`, one of its variables, if it cannot be used here."""
+    if first is not None and not (
+        mode.is_static() and (first.persistable or mode.current_block().find(first.name) is not None)
+    ):
         with mode.building(first.block.program):
             return _append(op, inputs, attrs, name, out)
     return _append(op, inputs, attrs, name, out)

@@ -108,8 +108,8 @@ def _kind(value: Any) -> str:
 
 
 def _perform(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | None, out: Any) -> Any:
-    operands = flatten([*inputs.values(), out])
-    variable = next((each for each in operands if isinstance(each, Variable)), None)
+    variables = [each for each in flatten([*inputs.values(), out]) if isinstance(each, Variable)]
+    variable = min(variables, key=lambda each: each.persistable, default=None)
     if is_static() or variable is not None:
         return building.append(op, inputs, attrs, name, out, variable)
     return eager.run(op, inputs, attrs, out)
