@@ -152,6 +152,6 @@ __getattr__ = lazy(
             is_compiled_with_npu is_compiled_with_rocm is_compiled_with_xpu""",
         "paddle.framework.tensor_files": "load_combine_func load_func save_combine_func save_func",
         "paddle.inference.legacy": """AnalysisConfig AnalysisPredictor NativeConfig PaddleBuf PaddleDType PaddleTensor
-            ZeroCopyTensor create_paddle_predictor""",
+            NativePaddlePredictor PaddlePlace PaddlePredictor ZeroCopyTensor create_paddle_predictor""",
     },
 )

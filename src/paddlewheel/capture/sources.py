@@ -73,7 +73,7 @@ def definition(code: types.CodeType) -> Function | None:
 @functools.lru_cache(maxsize=4096)
 def _rewritten_code(code: types.CodeType, file: str, calls_only: bool) -> types.CodeType | None:
     node = definition(code)
-    if node is None or "locals" in code.co_names:
+    if node is None or any(isinstance(each, ast.Name) and each.id == "locals" for each in ast.walk(node)):
         return None
     node = rewrite(copy.deepcopy(node), calls_only)
     # The function around it keeps free variables free. The class has private names mangled as they were.

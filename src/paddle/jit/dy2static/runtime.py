@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 import types
 from collections.abc import Callable
@@ -50,7 +51,7 @@ def callee(function: Any) -> Any:
         return types.MethodType(callee(function.__func__), owner)
     if isinstance(function, types.FunctionType):
         return _converted(function)
-    call = getattr(type(function), "__call__", None)  # noqa: B004
+    call = inspect.getattr_static(type(function), "__call__", None)
     return types.MethodType(callee(call), function) if isinstance(call, types.FunctionType) else function
 
 
@@ -69,7 +70,8 @@ def _converted(function: types.FunctionType) -> Callable[..., Any]:
     wraps_users = wrapped is not None and not sources.is_library(getattr(wrapped, "__module__", "paddle"))
     if wraps_users or module.startswith(("paddle.nn.layer", "paddle.distributed.parallel")):  # They call users' code.
         return sources.rewritten(function, sys.modules[__name__], calls_only=True)
-    return functools.partial(_with_arrays, function) if module.startswith("paddle.") else function
+    takes_arrays = module.startswith("paddle.") and not module.startswith("paddle.jit")
+    return functools.partial(_with_arrays, function) if takes_arrays else function
 
 
 def _with_arrays(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:

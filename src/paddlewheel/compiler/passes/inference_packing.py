@@ -1,0 +1,145 @@
+"""For models whose weights never change: layers on packed weights, with what follows them fused in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from paddlewheel.backend import packed
+from paddlewheel.backend.packed import Activation
+from paddlewheel.compiler import storage
+from paddlewheel.compiler.graph import Graph, Node, make
+from paddlewheel.compiler.passes.inference_folding import affine, constant, has_constant_weights
+from paddlewheel.compiler.rewriting import graph_pass, rewrite
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import activation, arithmetic, conv, nonlinear, windows
+from paddlewheel.ops.matmul import fc
+from paddlewheel.schema import Op
+from paddlewheel.schema.op import FRESH
+
+_NONE, _RELU = Activation(), Activation("relu")
+_SMALLEST_DENSE = 1 << 14  # Below this many weights, calling oneDNN costs more than it saves.
+_LIKELY_SIZE = 64  # Of an image whose size is unknown. It only picks the layout of the weights.
+
+
+def _packed_convolution(
+    x: torch.Tensor, residual: torch.Tensor | None, *, layer: Any, settings: Any, after: Any, spare: bool = False
+) -> torch.Tensor:
+    _, extra, shape = conv.geometry(x.shape, layer.shape, *settings)
+    if extra:
+        x = windows.padded(x, extra)
+    x = conv.as_channels_last(x)
+    if residual is None:
+        return layer(x, after)
+    if spare and residual.shape == shape and residual.is_contiguous(memory_format=torch.channels_last):
+        return layer.onto(residual, x, after)
+    out = layer(x, _NONE)
+    out = out.add_(residual) if residual.shape == shape else out + residual
+    return out.relu_() if after is _RELU else out
+
+
+def _packed_dense(x: torch.Tensor, *, layer: Any, row_axes: int, after: Any) -> torch.Tensor:
+    rows = x.flatten(row_axes)
+    if rows.shape[-1] != layer.shape[0]:
+        raise InvalidArgument(f"The weight takes rows of {layer.shape[0]} values, but they have {rows.shape[-1]}.")
+    return layer(rows.contiguous(), after) if rows.numel() else rows.new_zeros(*rows.shape[:-1], layer.shape[1])
+
+
+packed_convolution = Op(_packed_convolution, name="packed_convolution")
+packed_dense = Op(_packed_dense, name="packed_dense")
+
+
+@rewrite(conv.convolution)
+def pack_convolutions(graph: Graph, node: Node) -> None:
+    attrs, x = node.attrs, node.args["x"]
+    if not has_constant_weights(node) or attrs["transposed"] or windows.is_channels_last(attrs["data_format"]):
+        return
+    weight, declared = node.args["weight"].constant, () if x.spec is None else x.spec.shape
+    if len(declared) != 4 or weight.ndim != 4 or declared[2:] == (1, 1) or not packed.available(weight):
+        return
+    sizes = [_LIKELY_SIZE if size < 0 else size for size in declared[2:]]
+    likely = [max(declared[0], 1), weight.shape[1] * attrs["groups"], *sizes]
+    settings = tuple(attrs[name] for name in conv._SETTINGS)
+    # "SAME" pads by the input's size, so with a stride the part that oneDNN adds is not known yet.
+    if attrs["padding_algorithm"] == "SAME" and max(attrs["strides"], default=1) > 1:
+        return
+    try:
+        strides, padding, dilations, *_ = conv.measure(likely, weight.shape, *settings).settings
+    except InvalidArgument:
+        return
+    layer = packed.Convolution(
+        weight, constant(node.args["bias"]), padding, strides, dilations, attrs["groups"], likely
+    )
+    fused = make(packed_convolution, node, x, results=node.results, layer=layer, settings=settings, after=_NONE)
+    graph.replace([node], [fused])
+
+
+@rewrite(fc)
+def pack_dense_layers(graph: Graph, node: Node) -> None:
+    weight, bias = constant(node.args["weight"]), constant(node.args["bias"])
+    if weight is None or not has_constant_weights(node) or node.attrs["activation"] not in ("", "relu"):
+        return
+    if weight.numel() >= _SMALLEST_DENSE and packed.available(weight):
+        layer = packed.Dense(weight, None if bias is None else bias.reshape(-1))
+        settings = {"row_axes": node.attrs["row_axes"], "after": _RELU if node.attrs["activation"] else _NONE}
+        graph.replace([node], [make(packed_dense, node, node.args["x"], results=node.results, layer=layer, **settings)])
+
+
+@rewrite(arithmetic.add)
+def fuse_residuals(graph: Graph, node: Node) -> None:
+    x, y = node.args["x"], node.args["y"]
+    if x.spec is None or y.spec is None or (x.spec.ndim, x.spec.dtype) != (y.spec.ndim, y.spec.dtype):
+        return
+    found = [(graph.sole_source(mine, packed_convolution), other) for mine, other in ((x, y), (y, x))]
+    plain = [
+        (each, other) for each, other in found if each and not each.args["residual"] and each.attrs["after"] is _NONE
+    ]
+    if plain:
+        source, other = max(plain, key=lambda pair: pair[0].order)
+        fused = make(packed_convolution, node, source.args["x"], other, results=node.results, **source.attrs)
+        graph.replace([source, node], [fused])
+
+
+# For each op, its attributes as oneDNN's activation, or None where oneDNN has no such variant.
+_ACTIVATIONS: dict[Op, Callable[..., Activation | None]] = {
+    activation.relu: lambda: _RELU,
+    activation.tanh: lambda: Activation("tanh"),
+    activation.sigmoid: lambda: Activation("sigmoid"),
+    activation.gelu: lambda approximate: Activation("gelu", (), "tanh" if approximate else "none"),
+    nonlinear.silu: lambda: Activation("swish"),
+    nonlinear.swish: lambda beta: Activation("swish") if beta == 1 else None,
+    nonlinear.relu6: lambda threshold: Activation("hardtanh", (0.0, threshold)),
+    nonlinear.hardtanh: lambda t_min, t_max: Activation("hardtanh", (t_min, t_max)),
+    nonlinear.leaky_relu: lambda negative_slope: Activation("leaky_relu", (negative_slope,)),
+    nonlinear.hardswish: lambda threshold, scale, offset: (
+        Activation("hardswish") if (threshold, scale, offset) == (6, 6, 3) else None
+    ),
+}
+
+
+@rewrite(*_ACTIVATIONS)
+def fuse_activations(graph: Graph, node: Node) -> None:
+    source = graph.sole_source(node.args["x"], packed_convolution, packed_dense)
+    after = _ACTIVATIONS[node.op](**node.attrs)
+    if source is None or after is None or source.attrs["after"] is not _NONE:
+        return
+    if after is _RELU or source.args.get("residual") is None:
+        attrs = {**source.attrs, "after": after}
+        graph.replace([source, node], [make(source.op, node, *source.args.values(), results=node.results, **attrs)])
+
+
+@graph_pass
+def reuse_memory(graph: Graph) -> None:
+    """Let a kernel write its result over an input that nothing needs after it. This must be the last pass."""
+    nodes = graph.schedule()
+    last = {value: node for node in nodes for value in node.operands()}
+    viewed = {value for node in nodes if node.op.aliasing is not FRESH or node.op.effects for value in node.operands()}
+    for node in nodes:
+        if node.op in (affine, packed_convolution):
+            value = node.args["x" if node.op is affine else "residual"]
+            alone = value is not None and list(node.operands()).count(value) == 1 and last[value] is node
+            node.attrs["spare"] = (
+                alone and storage.is_fresh(value) and value not in viewed and value not in graph.outputs
+            )
