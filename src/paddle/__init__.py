@@ -6,7 +6,7 @@ Namespaces and the names in `_LAZY` are imported when they are first used.
 from __future__ import annotations
 
 import importlib
-import importlib.util
+from importlib.machinery import PathFinder as _PathFinder
 from typing import Any
 
 from paddlewheel.backend import process as _process  # It has to come before PyTorch does.
@@ -56,7 +56,7 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name in _LAZY:
         value = getattr(importlib.import_module(f"paddle.{_LAZY[name]}"), name)
-    elif name.isidentifier() and not name.startswith("__") and importlib.util.find_spec(f"paddle.{name}"):
+    elif name.isidentifier() and not name.startswith("__") and _PathFinder.find_spec(name, __path__):
         value = importlib.import_module(f"paddle.{name}")
     else:
         raise AttributeError(f"module 'paddle' has no attribute {name!r}")

@@ -22,7 +22,7 @@ def _glue(**settings: Any) -> Callable[[Callable[..., Any]], Op]:
 
 
 @_glue()
-def first_lod(candidates: list[LoD]) -> LoD:
+def first_lod(candidates: list[LoD]) -> Any:
     return next(filter(None, candidates), ())
 
 

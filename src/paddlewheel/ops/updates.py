@@ -118,14 +118,15 @@ def _adam(
     raw_epsilon: bool,
     lazy: bool,
     advance: bool,
+    ahead: bool = False,
 ) -> None:
     """`state` is the parameters, gradients, two moments and maxima. Those at the same step share one kernel call."""
     steps: dict[tuple[Any, ...], list[int]] = collections.defaultdict(list)
     for index, (target, first, second) in enumerate(zip(state[0], *powers, strict=True)):
         steps[first.item(), second.item(), target.dtype].append(index)
     for (first_power, second_power, _), chosen in steps.items():
-        correction = math.sqrt(1 - second_power)
-        step_size = rate * correction / (1 - first_power)
+        correction = math.sqrt(1 - second_power * betas[1] ** ahead)
+        step_size = rate * correction / (1 - first_power * betas[0] ** ahead)
         settings: dict[str, Any] = {
             "lr": step_size,
             "beta1": betas[0],
@@ -177,18 +178,20 @@ def adam_(
     beta2: float = 0.999,
     epsilon: float = 1e-8,
     raw_epsilon: bool = False,
+    step_ahead: bool = False,
     sparse_rows: bool = False,
     use_global_beta_pow: bool = False,
     multi_precision: bool = False,
 ) -> None:
-    """With `raw_epsilon`, epsilon is added before the second moment's bias is corrected, as in 1.x.
+    """With `raw_epsilon`, epsilon is added before the second moment's bias is corrected, as in 1.x. With
+    `step_ahead` the corrections are those of the next step, which is how 1.x updates a sparse table.
 
     `sparse_rows` is Paddle's `lazy_mode` for a parameter whose gradient would be sparse there. With `moment2_max`
     this is AMSGrad.
     """
     if skip_update is None or not skip_update.item():
         state = (*_targets(param, grad, master), moment1, moment2, moment2_max or [])
-        settings = (beta1, beta2), epsilon, raw_epsilon, sparse_rows, not use_global_beta_pow
+        settings = (beta1, beta2), epsilon, raw_epsilon, sparse_rows, not use_global_beta_pow, step_ahead
         _adam(state, (beta1_pow, beta2_pow), learning_rate.item(), 0.0, *settings)
         _round_into(param, master)
 
