@@ -15,6 +15,9 @@ _TWINS = {"paddle.fluid.": "paddle.base.", "paddle.base.": "paddle.fluid."}
 _ALIASES = {
     "paddle.base.unique_name": "paddlewheel.core.unique_name",
     "paddle.base.layer_helper_base": "paddle.base.layer_helper",
+    "paddle.fluid.annotations": "paddle.fluid.wrapped_decorator",
+    "paddle.fluid.data_feed_desc": "paddle.fluid.dataset",
+    "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
 }
 
 

@@ -7,7 +7,8 @@ from paddle._namespaces import lazy
 
 NAMES = {
     "paddle.base.backward": "append_backward gradients",
-    "paddle.base.compiler": "BuildStrategy CompiledProgram ExecutionStrategy ParallelExecutor",
+    "paddle.base.compiler": "BuildStrategy CompiledProgram ExecutionStrategy",
+    "paddle.base.parallel_executor": "ParallelExecutor",
     "paddle.base.core": """CPUPlace CUDAPinnedPlace CUDAPlace CustomPlace IPUPlace MLUPlace NPUPlace XPUPlace
         LoDTensor LoDTensorArray DenseTensor DenseTensorArray Tensor Scope _Scope is_compiled_with_cuda
         is_compiled_with_cinn is_compiled_with_npu is_compiled_with_rocm is_compiled_with_xpu""",
@@ -16,9 +17,8 @@ NAMES = {
         default_main_program default_startup_program device_guard in_dygraph_mode in_dynamic_or_pir_mode in_pir_mode
         load_op_library name_scope program_guard require_version _non_static_mode""",
     "paddle.base.param_attr": "ParamAttr WeightNormParamAttr",
-    "paddle.fluid.data_feed_desc": "DataFeedDesc",
     "paddle.base.data_feeder": "DataFeeder",
-    "paddle.fluid.dataset": "DatasetFactory InMemoryDataset QueueDataset",
+    "paddle.fluid.dataset": "DataFeedDesc DatasetFactory InMemoryDataset QueueDataset",
     "paddle.fluid.dygraph.base": "disable_dygraph disable_imperative enable_dygraph enable_imperative",
     "paddle.base.lod_tensor": "create_lod_tensor create_random_int_lodtensor",
     "paddle.framework.flags": "get_flags set_flags",

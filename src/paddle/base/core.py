@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from paddle._namespaces import lazy
+from paddle.base.descs import BlockDesc as BlockDesc, OpDesc as OpDesc, ProgramDesc as ProgramDesc, VariableView
 from paddle.base.unsupported import PARAMETER_SERVERS, refused
 from paddle.framework.random import Generator
 from paddlewheel.core import dtypes, places
@@ -52,8 +53,8 @@ def _enumeration(name: str, members: dict[str, Any]) -> Any:
     return _VarTypes(name, (), {**members, "__members__": members})
 
 
-class VarDesc:
-    VarType = _enumeration("VarType", {**{each.name: each for each in dtypes.ALL}, **dtypes.Kind.__members__})
+VarDesc: Any = VariableView
+VarDesc.VarType = _enumeration("VarType", {**{each.name: each for each in dtypes.ALL}, **dtypes.Kind.__members__})
 
 
 DataType = _enumeration("DataType", {each.label.upper(): each for each in dtypes.ALL})
@@ -146,7 +147,9 @@ GraphPyServer = refused("GraphPyServer", PARAMETER_SERVERS)
 __getattr__ = lazy(
     __name__,
     {
-        "paddle.base.compiler": "BuildStrategy ExecutionStrategy ParallelExecutor",
+        "paddle.base.compiler": "BuildStrategy ExecutionStrategy",
+        "paddle.base.parallel_executor": "ParallelExecutor",
+        "paddle.fluid.dygraph.base": "BackwardStrategy Tracer",
         "paddle.device": """CustomPlace IPUPlace MLUPlace NPUPlace XPUPlace is_compiled_with_cinn is_compiled_with_cuda
             is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu is_compiled_with_mlu
             is_compiled_with_npu is_compiled_with_rocm is_compiled_with_xpu""",

@@ -11,6 +11,7 @@ from typing import Any
 
 from paddle._namespaces import lazy
 from paddle._release import RELEASE
+from paddle.base import descs as descs
 from paddle.base.legacy import Function
 from paddle.base.unsupported import VENDOR_DEVICES, refused
 from paddle.framework.modes import (
@@ -199,6 +200,7 @@ __getattr__ = lazy(
     {
         "paddle.base": "core unique_name",
         "paddle.base.core": "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_rocm is_compiled_with_xpu",
+        "paddle.fluid.dygraph.base": "_dygraph_tracer",
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",
         "paddle.framework.flags": "get_flags set_flags",
         "paddle.framework.modes": "in_dynamic_mode",

@@ -1,6 +1,7 @@
 """Building and running programs."""
 
 from paddle._namespaces import lazy
+from paddle.base import descs as _descs
 from paddle.base.backward import append_backward, gradients
 from paddle.base.executor import Executor, global_scope, scope_guard
 from paddle.base.param_attr import WeightNormParamAttr
@@ -17,10 +18,10 @@ from paddlewheel.runtime.scope import Scope
 __getattr__ = lazy(
     __name__,
     {
-        "paddle.base.compiler": "BuildStrategy CompiledProgram ExecutionStrategy ParallelExecutor",
+        "paddle.base.compiler": "BuildStrategy CompiledProgram ExecutionStrategy",
+        "paddle.base.parallel_executor": "ParallelExecutor",
         "paddle.base.framework": """IpuCompiledProgram IpuStrategy Operator Parameter cpu_places cuda_places
-            device_guard
-            ipu_shard_guard mlu_places name_scope npu_places set_ipu_shard xpu_places""",
+            device_guard ipu_shard_guard mlu_places name_scope npu_places set_ipu_shard xpu_places""",
         "paddle.fluid.layers": "exponential_decay",
         "paddle.fluid.optimizer": "ExponentialMovingAverage",
         "paddle.static.input_spec": "InputSpec",
@@ -28,6 +29,7 @@ __getattr__ = lazy(
             load_inference_model load_program_state load_vars normalize_program save save_inference_model save_to_file
             save_vars serialize_persistables serialize_program set_program_state""",
         "paddle.static.debugging": "Print py_func",
+        "paddle.tensor.indexing": "setitem",
         "paddle.static.nn.metric": "accuracy auc ctr_metric_bundle",
     },
 )

@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 
-from paddle.fluid.layers import nn
+from paddle.fluid.layers import nn, utils
 from paddle.fluid.layers.algebra import *
 from paddle.fluid.layers.drawn import *
 from paddle.fluid.layers.images import *

@@ -8,7 +8,8 @@ from typing import Any
 import paddle
 from paddle.base.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, layer, list_of
 from paddle.base.legacy import one
-from paddle.base.spelled import activated, call, listed
+from paddle.base.spelled import activated, listed
+from paddle.nn import clip
 from paddlewheel.dispatch import mode
 from paddlewheel.ops import arithmetic, basic, binary, fluid_features, matmul as products, reduction, unary
 from paddlewheel.values.tensor import Tensor
@@ -220,8 +221,7 @@ def l2_normalize(x: Tensor, axis: int, epsilon: float = 1e-12, name: str | None 
 @layer(x=FLOATS, max_norm=REAL)
 def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
     """Scale down, if need be, so that the length of the whole tensor is at most `max_norm`."""
-    with mode.named("clip_by_norm", name):
-        return call("clip_by_norm", {"X": x}, {"max_norm": max_norm})["Out"]
+    return clip.clip_by_norm(x, max_norm, name)
 
 
 @layer(X=FLOATS, Y=FLOATS)

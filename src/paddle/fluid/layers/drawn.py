@@ -34,7 +34,6 @@ def dropped(
     x: Tensor, p: float | Tensor, is_test: bool, seed: int | None, kind: str, name: str | None = None
 ) -> Tensor:
     require_choice(kind, ("downgrade_in_infer", "upscale_in_train"), "dropout_implementation")
-    seed = seed or mode.main_program().random_seed or seed
     attrs = {"is_test": is_test, "mode": kind, "seed": seed or 0, "fix_seed": seed is not None}
     return dropping.dropout(x, None, p=p, name=name, **attrs)[0]
 

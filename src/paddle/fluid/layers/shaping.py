@@ -20,14 +20,24 @@ from paddle.base.checks import (
     require_choice,
 )
 from paddle.base.legacy import one
-from paddle.base.spelled import activated, call, listed
+from paddle.base.spelled import activated, listed
 from paddle.fluid.layers.tensor import ARRAY, Shape, stopped
 from paddle.tensor import array
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, fluid_features, fluid_layout, fluid_rows, layout, pad as padding
+from paddlewheel.ops import (
+    basic,
+    distinct,
+    fluid_features,
+    fluid_layout,
+    fluid_rows,
+    layout,
+    pad as padding,
+    shaping,
+    slicing,
+)
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -130,8 +140,7 @@ def expand(x: Tensor, expand_times: Shape, name: str | None = None) -> Tensor:
 @layer(x=VALUES, target_tensor=VALUES)
 def expand_as(x: Tensor, target_tensor: Tensor, name: str | None = None) -> Tensor:
     """Repeat the whole of `x` until it has the shape of the target."""
-    with mode.named("expand_as", name):
-        return call("expand_as", {"X": x, "target_tensor": target_tensor}, {})["Out"]
+    return shaping.tile_as(x, target_tensor, name=name)
 
 
 @layer(input=TENSOR)
@@ -151,9 +160,7 @@ def crop(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, na
     """The part at `offsets` that has this shape, or the shape of this tensor."""
     if not isinstance(shape, Tensor):
         return paddle.crop(x, shape, offsets, name=name)
-    inputs = {"X": x, "Y": shape, "Offsets": offsets if isinstance(offsets, Tensor) else None}
-    with mode.named("crop", name):
-        return call("crop", inputs, {"offsets": None if isinstance(offsets, Tensor) else offsets})["Out"]
+    return slicing.crop_like(x, shape, offsets=[0] * x.ndim if offsets is None else offsets, name=name)
 
 
 @layer(x=NUMBERS, shape=INTS, offsets=INTS)
@@ -305,8 +312,7 @@ def unique_with_counts(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, T
     """The distinct values in order of appearance, the index of each element among them, and how often each occurs."""
     if x.ndim != 1:
         raise InvalidArgument(f"The input must be a vector, but its shape is {list(x.shape)}.")
-    found = call("unique_with_counts", {"X": x}, {"dtype": dtype})
-    return found["Out"], found["Index"], found["Count"]
+    return distinct.unique_in_order(x, dtype=dtype)
 
 
 def unique(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, Tensor]:

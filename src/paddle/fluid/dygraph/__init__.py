@@ -1,0 +1,30 @@
+"""The eager mode of 1.x and its layer classes."""
+
+from paddle._namespaces import alias, lazy
+from paddle.fluid.dygraph.base import *
+from paddle.fluid.dygraph.nn import *
+from paddle.nn.layer.container import LayerList, ParameterList, Sequential
+from paddle.nn.layer.layers import Layer
+from paddle.optimizer.decays import *
+
+for _name, _target in {
+    "backward_strategy": "paddle.fluid.dygraph.base",
+    "container": "paddle.nn.layer.container",
+    "io": "paddle.fluid.dygraph.jit",
+    "layer_object_helper": "paddle.base.layer_helper",
+    "layers": "paddle.nn.layer.layers",
+    "learning_rate_scheduler": "paddle.optimizer.decays",
+    "tracer": "paddle.fluid.dygraph.base",
+}.items():
+    alias(f"{__name__}.{_name}", _target)
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.amp": "AmpScaler amp_guard",
+        "paddle.fluid.dygraph.checkpoint": "load_dygraph save_dygraph",
+        "paddle.fluid.dygraph.jit": """ProgramTranslator TracedLayer TranslatedLayer declarative dygraph_to_static_func
+            not_to_static""",
+        "paddle.fluid.dygraph.parallel": "DataParallel Env ParallelEnv prepare_context",
+    },
+)

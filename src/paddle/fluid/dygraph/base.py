@@ -1,0 +1,173 @@
+"""Entering and leaving eager mode, as 1.x did."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import paddle
+from paddle.base.layer_helper import LayerHelperBase
+from paddle.base.legacy import explicitly_eager
+from paddle.nn.layer.layers import LastMode
+from paddlewheel.core import places, unique_name
+from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.core.errors import WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program
+from paddlewheel.values.convert import from_numpy
+from paddlewheel.values.handles import LoDTensor
+from paddlewheel.values.tensor import Tensor, wrap
+
+__all__ = [
+    "BackwardStrategy", "Tracer", "disable_dygraph", "disable_imperative", "enable_dygraph", "enable_imperative",
+    "enabled", "grad", "guard", "no_grad", "no_grad_", "to_variable",
+]  # fmt: skip
+
+in_declarative_mode = in_to_static_mode = mode.is_capturing
+
+
+@dataclass
+class BackwardStrategy:
+    """A hint. Gradients are always summed in the same order."""
+
+    sort_sum_gradient: bool = False
+
+
+class Tracer:
+    """The switches of eager mode, on the object where libraries look for them."""
+
+    @property
+    def _train_mode(self) -> bool:
+        return LastMode.training
+
+    @_train_mode.setter
+    def _train_mode(self, training: bool) -> None:
+        LastMode.training = training
+
+    @property
+    def _has_grad(self) -> bool:
+        return bool(paddle.is_grad_enabled())
+
+    @_has_grad.setter
+    def _has_grad(self, enabled: bool) -> None:
+        paddle.set_grad_enabled(enabled)
+
+    @property
+    def _expected_place(self) -> places.Place:
+        return places.as_place(None)
+
+    def train_mode(self) -> None:
+        LastMode.training = True
+
+    def eval_mode(self) -> None:
+        LastMode.training = False
+
+    def trace_op(
+        self, type: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], attrs: Any, stop_gradient: bool = False
+    ) -> None:
+        """Run an op by its type and slots."""
+        LayerHelperBase(type, type).append_op(type, inputs, outputs, attrs, stop_gradient)
+
+
+def _dygraph_tracer() -> Tracer | None:
+    return None if mode.is_static() else Tracer()
+
+
+@contextlib.contextmanager
+def _eager_on(place: Any) -> Iterator[None]:
+    chosen = places.as_place(place)
+    static, guards, before = mode.is_static(), list(mode.PROCESS.guards), places.as_place(None)
+    training, LastMode.training = LastMode.training, True
+    mode.set_static(False)
+    places.set_current(chosen)
+    try:
+        with explicitly_eager():
+            yield
+    finally:
+        places.set_current(before)
+        mode.set_static(static)
+        mode.PROCESS.guards[: len(guards)] = guards[: len(mode.PROCESS.guards)]
+        LastMode.training = training
+
+
+@contextlib.contextmanager
+def guard(place: Any = None) -> Iterator[None]:
+    """Compute at once inside the block, on `place`. Generated names count from zero there."""
+    with _eager_on(place), mode.program_guard(Program(), Program()), unique_name.guard():
+        yield
+
+
+_enabled = contextlib.ExitStack()
+
+
+def enable_dygraph(place: Any = None) -> None:
+    """Compute at once from now on."""
+    _enabled.close()
+    _enabled.enter_context(_eager_on(place))
+
+
+def disable_dygraph() -> None:
+    """Build programs from now on."""
+    _enabled.close()
+    mode.set_static(True)
+
+
+enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
+
+
+def enabled() -> bool:
+    """Whether calls compute at once."""
+    return not mode.is_static()
+
+
+def to_variable(
+    value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """A tensor with the values of an array or a list. It shares the array's memory only if `zero_copy` is set."""
+    if isinstance(value, Tensor):
+        return value
+    if not isinstance(value, np.ndarray | np.generic | list | tuple | LoDTensor):
+        raise WrongType(f"to_variable takes an array, a list or a tensor, but got {type(value).__name__}.")
+    if mode.is_static() and not mode.is_capturing():
+        raise AssertionError("to_variable needs eager mode. Call it inside fluid.dygraph.guard().")
+    array = np.atleast_1d(np.asarray(value))
+    if zero_copy and dtype is None:
+        tensor = wrap(from_numpy(array).to(places.device()))
+    else:
+        tensor = Tensor(array, dtype=dtype or array.dtype)
+    if name is not None:
+        tensor.name = name
+    return tensor
+
+
+def no_grad(func: Callable[..., Any] | None = None) -> Any:
+    """Record no gradients inside a `with` block, or inside the decorated function."""
+    return paddle.no_grad() if func is None else paddle.no_grad()(func)
+
+
+no_grad_ = no_grad
+
+
+def _switch_tracer_mode_guard_(is_train: bool = True) -> Any:
+    return paddle.set_grad_enabled(is_train)
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Any = None,
+    backward_strategy: BackwardStrategy | None = None,
+) -> list[Tensor | None]:
+    """The gradients of `outputs` for `inputs`. `backward_strategy` is a hint."""
+    return paddle.grad(
+        outputs, inputs, grad_outputs, retain_graph, create_graph, only_inputs, allow_unused, no_grad_vars
+    )

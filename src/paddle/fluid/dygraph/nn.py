@@ -1,0 +1,177 @@
+"""The layer classes of 1.x: normalization and losses here, and the others from their own modules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from paddle.base.checks import FLOATS, INDICES, expects, require_choice
+from paddle.base.legacy import one
+from paddle.base.spelled import activated
+from paddle.fluid.dygraph.common import (
+    FC,
+    NCE,
+    BilinearTensorProduct,
+    Dropout,
+    Embedding,
+    FluidLayer,
+    GRUUnit,
+    Linear,
+    PRelu,
+    TreeConv,
+)
+from paddle.fluid.dygraph.images import Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose, Pool2D
+from paddle.nn import BatchNorm, Flatten, functional
+from paddle.static.nn.normalization import power_iteration_vectors, scale_and_shift
+from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import norm, normalization
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "FC", "NCE", "BCELoss", "BatchNorm", "BilinearTensorProduct", "Conv2D", "Conv2DTranspose", "Conv3D",
+    "Conv3DTranspose", "Dropout", "Embedding", "Flatten", "GRUUnit", "GroupNorm", "InstanceNorm", "L1Loss", "LayerNorm",
+    "Linear", "MSELoss", "NLLLoss", "PRelu", "Pool2D", "SpectralNorm", "TreeConv",
+]  # fmt: skip
+
+
+class LayerNorm(FluidLayer):
+    """Normalize over the last axes, whose sizes are `normalized_shape`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        scale: bool = True,
+        shift: bool = True,
+        epsilon: float = 1e-05,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        act: str | None = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype, act)
+        self._normalized_shape = (
+            list(normalized_shape) if isinstance(normalized_shape, Sequence) else [normalized_shape]
+        )
+        self._epsilon, size = epsilon, math.prod(self._normalized_shape)
+        attrs = bool(scale) and param_attr, bool(shift) and bias_attr
+        self.weight, self.bias = scale_and_shift(self._full_name, *attrs, size, dtype)
+
+    @expects(input=FLOATS)
+    def forward(self, input: Tensor) -> Tensor:
+        first = input.ndim - len(self._normalized_shape)
+        if first < 0 or input.shape[first:] != self._normalized_shape:
+            raise InvalidArgument(f"The shape must end in {self._normalized_shape}, but it is {list(input.shape)}.")
+        out = norm.layer_norm(input, self.weight, self.bias, epsilon=self._epsilon, begin_norm_axis=first)
+        return activated(out, self._act)
+
+
+class GroupNorm(FluidLayer):
+    """Normalize groups of channels in each sample. Scale and bias exist only if their settings are given."""
+
+    def __init__(
+        self,
+        channels: int,
+        groups: int,
+        epsilon: float = 1e-05,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        act: str | None = None,
+        data_layout: str = "NCHW",
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype, act)
+        require_choice(data_layout, ("NCHW", "NHWC"), "data_layout")
+        self._attrs = {"groups": groups, "epsilon": epsilon, "data_layout": data_layout}
+        self.weight, self.bias = scale_and_shift(
+            self._full_name, param_attr or False, bias_attr or False, channels, dtype
+        )
+
+    @expects(input=FLOATS)
+    def forward(self, input: Tensor) -> Tensor:
+        return activated(normalization.group_norm(input, self.weight, self.bias, **self._attrs)[0], self._act)
+
+
+class InstanceNorm(FluidLayer):
+    """Normalize each channel of each sample."""
+
+    def __init__(
+        self,
+        num_channels: int,
+        epsilon: float = 1e-05,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype)
+        self._epsilon = epsilon
+        self.scale, self.bias = scale_and_shift(self._full_name, param_attr, bias_attr, num_channels, dtype)
+
+    @expects(input=FLOATS)
+    def forward(self, input: Tensor) -> Tensor:
+        return normalization.instance_norm(input, self.scale, self.bias, epsilon=self._epsilon)
+
+
+class SpectralNorm(FluidLayer):
+    """Divide a weight by an estimate of its largest singular value, with axis `dim` as the rows."""
+
+    def __init__(
+        self,
+        weight_shape: Sequence[int],
+        dim: int = 0,
+        power_iters: int = 1,
+        eps: float = 1e-12,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype)
+        self._attrs = {"dim": dim, "power_iters": power_iters, "eps": eps}
+        self.weight_u, self.weight_v = power_iteration_vectors(self._full_name, weight_shape, dim, dtype)
+
+    @expects(weight=FLOATS)
+    def forward(self, weight: Tensor) -> Tensor:
+        return normalization.spectral_norm(weight, self.weight_u, self.weight_v, **self._attrs)
+
+
+class _Loss(FluidLayer):
+    def __init__(self, reduction: str = "mean") -> None:
+        super().__init__()
+        require_choice(reduction, ("mean", "sum", "none"), "reduction")
+        self.reduction = reduction
+
+
+class MSELoss(_Loss):
+    """The squared differences, reduced to the shape [1] unless `reduction` is "none"."""
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return one(functional.mse_loss(input, label, self.reduction))
+
+
+class L1Loss(_Loss):
+    """The absolute differences, reduced to the shape [1] unless `reduction` is "none"."""
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return one(functional.l1_loss(input, label, self.reduction))
+
+
+class BCELoss(_Loss):
+    """The binary cross entropy of probabilities."""
+
+    def __init__(self, weight: Tensor | None = None, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        vars(self)["weight"] = weight
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return one(functional.binary_cross_entropy(input, label, self.weight, self.reduction))
+
+
+class NLLLoss(_Loss):
+    """The negative log-probability of each label."""
+
+    def __init__(self, weight: Tensor | None = None, reduction: str = "mean", ignore_index: int = -100) -> None:
+        super().__init__(reduction)
+        vars(self).update(weight=weight, ignore_index=ignore_index)
+
+    @expects(input=FLOATS, label=INDICES)
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return one(functional.nll_loss(input, label, self.weight, self.ignore_index, self.reduction))

@@ -1,0 +1,8 @@
+"""Helpers for nested arguments, under the path that 1.x gave them."""
+
+from paddle._namespaces import lazy
+from paddle.static.nn.windows import convert_to_list as convert_to_list
+
+__getattr__ = lazy(
+    __name__, {"paddle.utils": "assert_same_structure flatten is_sequence map_structure pack_sequence_as"}
+)
