@@ -12,7 +12,7 @@ from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, NotFound, Unimplemented
 from paddlewheel.formats import atomic, export, graphs, pickling, unpickling, variables
-from paddlewheel.formats.source import JSON, STREAM, BadFile, Source, as_path, opened
+from paddlewheel.formats.source import STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.streams import Stored
 from paddlewheel.ir import Program
 from paddlewheel.ir.block import MARKERS
@@ -68,12 +68,11 @@ class Model:
 
 
 def graphs_in(folder: Path) -> list[Path]:
-    """One graph file for each model in the folder. Other JSON files often lie beside models."""
+    """One graph file for each model in the folder."""
     prefixes = {path.stem for path in folder.glob("*.pdmodel")}
-    for path in filter(Path.is_file, folder.glob("*.json")):
-        with opened(path) as source:
-            if path.with_suffix(".pdiparams").is_file() or (source.kind is JSON and b'"base_code"' in source.head):
-                prefixes.add(path.stem)
+    for path in folder.glob("*.json"):
+        if path.with_suffix(".pdiparams").is_file() or graphs.is_pir(path):
+            prefixes.add(path.stem)
     found = [graphs.choose(folder / prefix) for prefix in sorted(prefixes) if not prefix.startswith(".")]
     return [folder / name for name in _FOLDER_GRAPHS if (folder / name).is_file()][:1] or list(filter(None, found))
 

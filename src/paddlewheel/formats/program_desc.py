@@ -17,7 +17,6 @@ from paddlewheel.formats import proto
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
-from paddlewheel.ir.operation import EMPTY
 from paddlewheel.schema import Previous, registry
 from paddlewheel.schema.spelling import Bools, Double, Doubles, Floats, Long, Longs, Scalars, Strings, VarRef
 
@@ -293,9 +292,3 @@ def _check_nesting(program: Program) -> None:
             raise Malformed(f"its blocks are nested more than {MAX_NESTING} deep")
         for body in filter(None, (operation.sub_block for operation in block.operations)):
             depths[body.idx] = max(depths[body.idx], depths[block.idx] + 1)
-
-
-def undeclared(program: Program) -> list[str]:
-    """The names that operations read and that no block around them declares."""
-    found = (name for each in program.all_operations() for name in each.reads() if each.block.find(name) is None)
-    return [name for name in dict.fromkeys(found) if name != EMPTY]

@@ -1,0 +1,330 @@
+"""From an inference program to PIR's JSON. What has no PIR form raises `Unimplemented`.
+
+A program's variables can be written many times and PIR's values once, so a scope maps each name to its latest value.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import Kind
+from paddlewheel.core.errors import Unimplemented
+from paddlewheel.formats import export, variables
+from paddlewheel.formats.pir import encoding, table
+from paddlewheel.formats.pir.encoding import Json
+from paddlewheel.formats.pir.simplifying import simplified
+from paddlewheel.formats.pir.table import BY_LEGACY, ROWS, Field, Row
+from paddlewheel.ir import Block, Operation, Program, Variable, binding
+from paddlewheel.ir.block import MARKERS
+from paddlewheel.schema import Legacy, Op, Spec, registry
+from paddlewheel.schema.op import REQUIRED
+from paddlewheel.schema.spelling import VarRef
+
+# Legacy attributes that cannot change a result, or that only repeat what the operands say.
+_HARMLESS = {"is_test", "use_cudnn", "use_mkldnn", "force_cpu", "in_dtype", "str_value", "is_sparse", "is_distributed",
+             "remote_prefetch", "infer_flags", "numeric_stable_mode"}  # fmt: skip
+_SPARE_TYPES = {
+    ("dropout", "Mask"): dtypes.uint8,
+    ("rnn", "DropoutState"): dtypes.uint8,
+    ("rnn", "Reserve"): dtypes.uint8,
+}
+
+
+class Value(NamedTuple):
+    number: int
+    spec: Any
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.nodes: list[Json] = []
+        self.scope: collections.ChainMap[str, Value] = collections.ChainMap()
+        self._results, self._arguments, self._blocks = itertools.count(1), itertools.count(-1, -1), itertools.count(1)
+
+    def emit(
+        self, name: str, operands: Sequence[Value | None], specs: Sequence[Any], attrs: Json = None, **more: Any
+    ) -> list[Value]:
+        """`attrs` has a pair of type and value for each name."""
+        results = [Value(next(self._results), spec) for spec in specs]
+        flags = {"stop_gradient": ("bs", [False] * len(specs))} if specs else {}
+        if name == "1.fetch":
+            flags["persistable"] = ("bs", [True])
+        self.nodes.append({
+            "#": name,
+            "I": [{"%": 0 if each is None else each.number} for each in operands],
+            "O": [{"%": each.number, "TT": encoding.write_type(each.spec)} for each in results],
+            **{key: [{"N": n, "AT": encoding.write_attribute(*pair)} for n, pair in group.items()]
+               for key, group in (("A", attrs or {}), ("OA", flags))},
+            **more,
+        })  # fmt: skip
+        return results
+
+    def full(self, value: Any, spec: Spec, on_host: bool = False) -> Value:
+        if isinstance(value, int) and float(value) != value and value != 2**63 - 1:
+            raise Unimplemented(f"PIR's `full` cannot hold {value} exactly")
+        attrs = {"shape": ("intarray", spec.shape), "value": ("d", value), "dtype": ("t", spec.dtype),
+                 "place": ("p", on_host)}  # fmt: skip
+        return self.emit("1.full", [], [spec], attrs)[0]
+
+    def combine(self, parts: list[Value]) -> Value:
+        return self.emit("0.combine", parts, [[each.spec for each in parts]])[0]
+
+    def placeholder(self, spec: Spec) -> Value:
+        """For a variable that only a branch or a loop body fills."""
+        if spec.kind is Kind.LOD_TENSOR_ARRAY:
+            return self.emit("1.create_array", [], [spec], {"dtype": ("t", spec.dtype)})[0]
+        return self.full(0, spec.shaped([max(size, 1) for size in spec.shape]))
+
+    def value(self, block: Block, name: str) -> Value:
+        if name not in self.scope:
+            if block.var_recursive(name).type is not Kind.LOD_TENSOR_ARRAY:
+                raise Unimplemented(f"the variable {name!r} is read before it has a value")
+            self.scope[name] = self.placeholder(block.var_recursive(name).spec)
+        return self.scope[name]
+
+    def write_program(self, program: Program) -> Json:
+        top = program.global_block()
+        for variable in variables.stored_variables(program):
+            self.scope[variable.name] = value = Value(next(self._results), variable.spec)
+            learns = int(variable.is_parameter and not variable.stop_gradient)
+            self.nodes.append({
+                "#": "p", "A": [0, 1, 1, variable.name], "OA": [1, 1 - learns, learns], "DA": [], "QA": [],
+                "O": {"%": value.number, "TT": encoding.write_type(value.spec)},
+            })  # fmt: skip
+        for name in export.marked_names(program, "feed"):
+            spec = top.var(name).spec
+            attrs = {"name": ("s", name), "shape": ("intarray", spec.shape), "dtype": ("t", spec.dtype),
+                     "place": ("p", False)}  # fmt: skip
+            self.scope[name] = self.emit("1.data", [], [spec], attrs)[0]
+        self.write_block(top)
+        for column, name in enumerate(export.marked_names(program, "fetch")):
+            value = self.value(top, name)
+            self.emit("1.fetch", [value], [value.spec], {"name": ("s", f"fetch_name_{column}"), "col": ("i", column)})
+        return {"regions": [{"#": "region_0", "blocks": [{"#": "block_0", "args": [], "ops": self.nodes}]}]}
+
+    def write_block(self, block: Block) -> None:
+        for operation in block.operations:
+            if operation.type == "while":
+                self._while(operation)
+            elif operation.sub_block is not None and operation.attributes.get("is_scalar_condition"):
+                self._branch(operation)
+            elif operation.type == "select_input":
+                self._select(operation)
+            elif operation.type not in MARKERS:
+                self._by_row(operation)
+            if stored := [name for name in operation.writes() if block.var_recursive(name).persistable]:
+                op = registry.lookup(operation.type)[0] if operation.type not in MARKERS else None
+                if op is not None and not op.writes and operation.sub_block is None and operation.type != "rnn":
+                    raise Unimplemented(f"{operation.describe()} changes the stored variable {stored[0]!r}")
+
+    @contextlib.contextmanager
+    def _region(self, regions: list[Json], arguments: Sequence[Value] = ()) -> Iterator[None]:
+        outer, number = (self.nodes, self.scope), next(self._blocks)
+        self.nodes, self.scope = [], self.scope.new_child()
+        yield
+        args = [{"#": each.number, "TT": encoding.write_type(each.spec)} for each in arguments]
+        regions.append({"#": f"region_{number}", "blocks": [{"#": f"block_{number}", "args": args, "ops": self.nodes}]})
+        self.nodes, self.scope = outer
+
+    def _written(self, operation: Operation) -> tuple[list[str], list[Spec]]:
+        """The outer variables that a body writes. The arrays that it only reads must exist before it."""
+        operation.block.complete_captures(operation)
+        for variable in map(operation.block.var_recursive, operation.reads()):
+            if variable.type is Kind.LOD_TENSOR_ARRAY:
+                self.value(operation.block, variable.name)
+        names = operation.output("Out")
+        return names, [operation.block.var_recursive(name).spec for name in names]
+
+    def _yield(self, values: list[Value]) -> None:
+        """Each result gets a tensor of its own, since Paddle's executor would otherwise share memory between them."""
+        copies = [
+            self.emit("1.assign", [each], [each.spec])[0] if each.spec.kind is Kind.LOD_TENSOR else each
+            for each in values
+        ]
+        self.emit("2.yield", copies, [])
+
+    def _branch(self, operation: Operation) -> None:
+        (names, specs), body = self._written(operation), operation.attributes["sub_block"]
+        condition = self.value(operation.block, operation.input("Cond")[0])
+        regions: list[Json] = []
+        with self._region(regions):
+            self.write_block(body)
+            self._yield([self.value(body, name) for name in names])
+        with self._region(regions):
+            self._yield(
+                [self.scope.get(name) or self.placeholder(spec) for name, spec in zip(names, specs, strict=True)]
+            )
+        self.scope.update(zip(names, self.emit("1.if", [condition], specs, regions=regions), strict=True))
+
+    def _select(self, operation: Operation) -> None:
+        block, (name,) = operation.block, operation.output("Out")
+        choices = [self.value(block, each) for each in operation.input("X")]
+        if len(choices) != 2 or choices[0].spec.dtype is not choices[1].spec.dtype:
+            raise Unimplemented(f"{operation.describe()} does not choose between two values of one type")
+        mask = self.value(block, operation.input("Mask")[0])
+        condition = self.emit("1.cast", [mask], [mask.spec.typed(dtypes.bool_)], {"dtype": ("t", dtypes.bool_)})
+        regions: list[Json] = []
+        for choice in reversed(choices):
+            with self._region(regions):
+                self._yield([choice])
+        self.scope[name] = self.emit("1.if", condition, [block.var_recursive(name).spec], regions=regions)[0]
+
+    def _while(self, operation: Operation) -> None:
+        (names, specs), body = self._written(operation), operation.attributes["sub_block"]
+        steering = operation.input("Condition")[0]
+        initial = [self.scope.get(name) or self.placeholder(spec) for name, spec in zip(names, specs, strict=True)]
+        condition, arguments = self.value(operation.block, steering), [Value(next(self._arguments), s) for s in specs]
+        regions: list[Json] = []
+        with self._region(regions, arguments):
+            self.scope.update(zip(names, arguments, strict=True))
+            self.write_block(body)
+            self._yield([self.value(body, name) for name in (steering, *names)])
+        self.scope.update(zip(names, self.emit("1.while", [condition, *initial], specs, regions=regions), strict=True))
+
+    def _by_row(self, operation: Operation) -> None:
+        block = operation.block
+        call, inputs, values = table.resolved(operation)
+        fitting = (each for each in (call.spelling, *call.op.spellings) if each.type in BY_LEGACY and each.fits(values))
+        if (spelling := next(fitting, None)) is None:
+            raise Unimplemented(f"{operation.describe()} has no PIR form")
+        slots, attrs = _spelled(call.op, spelling, inputs, values)
+        outputs = {
+            **operation.output_slots,
+            **dict(zip(spelling.out, map(operation.output, call.spelling.out), strict=False)),
+        }
+        first = block.var_recursive(next(name for slot in spelling.out for name in outputs.get(slot, ())))
+        row = _choose_row(
+            spelling.type, [each for each in binding.flatten(inputs.values()) if each is not None], first, slots, attrs
+        )
+
+        operands = [self._operand(block, row, slot, slots, attrs, first) for slot in row.operands]
+        written = {}
+        for field in row.attributes:
+            value = attrs.pop(field.legacy, field.default)
+            if field.type != "p" and (value is REQUIRED or _is_tensor(value)):
+                raise Unimplemented(f"{operation.describe()} needs a constant `{field.legacy}` in PIR")
+            written[field.name] = ("intarray" if (row.name, field.name) == ("full", "shape") else field.type, value)
+        _refuse_leftovers(operation, call.op, spelling, values, slots, attrs)
+
+        named = [outputs.get(slot.rstrip("*"), []) for slot in row.results]
+        specs = []
+        for slot, names in zip(row.results, named, strict=True):
+            spare = Spec((-1,), _SPARE_TYPES.get((row.name, slot), first.dtype))
+            real = slot.rstrip("*") in (*spelling.out, *call.op.writes.values())
+            found = [_declared(block, name) for name in names] if real else []
+            if slot.endswith("*"):
+                specs.append(found or [spare] * (len(operands[0].spec) if isinstance(operands[0].spec, list) else 1))
+            else:
+                specs.append(found[0] if found else spare)
+        for names, result in zip(named, self.emit(f"1.{row.name}", operands, specs, written), strict=True):
+            parts = self.emit("0.split", [result], result.spec) if isinstance(result.spec, list) else [result]
+            self.scope.update(
+                (n, v) for n, v in zip(names, parts, strict=False) if not block.var_recursive(n).persistable
+            )
+
+    def _operand(self, block: Block, row: Row, slot: str | Field, slots: Any, attrs: Any, result: Variable) -> Any:
+        if slot == "-":
+            return self.full(0, Spec((), dtypes.uint8))
+        if isinstance(slot, str):
+            parts = [self.value(block, name) for name in slots.pop(slot.rstrip("*"), ())]
+            return None if not parts else self.combine(parts) if slot.endswith("*") else parts[0]
+        value = attrs.pop(slot.legacy, [] if len(slot.type) == 2 else REQUIRED)
+        if isinstance(value, VarRef):
+            return self.value(block, value.name)
+        if _is_tensor(value):
+            return self.combine([self.value(block, each.name) for each in value])
+        if len(slot.type) == 2:
+            numbers = {"value": ("ls", value), "dtype": ("t", dtypes.int64), "place": ("p", True)}
+            return self.emit("1.full_int_array", [], [Spec((np.size(value),), dtypes.int64)], numbers)[0]
+        if value is REQUIRED:
+            raise Unimplemented(f"pd_op.{row.name} needs a `{slot.legacy}`")
+        value = float(value) if isinstance(value, str) else value
+        wide = slot.type == "d" or result.dtype is not dtypes.float32
+        dtype = {"i": dtypes.int32, "l": dtypes.int64}.get(slot.type, dtypes.float64 if wide else dtypes.float32)
+        return self.full(value, Spec((1,), dtype), on_host=True)
+
+
+def _declared(block: Block, name: str) -> Spec:
+    variable = block.var_recursive(name)
+    if variable.declared_shape is None and variable.type is Kind.LOD_TENSOR:
+        raise Unimplemented(f"the variable {name!r} has no declared shape")
+    return variable.spec
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, VarRef) or (isinstance(value, list) and bool(value) and isinstance(value[0], VarRef))
+
+
+def _spelled(op: Op, spelling: Legacy, inputs: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Slots and attributes, where an attribute that comes from variables is a `VarRef` or a list of them."""
+    slots, attrs = binding.spell(op, spelling, inputs, values, _no_constant)
+    expected = {slot.rstrip("*") for slot in BY_LEGACY[spelling.type].operands if isinstance(slot, str)}
+    for name in op.attributes.keys() - spelling.fixed.keys():
+        source = spelling.attribute(name)
+        for slot in {*source.tensor_slots, source.items} & slots.keys() - expected:
+            references = list(map(VarRef, slots.pop(slot)))
+            attrs[source.attr or name] = references if slot == source.items else references[0]
+    return {slot: names for slot, names in slots.items() if names}, attrs
+
+
+def _no_constant(value: Any, like: Any) -> Variable:
+    raise Unimplemented(f"the constant {value!r} has no place in PIR")
+
+
+def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any, attrs: dict[str, Any]) -> Row:
+    """The row for a legacy operation. Attributes that PIR states in another way are rewritten."""
+    row = BY_LEGACY[type_]
+    if type_.startswith("reduce_"):
+        attrs["dim"] = [] if attrs.pop("reduce_all", False) else attrs.get("dim", [])
+        if row.name == "prod":
+            attrs["reduce_all"] = attrs["dim"] == []
+        if row.name == "sum":
+            attrs["out_dtype"] = -1 if result.dtype is inputs[0].dtype and result.dtype.is_inexact else result.dtype
+    if type_ == "fill_constant":
+        if attrs.get("str_value") and not _is_tensor(attrs["value"]):
+            attrs["value"] = float(attrs["str_value"])
+        return ROWS["full_with_tensor" if any(map(_is_tensor, attrs.values())) else "full"]
+    if type_ == "assign_value":
+        attrs["values"] = attrs.pop(next(key for key in attrs if key.endswith("values")))
+    if type_ == "range":
+        attrs["dtype"] = result.dtype
+    if type_ == "tril_triu":
+        return ROWS["tril" if attrs.pop("lower") else "triu"]
+    if type_ == "split":
+        return ROWS["split_with_num" if attrs.get("num") and not attrs.get("sections") else "split"]
+    if type_ == "set_value":
+        attrs.pop("dtype", None)
+        return ROWS["set_value_with_tensor" if "ValueTensor" in slots else "set_value"]
+    if type_ == "repeat_interleave" and _is_tensor(attrs.get("Repeats")):
+        return ROWS["repeat_interleave_with_tensor_index"]
+    if type_ == "elementwise_div" and not result.dtype.is_inexact:
+        return ROWS["trunc_divide"]
+    return ROWS["assign_array"] if type_ == "assign" and result.type is Kind.LOD_TENSOR_ARRAY else row
+
+
+def _refuse_leftovers(operation: Operation, op: Op, spelling: Legacy, values: Any, slots: Any, attrs: Any) -> None:
+    """What the row has no place for must be what the op does by default."""
+    idle = {spelling.attribute(name).attr for name, each in op.attributes.items() if _same(values[name], each.default)}
+    left = {key: value for key, value in attrs.items() if key not in {*idle, *_HARMLESS, *spelling.extra}}
+    if slots or left:
+        raise Unimplemented(f"{operation.describe()} has { ({**slots, **left}) }, for which PIR has no place")
+
+
+def _same(value: Any, default: Any) -> bool:
+    return not isinstance(value, Variable | np.ndarray) and not _has_variable(value) and bool(value == default)
+
+
+def _has_variable(value: Any) -> bool:
+    return isinstance(value, tuple) and any(isinstance(each, Variable) for each in value)
+
+
+def dumps(program: Program, twin: int | None = None) -> bytes:
+    """`program` marks its inputs and outputs. `twin` is the checksum of the `.pdmodel` that is saved with it."""
+    return encoding.wrap(_Writer().write_program(simplified(program)), twin)
