@@ -1,0 +1,231 @@
+"""From scored boxes to detections: rows of label, score and coordinates."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.detection import batches, boxes as geometry
+from paddlewheel.ops.detection.suppression import best, overlap, survivors
+from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.values.convert import Array
+from paddlewheel.values.nested import Ragged
+
+Found = tuple[Array, Array]
+"""Detections, and the position of each one's box in the input."""
+Results = tuple[Ragged, Ragged, torch.Tensor]
+
+_SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
+
+
+def _array(x: torch.Tensor) -> Array:
+    return x.to(torch.promote_types(x.dtype, torch.float32)).numpy(force=True)  # type: ignore[no-any-return]
+
+
+def _rows(label: int, scores: Array, boxes: Array) -> Array:
+    return np.column_stack([np.full_like(scores, label), scores, boxes])
+
+
+def _merged(classes: Iterable[Found], width: int) -> Found:
+    rows, positions = zip((np.zeros((0, width + 2), np.float32), np.zeros(0, np.int64)), *classes, strict=True)
+    return np.concatenate(rows), np.concatenate(positions)
+
+
+def _strongest(found: Found, most: int) -> Found:
+    """The rows with the highest scores, in the order that they had."""
+    kept = np.sort(best(found[0][:, 1], most=most))
+    return found[0][kept], found[1][kept]
+
+
+def _results(images: Sequence[Found], like: torch.Tensor) -> Results:
+    rows = batches.joined([torch.from_numpy(each).to(like) for each, _ in images])
+    positions = batches.joined([torch.from_numpy(each).to(like.device, torch.int32)[:, None] for _, each in images])
+    return rows, positions, batches.counts_of(rows)
+
+
+def _or_marker(rows: Ragged) -> Ragged:
+    """The oldest ops answer "nothing found" with a single -1."""
+    return rows if len(rows.data) else Ragged(rows.data.new_full((1, 1), -1), ((0, 1),))
+
+
+def _specs(bboxes: Spec, scores: Spec, *others: Any) -> tuple[Spec, Spec, Spec]:
+    if bboxes.ndim != 3 or scores.ndim not in (2, 3):
+        raise InvalidArgument(f"Boxes need 3 axes and scores 2 or 3, but they have {bboxes.ndim} and {scores.ndim}.")
+    return batches.rows_spec(bboxes.shape[2] + 2, bboxes.dtype), batches.rows_spec(1, dtypes.int32), batches.COUNTS
+
+
+def _check_shared_boxes(bboxes: torch.Tensor, scores: torch.Tensor) -> None:
+    if bboxes.ndim != 3 or scores.ndim != 3 or bboxes.shape[:2] != scores.shape[::2]:
+        raise InvalidArgument("Boxes must have the shape [images, boxes, 4] and scores [images, classes, boxes].")
+
+
+@op(
+    legacy=[
+        Legacy("multiclass_nms3", bboxes="BBoxes", out=("Out", "Index", "NmsRoisNum"), fixed={"version": 3}),
+        Legacy("multiclass_nms2", bboxes="BBoxes", out=("Out", "Index"), fixed={"version": 2}),
+        Legacy("multiclass_nms", bboxes="BBoxes", fixed={"version": 1}),
+    ],
+    infer=_specs,
+    **_SETTINGS,
+)
+def multiclass_nms(
+    bboxes: Ragged,
+    scores: torch.Tensor,
+    rois_num: torch.Tensor | None,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+    version: int = 3,
+) -> Results:
+    """Scores with 3 axes share their boxes between classes. With 2, each class has boxes of its own."""
+    boxes, values, pixel = _array(bboxes.data), _array(scores), int(not normalized)
+    labels = [label for label in range(values.shape[1]) if label != background_label]
+
+    def suppressed(label: int, own: Array, score: Array, positions: Array) -> Found:
+        kept = survivors(own, best(score, score_threshold, nms_top_k), nms_threshold, nms_eta, pixel)
+        kept = kept if scores.ndim == 3 else np.sort(kept)
+        return _rows(label, score[kept], own[kept]), positions[kept]
+
+    if scores.ndim == 3:
+        _check_shared_boxes(bboxes.data, scores)
+        places = np.arange(boxes[..., 0].size).reshape(boxes.shape[:2])
+        images = [[suppressed(k, boxes[i], values[i, k], places[i]) for k in labels] for i in range(len(boxes))]
+    else:
+        places = np.arange(values.size).reshape(values.shape)
+        spans = itertools.starmap(slice, itertools.pairwise(batches.offsets(bboxes, rois_num)))
+        images = [[suppressed(k, boxes[i, k], values[i, k], places[i, k]) for k in labels] for i in spans]
+    rows, positions, counts = _results([_strongest(_merged(each, boxes.shape[2]), keep_top_k) for each in images], scores)
+    return _or_marker(rows) if version == 1 else rows, positions, counts
+
+
+@op(legacy=Legacy("matrix_nms", bboxes="BBoxes", out=("Out", "Index", "RoisNum")), infer=_specs, **_SETTINGS)
+def matrix_nms(
+    bboxes: torch.Tensor,
+    scores: torch.Tensor,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    post_threshold: float = 0.0,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+) -> Results:
+    _check_shared_boxes(bboxes, scores)
+
+    def decayed(label: int, boxes: Array, score: Array, start: int) -> Found:
+        order = best(score, score_threshold, nms_top_k)
+        iou = np.triu(overlap(boxes[order, None], boxes[order], int(not normalized)), 1)
+        own = iou.max(0, initial=0)[:, None]  # How far each suppressing box is suppressed itself.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            decay = np.exp((own**2 - iou**2) * gaussian_sigma) if use_gaussian else (1 - iou) / (1 - own)
+        lowered = score[order] * np.fmin.reduce(decay, 0, initial=1)
+        kept = lowered > post_threshold
+        return _rows(label, lowered[kept], boxes[order[kept]]), order[kept] + start
+
+    images = []
+    for index, (boxes, values) in enumerate(zip(_array(bboxes), _array(scores), strict=True)):
+        classes = (decayed(k, boxes, each, index * len(boxes)) for k, each in enumerate(values) if k != background_label)
+        rows, positions = _merged(classes, 4)
+        order = best(rows[:, 1], most=keep_top_k)
+        images.append((rows[order], positions[order]))
+    return _results(images, scores)
+
+
+def _blended(boxes: Array, scores: Array, threshold: float, pixel: int) -> tuple[Array, Array]:
+    """Merge each box into the one before it if the two overlap, weighted by their scores, which add up."""
+    boxes, scores, count = boxes.copy(), scores.copy(), min(len(boxes), 1)
+    for box, score in zip(boxes[1:], scores[1:], strict=True):
+        last = count - 1
+        if overlap(box, boxes[last:count], pixel)[0] > threshold:
+            boxes[last] = (box * score + boxes[last] * scores[last]) / (score + scores[last])
+            scores[last] += score
+        else:
+            boxes[count], scores[count], count = box, score, count + 1
+    return boxes[:count], scores[:count]
+
+
+@op(legacy=Legacy("locality_aware_nms", bboxes="BBoxes"), infer=lambda *inputs: _specs(*inputs)[0], **_SETTINGS)
+def locality_aware_nms(
+    bboxes: torch.Tensor,
+    scores: torch.Tensor,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = -1,
+) -> Ragged:
+    _check_shared_boxes(bboxes, scores)
+    pixel = int(not normalized)
+
+    def suppressed(label: int, boxes: Array, score: Array) -> Found:
+        boxes, score = _blended(boxes, score, nms_threshold, pixel)
+        kept = survivors(boxes, best(score, score_threshold, nms_top_k), nms_threshold, nms_eta, pixel)
+        return _rows(label, score[kept], boxes[kept]), kept
+
+    images = [
+        _merged((suppressed(k, boxes, each) for k, each in enumerate(values) if k != background_label), boxes.shape[1])
+        for boxes, values in zip(_array(bboxes), _array(scores), strict=True)
+    ]
+    return _or_marker(_results([_strongest(each, keep_top_k) for each in images], scores)[0])
+
+
+@op(legacy=Legacy("nms", out="KeepBoxesIdxs"), infer=lambda boxes: Spec((UNKNOWN,), dtypes.int64), **_SETTINGS)
+def nms(boxes: torch.Tensor, *, iou_threshold: float = 1.0) -> torch.Tensor:
+    if boxes.ndim != 2 or boxes.shape[1] != 4:
+        raise InvalidArgument(f"`boxes` must have the shape [boxes, 4], but it is {list(boxes.shape)}.")
+    return torch.from_numpy(survivors(_array(boxes), np.arange(len(boxes)), iou_threshold, 1, 0)).to(boxes.device)
+
+
+@op(
+    legacy=Legacy("retinanet_detection_output", bboxes="BBoxes"),
+    infer=lambda bboxes, *others: batches.rows_spec(6, bboxes[0].dtype),
+    **_SETTINGS,
+)
+def retinanet_detection_output(
+    bboxes: list[torch.Tensor],
+    scores: list[torch.Tensor],
+    anchors: list[torch.Tensor],
+    im_info: torch.Tensor,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float,
+    nms_eta: float,
+) -> Ragged:
+    """The coarsest level is not thresholded. Labels count from 1."""
+    images = []
+    for image, info in enumerate(im_info):
+        levels = []
+        for level, (deltas, values, priors) in enumerate(zip(bboxes, scores, anchors, strict=True)):
+            flat = _array(values[image]).reshape(-1)
+            chosen = best(flat, score_threshold if level < len(scores) - 1 else 0, nms_top_k)
+            rows, labels = np.divmod(chosen, values.shape[2])
+            boxes = geometry.decoded(deltas[image][rows], priors[rows], 1) / info[2]
+            levels.append((labels, flat[chosen], _array(geometry.clipped(boxes, geometry.original_size(info), 1))))
+        labels, score, placed = map(np.concatenate, zip(*levels, strict=True))
+        classes = []
+        for label in np.unique(labels):
+            kept = survivors(placed, best(np.where(labels == label, score, -np.inf)), nms_threshold, nms_eta, 1)
+            classes.append((_rows(label + 1, score[kept], placed[kept]), kept))
+        found, positions = _merged(classes, 4)
+        order = best(found[:, 1], most=keep_top_k)
+        images.append((found[order], positions[order]))
+    return _results(images, scores[0])[0]
