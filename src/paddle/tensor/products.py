@@ -10,7 +10,7 @@ from paddle.tensor._operands import cast, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import arithmetic, basic, layout, matmul as matrices, products, reduction, unary
+from paddlewheel.ops import arithmetic, layout, matmul as matrices, products, reduction, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -59,7 +59,9 @@ def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Ten
     return reduction.sum((unary.conj(x) if x.dtype.is_complex else x) * y, axis=axis, name=name)
 
 
-def addmm(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: str | None = None) -> Tensor:
+def addmm(
+    input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: str | None = None
+) -> Tensor:
     """`beta * input + alpha * (x @ y)` for matrices."""
     return products.addmm(input, x, y, beta=beta, alpha=alpha, name=name)
 
@@ -156,4 +158,4 @@ addmm_, baddbmm_ = in_place(addmm, reshapes=True), in_place(baddbmm, reshapes=Tr
 
 def t_(input: Tensor, name: str | None = None) -> Tensor:
     """`t`, with the result written into `input`, which is returned."""
-    return update(input, lambda x: basic.assign(t(x, name)), "t_", reshapes=True)
+    return update(input, lambda x: t(x, name), "t_", reshapes=True)

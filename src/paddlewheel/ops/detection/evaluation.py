@@ -12,7 +12,7 @@ from paddlewheel.ops.detection import batches
 from paddlewheel.ops.detection.suppression import best, overlap
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.convert import Array
-from paddlewheel.values.nested import AnyValue, Ragged, split_lod
+from paddlewheel.values.nested import Ragged
 
 Verdict = tuple[float, float]
 """A detection's score, and 1 if it was right or else 0."""
@@ -48,9 +48,9 @@ def detection_map(
     detect_res: Ragged,
     label: Ragged,
     has_state: torch.Tensor | None,
-    pos_count: AnyValue,
-    true_pos: AnyValue,
-    false_pos: AnyValue,
+    pos_count: torch.Tensor | None,
+    true_pos: Ragged | None,
+    false_pos: Ragged | None,
     *,
     class_num: int,
     background_label: int = 0,
@@ -66,12 +66,14 @@ def detection_map(
         raise InvalidArgument(f"`ap_type` must be 'integral' or '11point', but it is {ap_type!r}.")
     counts = [0] * class_num
     verdicts: list[list[Verdict]] = [[] for _ in counts]
-    if has_state is not None and has_state.any() and pos_count is not None:
-        counts = split_lod(pos_count)[0].reshape(-1).tolist()
-        verdicts = [each.tolist() for each in batches.per_image(Ragged(*split_lod(true_pos)))]
+    if has_state is not None and has_state.any() and pos_count is not None and true_pos is not None:
+        counts = pos_count.reshape(-1).tolist()
+        verdicts = [each.tolist() for each in batches.per_image(true_pos)]
     truths = batches.per_image(label)
     nothing = [detect_res.data.new_zeros(0, 6)] * len(truths)
-    for found, truth in zip(batches.per_image(detect_res) if detect_res.data.shape[1] == 6 else nothing, truths, strict=True):
+    for found, truth in zip(
+        batches.per_image(detect_res) if detect_res.data.shape[1] == 6 else nothing, truths, strict=True
+    ):
         found, truth = found.numpy(force=True), truth.numpy(force=True)
         for kind in range(class_num):
             own = truth[truth[:, 0] == kind]
