@@ -69,9 +69,13 @@ class _Gradients:
     _register_backward_hook = gradients.after_accumulation
     detach = memory.detached
 
-    def backward(self: Any, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
-        """Add the gradient of this tensor's sum, weighted by `grad_tensor`, to the `.grad` of every leaf."""
-        # 1.x took a BackwardStrategy here, which only chose the order of summation.
+    def backward(
+        self: Any, grad_tensor: Tensor | None = None, retain_graph: bool = False, *, backward_strategy: Any = None
+    ) -> None:
+        """Add the gradient of this tensor's sum, weighted by `grad_tensor`, to the `.grad` of every leaf.
+
+        The `BackwardStrategy` of 1.x, which may also come first, is only a hint.
+        """
         if grad_tensor is not None and not isinstance(grad_tensor, Tensor):
             if not hasattr(grad_tensor, "sort_sum_gradient"):
                 raise Mismatch(f"`grad_tensor` must be a tensor, but got {type(grad_tensor).__name__}.")
@@ -268,7 +272,9 @@ class _Conversions:
         """The GPU's number, or -1 on the CPU."""
         return int(self.place.get_device_id()) if self.is_cuda else -1
 
-    def new_full(self: Any, size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Any:
+    def new_full(
+        self: Any, size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+    ) -> Any:
         """`paddle.full`, by default with this tensor's type and device."""
         device = device or (None if isinstance(self, Variable) else self.place)
         return creation.full(size, fill_value, dtype or self.dtype, device=device, **options)  # type: ignore[call-arg]
@@ -364,7 +370,9 @@ class _Storage:
         """Take this shape, dropping elements from the end or adding zeros there."""
         creation.check_shape(shape, "resize_")
         flat, wanted = self.detach().flatten(), math.prod(shape)
-        whole = flat[:wanted] if wanted <= self.size else manipulation.concat([flat, flat.new_zeros(wanted - self.size)])
+        whole = (
+            flat[:wanted] if wanted <= self.size else manipulation.concat([flat, flat.new_zeros(wanted - self.size)])
+        )
         memory.share(self, memory.window(whole.contiguous(), shape, None, whole.contiguous().offset))
         return self
 

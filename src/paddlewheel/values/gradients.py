@@ -33,7 +33,7 @@ def get(tensor: Tensor) -> Tensor | None:
         holder = tensor._attached
     grad = holder.grad if holder.is_leaf or holder.retains_grad else None
     if grad is None:
-        if not tensor.__dict__.get("_grad_is_zero"):
+        if not tensor._grad_is_zero:
             return None
         grad = holder.grad = torch.zeros_like(holder)
     return wrap(grad)

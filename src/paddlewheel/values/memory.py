@@ -50,6 +50,10 @@ def over_array(array: Array) -> Tensor:
     return wrap(from_numpy(array))
 
 
+def over_handle(handle: LoDTensor) -> Tensor:
+    return wrap(handle._filled())
+
+
 def to_list(tensor: Tensor) -> Any:
     return tensor._torch.tolist()
 

@@ -10,6 +10,7 @@ import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.values import shadows
 from paddlewheel.values.convert import Array, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
@@ -27,7 +28,8 @@ class Tensor:
     _attached: torch.Tensor | None = None
     _lod: LoD = ()
     _name: str | None = None
-    _wants_gradient = False  # For integer types, which PyTorch does not differentiate.
+    _wants_gradient = False  # For the types that PyTorch does not differentiate.
+    _grad_is_zero = False  # The gradient was cleared, and its zeros have not been made yet.
     persistable = False
 
     __array_priority__ = 100
@@ -71,6 +73,7 @@ class Tensor:
     def stop_gradient(self, stop: bool) -> None:
         if not self.dtype.is_inexact:
             self._wants_gradient = not stop
+            self._torch = shadows.plain(self._torch) if stop else shadows.wanting_gradient(self._torch)
         elif stop and self._torch.requires_grad:
             self._attached, self._torch = self._torch, self._torch.detach()
         elif not stop and not self._torch.requires_grad:

@@ -1,0 +1,142 @@
+"""Paddle's global flags, which can also be set as environment variables.
+
+Four of them act. The others tune Paddle's own allocator, executors and libraries, so they are only remembered.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from paddle._release import RELEASE
+from paddlewheel.backend import gpus
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Variable
+from paddlewheel.ir.binding import flatten
+from paddlewheel.values import gradients, memory
+from paddlewheel.values.tensor import Tensor
+
+_DEFAULTS: dict[str, Any] = {
+    "allocator_strategy": "auto_growth", "benchmark": False, "call_stack_level": 1, "check_nan_inf": False,
+    "check_nan_inf_level": 0, "conv_workspace_size_limit": 512, "cpu_deterministic": False,
+    "cudnn_batchnorm_spatial_persistent": False, "cudnn_deterministic": False, "cudnn_exhaustive_search": False,
+    "eager_delete_scope": True, "eager_delete_tensor_gb": 0.0, "embedding_deterministic": 0,
+    "enable_pir_api": RELEASE.is_3, "fast_eager_deletion_mode": True, "fraction_of_cpu_memory_to_use": 1.0,
+    "fraction_of_gpu_memory_to_use": 0.92, "free_idle_chunk": False, "free_when_no_cache_hit": False,
+    "inner_op_parallelism": 0, "low_precision_op_list": 0, "max_inplace_grad_add": 0,
+    "memory_fraction_of_eager_deletion": 1.0, "paddle_num_threads": 1, "retain_grad_for_all_tensor": False,
+    "selected_gpus": "", "set_to_1d": False, "sort_sum_gradient": False, "use_mkldnn": False, "use_onednn": False,
+    "use_stride_kernel": True, "use_system_allocator": False,
+}  # fmt: skip
+# Hundreds more concern these subjects. They can be set, and read once they have been.
+_TUNING = re.compile(
+    "alloc|memory|_mb|cache|cinn|prim|pir|new_ir|exe|fuse|graph|inplace|cudnn|cublas|gemm|nccl|dnn|ngraph|cuda|gpu|xpu"
+    "|npu|ipu|mlu|trt|tensorrt|rpc|communicator|autotune|flash_attn|tracer|print|log|profil|stride|kernel|thread"
+)
+
+
+def _eager_results(result: Any) -> list[Tensor]:
+    found = flatten(result if isinstance(result, tuple) else [result])
+    return [each for each in found if isinstance(each, Tensor) and not isinstance(each, Variable)]
+
+
+def _check_finite(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+    result = proceed(op, inputs, attrs)
+    for each in _eager_results(result):
+        if each.dtype.is_inexact and not np.isfinite(memory.copied(each, dtypes.complex128, "cpu", True).numpy()).all():
+            message = f"A result of {op.name}, of shape {each.shape}, holds NaN or Inf."
+            if _flags["FLAGS_check_nan_inf_level"] == 0:
+                raise PreconditionNotMet(message)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return result
+
+
+def retain_gradients(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+    """The interceptor that gives every result a `.grad`, as Paddle did until 2.4."""
+    result = proceed(op, inputs, attrs)
+    for each in _eager_results(result):
+        gradients.retain(each)
+    return result
+
+
+_INTERCEPTORS = {"FLAGS_check_nan_inf": _check_finite, "FLAGS_retain_grad_for_all_tensor": retain_gradients}
+_CUDNN = {"FLAGS_cudnn_deterministic": "deterministic", "FLAGS_cudnn_exhaustive_search": "benchmark"}
+
+
+def _parsed(name: str, text: str, like: Any) -> Any:
+    try:
+        return text.lower() in ("1", "true", "yes", "on") if isinstance(like, bool) else type(like)(text)
+    except ValueError:
+        raise InvalidArgument(f"{name} must be a number like {like}, but it is {text!r}.") from None
+
+
+class _Flags(MutableMapping[str, Any]):
+    def __init__(self) -> None:
+        self._values = {f"FLAGS_{name}": value for name, value in _DEFAULTS.items()}
+        self._intercepting = contextlib.ExitStack()
+        for name in self._values.keys() & os.environ.keys():
+            self[name] = os.environ[name]
+
+    def is_public(self, name: str) -> bool:
+        return name in self._values or (name.startswith("FLAGS_") and _TUNING.search(name) is not None)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if not self.is_public(name):
+            raise InvalidArgument(f"There is no flag named {name!r}.")
+        like = _DEFAULTS.get(name.removeprefix("FLAGS_"))
+        self._values[name] = value if like is None else _parsed(name, str(value), like)
+        if name in _CUDNN:
+            gpus.tune_cudnn(_CUDNN[name], self._values[name])
+        if name in _INTERCEPTORS:
+            self._intercepting.close()
+            for flag, interceptor in _INTERCEPTORS.items():
+                if self._values[flag]:
+                    self._intercepting.enter_context(mode.intercepting(interceptor))
+
+    def __delitem__(self, name: str) -> None:
+        raise WrongType("A flag cannot be removed.")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+_flags = _Flags()
+
+
+def global_flags() -> MutableMapping[str, Any]:
+    return _flags
+
+
+def set_flags(flags: Mapping[str, Any]) -> None:
+    """Set flags by their full names, such as "FLAGS_check_nan_inf"."""
+    if not isinstance(flags, Mapping):
+        raise WrongType(f"set_flags takes a dict, but got {type(flags).__name__}.")
+    _flags.update(flags)
+
+
+def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
+    """The values of one flag or several, by name."""
+    if not isinstance(flags, str | list | tuple):
+        raise WrongType(f"get_flags takes a name or a list of names, but got {type(flags).__name__}.")
+    names = [flags] if isinstance(flags, str) else flags
+    if unknown := [name for name in names if name not in _flags]:
+        raise InvalidArgument(f"These flags do not exist, or have no value until they are set: {unknown}.")
+    return {name: _flags[name] for name in names}
+
+
+def disable_signal_handler() -> None:
+    """No signal handler is ever installed, so none has to be removed."""

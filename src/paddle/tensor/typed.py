@@ -1,0 +1,46 @@
+"""Constructors named for an element type, and `paddle.tensor(...)`, which 3.x took over from PyTorch."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from paddle.tensor.creation import empty, to_tensor
+from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
+    "IntTensor", "LongTensor", "ShortTensor",
+]  # fmt: skip
+
+
+def _constructor(dtype: str) -> Callable[..., Tensor]:
+    def make(*args: Any, **kwargs: Any) -> Tensor:
+        """A tensor of the given data or, given integers, of that shape."""
+        if all(isinstance(arg, int) for arg in args):
+            return empty(list(args) or [0], dtype, **kwargs)
+        return tensor(*args, dtype=dtype, **kwargs)  # type: ignore[misc]
+
+    return make
+
+
+BFloat16Tensor, HalfTensor, FloatTensor, DoubleTensor = map(_constructor, ("bfloat16", "float16", "float32", "float64"))
+BoolTensor, ByteTensor, CharTensor = map(_constructor, ("bool", "uint8", "int8"))
+ShortTensor, IntTensor, LongTensor = map(_constructor, ("int16", "int32", "int64"))
+
+
+def tensor(
+    data: Any, dtype: DTypeLike | None = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
+) -> Tensor:
+    """`to_tensor` with PyTorch's arguments. `pin_memory` is only a hint."""
+    return to_tensor(data, dtype, device, not requires_grad)
+
+
+class _CallableModule(ModuleType):
+    __call__ = staticmethod(tensor)
+
+
+sys.modules["paddle.tensor"].__class__ = _CallableModule

@@ -1,0 +1,19 @@
+"""Odds and ends: nests, generated names, checks of the installation, downloads and custom operators."""
+
+from paddle._namespaces import alias, lazy
+from paddle.utils.decorators import deprecated, try_import
+from paddle.utils.layers_utils import *
+from paddlewheel.core import unique_name
+
+alias("paddle.utils.unique_name", "paddlewheel.core.unique_name")
+alias("paddle.utils.lazy_import", "paddle.utils.decorators")
+alias("paddle.utils.profiler", "paddle.fluid.profiler")
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.base.framework": "require_version",
+        "paddle.tensor.creation": "check_shape",
+        "paddle.utils.install_check": "run_check",
+    },
+)
