@@ -9,5 +9,6 @@ from paddle.nn.layer.loss import *
 from paddle.nn.layer.norm import *
 from paddle.nn.layer.padding import *
 from paddle.nn.layer.pooling import *
+from paddle.nn.layer.rnn import *
 from paddle.nn.layer.transformer import *
 from paddle.nn.layer.vision import *
