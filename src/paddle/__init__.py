@@ -9,9 +9,6 @@ import importlib
 from importlib.machinery import PathFinder as _PathFinder
 from typing import Any
 
-from paddlewheel.backend import process as _process  # It has to come before PyTorch does.
-
-# isort: split
 from paddle._release import RELEASE as _RELEASE
 from paddle.base import program_state as _program_state
 from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
@@ -20,6 +17,7 @@ from paddle.framework.dtype import *
 from paddle.framework.modes import *
 from paddle.framework.random import *
 from paddle.tensor import *
+from paddlewheel.backend import process as _process
 from paddlewheel.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from paddlewheel.ir import Program as _Program
 from paddlewheel.values.tensor import Tensor

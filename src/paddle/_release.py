@@ -48,4 +48,9 @@ def scalar(x: Result) -> Result:
     """Give a 0-d result the shape [1] where the script expects that: in a legacy program, or up to release 2.4."""
     if RELEASE.has_zero_d and not (type(x) is Variable and x.block.program.is_legacy):
         return x
-    return x if x.ndim else x.reshape([1])
+    if x.ndim:
+        return x
+    if isinstance(x, Variable) and x.op is not None and not x.persistable:
+        x.set_shape([1])  # The compiler gives a 0-d result the shape [1] where it is declared so.
+        return x
+    return x.reshape([1])

@@ -10,21 +10,23 @@ import platform
 import sys
 from pathlib import Path
 
-# OpenMP reads this once, as PyTorch loads. Its default spins for milliseconds after each kernel, and two jobs on the
-# same cores then take up to a hundred times as long as one. Fewer threads under load would change results' last bits.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-_TORCH_CAME_FIRST = "torch" in sys.modules
-
-import torch  # noqa: E402
+import torch
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def configure() -> None:
     _keep_freed_memory()
-    if not (_TORCH_CAME_FIRST or "OMP_NUM_THREADS" in os.environ or "MKL_NUM_THREADS" in os.environ):
-        torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
+    if torch.get_num_threads() > usable_cores() and not {"OMP_NUM_THREADS", "MKL_NUM_THREADS"} & set(os.environ):
+        torch.set_num_threads(usable_cores())
+    if (
+        sys.platform == "linux"
+        and torch.get_num_threads() > 1
+        and not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & set(os.environ)
+    ):
+        from paddlewheel.backend import contention  # It needs modules that only Unix has.
+
+        contention.watch()
     # oneDNN keeps a compiled kernel for each shape that it meets, 1024 of them in each of two caches.
     os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
