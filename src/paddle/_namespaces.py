@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import importlib.machinery
-import importlib.util
 import sys
 from collections.abc import Callable, Mapping
 from types import ModuleType
@@ -16,6 +15,8 @@ _ALIASES = {
     "paddle.base.unique_name": "paddlewheel.core.unique_name",
     "paddle.base.layer_helper_base": "paddle.base.layer_helper",
     "paddle.fluid.annotations": "paddle.fluid.wrapped_decorator",
+    "paddle.base.libpaddle": "paddle.base.core",
+    "paddle.fluid.core_avx": "paddle.base.core",
     "paddle.fluid.data_feed_desc": "paddle.fluid.dataset",
     "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
 }
@@ -42,7 +43,7 @@ def lazy(package: str, sources: Mapping[str, str]) -> Callable[[str], Any]:
 def _has_submodule(package: ModuleType, name: str) -> bool:
     if "__path__" not in vars(package) or not name.isidentifier() or name.startswith("__"):
         return False
-    return importlib.util.find_spec(f"{package.__name__}.{name}") is not None
+    return _exists(f"{package.__name__}.{name}")
 
 
 def alias(path: str, target: str) -> None:
@@ -52,7 +53,11 @@ def alias(path: str, target: str) -> None:
 
 def _is_file(name: str) -> bool:
     parent = importlib.import_module(name.rpartition(".")[0])
-    return importlib.machinery.PathFinder.find_spec(name, parent.__path__) is not None
+    return importlib.machinery.PathFinder.find_spec(name, vars(parent).get("__path__", [])) is not None
+
+
+def _exists(name: str) -> bool:
+    return _is_file(name) or _target(name) is not None
 
 
 def _target(name: str) -> str | None:
@@ -61,7 +66,7 @@ def _target(name: str) -> str | None:
     parent, _, last = name.rpartition(".")
     true_parent = sys.modules[parent].__name__ if parent in sys.modules else parent
     if true_parent != parent:
-        return f"{true_parent}.{last}" if importlib.util.find_spec(f"{true_parent}.{last}") else None
+        return f"{true_parent}.{last}" if _exists(f"{true_parent}.{last}") else None
     if f"{parent}." in _TWINS and not _is_file(name):
         twin = _TWINS[f"{parent}."] + last
         return twin if twin in _ALIASES or _is_file(twin) else None

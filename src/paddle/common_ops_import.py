@@ -1,16 +1,23 @@
-"""What the authors of layers and custom operators import from this path."""
+"""What Paddle's own functions import, for libraries that write theirs the same way."""
 
-from paddle._namespaces import lazy
-
-__getattr__ = lazy(
-    __name__,
-    {
-        "paddle.base": "core",
-        "paddle.base.core": "VarDesc",
-        "paddle.base.data_feeder": "check_dtype check_type check_variable_and_dtype convert_dtype",
-        "paddle.base.framework": """Variable convert_np_dtype_to_dtype_ default_main_program device_guard dygraph_only
-            in_dygraph_mode""",
-        "paddle.base.param_attr": "ParamAttr",
-        "paddle.fluid.layer_helper": "LayerHelper",
-    },
+from paddle.base import core, unique_name
+from paddle.base.data_feeder import check_dtype, check_type, check_variable_and_dtype, convert_dtype
+from paddle.base.framework import (
+    Variable,
+    _create_tensor,
+    convert_np_dtype_to_dtype_,
+    default_main_program,
+    device_guard,
+    dygraph_only,
+    in_dygraph_mode,
+    in_dynamic_or_pir_mode,
+    in_pir_mode,
 )
+from paddle.base.layer_helper import LayerHelper
+from paddle.base.param_attr import ParamAttr
+
+__all__ = [
+    "LayerHelper", "ParamAttr", "Variable", "_create_tensor", "check_dtype", "check_type", "check_variable_and_dtype",
+    "convert_dtype", "convert_np_dtype_to_dtype_", "core", "default_main_program", "device_guard", "dygraph_only",
+    "in_dygraph_mode", "in_dynamic_or_pir_mode", "in_pir_mode", "unique_name",
+]  # fmt: skip

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from paddle import _legacy_C_ops as ops
 from paddle._namespaces import lazy
 from paddle.base.descs import BlockDesc as BlockDesc, OpDesc as OpDesc, ProgramDesc as ProgramDesc, VariableView
 from paddle.base.unsupported import PARAMETER_SERVERS, refused
@@ -31,7 +32,7 @@ _Scope = Scope
 Tensor = DenseTensor = LoDTensor
 DenseTensorArray = LoDTensorArray
 VarBase = _tensor.Tensor
-eager = SimpleNamespace(Tensor=_tensor.Tensor)
+eager = SimpleNamespace(Tensor=_tensor.Tensor, ops=SimpleNamespace(legacy=ops))
 
 
 class _VarTypes(type):
@@ -150,6 +151,7 @@ __getattr__ = lazy(
         "paddle.base.compiler": "BuildStrategy ExecutionStrategy",
         "paddle.base.parallel_executor": "ParallelExecutor",
         "paddle.fluid.dygraph.base": "BackwardStrategy Tracer",
+        "paddle.fluid.dygraph.parallel": "ParallelStrategy",
         "paddle.device": """CustomPlace IPUPlace MLUPlace NPUPlace XPUPlace is_compiled_with_cinn is_compiled_with_cuda
             is_compiled_with_custom_device is_compiled_with_distribute is_compiled_with_ipu is_compiled_with_mlu
             is_compiled_with_npu is_compiled_with_rocm is_compiled_with_xpu""",

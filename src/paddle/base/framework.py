@@ -7,6 +7,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from paddle._namespaces import lazy
@@ -25,6 +26,7 @@ from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block as Block, Operation, Program, Variable
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.variable import GRAD
+from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Parameter, Tensor
 
 Operator = Operation
@@ -77,6 +79,27 @@ def convert_np_dtype_to_dtype_(np_dtype: Any) -> dtypes.DType:
 
 def dtype_is_floating(dtype: dtypes.DTypeLike) -> bool:
     return dtypes.as_dtype(dtype).is_floating_point
+
+
+class OpProtoHolder:
+    """Finds the names of an op's slots and attributes by its type."""
+
+    @classmethod
+    def instance(cls) -> OpProtoHolder:
+        return cls()
+
+    def has_op_proto(self, type: str) -> bool:
+        return registry.find(type) is not None
+
+    def get_op_proto(self, type: str) -> SimpleNamespace:
+        op, spelling = registry.lookup(type)
+        names = {
+            "inputs": [spelling.slot(port.name) for port in op.inputs],
+            "outputs": [*spelling.out, *op.writes.values(), *spelling.unused_before, *spelling.unused_after],
+            "attrs": [spelling.attribute(name).attr or name for name in op.attributes],
+        }
+        parts = {key: [SimpleNamespace(name=name) for name in each] for key, each in names.items()}
+        return SimpleNamespace(type=type, comment=op.__doc__ or "", **parts)
 
 
 def grad_var_name(var_name: str) -> str:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
-from paddlewheel.core.dtypes import Kind
+from paddlewheel.core import dtypes, randomness
+from paddlewheel.core.dtypes import DType, Kind
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, RANDOM, UNKNOWN, Legacy, Spec
 from paddlewheel.schema.spelling import Long
-from paddlewheel.values.nested import AnyValue, Ragged, Rows, offsets_of
+from paddlewheel.values.nested import AnyValue, Ragged, Rows, lengths_of, offsets_of
 
 
 @op(
@@ -71,3 +74,45 @@ def merge_selected_rows(x: AnyValue) -> AnyValue:
 )
 def get_tensor_from_selected_rows(x: AnyValue) -> torch.Tensor:
     return x.data if isinstance(x, Rows | Ragged) else x
+
+
+@op(
+    legacy=Legacy("match_matrix_tensor", out=["Out", "Tmp"]),
+    infer=lambda x, y, w: (x.shaped((UNKNOWN, 1)), Spec((UNKNOWN, 1), x.dtype, 0)),
+    lod="x",
+)
+def match_matrix_tensor(x: Ragged, y: Ragged, w: torch.Tensor, *, dim_t: int = 1) -> tuple[Ragged, torch.Tensor]:
+    if not x.lod or not y.lod or len(x.lod[0]) != len(y.lod[0]):
+        raise InvalidArgument("Both inputs need a LoD, with as many sequences in one as in the other.")
+    projected = torch.einsum("nh,htk->ntk", x.data, w)
+    pairs = zip(projected.split(lengths_of(x.lod[0])), y.data.split(lengths_of(y.lod[0])), strict=True)
+    scores = [torch.einsum("ntk,mk->tnm", left, right).reshape(-1, 1) for left, right in pairs]
+    return Ragged(torch.cat(scores), (offsets_of(map(len, scores)),)), projected.reshape(-1, 1)
+
+
+@op(legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"]), effects=RANDOM, differentiable=False)
+def tdm_sampler(
+    x: torch.Tensor,
+    travel: torch.Tensor,
+    layer: torch.Tensor,
+    *,
+    neg_samples_num_list: tuple[int, ...],
+    layer_offset_lod: tuple[int, ...],
+    output_positive: bool = True,
+    seed: int = 0,
+    dtype: DType = dtypes.int32,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """A path that ends early is padded with node 0, and all three results are zero for those layers."""
+    generator, parts = randomness.generator(x.device, seed), []
+    layers = layer.reshape(-1).split(lengths_of(layer_offset_lod))
+    for own, nodes, count in zip(travel[x.reshape(-1)].split(1, 1), layers, neg_samples_num_list, strict=True):
+        lots = torch.rand(len(own), len(nodes), generator=generator, device=x.device) - (nodes == own).float()
+        picked = torch.cat([own, nodes[lots.topk(count).indices]], 1)[:, int(not output_positive) :]
+        parts.append(torch.stack([picked, picked == own, torch.ones_like(picked)]) * (own != 0))
+    samples, labels, mask = torch.cat(parts, 2).to(dtype.torch)
+    return samples, labels, mask
+
+
+@tdm_sampler.infer
+def _(x: Spec, *tables: Spec, neg_samples_num_list: tuple[int, ...], output_positive: bool, dtype: DType) -> Any:
+    return (Spec((x.shape[0], sum(count + output_positive for count in neg_samples_num_list)), dtype),) * 3

@@ -1,21 +1,26 @@
 """The functions that 1.x networks are built from."""
 
-import importlib
-import importlib.util
-
+from paddle._namespaces import lazy
+from paddle.base import core
 from paddle.fluid.layers import nn, utils
 from paddle.fluid.layers.algebra import *
+from paddle.fluid.layers.control_flow import *
+from paddle.fluid.layers.detection import *
+from paddle.fluid.layers.distributions import *
 from paddle.fluid.layers.drawn import *
 from paddle.fluid.layers.images import *
 from paddle.fluid.layers.inputs import *
+from paddle.fluid.layers.io import *
+from paddle.fluid.layers.learning_rate_scheduler import *
 from paddle.fluid.layers.loss import *
 from paddle.fluid.layers.metric_op import *
 from paddle.fluid.layers.ops import *
+from paddle.fluid.layers.rnn import *
+from paddle.fluid.layers.sequence_lod import *
 from paddle.fluid.layers.shaping import *
+from paddle.fluid.layers.structured import *
 from paddle.fluid.layers.tensor import *
 from paddle.fluid.layers.trainable import *
+from paddlewheel.ir import Variable
 
-for _name in ("control_flow", "sequence_lod", "structured", "rnn", "io", "learning_rate_scheduler", "detection"):
-    if importlib.util.find_spec(f"{__name__}.{_name}"):
-        _module = importlib.import_module(f"{__name__}.{_name}")
-        globals().update({_each: getattr(_module, _each) for _each in _module.__all__})
+__getattr__ = lazy(__name__, {"paddle.fluid.layers.loading": "load"})

@@ -1,0 +1,17 @@
+"""What 1.x offered beside its main API."""
+
+from paddle._namespaces import alias, lazy
+
+for _name in ("memory_usage_calc", "op_frequence", "reader", "extend_optimizer"):
+    alias(f"{__name__}.{_name}", f"{__name__}.tools")
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.fluid.contrib.layers": """BasicGRUUnit BasicLSTMUnit basic_gru basic_lstm ctr_metric_bundle
+            fused_elemwise_activation fused_embedding_seq_pool match_matrix_tensor partial_concat partial_sum
+            rank_attention shuffle_batch tdm_child tdm_sampler tree_conv""",
+        "paddle.fluid.contrib.tools": """distributed_batch_reader extend_with_decoupled_weight_decay memory_usage
+            op_freq_statistic""",
+    },
+)
