@@ -10,6 +10,7 @@ import pickle
 import struct
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -28,6 +29,15 @@ def ending(checksum: int) -> bytes:
 def check_protocol(protocol: Any) -> None:
     if not isinstance(protocol, int) or not 2 <= protocol <= 4:
         raise InvalidArgument(f"The pickle protocol must be 2, 3 or 4, but got {protocol!r}.")
+
+
+@dataclass(eq=False)
+class Foreign:
+    """Is pickled as an instance of a class that only real Paddle has."""
+
+    module: str
+    name: str
+    state: dict[str, Any]
 
 
 class _Summing:
@@ -53,6 +63,11 @@ class _Pickler(pickle._Pickler):
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         obj = self._replace(obj)
+        if isinstance(obj, Foreign):
+            self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ)
+            self.save(obj.state)
+            self.write(pickle.BUILD)
+            return
         plain = isinstance(obj, np.ndarray | np.generic) and obj.dtype.kind in PLAIN_KINDS
         if not plain or id(obj) in self.memo or isinstance(obj, np.ma.MaskedArray):
             super().save(obj)  # type: ignore[misc]

@@ -1,0 +1,125 @@
+"""The state of layers, optimizers, schedules and their kin, as a checkpoint holds it.
+
+Objects have no names that survive a restart, so they are matched by class and by the order in which they were made.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from paddle.io import DistributedBatchSampler
+from paddle.nn import Layer
+from paddle.optimizer import Optimizer
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ir import Variable
+from paddlewheel.values.tensor import Parameter, Tensor, overwrite
+
+_HINT = "If the script has changed, give it a new checkpoint folder."
+
+
+def _eager(tensors: Mapping[Any, Any]) -> dict[Any, Tensor]:
+    """A program's variables are saved with their program."""
+    return {key: each for key, each in tensors.items() if isinstance(each, Tensor) and not isinstance(each, Variable)}
+
+
+def _restorer(item: Any) -> Any:
+    return getattr(item, "set_state_dict", None) or getattr(item, "load_state_dict", None)
+
+
+def has_state(item: Any) -> bool:
+    if isinstance(item, Layer):
+        return bool(_eager(item.to_static_state_dict(use_hook=False)))
+    if isinstance(item, Optimizer):
+        return bool(_eager(dict(enumerate(item._all_parameters()))))
+    return isinstance(item, DistributedBatchSampler) or (hasattr(item, "state_dict") and _restorer(item) is not None)
+
+
+def require_state(items: Iterable[Any]) -> None:
+    for item in items:
+        if not has_state(item) and not isinstance(item, Layer | Optimizer):
+            raise WrongType(f"`state` takes objects with state_dict and set_state_dict, but got {type(item).__name__}.")
+
+
+class EagerState:
+    def __init__(self, candidates: Iterable[Any]) -> None:
+        items = list({id(item): item for item in candidates}.values())
+        nested = {id(inner) for item in items if isinstance(item, Layer) for inner in item.sublayers()}
+        self.items = [item for item in items if id(item) not in nested and has_state(item)]
+
+    def _by_class(self) -> dict[str, list[Any]]:
+        groups = collections.defaultdict(list)
+        for item in self.items:
+            groups[type(item).__name__].append(item)
+        return groups
+
+    def is_sharded(self) -> bool:
+        layers = (item for item in self.items if isinstance(item, Layer))
+        return any(getattr(each, "is_distributed", False) for layer in layers for each in layer.parameters())
+
+    def _tensors(self, item: Any) -> dict[Any, Tensor]:
+        """Those of a layer, or those that an optimizer updates and no layer holds."""
+        if isinstance(item, Layer):
+            return _eager(item.to_static_state_dict(use_hook=False))
+        if not isinstance(item, Optimizer):
+            return {}
+        held = {id(each) for layer in self.items if isinstance(layer, Layer) for each in layer.parameters()}
+        return {index: each for index, each in enumerate(item._all_parameters()) if id(each) not in held}
+
+    def capture(self) -> dict[str, list[dict[str, Any]]]:
+        return {name: list(map(self._capture, group)) for name, group in self._by_class().items()}
+
+    def _capture(self, item: Any) -> dict[str, Any]:
+        state: dict[str, Any] = {"tensors": self._tensors(item)}
+        if isinstance(item, Layer):
+            state["training"] = [layer.training for layer in item.sublayers(include_self=True)]
+        elif isinstance(item, DistributedBatchSampler):
+            state["epoch"] = item.epoch
+        else:
+            state["state_dict"] = item.state_dict()
+        if isinstance(item, Optimizer) and isinstance(item._learning_rate, int | float):
+            state["learning_rate"] = item._learning_rate
+        return state
+
+    def restore(self, saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
+        """Where more objects are alive than were saved, as in a notebook, the newest ones are meant."""
+        groups, pairs = self._by_class(), []
+        if unsaved := [name for name, group in groups.items() if name not in saved and isinstance(group[0], Layer)]:
+            raise InvalidArgument(f"The checkpoint {origin} holds no {unsaved[0]}, but the script has one.", _HINT)
+        for name, states in saved.items():
+            if len(groups[name]) < len(states):
+                raise InvalidArgument(
+                    f"The checkpoint {origin} holds {len(states)} of the class {name}, "
+                    f"but the script has made {len(groups[name])} before its loop.",
+                    _HINT,
+                )
+            pairs += zip(groups[name][len(groups[name]) - len(states) :], states, strict=True)
+        for item, state in pairs:
+            _check_fit(type(item).__name__, self._tensors(item), state["tensors"], origin)
+        for item, state in pairs:
+            self._restore(item, state)
+
+    def _restore(self, item: Any, state: dict[str, Any]) -> None:
+        tensors = self._tensors(item)
+        for key in tensors.keys() & state["tensors"].keys():
+            overwrite(tensors[key], state["tensors"][key])
+        if "training" in state:
+            for layer, training in zip(item.sublayers(include_self=True), state["training"], strict=False):
+                layer.training = training
+        if "epoch" in state:
+            item.epoch = state["epoch"]
+        if "state_dict" in state:
+            _restorer(item)(state["state_dict"])
+        if "learning_rate" in state and isinstance(item._learning_rate, int | float):
+            item._learning_rate = state["learning_rate"]
+
+
+def _check_fit(owner: str, tensors: Mapping[Any, Tensor], saved: Mapping[Any, Tensor], origin: str) -> None:
+    """Parameters must agree. Buffers, such as caches, may come, go and change size during training."""
+    for key, tensor in tensors.items():
+        if isinstance(tensor, Parameter) and (key not in saved or saved[key].shape != tensor.shape):
+            found = f"the shape {saved[key].shape}" if key in saved else "no value"
+            raise InvalidArgument(
+                f"The parameter {key!r} of {owner} has the shape {tensor.shape}, but {found} in {origin}.", _HINT
+            )
