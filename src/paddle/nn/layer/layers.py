@@ -13,6 +13,7 @@ from paddle.base.parameters import new_parameter
 from paddle.nn.layer import state
 from paddle.nn.layer.members import HookRemoveHelper, add_hook
 from paddle.nn.layer.tree import LayerTree
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
@@ -38,7 +39,7 @@ class LastMode:
     training = True
 
 
-class Layer(LayerTree):
+class Layer(LayerTree, Tracked):
     """A network or a part of one. A subclass makes its parameters and sublayers in `__init__` and defines `forward`.
 
     `name_scope` starts the generated names of its parameters; by default it is the class name in snake case.

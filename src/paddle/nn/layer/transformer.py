@@ -57,7 +57,17 @@ class MultiHeadAttention(Layer):
     Cache = collections.namedtuple("Cache", ["k", "v"])
     StaticCache = collections.namedtuple("StaticCache", ["k", "v"])
 
-    def __init__(self, embed_dim: int, num_heads: int, dropout: float = 0.0, kdim: int | None = None, vdim: int | None = None, need_weights: bool = False, weight_attr: Any = None, bias_attr: Any = None) -> None:
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        need_weights: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
         super().__init__()
         if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
             raise InvalidArgument(f"`num_heads` must divide `embed_dim`, but they are {num_heads} and {embed_dim}.")
@@ -90,8 +100,17 @@ class MultiHeadAttention(Layer):
             return self.Cache(key, value)
         return self.Cache(*(paddle.zeros([size_of(key, 0), self.num_heads, 0, self.head_dim], key.dtype) for _ in "kv"))
 
-    def forward(self, query: Tensor, key: Tensor | None = None, value: Tensor | None = None, attn_mask: Tensor | None = None, cache: Any = None) -> Any:
-        q, k, v, *caches = self._prepare_qkv(query, query if key is None else key, query if value is None else value, cache)
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor | None = None,
+        value: Tensor | None = None,
+        attn_mask: Tensor | None = None,
+        cache: Any = None,
+    ) -> Any:
+        q, k, v, *caches = self._prepare_qkv(
+            query, query if key is None else key, query if value is None else value, cache
+        )
         dropout = self.dropout if self.training else 0.0
         out, weights = attend(q, k, v, attn_mask, self.head_dim**-0.5, dropout, self.need_weights)
         out = layout.transpose(out, perm=(0, 2, 1, 3))
@@ -105,18 +124,47 @@ class _Block(Layer):
 
     _attentions: tuple[str, ...]
 
-    def __init__(self, d_model: int, nhead: int, dim_feedforward: int, dropout: float = 0.1, activation: str = "relu", attn_dropout: float | None = None, act_dropout: float | None = None, normalize_before: bool = False, weight_attr: Any = None, bias_attr: Any = None, layer_norm_eps: float = 1e-05) -> None:
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int,
+        dropout: float = 0.1,
+        activation: str = "relu",
+        attn_dropout: float | None = None,
+        act_dropout: float | None = None,
+        normalize_before: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        layer_norm_eps: float = 1e-05,
+    ) -> None:
         super().__init__()
-        self._config = {"d_model": d_model, "nhead": nhead, "dim_feedforward": dim_feedforward, "dropout": dropout, "activation": activation, "attn_dropout": attn_dropout, "act_dropout": act_dropout, "normalize_before": normalize_before, "weight_attr": weight_attr, "bias_attr": bias_attr, "layer_norm_eps": layer_norm_eps}
+        self._config = {
+            "d_model": d_model,
+            "nhead": nhead,
+            "dim_feedforward": dim_feedforward,
+            "dropout": dropout,
+            "activation": activation,
+            "attn_dropout": attn_dropout,
+            "act_dropout": act_dropout,
+            "normalize_before": normalize_before,
+            "weight_attr": weight_attr,
+            "bias_attr": bias_attr,
+            "layer_norm_eps": layer_norm_eps,
+        }
         self._build(self._config)
 
     def _build(self, config: dict[str, Any]) -> None:
         width, hidden, dropout = config["d_model"], config["dim_feedforward"], config["dropout"]
         inner = {key: dropout if config[key] is None else config[key] for key in ("attn_dropout", "act_dropout")}
         steps = len(self._attentions) + 1
-        attrs = list(zip(*(_convert_param_attr_to_list(config[key], steps) for key in ("weight_attr", "bias_attr")), strict=True))
+        attrs = list(
+            zip(*(_convert_param_attr_to_list(config[key], steps) for key in ("weight_attr", "bias_attr")), strict=True)
+        )
         for name, attr in zip(self._attentions, attrs, strict=False):
-            setattr(self, name, MultiHeadAttention(width, config["nhead"], inner["attn_dropout"], None, None, False, *attr))
+            setattr(
+                self, name, MultiHeadAttention(width, config["nhead"], inner["attn_dropout"], None, None, False, *attr)
+            )
         self.linear1 = Linear(width, hidden, *attrs[-1])
         self.dropout = Dropout(inner["act_dropout"])
         self.linear2 = Linear(hidden, width, *attrs[-1])
@@ -157,10 +205,19 @@ class TransformerDecoderLayer(_Block):
 
     _attentions = ("self_attn", "cross_attn")
 
-    def forward(self, tgt: Tensor, memory: Tensor, tgt_mask: Tensor | None = None, memory_mask: Tensor | None = None, cache: Any = None) -> Any:
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        cache: Any = None,
+    ) -> Any:
         own, fixed = cache or (None, None)
         tgt, grown = self._residual(tgt, self.norm1, self.dropout1, lambda x: self.self_attn(x, x, x, tgt_mask, own))
-        tgt, _ = self._residual(tgt, self.norm2, self.dropout2, lambda x: self.cross_attn(x, memory, memory, memory_mask, fixed))
+        tgt, _ = self._residual(
+            tgt, self.norm2, self.dropout2, lambda x: self.cross_attn(x, memory, memory, memory_mask, fixed)
+        )
         tgt, _ = self._residual(tgt, self.norm3, self.dropout3, self._feed_forward)
         return tgt if cache is None else (tgt, (grown, fixed))
 
@@ -209,8 +266,17 @@ class TransformerDecoder(_Stack):
         super().__init__()
         self._stack(decoder_layer, num_layers, norm)
 
-    def forward(self, tgt: Tensor, memory: Tensor, tgt_mask: Tensor | None = None, memory_mask: Tensor | None = None, cache: Any = None) -> Any:
-        return self._through(tgt, cache, memory, *(_convert_attention_mask(each, tgt.dtype) for each in (tgt_mask, memory_mask)))
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        cache: Any = None,
+    ) -> Any:
+        return self._through(
+            tgt, cache, memory, *(_convert_attention_mask(each, tgt.dtype) for each in (tgt_mask, memory_mask))
+        )
 
     def gen_cache(self, memory: Tensor, do_zip: bool = False) -> list[Any]:
         """A pair of caches for each layer, or with `do_zip` the two kinds apart."""
@@ -230,22 +296,45 @@ def _per_stack(attr: Any) -> tuple[Any, Any]:
 class Transformer(Layer):
     """An encoder and a decoder."""
 
-    def __init__(self, d_model: int = 512, nhead: int = 8, num_encoder_layers: int = 6, num_decoder_layers: int = 6, dim_feedforward: int = 2048, dropout: float = 0.1, activation: str = "relu", attn_dropout: float | None = None, act_dropout: float | None = None, normalize_before: bool = False, weight_attr: Any = None, bias_attr: Any = None, custom_encoder: Layer | None = None, custom_decoder: Layer | None = None) -> None:
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str = "relu",
+        attn_dropout: float | None = None,
+        act_dropout: float | None = None,
+        normalize_before: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        custom_encoder: Layer | None = None,
+        custom_decoder: Layer | None = None,
+    ) -> None:
         super().__init__()
         self.d_model, self.nhead = d_model, nhead
         shared = d_model, nhead, dim_feedforward, dropout, activation, attn_dropout, act_dropout, normalize_before
         encoding, decoding = zip(_per_stack(weight_attr), _per_stack(bias_attr), strict=True)
-
-        def norm() -> Layer | None:
-            return LayerNorm(d_model) if normalize_before else None
-
         if custom_encoder is None:
-            custom_encoder = TransformerEncoder(TransformerEncoderLayer(*shared, *encoding), num_encoder_layers, norm())
+            custom_encoder = TransformerEncoder(
+                TransformerEncoderLayer(*shared, *encoding), num_encoder_layers, LayerNorm(d_model)
+            )
         if custom_decoder is None:
-            custom_decoder = TransformerDecoder(TransformerDecoderLayer(*shared, *decoding), num_decoder_layers, norm())
+            custom_decoder = TransformerDecoder(
+                TransformerDecoderLayer(*shared, *decoding), num_decoder_layers, LayerNorm(d_model)
+            )
         self.encoder, self.decoder = custom_encoder, custom_decoder
 
-    def forward(self, src: Tensor, tgt: Tensor, src_mask: Tensor | None = None, tgt_mask: Tensor | None = None, memory_mask: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        src: Tensor,
+        tgt: Tensor,
+        src_mask: Tensor | None = None,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+    ) -> Tensor:
         return self.decoder(tgt, self.encoder(src, src_mask=src_mask), tgt_mask=tgt_mask, memory_mask=memory_mask)
 
     def generate_square_subsequent_mask(self, length: int) -> Tensor:

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn
+from paddle.nn import initializer as init
+
+
+def drawn(initializer, shape):
+    return paddle.create_parameter(shape, "float32", default_initializer=initializer).numpy()
+
+
+@pytest.mark.parametrize(
+    ("initializer", "variance"),
+    [
+        (init.Normal(0, 3), 9),
+        (init.Uniform(-3, 3), 3),
+        (init.TruncatedNormal(0, 2), 4 * 0.7737),
+        (init.XavierNormal(), 2 / (270 + 540)),
+        (init.XavierUniform(gain=2), 8 / (270 + 540)),
+        (init.KaimingNormal(), 2 / 270),
+        (init.KaimingUniform(mode="fan_out"), 2 / 540),
+        (init.KaimingNormal(negative_slope=1, nonlinearity="leaky_relu"), 1 / 270),
+    ],
+)
+def test_the_variance_follows_the_formula(initializer, variance):
+    assert drawn(initializer, [60, 30, 3, 3]).var() == pytest.approx(variance, rel=0.04)
+
+
+def test_a_truncated_normal_stays_within_its_bounds():
+    values = drawn(init.TruncatedNormal(10, 0.5), [5000])
+    assert 9 <= values.min() < 9.05 and 10.95 < values.max() <= 11
+
+
+@pytest.mark.parametrize("shape", [[3, 8], [8, 3]])
+def test_an_orthogonal_matrix_has_equal_singular_values(shape):
+    np.testing.assert_allclose(np.linalg.svd(drawn(init.Orthogonal(2.0), shape))[1], 2, rtol=1e-5)
+
+
+def test_dirac_makes_a_convolution_the_identity():
+    x = paddle.randn([1, 4, 5, 5])
+    layer = nn.Conv2D(4, 4, 3, padding=1, groups=2, weight_attr=init.Dirac(2))
+    np.testing.assert_allclose(layer(x).numpy(), x.numpy(), atol=1e-6)
+
+
+def test_a_bilinear_filter_is_a_product_of_tents():
+    tent = [0.25, 0.75, 0.75, 0.25]
+    np.testing.assert_allclose(drawn(init.Bilinear(), [2, 1, 4, 4])[1, 0], np.outer(tent, tent))
+
+
+def test_a_lazy_parameter_is_filled_on_first_use():
+    with paddle.LazyGuard():
+        huge, layer = nn.Linear(10**6, 10**6), nn.Linear(2, 1, init.Constant(3.0))
+    assert huge.weight.shape == [10**6, 10**6] and not layer.weight._is_initialized()
+    layer(paddle.ones([1, 2])).backward()
+    assert (layer.weight.tolist(), layer.weight.grad.tolist()) == ([[3], [3]], [[1], [1]])
+
+
+def test_a_normalized_weight_starts_at_its_initial_value(static_mode):
+    start = np.array([[3, 0], [4, 2]], "float32")
+    weight = paddle.create_parameter([2, 2], "float32", attr=paddle.WeightNormParamAttr(1, "w", init.Assign(start)))
+    executor = paddle.static.Executor()
+    executor.run(paddle.static.default_startup_program())
+    value, lengths = executor.run(fetch_list=[weight, "w_g"])
+    np.testing.assert_allclose(value, start, rtol=1e-6)
+    np.testing.assert_allclose(lengths, [[5, 2]])
