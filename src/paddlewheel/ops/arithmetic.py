@@ -116,3 +116,17 @@ def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     if x.is_floating_point() or y.is_floating_point() or x.is_complex() or y.is_complex():
         return torch.div(x, y)
     return torch.div(x, y, rounding_mode="trunc")
+
+
+@divide.gradient
+def _(
+    x_shape: torch.Size,
+    y: torch.Tensor,
+    out: torch.Tensor,
+    out_grad: torch.Tensor,
+    *,
+    axis: int,
+    wanted: tuple[bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    grad = out_grad / y.reshape(aligned_shapes(x_shape, y.shape, axis)[1])
+    return _reduced((grad if wanted[0] else None, -grad * out if wanted[1] else None), x_shape, y.shape, axis)
