@@ -31,6 +31,11 @@ def download(url: str, module_name: str, md5sum: str, save_name: str | None = No
     return str(cached(url, os.path.join(DATA_HOME, module_name), md5sum, name=save_name))
 
 
+def located(path: str | None, url: str, module_name: str, md5sum: str, fetch: bool = True) -> str:
+    """The file that the caller names, or else the one in the cache."""
+    return os.fspath(path or cached(url, os.path.join(DATA_HOME, module_name), md5sum, download=fetch))
+
+
 def split(
     reader: Reader, line_count: int, suffix: str = "%05d.pickle", dumper: Callable[[Any, IO[bytes]], Any] = pickle.dump
 ) -> None:

@@ -22,15 +22,16 @@ EMB_URL, EMB_MD5 = f"{_HOME}%2Femb", "bf436eb0faa1f6f9103017f8be57cdb7"
 UNK_IDX = 0
 
 
-def _entries(url: str, md5: str) -> list[str]:
-    return [line.strip() for line in Path(common.download(url, "conll05st", md5)).read_text("utf-8").splitlines()]
+def _entries(path: str | None, url: str, md5: str) -> list[str]:
+    text = Path(common.located(path, url, "conll05st", md5)).read_text("utf-8-sig")
+    return [line.strip() for line in text.splitlines()]
 
 
-def get_dict() -> tuple[dict[str, int], dict[str, int], dict[str, int]]:
+def get_dict(*, words_path: str | None = None, verbs_path: str | None = None, tags_path: str | None = None) -> tuple[dict[str, int], dict[str, int], dict[str, int]]:
     """Ids for words, verbs and IOB tags. The roles are in alphabetical order."""
-    roles = sorted({tag[2:] for tag in _entries(TRGDICT_URL, TRGDICT_MD5) if tag.startswith(("B-", "I-"))})
+    roles = sorted({tag[2:] for tag in _entries(tags_path, TRGDICT_URL, TRGDICT_MD5) if tag.startswith(("B-", "I-"))})
     tags = [*(f"{mark}-{role}" for role in roles for mark in "BI"), "O"]
-    words, verbs = _entries(WORDDICT_URL, WORDDICT_MD5), _entries(VERBDICT_URL, VERBDICT_MD5)
+    words, verbs = _entries(words_path, WORDDICT_URL, WORDDICT_MD5), _entries(verbs_path, VERBDICT_URL, VERBDICT_MD5)
     return common.numbered(words), common.numbered(verbs), common.numbered(tags)
 
 
@@ -39,9 +40,9 @@ def get_embedding() -> str:
     return common.download(EMB_URL, "conll05st", EMB_MD5)
 
 
-def _sentences(kind: str) -> list[list[list[str]]]:
+def _sentences(kind: str, path: str | None) -> list[list[list[str]]]:
     """The rows of each sentence, cut into columns."""
-    path = common.download(DATA_URL, "conll05st", DATA_MD5)
+    path = common.located(path, DATA_URL, "conll05st", DATA_MD5)
     text = gzip.decompress(b"".join(common.lines(path, f"test.wsj.{kind}.gz"))).decode()
     return [list(rows) for filled, rows in itertools.groupby(map(str.split, text.splitlines()), bool) if filled]
 
@@ -57,15 +58,15 @@ def _tags(brackets: Sequence[str]) -> Iterator[str]:
             role = None
 
 
-def test() -> Reader:
+def test(*, path: str | None = None, dicts: Sequence[dict[str, int]] | None = None) -> Reader:
     """For each verb of each sentence, nine sequences of ids.
 
     They are the words, each of the five words around the verb, the verb, a mark on those five, and the tags.
     """
-    word_ids, verb_ids, tag_ids = get_dict()
+    word_ids, verb_ids, tag_ids = dicts or get_dict()
 
     def read() -> Iterator[tuple[list[int], ...]]:
-        for rows, properties in zip(_sentences("words"), _sentences("props"), strict=True):
+        for rows, properties in zip(_sentences("words", path), _sentences("props", path), strict=True):
             verbs, *columns = zip(*properties, strict=True)
             padded: list[Any] = ["bos", "bos", *(row[0] for row in rows), "eos", "eos"]
             ids = [word_ids.get(word, UNK_IDX) for word in padded]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,12 @@ class MovieInfo:
     index: int
     categories: list[str]
     title: str
+    catalogue: Catalogue = field(repr=False, compare=False)
 
     def value(self) -> list[Any]:
         """The ids of the movie, its categories and its title's words."""
-        words = [get_movie_title_dict()[word] for word in self.title.lower().split()]
-        return [self.index, [movie_categories()[category] for category in self.categories], words]
+        words = [self.catalogue.title_words[word] for word in self.title.lower().split()]
+        return [self.index, [self.catalogue.categories[category] for category in self.categories], words]
 
 
 @dataclass
@@ -46,35 +47,54 @@ class UserInfo:
         return [self.index, int(not self.is_male), self.age, self.job_id]
 
 
-def _records(table: str) -> list[list[str]]:
-    with zipfile.ZipFile(common.download(URL, "movielens", MD5)) as archive:
-        return [line.decode("latin-1").split("::") for line in archive.read(f"ml-1m/{table}.dat").splitlines()]
+class Catalogue:
+    """The movies and users in an archive. Categories and the words of titles are numbered in alphabetical order."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.movies = {
+            int(id_): MovieInfo(int(id_), kinds.split("|"), name.rpartition("(")[0], self)
+            for id_, name, kinds in self._records("movies")
+        }
+        self.users = {
+            int(id_): UserInfo(int(id_), gender == "M", age_table.index(int(age)), int(job))
+            for id_, gender, age, job, _ in self._records("users")
+        }
+        movies = self.movies.values()
+        self.title_words = common.numbered(sorted({word for movie in movies for word in movie.title.lower().split()}))
+        self.categories = common.numbered(sorted({category for movie in movies for category in movie.categories}))
+
+    def _records(self, table: str) -> list[list[str]]:
+        with zipfile.ZipFile(self.path) as archive:
+            return [line.decode("latin-1").split("::") for line in archive.read(f"ml-1m/{table}.dat").splitlines()]
+
+    def ratings(self, is_test: bool, rand_seed: int = 0, test_ratio: float = 0.1) -> Iterator[list[Any]]:
+        records = self._records("ratings")
+        draws = np.random.RandomState(rand_seed).random_sample(len(records))
+        for (user, movie, stars, _), draw in zip(records, draws, strict=True):
+            if (draw < test_ratio) == is_test:
+                yield [*self.users[int(user)].value(), *self.movies[int(movie)].value(), [float(stars) * 2 - 5]]
 
 
 @functools.cache
+def _catalogue() -> Catalogue:
+    return Catalogue(common.download(URL, "movielens", MD5))
+
+
 def movie_info() -> dict[int, MovieInfo]:
-    movies = (MovieInfo(int(id_), kinds.split("|"), name.rpartition("(")[0]) for id_, name, kinds in _records("movies"))
-    return {movie.index: movie for movie in movies}
+    return _catalogue().movies
 
 
-@functools.cache
 def user_info() -> dict[int, UserInfo]:
-    return {
-        int(id_): UserInfo(int(id_), gender == "M", age_table.index(int(age)), int(job))
-        for id_, gender, age, job, _ in _records("users")
-    }
+    return _catalogue().users
 
 
-@functools.cache
 def get_movie_title_dict() -> dict[str, int]:
-    """Ids for the words of titles, in alphabetical order."""
-    return common.numbered(sorted({word for movie in movie_info().values() for word in movie.title.lower().split()}))
+    return _catalogue().title_words
 
 
-@functools.cache
 def movie_categories() -> dict[str, int]:
-    """Ids for the categories, in alphabetical order."""
-    return common.numbered(sorted({category for movie in movie_info().values() for category in movie.categories}))
+    return _catalogue().categories
 
 
 def max_movie_id() -> int:
@@ -89,22 +109,11 @@ def max_job_id() -> int:
     return max(user.job_id for user in user_info().values())
 
 
-def _reader(is_test: bool, rand_seed: int = 0, test_ratio: float = 0.1) -> Reader:
-    def read() -> Iterator[list[Any]]:
-        records = _records("ratings")
-        draws = np.random.RandomState(rand_seed).random_sample(len(records))
-        for (user, movie, stars, _), draw in zip(records, draws, strict=True):
-            if (draw < test_ratio) == is_test:
-                yield [*user_info()[int(user)].value(), *movie_info()[int(movie)].value(), [float(stars) * 2 - 5]]
-
-    return read
-
-
 def train(**kwargs: Any) -> Reader:
     """A user's four ids, a movie's three, and the rating from -3 to 5. Takes `rand_seed` and `test_ratio`."""
-    return _reader(False, **kwargs)
+    return lambda: _catalogue().ratings(False, **kwargs)
 
 
 def test(**kwargs: Any) -> Reader:
     """The ratings that `train` leaves out."""
-    return _reader(True, **kwargs)
+    return lambda: _catalogue().ratings(True, **kwargs)

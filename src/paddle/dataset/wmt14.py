@@ -18,8 +18,9 @@ UNK_IDX = 2
 _LONGEST = 80
 
 
-def _lines(ending: str) -> Iterator[str]:
-    return (line.decode().strip() for line in common.lines(common.download(URL_TRAIN, "wmt14", MD5_TRAIN), ending))
+def _lines(ending: str, path: str | None) -> Iterator[str]:
+    path = common.located(path, URL_TRAIN, "wmt14", MD5_TRAIN)
+    return (line.decode().strip() for line in common.lines(path, ending))
 
 
 def encoded(source: str, target: str, source_ids: Mapping[str, int], target_ids: Mapping[str, int]) -> Any:
@@ -31,16 +32,16 @@ def encoded(source: str, target: str, source_ids: Mapping[str, int], target_ids:
     return first, second[:-1], second[1:]
 
 
-def get_dict(dict_size: int, reverse: bool = True) -> tuple[Any, ...]:
+def get_dict(dict_size: int, reverse: bool = True, *, path: str | None = None) -> tuple[Any, ...]:
     """The source's and the target's first `dict_size` words by id or, without `reverse`, the ids by word."""
-    found = (common.numbered(itertools.islice(_lines(f"{side}.dict"), dict_size)) for side in ("src", "trg"))
+    found = (common.numbered(itertools.islice(_lines(f"{side}.dict", path), dict_size)) for side in ("src", "trg"))
     return tuple(map(common.inverted, found) if reverse else found)
 
 
-def _reader(part: str, dict_size: int) -> Reader:
+def _reader(part: str, dict_size: int, path: str | None) -> Reader:
     def read() -> Iterator[Any]:
-        source_ids, target_ids = get_dict(dict_size, reverse=False)
-        for pair in (line.split("\t") for line in _lines(f"{part}/{part}") if line.count("\t") == 1):
+        source_ids, target_ids = get_dict(dict_size, reverse=False, path=path)
+        for pair in (line.split("\t") for line in _lines(f"{part}/{part}", path) if line.count("\t") == 1):
             sample = encoded(pair[0], pair[1], source_ids, target_ids)
             if len(sample[0]) <= _LONGEST and len(sample[1]) <= _LONGEST + 1:
                 yield sample
@@ -48,14 +49,14 @@ def _reader(part: str, dict_size: int) -> Reader:
     return read
 
 
-def train(dict_size: int) -> Reader:
+def train(dict_size: int, *, path: str | None = None) -> Reader:
     """For each pair of up to 80 words: the source's ids, the target's, and the target's next ones."""
-    return _reader("train", dict_size)
+    return _reader("train", dict_size, path)
 
 
-def test(dict_size: int) -> Reader:
-    return _reader("test", dict_size)
+def test(dict_size: int, *, path: str | None = None) -> Reader:
+    return _reader("test", dict_size, path)
 
 
-def gen(dict_size: int) -> Reader:
-    return _reader("gen", dict_size)
+def gen(dict_size: int, *, path: str | None = None) -> Reader:
+    return _reader("gen", dict_size, path)

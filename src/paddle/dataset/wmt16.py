@@ -24,36 +24,36 @@ def fetch() -> None:
     common.download(DATA_URL, "wmt16", DATA_MD5)
 
 
-def _pairs(part: str) -> Iterator[dict[str, str]]:
-    lines = common.lines(common.download(DATA_URL, "wmt16", DATA_MD5), f"wmt16/{part}")
+def _pairs(part: str, path: str | None) -> Iterator[dict[str, str]]:
+    lines = common.lines(common.located(path, DATA_URL, "wmt16", DATA_MD5), f"wmt16/{part}")
     columns = (line.decode().strip().split("\t") for line in lines)
     return (dict(zip(_SIZES, pair, strict=True)) for pair in columns if len(pair) == 2)
 
 
-def get_dict(lang: str, dict_size: int, reverse: bool = False) -> dict[Any, Any]:
+def get_dict(lang: str, dict_size: int, reverse: bool = False, *, path: str | None = None) -> dict[Any, Any]:
     """Ids for three marks and then the commonest words of "en" or "de". With `reverse`, the words by id."""
     require_choice(lang, _SIZES, "lang")
-    counts = collections.Counter(word for pair in _pairs("train") for word in pair[lang].split())
+    counts = collections.Counter(word for pair in _pairs("train", path) for word in pair[lang].split())
     words = [START_MARK, END_MARK, UNK_MARK, *(word for word, _ in counts.most_common())]
     ids = common.numbered(words[: min(dict_size, _SIZES[lang])])
     return common.inverted(ids) if reverse else ids
 
 
-def _reader(part: str, source_size: int, target_size: int, source: str) -> Reader:
+def _reader(part: str, source_size: int, target_size: int, source: str, path: str | None) -> Reader:
     require_choice(source, _SIZES, "src_lang")
     (target,) = _SIZES.keys() - {source}
-    ids = get_dict(source, source_size), get_dict(target, target_size)
-    return lambda: (wmt14.encoded(pair[source], pair[target], *ids) for pair in _pairs(part))
+    ids = get_dict(source, source_size, path=path), get_dict(target, target_size, path=path)
+    return lambda: (wmt14.encoded(pair[source], pair[target], *ids) for pair in _pairs(part, path))
 
 
-def train(src_dict_size: int, trg_dict_size: int, src_lang: str = "en") -> Reader:
+def train(src_dict_size: int, trg_dict_size: int, src_lang: str = "en", *, path: str | None = None) -> Reader:
     """For each pair: the source's ids, the target's, and the target's next ones."""
-    return _reader("train", src_dict_size, trg_dict_size, src_lang)
+    return _reader("train", src_dict_size, trg_dict_size, src_lang, path)
 
 
-def test(src_dict_size: int, trg_dict_size: int, src_lang: str = "en") -> Reader:
-    return _reader("test", src_dict_size, trg_dict_size, src_lang)
+def test(src_dict_size: int, trg_dict_size: int, src_lang: str = "en", *, path: str | None = None) -> Reader:
+    return _reader("test", src_dict_size, trg_dict_size, src_lang, path)
 
 
-def validation(src_dict_size: int, trg_dict_size: int, src_lang: str = "en") -> Reader:
-    return _reader("val", src_dict_size, trg_dict_size, src_lang)
+def validation(src_dict_size: int, trg_dict_size: int, src_lang: str = "en", *, path: str | None = None) -> Reader:
+    return _reader("val", src_dict_size, trg_dict_size, src_lang, path)
