@@ -1,0 +1,40 @@
+"""Exporting to ONNX. It needs the `onnx` extra."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from paddle.jit.saving import exported
+from paddlewheel.core import places
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.formats import atomic
+from paddlewheel.formats.model import split_prefix
+from paddlewheel.runtime import sampling
+from paddlewheel.runtime.predictor import CompiledModel
+
+__all__ = ["export"]
+
+
+def export(
+    layer: Any, path: Any, input_spec: Sequence[Any] | None = None, opset_version: int = 9, **configs: Any
+) -> None:
+    """Write a layer or a function to `path` plus `.onnx`, once ONNX Runtime has given the same results for it.
+
+    `input_spec` and `output_spec` are as for `paddle.jit.save`. `opset_version` is the least: the file has 17 or more.
+    """
+    from paddlewheel.runtime.onnx_server import OnnxModel
+
+    if unknown := configs.keys() - {"output_spec", "enable_onnx_checker"}:
+        raise InvalidArgument(f"onnx.export takes output_spec and enable_onnx_checker, but got {sorted(unknown)}.")
+    folder, name = split_prefix(path)
+    model = exported(layer, input_spec, output_spec=configs.get("output_spec"))["forward"]
+    converted = OnnxModel(model, opset=opset_version)
+    try:
+        if configs.get("enable_onnx_checker", True):
+            sampling.require_same_results(converted, CompiledModel(model, places.CPUPlace(), ()), {})
+    except sampling.NoSample as error:
+        warnings.warn(f"The ONNX model is written unchecked. {error}", stacklevel=2)
+    with atomic.writing(folder / f"{name}.onnx") as file:
+        file.write(converted.content)

@@ -1,0 +1,87 @@
+"""The `paddlewheel` command. Each subcommand is a module with a `main`, which is imported only when it is chosen."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+import paddlewheel
+from paddlewheel.core.errors import EnforceNotMet
+
+_MODEL = "a folder, a prefix, or either of a model's files"
+
+
+def _shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    if not name or not all(size.strip().isdecimal() for size in sizes.split(",")):
+        raise argparse.ArgumentTypeError(f"expected a name and sizes, as in x=1,3,224,224, but got {text!r}")
+    return name, [int(size) for size in sizes.split(",")]
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, but got {text!r}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="paddlewheel", description="Run, check and convert PaddlePaddle projects.")
+    parser.add_argument("--version", action="version", version=f"paddlewheel {paddlewheel.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False)
+        added.set_defaults(module=module)
+        return added
+
+    run = command("run", "running", "run a script on Paddlewheel, even where Paddle is installed too")
+    run.add_argument("--as", dest="release", choices=["1.8", "2.4", "2.6", "3.3"], help="the release to answer as")
+    run.add_argument("--checkpoint", metavar="DIR_OR_URL", help="save training there, and resume from it")
+    run.add_argument("-m", dest="as_module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
+    run.add_argument("script", nargs=argparse.REMAINDER, help="a script to run, and its arguments")
+
+    check = command("check", "checking", "list what a project uses that is not supported, without running it")
+    check.add_argument("path", help="a folder, a script, a notebook or a model file")
+
+    inspect = command("inspect", "inspecting", "describe a saved model")
+    inspect.add_argument("--graph", metavar="FILE", help="draw the graph into a .svg or .html file")
+
+    convert = command("convert", "converting", "write a model in another format, and check the result")
+    convert.add_argument("--to", required=True, choices=["pdmodel", "json", "onnx", "safetensors"])
+    convert.add_argument("-o", "--output", default="converted/model", help="a prefix (default: %(default)s)")
+    convert.add_argument("--force", action="store_true", help="replace files that exist")
+    convert.add_argument("--no-check", action="store_true", help="for a model that cannot run on made-up inputs")
+
+    bench = command("bench", "benchmarking", "time a model on random inputs")
+    bench.add_argument("--runs", type=_count, default=30, help="timed runs (default: %(default)s)")
+    bench.add_argument("--threads", type=_count, help="default: as many as PyTorch chooses")
+    bench.add_argument(
+        "--peer", metavar="PYTHON", action="append", default=[], help="an interpreter with Paddle 2 or 3"
+    )
+
+    for each in (inspect, convert, bench):
+        each.add_argument("model", help=_MODEL)
+        each.add_argument("--params", metavar="FILE", help="the combined parameters, if they have an unusual name")
+    for each in (convert, bench):
+        each.add_argument("--shape", type=_shape, action="append", default=[], help="of an input, as in x=1,3,224,224")
+    for each in (check, inspect, bench):
+        each.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status: 0, 1 if `check` found something, or 2 if the command could not do its work."""
+    options = _parser().parse_args(argv)
+    try:
+        return int(importlib.import_module(f"{__name__}.{options.module}").main(options))
+    except (EnforceNotMet, OSError) as error:
+        print(f"paddlewheel: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if error.name not in ("onnx", "onnxruntime"):
+            raise
+        print(
+            f"paddlewheel: this needs {error.name}. Install it with: pip install 'paddlewheel[onnx]'", file=sys.stderr
+        )
+    return 2

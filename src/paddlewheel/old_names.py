@@ -1,0 +1,35 @@
+"""Names that Python and NumPy had in the time of an old Paddle release, and that its scripts use."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc
+import time
+from typing import Any
+
+_ABSTRACT = """Callable Container Hashable Iterable Iterator Mapping MutableMapping MutableSequence MutableSet Sequence
+    Set Sized"""
+_NUMPY_1 = {
+    "float_": "float64", "complex_": "complex128", "string_": "bytes_", "unicode_": "str_", "Inf": "inf", "NaN": "nan",
+    "Infinity": "inf", "infty": "inf", "NAN": "nan", "product": "prod", "cumproduct": "cumprod", "alltrue": "all",
+    "sometrue": "any", "round_": "round", "mat": "asmatrix", "row_stack": "vstack",
+}  # fmt: skip
+_BUILT_IN = {"int": int, "float": float, "bool": bool, "complex": complex, "object": object, "str": str, "long": int}
+
+
+def _supply(module: Any, names: dict[str, Any]) -> None:
+    for name, value in names.items():
+        vars(module).setdefault(name, value)
+
+
+def restore(release: str) -> None:
+    """Put back what is missing for scripts of this release, a value of `PADDLEWHEEL_AS`. Nothing is replaced."""
+    if release not in ("1.8", "2.4", "2.6"):
+        return
+    import numpy
+
+    _supply(numpy, {old: getattr(numpy, new) for old, new in _NUMPY_1.items()})
+    if release != "2.6":
+        _supply(numpy, {**_BUILT_IN, "unicode": str, "asscalar": lambda array: array.item()})
+        _supply(collections, {name: getattr(collections.abc, name) for name in _ABSTRACT.split()})
+        _supply(time, {"clock": time.process_time})

@@ -1,0 +1,39 @@
+"""Serving a model through ONNX Runtime. Importing this needs the `onnx` extra."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import onnxruntime
+
+from paddlewheel.core import places
+from paddlewheel.core.errors import KernelError, Unimplemented
+from paddlewheel.formats import onnx_export
+from paddlewheel.formats.model import Model
+from paddlewheel.runtime.predictor import Server
+from paddlewheel.values.convert import from_numpy, to_numpy
+from paddlewheel.values.nested import TensorArray, split_lod
+
+
+class OnnxModel(Server):
+    """`content` is the ONNX file. ONNX Runtime holds inputs to the sizes that the model was saved with."""
+
+    def __init__(self, model: Model, threads: int | None = None, opset: int = onnx_export.OPSET) -> None:
+        super().__init__(model, places.CPUPlace())
+        self.content: bytes = onnx_export.convert(model, opset).SerializeToString()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads or 0, 4
+        try:
+            self._session = onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # Its errors have no common base.
+            raise Unimplemented(f"ONNX Runtime cannot load {model.origin}: {error}") from None
+
+    def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+        given = zip(self.input_names, self.checked(feeds), strict=True)
+        arrays = {name: to_numpy(split_lod(value)[0], copy=False) for name, value in given if value is not None}
+        try:
+            results = self._session.run(None, arrays)
+        except Exception as error:
+            raise KernelError(f"In ONNX Runtime: {error}") from None
+        return [TensorArray(map(from_numpy, each)) if isinstance(each, list) else from_numpy(each) for each in results]

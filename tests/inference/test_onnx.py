@@ -1,0 +1,104 @@
+"""Exported files are run by ONNX Runtime itself, at a batch size that the export never saw."""
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import inference, nn
+from paddle.nn import functional as F
+from paddle.static import InputSpec
+
+onnxruntime = pytest.importorskip("onnxruntime")
+
+UNARY = """abs acos asin asinh atan atanh ceil cos cosh erf exp floor reciprocal sign sin sinh tan tanh square round
+    isnan isinf argmax argmin argsort cumsum mean sum max min prod amax amin logsumexp tril triu flatten shape numel
+    zeros_like"""
+ACTIVATIONS = """relu relu6 sigmoid softsign silu swish mish softplus elu selu leaky_relu hardsigmoid hardtanh hardswish
+    gelu softmax log_softmax"""
+BINARY = "add subtract multiply divide maximum minimum equal not_equal less_than less_equal greater_than remainder"
+
+
+def elementwise(x):
+    whole = (x * 9).astype("int64")
+    return (
+        [getattr(paddle, name)(x) for name in UNARY.split()]
+        + [getattr(F, name)(x * 8) for name in ACTIVATIONS.split()]
+        + [getattr(paddle, name)(x, x[:, :1].cos()) for name in BINARY.split()]
+        + [F.gelu(x, True), x.clip(max=0.1), x.abs() ** 1.5, x.abs().rsqrt(), 1 - 2 * x, whole // 4, whole % 4]
+        + [paddle.where(paddle.logical_or(x > 0.5, x < 0), x, -x), (x > 0).any(1), x.sum([1, 3], keepdim=True)]
+        + [*x.topk(2, axis=1), x.norm(2, axis=1), paddle.matmul(x, x, transpose_y=True), F.one_hot(whole.abs(), 10)]
+    )
+
+
+def moving(x):
+    count, index = x.shape[0], paddle.to_tensor([2, 0])
+    return [
+        x.reshape([count, -1, 0]), x.transpose([0, 2, 3, 1]), x.flatten(1, 2), x.unsqueeze([0, -1]).squeeze(0),
+        x[-1], x[count - 1, 1:, ::2], x[:, ::-1], x.flip([1, 2]), x.roll([1, -2], [1, 3]), x.tile([2, 1]),
+        *x.split([1, -1], 1), *x.split(2, 2), *x.unbind(1), paddle.concat([x, x], -1), paddle.stack([x, x], 2),
+        x[:, :1].expand([-1, 3, -1, -1]), x.gather(index, 1), x.index_select(index, 2), paddle.arange(count),
+        paddle.full([count, 2], 1.5), paddle.nonzero(x > 0), x.masked_select(x > 0), *paddle.meshgrid(index, index),
+        F.pad(x, [1, 2, 0, 1], "reflect"), F.pad(x, [0, 0, 1, 0, 0, 2, 0, 0], value=3.0), F.pixel_shuffle(x, 2),
+    ]  # fmt: skip
+
+
+def resizing(x):
+    return [
+        F.interpolate(x, mode=mode, **target, **options)
+        for target in ({"scale_factor": 2}, {"scale_factor": 1.3}, {"size": [5, x.shape[0] + 8]})
+        for mode, options in [
+            ("nearest", {}), ("bicubic", {}), ("bilinear", {}), ("bilinear", {"align_mode": 1}),
+            ("bilinear", {"align_corners": True}),
+        ]
+    ]  # fmt: skip
+
+
+def deciding(x):
+    kept, total = [], x[0]
+    for row in x:
+        total = total + row if row.mean() > 0 else total * 0.5
+        kept.append(total)
+    return paddle.stack(kept), kept[0]
+
+
+class Layers(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.images = nn.LayerList([
+            nn.Conv2D(4, 6, 3, 2, "SAME", groups=2), nn.Conv2D(6, 2, 2, padding=[0, 1, 1, 0], data_format="NHWC"),
+            nn.Conv2DTranspose(4, 2, 3, 2, 1, 1), nn.BatchNorm2D(4), nn.GroupNorm(2, 4), nn.InstanceNorm2D(4),
+            nn.LayerNorm([6, 6]), nn.PReLU(4), nn.MaxPool2D(3, 2, ceil_mode=True), nn.AvgPool2D(3, 1, 1),
+            nn.AvgPool2D(3, 1, 1, exclusive=False), nn.AdaptiveAvgPool2D(1), nn.AdaptiveAvgPool2D([2, 3]),
+            nn.Dropout(0.3, mode="downscale_in_infer"), nn.Linear(6, 2),
+        ])  # fmt: skip
+        self.sequences = nn.LayerList([nn.LSTM(6, 3, 2, "bidirect"), nn.GRU(6, 3), nn.SimpleRNN(6, 3)])
+        self.encoder, self.words = nn.TransformerEncoderLayer(6, 2, 8), nn.Embedding(10, 3, padding_idx=1)
+        for parameter in self.parameters():
+            parameter.set_value(paddle.uniform(parameter.shape))
+
+    def forward(self, x):
+        outs = [layer(x) for layer in self.images] + [layer(x[:, 0]) for layer in self.sequences]
+        return paddle.utils.flatten([outs, self.encoder(x[:, 0]), self.words((x.abs() * 9).astype("int64"))])
+
+
+@pytest.mark.parametrize("function", [elementwise, moving, resizing, deciding, Layers])
+def test_onnx_runtime_gives_the_eager_results(function, tmp_path):
+    function = function().eval() if function is Layers else function
+    paddle.onnx.export(function, tmp_path / "model", [InputSpec([None, 4, 6, 6], name="x")], enable_onnx_checker=False)
+    x = np.random.uniform(-1, 1, (3, 4, 6, 6)).astype("float32")
+    results = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
+    for index, (got, want) in enumerate(zip(results, function(paddle.to_tensor(x)), strict=True)):
+        np.testing.assert_allclose(got, want.numpy(), rtol=1e-4, atol=1e-4, strict=True, err_msg=f"output {index}")
+
+
+def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
+    with pytest.raises(NotImplementedError, match="digamma, lgamma"):
+        paddle.onnx.export(lambda x: x.lgamma().digamma(), tmp_path / "model", [InputSpec([2])])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_predictor_can_run_in_onnx_runtime(tmp_path):
+    paddle.jit.save(lambda x: x * 2 + 1, tmp_path / "model", [InputSpec([None])])
+    config = inference.Config(tmp_path)
+    config.enable_onnxruntime()
+    assert inference.create_predictor(config).run([paddle.to_tensor([1.0, 2.0])])[0].tolist() == [3, 5]
