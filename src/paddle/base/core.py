@@ -11,6 +11,7 @@ from paddle import _legacy_C_ops as ops
 from paddle._namespaces import lazy
 from paddle.base.descs import BlockDesc as BlockDesc, OpDesc as OpDesc, ProgramDesc as ProgramDesc, VariableView
 from paddle.base.unsupported import PARAMETER_SERVERS, refused
+from paddle.framework.flags import global_flags
 from paddle.framework.random import Generator
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import EnforceNotMet as EnforceNotMet, EOFException as EOFException
@@ -28,7 +29,7 @@ from paddlewheel.schema import registry
 from paddlewheel.values import tensor as _tensor
 from paddlewheel.values.handles import LoDTensor, LoDTensorArray, SelectedRows as SelectedRows
 
-_Scope = Scope
+_Scope, globals = Scope, global_flags
 Tensor = DenseTensor = LoDTensor
 DenseTensorArray = LoDTensorArray
 VarBase = _tensor.Tensor

@@ -15,6 +15,7 @@ from paddle._release import RELEASE
 from paddle.base import descs as descs
 from paddle.base.legacy import Function
 from paddle.base.unsupported import VENDOR_DEVICES, refused
+from paddle.framework.flags import global_flags
 from paddle.framework.modes import (
     in_dynamic_mode as in_dygraph_mode,
     in_dynamic_or_pir_mode as in_dynamic_or_pir_mode,
@@ -35,7 +36,7 @@ GRAD_VAR_SUFFIX, EMPTY_VAR_NAME = GRAD, EMPTY
 
 default_main_program, default_startup_program = mode.main_program, mode.startup_program
 switch_main_program, switch_startup_program = mode.switch_main_program, mode.switch_startup_program
-program_guard = mode.program_guard
+program_guard, _global_flags = mode.program_guard, global_flags
 _non_static_mode = _in_eager_mode = _in_eager_without_dygraph_check = in_dygraph_mode
 
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from paddle.base import framework, spelled
-from paddle.base.initializer import Constant, Initializer
+from paddle.base.initializer import Initializer
 from paddle.base.legacy import choose_mode
-from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
+from paddle.base.param_attr import ParamAttr
 from paddle.base.parameters import new_parameter, new_state
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import arithmetic, basic, reduction, unary
+from paddlewheel.ops import arithmetic, basic
 from paddlewheel.values.tensor import Tensor
 
 
@@ -26,30 +25,10 @@ def layer_scope(kind: str, name: str | None = None) -> contextlib.AbstractContex
     return mode.named(kind, name or unique_name.generate(kind))
 
 
-def _length(weight: Tensor, dim: int | None) -> Tensor:
-    axes = [axis for axis in range(weight.ndim) if dim is None or axis != dim % weight.ndim]
-    return unary.sqrt(reduction.sum(unary.square(weight), axis=axes, keepdim=True)) if axes else unary.abs(weight)
-
-
 def new_weight(
     prefix: str, attr: Any, shape: Sequence[int], dtype: Any, default_initializer: Initializer | None = None
 ) -> Any:
-    """A parameter or, for a `WeightNormParamAttr`, the product of two that are named with `_v` and `_g`."""
-    if not isinstance(attr, WeightNormParamAttr):
-        return new_parameter(prefix, attr, shape, dtype, False, default_initializer)
-    name, of_direction, of_length = attr.name or unique_name.generate(f"{prefix}.w"), copy.copy(attr), copy.copy(attr)
-    of_direction.name, of_length.name, of_length.initializer = f"{name}_v", f"{name}_g", Constant(1.0)
-    direction = new_parameter(prefix, of_direction, shape, dtype, False, default_initializer)
-    with mode.named("weight_norm"):
-        norm = _length(direction, attr.dim)
-        length = new_parameter(prefix, of_length, norm.shape, dtype)
-        if isinstance(length, Variable):
-            startup = mode.startup_program().global_block()
-            with mode.building(startup.program):
-                basic.assign(_length(startup.var(direction.name), attr.dim), out=startup.var(length.name))
-        else:
-            length.set_value(norm)
-        return arithmetic.multiply(direction, arithmetic.divide(length, norm))
+    return new_parameter(prefix, attr, shape, dtype, False, default_initializer)
 
 
 class LayerHelperBase:
@@ -80,10 +59,7 @@ class LayerHelperBase:
         stop_gradient: bool = False,
         type: Any = None,
     ) -> Any:
-        if is_bias:
-            parameter = new_parameter(self.name, attr, shape, dtype, True, default_initializer)
-        else:
-            parameter = new_weight(self.name, attr, shape, dtype, default_initializer)
+        parameter = new_parameter(self.name, attr, shape, dtype, is_bias, default_initializer)
         if stop_gradient and parameter is not None:
             parameter.stop_gradient = True
         return parameter

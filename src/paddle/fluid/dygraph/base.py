@@ -12,6 +12,7 @@ import numpy as np
 import paddle
 from paddle.base.layer_helper import LayerHelperBase
 from paddle.base.legacy import explicitly_eager
+from paddle.framework.flags import retain_gradients
 from paddle.nn.layer.layers import LastMode
 from paddlewheel.core import places, unique_name
 from paddlewheel.core.dtypes import DTypeLike
@@ -85,7 +86,7 @@ def _eager_on(place: Any) -> Iterator[None]:
     mode.set_static(False)
     places.set_current(chosen)
     try:
-        with explicitly_eager():
+        with explicitly_eager(), mode.intercepting(retain_gradients):
             yield
     finally:
         places.set_current(before)
@@ -96,7 +97,7 @@ def _eager_on(place: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def guard(place: Any = None) -> Iterator[None]:
-    """Compute at once inside the block, on `place`. Generated names count from zero there."""
+    """Compute at once inside the block, on `place`. Every result keeps its gradient, and names restart."""
     with _eager_on(place), mode.program_guard(Program(), Program()), unique_name.guard():
         yield
 

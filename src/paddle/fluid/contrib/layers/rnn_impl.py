@@ -9,7 +9,7 @@ from typing import Any
 from paddle.base.checks import FLOATS, layer
 from paddle.base.spelled import listed
 from paddle.fluid import layers
-from paddle.fluid.dygraph.common import FluidLayer
+from paddle.nn.layer.layers import Layer
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.values.tensor import Tensor
 
@@ -18,13 +18,13 @@ __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 Activation = Callable[[Tensor], Tensor] | None
 
 
-class _Unit(FluidLayer):
+class _Unit(Layer):
     """A cell of `fluid.layers` as a layer. Its parameters appear, under these names, at the first call."""
 
     _names: Sequence[str]
 
     def __init__(self, cell: Any, dtype: DTypeLike) -> None:
-        super().__init__(dtype)
+        super().__init__(dtype=dtype)
         self._cell, self._full_name = cell, cell._prefix
 
     def _step(self, input: Tensor, states: Any) -> Any:
@@ -32,7 +32,7 @@ class _Unit(FluidLayer):
         if not self._parameters:
             weights, biases = zip(*self._cell._parameters.values(), strict=True)
             for name, parameter in zip(self._names, (*weights, *biases), strict=True):
-                self.add_parameter(name, parameter)
+                setattr(self, name, parameter)
         return states
 
 

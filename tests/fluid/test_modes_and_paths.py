@@ -1,0 +1,143 @@
+"""How 1.x code shares a process with later code: modes, module paths, and the private paths of libraries."""
+
+import importlib
+import json
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import fluid
+from paddle.fluid import dygraph, layers
+
+ONES = np.ones((2, 3), "float32")
+
+
+@pytest.mark.parametrize("name", ["core", "framework", "executor", "unique_name", "layers.tensor", "dygraph.base"])
+def test_fluid_and_base_are_two_paths_to_one_module(name):
+    assert importlib.import_module(f"paddle.fluid.{name}") is importlib.import_module(f"paddle.base.{name}")
+
+
+def test_a_module_that_neither_has_is_missing():
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("paddle.fluid.nothing")
+    assert not hasattr(fluid, "nothing")
+
+
+def test_a_layer_inside_a_program_guard_is_static_until_the_guard_ends():
+    with fluid.program_guard(fluid.Program()):
+        assert isinstance(layers.zeros([2], "float32"), fluid.Variable)
+        with dygraph.guard():
+            assert layers.ones([2], "float32").numpy().tolist() == [1, 1]
+        assert not paddle.in_dynamic_mode()
+    assert paddle.in_dynamic_mode()
+    assert layers.mean(paddle.to_tensor(ONES)).numpy().tolist() == [1]
+
+
+def test_layers_data_adds_a_batch_axis_and_stays_static():
+    assert (layers.data("x", [3]).shape, layers.data("y", [3, None]).shape) == ((-1, 3), (3, -1))
+    assert not paddle.in_dynamic_mode()
+
+
+def test_eager_layers_have_the_recorded_parameters():
+    with dygraph.guard():
+        made = dygraph.Sequential(dygraph.Conv2D(4, 6, 3, groups=2), dygraph.LayerNorm([3, 4]), dygraph.GRUUnit(12),
+                                  dygraph.GroupNorm(4, 2), dygraph.NCE(10, 4), dygraph.PRelu("channel", 3))  # fmt: skip
+        found = {each.name: each.shape for each in made.parameters()}
+    assert found == {
+        "conv2d_0.w_0": [6, 2, 3, 3], "conv2d_0.b_0": [6], "layer_norm_0.w_0": [12], "layer_norm_0.b_0": [12],
+        "gru_unit_0.w_0": [4, 12], "gru_unit_0.b_0": [1, 12], "nce_0.w_0": [10, 4], "prelu_0.w_0": [1, 3, 1, 1],
+    }  # fmt: skip
+
+
+def test_every_result_keeps_its_gradient_under_the_guard():
+    with dygraph.guard():
+        linear = dygraph.Linear(3, 2, fluid.initializer.Constant(0.5), act="relu")
+        hidden = linear(dygraph.to_variable(ONES))
+        layers.reduce_sum(layers.square(hidden)).backward()
+        np.testing.assert_allclose(hidden.gradient(), np.full((2, 2), 3))
+        np.testing.assert_allclose(linear.weight.gradient(), np.full((3, 2), 6))
+
+
+def test_eager_dropout_follows_the_last_eval():
+    with dygraph.guard():
+        x = dygraph.to_variable(np.ones(100, "float32"))
+        assert set(layers.dropout(x, 0.25).numpy()) == {0, 1}
+        dygraph.Layer().eval()
+        assert set(layers.dropout(x, 0.25).numpy()) == {0.75}
+
+
+def test_the_basic_cells_match_paddles_recorded_results():
+    with dygraph.guard():
+        x, state = dygraph.to_variable(ONES[:1]), dygraph.to_variable(ONES[:1, :2])
+        gru, lstm = fluid.contrib.BasicGRUUnit("g", 2), fluid.contrib.BasicLSTMUnit("l", 2)
+        gru(x, state), lstm(x, state, state)
+        for each in gru.parameters() + lstm.parameters():
+            each.set_value(np.linspace(-1, 1, np.prod(each.shape), dtype="float32").reshape(each.shape))
+        np.testing.assert_allclose(gru(x, state).numpy(), [[0.296201, 0.915437]], rtol=1e-5)
+        np.testing.assert_allclose(lstm(x, state, state)[1].numpy(), [[0.693382, 0.8055]], rtol=1e-5)
+
+
+def test_a_layer_written_with_layer_helper_runs_in_both_modes(run):
+    def halved_relu(input, act="relu"):
+        helper = fluid.layer_helper.LayerHelper("halved", input=input, act=act)
+        out = helper.create_variable_for_type_inference(helper.input_dtype())
+        helper.append_op("scale", inputs={"X": input}, outputs={"Out": out}, attrs={"scale": 0.5})
+        return helper.append_activation(out)
+
+    result = run(halved_relu, input=np.float32([-2, 4]))
+    assert (result.out.tolist(), result.grads["input"].tolist()) == ([0, 2], [0, 0.5])
+
+
+def test_private_op_entries_take_attributes_in_pairs():
+    x = paddle.to_tensor(ONES)
+    assert fluid.core.ops.elementwise_add(x, paddle.to_tensor([1.0, 2.0]), "axis", 0).numpy()[:, 0].tolist() == [2, 3]
+    with pytest.raises(AttributeError, match="public function"):
+        paddle._legacy_C_ops.batch_norm  # noqa: B018
+
+
+def test_edits_through_desc_change_what_runs():
+    out = layers.scale(fluid.data("x", [None, 3]), 2.0)
+    executor, block = fluid.Executor(), fluid.default_main_program().desc.block(0)
+    assert executor.run(feed={"x": ONES}, fetch_list=[out])[0].max() == 2
+    block.op(0)._set_attr("scale", 5.0)
+    assert executor.run(feed={"x": ONES}, fetch_list=[out])[0].max() == 5
+    assert (block.op(0).type(), block.find_var(b"x").shape()) == ("scale", [-1, 3])
+
+
+def test_name_scope_labels_operations():
+    x = fluid.data("x", [3])
+    with fluid.name_scope("outer"), fluid.name_scope("inner"), fluid.device_guard("cpu"):
+        op = layers.relu(x).op
+    assert (op.attr("op_namescope"), op.attr("op_device")) == ("/outer/inner/", "cpu")
+
+
+def test_parameter_servers_can_be_imported_and_say_what_to_use():
+    with pytest.raises(NotImplementedError, match="collective"):
+        fluid.DistributeTranspiler(fluid.DistributeTranspilerConfig())
+
+
+def test_the_profiler_lists_the_kernels_that_ran(tmp_path, capsys):
+    with fluid.profiler.profiler("CPU", "calls", tmp_path / "trace"):
+        layers.tanh(layers.tanh(layers.tanh(paddle.to_tensor(ONES))))
+    assert ["tanh", "3"] in [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    assert json.loads((tmp_path / "trace").read_text())["traceEvents"]
+
+
+def test_distributions_match_paddles_recorded_results():
+    def gaussian(loc, variances):
+        return layers.MultivariateNormalDiag(np.float32(loc), np.diag(np.float32(variances)))
+
+    first, second = gaussian([0.3, 0.5], [0.4, 0.5]), gaussian([0.2, 0.4], [0.3, 0.4])
+    got = [first.entropy(), first.kl_divergence(second), layers.Normal(0.0, 2.0).entropy(),
+           layers.Categorical(np.float32([[1, 2]])).entropy()]  # fmt: skip
+    np.testing.assert_allclose([float(each) for each in got], [2.033158, 0.0654205, 2.112086, 0.582203], rtol=1e-5)
+    assert layers.Uniform([1.0, 2.0], [3.0, 5.0]).sample([4]).shape == [4, 2]
+
+
+def test_metrics_add_up_batches():
+    accuracy, both = fluid.metrics.Accuracy(), fluid.metrics.CompositeMetric()
+    accuracy.update(0.5, 10), accuracy.update(1.0, 30)
+    both.add_metric(fluid.metrics.Precision()), both.add_metric(fluid.metrics.Recall())
+    both.update(np.array([[0.9], [0.8], [0.1], [0.2], [0.3]]), np.array([[1], [0], [1], [1], [0]]))
+    assert [accuracy.eval(), *both.eval()] == pytest.approx([0.875, 1 / 2, 1 / 3])
