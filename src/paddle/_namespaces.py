@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import importlib
-import importlib.machinery
 import sys
 from collections.abc import Callable, Mapping
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
+
+from paddle._missing import missing
 
 # 2.6 renamed `fluid` to `base`. A module that exists under only one of the two answers to both.
 _TWINS = {"paddle.fluid.": "paddle.base.", "paddle.base.": "paddle.fluid."}
@@ -33,7 +35,7 @@ def lazy(package: str, sources: Mapping[str, str]) -> Callable[[str], Any]:
         elif _has_submodule(namespace, name):
             value = importlib.import_module(f"{package}.{name}")
         else:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+            raise missing(package, name)
         setattr(namespace, name, value)
         return value
 
@@ -53,7 +55,7 @@ def alias(path: str, target: str) -> None:
 
 def _is_file(name: str) -> bool:
     parent = importlib.import_module(name.rpartition(".")[0])
-    return importlib.machinery.PathFinder.find_spec(name, vars(parent).get("__path__", [])) is not None
+    return PathFinder.find_spec(name, vars(parent).get("__path__", [])) is not None
 
 
 def _exists(name: str) -> bool:
@@ -73,17 +75,30 @@ def _target(name: str) -> str | None:
     return None
 
 
-class _AliasImporter:
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        found = _target(name) if name.startswith("paddle.") else None
-        # type: ignore[arg-type]
-        return None if found is None else importlib.machinery.ModuleSpec(name, self, loader_state=found)
+class _PackageLoader(SourceFileLoader):
+    """In Paddle every submodule is an attribute of its package, whether or not the script imported it."""
 
-    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module).setdefault("__getattr__", lazy(module.__name__, {}))
+
+
+class _Importer:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith("paddle."):
+            return None
+        if found := _target(name):
+            return ModuleSpec(name, self, loader_state=found)  # type: ignore[arg-type]
+        spec = PathFinder.find_spec(name, path)
+        if spec and spec.origin and spec.submodule_search_locations and type(spec.loader) is SourceFileLoader:
+            spec.loader = _PackageLoader(name, spec.origin)
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: Any) -> None:
         sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
 
 
-sys.meta_path.insert(0, _AliasImporter())
+sys.meta_path.insert(0, _Importer())

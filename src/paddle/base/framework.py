@@ -224,6 +224,7 @@ __getattr__ = lazy(
     {
         "paddle.base": "core unique_name",
         "paddle.base.core": "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_rocm is_compiled_with_xpu",
+        "paddle.fluid.dygraph": "ComplexVariable",
         "paddle.fluid.dygraph.base": "_dygraph_tracer",
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",
         "paddle.framework.flags": "get_flags set_flags",

@@ -6,7 +6,7 @@ from paddle.fluid.data import data
 
 _NAMES = {
     **_SHARED,
-    "paddle.fluid.dygraph": "Layer load_dygraph save_dygraph",
+    "paddle.fluid.dygraph": "ComplexVariable Layer load_dygraph save_dygraph",
     "paddle.fluid.input": "embedding one_hot",
     "paddle.fluid.io": "load load_program_state save set_program_state",
     "paddle.fluid.transpiler": "DistributeTranspiler DistributeTranspilerConfig memory_optimize release_memory",

@@ -2,6 +2,7 @@
 
 from paddle._namespaces import alias, lazy
 from paddle.fluid.dygraph.base import *
+from paddle.fluid.dygraph.complex_numbers import ComplexVariable
 from paddle.fluid.dygraph.nn import *
 from paddle.nn.layer.container import LayerList, ParameterList, Sequential
 from paddle.nn.layer.layers import Layer

@@ -1,0 +1,35 @@
+"""In 1.8 `paddle.complex` was a namespace. It is a function since, so it carries those names as attributes."""
+
+from __future__ import annotations
+
+import paddle
+from paddle.fluid import layers
+from paddlewheel.values.tensor import Tensor
+
+
+def ComplexVariable(real: Tensor, imag: Tensor) -> Tensor:
+    """A tensor of complex numbers, which every function accepts as it does any other."""
+    return paddle.complex(real, imag)
+
+
+def reshape(x: Tensor, shape: list[int], inplace: bool = False, name: str | None = None) -> Tensor:
+    return layers.reshape(x, shape, name=name)
+
+
+def kron(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    return layers.kron(x, y, name=name)
+
+
+def trace(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, name: str | None = None) -> Tensor:
+    return layers.trace(input, offset, dim1, dim2, name=name)
+
+
+vars(paddle.complex).update(
+    {f"elementwise_{kind}": getattr(layers, f"elementwise_{kind}") for kind in ("add", "sub", "mul", "div")},
+    kron=kron,
+    matmul=layers.matmul,
+    reshape=reshape,
+    sum=layers.reduce_sum,
+    trace=trace,
+    transpose=layers.transpose,
+)
