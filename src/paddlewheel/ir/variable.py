@@ -71,7 +71,9 @@ class Variable(Tensor):
         is_data: bool = False,
         need_check_feed: bool = False,
         belong_to_optimizer: bool = False,
+        **kwargs: Any,
     ) -> None:
+        vars(self).update(kwargs)
         self.block = block
         self._name = name or unique_name.generate("_generated_var")
         self.type = Kind(type)
@@ -151,7 +153,8 @@ class Variable(Tensor):
         return isinstance(self, Parameter)
 
     def get_defining_op(self) -> Operation | None:
-        return self.op or self.block.declaration(self)
+        declaration = self.block.declaration(self)
+        return declaration if declaration and self.block.program.is_pir else self.op or declaration
 
     def is_same(self, other: object) -> bool:
         return self is other
