@@ -9,13 +9,25 @@ import numpy as np
 
 from paddle import optimizer as modern
 from paddle.nn.clip import ClipGradBase as Clip
-from paddle.optimizer import plain
+from paddle.base.unsupported import refused
+from paddle.optimizer import averaging, plain
+from paddle.optimizer.averaging import ExponentialMovingAverage
+from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
 from paddle.optimizer.decays import LearningRateDecay
 from paddle.optimizer.optimizer import Batch, Decay, Options, Pairs, Parameters, Slot, as_regularizer
-from paddlewheel.core.errors import Unimplemented, WrongType
+from paddlewheel.core.errors import WrongType
+from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops import more_updates
 from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "SGD", "Adadelta", "AdadeltaOptimizer", "Adagrad", "AdagradOptimizer", "Adam", "AdamOptimizer", "Adamax",
+    "AdamaxOptimizer", "DecayedAdagrad", "DecayedAdagradOptimizer", "Dpsgd", "DpsgdOptimizer",
+    "ExponentialMovingAverage", "Ftrl", "FtrlOptimizer", "GradientMergeOptimizer", "LambOptimizer", "LarsMomentum",
+    "LarsMomentumOptimizer", "LookaheadOptimizer", "ModelAverage", "Momentum", "MomentumOptimizer",
+    "RMSPropOptimizer", "RecomputeOptimizer", "SGDOptimizer",
+]  # fmt: skip
 
 Rate = Any
 
@@ -115,26 +127,6 @@ class MomentumOptimizer(Optimizer, modern.Momentum):
         modern.Momentum.__init__(
             self, learning_rate, momentum, parameter_list, use_nesterov, regularization, grad_clip, name=name
         )
-
-
-class DGCMomentumOptimizer(MomentumOptimizer):
-    """Momentum with compressed exchange of gradients, which is not supported."""
-
-    def __init__(
-        self,
-        learning_rate: Rate,
-        momentum: float,
-        rampup_begin_step: int,
-        rampup_step: int = 1,
-        sparsity: Sequence[float] = [0.999],
-        parameter_list: Parameters = None,
-        use_nesterov: bool = False,
-        num_trainers: int | None = None,
-        regularization: Decay = None,
-        grad_clip: Clip | None = None,
-        name: str | None = None,
-    ) -> None:
-        raise Unimplemented("Deep gradient compression is not supported.", hint="Use fluid.optimizer.Momentum.")
 
 
 class LarsMomentumOptimizer(Optimizer, plain.LarsMomentum):
@@ -336,6 +328,24 @@ class DpsgdOptimizer(Optimizer):
         settings = self._settings(batch.options, "clip", "batch_size", "sigma")
         more_updates.dpsgd_(batch.params, batch.grads, batch.rate, seed=self._seed or 0, **settings)
 
+
+class ModelAverage(averaging.ModelAverage):
+    """The mean of the current program's weights over a window of recent steps. `regularization` plays no part."""
+
+    def __init__(
+        self,
+        average_window_rate: float,
+        min_average_window: int = 10000,
+        max_average_window: int = 10000,
+        regularization: Decay = None,
+        name: str | None = None,
+    ) -> None:
+        mode.enter_legacy_graph()
+        super().__init__(average_window_rate, None, min_average_window, max_average_window, name)
+
+
+DGCMomentumOptimizer = refused("DGCMomentumOptimizer", "Gradients are exchanged whole. Use Momentum instead.")
+PipelineOptimizer = refused("PipelineOptimizer", "Pipelines are not supported. Use data or tensor parallelism.")
 
 SGD, Momentum, LarsMomentum, Adagrad = SGDOptimizer, MomentumOptimizer, LarsMomentumOptimizer, AdagradOptimizer
 Adam, Adamax, Adadelta, RMSProp = AdamOptimizer, AdamaxOptimizer, AdadeltaOptimizer, RMSPropOptimizer

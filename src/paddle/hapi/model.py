@@ -1,0 +1,339 @@
+"""`paddle.Model`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import paddle
+from paddle.hapi import callbacks as stock
+from paddle.hapi.model_summary import summary
+from paddle.hapi.steps import EagerSteps, Outcome, ProgramSteps, listed
+from paddle.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
+from paddle.metric import Metric
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.data.batches import map_arrays
+from paddlewheel.formats import atomic
+from paddlewheel.ir import Variable
+from paddlewheel.parallel import job
+
+_CASTING = {"level", "dtype", "custom_white_list", "custom_black_list", "use_promote"}
+
+
+def as_loader(data: Any, batch_size: int, shuffle: bool = False, drop_last: bool = False, workers: int = 0) -> Any:
+    """A loader of this rank's share of a data set. Anything else is taken to give batches already."""
+    if isinstance(data, IterableDataset):
+        return DataLoader(data, batch_size=batch_size, drop_last=drop_last, num_workers=workers)
+    if not isinstance(data, Dataset):
+        return data
+    sampler = DistributedBatchSampler(data, batch_size, shuffle=shuffle, drop_last=drop_last)
+    return DataLoader(data, batch_sampler=sampler, num_workers=workers)
+
+
+def length(loader: Any) -> int | None:
+    try:
+        return len(loader)
+    except TypeError:
+        return None
+
+
+def fields(batch: Any) -> list[Any]:
+    found: list[Any] = []
+    map_arrays(found.append, batch)
+    return found
+
+
+class _Calls:
+    def __init__(self, model: Model, callbacks: Iterable[stock.Callback], **params: Any) -> None:
+        self.callbacks = list(callbacks)
+        for callback in self.callbacks:
+            callback.set_model(model)
+            callback.set_params({**params, "metrics": model._metrics_name()})
+
+    def __call__(self, event: str, *args: Any) -> None:
+        for callback in self.callbacks:
+            getattr(callback, f"on_{event}")(*args)
+
+
+def _completed(given: Any, *defaults: stock.Callback) -> list[stock.Callback]:
+    callbacks = listed(given)
+    missing = [each for each in defaults if not any(isinstance(other, type(each)) for other in callbacks)]
+    first = [each for each in missing if isinstance(each, stock.ProgBarLogger)]
+    return [*first, *callbacks, *(each for each in missing if each not in first)]
+
+
+class Model:
+    """A network with its training loop. `inputs` and `labels` are `InputSpec`s, which static mode requires.
+
+    Without `inputs`, the last field of each batch is the label. In a job of several ranks, each trains on its share.
+    """
+
+    def __init__(self, network: Any, inputs: Any = None, labels: Any = None) -> None:
+        self.network, self.stop_training, self.mode = network, False, "train"
+        self._inputs = listed(list(inputs.values()) if isinstance(inputs, dict) else inputs)
+        self._labels = listed(labels)
+        self._is_static = any(isinstance(each, Variable) for each in network.parameters())
+        if self._is_static and not self._inputs:
+            raise WrongType("In static mode, `inputs` must describe the network's inputs with InputSpecs.")
+        self._seen_inputs: list[Any] = []
+        self._optimizer = self._loss = self._scaler = None
+        self._metrics: list[Metric] = []
+        self._steps: Any = None if self._is_static else EagerSteps(network, None, None, [])
+
+    def parameters(self, *args: Any, **kwargs: Any) -> Any:
+        return self.network.parameters(*args, **kwargs)
+
+    def prepare(
+        self,
+        optimizer: Any = None,
+        loss: Callable[..., Any] | None = None,
+        metrics: Metric | Sequence[Metric] | None = None,
+        amp_configs: str | Mapping[str, Any] | None = None,
+    ) -> None:
+        """Set what `fit` needs. `amp_configs` is a level, or arguments of `auto_cast` and `GradScaler`."""
+        if not (loss is None or callable(loss)) or not all(isinstance(each, Metric) for each in listed(metrics)):
+            raise WrongType(f"`loss` must be callable and `metrics` must be Metrics, but got {loss!r} and {metrics!r}.")
+        self._optimizer, self._loss, self._metrics = optimizer, loss, listed(metrics)
+        amp = {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {"level": "O0"})
+        casting = {"level": "O1"} | {key: amp.pop(key) for key in _CASTING & amp.keys()}
+        mixed, network = casting["level"] != "O0", self.network
+        if job.world_size() > 1 and optimizer is not None:
+            paddle.distributed.init_parallel_env()
+            if self._is_static:
+                optimizer = paddle.distributed.fleet.distributed_optimizer(optimizer)
+            elif not isinstance(network, paddle.DataParallel):
+                network = paddle.DataParallel(network)
+        if self._is_static and mixed:
+            lists = paddle.static.amp.CustomOpLists(*(casting.pop(f"custom_{k}_list", None) for k in ("white", "black")))
+            optimizer = paddle.static.amp.decorate(optimizer, lists, **casting, **amp)
+        self._steps = (ProgramSteps if self._is_static else EagerSteps)(network, optimizer, loss, self._metrics)
+        if self._is_static:
+            self._steps.build(self._inputs, self._labels)
+        elif mixed:
+            if casting["level"] == "O2":
+                paddle.amp.decorate(self.network, optimizer, "O2", casting.get("dtype", "float16"))
+            self._scaler = self._steps.scaler = paddle.amp.GradScaler(**amp)
+            self._steps.casting = functools.partial(paddle.amp.auto_cast, **casting)
+
+    def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:
+        if self._steps is None or (phase == "train" and None in (self._optimizer, self._loss)):
+            raise PreconditionNotMet("Call `prepare` first; training needs an optimizer and a loss.")
+        self.mode, self._seen_inputs = phase, listed(inputs)
+        return self._steps.run(phase, listed(inputs), listed(labels), update)
+
+    def _reported(self, outcome: Outcome) -> Any:
+        scores = [metric.update(*state) for metric, state in zip(self._metrics, outcome.states, strict=True)]
+        return (outcome.losses, scores) if scores and outcome.losses else scores or outcome.losses
+
+    def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
+        """Train on one batch. Returns the losses, and the batch's metrics too if there are any."""
+        return self._reported(self._run("train", inputs, labels, update))
+
+    def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
+        """As `train_batch`, without training."""
+        return self._reported(self._run("eval", inputs, labels))
+
+    def predict_batch(self, inputs: Any) -> list[Any]:
+        """The network's outputs, as arrays."""
+        return self._run("predict", inputs).outputs
+
+    def _metrics_name(self) -> list[str]:
+        return ["loss"] * (self._loss is not None) + [name for each in self._metrics for name in listed(each.name())]
+
+    def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
+        arrays = fields(batch)
+        count = len(self._inputs) or max(len(arrays) - (len(self._labels) or 1), 1)
+        return arrays[:count], arrays[count:]
+
+    def _epoch(self, phase: str, loader: Any, call: _Calls, limit: int | None, group: int = 1) -> tuple[Any, list[Any]]:
+        logs: dict[str, Any] = {}
+        outputs, steps = [], length(loader)
+        shared = phase != "train" and job.world_size() > 1 and hasattr(getattr(loader, "batch_sampler", 0), "nranks")
+        left = len(loader.dataset) if shared else 0
+        for metric in self._metrics:
+            metric.reset()
+        for step, batch in enumerate(itertools.islice(loader, limit)):
+            inputs, labels = self._split(batch)
+            call(f"{phase}_batch_begin", step, logs)
+            update = (step + 1) % group == 0 or step + 1 == steps
+            outcome = self._run(phase, inputs, [] if phase == "predict" else labels, update)
+            size = np.shape(inputs[0])[0] * (job.world_size() if phase == "train" or shared else 1)
+            if shared:
+                outcome, left = _from_all_ranks(outcome, min(left, size)), left - size
+            if phase == "predict":
+                outputs.append(outcome.outputs)
+            else:
+                self._reported(outcome)
+                losses = [[float(np.mean(each)) for each in outcome.losses]] * (self._loss is not None)
+                scores = [value for metric in self._metrics for value in listed(metric.accumulate())]
+                logs.update(zip(self._metrics_name(), losses + scores, strict=True))
+            logs.update(step=step, batch_size=size)
+            call(f"{phase}_batch_end", step, logs)
+            if self.stop_training and phase == "train":
+                break
+        return logs, outputs
+
+    def fit(
+        self,
+        train_data: Any = None,
+        eval_data: Any = None,
+        batch_size: int | Sequence[int] = 1,
+        epochs: int = 1,
+        eval_freq: int = 1,
+        log_freq: int = 10,
+        save_dir: str | None = None,
+        save_freq: int = 1,
+        verbose: int = 2,
+        drop_last: bool = False,
+        shuffle: bool = True,
+        num_workers: int = 0,
+        callbacks: Any = None,
+        accumulate_grad_batches: int = 1,
+        num_iters: int | None = None,
+    ) -> None:
+        """Train on a data set or loader for `epochs`, or for `num_iters` steps. `batch_size` may be one for each set."""
+        if train_data is None:
+            raise InvalidArgument("`train_data` must be a data set or a loader, but it is None.")
+        sizes = listed(batch_size)
+        loader = as_loader(train_data, sizes[0], shuffle, drop_last, num_workers)
+        held_out, steps = as_loader(eval_data, sizes[-1], workers=num_workers), length(loader)
+        if num_iters is not None and steps:
+            epochs = -(-num_iters // steps)
+        defaults = stock.ProgBarLogger(log_freq, verbose), stock.ModelCheckpoint(save_freq, save_dir), stock.LRScheduler()
+        call = _Calls(self, _completed(callbacks, *defaults), epochs=epochs, steps=steps, verbose=verbose, batch_size=sizes[0])
+        for callback in call.callbacks:
+            if isinstance(callback, stock.EarlyStopping):
+                callback.save_dir = save_dir
+        self.stop_training = False
+        logs: dict[str, Any] = {}
+        call("train_begin", logs)
+        for epoch in range(epochs):
+            call("epoch_begin", epoch, {})
+            left = None if num_iters is None else num_iters - epoch * (steps or logs.get("step", -1) + 1)
+            logs, _ = self._epoch("train", loader, call, None if left is None else max(left, 0), accumulate_grad_batches)
+            call("epoch_end", epoch, logs)
+            if held_out is not None and epoch % eval_freq == 0:
+                self._evaluate(held_out, call, None)
+            if self.stop_training:
+                break
+        call("train_end", logs)
+
+    def _evaluate(self, loader: Any, call: _Calls, limit: int | None) -> dict[str, Any]:
+        call("eval_begin", {"steps": limit or length(loader), "metrics": self._metrics_name()})
+        logs, _ = self._epoch("eval", loader, call, limit)
+        call("eval_end", logs)
+        return {name: logs[name] for name in self._metrics_name() if name in logs}
+
+    def evaluate(
+        self,
+        eval_data: Any,
+        batch_size: int = 1,
+        log_freq: int = 10,
+        verbose: int = 2,
+        num_workers: int = 0,
+        callbacks: Any = None,
+        num_iters: int | None = None,
+    ) -> dict[str, Any]:
+        """Each metric over the data, and as "loss" that of the last batch, as in Paddle."""
+        call = _Calls(self, _completed(callbacks, stock.ProgBarLogger(log_freq, verbose)), verbose=verbose)
+        return self._evaluate(as_loader(eval_data, batch_size, workers=num_workers), call, num_iters)
+
+    def predict(
+        self,
+        test_data: Any,
+        batch_size: int = 1,
+        num_workers: int = 0,
+        stack_outputs: bool = False,
+        verbose: int = 1,
+        callbacks: Any = None,
+    ) -> list[Any]:
+        """For each output of the network, its batches or, with `stack_outputs`, one array."""
+        loader = as_loader(test_data, batch_size, workers=num_workers)
+        call = _Calls(self, _completed(callbacks, stock.ProgBarLogger(1, verbose)), verbose=verbose)
+        call("predict_begin", {"steps": length(loader)})
+        logs, outputs = self._epoch("predict", loader, call, None)
+        call("predict_end", logs)
+        return [np.vstack(each) if stack_outputs else each for each in zip(*outputs, strict=True)]
+
+    def _states(self) -> dict[str, tuple[Callable[[], Any], Callable[[Any], None]]]:
+        """How to read and write what goes into the file with each ending."""
+        if self._steps is None:
+            self.prepare()
+        states = {".pdparams": (self._steps.weights, self._steps.set_weights)}
+        if self._optimizer is not None:
+            states[".pdopt"] = self._steps.optimizer_state, self._steps.set_optimizer_state
+        if self._scaler is not None:
+            states[".pdscaler"] = self._scaler.state_dict, self._scaler.load_state_dict
+        return states
+
+    def save(self, path: str, training: bool = True) -> None:
+        """Write `path.pdparams` and `path.pdopt`, all or nothing. Without `training`, write an inference model."""
+        folder, name = os.path.split(os.fspath(path))
+        if not name:
+            raise InvalidArgument(f"`path` must end in the start of a file's name, but it is {path!r}.")
+        if job.local_rank() != 0:
+            return
+        if not training:
+            self._export(path)
+            return
+        with atomic.saving(folder or ".") as transaction:
+            for ending, (read, _) in self._states().items():
+                with transaction.open(name + ending) as file:
+                    paddle.save(read(), file)
+
+    def _export(self, path: str) -> None:
+        if self._is_static:
+            self._states()
+            steps = self._steps
+            ends = steps.feeds["predict"], steps.fetches["predict"].outputs
+            paddle.static.save_inference_model(path, *ends, steps.executor, program=steps.programs["predict"])
+            return
+        seen = [paddle.static.InputSpec([None, *np.shape(x)[1:]], x.dtype) for x in self._seen_inputs]
+        if not self._inputs and not seen:
+            raise PreconditionNotMet("The inputs are unknown. Give the Model `inputs`, or run a batch first.")
+        paddle.jit.save(self.network, path, self._inputs or seen)
+
+    def load(self, path: str, skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
+        """Read what `save` wrote. With `skip_mismatch`, weights that are missing or have another shape stay as they are."""
+        prefix = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
+        states = self._states()
+        with atomic.reading(os.path.dirname(prefix) or "."):
+            weights = paddle.load(prefix + ".pdparams")
+            others = [] if reset_optimizer else [end for end in list(states)[1:] if os.path.exists(prefix + end)]
+            loaded = {ending: paddle.load(prefix + ending) for ending in others}
+        matching = {}
+        for key, own in self.network.state_dict().items():
+            if key in weights and list(weights[key].shape) == list(own.shape):
+                matching[key] = weights[key]
+                continue
+            found = f"the shape {list(weights[key].shape)}" if key in weights else "nothing"
+            problem = f"{key!r} has the shape {list(own.shape)}, but {prefix}.pdparams has {found} for it."
+            if not skip_mismatch:
+                raise InvalidArgument(problem, hint="Pass skip_mismatch=True to load the rest.")
+            warnings.warn(problem, stacklevel=2)
+        for ending, state in {".pdparams": matching, **loaded}.items():
+            states[ending][1](state)
+
+    def summary(self, input_size: Any = None, dtype: Any = None) -> dict[str, int]:
+        """Print a table of the layers, as `paddle.summary` does."""
+        return summary(self.network, self._inputs if input_size is None else input_size, dtype)
+
+
+def _from_all_ranks(outcome: Outcome, rows: int) -> Outcome:
+    """One turn's results in the data set's order, without the samples that only evened out the ranks' shares."""
+    paddle.distributed.init_parallel_env()
+    parts: list[Outcome] = []
+    paddle.distributed.all_gather_object(parts, outcome)
+
+    def joined(lists: Iterable[list[Any]]) -> list[Any]:
+        return [np.concatenate([np.atleast_1d(x) for x in each])[:rows] for each in zip(*lists, strict=True)]
+
+    losses = [np.mean(each, 0) for each in zip(*(part.losses for part in parts), strict=True)]
+    states = [joined(each) for each in zip(*(part.states for part in parts), strict=True)]
+    return Outcome(joined(part.outputs for part in parts), losses, states)

@@ -1,0 +1,11 @@
+"""Optimizers that Paddle keeps under `incubate`."""
+
+from paddle._namespaces import alias as _alias
+from paddle.fluid.optimizer import LarsMomentumOptimizer, PipelineOptimizer
+from paddle.optimizer import LBFGS
+from paddle.optimizer.averaging import ModelAverage
+from paddle.optimizer.wrappers import GradientMergeOptimizer, LookAhead, RecomputeOptimizer
+
+_alias(f"{__name__}.modelaverage", "paddle.optimizer.averaging")
+_alias(f"{__name__}.lookahead", "paddle.optimizer.wrappers")
+_alias(f"{__name__}.lbfgs", "paddle.optimizer.lbfgs")

@@ -1,0 +1,184 @@
+"""Measures of a model's quality that add up over batches."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import paddle
+from paddle._release import scalar
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ops import basic, metrics
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
+
+
+class Metric(abc.ABC):
+    """The base of metrics. `compute` works on a batch's tensors, and `update` adds up what it returns."""
+
+    @abc.abstractmethod
+    def reset(self) -> None:
+        """Forget all batches."""
+
+    @abc.abstractmethod
+    def update(self, *args: Any) -> Any:
+        """Count in one batch."""
+
+    @abc.abstractmethod
+    def accumulate(self) -> Any:
+        """The value over all batches since `reset`, or a list of values."""
+
+    @abc.abstractmethod
+    def name(self) -> Any:
+        """A name for each value."""
+
+    def compute(self, *args: Any) -> Any:
+        return args
+
+
+class Accuracy(Metric):
+    """The share of samples whose label is among the `k` best classes, for each `k` of `topk`."""
+
+    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: Any, **kwargs: Any) -> None:
+        self.topk, self.maxk = topk, max(topk)
+        self._name = [name or "acc"] if self.maxk == 1 else [f"{name or 'acc'}_top{k}" for k in topk]
+        self.reset()
+
+    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:  # type: ignore[override]
+        """For each sample and each of its best classes, 1 if that is the label. Labels are numbers or one-hot."""
+        best = paddle.topk(pred, min(self.maxk, pred.shape[-1]))[1]
+        if label.ndim < pred.ndim:
+            label = label.unsqueeze(-1)
+        elif label.shape[-1] != 1:
+            label = label.argmax(-1, keepdim=True)
+        return (best == label.astype(best.dtype)).astype("float32")
+
+    def update(self, correct: Any, *args: Any) -> Any:  # type: ignore[override]
+        """Returns the batch's own accuracy."""
+        rows = np.asarray(correct)
+        rows = rows.reshape(-1, rows.shape[-1])
+        hits = [float(rows[:, :k].sum()) for k in self.topk]
+        self.total = [total + more for total, more in zip(self.total, hits, strict=True)]
+        self.count = [count + len(rows) for count in self.count]
+        return _one_or_all([each / max(len(rows), 1) for each in hits])
+
+    def reset(self) -> None:
+        self.total: list[float] = [0.0] * len(self.topk)
+        self.count: list[int] = [0] * len(self.topk)
+
+    def accumulate(self) -> Any:
+        return _one_or_all([total / max(count, 1) for total, count in zip(self.total, self.count, strict=True)])
+
+    def name(self) -> list[str]:
+        return self._name
+
+
+def _one_or_all(values: list[float]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+def _paired(scores: Any, labels: Any) -> tuple[Any, Any]:
+    scores, labels = np.asarray(scores).reshape(-1), np.asarray(labels).reshape(-1)
+    if scores.size != labels.size:
+        raise InvalidArgument(f"Expected one score for each label, but got {scores.size} for {labels.size}.")
+    return scores, labels
+
+
+class _Named(Metric):
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.reset()
+
+    def name(self) -> str:
+        return self._name
+
+
+class Precision(_Named):
+    """Of the samples with a score of 0.5 or more, the share whose label is 1."""
+
+    def __init__(self, name: str = "precision", *args: Any, **kwargs: Any) -> None:
+        super().__init__(name)
+
+    def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
+        scores, truth = _paired(preds, labels)
+        chosen = truth[np.floor(scores + 0.5) == 1]
+        self.tp += int((chosen == 1).sum())
+        self.fp += int((chosen != 1).sum())
+
+    def reset(self) -> None:
+        self.tp = self.fp = 0
+
+    def accumulate(self) -> float:
+        return self.tp / max(self.tp + self.fp, 1)
+
+
+class Recall(_Named):
+    """Of the samples whose label is 1, the share with a score above 0.5."""
+
+    def __init__(self, name: str = "recall", *args: Any, **kwargs: Any) -> None:
+        super().__init__(name)
+
+    def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
+        scores, truth = _paired(preds, labels)
+        found = np.rint(scores[truth == 1]) == 1
+        self.tp += int(found.sum())
+        self.fn += int((~found).sum())
+
+    def reset(self) -> None:
+        self.tp = self.fn = 0
+
+    def accumulate(self) -> float:
+        return self.tp / max(self.tp + self.fn, 1)
+
+
+class Auc(_Named):
+    """The area under the ROC curve or the precision-recall curve ("PR"), with scores sorted into bins."""
+
+    def __init__(
+        self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc", *args: Any, **kwargs: Any
+    ) -> None:
+        if curve not in ("ROC", "PR"):
+            raise InvalidArgument(f'`curve` must be "ROC" or "PR", but it is {curve!r}.')
+        self._curve, self._num_thresholds = curve, num_thresholds
+        super().__init__(name)
+
+    def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
+        """`preds` has two columns, of which the second is the probability of the label 1."""
+        table = np.asarray(preds)
+        if table.ndim != 2 or table.shape[1] < 2 or not ((table[:, 1] >= 0) & (table[:, 1] <= 1)).all():
+            raise InvalidArgument(f"Expected two columns of probabilities, but got an array of shape {table.shape}.")
+        bins, truth = _paired((table[:, 1] * self._num_thresholds).astype(int), labels)
+        np.add.at(self._stat_pos, bins[truth != 0], 1)
+        np.add.at(self._stat_neg, bins[truth == 0], 1)
+
+    def reset(self) -> None:
+        self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1))
+
+    def accumulate(self) -> float:
+        positives, negatives = self._stat_pos[::-1], self._stat_neg[::-1]
+        found, mistaken = positives.cumsum(), negatives.cumsum()
+        if self._curve == "PR":
+            return float((positives * found / np.maximum(found + mistaken, 1)).sum() / max(found[-1], 1))
+        return float((negatives * (found - positives / 2)).sum() / max(found[-1] * mistaken[-1], 1))
+
+
+def accuracy(
+    input: Tensor,
+    label: Tensor,
+    k: int = 1,
+    correct: Tensor | None = None,
+    total: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The share of rows of `input` whose label is among their `k` largest. `correct` and `total` get the counts."""
+    values, best = paddle.topk(input, k)
+    labels = label.unsqueeze(-1) if label.ndim == 1 else label
+    share, *counts = metrics.accuracy(values, best, labels.astype("int64"), name=name)
+    for count, target in zip(counts, (correct, total), strict=True):
+        if target is not None:
+            basic.assign(count, out=target)
+    return scalar(share)

@@ -1,0 +1,178 @@
+"""Optimizers that drive another optimizer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import paddle
+from paddle.base.initializer import Constant
+from paddle.base.parameters import new_state
+from paddle.optimizer import restoring
+from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
+from paddlewheel.core import dtypes, unique_name
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Operation, Program, Variable
+from paddlewheel.ops import basic, conditioning, more_updates
+from paddlewheel.values.tensor import Tensor
+
+
+class Wrapper:
+    """Passes on to `inner_optimizer` whatever it does not define. A subclass overrides `apply_gradients`."""
+
+    def __init__(self, inner_optimizer: Any) -> None:
+        if not isinstance(inner_optimizer, Optimizer | Wrapper):
+            raise BadSetting(f"Expected an optimizer to wrap, but got {inner_optimizer!r}.")
+        self.inner_optimizer: Any = inner_optimizer
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "inner_optimizer" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.inner_optimizer, name)
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
+        return self.inner_optimizer.apply_gradients(params_grads)
+
+    def step(self) -> None:
+        with mode.eager():
+            self.apply_gradients(with_gradients(self._all_parameters()))
+
+    def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:
+        with mode.building(loss.block.program, startup_program) if isinstance(loss, Variable) else mode.eager():
+            return self.apply_gradients(params_grads)
+
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: Program | None = None,
+        parameter_list: Iterable[Any] | None = None,
+        no_grad_set: Iterable[Any] | None = None,
+        *,
+        parameters: Iterable[Any] | None = None,
+    ) -> tuple[list[Operation], Pairs]:
+        pairs = self.backward(loss, startup_program, parameter_list or parameters, no_grad_set)
+        return self.apply_optimize(loss, startup_program, pairs), pairs
+
+
+class Counting(Wrapper):
+    """A wrapper with a step counter and one tensor for each parameter, which are saved with the inner state."""
+
+    type: str
+
+    def __init__(self, inner_optimizer: Any) -> None:
+        super().__init__(inner_optimizer)
+        self._counter: Tensor | None = None
+        self._kept: dict[Tensor, Tensor] = {}
+
+    def _count(self) -> Tensor:
+        if self._counter is None:
+            self._counter = new_state(unique_name.generate(f"{self.type}_step"), [1], dtypes.int32, Constant(0))
+        return self._counter
+
+    def _new_kept(self, param: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _keep(self, params: Iterable[Tensor]) -> list[Tensor]:
+        return [self._kept[p] if p in self._kept else self._kept.setdefault(p, self._new_kept(p)) for p in params]
+
+    def state_dict(self) -> dict[str, Any]:
+        kept = {f"{self.type}@{n}": self._kept[p] for n, p in enumerate(self._all_parameters()) if p in self._kept}
+        steps = {} if self._counter is None else {f"{self.type}@steps": self._counter}
+        return {**self.inner_optimizer.state_dict(), **kept, **steps}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        rest, params = dict(state_dict), self._all_parameters()
+        with mode.eager():
+            for key in (key for key in state_dict if key.startswith(f"{self.type}@")):
+                position = key.partition("@")[2]
+                target = self._count() if position == "steps" else self._keep([params[int(position)]])[0]
+                restoring.fill(target, rest.pop(key), key)
+        self.inner_optimizer.set_state_dict(rest)
+
+    set_dict = load_state_dict = set_state_dict
+
+
+class LookAhead(Counting):
+    """Every `k` steps, move slow weights `alpha` of the way towards the inner optimizer's, and go on from there."""
+
+    type = "lookahead"
+    _start = 1  # The step after which the slow weights are set.
+
+    def __init__(self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5, name: str | None = None) -> None:
+        if not 0 <= alpha <= 1 or not isinstance(k, int) or k < 1:
+            raise BadSetting(f"`alpha` must be from 0 to 1 and `k` a positive integer, but they are {alpha} and {k}.")
+        super().__init__(inner_optimizer)
+        self.alpha, self.k = alpha, k
+
+    def _new_kept(self, param: Tensor) -> Tensor:
+        name = unique_name.generate(f"{param.name}_slow") if self._start else f"{param.name}@SLOW"
+        return new_state(name, param.shape, param.dtype, CopyOf(param))
+
+    def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
+        return self._kept[param] if name == "slow" else self.inner_optimizer._get_accumulator(name, param)
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
+        params = [param for param, grad in params_grads if grad is not None]
+        with updating(params):
+            slow, steps = self._keep(params), self._count()
+            operations = self.inner_optimizer.apply_gradients(params_grads)
+            basic.scale(steps, bias=1, out=steps)
+            more_updates.lookahead_(params, slow, steps, alpha=self.alpha, k=self.k, start=self._start)
+        return operations
+
+
+class LookaheadOptimizer(LookAhead):
+    """`LookAhead` as in 1.x, whose slow weights start as the initial ones."""
+
+    _start = 0
+
+    def __init__(self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5) -> None:
+        super().__init__(inner_optimizer, alpha, k)
+
+
+class GradientMergeOptimizer(Counting):
+    """Update once in `k_steps`, with the mean of those steps' gradients or, without `avg`, their sum."""
+
+    type = "gradient_merge"
+
+    def __init__(self, inner_optimizer: Optimizer, k_steps: int = 1, avg: bool = True) -> None:
+        if not isinstance(k_steps, int) or k_steps < 1:
+            raise BadSetting(f"`k_steps` must be a positive integer, but it is {k_steps!r}.")
+        super().__init__(inner_optimizer)
+        self.k_steps, self.avg = k_steps, avg
+
+    def _new_kept(self, param: Tensor) -> Tensor:
+        return new_state(f"{param.name}@GRAD@GradientMerge", param.shape, param.dtype, Constant())
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
+        pairs = [pair for pair in params_grads if pair[1] is not None]
+
+        def update() -> None:
+            factor = 1 / self.k_steps if self.avg else 1
+            self.inner_optimizer.apply_gradients([(p, basic.scale(g, scale=factor)) for p, g in self._kept.items()])
+            conditioning.copy_into_(list(self._kept.values()), list(map(basic.full_like, self._kept.values())))
+
+        with updating([param for param, _ in pairs]):
+            for total, (_, grad) in zip(self._keep(param for param, _ in pairs), pairs, strict=True):
+                basic.add_n([total, grad], out=total)
+            steps = self._count()
+            paddle.static.nn.cond(basic.scale(steps, bias=1, out=steps) % self.k_steps == 0, update)
+        return []
+
+
+class RecomputeOptimizer(Wrapper):
+    """Takes checkpoints as a hint. The result is that of `optimizer`, and no memory is saved."""
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        super().__init__(optimizer)
+        self._optimizer = optimizer
+
+    def _set_checkpoints(self, checkpoints: Sequence[Variable | str]) -> None:
+        if not isinstance(checkpoints, list) or not all(isinstance(each, Variable | str) for each in checkpoints):
+            raise BadSetting(f"`checkpoints` must be a list of variables or their names, but got {checkpoints!r}.")
+        self._checkpoints = checkpoints
+
+
+def updating(params: Sequence[Tensor]) -> Any:
+    """The context in which to change these parameters, be they eager or a program's."""
+    return optimizing(params[0].block.program) if params and isinstance(params[0], Variable) else mode.eager()

@@ -1,0 +1,170 @@
+"""Mixed precision for a program that has been built already. This is also `fluid.contrib.mixed_precision`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import paddle
+from paddle.amp import amp_lists as lists
+from paddle.amp.casting import Policy, half_type
+from paddle.base.initializer import Constant
+from paddle.base.parameters import new_state
+from paddle.optimizer.optimizer import Optimizer, Pairs
+from paddle.optimizer.wrappers import Wrapper, updating
+from paddlewheel.core import dtypes, unique_name
+from paddlewheel.core.errors import Unimplemented
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Block, Operation, Program, Variable
+from paddlewheel.ops import basic, conditioning
+from paddlewheel.schema import registry
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["AutoMixedPrecisionLists", "CustomOpLists", "decorate"]
+
+
+class AutoMixedPrecisionLists:
+    """Changes to the lists of ops. An op that reads or writes one of `custom_black_varnames` stays in float32."""
+
+    def __init__(
+        self,
+        custom_white_list: Iterable[str] | None = None,
+        custom_black_list: Iterable[str] | None = None,
+        custom_black_varnames: Iterable[str] | None = None,
+        dtype: str = "float16",
+    ) -> None:
+        self._custom = set(custom_white_list or ()), set(custom_black_list or ())
+        self.white_list, self.black_list = lists.customized("O1", *self._custom)
+        self.black_varnames, self.amp_dtype = set(custom_black_varnames or ()), dtype
+
+
+CustomOpLists = AutoMixedPrecisionLists
+
+
+def _insert_casts(block: Block, policy: Policy, wide_names: set[str]) -> None:
+    """Give each op inputs of the type that the policy wants. Parameters stay in float32."""
+    operations, block.operations = block.operations, []
+    floats = (dtypes.float32, policy.half)
+    casts: dict[tuple[str, dtypes.DType], str] = {}
+    for operation in operations:
+        op = registry.find(operation.type)
+        inputs = [block.var_recursive(name) for name in dict.fromkeys(operation.reads())]
+        outputs = [block.var_recursive(name) for name in operation.writes()]
+        target = None if op is None or operation.is_training_only else policy.type_for(op, {v.dtype for v in inputs})
+        if not wide_names.isdisjoint(each.name for each in inputs + outputs) or (
+            target is not None and any(each.persistable for each in outputs)
+        ):
+            target = dtypes.float32
+        for variable in inputs:
+            if target is not None and variable.dtype in floats and variable.dtype is not target:
+                if (variable.name, target) not in casts:
+                    casts[variable.name, target] = basic.cast(variable, dtype=target, source=variable.dtype).name
+                operation._rename_input(variable.name, casts[variable.name, target])
+        block.operations.append(operation)
+        if op is not None:
+            block.infer_outputs(operation)
+        for key in itertools.product(operation.writes(), floats):
+            casts.pop(key, None)
+    block.program.changed()
+
+
+class OptimizerWithMixedPrecision(Wrapper):
+    """Casts the program's ops, scales its loss, and skips each update whose gradients overflowed."""
+
+    def __init__(
+        self, optimizer: Optimizer, policy: Policy | None, wide: set[str], scale: float, adapting: dict[str, Any] | None
+    ) -> None:
+        super().__init__(optimizer)
+        self._policy, self._wide, self._initial_scale, self._adapting = policy, wide, scale, adapting
+        self._loss_scaling: Tensor | None = None
+        self._scaled_loss: Tensor | None = None
+
+    def get_loss_scaling(self) -> Tensor | None:
+        """The variable that holds the scale, once `minimize` has been called."""
+        return self._loss_scaling
+
+    def get_scaled_loss(self) -> Tensor | None:
+        return self._scaled_loss
+
+    def amp_init(
+        self, place: Any, scope: Any = None, test_program: Program | None = None, use_fp16_test: bool = False
+    ) -> None:
+        """Cast `test_program` too, if `use_fp16_test`. Parameters need no conversion: they are their own masters."""
+        if use_fp16_test and test_program is not None:
+            self._cast(test_program)
+
+    def _cast(self, program: Program) -> None:
+        if self._policy is not None:
+            with mode.building(program):
+                _insert_casts(program.global_block(), self._policy, self._wide)
+
+    def backward(
+        self,
+        loss: Variable,
+        startup_program: Program | None = None,
+        parameter_list: Iterable[Any] | None = None,
+        no_grad_set: Iterable[Any] | None = None,
+        callbacks: Sequence[Any] | None = None,
+    ) -> Pairs:
+        self._cast(loss.block.program)
+        with mode.building(loss.block.program, startup_program):
+            name = unique_name.generate("loss_scaling")
+            self._loss_scaling = new_state(name, [1], dtypes.float32, Constant(self._initial_scale))
+            self._scaled_loss = loss.astype("float32") * self._loss_scaling
+        return self.inner_optimizer.backward(self._scaled_loss, startup_program, parameter_list, no_grad_set, callbacks)
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
+        params = [param for param, _ in params_grads]
+        with updating(params):
+            grads, found = conditioning.check_finite_and_unscale([g for _, g in params_grads], self._loss_scaling)
+            if self._adapting is not None:
+                names = (unique_name.generate(f"num_{kind}_steps") for kind in ("good", "bad"))
+                counters = [new_state(name, [1], dtypes.int32, Constant(0)) for name in names]
+                conditioning.adapt_loss_scale_(found, self._loss_scaling, *counters, **self._adapting)
+
+            def update() -> None:
+                self.inner_optimizer.apply_gradients(list(zip(params, grads, strict=True)))
+
+            paddle.static.nn.cond(found.logical_not(), update)
+        return []
+
+
+def decorate(
+    optimizer: Optimizer,
+    amp_lists: AutoMixedPrecisionLists | None = None,
+    init_loss_scaling: float = 2**15,
+    incr_every_n_steps: int = 1000,
+    decr_every_n_nan_or_inf: int = 2,
+    incr_ratio: float = 2.0,
+    decr_ratio: float = 0.8,
+    use_dynamic_loss_scaling: bool | None = None,
+    use_pure_fp16: bool = False,
+    use_fp16_guard: bool | None = None,
+    use_bf16: bool = False,
+    *,
+    level: str = "O1",
+    dtype: str = "float16",
+    master_weight: bool | None = None,
+    master_grad: bool = False,
+    use_amp_guard: bool = False,
+    use_promote: bool = False,
+) -> OptimizerWithMixedPrecision:
+    """An optimizer whose `minimize` also converts the program's first block to mixed precision.
+
+    Weights and gradients stay in float32 at every level, so `master_weight` and `master_grad` are hints.
+    """
+    if use_fp16_guard or use_amp_guard:
+        raise Unimplemented("Guards that mark the ops to cast are not supported.", hint="Use paddle.amp.auto_cast.")
+    level, dtype = "O2" if use_pure_fp16 else level.upper(), "bfloat16" if use_bf16 else dtype
+    chosen, half = amp_lists or AutoMixedPrecisionLists(), half_type(level, dtype)
+    policy = half and Policy(level, half, *lists.customized(level, *chosen._custom), use_promote)
+    adapting = {
+        "incr_every_n_steps": incr_every_n_steps,
+        "decr_every_n_nan_or_inf": decr_every_n_nan_or_inf,
+        "incr_ratio": incr_ratio,
+        "decr_ratio": decr_ratio,
+    }
+    dynamic = dtype == "float16" if use_dynamic_loss_scaling is None else use_dynamic_loss_scaling
+    scaling = init_loss_scaling, adapting if dynamic else None
+    return OptimizerWithMixedPrecision(optimizer, policy, chosen.black_varnames, *scaling)

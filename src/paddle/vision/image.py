@@ -1,0 +1,38 @@
+"""Reading images."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import paddle
+from paddlewheel.core.errors import InvalidArgument
+
+_backend = "pil"
+
+
+def chosen_backend(backend: str | None) -> str:
+    if backend not in (None, "pil", "cv2", "tensor"):
+        raise InvalidArgument(f'`backend` must be "pil", "cv2" or "tensor", but it is {backend!r}.')
+    return backend or _backend
+
+
+def set_image_backend(backend: str) -> None:
+    """Choose whether images are loaded as Pillow's ("pil"), as arrays ("cv2") or as tensors."""
+    global _backend
+    _backend = chosen_backend(backend)
+
+
+def get_image_backend() -> str:
+    return _backend
+
+
+def image_load(path: str, backend: str | None = None) -> Any:
+    """The image in this file: Pillow's, an array in OpenCV's BGR order, or an RGB tensor with channels first."""
+    if chosen_backend(backend) == "pil":
+        return Image.open(path)
+    with Image.open(path) as image:
+        array = np.asarray(image.convert("RGB"))
+    return array[..., ::-1].copy() if chosen_backend(backend) == "cv2" else paddle.to_tensor(array.transpose(2, 0, 1))

@@ -1,0 +1,4 @@
+"""Preparing and varying images."""
+
+from paddle.vision.transforms.functional import *
+from paddle.vision.transforms.transforms import *

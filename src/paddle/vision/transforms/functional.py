@@ -1,0 +1,309 @@
+"""Functions on one image: Pillow's, an array [height, width, channels], or a tensor [channels, height, width].
+
+Each returns the kind that it was given. For tensors, gradients pass through crops, flips, padding, resizing and
+normalization, and the rest work on values alone.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageEnhance
+
+import paddle
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.data import images
+from paddlewheel.values.convert import Array
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "adjust_brightness", "adjust_contrast", "adjust_hue", "adjust_saturation", "affine", "center_crop", "crop", "erase",
+    "hflip", "normalize", "pad", "perspective", "resize", "rotate", "to_grayscale", "to_tensor", "vflip",
+]  # fmt: skip
+
+Picture = Any
+Fill = float | Sequence[float]
+_LUMA = np.array([0.299, 0.587, 0.114])
+_PADDING = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "symmetric": None}
+
+
+def size_of(img: Picture) -> tuple[int, int]:
+    """Height and width."""
+    if isinstance(img, Image.Image):
+        return img.height, img.width
+    if isinstance(img, Tensor) and img.ndim in (3, 4):
+        return img.shape[-2], img.shape[-1]
+    if isinstance(img, np.ndarray) and img.ndim in (2, 3):
+        return img.shape[0], img.shape[1]
+    got = f"{type(img).__name__} {list(getattr(img, 'shape', ()))}"
+    raise WrongType(f"An image must be Pillow's, an array of 2 or 3 axes, or a tensor of 3 or 4, but got {got}.")
+
+
+def _one_of(name: str, value: str, choices: Any) -> str:
+    if value not in choices:
+        raise InvalidArgument(f"`{name}` must be one of {list(choices)}, but it is {value!r}.")
+    return value
+
+
+def _as_array(img: Picture, function: Callable[[Array], Array]) -> Picture:
+    """Apply a function of an array with three axes to any kind of image."""
+    size_of(img)
+    if isinstance(img, Tensor):
+        each = [function(x.transpose(1, 2, 0)).transpose(2, 0, 1) for x in img.numpy().reshape(-1, *img.shape[-3:])]
+        return paddle.to_tensor(np.stack(each) if img.ndim == 4 else each[0], place=img.place)
+    array = np.asarray(img)
+    result = function(np.atleast_3d(array))
+    result = result[..., 0] if array.ndim == 2 and result.shape[2] == 1 else result
+    if isinstance(img, np.ndarray):
+        return result
+    picture = Image.fromarray(result)
+    if img.mode == "P":
+        picture.putpalette(img.getpalette() or [])
+    return picture
+
+
+def _as_batch(img: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+    return function(img) if img.ndim == 4 else function(img.unsqueeze(0)).squeeze(0)
+
+
+def to_tensor(pic: Picture, data_format: str = "CHW") -> Tensor:
+    """A tensor of the image. Bytes become float32 from 0 to 1."""
+    size_of(pic)
+    _one_of("data_format", data_format, ("CHW", "HWC"))
+    if isinstance(pic, Tensor):
+        return pic if data_format == "CHW" else pic.moveaxis(-3, -1)
+    array = np.atleast_3d(pic)
+    array = array.transpose(2, 0, 1) if data_format == "CHW" else array
+    if array.dtype in (np.uint8, np.bool_):
+        array = array.astype("float32") / np.float32(255 if array.dtype == np.uint8 else 1)
+    return Tensor(array)
+
+
+def normalize(img: Picture, mean: Fill, std: Fill, data_format: str = "CHW", to_rgb: bool = False) -> Any:
+    """`(img - mean) / std` for each channel. A Pillow image becomes an array. `to_rgb` reverses the channels first."""
+    shape = (-1, 1, 1) if _one_of("data_format", data_format.upper(), ("CHW", "HWC")) == "CHW" else (-1,)
+    shift, scale = (np.asarray(each, "float32").reshape(shape) for each in (mean, std))
+    if isinstance(img, Tensor):
+        img = img.flip(-len(shape)) if to_rgb else img
+        return (img - paddle.assign(shift)) / paddle.assign(scale)
+    array = np.asarray(img, "float32") if isinstance(img, Image.Image) else img
+    return ((np.flip(array, -len(shape)) if to_rgb else array) - shift) / scale
+
+
+def resize(img: Picture, size: int | Sequence[int], interpolation: str = "bilinear") -> Picture:
+    """Resample to a height and width, or so that the shorter side has this length."""
+    height, width = size_of(img)
+    if isinstance(size, int):
+        size = (size * height // width, size) if width < height else (size, size * width // height)
+    elif not isinstance(size, list | tuple) or len(size) != 2:
+        raise WrongType(f"`size` must be an integer, or a height and a width, but got {size!r}.")
+    if isinstance(img, Tensor):
+        return _as_batch(img, lambda x: paddle.nn.functional.interpolate(x, list(size), mode=interpolation))
+    if isinstance(img, Image.Image):
+        filters = {name.lower(): value for name, value in Image.Resampling.__members__.items()}
+        return img.resize((size[1], size[0]), filters[_one_of("interpolation", interpolation, filters)])
+    if _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic", "area", "lanczos")) != "lanczos":
+        return _as_array(img, lambda array: images.resized(array, size, interpolation))
+
+    def plane(values: Array) -> Array:
+        return np.asarray(resize(Image.fromarray(values.astype("float32")), size, interpolation))
+
+    return _as_array(img, lambda array: images.like(np.dstack([*map(plane, array.transpose(2, 0, 1))]), array))
+
+
+def pad(img: Picture, padding: int | Sequence[int], fill: Fill = 0, padding_mode: str = "constant") -> Picture:
+    """Add a border: one width, one for left and right and one for top and bottom, or left, top, right and bottom."""
+    widths = [padding] if isinstance(padding, int) else list(padding)
+    if len(widths) not in (1, 2, 4):
+        raise InvalidArgument(f"`padding` must have 1, 2 or 4 widths, but it is {padding}.")
+    left, top, right, bottom = widths * (4 // len(widths))
+    kind = _PADDING[_one_of("padding_mode", padding_mode, _PADDING)]
+    if isinstance(img, Tensor) and kind and isinstance(fill, int | float):
+        return _as_batch(img, lambda x: paddle.nn.functional.pad(x, [left, right, top, bottom], kind, float(fill)))
+
+    def padded(array: Array) -> Array:
+        if padding_mode != "constant":
+            return np.pad(array, ((top, bottom), (left, right), (0, 0)), padding_mode)  # type: ignore[call-overload]
+        height, width, channels = array.shape
+        canvas = np.full((top + height + bottom, left + width + right, channels), fill, array.dtype)
+        canvas[top : top + height, left : left + width] = array
+        return canvas
+
+    return _as_array(img, padded)
+
+
+def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
+    """The part of this size whose first pixel is at `top` and `left`."""
+    size_of(img)
+    if isinstance(img, Image.Image):
+        return img.crop((left, top, left + width, top + height))
+    window = slice(top, top + height), slice(left, left + width)
+    return img[(..., *window) if isinstance(img, Tensor) else window]
+
+
+def center_crop(img: Picture, output_size: int | Sequence[int]) -> Picture:
+    """The middle part of this size."""
+    (height, width), wanted = size_of(img), (output_size,) * 2 if isinstance(output_size, int) else output_size
+    if not isinstance(img, Image.Image) and (wanted[0] > height or wanted[1] > width):
+        raise InvalidArgument(f"Cannot crop {list(wanted)} from an image of size {[height, width]}.")
+    return crop(img, round((height - wanted[0]) / 2), round((width - wanted[1]) / 2), *wanted)
+
+
+def hflip(img: Picture) -> Picture:
+    """Mirror left and right."""
+    return img.flip(-1) if isinstance(img, Tensor) else _as_array(img, lambda array: array[:, ::-1].copy())
+
+
+def vflip(img: Picture) -> Picture:
+    """Mirror top and bottom."""
+    return img.flip(-2) if isinstance(img, Tensor) else _as_array(img, lambda array: array[::-1].copy())
+
+
+def erase(img: Picture, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Picture:
+    """Set the `h` rows from `i` and `w` columns from `j` to `v`. A Pillow image is always copied."""
+    if isinstance(img, Tensor):
+        result = img if inplace else img.clone()
+        result[..., i : i + h, j : j + w] = v
+        return result
+
+    def erased(array: Array) -> Array:
+        array = array if inplace and isinstance(img, np.ndarray) else array.copy()
+        array[i : i + h, j : j + w] = v
+        return array
+
+    return _as_array(img, erased)
+
+
+def _gray(array: Array) -> Array:
+    return array if array.shape[2] == 1 else (array[..., :3] @ _LUMA)[..., None]
+
+
+def to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
+    """The brightness, in one channel or three."""
+    if num_output_channels not in (1, 3):
+        raise InvalidArgument(f"`num_output_channels` must be 1 or 3, but it is {num_output_channels}.")
+    if isinstance(img, Image.Image):
+        return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
+    return _as_array(img, lambda array: images.like(_gray(array), array).repeat(num_output_channels, 2))
+
+
+def _enhanced(img: Picture, factor: float, enhancer: Any, plain: Callable[[Array], Any]) -> Picture:
+    """Move away from a plain version of the image. A tensor's floats run from 0 to 1, and an array's have no limit."""
+    if factor < 0:
+        raise InvalidArgument(f"The factor cannot be negative, but it is {factor}.")
+    if isinstance(img, Image.Image):
+        return enhancer(img).enhance(factor)
+
+    def blended(array: Array) -> Array:
+        mixed = factor * array.astype("float64") + (1 - factor) * plain(array)
+        return images.like(mixed.clip(0, 1) if isinstance(img, Tensor) and array.dtype.kind == "f" else mixed, array)
+
+    return _as_array(img, blended)
+
+
+def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
+    """A factor of 0 gives black, and 1 the image."""
+    return _enhanced(img, brightness_factor, ImageEnhance.Brightness, lambda array: 0)
+
+
+def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
+    """A factor of 0 gives the mean gray, and 1 the image."""
+    return _enhanced(img, contrast_factor, ImageEnhance.Contrast, lambda array: _gray(array).mean())
+
+
+def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
+    """A factor of 0 gives shades of gray, and 1 the image."""
+    return _enhanced(img, saturation_factor, ImageEnhance.Color, _gray)
+
+
+def adjust_hue(img: Picture, hue_factor: float) -> Picture:
+    """Turn the colours by this share of the colour wheel, from -0.5 to 0.5."""
+    if not -0.5 <= hue_factor <= 0.5:
+        raise InvalidArgument(f"`hue_factor` must be from -0.5 to 0.5, but it is {hue_factor}.")
+
+    def turned(array: Array) -> Array:
+        if array.shape[2] < 3:
+            return array
+        rgb = array[..., :3].astype("float64")
+        value, chroma, top = rgb.max(2, keepdims=True), np.ptp(rgb, 2, keepdims=True), rgb.argmax(2)[..., None]
+        lean = np.take_along_axis(np.roll(rgb, -1, 2) - np.roll(rgb, -2, 2), top, 2)
+        sixths = (2 * top + lean / np.where(chroma, chroma, 1) + 6 * hue_factor + [5, 3, 1]) % 6
+        colours = value - chroma * np.minimum(sixths, 4 - sixths).clip(0, 1)
+        return images.like(np.dstack([colours, array[..., 3:]]), array)
+
+    return _as_array(img, turned)
+
+
+def _warped(img: Picture, inverse: Array, size: Sequence[int], interpolation: str, fill: Fill) -> Picture:
+    _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic"))
+    return _as_array(img, lambda array: images.warped(array, inverse, size, interpolation, fill))
+
+
+def _about(center: Sequence[float], linear: Any, shift: Sequence[float] = (0, 0)) -> Array:
+    matrix = np.eye(3)
+    matrix[:2, :2], matrix[:2, 2] = linear, np.add(center, shift) - linear @ np.asarray(center)
+    return matrix
+
+
+def _clockwise(degrees: float) -> Array:
+    cosine, sine = round(math.cos(math.radians(degrees)), 15), round(math.sin(math.radians(degrees)), 15)
+    return np.array([[cosine, -sine], [sine, cosine]])
+
+
+def rotate(
+    img: Picture,
+    angle: float,
+    interpolation: str = "nearest",
+    expand: bool = False,
+    center: Sequence[float] | None = None,
+    fill: Fill = 0,
+) -> Picture:
+    """Turn anticlockwise by `angle` degrees. With `expand`, the result grows to hold all of the image."""
+    height, width = size = size_of(img)
+    matrix = _about(center or (width / 2, height / 2), _clockwise(-angle))
+    if expand:
+        corners = matrix[:2] @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
+        span = np.ceil(corners.max(1)) - np.floor(corners.min(1))
+        matrix[:2, 2] += span / 2 - corners.mean(1)
+        size = int(span[1]), int(span[0])
+    return _warped(img, np.linalg.inv(matrix), size, interpolation, fill)
+
+
+def affine(
+    img: Picture,
+    angle: float,
+    translate: Sequence[float],
+    scale: float,
+    shear: float | Sequence[float],
+    interpolation: str = "nearest",
+    fill: Fill = 0,
+    center: Sequence[float] | None = None,
+) -> Picture:
+    """Shear along x and y and turn clockwise, both in degrees; then scale, and move by `translate`."""
+    if scale <= 0 or len(translate) != 2:
+        raise InvalidArgument(f"Expected a positive `scale` and two offsets, but got {scale} and {translate}.")
+    height, width = size = size_of(img)
+    along_x, along_y = np.tan(np.radians([shear, 0] if isinstance(shear, int | float) else np.resize(shear, 2)))
+    linear = scale * _clockwise(angle) @ [[1, 0], [-along_y, 1]] @ [[1, -along_x], [0, 1]]
+    matrix = _about(center or (width / 2, height / 2), linear, translate)
+    return _warped(img, np.linalg.inv(matrix), size, interpolation, fill)
+
+
+def perspective(
+    img: Picture,
+    startpoints: Sequence[Sequence[float]],
+    endpoints: Sequence[Sequence[float]],
+    interpolation: str = "nearest",
+    fill: Fill = 0,
+) -> Picture:
+    """Project the image so that four points (x, y) go to four others."""
+    equations = [
+        row
+        for (u, v), (x, y) in zip(startpoints, endpoints, strict=True)
+        for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
+    ]
+    solution = np.linalg.lstsq(np.array(equations, float), np.ravel(startpoints), rcond=None)[0]
+    return _warped(img, np.append(solution, 1).reshape(3, 3), size_of(img), interpolation, fill)
