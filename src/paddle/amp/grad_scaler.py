@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from paddle.optimizer.optimizer import with_gradients
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.ops import conditioning
 from paddlewheel.values.tensor import Tensor
@@ -22,7 +23,7 @@ def _accessors(name: str) -> tuple[Any, Any]:
     return (lambda self: getattr(self, name)), (lambda self, value: setattr(self, name, value))
 
 
-class GradScaler:
+class GradScaler(Tracked):
     """Multiplies the loss by a scale, divides the gradients by it, and skips each step in which one overflowed.
 
     The scale falls after `decr_every_n_nan_or_inf` overflows in a row, and rises after `incr_every_n_steps` without.

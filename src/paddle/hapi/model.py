@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
 from paddle.hapi import callbacks as stock
 from paddle.hapi.model_summary import summary
 from paddle.hapi.steps import EagerSteps, Outcome, ProgramSteps, listed
@@ -110,7 +111,9 @@ class Model:
             elif not isinstance(network, paddle.DataParallel):
                 network = paddle.DataParallel(network)
         if self._is_static and mixed:
-            lists = paddle.static.amp.CustomOpLists(*(casting.pop(f"custom_{k}_list", None) for k in ("white", "black")))
+            lists = paddle.static.amp.CustomOpLists(
+                *(casting.pop(f"custom_{k}_list", None) for k in ("white", "black"))
+            )
             optimizer = paddle.static.amp.decorate(optimizer, lists, **casting, **amp)
         self._steps = (ProgramSteps if self._is_static else EagerSteps)(network, optimizer, loss, self._metrics)
         if self._is_static:
@@ -197,7 +200,7 @@ class Model:
         accumulate_grad_batches: int = 1,
         num_iters: int | None = None,
     ) -> None:
-        """Train on a data set or loader for `epochs`, or for `num_iters` steps. `batch_size` may be one for each set."""
+        """Train on a data set or loader for `epochs`, or for `num_iters` steps. `batch_size` may be a pair."""
         if train_data is None:
             raise InvalidArgument("`train_data` must be a data set or a loader, but it is None.")
         sizes = listed(batch_size)
@@ -205,18 +208,27 @@ class Model:
         held_out, steps = as_loader(eval_data, sizes[-1], workers=num_workers), length(loader)
         if num_iters is not None and steps:
             epochs = -(-num_iters // steps)
-        defaults = stock.ProgBarLogger(log_freq, verbose), stock.ModelCheckpoint(save_freq, save_dir), stock.LRScheduler()
-        call = _Calls(self, _completed(callbacks, *defaults), epochs=epochs, steps=steps, verbose=verbose, batch_size=sizes[0])
+        defaults = (
+            stock.ProgBarLogger(log_freq, verbose),
+            stock.ModelCheckpoint(save_freq, save_dir),
+            stock.LRScheduler(),
+        )
+        call = _Calls(
+            self, _completed(callbacks, *defaults), epochs=epochs, steps=steps, verbose=verbose, batch_size=sizes[0]
+        )
         for callback in call.callbacks:
             if isinstance(callback, stock.EarlyStopping):
                 callback.save_dir = save_dir
         self.stop_training = False
         logs: dict[str, Any] = {}
         call("train_begin", logs)
-        for epoch in range(epochs):
+        stateful = [self.network, self._optimizer, self._scaler, getattr(loader, "batch_sampler", None)]
+        for epoch in fit_epochs(epochs, stateful + call.callbacks):
             call("epoch_begin", epoch, {})
             left = None if num_iters is None else num_iters - epoch * (steps or logs.get("step", -1) + 1)
-            logs, _ = self._epoch("train", loader, call, None if left is None else max(left, 0), accumulate_grad_batches)
+            logs, _ = self._epoch(
+                "train", loader, call, None if left is None else max(left, 0), accumulate_grad_batches
+            )
             call("epoch_end", epoch, logs)
             if held_out is not None and epoch % eval_freq == 0:
                 self._evaluate(held_out, call, None)
@@ -277,7 +289,7 @@ class Model:
         folder, name = os.path.split(os.fspath(path))
         if not name:
             raise InvalidArgument(f"`path` must end in the start of a file's name, but it is {path!r}.")
-        if job.local_rank() != 0:
+        if job.rank() != 0:
             return
         if not training:
             self._export(path)
@@ -300,7 +312,7 @@ class Model:
         paddle.jit.save(self.network, path, self._inputs or seen)
 
     def load(self, path: str, skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
-        """Read what `save` wrote. With `skip_mismatch`, weights that are missing or have another shape stay as they are."""
+        """Read what `save` wrote. With `skip_mismatch`, weights that are missing or have another shape are kept."""
         prefix = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
         states = self._states()
         with atomic.reading(os.path.dirname(prefix) or "."):

@@ -4,5 +4,12 @@ from paddle._namespaces import lazy as _lazy
 
 __getattr__ = _lazy(
     __name__,
-    {"paddle.incubate.optimizer": "LookAhead ModelAverage", "paddle.incubate.checkpoint": "auto_checkpoint"},
+    {
+        "paddle.incubate.checkpoint": "auto_checkpoint",
+        "paddle.incubate.nn": "identity_loss",
+        "paddle.incubate.operators": """graph_send_recv graph_reindex graph_sample_neighbors graph_khop_sampler
+            softmax_mask_fuse softmax_mask_fuse_upper_triangle""",
+        "paddle.incubate.optimizer": "LookAhead ModelAverage",
+        "paddle.incubate.tensor": "segment_sum segment_mean segment_max segment_min",
+    },
 )

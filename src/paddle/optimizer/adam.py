@@ -96,7 +96,7 @@ class Adam(_TwoMoments):
         if not isinstance(param, Variable):
             return getattr(param, "_is_sparse_table", False)
         users = (each for each in param.block.program.all_operations() if param.name in each.input("W"))
-        return bool(self._lazy_mode) and any(each.attributes.get("is_sparse") for each in users)
+        return (self._lazy_mode or self._raw_epsilon) and any(each.attributes.get("is_sparse") for each in users)
 
     def _call(self, op: Callable[..., None], batch: Batch, sparse: bool, **settings: Any) -> None:
         op(
@@ -112,7 +112,8 @@ class Adam(_TwoMoments):
         )
 
     def _update(self, batch: Batch) -> None:
-        self._call(updates.adam_, batch, batch.variant, raw_epsilon=self._raw_epsilon)
+        sparse, old = batch.variant, self._raw_epsilon
+        self._call(updates.adam_, batch, sparse, raw_epsilon=old, step_ahead=old and sparse)
 
 
 class AdamW(Adam):

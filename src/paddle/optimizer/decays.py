@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from paddle.optimizer import lr
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import PreconditionNotMet, WrongType
 from paddlewheel.values.tensor import Tensor
 
@@ -20,7 +21,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-class LearningRateDecay:
+class LearningRateDecay(Tracked):
     """The base of decays. A subclass defines `step`, the rate at `step_num`; a call also advances `step_num`."""
 
     _saved: Sequence[str] = ("step_num",)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.values.tensor import Tensor
 
@@ -59,7 +60,7 @@ def _cosine(start: float, end: float, fraction: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * fraction)) / 2
 
 
-class LRScheduler:
+class LRScheduler(Tracked):
     """The base of schedules. A subclass defines `get_lr` from `base_lr` and `last_epoch`, the number of steps."""
 
     def __init__(self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False) -> None:

@@ -18,6 +18,7 @@ from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_ca
 from paddle.optimizer import restoring
 from paddle.optimizer.lr import LRScheduler
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
@@ -91,7 +92,7 @@ def as_regularizer(decay: Any) -> WeightDecayRegularizer | None:
     return decay
 
 
-class Optimizer:
+class Optimizer(Tracked):
     """The base of optimizers. A subclass names its state in `_slots` and calls one op in `_update`.
 
     `parameters` is a list of tensors, or of dicts with "params" and settings for them alone; there "learning_rate"

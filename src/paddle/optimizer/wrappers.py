@@ -10,6 +10,7 @@ from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
 from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
@@ -54,7 +55,7 @@ class Wrapper:
         return self.apply_optimize(loss, startup_program, pairs), pairs
 
 
-class Counting(Wrapper):
+class Counting(Wrapper, Tracked):
     """A wrapper with a step counter and one tensor for each parameter, which are saved with the inner state."""
 
     type: str

@@ -4,6 +4,7 @@ from paddle._namespaces import alias, lazy
 
 for _name in ("memory_usage_calc", "op_frequence", "reader", "extend_optimizer"):
     alias(f"{__name__}.{_name}", f"{__name__}.tools")
+alias(f"{__name__}.mixed_precision", "paddle.static.amp")
 
 __getattr__ = lazy(
     __name__,

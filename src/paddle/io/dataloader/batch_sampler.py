@@ -11,6 +11,7 @@ import numpy as np
 
 from paddle.io.dataloader.dataset import BadData, IterableDataset
 from paddle.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler, positive
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.parallel import job
 
 __all__ = ["BatchSampler", "DistributedBatchSampler"]
@@ -47,7 +48,7 @@ class BatchSampler(Sampler[list[int]]):
         return (len(self.sampler) + (0 if self.drop_last else self.batch_size - 1)) // self.batch_size
 
 
-class DistributedBatchSampler(BatchSampler):
+class DistributedBatchSampler(BatchSampler, Tracked):
     """One rank's batches. Ranks take turns, and the first samples are used again so that all get as many.
 
     With `shuffle`, the order depends on the epoch alone, which each pass advances and `set_epoch` sets.

@@ -19,6 +19,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.data.download import cache_folder, cached
 from paddlewheel.formats import unpickling
+from paddlewheel.formats.source import Source
 from paddlewheel.values.convert import Array
 
 __all__ = ["MNIST", "VOC2012", "Cifar10", "Cifar100", "FashionMNIST", "Flowers"]
@@ -109,6 +110,11 @@ class FashionMNIST(MNIST):
     }
 
 
+def _unpickled(content: bytes, name: str) -> dict[str, Any]:
+    batch = unpickling.load(Source.of(content, name))
+    return {key.decode() if isinstance(key, bytes) else key: value for key, value in batch.items()}
+
+
 class Cifar10(_Published):
     """Krizhevsky's colour pictures of 32 x 32 pixels, in 10 classes."""
 
@@ -130,10 +136,12 @@ class Cifar10(_Published):
         with tarfile.open(self.data_file) as archive:
             for member in archive:
                 if Path(member.name).name.startswith(self._parts[self.mode]) and (file := archive.extractfile(member)):
-                    batches[member.name] = READ_PICKLE
+                    batches[member.name] = _unpickled(file.read(), f"{member.name} in {self.data_file}")
         if not batches:
             raise InvalidArgument(f"{self.data_file} holds no file named {self._parts[self.mode]}.")
-        self.data = [pair for _, b in sorted(batches.items()) for pair in zip(b["data"], b[self._label_key], strict=True)]
+        self.data = [
+            pair for _, b in sorted(batches.items()) for pair in zip(b["data"], b[self._label_key], strict=True)
+        ]
 
     def _picture(self, index: int) -> Array:
         return np.reshape(self.data[index][0], (3, 32, 32)).transpose(1, 2, 0)
@@ -183,7 +191,9 @@ class Flowers(_Published):
         self._names = [f"jpg/image_{number:05d}.jpg" for number in self.indexes]
         wanted = set(self._names)
         with tarfile.open(data_file) as archive:  # A compressed archive cannot be read out of order.
-            self._files = {m.name: file.read() for m in archive if m.name in wanted and (file := archive.extractfile(m))}
+            self._files = {
+                m.name: file.read() for m in archive if m.name in wanted and (file := archive.extractfile(m))
+            }
 
     def _picture(self, index: int) -> Array:
         return np.array(Image.open(io.BytesIO(self._files[self._names[index]])))

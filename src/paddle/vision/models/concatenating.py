@@ -8,8 +8,9 @@ from typing import Any
 import paddle
 from paddle import nn
 from paddle.nn import functional as F
-from paddle.vision.models.parts import Chain, Classifier, ConvNormActivation, Maker, old_dropout, plain_conv, uniform
+from paddle.vision.models.parts import Chain, Classifier, Maker, old_dropout, plain_conv, uniform
 from paddle.vision.models.weights import builder
+from paddle.vision.ops import ConvNormActivation
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
 

@@ -7,8 +7,9 @@ from typing import Any
 import paddle
 from paddle import nn
 from paddle.nn import functional as F
-from paddle.vision.models.parts import Chain, Classifier, ConvNormActivation, old_dropout, plain_conv, uniform
+from paddle.vision.models.parts import Chain, Classifier, old_dropout, plain_conv, uniform
 from paddle.vision.models.weights import builder
+from paddle.vision.ops import ConvNormActivation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["GoogLeNet", "InceptionV3", "googlenet", "inception_v3"]

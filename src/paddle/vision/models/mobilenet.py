@@ -6,8 +6,9 @@ import functools
 from typing import Any
 
 from paddle import nn
-from paddle.vision.models.parts import Chain, Classifier, ConvNormActivation, Maker, plain_conv, rounded_width
+from paddle.vision.models.parts import Chain, Classifier, Maker, plain_conv, rounded_width
 from paddle.vision.models.weights import with_weights
+from paddle.vision.ops import ConvNormActivation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -6,35 +6,11 @@ Attribute names in this package are those of Paddle's models, since saved weight
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from paddle import ParamAttr, nn
 from paddlewheel.values.tensor import Tensor
 
 Maker = Callable[..., nn.Layer]
-
-
-class ConvNormActivation(nn.Sequential):
-    """A convolution, then a norm and an activation unless they are None. By default it pads to keep the size."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Any = 3,
-        stride: int = 1,
-        padding: Any = None,
-        groups: int = 1,
-        norm_layer: Maker | None = nn.BatchNorm2D,
-        activation_layer: Maker | None = nn.ReLU,
-        dilation: int = 1,
-        bias: bool | None = None,
-    ) -> None:
-        padding = (kernel_size - 1) // 2 * dilation if padding is None else padding
-        bias_attr = None if (norm_layer is None if bias is None else bias) else False
-        conv = nn.Conv2D(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias_attr=bias_attr)
-        after = [norm_layer and norm_layer(out_channels), activation_layer and activation_layer()]
-        super().__init__(conv, *(layer for layer in after if layer is not None))
 
 
 class Chain(nn.Layer):

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import paddle
+from paddle import amp, nn, static
+
+
+def test_products_are_half_and_sensitive_ops_are_not():
+    layer, x = nn.Linear(4, 3), paddle.ones([2, 4])
+    with amp.auto_cast(dtype="bfloat16"):
+        y = layer(x)
+        assert [each.dtype for each in (y, y.tanh(), y.exp())] == [paddle.bfloat16, paddle.bfloat16, paddle.float32]
+        with amp.auto_cast(False):
+            assert layer(x).dtype == paddle.float32
+    with amp.auto_cast(custom_black_list={"matmul_v2"}, dtype="bfloat16"):
+        assert layer(x).dtype == paddle.float32
+    y.sum().backward()
+    np.testing.assert_array_equal(layer.weight.grad.numpy(), np.full((4, 3), 2, "float32"))
+
+
+def test_float16_on_a_cpu_says_that_it_stays_float32():
+    with pytest.warns(UserWarning, match="needs a GPU"), amp.auto_cast():
+        assert paddle.matmul(paddle.ones([2, 2]), paddle.ones([2, 2])).dtype == paddle.float32
+
+
+def test_master_weights_keep_steps_too_small_for_bfloat16():
+    model = nn.Sequential(nn.Linear(1, 1, nn.initializer.Constant(1), False), nn.LayerNorm(1))
+    optimizer = paddle.optimizer.SGD(2**-10, model.parameters())
+    amp.decorate(model, optimizer, "O2", "bfloat16", save_dtype="float32")
+    assert (model[0].weight.dtype, model[1].weight.dtype) == (paddle.bfloat16, paddle.float32)
+    for _ in range(16):
+        model[0].weight.sum().backward()
+        optimizer.step()
+        optimizer.clear_grad()
+    assert model.state_dict()["0.weight"].numpy() == [[1 - 2**-6]]
+
+
+FACTORS = (1, np.inf, 1, 1)  # The scale halves at the overflow, and doubles after two good steps.
+SETTINGS = {"init_loss_scaling": 8, "decr_ratio": 0.5, "incr_every_n_steps": 2, "decr_every_n_nan_or_inf": 1}
+EXPECTED = [(-1, 8), (-1, 4), (-2, 4), (-3, 8)]
+
+
+def test_the_scaler_skips_overflows_and_adapts():
+    weight = paddle.to_tensor([0.0], stop_gradient=False)
+    optimizer, scaler, seen = paddle.optimizer.SGD(1.0, [weight]), amp.GradScaler(**SETTINGS), []
+    for factor in FACTORS:
+        scaler.scale((weight * factor).sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.clear_grad()
+        seen.append((weight.item(), scaler.state_dict()["scale"].item()))
+    assert seen == EXPECTED
+
+
+def test_a_decorated_program_is_cast_and_skips_overflows(static_mode):
+    weight = static.create_parameter([1, 1], "float32", default_initializer=nn.initializer.Constant(0))
+    product = paddle.matmul(static.data("x", [1, 1]), weight)
+    optimizer = static.amp.decorate(
+        paddle.optimizer.SGD(1.0), dtype="bfloat16", use_dynamic_loss_scaling=True, **SETTINGS
+    )
+    optimizer.minimize(product.mean())
+    assert product.dtype == paddle.bfloat16
+    executor, fetches = static.Executor(), [weight, optimizer.get_loss_scaling()]
+    executor.run(static.default_startup_program())
+    runs = (executor.run(feed={"x": np.full((1, 1), x, "float32")}, fetch_list=fetches) for x in FACTORS)
+    assert [tuple(each.item() for each in fetched) for fetched in runs] == EXPECTED

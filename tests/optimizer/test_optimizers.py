@@ -1,0 +1,199 @@
+import copy
+import json
+import runpy
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import fluid, static
+
+HERE = Path(__file__).parent
+cases = types.SimpleNamespace(**runpy.run_path(str(HERE / "cases.py")))
+RECORDED = json.loads((HERE / "recorded.json").read_text())
+
+
+def assert_recorded(got, name):
+    np.testing.assert_allclose(np.ravel(got), RECORDED[name], rtol=2e-4, atol=2e-6)
+
+
+def train_program(make, inputs=cases.INPUTS, after=lambda: None):
+    weight = cases.new_weight()
+    make(None).minimize(cases.loss_of(static.data("x", [None, 2]), weight))
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    for x in inputs:
+        (value,) = executor.run(feed={"x": x}, fetch_list=[weight])
+        after()
+    return value
+
+
+@pytest.mark.parametrize("name", cases.MODERN)
+def test_eager_steps_are_paddles(name):
+    assert_recorded(cases.train_eagerly(name), name)
+
+
+@pytest.mark.parametrize("name", cases.MODERN)
+def test_a_programs_steps_are_paddles(name, static_mode):
+    assert_recorded(train_program(cases.MODERN[name]), name)
+
+
+@pytest.mark.parametrize("name", cases.FLUID)
+def test_fluid_steps_are_those_of_1_8(name):
+    assert_recorded(cases.train_fluid(name), name)
+
+
+@pytest.mark.parametrize("name", cases.SCHEDULES)
+def test_schedules_are_paddles(name):
+    assert_recorded(cases.rates(name), name)
+
+
+@pytest.mark.parametrize("name", cases.SCHEDULES)
+def test_a_schedule_resumes(name):
+    first, second = (cases.SCHEDULES[name](paddle.optimizer.lr) for _ in range(2))
+    for _ in range(6):
+        first.step()
+    second.set_state_dict(first.state_dict())
+    second.step()
+    assert second() == pytest.approx(RECORDED[name][7], rel=1e-6)
+
+
+@pytest.mark.parametrize("name", cases.MODERN)
+def test_state_loads_into_a_second_copy_with_other_names(name, tmp_path):
+    weight, twin = cases.new_weight(), cases.new_weight()
+    optimizer, resumed = cases.MODERN[name]([weight]), cases.MODERN[name]([twin])
+    twin.set_value(cases.steps(weight, optimizer, cases.INPUTS[:4]))
+    paddle.save(optimizer.state_dict(), str(tmp_path / "state.pdopt"))
+    resumed.set_state_dict(paddle.load(str(tmp_path / "state.pdopt")))
+    assert_recorded(cases.steps(twin, resumed, cases.INPUTS[4:]), name)
+
+
+def test_state_has_paddles_keys_and_refuses_what_does_not_fit():
+    layer = paddle.nn.Linear(2, 2, bias_attr=False)
+    optimizer = paddle.optimizer.Adam(paddle.optimizer.lr.StepDecay(0.1, 2), parameters=layer.parameters())
+    cases.steps(layer.weight, optimizer)
+    state = optimizer.state_dict()
+    slots = "moment1", "moment2", "beta1_pow_acc", "beta2_pow_acc"
+    assert list(state) == [*(f"linear_0.w_0_{slot}_0" for slot in slots), "LR_Scheduler"]
+    with pytest.raises(ValueError, match=r"has the shape \[2, 2\], but .* needs \[2, 3\]"):
+        paddle.optimizer.Adam(parameters=[paddle.nn.Linear(2, 3).weight]).set_state_dict(state)
+    with pytest.raises(ValueError, match="for 1 parameters"):
+        paddle.optimizer.Adam(parameters=paddle.nn.Linear(2, 2).parameters()).set_state_dict(state)
+    with pytest.raises(ValueError, match="Momentum has no use"):
+        paddle.optimizer.Momentum(parameters=layer.parameters()).set_state_dict(state)
+
+
+def test_groups_have_their_own_rate_and_decay():
+    first, second = (paddle.to_tensor([2.0], stop_gradient=False) for _ in range(2))
+    groups = [{"params": [first]}, {"params": [second], "learning_rate": 0.5, "weight_decay": 1.0}]
+    (first + second).backward()
+    paddle.optimizer.SGD(0.1, groups, weight_decay=0.25).step()
+    np.testing.assert_allclose([first.item(), second.item()], [2 - 0.1 * 1.5, 2 - 0.05 * 3], rtol=1e-6)
+
+
+@pytest.mark.parametrize("set_to_zero, expected", [(True, -1.5), (False, -1)])
+def test_momentum_goes_on_over_zeroed_gradients_only(set_to_zero, expected):
+    weight = paddle.to_tensor([0.0], stop_gradient=False)
+    optimizer = paddle.optimizer.Momentum(1.0, 0.5, [weight])
+    weight.sum().backward()
+    optimizer.step()
+    optimizer.clear_grad(set_to_zero)
+    optimizer.step()
+    assert weight.item() == expected
+
+
+def test_a_schedule_reaches_a_program(static_mode):
+    schedule = paddle.optimizer.lr.PiecewiseDecay([3], [0.1, 0.0])
+    stopped = train_program(lambda _: paddle.optimizer.SGD(schedule), after=schedule.step)
+    expected = cases.START.copy()
+    for x in cases.INPUTS[:3]:
+        expected -= 0.1 * x.T @ (x @ expected - 1) / 3
+    np.testing.assert_allclose(stopped, expected, rtol=1e-5)
+
+
+def test_gradient_merge_equals_larger_batches():
+    merging = lambda params: fluid.optimizer.GradientMergeOptimizer(cases.MODERN["adam"](params), 2)  # noqa: E731
+    weight, twin = cases.new_weight(), cases.new_weight()
+    expected = cases.steps(weight, cases.MODERN["adam"]([weight]), cases.INPUTS.reshape(4, 6, 2))
+    np.testing.assert_allclose(cases.steps(twin, merging([twin])), expected, rtol=1e-5)
+    paddle.enable_static()
+    np.testing.assert_allclose(train_program(merging), expected, rtol=1e-5)
+
+
+def test_lazy_adam_leaves_unseen_rows_alone():
+    table = paddle.nn.Embedding(3, 2, sparse=True)
+    optimizer = paddle.optimizer.Adam(0.1, parameters=table.parameters(), lazy_mode=True)
+    start = table.weight.numpy()
+    for row in (0, 1):
+        table(paddle.to_tensor([row])).sum().backward()
+        optimizer.step()
+        optimizer.clear_grad()
+    np.testing.assert_allclose((start - table.weight.numpy())[[0, 2]], [[0.1, 0.1], [0, 0]], atol=1e-6)
+
+
+def test_a_fluid_decay_moves_on_with_each_update():
+    weight = paddle.to_tensor([0.0], stop_gradient=False)
+    optimizer = fluid.optimizer.SGD(fluid.dygraph.ExponentialDecay(1.0, 1, 0.5), [weight])
+    for _ in range(3):
+        (loss := weight.sum()).backward()
+        optimizer.minimize(loss)
+        optimizer.clear_gradients()
+    assert (weight.item(), optimizer.current_step_lr()) == (-1.75, 0.25)
+
+
+def test_plateau_lowers_the_rate_after_its_patience():
+    schedule, rates = paddle.optimizer.lr.ReduceOnPlateau(1.0, factor=0.5, patience=1, cooldown=1), []
+    for loss in (3, 2, 2, 2, 2, 2, 2, 1):
+        schedule.step(loss)
+        rates.append(schedule())
+    assert rates == [1, 1, 1, 0.5, 0.5, 0.5, 0.25, 0.25]
+
+
+def test_lbfgs_solves_least_squares():
+    x, weight = cases.INPUTS.reshape(-1, 2), cases.new_weight()
+    optimizer = paddle.optimizer.LBFGS(parameters=[weight], line_search_fn="strong_wolfe")
+
+    def closure():
+        optimizer.clear_grad()
+        (loss := cases.loss_of(paddle.to_tensor(x), weight)).backward()
+        return loss
+
+    optimizer.step(closure)
+    np.testing.assert_allclose(weight.numpy(), np.linalg.lstsq(x, np.ones((24, 2)), rcond=None)[0], atol=1e-3)
+
+
+def test_a_subclass_written_for_paddle_works_and_can_be_copied():
+    class Summing(paddle.optimizer.Optimizer):
+        def _create_accumulators(self, block, parameters):
+            for param in parameters:
+                self._add_accumulator("total", param)
+
+        def _append_optimize_op(self, block, pair):
+            total = self._get_accumulator("total", pair[0])
+            total.set_value(total + pair[1])
+            pair[0].set_value(pair[0] - self._create_param_lr(pair) * total)
+
+    weight = paddle.to_tensor([0.0], stop_gradient=False)
+    optimizer = Summing(1.0, [weight])
+    weight.sum().backward()
+    optimizer.step()
+    optimizer.step()
+    assert weight.item() == -3
+    assert [each.item() for each in copy.deepcopy(optimizer).state_dict().values()] == [2]
+
+
+def test_error_clip_bounds_what_flows_back(static_mode):
+    weight = static.create_parameter([1], "float32", default_initializer=paddle.nn.initializer.Constant(0))
+    hidden = weight * 2
+    hidden.error_clip = fluid.clip.ErrorClipByValue(1.5)
+    paddle.optimizer.SGD(1.0).minimize((hidden * 10).sum())
+    static.Executor().run(static.default_startup_program())
+    assert static.Executor().run(fetch_list=[weight])[0] == [-3]
+
+
+def test_fluid_adadelta_has_no_learning_rate():
+    weight, twin = cases.new_weight(), cases.new_weight()
+    expected = cases.steps(weight, paddle.optimizer.Adadelta(1.0, 0.01, parameters=[weight]))
+    np.testing.assert_array_equal(cases.steps(twin, fluid.optimizer.Adadelta(0.5, 0.01, 0.95, [twin])), expected)
