@@ -15,7 +15,6 @@ from paddlewheel.ir import Variable
 from paddlewheel.ops import basic
 from paddlewheel.values.tensor import Tensor
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
@@ -81,34 +80,3 @@ def size_of(x: Tensor, axis: int) -> Any:
     return size if size >= 0 else basic.shape(x)[axis]
 
 
-def formerly(order: str, recognized: Callable[..., bool] | None = None) -> Callable[[Function], Function]:
-    """Also take positional arguments in the order that they had up to 2.6.
-
-    That order holds when answering as such a release, when the new one has too few places, and when `recognized`
-    says so of the arguments.
-    """
-    names = order.split()
-
-    def decorate(function: Function) -> Function:
-        code = function.__code__
-        same = next((i for i, pair in enumerate(zip(names, code.co_varnames, strict=False)) if len({*pair}) > 1), 0)
-        same = min(same or code.co_argcount, code.co_argcount)
-
-        @functools.wraps(function)
-        def call(*args: Any, **keywords: Any) -> Any:
-            if len(args) <= same:
-                return function(*args, **keywords)
-            if RELEASE.is_3 and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
-                return function(*args, **keywords)
-            if len(args) > len(names):
-                raise WrongType(f"{function.__qualname__} takes {len(names)} positional arguments, not {len(args)}.")
-            return function(**dict(zip(names, args, strict=False)), **keywords)
-
-        if not RELEASE.is_3:
-            given = dict(inspect.signature(function).parameters)
-            old = [given.pop(name).replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
-            new = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in given.values()]
-            vars(call)["__signature__"] = inspect.Signature([*old, *new])
-        return cast(Function, call)
-
-    return decorate

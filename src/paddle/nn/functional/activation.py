@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.nn._arguments import floating, formerly, one_of, tensor, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import floating, one_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddle.tensor import tanh, tanh_
 from paddlewheel.core.errors import InvalidArgument

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.nn._arguments import floating, formerly, one_of, per_axis, size_of, tensor, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import floating, one_of, per_axis, size_of, tensor, with_rank
 from paddle.nn.functional import pooling
 from paddle.nn.functional.dropping import alpha_dropout, dropout, dropout2d, dropout3d
 from paddlewheel.core.errors import InvalidArgument, WrongType

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import paddle
-from paddle.nn._arguments import floating, formerly, is_channels_last, one_of, size_of, tensor, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import floating, is_channels_last, one_of, size_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import paddle
-from paddle.nn._arguments import formerly, size_of, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import size_of, with_rank
 from paddle.nn.functional.dropping import dropout as drop
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.ops import activation, matmul

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from paddle.nn._arguments import formerly, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import embedding as ops
 from paddlewheel.values.tensor import Tensor

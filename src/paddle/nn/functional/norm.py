@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle.nn._arguments import floating, formerly, tensor, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import norm, normalization, pad, pool, windows
 from paddlewheel.values.tensor import Tensor

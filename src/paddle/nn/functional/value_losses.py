@@ -6,7 +6,8 @@ import math
 
 import paddle
 from paddle._release import scalar
-from paddle.nn._arguments import floating, formerly, one_of, size_of, tensor
+from paddle._signatures import formerly
+from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
 from paddlewheel.ops import activation, losses, nonlinear

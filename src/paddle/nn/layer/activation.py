@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from paddle.base.initializer import Constant
-from paddle.nn._arguments import formerly, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import with_rank
 from paddle.nn.functional import activation
 from paddle.nn.layer.configured import Configured
 from paddlewheel.values.tensor import Tensor

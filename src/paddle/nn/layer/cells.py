@@ -6,7 +6,8 @@ from typing import Any
 
 import paddle
 from paddle.base.param_attr import ParamAttr
-from paddle.nn._arguments import formerly, one_of, size_of
+from paddle._signatures import formerly
+from paddle.nn._arguments import one_of, size_of
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import nests

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.nn._arguments import formerly
+from paddle._signatures import formerly
 from paddle.nn.functional import common, dropping, input as lookup
 from paddle.nn.initializer import Assign
 from paddle.nn.layer.layers import Layer

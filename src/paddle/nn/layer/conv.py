@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.nn._arguments import formerly, is_channels_last, one_of, per_axis, window_padding
+from paddle._signatures import formerly
+from paddle.nn._arguments import is_channels_last, one_of, per_axis, window_padding
 from paddle.nn.functional.common import pad
 from paddle.nn.functional.conv import convolve
 from paddle.nn.initializer import Normal

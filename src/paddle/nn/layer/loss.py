@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from paddle.nn import functional
-from paddle.nn._arguments import formerly, one_of
+from paddle._signatures import formerly
+from paddle.nn._arguments import one_of
 from paddle.nn.functional.value_losses import REDUCTIONS
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import InvalidArgument

@@ -9,7 +9,8 @@ from typing import Any
 from paddle.base.initializer import Constant
 from paddle.base.param_attr import ParamAttr
 from paddle._release import RELEASE
-from paddle.nn._arguments import FORMATS, floating, formerly, one_of, with_rank
+from paddle._signatures import formerly
+from paddle.nn._arguments import FORMATS, floating, one_of, with_rank
 from paddle.nn.functional import norm
 from paddle.nn.initializer import Normal
 from paddle.nn.layer.configured import Configured

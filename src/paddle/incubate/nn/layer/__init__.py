@@ -1,0 +1,1 @@
+"""The fused layers, one module for each family."""

@@ -1,0 +1,8 @@
+"""Quantizing a network, while it trains (`QAT`) or afterwards (`PTQ`)."""
+
+from paddle.quantization import observers, quanters
+from paddle.quantization.base_observer import BaseObserver
+from paddle.quantization.base_quanter import BaseQuanter
+from paddle.quantization.config import QuantConfig
+from paddle.quantization.factory import quanter
+from paddle.quantization.quantize import PTQ, QAT
