@@ -1,0 +1,70 @@
+import itertools
+import os
+import signal
+import sys
+import traceback
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import static
+
+
+@pytest.fixture
+def dense(static_mode):
+    """A started, trainable program that computes `x @ w + b`, and a way to fill its parameters with one number."""
+    x = static.data("x", [None, 3])
+    out = static.nn.fc(x, 2, weight_attr="w", bias_attr="b")
+    paddle.optimizer.Adam(0.1).minimize(paddle.mean(out * static.data("label", [None, 2])))
+    executor, main = static.Executor(), static.default_main_program()
+    executor.run(static.default_startup_program())
+
+    def fill(value):
+        for variable in main.list_vars():
+            if variable.persistable:
+                variable.set_value(np.full(variable.shape, value, "float32"))
+
+    def served(path, **names):
+        """What the saved model gives for a row of ones: four times the fill."""
+        with static.scope_guard(static.Scope()):
+            program, feeds, targets = static.load_inference_model(path, executor, **names)
+            return executor.run(program, {feeds[0]: np.ones((1, 3), "float32")}, targets)[0].tolist()
+
+    fill(1)
+    return SimpleNamespace(
+        x=x, out=out, executor=executor, main=main, fill=fill, served=served,
+        export=lambda prefix: static.save_inference_model(prefix, [x], [out], executor),
+        values=lambda: {name: np.array(handle) for name, handle in main.state_dict().items()},
+    )  # fmt: skip
+
+
+@pytest.fixture
+def killed_at():
+    """`killed_at(moment, work)` runs `work` in a child that gets SIGKILL at its `moment`-th file system call or `tick`.
+
+    It returns whether the child was killed, and fails if `work` raised.
+    """
+
+    def killed_at(moment, work, sent=signal.SIGKILL):
+        if (child := os.fork()) == 0:
+            left = itertools.count(moment, -1)
+
+            def count(event, arguments):
+                if event.startswith(("open", "os.", "fcntl.", "tick")) and event != "os.kill" and next(left) == 0:
+                    os.kill(os.getpid(), sent)
+
+            try:
+                sys.addaudithook(count)
+                work()
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, -sent)
+        return status != 0
+
+    return killed_at
