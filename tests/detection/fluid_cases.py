@@ -82,10 +82,10 @@ def anchor_targets(layer, d, *labels, **settings):
     return layer(*predicted, d.boxes(60, size=56), d.chances(60, 4), *truth, d.im_info(), **settings)
 
 
-def proposal_labels(d, **settings):
+def proposal_labels(d, batch=8, **settings):
     truth = d.per_object([1, 2, 1, 2, 2]), d.per_object([0, 0, 0, 1, 0]), d.truth()
     rois = d.boxes(30, size=50, lod=[[14, 16]])
-    return L.generate_proposal_labels(rois, *truth, d.im_info(), 8, 0.5, 0.4, 0.4, class_nums=3, use_random=False, **settings)
+    return L.generate_proposal_labels(rois, *truth, d.im_info(), batch, 0.5, 0.4, 0.4, class_nums=3, use_random=False, **settings)
 
 
 def mask_labels(d):
@@ -118,7 +118,7 @@ def multi_box_head(d):
 
 
 def by_level(d):
-    levels, restore = L.distribute_fpn_proposals(d.boxes(12, size=700, lod=[[5, 7]]), 2, 4, 4, 224)
+    levels, restore = L.distribute_fpn_proposals(d.boxes(12, size=500, lod=[[5, 7]]), 2, 4, 3, 130)
     return [*levels, restore]
 
 
@@ -160,7 +160,7 @@ CASES = {
     "rpn_target_assign": lambda d: anchor_targets(L.rpn_target_assign, d, rpn_batch_size_per_im=12, rpn_positive_overlap=0.5, rpn_negative_overlap=0.4, use_random=False),
     "retinanet_target_assign": lambda d: anchor_targets(L.retinanet_target_assign, d, d.per_object([1, 2, 1, 2, 2]), num_classes=2),
     "generate_proposal_labels": proposal_labels,
-    "generate_cascade_labels": lambda d: proposal_labels(d, is_cascade_rcnn=True, is_cls_agnostic=True),
+    "generate_cascade_labels": lambda d: proposal_labels(d, 32, is_cascade_rcnn=True, is_cls_agnostic=True),
     "generate_mask_labels": mask_labels,
     "distribute_fpn_proposals": by_level,
     "collect_fpn_proposals": lambda d: L.collect_fpn_proposals([d.truth(), d.truth()], [d.chances(5, 1, lod=[[2, 3]]) for _ in "ab"], 2, 3, 6),

@@ -140,12 +140,12 @@ def generate_proposal_labels(
     is_cascade_rcnn: bool = False,
     is_cls_agnostic: bool = False,
 ) -> tuple[Ragged, Ragged, Ragged, Ragged, Ragged]:
-    """The true boxes are candidates too. In a cascade they replace the first regions, and nothing is left out."""
+    """The true boxes are candidates too. In a cascade they are the first regions already, and nothing is left out."""
     images = []
     for rois, classes, crowd, truth, info in zip(
         *map(batches.per_image, (rpn_rois, gt_classes, is_crowd, gt_boxes)), im_info, strict=True
     ):
-        boxes = torch.cat([truth, rois[len(truth) if is_cascade_rcnn else 0 :] / info[2]])
+        boxes = torch.cat([rois[: len(truth)], rois[len(truth) :] / info[2]] if is_cascade_rcnn else [truth, rois / info[2]])
         _, largest, nearest = _nearest(boxes, truth)
         largest[: len(truth)].masked_fill_(crowd.reshape(-1) != 0, -1)
         if is_cascade_rcnn:
