@@ -105,7 +105,7 @@ def where(condition: torch.Tensor, x: torch.Tensor, y: torch.Tensor) -> torch.Te
 @where.gradient
 def _(
     condition: torch.Tensor, x_shape: torch.Size, y_shape: torch.Size, out_grad: torch.Tensor, *, wanted: Any
-) -> tuple[Any, ...]:
+) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
     x_grad = sum_to(torch.where(condition, out_grad, 0), x_shape) if wanted[1] else None
     return None, x_grad, sum_to(torch.where(condition, 0, out_grad), y_shape) if wanted[2] else None
 
