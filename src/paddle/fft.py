@@ -61,22 +61,37 @@ def _transform(kind: str, forward: bool, x: Tensor, lengths: Any, axes: Any, nor
 
 def _family(called: str, kind: str, forward: bool, doc: str) -> list[Callable[..., Tensor]]:
     def along_one(
-        x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *,
-        out: Tensor | None = None
+        x: Tensor,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str = "backward",
+        name: str | None = None,
+        *,
+        out: Tensor | None = None,
     ) -> Tensor:
         return _transform(kind, forward, x, None if n is None else [n], [axis], norm, name=name, out=out)
 
     def along_two(
-        x: Tensor, s: _Ints = None, axes: _Ints = (-2, -1), norm: str = "backward", name: str | None = None, *,
-        out: Tensor | None = None
+        x: Tensor,
+        s: _Ints = None,
+        axes: _Ints = (-2, -1),
+        norm: str = "backward",
+        name: str | None = None,
+        *,
+        out: Tensor | None = None,
     ) -> Tensor:
         if any(each is not None and (not isinstance(each, Sequence) or len(each) != 2) for each in (s, axes)):
             raise InvalidArgument(f"`s` and `axes` must each be two integers, but they are {s!r} and {axes!r}.")
         return _transform(kind, forward, x, s, axes, norm, name=name, out=out)
 
     def along_many(
-        x: Tensor, s: _Ints = None, axes: _Ints = None, norm: str = "backward", name: str | None = None, *,
-        out: Tensor | None = None
+        x: Tensor,
+        s: _Ints = None,
+        axes: _Ints = None,
+        norm: str = "backward",
+        name: str | None = None,
+        *,
+        out: Tensor | None = None,
     ) -> Tensor:
         return _transform(kind, forward, x, s, axes, norm, name=name, out=out)
 
@@ -102,16 +117,28 @@ def _frequencies(cycles: list[int], duration: float, dtype: Any, device: Any, re
 
 
 def fftfreq(
-    n: int, d: float = 1.0, dtype: DTypeLike | None = None, name: str | None = None, *, out: Tensor | None = None,
-    device: Any = None, requires_grad: bool = False
+    n: int,
+    d: float = 1.0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+    device: Any = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """The frequency of each element of `fft`'s result, for `n` samples that are `d` apart."""
     return into(_frequencies([*range((n + 1) // 2), *range(-(n // 2), 0)], n * d, dtype, device, requires_grad), out)
 
 
 def rfftfreq(
-    n: int, d: float = 1.0, dtype: DTypeLike | None = None, name: str | None = None, *, out: Tensor | None = None,
-    device: Any = None, requires_grad: bool = False
+    n: int,
+    d: float = 1.0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+    device: Any = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """The frequency of each element of `rfft`'s result, for `n` samples that are `d` apart."""
     return into(_frequencies(list(range(n // 2 + 1)), n * d, dtype, device, requires_grad), out)

@@ -35,12 +35,19 @@ def _combined(y: Tensor, message_op: str) -> tuple[Tensor, str]:
     """Paddle's ops only add and multiply."""
     if message_op not in ("add", "sub", "mul", "div"):
         raise InvalidArgument(f"`message_op` must be add, sub, mul or div, but it is {message_op!r}.")
-    return -y if message_op == "sub" else 1 / y if message_op == "div" else y, "ADD" if message_op in ("add", "sub") else "MUL"
+    return -y if message_op == "sub" else 1 / y if message_op == "div" else y, "ADD" if message_op in (
+        "add",
+        "sub",
+    ) else "MUL"
 
 
 def send_u_recv(
-    x: Tensor, src_index: Tensor, dst_index: Tensor, reduce_op: str = "sum", out_size: int | Tensor | None = None,
-    name: str | None = None
+    x: Tensor,
+    src_index: Tensor,
+    dst_index: Tensor,
+    reduce_op: str = "sum",
+    out_size: int | Tensor | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Send each edge's source row to its destination, and reduce there. `out_size` sets the number of rows."""
     size = 0 if out_size is None else out_size
@@ -48,12 +55,20 @@ def send_u_recv(
 
 
 def send_ue_recv(
-    x: Tensor, y: Tensor, src_index: Tensor, dst_index: Tensor, message_op: str = "add", reduce_op: str = "sum",
-    out_size: int | Tensor | None = None, name: str | None = None
+    x: Tensor,
+    y: Tensor,
+    src_index: Tensor,
+    dst_index: Tensor,
+    message_op: str = "add",
+    reduce_op: str = "sum",
+    out_size: int | Tensor | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """`send_u_recv`, with each message first combined with its edge's row of `y`."""
     (y, how), size = _combined(y, message_op), 0 if out_size is None else out_size
-    return graphs.send_ue_recv(x, y, src_index, dst_index, message_op=how, reduce_op=reduce_op.upper(), out_size=size, name=name)
+    return graphs.send_ue_recv(
+        x, y, src_index, dst_index, message_op=how, reduce_op=reduce_op.upper(), out_size=size, name=name
+    )
 
 
 def send_uv(
@@ -65,27 +80,43 @@ def send_uv(
 
 
 def reindex_graph(
-    x: Tensor, neighbors: Tensor, count: Tensor, value_buffer: Tensor | None = None, index_buffer: Tensor | None = None,
-    name: str | None = None
+    x: Tensor,
+    neighbors: Tensor,
+    count: Tensor,
+    value_buffer: Tensor | None = None,
+    index_buffer: Tensor | None = None,
+    name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Number the nodes of a sampled graph from 0, `x` first. Returns sources, destinations and the old numbers."""
     return graphs.reindex_graph(x, neighbors, count, name=name)
 
 
 def reindex_heter_graph(
-    x: Tensor, neighbors: Sequence[Tensor], count: Sequence[Tensor], value_buffer: Tensor | None = None,
-    index_buffer: Tensor | None = None, name: str | None = None
+    x: Tensor,
+    neighbors: Sequence[Tensor],
+    count: Sequence[Tensor],
+    value_buffer: Tensor | None = None,
+    index_buffer: Tensor | None = None,
+    name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`reindex_graph` for several kinds of edges, one after another."""
     return graphs.reindex_graph(x, paddle.concat(neighbors), paddle.concat(count), name=name)
 
 
 def weighted_sample_neighbors(
-    row: Tensor, colptr: Tensor, edge_weight: Tensor | None, input_nodes: Tensor, sample_size: int = -1,
-    eids: Tensor | None = None, return_eids: bool = False, name: str | None = None
+    row: Tensor,
+    colptr: Tensor,
+    edge_weight: Tensor | None,
+    input_nodes: Tensor,
+    sample_size: int = -1,
+    eids: Tensor | None = None,
+    return_eids: bool = False,
+    name: str | None = None,
 ) -> tuple[Tensor, ...]:
     """`sample_neighbors`, with each edge's chance in proportion to its weight."""
-    neighbors, counts, edges = graphs.sample_neighbors(row, colptr, input_nodes, edge_weight, sample_size=sample_size, name=name)
+    neighbors, counts, edges = graphs.sample_neighbors(
+        row, colptr, input_nodes, edge_weight, sample_size=sample_size, name=name
+    )
     if not return_eids:
         return neighbors, counts
     if eids is None:
@@ -94,8 +125,14 @@ def weighted_sample_neighbors(
 
 
 def sample_neighbors(
-    row: Tensor, colptr: Tensor, input_nodes: Tensor, sample_size: int = -1, eids: Tensor | None = None,
-    return_eids: bool = False, perm_buffer: Tensor | None = None, name: str | None = None
+    row: Tensor,
+    colptr: Tensor,
+    input_nodes: Tensor,
+    sample_size: int = -1,
+    eids: Tensor | None = None,
+    return_eids: bool = False,
+    perm_buffer: Tensor | None = None,
+    name: str | None = None,
 ) -> tuple[Tensor, ...]:
     """Up to `sample_size` neighbours of each node of a graph in compressed columns, their counts and edge ids."""
     return weighted_sample_neighbors(row, colptr, None, input_nodes, sample_size, eids, return_eids, name)

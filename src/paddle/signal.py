@@ -23,7 +23,9 @@ def overlap_add(x: Tensor, hop_length: int, axis: int = -1, name: str | None = N
     return ops.overlap_add(x, hop_length=hop_length, axis=axis, name=name)
 
 
-def _window(x: Tensor, n_fft: int, hop_length: int | None, length: int | None, window: Tensor | None) -> tuple[Tensor, int]:
+def _window(
+    x: Tensor, n_fft: int, hop_length: int | None, length: int | None, window: Tensor | None
+) -> tuple[Tensor, int]:
     """The window, centred in `n_fft` samples, and the step between frames."""
     length, hop_length = n_fft if length is None else length, n_fft // 4 if hop_length is None else hop_length
     if not 0 < length <= n_fft or hop_length < 1:
@@ -38,9 +40,16 @@ def _window(x: Tensor, n_fft: int, hop_length: int | None, length: int | None, w
 
 
 def stft(
-    x: Tensor, n_fft: int, hop_length: int | None = None, win_length: int | None = None, window: Tensor | None = None,
-    center: bool = True, pad_mode: str = "reflect", normalized: bool = False, onesided: bool | None = None,
-    name: str | None = None
+    x: Tensor,
+    n_fft: int,
+    hop_length: int | None = None,
+    win_length: int | None = None,
+    window: Tensor | None = None,
+    center: bool = True,
+    pad_mode: str = "reflect",
+    normalized: bool = False,
+    onesided: bool | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """The spectrum of each windowed frame of one signal or a batch, as frequencies by frames.
 
@@ -56,14 +65,24 @@ def stft(
     if center:
         signals = functional.pad(signals.unsqueeze(1), [n_fft // 2] * 2, pad_mode, data_format="NCL").squeeze(1)
     onesided = not is_complex if onesided is None else onesided
-    out = ops.stft(signals, window, n_fft=n_fft, hop_length=hop_length, normalized=normalized, onesided=onesided, name=name)
+    out = ops.stft(
+        signals, window, n_fft=n_fft, hop_length=hop_length, normalized=normalized, onesided=onesided, name=name
+    )
     return out if x.ndim == 2 else out.squeeze(0)
 
 
 def istft(
-    x: Tensor, n_fft: int, hop_length: int | None = None, win_length: int | None = None, window: Tensor | None = None,
-    center: bool = True, normalized: bool = False, onesided: bool = True, length: int | None = None,
-    return_complex: bool = False, name: str | None = None
+    x: Tensor,
+    n_fft: int,
+    hop_length: int | None = None,
+    win_length: int | None = None,
+    window: Tensor | None = None,
+    center: bool = True,
+    normalized: bool = False,
+    onesided: bool = True,
+    length: int | None = None,
+    return_complex: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     """The signal whose `stft` is nearest to `x`, cut to `length`. A sample that no window covers is NaN."""
     bins = n_fft // 2 + 1 if onesided else n_fft

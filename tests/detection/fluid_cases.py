@@ -61,7 +61,9 @@ class Inputs:
 
 def ssd_loss(d):
     predicted = d.normal(2, 30, 4, trained=True), d.normal(2, 30, 4, trained=True)
-    return L.ssd_loss(*predicted, d.boxes(5, lod=[[2, 3]]), d.per_object([1, 2, 3, 1, 2]), d.boxes(30), d.given([[0.1] * 4] * 30))
+    return L.ssd_loss(
+        *predicted, d.boxes(5, lod=[[2, 3]]), d.per_object([1, 2, 3, 1, 2]), d.boxes(30), d.given([[0.1] * 4] * 30)
+    )
 
 
 def yolo_loss(d):
@@ -73,7 +75,9 @@ def yolo_loss(d):
 
 def proposals(d):
     anchors = L.anchor_generator(d.normal(2, 1, 4, 3), [16.0, 32.0], [0.5, 1.0], [1.0] * 4, [16.0, 16.0])
-    return L.generate_proposals(d.chances(2, 4, 4, 3), d.normal(2, 16, 4, 3), d.im_info(), *anchors, 30, 8, 0.6, 6.0, 0.9)
+    return L.generate_proposals(
+        d.chances(2, 4, 4, 3), d.normal(2, 16, 4, 3), d.im_info(), *anchors, 30, 8, 0.6, 6.0, 0.9
+    )
 
 
 def anchor_targets(layer, d, *labels, **settings):
@@ -85,7 +89,9 @@ def anchor_targets(layer, d, *labels, **settings):
 def proposal_labels(d, batch=8, **settings):
     truth = d.per_object([1, 2, 1, 2, 2]), d.per_object([0, 0, 0, 1, 0]), d.truth()
     rois = d.boxes(30, size=50, lod=[[14, 16]])
-    return L.generate_proposal_labels(rois, *truth, d.im_info(), batch, 0.5, 0.4, 0.4, class_nums=3, use_random=False, **settings)
+    return L.generate_proposal_labels(
+        rois, *truth, d.im_info(), batch, 0.5, 0.4, 0.4, class_nums=3, use_random=False, **settings
+    )
 
 
 def mask_labels(d):
@@ -103,12 +109,16 @@ def mean_precision(d, version):
     which = [0, 0, 1, 2, 3, 4, 4, 5]
     found = np.column_stack([[1, 1, 2, 1, 2, 2, 2, 1], d.random.rand(8), truth[which] + 0.01])
     found, labels = d.given(found, lod=[[4, 4]]), d.given(labels, lod=[[3, 3]])
-    return L.detection.detection_map(found, labels, 3, overlap_threshold=0.5, evaluate_difficult=False, ap_version=version)
+    return L.detection.detection_map(
+        found, labels, 3, overlap_threshold=0.5, evaluate_difficult=False, ap_version=version
+    )
 
 
 def deformable(d):
     inputs = d.features(4), d.normal(2, 24, 4, 4, trained=True), d.chances(2, 12, 4, 4, trained=True)
-    weight = fluid.ParamAttr(initializer=fluid.initializer.NumpyArrayInitializer(d.random.randn(6, 2, 3, 2).astype("f")))
+    weight = fluid.ParamAttr(
+        initializer=fluid.initializer.NumpyArrayInitializer(d.random.randn(6, 2, 3, 2).astype("f"))
+    )
     return L.deformable_conv(*inputs, 6, [3, 2], 2, 1, [2, 1], 2, 2, 1, weight)
 
 
@@ -123,47 +133,97 @@ def by_level(d):
 
 
 CASES = {
-    "prior_box": lambda d: L.prior_box(d.features(), d.normal(2, 3, 45, 42), [8.0, 12.0], [14.0, 20.0], [2.0, 1.0], flip=True),
-    "prior_box_squares_first": lambda d: L.prior_box(d.features(), d.normal(2, 3, 45, 42), [8.0], [14.0], [2.0], clip=True, steps=[4.0, 5.0], min_max_aspect_ratios_order=True),
-    "density_prior_box": lambda d: L.density_prior_box(d.features(), d.normal(2, 3, 50, 49), [2, 1], [8.0, 16.0], [1.0, 2.0], flatten_to_2d=True),
+    "prior_box": lambda d: L.prior_box(
+        d.features(), d.normal(2, 3, 45, 42), [8.0, 12.0], [14.0, 20.0], [2.0, 1.0], flip=True
+    ),
+    "prior_box_squares_first": lambda d: L.prior_box(
+        d.features(),
+        d.normal(2, 3, 45, 42),
+        [8.0],
+        [14.0],
+        [2.0],
+        clip=True,
+        steps=[4.0, 5.0],
+        min_max_aspect_ratios_order=True,
+    ),
+    "density_prior_box": lambda d: L.density_prior_box(
+        d.features(), d.normal(2, 3, 50, 49), [2, 1], [8.0, 16.0], [1.0, 2.0], flatten_to_2d=True
+    ),
     "anchor_generator": lambda d: L.anchor_generator(d.features(), [32.0, 64.0], [0.5, 2.0], stride=[16.0, 8.0]),
     "multi_box_head": multi_box_head,
     "iou_similarity": lambda d: L.iou_similarity(d.truth(), d.boxes(4, size=40), False),
     "encode": lambda d: L.box_coder(d.boxes(3, size=40), d.chances(3, 4), d.truth(), box_normalized=False),
-    "decode": lambda d: L.box_coder(d.boxes(3, size=9), [0.1, 0.1, 0.2, 0.2], d.normal(3, 5, 4), "decode_center_size", False, axis=1),
+    "decode": lambda d: L.box_coder(
+        d.boxes(3, size=9), [0.1, 0.1, 0.2, 0.2], d.normal(3, 5, 4), "decode_center_size", False, axis=1
+    ),
     "box_clip": lambda d: L.box_clip(d.boxes(5, size=90, lod=[[2, 3]]), d.im_info()),
     "polygon_box_transform": lambda d: L.polygon_box_transform(d.normal(2, 4, 3, 2)),
-    "box_decoder_and_assign": lambda d: L.box_decoder_and_assign(d.boxes(5, size=30), d.chances(4), d.normal(5, 12), d.chances(5, 3), 0.3),
+    "box_decoder_and_assign": lambda d: L.box_decoder_and_assign(
+        d.boxes(5, size=30), d.chances(4), d.normal(5, 12), d.chances(5, 3), 0.3
+    ),
     "bipartite_match": lambda d: L.bipartite_match(d.chances(5, 7, lod=[[2, 3]]), "per_prediction", 0.6),
     "ssd_loss": ssd_loss,
-    "sigmoid_focal_loss": lambda d: L.sigmoid_focal_loss(d.normal(4, 3, trained=True), d.given([[0], [1], [-1], [3]], "int32"), d.given([2], "int32")),
+    "sigmoid_focal_loss": lambda d: L.sigmoid_focal_loss(
+        d.normal(4, 3, trained=True), d.given([[0], [1], [-1], [3]], "int32"), d.given([2], "int32")
+    ),
     "multiclass_nms": lambda d: L.multiclass_nms(d.boxes(2, 40), d.chances(2, 4, 40), 0.2, 20, 15, 0.7, nms_eta=0.9),
-    "multiclass_nms_of_own_boxes": lambda d: L.multiclass_nms(d.boxes(30, 3, size=20, lod=[[10, 20]]), d.chances(30, 3, lod=[[10, 20]]), 0.2, -1, 6, normalized=False),
+    "multiclass_nms_of_own_boxes": lambda d: L.multiclass_nms(
+        d.boxes(30, 3, size=20, lod=[[10, 20]]), d.chances(30, 3, lod=[[10, 20]]), 0.2, -1, 6, normalized=False
+    ),
     "multiclass_nms_finding_nothing": lambda d: L.multiclass_nms(d.boxes(2, 5), d.chances(2, 3, 5), 2.0, 5, 5),
     "polygon_nms": lambda d: L.multiclass_nms(d.given([d.quadrilaterals(12)]), d.chances(1, 2, 12), 0.0, -1, -1),
-    "locality_aware_nms": lambda d: L.locality_aware_nms(d.given([d.quadrilaterals(12)]), d.chances(1, 1, 12), 0.1, -1, 9),
+    "locality_aware_nms": lambda d: L.locality_aware_nms(
+        d.given([d.quadrilaterals(12)]), d.chances(1, 1, 12), 0.1, -1, 9
+    ),
     "matrix_nms": lambda d: L.matrix_nms(d.boxes(2, 20), d.chances(2, 3, 20), 0.2, 0.3, 15, 12, return_index=True),
     "gaussian_matrix_nms": lambda d: L.matrix_nms(d.boxes(2, 20), d.chances(2, 3, 20), 0.2, 0.3, -1, -1, True),
-    "detection_output": lambda d: L.detection_output(d.normal(2, 20, 4), d.normal(2, 20, 3), d.boxes(20), d.chances(20, 4), return_index=True),
-    "retinanet_detection_output": lambda d: L.retinanet_detection_output([d.normal(2, n, 4) for n in (9, 4)], [d.chances(2, n, 3) for n in (9, 4)], [d.boxes(n, size=50) for n in (9, 4)], d.im_info(), 0.4, 10, 8),
-    "yolo_box": lambda d: L.yolo_box(d.normal(2, 28, 3, 3), d.given([[90, 120], [96, 96]], "int32"), ANCHORS, 2, 0.4, 32, scale_x_y=1.2),
+    "detection_output": lambda d: L.detection_output(
+        d.normal(2, 20, 4), d.normal(2, 20, 3), d.boxes(20), d.chances(20, 4), return_index=True
+    ),
+    "retinanet_detection_output": lambda d: L.retinanet_detection_output(
+        [d.normal(2, n, 4) for n in (9, 4)],
+        [d.chances(2, n, 3) for n in (9, 4)],
+        [d.boxes(n, size=50) for n in (9, 4)],
+        d.im_info(),
+        0.4,
+        10,
+        8,
+    ),
+    "yolo_box": lambda d: L.yolo_box(
+        d.normal(2, 28, 3, 3), d.given([[90, 120], [96, 96]], "int32"), ANCHORS, 2, 0.4, 32, scale_x_y=1.2
+    ),
     "yolov3_loss": yolo_loss,
     "roi_pool": lambda d: L.roi_pool(d.features(), d.rois(), 3, 2, 0.5),
     "roi_align": lambda d: L.roi_align(d.features(), d.rois(), 3, 2, 0.5),
     "roi_align_with_fixed_samples": lambda d: L.roi_align(d.features(), d.rois(), 2, 2, 0.6, 2),
     "psroi_pool": lambda d: L.psroi_pool(d.features(12), d.rois(), 2, 0.5, 3, 2),
     "prroi_pool": lambda d: L.prroi_pool(d.normal(2, 2, 9, 7), d.rois(), 0.5, 3, 2),
-    "deformable_roi_pooling": lambda d: L.deformable_roi_pooling(d.features(8), d.rois(), d.normal(5, 2, 2, 2), False, 0.5, [1, 1], 2, 2, None, 3, 0.2),
-    "roi_perspective_transform": lambda d: L.roi_perspective_transform(d.normal(2, 2, 12, 12), d.given(d.quadrilaterals(3), lod=[[1, 2]]), 4, 6),
+    "deformable_roi_pooling": lambda d: L.deformable_roi_pooling(
+        d.features(8), d.rois(), d.normal(5, 2, 2, 2), False, 0.5, [1, 1], 2, 2, None, 3, 0.2
+    ),
+    "roi_perspective_transform": lambda d: L.roi_perspective_transform(
+        d.normal(2, 2, 12, 12), d.given(d.quadrilaterals(3), lod=[[1, 2]]), 4, 6
+    ),
     "deformable_conv": deformable,
     "generate_proposals": proposals,
-    "rpn_target_assign": lambda d: anchor_targets(L.rpn_target_assign, d, rpn_batch_size_per_im=12, rpn_positive_overlap=0.5, rpn_negative_overlap=0.4, use_random=False),
-    "retinanet_target_assign": lambda d: anchor_targets(L.retinanet_target_assign, d, d.per_object([1, 2, 1, 2, 2]), num_classes=2),
+    "rpn_target_assign": lambda d: anchor_targets(
+        L.rpn_target_assign,
+        d,
+        rpn_batch_size_per_im=12,
+        rpn_positive_overlap=0.5,
+        rpn_negative_overlap=0.4,
+        use_random=False,
+    ),
+    "retinanet_target_assign": lambda d: anchor_targets(
+        L.retinanet_target_assign, d, d.per_object([1, 2, 1, 2, 2]), num_classes=2
+    ),
     "generate_proposal_labels": proposal_labels,
     "generate_cascade_labels": lambda d: proposal_labels(d, 32, is_cascade_rcnn=True, is_cls_agnostic=True),
     "generate_mask_labels": mask_labels,
     "distribute_fpn_proposals": by_level,
-    "collect_fpn_proposals": lambda d: L.collect_fpn_proposals([d.truth(), d.truth()], [d.chances(5, 1, lod=[[2, 3]]) for _ in "ab"], 2, 3, 6),
+    "collect_fpn_proposals": lambda d: L.collect_fpn_proposals(
+        [d.truth(), d.truth()], [d.chances(5, 1, lod=[[2, 3]]) for _ in "ab"], 2, 3, 6
+    ),
     "detection_map": lambda d: mean_precision(d, "integral"),
     "detection_map_at_11_points": lambda d: mean_precision(d, "11point"),
 }

@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.distribution.distribution import Distribution, ExponentialFamily, Shape, inside_unit, open_uniform, parameters, repeated, require, sample_shape, times_log
+from paddle.distribution.distribution import (
+    Distribution,
+    ExponentialFamily,
+    Shape,
+    inside_unit,
+    open_uniform,
+    parameters,
+    repeated,
+    require,
+    sample_shape,
+    times_log,
+)
 from paddle.tensor.random import gaussian
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
@@ -116,7 +127,9 @@ class Uniform(Distribution):
 
     def sample(self, shape: Shape = [], seed: int = 0) -> Tensor:
         """Draw values, which pass gradients to the bounds. A `seed` other than 0 gives the same ones on every call."""
-        return self.low + (self.high - self.low) * paddle.uniform(sample_shape(shape, self.low), self.dtype, 0.0, 1.0, seed)
+        return self.low + (self.high - self.low) * paddle.uniform(
+            sample_shape(shape, self.low), self.dtype, 0.0, 1.0, seed
+        )
 
     def rsample(self, shape: Shape = []) -> Tensor:
         return self.sample(shape)
@@ -264,7 +277,11 @@ class Gamma(ExponentialFamily):
         return paddle.standard_gamma(repeated(shape, self.concentration)) / self.rate
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return times_log(self.concentration - 1, value) - self.rate * value - self._log_normalizer(*self._natural_parameters)
+        return (
+            times_log(self.concentration - 1, value)
+            - self.rate * value
+            - self._log_normalizer(*self._natural_parameters)
+        )
 
     def entropy(self) -> Tensor:
         shape = self.concentration

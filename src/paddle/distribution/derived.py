@@ -26,7 +26,9 @@ class Independent(Distribution):
     def __init__(self, base: Distribution, reinterpreted_batch_rank: int) -> None:
         self._base, self._reinterpreted_batch_rank = _checked(base), reinterpreted_batch_rank
         if not 0 < reinterpreted_batch_rank <= len(base.batch_shape):
-            raise InvalidArgument(f"The batch shape {list(base.batch_shape)} has no {reinterpreted_batch_rank} last axes.")
+            raise InvalidArgument(
+                f"The batch shape {list(base.batch_shape)} has no {reinterpreted_batch_rank} last axes."
+            )
         cut = -reinterpreted_batch_rank
         super().__init__(base.batch_shape[:cut], base.batch_shape[cut:] + base.event_shape)
 

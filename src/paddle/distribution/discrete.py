@@ -6,7 +6,18 @@ import math
 from typing import Any
 
 import paddle
-from paddle.distribution.distribution import Distribution, ExponentialFamily, Shape, inside_unit, open_uniform, parameters, repeated, require, sample_shape, times_log
+from paddle.distribution.distribution import (
+    Distribution,
+    ExponentialFamily,
+    Shape,
+    inside_unit,
+    open_uniform,
+    parameters,
+    repeated,
+    require,
+    sample_shape,
+    times_log,
+)
 from paddle.nn import functional
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
@@ -141,7 +152,9 @@ class Poisson(Distribution):
     """The number of independent events, of which `rate` are expected."""
 
     def __init__(self, rate: Any) -> None:
-        (self.rate,) = parameters(rate if isinstance(rate, Tensor) else [rate] if isinstance(rate, int | float) else rate)
+        (self.rate,) = parameters(
+            rate if isinstance(rate, Tensor) else [rate] if isinstance(rate, int | float) else rate
+        )
         self.dtype = self.rate.dtype
         require(self.rate >= 0, "`rate` must not be negative.")
         super().__init__(self.rate.shape)
@@ -208,7 +221,9 @@ class Multinomial(_OfChance):
     def __init__(self, total_count: int, probs: Any) -> None:
         (weights,) = parameters(probs)
         if not isinstance(total_count, int) or total_count < 1 or not weights.ndim:
-            raise InvalidArgument(f"Expected a positive count and categories, but got {total_count} and the shape {weights.shape}.")
+            raise InvalidArgument(
+                f"Expected a positive count and categories, but got {total_count} and the shape {weights.shape}."
+            )
         self.total_count = total_count
         self._keep(weights / weights.sum(-1, keepdim=True))
         Distribution.__init__(self, weights.shape[:-1], weights.shape[-1:])

@@ -5,7 +5,17 @@ from __future__ import annotations
 import math
 
 import paddle
-from paddle.distribution.continuous import Beta, Cauchy, ContinuousBernoulli, Gamma, Laplace, LogNormal, Normal, Uniform, log_beta
+from paddle.distribution.continuous import (
+    Beta,
+    Cauchy,
+    ContinuousBernoulli,
+    Gamma,
+    Laplace,
+    LogNormal,
+    Normal,
+    Uniform,
+    log_beta,
+)
 from paddle.distribution.discrete import Bernoulli, Binomial, Categorical, Geometric, Poisson, binary_entropy
 from paddle.distribution.distribution import ExponentialFamily, kl_divergence, register_kl, times_log
 from paddle.distribution.multivariate import Dirichlet, MultivariateNormal

@@ -7,7 +7,15 @@ from typing import Any
 
 import paddle
 from paddle.distribution.continuous import Beta, Gamma
-from paddle.distribution.distribution import Distribution, ExponentialFamily, Shape, parameters, require, sample_shape, times_log
+from paddle.distribution.distribution import (
+    Distribution,
+    ExponentialFamily,
+    Shape,
+    parameters,
+    require,
+    sample_shape,
+    times_log,
+)
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values.tensor import Tensor
 
@@ -58,8 +66,11 @@ class MultivariateNormal(Distribution):
     """A normal vector, given its covariance, the inverse of that, or its lower Cholesky factor."""
 
     def __init__(
-        self, loc: Any, covariance_matrix: Tensor | None = None, precision_matrix: Tensor | None = None,
-        scale_tril: Tensor | None = None
+        self,
+        loc: Any,
+        covariance_matrix: Tensor | None = None,
+        precision_matrix: Tensor | None = None,
+        scale_tril: Tensor | None = None,
     ) -> None:
         given = [each for each in (covariance_matrix, precision_matrix, scale_tril) if each is not None]
         if len(given) != 1 or given[0].ndim < 2:
@@ -102,13 +113,15 @@ class LKJCholesky(Distribution):
         if not isinstance(dim, int):
             raise WrongType(f"`dim` must be an integer, but got {dim!r}.")
         if dim < 2 or sample_method not in ("onion", "cvine"):
-            raise InvalidArgument(f"Expected a `dim` of at least 2 and 'onion' or 'cvine', but got {dim} and {sample_method!r}.")
+            raise InvalidArgument(
+                f"Expected a `dim` of at least 2 and 'onion' or 'cvine', but got {dim} and {sample_method!r}."
+            )
         self.dim, self.sample_method, (self.concentration,) = dim, sample_method, parameters(concentration)
         require(self.concentration > 0, "`concentration` must be positive.")
         super().__init__(self.concentration.shape, (dim, dim))
 
     def _rows(self) -> tuple[Tensor, Tensor]:
-        """For each row but the first, the parameters of the beta distribution of its squared length off the diagonal."""
+        """For each row but the first, the beta distribution of its squared length off the diagonal."""
         left = paddle.arange(1, self.dim, dtype=self.concentration.dtype)
         return left / 2, self.concentration.unsqueeze(-1) + (self.dim - 1 - left) / 2
 

@@ -273,7 +273,9 @@ def _log_det(transform: Transform, x: Tensor, rank: int) -> Tensor:
 
 class _Compound(Transform):
     def __init__(self, transforms: Sequence[Transform]) -> None:
-        self.transforms = [_typed(each, Transform, "transforms[i]") for each in _typed(transforms, Sequence, "transforms")]
+        self.transforms = [
+            _typed(each, Transform, "transforms[i]") for each in _typed(transforms, Sequence, "transforms")
+        ]
 
     def _is_injective(self) -> bool:
         return all(each._is_injective() for each in self.transforms)
@@ -329,7 +331,9 @@ class StackTransform(_Compound):
 
     def _each(self, method: str, x: Tensor) -> Tensor:
         if x.shape[self.axis] != len(self.transforms):
-            raise InvalidArgument(f"Axis {self.axis} of the shape {list(x.shape)} must have the size {len(self.transforms)}.")
+            raise InvalidArgument(
+                f"Axis {self.axis} of the shape {list(x.shape)} must have the size {len(self.transforms)}."
+            )
         parts = [getattr(each, method)(part) for each, part in zip(self.transforms, x.unbind(self.axis), strict=True)]
         return paddle.stack(paddle.broadcast_tensors(parts), self.axis)
 

@@ -56,7 +56,9 @@ def fft_shift(x: torch.Tensor, *, axes: Axes, inverse: bool) -> torch.Tensor:
 
 def _check_frames(axis: int, hop_length: int) -> None:
     if axis not in (0, -1) or hop_length < 1:
-        raise InvalidArgument(f"`axis` must be 0 or -1 and `hop_length` positive, but they are {axis} and {hop_length}.")
+        raise InvalidArgument(
+            f"`axis` must be 0 or -1 and `hop_length` positive, but they are {axis} and {hop_length}."
+        )
 
 
 @op(legacy="frame", aliasing=MAY_ALIAS)

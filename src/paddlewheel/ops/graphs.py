@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,11 @@ def _gathered_in(rows: torch.Tensor, index: torch.Tensor, count: int, reduction:
     return start.scatter_reduce(0, spread, rows, _REDUCTIONS[reduction])
 
 
-@op(legacy=Legacy("segment_pool", unused=["SummedIds"]), infer=lambda x, ids: x.shaped((UNKNOWN, *x.shape[1:])), lod=False)
+@op(
+    legacy=Legacy("segment_pool", unused=["SummedIds"]),
+    infer=lambda x, ids: x.shaped((UNKNOWN, *x.shape[1:])),
+    lod=False,
+)
 def segment_pool(x: torch.Tensor, segment_ids: torch.Tensor, *, pooltype: str = "SUM") -> torch.Tensor:
     return _gathered_in(x, segment_ids, int(segment_ids.max()) + 1 if len(x) else 0, pooltype)
 
@@ -69,8 +72,14 @@ def send_u_recv(
     lod=False,
 )
 def send_ue_recv(
-    x: torch.Tensor, y: torch.Tensor, src_index: torch.Tensor, dst_index: torch.Tensor, *, message_op: str = "ADD",
-    reduce_op: str = "SUM", out_size: Sizes = (0,)
+    x: torch.Tensor,
+    y: torch.Tensor,
+    src_index: torch.Tensor,
+    dst_index: torch.Tensor,
+    *,
+    message_op: str = "ADD",
+    reduce_op: str = "SUM",
+    out_size: Sizes = (0,),
 ) -> torch.Tensor:
     messages = _message(x.index_select(0, src_index.reshape(-1)), y, message_op)
     return _gathered_in(messages, dst_index, _count(x, out_size), reduce_op)
@@ -88,7 +97,9 @@ def send_uv(
 
 
 @op(
-    legacy=Legacy("graph_reindex", out=("Reindex_Src", "Reindex_Dst", "Out_Nodes"), ignored=["HashTable_Value", "HashTable_Index"]),
+    legacy=Legacy(
+        "graph_reindex", out=("Reindex_Src", "Reindex_Dst", "Out_Nodes"), ignored=["HashTable_Value", "HashTable_Index"]
+    ),
     infer=lambda x, *others: (x.shaped((UNKNOWN,)),) * 3,
     differentiable=False,
     lod=False,
@@ -96,7 +107,7 @@ def send_uv(
 def reindex_graph(
     x: torch.Tensor, neighbors: torch.Tensor, count: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Nodes are numbered in the order in which they first occur. `count` may run through `x` once for each edge type."""
+    """Nodes are numbered as they first occur. `count` may run through `x` once for each edge type."""
     seen = torch.cat([x.reshape(-1), neighbors.reshape(-1)])
     _, first, kind = np.unique(seen.numpy(force=True), return_index=True, return_inverse=True)
     numbers = seen.new_tensor(first.argsort().argsort()[kind])
