@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from paddlewheel.core import dtypes, places
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core import dtypes, places, unique_name
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values import shadows
 from paddlewheel.values.convert import Array, from_data, to_numpy
 from paddlewheel.values.nested import LoD
@@ -135,6 +135,15 @@ class Parameter(Tensor):
     do_model_average: bool | None = None
     is_distributed = False
     optimize_attr: dict[str, Any]
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        """A parameter over the memory of `data`."""
+        if not isinstance(data, Tensor | None):
+            raise WrongType(f"A parameter is made from a tensor, but got {type(data).__name__}.")
+        self._torch = (Tensor() if data is None else data)._torch.detach()
+        self._name = unique_name.generate("_eager_param_base")
+        self.optimize_attr = {"learning_rate": 1.0}
+        self.stop_gradient = not requires_grad
 
     @property
     def trainable(self) -> bool:

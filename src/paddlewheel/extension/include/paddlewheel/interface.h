@@ -1,0 +1,24 @@
+// The C interface between a library of operators and the Python process that is its host. This is version 1.
+//
+// A library exports two functions:
+//   int64_t pw_connect(PwHost host)                       remembers the host and returns the interface's version.
+//   const int64_t* pw_call(const int64_t* request)        answers a request.
+// Each side calls the other with a message of 64-bit words, and gets one back that lasts until the thread's next call.
+//
+// A message is its length in words, then values. Each value is a tag and its content:
+//   NONE | INT n | BOOL n | FLOAT bits | TEXT bytes, padded words | LIST count, values | ERROR as TEXT
+//   TENSOR handle, address, type, place, rank, sizes
+// The host owns all memory and numbers it with handles. A message from the library ends with a LIST of the handles
+// that the library has let go of since its last one.
+//
+// A request to the library is INT number of a function, then a LIST of arguments. Function -1 describes the operators.
+// A request to the host is TEXT name of a function, then a LIST of arguments. A reply is one value.
+#pragma once
+
+#include <cstdint>
+
+#define PW_INTERFACE_VERSION 1
+
+enum PwTag : int64_t { PW_NONE, PW_INT, PW_BOOL, PW_FLOAT, PW_TEXT, PW_LIST, PW_ERROR, PW_TENSOR };
+
+extern "C" typedef const int64_t* (*PwHost)(const int64_t* request);
