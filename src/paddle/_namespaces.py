@@ -20,6 +20,7 @@ _ALIASES = {
     "paddle.base.libpaddle": "paddle.base.core",
     "paddle.fluid.core_avx": "paddle.base.core",
     "paddle.fluid.data_feed_desc": "paddle.fluid.dataset",
+    "paddle.fluid.dataloader": "paddle.io.dataloader",
     "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
 }
 

@@ -59,6 +59,7 @@ VALUE_TYPE = dtype_in(VALUES, _FLOATS | _INDICES | {dtypes.bool_})
 INT = instance("an integer", numbers.Integral)
 REAL = instance("a number", numbers.Real)
 INTS = list_of(INT | INDICES) | INDICES
+SIZES = list_of(REAL | NUMBERS) | NUMBERS  # Scripts compute sizes by division, so whole floats pass too.
 
 
 def _describe(value: Any) -> str:
@@ -80,7 +81,10 @@ def require_choice(value: Any, choices: Collection[Any], argument: str) -> None:
 
 
 def expects(**rules: Rule) -> Callable[[Function], Function]:
-    """Check the named arguments in static mode, unless they have their defaults. Eagerly the kernels do the checking."""
+    """Check the named arguments in static mode, unless they have their defaults.
+
+    Eagerly the kernels do the checking.
+    """
 
     def decorate(function: Any) -> Any:
         code = function.__code__

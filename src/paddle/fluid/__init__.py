@@ -6,7 +6,10 @@ from paddle.fluid.data import data
 
 _NAMES = {
     **_SHARED,
-    "paddle.fluid.dygraph": "ComplexVariable Layer load_dygraph save_dygraph",
+    "paddle.fluid.dygraph": """BCELoss BatchNorm BilinearTensorProduct ComplexVariable Conv2D Conv2DTranspose Conv3D
+        Conv3DTranspose Dropout Embedding FC Flatten GRUUnit GroupNorm InstanceNorm L1Loss Layer LayerNorm Linear
+        MSELoss
+        NCE NLLLoss PRelu Pool2D SpectralNorm TreeConv load_dygraph save_dygraph""",
     "paddle.fluid.input": "embedding one_hot",
     "paddle.fluid.io": "load load_program_state save set_program_state",
     "paddle.fluid.transpiler": "DistributeTranspiler DistributeTranspilerConfig memory_optimize release_memory",

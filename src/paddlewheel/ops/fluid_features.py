@@ -151,7 +151,7 @@ def tree_conv(
 ) -> torch.Tensor:
     """Edges go from parent to child, and number the nodes from 1. A zero ends the list."""
     windows = nodes_vector.new_tensor(
-        [_windows(edges, nodes_vector.shape[1], max_depth) for edges in edge_set.tolist()]
+        [_windows(edges, nodes_vector.shape[1], max_depth) for edges in edge_set.long().tolist()]
     )
     return torch.einsum("bnmw,bmf,fwok->bnok", windows, nodes_vector, filter)
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, REAL, expects, require, require_choice
+from paddle.base.checks import FLOATS, INDICES, NUMBERS, REAL, expects, require, require_choice
 from paddle.base.initializer import Constant, Initializer
 from paddle.base.legacy import choose_mode
 from paddle.base.spelled import activated, call
@@ -254,7 +254,7 @@ class TreeConv(FluidLayer):
         self.bias = self._bias(bias_attr or False, [num_filters])
         self.weight = self._weight(param_attr, [feature_size, 3, output_size, num_filters])
 
-    @expects(nodes_vector=FLOATS, edge_set=INDICES)
+    @expects(nodes_vector=FLOATS, edge_set=NUMBERS)
     def forward(self, nodes_vector: Tensor, edge_set: Tensor) -> Tensor:
         out = fluid_features.tree_conv(nodes_vector, edge_set, self.weight, max_depth=self._max_depth)
         return activated(out if self.bias is None else arithmetic.add(out, self.bias), self._act)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.checks import INT, REAL, TENSOR, instance, list_of, require
+from paddle.base.checks import INT, TENSOR, instance, list_of, require
 from paddle.base.legacy import choose_mode
 from paddle.fluid.layers.algebra import reduce_sum
 from paddle.fluid.layers.tensor import ARRAY, assign
@@ -18,7 +18,8 @@ from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Categorical", "MultivariateNormalDiag", "Normal", "Uniform"]
 
-_LISTED = TENSOR | ARRAY
+_LISTED = TENSOR | ARRAY | instance("a list", list)
+_ANY = _LISTED | instance("a float", float)
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
@@ -29,7 +30,7 @@ class Distribution:
             require(rule, value, name, type(self).__name__)
         values = list(given.values())
         choose_mode(*values)
-        self._of_numbers = all(isinstance(value, int | float) for value in values)
+        self._of_numbers = all(isinstance(value, float) for value in values)
         plain = iter(np.broadcast_arrays(*(value for value in values if not isinstance(value, Tensor))))
         return [value if isinstance(value, Tensor) else assign(next(plain).astype("float32")) for value in values]
 
@@ -47,7 +48,7 @@ class Uniform(Distribution):
     """Equally likely between `low` and `high`."""
 
     def __init__(self, low: Any, high: Any) -> None:
-        self.low, self.high = self._parameters(_LISTED | REAL | instance("a list", list), low=low, high=high)
+        self.low, self.high = self._parameters(_ANY, low=low, high=high)
 
     def sample(self, shape: Sequence[int], seed: int = 0) -> Tensor:
         """Draws whose shape is `shape` followed by that of the parameters."""
@@ -67,7 +68,7 @@ class Normal(Distribution):
     """The normal distribution with mean `loc` and standard deviation `scale`."""
 
     def __init__(self, loc: Any, scale: Any) -> None:
-        self.loc, self.scale = self._parameters(_LISTED | REAL | instance("a list", list), loc=loc, scale=scale)
+        self.loc, self.scale = self._parameters(_ANY, loc=loc, scale=scale)
 
     def sample(self, shape: Sequence[int], seed: int = 0) -> Tensor:
         """Draws whose shape is `shape` followed by that of the parameters."""

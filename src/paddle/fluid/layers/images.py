@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INT, INTS, NUMBERS, REAL, TENSOR, layer, list_of, require_choice
+from paddle.base.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, layer, list_of, require_choice
 from paddle.base.spelled import activated
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
@@ -98,7 +98,7 @@ def adaptive_pool3d(
     return _adaptive(3, input, pool_size, pool_type, require_index, name)
 
 
-@layer(input=TENSOR, out_shape=INTS | list_of(REAL | TENSOR), scale=REAL | FLOATS, actual_shape=TENSOR)
+@layer(input=TENSOR, out_shape=SIZES, scale=REAL | FLOATS, actual_shape=TENSOR)
 def image_resize(
     input: Tensor,
     out_shape: Shape | None = None,

@@ -13,6 +13,7 @@ from paddle.base.checks import (
     INT,
     INTS,
     NUMBERS,
+    SIZES,
     TENSOR,
     VALUES,
     layer,
@@ -49,7 +50,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-@layer(x=VALUES, shape=INTS | ARRAY, actual_shape=INDICES)
+@layer(x=VALUES, shape=SIZES | ARRAY, actual_shape=NUMBERS)
 def reshape(
     x: Tensor,
     shape: Shape,
@@ -128,7 +129,7 @@ def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
     return unstack(input, axis)
 
 
-@layer(x=VALUES, expand_times=INTS)
+@layer(x=VALUES, expand_times=SIZES)
 def expand(x: Tensor, expand_times: Shape, name: str | None = None) -> Tensor:
     """Repeat the whole of `x` that many times along each axis."""
     if not isinstance(expand_times, Tensor) and len(expand_times) != x.ndim:

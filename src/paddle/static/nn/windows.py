@@ -49,9 +49,13 @@ def padding_attrs(padding: Any, dims: int, data_format: str) -> dict[str, Any]:
     return {"paddings": paddings, "padding_algorithm": "EXPLICIT", "data_format": data_format}
 
 
+class NotAFlag(InvalidArgument, TypeError):
+    """Paddle raises ValueError for this in some functions and TypeError in others."""
+
+
 def require_flag(value: Any, name: str) -> None:
     if not isinstance(value, bool):
-        raise InvalidArgument(f"`{name}` must be True or False, but it is {value!r}.")
+        raise NotAFlag(f"`{name}` must be True or False, but it is {value!r}.")
 
 
 @dataclass

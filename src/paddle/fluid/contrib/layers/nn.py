@@ -91,7 +91,7 @@ def shuffle_batch(x: Tensor, seed: int | None = None) -> Tensor:
     return fluid_layout.shuffle_batch(x, seed=seed or 0)
 
 
-@layer(nodes_vector=FLOATS, edge_set=INDICES)
+@layer(nodes_vector=FLOATS, edge_set=NUMBERS)
 def tree_conv(
     nodes_vector: Tensor,
     edge_set: Tensor,
