@@ -174,6 +174,16 @@ class LayerHelper(LayerHelperBase):
             return spelled.activated(input_var, self.kwargs.get("act"))
 
 
+class LayerObjectHelper(LayerHelperBase):
+    """The `_helper` of a `Layer`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, name)
+
+    def append_activation(self, input_var: Tensor, act: Any = None, use_cudnn: bool | None = None) -> Tensor:
+        return spelled.activated(input_var, act)
+
+
 def one_attr_each(attr: Any, count: int) -> list[Any]:
     attrs = list(attr) if isinstance(attr, list | tuple) else [attr]
     if len(attrs) not in (1, count):

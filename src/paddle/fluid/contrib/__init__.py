@@ -10,8 +10,8 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.fluid.contrib.layers": """BasicGRUUnit BasicLSTMUnit basic_gru basic_lstm ctr_metric_bundle
-            fused_elemwise_activation fused_embedding_seq_pool match_matrix_tensor partial_concat partial_sum
-            rank_attention shuffle_batch tdm_child tdm_sampler tree_conv""",
+            fused_elemwise_activation fused_embedding_seq_pool match_matrix_tensor multiclass_nms2 partial_concat
+            partial_sum rank_attention shuffle_batch tdm_child tdm_sampler tree_conv""",
         "paddle.fluid.contrib.tools": """distributed_batch_reader extend_with_decoupled_weight_decay memory_usage
             op_freq_statistic""",
     },

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._release import RELEASE
 from paddle.base.layer_helper import LayerHelperBase
 from paddle.base.legacy import explicitly_eager
 from paddle.framework.flags import retain_gradients
@@ -128,7 +129,7 @@ def enabled() -> bool:
 def to_variable(
     value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """A tensor with the values of an array or a list. It shares the array's memory only if `zero_copy` is set."""
+    """A tensor with the values of an array or a list. With `zero_copy`, the default in 1.8, it shares the memory."""
     if isinstance(value, Tensor):
         return value
     if not isinstance(value, np.ndarray | np.generic | list | tuple | LoDTensor):
@@ -136,7 +137,7 @@ def to_variable(
     if mode.is_static() and not mode.is_capturing():
         raise AssertionError("to_variable needs eager mode. Call it inside fluid.dygraph.guard().")
     array = np.atleast_1d(np.asarray(value))
-    if zero_copy and dtype is None:
+    if dtype is None and (RELEASE.starts_static if zero_copy is None else zero_copy):
         tensor = wrap(from_numpy(array).to(places.device()))
     else:
         tensor = Tensor(array, dtype=dtype or array.dtype)

@@ -1,4 +1,4 @@
-"""In 1.8 `paddle.complex` was a namespace. It is a function since, so it carries those names as attributes."""
+"""In 1.8 `paddle.complex` was a module. It is a function since, so it carries those names as attributes."""
 
 from __future__ import annotations
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from paddle.base.checks import FLOATS, NUMBERS, REAL, TENSOR, Rule, layer
 from paddle.base.spelled import activated, call
+from paddle.fluid.layers.tensor import ARRAY, assign
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -37,13 +38,19 @@ softsign, tanh_shrink = map(_plain, (nonlinear.softsign, nonlinear.tanh_shrink))
 exp, log, sqrt, rsqrt, erf = map(_plain, (unary.exp, unary.log, unary.sqrt, unary.rsqrt, unary.erf))
 sin, cos, tan, sinh, cosh = map(_plain, (unary.sin, unary.cos, unary.tan, unary.sinh, unary.cosh))
 asin, acos, atan, reciprocal = map(_plain, (unary.asin, unary.acos, unary.atan, unary.reciprocal))
-ceil, floor, round, sign = map(_plain, (unary.ceil, unary.floor, unary.round, unary.sign))
+ceil, floor, round = map(_plain, (unary.ceil, unary.floor, unary.round))
 abs, square = _plain(unary.abs, NUMBERS), _plain(unary.square, NUMBERS)
 
 
 def given(**attrs: Any) -> dict[str, Any]:
     """The attributes that are not None, which leaves the others to the op's defaults."""
     return {key: value for key, value in attrs.items() if value is not None}
+
+
+@layer(x=FLOATS | ARRAY)
+def sign(x: Any) -> Tensor:
+    """-1, 0 or 1 for each element of a tensor or an array."""
+    return unary.sign(x if isinstance(x, Tensor) else assign(x))
 
 
 @layer(x=FLOATS)

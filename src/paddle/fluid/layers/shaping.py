@@ -167,6 +167,9 @@ def crop(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, na
 @layer(x=NUMBERS, shape=INTS, offsets=INTS)
 def crop_tensor(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, name: str | None = None) -> Tensor:
     """The part at `offsets` that has this shape. A size of -1 reaches to the end."""
+    sizes, starts = ([each for each in listed(given) if not isinstance(each, Tensor)] for given in (shape, offsets))
+    if any(size < 1 and size != -1 for size in sizes) or min(starts, default=0) < 0:
+        raise InvalidArgument(f"Sizes must be positive or -1, and offsets at least 0, but got {sizes} and {starts}.")
     return paddle.crop(x, shape, offsets, name=name)
 
 
@@ -316,6 +319,7 @@ def unique_with_counts(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, T
     return distinct.unique_in_order(x, dtype=dtype)
 
 
+@layer(x=NUMBERS, dtype=INDEX_TYPE)
 def unique(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, Tensor]:
     """The distinct values in order of appearance, and the index of each element among them."""
     return unique_with_counts(x, dtype)[:2]

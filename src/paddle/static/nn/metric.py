@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from paddle._release import scalar
-from paddle.base.checks import FLOATS, INDICES, expects, require_choice
+from paddle.base.checks import FLOATS, INDICES, NUMBERS, expects, require_choice
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
 from paddle.base.spelled import call
@@ -61,7 +61,7 @@ def auc(
     return total, sliding, [*recent, *overall]
 
 
-@expects(input=FLOATS, label=FLOATS)
+@expects(input=FLOATS, label=NUMBERS)
 def ctr_metric_bundle(input: Tensor, label: Tensor, ins_tag_weight: Tensor | None = None) -> tuple[Tensor, ...]:
     """Running sums of squared errors, absolute errors, predictions, their sigmoids, labels and ones.
 

@@ -20,11 +20,11 @@ from paddlewheel.values.nested import offsets_of
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "fused_elemwise_activation", "fused_embedding_seq_pool", "index_sample", "match_matrix_tensor", "partial_concat",
-    "partial_sum", "rank_attention", "shuffle_batch", "tdm_child", "tdm_sampler", "tree_conv",
+    "fused_elemwise_activation", "fused_embedding_seq_pool", "index_sample", "match_matrix_tensor", "multiclass_nms2",
+    "partial_concat", "partial_sum", "rank_attention", "shuffle_batch", "tdm_child", "tdm_sampler", "tree_conv",
 ]  # fmt: skip
 
-index_sample = layers.index_sample
+index_sample, multiclass_nms2 = layers.index_sample, layers.multiclass_nms2
 
 
 @layer(x=FLOATS, y=FLOATS)
