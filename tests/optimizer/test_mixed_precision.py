@@ -64,3 +64,16 @@ def test_a_decorated_program_is_cast_and_skips_overflows(static_mode):
     executor.run(static.default_startup_program())
     runs = (executor.run(feed={"x": np.full((1, 1), x, "float32")}, fetch_list=fetches) for x in FACTORS)
     assert [tuple(each.item() for each in fetched) for fetched in runs] == EXPECTED
+
+
+def test_the_checker_names_the_op_that_made_a_nan(capsys):
+    x = paddle.to_tensor([-1.0])
+    amp.debugging.enable_tensor_checker(amp.debugging.TensorCheckerConfig(True))
+    try:
+        with pytest.raises(RuntimeError, match="of sqrt has 1 NaNs"):
+            (x * 2).sqrt()
+    finally:
+        amp.debugging.disable_tensor_checker()
+    with amp.debugging.collect_operator_stats():
+        x.sqrt()
+    assert capsys.readouterr().out.split()[-5:] == ["sqrt", "0", "0", "1", "0"]

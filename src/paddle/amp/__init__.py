@@ -1,5 +1,6 @@
 """Mixed precision."""
 
+from paddle.amp import debugging
 from paddle.amp.amp_lists import black_list, white_list
 from paddle.amp.casting import *
 from paddle.amp.decorating import *

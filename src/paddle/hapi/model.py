@@ -23,6 +23,7 @@ from paddlewheel.data.batches import map_arrays
 from paddlewheel.formats import atomic
 from paddlewheel.ir import Variable
 from paddlewheel.parallel import job
+from paddlewheel.values.handles import LoDTensor
 
 _CASTING = {"level", "dtype", "custom_white_list", "custom_black_list", "use_promote"}
 
@@ -48,6 +49,10 @@ def fields(batch: Any) -> list[Any]:
     found: list[Any] = []
     map_arrays(found.append, batch)
     return found
+
+
+def _rows(field: Any) -> int:
+    return int((field.shape() if isinstance(field, LoDTensor) else field.shape)[0])
 
 
 class _Calls:
@@ -166,7 +171,7 @@ class Model:
             call(f"{phase}_batch_begin", step, logs)
             update = (step + 1) % group == 0 or step + 1 == steps
             outcome = self._run(phase, inputs, [] if phase == "predict" else labels, update)
-            size = np.shape(inputs[0])[0] * (job.world_size() if phase == "train" or shared else 1)
+            size = _rows(inputs[0]) * (job.world_size() if phase == "train" or shared else 1)
             if shared:
                 outcome, left = _from_all_ranks(outcome, min(left, size)), left - size
             if phase == "predict":

@@ -188,15 +188,16 @@ class Flowers(_Published):
         setid_file = self._file(setid_file, site + "setid.mat", "a5357ecc9cb78c4bef273ce3793fc85c")
         self.indexes = loadmat(setid_file)[self._parts[self.mode]][0]
         self.labels = loadmat(label_file)["labels"][0][self.indexes - 1, None]
-        self._names = [f"jpg/image_{number:05d}.jpg" for number in self.indexes]
-        wanted = set(self._names)
+        names = [f"jpg/image_{number:05d}.jpg" for number in self.indexes]
+        wanted = set(names)
         with tarfile.open(data_file) as archive:  # A compressed archive cannot be read out of order.
-            self._files = {
-                m.name: file.read() for m in archive if m.name in wanted and (file := archive.extractfile(m))
-            }
+            files = {m.name: file.read() for m in archive if m.name in wanted and (file := archive.extractfile(m))}
+        if missing := wanted - files.keys():
+            raise InvalidArgument(f"{data_file} lacks {len(missing)} pictures, such as {min(missing)}.")
+        self.jpegs = [files[name] for name in names]
 
     def _picture(self, index: int) -> Array:
-        return np.array(Image.open(io.BytesIO(self._files[self._names[index]])))
+        return np.array(Image.open(io.BytesIO(self.jpegs[index])))
 
 
 class VOC2012(_Published):

@@ -73,7 +73,7 @@ class GoogLeNet(Classifier):
             self._conv_o2, self._fc_o2 = _bare(528, 128, 1), nn.Linear(1152, 1024, uniform(2048 / 3))
             self._drop_o2, self._out2 = old_dropout(0.7), nn.Linear(1024, num_classes, uniform(1024 / 3))
 
-    def forward(self, inputs: Tensor) -> list[Tensor]:
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x, seen = self._pool(self._conv_2(self._conv_1(self._pool(self._conv(inputs))))), {}
         for name in _GOOGLENET:
             x = seen[name] = F.relu(getattr(self, f"_ince{name}")(x))
@@ -85,7 +85,7 @@ class GoogLeNet(Classifier):
         if self.num_classes > 0:
             first = self._out1(self._drop_o1(F.relu(self._fc_o1(self._conv_o1(first).flatten(1)))))
             second = self._out2(self._drop_o2(self._fc_o2(self._conv_o2(second).flatten(1))))
-        return [self._head(x, "_pool_5", "_drop", "_fc_out"), first, second]
+        return self._head(x, "_pool_5", "_drop", "_fc_out"), first, second
 
 
 def _branch(name: str, inputs: int, *steps: tuple[int, Any], halving: bool = False) -> Branch:
