@@ -74,13 +74,14 @@ def eager_cases():
         kept = paddle.where(scores > 0.8, scores, paddle.zeros_like(scores))
         return picked, paddle.stack([kept, scores.cumsum(1)], -1), paddle.nonzero(x > 1.5)
 
-    def indexing(net, x):
-        y = x + 1
-        y[:, 1] = 2.0
-        y[0, 1:3] = x[1, :2]
-        rows = paddle.to_tensor([2, 0])
-        padded = F.pad(x.unsqueeze([1, 2]), [1, 0, 0, 2]).transpose([0, 1, 3, 2]).squeeze(1)
-        return y, x[:, ::2], x[rows], paddle.tril(x), padded, (x > 0).sum(1), x.reshape([-1, 2]).expand([2, -1, -1])
+    class Indexing(nn.Layer):
+        def forward(self, x):
+            y = x + 1
+            y[:, 1] = 2.0
+            y[0, 1:3] = x[1, :2]
+            rows = paddle.to_tensor([2, 0])
+            padded = F.pad(x.unsqueeze([1, 2]), [1, 0, 0, 2]).transpose([0, 1, 3, 2]).squeeze(1)
+            return y, x[:, ::2], x[rows], paddle.tril(x), padded, (x > 0).sum(1), x.reshape([-1, 2]).expand([2, -1, -1])
 
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, activation="gelu"), 2)
     return {
@@ -102,7 +103,7 @@ def eager_cases():
         "control_flow": (Branching(), [floats(2, 3), np.array([3], "int64")], [[None, 3], [1]]),
         "control_flow_no_step": (Branching(), [-abs(floats(2, 3)), np.array([0], "int64")], [[None, 3], [1]]),
         "detection": (Net(detection, boxes=nn.Linear(6, 4)), [floats(2, 7, 6)], [[None, 7, 6]]),
-        "indexing": (Net(indexing, unused=nn.Linear(1, 1)), [floats(3, 4)], [[None, 4]]),
+        "indexing": (Indexing(), [floats(3, 4)], [[None, 4]]),
     }  # fmt: skip
 
 

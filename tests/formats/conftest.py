@@ -68,3 +68,33 @@ def killed_at():
         return status != 0
 
     return killed_at
+
+
+HADOOP = r"""#!/bin/sh
+# Local files behind the commands of `hadoop fs`. It fails as often as the file `failures` has lines.
+cd "$(dirname "$0")" && shift
+while case $1 in -D*) true ;; *) false ;; esac; do shift; done
+[ -e hang ] && exec sleep 30
+if [ -s failures ]; then tail -n +2 failures > rest; mv rest failures; echo "ConnectException" >&2; exit 1; fi
+verb=$1 && shift
+case $verb in
+-test) test "$@" ;;
+-ls) for each in "$1"/*; do
+    if [ -d "$each" ]; then echo "drw 1 u g 0 d t $each"; elif [ -e "$each" ]; then echo "-rw 1 u g 0 d t $each"; fi
+  done ;;
+-put | -get) cp -R "$@" ;;
+-rm | -rmr) rm -r "$@" ;;
+-touchz) touch "$@" ;;
+*) "${verb#-}" "$@" ;;
+esac
+"""
+
+
+@pytest.fixture
+def hadoop(tmp_path):
+    """The home of a stand-in for the `hadoop` program."""
+    program = tmp_path / "hadoop home" / "bin" / "hadoop"
+    program.parent.mkdir(parents=True)
+    program.write_text(HADOOP)
+    program.chmod(0o755)
+    return str(program.parents[1])

@@ -30,7 +30,7 @@ def save_dygraph(state_dict: Mapping[str, Any], model_path: PathLike) -> None:
 def load_dygraph(model_path: PathLike, keep_name_table: bool = False, **configs: Any) -> tuple[Any, Any]:
     """The layer's and the optimizer's state as dicts of arrays, each None if it was not saved.
 
-    A saved inference model, or a folder of variables, gives its parameters.
+    The optimizer's always keeps its name table. A saved model, or a folder of variables, gives its parameters.
     """
     stem, suffix = os.path.splitext(model_path)
     paths = [(stem if suffix in _SUFFIXES else os.fspath(model_path)) + each for each in _SUFFIXES]
@@ -38,5 +38,6 @@ def load_dygraph(model_path: PathLike, keep_name_table: bool = False, **configs:
     with atomic.reading(Path(model_path).parent):
         if not any(map(os.path.isfile, paths)):
             return io.load(model_path, **options), None
-        layer, optimizer = (io.load(path, **options) if os.path.isfile(path) else None for path in paths)
+        layer = io.load(paths[0], **options) if os.path.isfile(paths[0]) else None
+        optimizer = io.load(paths[1], **{**options, "keep_name_table": True}) if os.path.isfile(paths[1]) else None
     return layer, optimizer

@@ -27,9 +27,9 @@ from paddlewheel.schema import Legacy, Op, Spec, registry
 from paddlewheel.schema.op import REQUIRED
 from paddlewheel.schema.spelling import VarRef
 
-# Legacy attributes that cannot change a result, or that only repeat what the operands say.
+# Legacy attributes that change only gradients or speed, or that only repeat what the operands say.
 _HARMLESS = {"is_test", "use_cudnn", "use_mkldnn", "force_cpu", "in_dtype", "str_value", "is_sparse", "is_distributed",
-             "remote_prefetch", "infer_flags", "numeric_stable_mode"}  # fmt: skip
+             "remote_prefetch", "infer_flags", "numeric_stable_mode", "inclusive"}  # fmt: skip
 _SPARE_TYPES = {
     ("dropout", "Mask"): dtypes.uint8,
     ("rnn", "DropoutState"): dtypes.uint8,
@@ -300,7 +300,8 @@ def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any
     if type_ == "split":
         return ROWS["split_with_num" if attrs.get("num") and not attrs.get("sections") else "split"]
     if type_ == "set_value":
-        attrs.pop("dtype", None)
+        for key in ("dtype", "values", "shape")[: 3 if "ValueTensor" in slots else 1]:
+            attrs.pop(key, None)
         return ROWS["set_value_with_tensor" if "ValueTensor" in slots else "set_value"]
     if type_ == "repeat_interleave" and _is_tensor(attrs.get("Repeats")):
         return ROWS["repeat_interleave_with_tensor_index"]
