@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, NUMBERS, REAL, expects, require, require_choice
+from paddle.base.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, WIDE_FLOATS, expects, require, require_choice
 from paddle.base.initializer import Constant, Initializer
 from paddle.base.legacy import choose_mode
 from paddle.base.spelled import activated, call
@@ -168,7 +168,7 @@ class BilinearTensorProduct(FluidLayer):
         self.weight = self._weight(param_attr, [output_dim, input1_dim, input2_dim])
         self.bias = self._bias(bias_attr, [1, output_dim])
 
-    @expects(x=FLOATS, y=FLOATS)
+    @expects(x=WIDE_FLOATS, y=WIDE_FLOATS)
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return activated(losses.bilinear(x, y, self.weight, self.bias), self._act)
 
@@ -197,7 +197,7 @@ class GRUUnit(FluidLayer):
         self.weight = self._weight(param_attr, [size // 3, size // 3 * 3])
         self.bias = self._bias(bias_attr, [1, size // 3 * 3])
 
-    @expects(input=FLOATS, hidden=FLOATS)
+    @expects(input=WIDE_FLOATS, hidden=WIDE_FLOATS)
     def forward(self, input: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The new state, the old one after the reset gate, and the gates."""
         inputs = {"Input": input, "HiddenPrev": hidden, "Weight": self.weight, "Bias": self.bias}
@@ -228,7 +228,7 @@ class NCE(FluidLayer):
         self.weight = self._weight(param_attr, [num_total_classes, dim])
         self.bias = self._bias(bias_attr or False, [num_total_classes, 1])
 
-    @expects(input=FLOATS, label=INDICES, sample_weight=FLOATS)
+    @expects(input=WIDE_FLOATS, label=INT64, sample_weight=WIDE_FLOATS)
     def forward(self, input: Tensor, label: Tensor, sample_weight: Tensor | None = None) -> Tensor:
         weights = self._sample_weight if sample_weight is None else sample_weight
         return noise_contrast((input, label, self.weight, self.bias, weights), *self._sampling)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from paddle.base.checks import FLOATS, INDICES, expects, require_choice
 from paddle.base.legacy import one
+from paddle.base.param_attr import ParamAttr
 from paddle.base.spelled import activated
+from paddle.fluid import layers
 from paddle.fluid.dygraph.common import (
     FC,
     NCE,
@@ -26,6 +29,7 @@ from paddle.nn import BatchNorm, Flatten, functional
 from paddle.static.nn.normalization import power_iteration_vectors, scale_and_shift
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import mode
 from paddlewheel.ops import norm, normalization
 from paddlewheel.values.tensor import Tensor
 
@@ -131,6 +135,53 @@ class SpectralNorm(FluidLayer):
     @expects(weight=FLOATS)
     def forward(self, weight: Tensor) -> Tensor:
         return normalization.spectral_norm(weight, self.weight_u, self.weight_v, **self._attrs)
+
+
+class _OverSequences(FluidLayer):
+    """A function of `fluid.layers` as a class. It needs a LoD, and so a program, where a name finds its parameter."""
+
+    def _named(self, attr: Any, suffix: str) -> Any:
+        if not mode.is_static():
+            raise AssertionError(f"{type(self).__name__} works on sequences with a LoD, which only programs have.")
+        attr = copy.copy(ParamAttr._to_attr(attr))
+        if attr:
+            attr.name = attr.name or f"{self._full_name}.{suffix}"
+        return attr
+
+
+class RowConv(_OverSequences):
+    """`layers.row_conv` as a class."""
+
+    def __init__(
+        self, name_scope: str, future_context_size: int, param_attr: Any = None, act: str | None = None
+    ) -> None:
+        super().__init__(act=act, name_scope=name_scope)
+        self._size, self._param_attr = future_context_size, self._named(param_attr, "w_0")
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layers.row_conv(input, self._size, self._param_attr, self._act)
+
+
+class SequenceConv(_OverSequences):
+    """`layers.sequence_conv` as a class."""
+
+    def __init__(
+        self,
+        name_scope: str,
+        num_filters: int,
+        filter_size: int = 3,
+        filter_stride: int = 1,
+        padding: bool | None = None,
+        bias_attr: Any = None,
+        param_attr: Any = None,
+        act: str | None = None,
+    ) -> None:
+        super().__init__(act=act, name_scope=name_scope)
+        self._sizes = num_filters, filter_size, filter_stride, padding
+        self._attrs = {"param_attr": self._named(param_attr, "w_0"), "bias_attr": self._named(bias_attr, "b_0")}
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layers.sequence_conv(input, *self._sizes, **self._attrs, act=self._act)
 
 
 class _Loss(FluidLayer):

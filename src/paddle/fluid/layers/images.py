@@ -9,7 +9,7 @@ from paddle.base.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, 
 from paddle.base.spelled import activated
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
-from paddle.static.nn.windows import convert_to_list, pooling, require_flag
+from paddle.static.nn.windows import FORMATS, convert_to_list, pooling, require_flag
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -116,7 +116,9 @@ def image_resize(
     """
     require_choice(resample, [method.upper() for method in resizing.V1], "resample")
     require_choice(align_mode, (0, 1), "align_mode")
-    require_choice(data_format, ("NCW", "NWC", "NCHW", "NHWC", "NCDHW", "NDHWC"), "data_format")
+    require_choice(
+        data_format, {3: ("NCW", "NWC", *FORMATS[2]), 5: FORMATS[3]}.get(input.ndim, FORMATS[2]), "data_format"
+    )
     if not isinstance(align_corners, bool):
         raise WrongType(f"`align_corners` must be True or False, but it is {align_corners!r}.")
     if out_shape is None and not isinstance(scale, Tensor) and (scale is None or scale <= 0):

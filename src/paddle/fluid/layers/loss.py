@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, NUMBERS, REAL, layer, require_choice
+from paddle.base.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, layer, require_choice
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.base.legacy import legacy_layer, one
 from paddle.base.parameters import new_parameter
@@ -163,7 +163,7 @@ def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | 
     return reduce_mean(1 - overlap, name=name)
 
 
-@layer(anchor=FLOATS, positive=FLOATS, labels=NUMBERS)
+@layer(anchor=FLOATS, positive=FLOATS, labels=FLOATS | INT64)
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
     """The N-pair loss of metric learning, as one number."""
     alike = (layout.reshape(labels, shape=[-1, 1]) == layout.reshape(labels, shape=[1, -1])).astype(anchor.dtype)
@@ -186,7 +186,7 @@ def center_loss(
         return fluid_losses.center_loss(input, label, centers, rate, **attrs)[1]
 
 
-@layer(input=FLOATS, label=INDICES, path_table=INDICES, path_code=INDICES)
+@layer(input=FLOATS, label=INT64, path_table=INDICES, path_code=INDICES)
 def hsigmoid(
     input: Tensor,
     label: Tensor,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.checks import FLOATS, INDICES, expects, require_choice
+from paddle.base.checks import INT64, WIDE_FLOATS, expects, require_choice
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.base.parameters import new_parameter
 from paddlewheel.core.errors import InvalidArgument
@@ -31,7 +31,7 @@ def noise_contrast(
     return basic.scale(cost, scale=1 / (negatives + 1))
 
 
-@expects(input=FLOATS, label=INDICES, sample_weight=FLOATS)
+@expects(input=WIDE_FLOATS, label=INT64, sample_weight=WIDE_FLOATS)
 def nce(
     input: Tensor,
     label: Tensor,
