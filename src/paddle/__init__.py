@@ -44,6 +44,7 @@ __getattr__ = _lazy(
         "paddle.framework.io": "save load async_save clear_async_save_task_queue",
         "paddle.hapi": "Model summary flops",
         "paddle.nn.initializer": "LazyGuard",
+        "paddle.audio.functional.window": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
         "paddle.reader": "batch",
     },
 )

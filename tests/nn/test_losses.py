@@ -43,7 +43,7 @@ def test_cross_entropy_with_class_weights_and_smoothing_along_an_inner_axis(run)
     picked = -np.take_along_axis(logs, y.clip(0)[:, None], 1)[:, 0]
     shares = weight[y.clip(0)] * (y >= 0)
     close([weighted, negative], (picked * shares).sum() / shares.sum())
-    close(smoothed, (0.7 * picked - 0.3 * logs.mean(1)) * (y >= 0))
+    close(smoothed[:, 0], (0.7 * picked - 0.3 * logs.mean(1)) * (y >= 0))
 
 
 def test_losses_of_values_follow_their_formulas(run):

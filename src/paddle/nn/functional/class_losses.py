@@ -13,7 +13,16 @@ from paddle.nn._arguments import floating, one_of, tensor
 from paddle.nn.functional.value_losses import REDUCTIONS, reduced
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.ir import Variable
-from paddlewheel.ops import activation, alignment, cross_entropy as ops, embedding, losses, matmul, normalization, sampled_losses
+from paddlewheel.ops import (
+    activation,
+    alignment,
+    cross_entropy as ops,
+    embedding,
+    losses,
+    matmul,
+    normalization,
+    sampled_losses,
+)
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -94,24 +103,41 @@ def cross_entropy(
         loss = loss * shares
     if reduction == "mean" and shares is not None:
         return _weighted_mean(loss, shares)
-    return reduced(loss.squeeze(axis) if label.ndim < rank else loss, reduction, name)
+    return reduced(loss.squeeze(axis) if label.ndim < rank and not label_smoothing else loss, reduction, name)
 
 
-def softmax_with_cross_entropy(logits: Tensor, label: Tensor, soft_label: bool = False, ignore_index: int = -100, numeric_stable_mode: bool = True, return_softmax: bool = False, axis: int = -1) -> Any:
+def softmax_with_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Any:
     """The cross entropy of each row, with size 1 on `axis`. It is always computed in the stable way."""
     label = _with_class_axis(label, logits, axis)
     found = ops.softmax_with_cross_entropy(logits, label, soft_label=soft_label, ignore_index=ignore_index, axis=axis)
     return found if return_softmax else found[0]
 
 
-def nll_loss(input: Tensor, label: Tensor, weight: Tensor | None = None, ignore_index: int = -100, reduction: str = "mean", name: str | None = None) -> Tensor:
+def nll_loss(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """Minus the log-probability, along axis 1, of each label."""
     one_of(reduction, REDUCTIONS, "reduction")
     if input.ndim < 2 or label.ndim not in (input.ndim, input.ndim - 1) or 0 in input.shape[1:2]:
         raise InvalidArgument(f"Expected input [N, C, ...] and labels [N, ...], not {input.shape} and {label.shape}.")
     label = label.squeeze(1) if label.ndim == input.ndim else label
     if input.ndim in (2, 4):
-        return scalar(losses.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction, name=name)[0])
+        return scalar(
+            losses.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction, name=name)[0]
+        )
     loss = nll_loss(input.reshape([0, 0, 1, -1]), label.reshape([0, 1, -1]), weight, ignore_index, reduction, name)
     return loss.reshape([0, *label.shape[1:]]) if reduction == "none" else loss
 
@@ -119,8 +145,13 @@ def nll_loss(input: Tensor, label: Tensor, weight: Tensor | None = None, ignore_
 def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None) -> Tensor:
     """One minus the overlap of probabilities [N, ..., C] and class ids [N, ..., 1], averaged over the batch."""
     if input.ndim < 2 or label.ndim != input.ndim or label.shape[-1] != 1:
-        raise InvalidArgument(f"Expected input [N, ..., C] and labels [N, ..., 1], not {input.shape} and {label.shape}.")
-    wanted, axes = embedding.one_hot(label.squeeze(-1), depth=input.shape[-1], dtype=input.dtype), list(range(1, input.ndim))
+        raise InvalidArgument(
+            f"Expected input [N, ..., C] and labels [N, ..., 1], not {input.shape} and {label.shape}."
+        )
+    wanted, axes = (
+        embedding.one_hot(label.squeeze(-1), depth=input.shape[-1], dtype=input.dtype),
+        list(range(1, input.ndim)),
+    )
     return (1 - 2 * (input * wanted).sum(axes) / (input.sum(axes) + wanted.sum(axes) + epsilon)).mean()
 
 
@@ -132,11 +163,23 @@ def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float =
     return cross_entropy(scores, alike / alike.sum(1, keepdim=True), soft_label=True) + 0.25 * l2_reg * lengths
 
 
-def hsigmoid_loss(input: Tensor, label: Tensor, num_classes: int, weight: Tensor, bias: Tensor | None = None, path_table: Tensor | None = None, path_code: Tensor | None = None, is_sparse: bool = False, name: str | None = None) -> Tensor:
+def hsigmoid_loss(
+    input: Tensor,
+    label: Tensor,
+    num_classes: int,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    path_table: Tensor | None = None,
+    path_code: Tensor | None = None,
+    is_sparse: bool = False,
+    name: str | None = None,
+) -> Tensor:
     """The loss of the binary decisions on the way to each label in a tree of classes. `is_sparse` is a hint."""
     if num_classes < 2 and path_table is None:
         raise InvalidArgument(f"`num_classes` must be at least 2, but it is {num_classes}.")
-    return sampled_losses.hsigmoid_loss(floating(input, "input"), weight, label, path_table, path_code, bias, num_classes=num_classes, name=name)[0]
+    return sampled_losses.hsigmoid_loss(
+        floating(input, "input"), weight, label, path_table, path_code, bias, num_classes=num_classes, name=name
+    )[0]
 
 
 def _check_all_classes_are_here(group: Any) -> None:
@@ -144,7 +187,17 @@ def _check_all_classes_are_here(group: Any) -> None:
         raise Unimplemented("Classes cannot be split across ranks.", hint="Pass group=False, with all classes on each.")
 
 
-def margin_cross_entropy(logits: Tensor, label: Tensor, margin1: float = 1.0, margin2: float = 0.5, margin3: float = 0.0, scale: float = 64.0, group: Any = None, return_softmax: bool = False, reduction: str | None = "mean") -> Any:
+def margin_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    margin1: float = 1.0,
+    margin2: float = 0.5,
+    margin3: float = 0.0,
+    scale: float = 64.0,
+    group: Any = None,
+    return_softmax: bool = False,
+    reduction: str | None = "mean",
+) -> Any:
     """ArcFace: cross entropy of scaled cosines, with that of the label made `cos(margin1 · θ + margin2) - margin3`."""
     _check_all_classes_are_here(group)
     label = _with_class_axis(label, logits, -1)
@@ -160,7 +213,9 @@ def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group
     """Choose the classes in `label`, and others at random up to `num_samples`. Gives the renumbered labels and those."""
     _check_all_classes_are_here(group)
     if num_samples > num_classes or label.ndim != 1:
-        raise InvalidArgument(f"Cannot sample {num_samples} of {num_classes} classes for labels of shape {label.shape}.")
+        raise InvalidArgument(
+            f"Cannot sample {num_samples} of {num_classes} classes for labels of shape {label.shape}."
+        )
     present = embedding.one_hot(label, depth=num_classes).max(0)
     position = paddle.arange(num_classes, dtype="float32")
     order = paddle.where(present > 0, position - num_classes, paddle.rand([num_classes], "float32")).argsort()
@@ -168,14 +223,24 @@ def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group
     return renumbered, order[: present.sum().astype("int64").clip(min=num_samples)].astype(label.dtype)
 
 
-def adaptive_log_softmax_with_loss(input: Tensor, label: Tensor, head_weight: Tensor, tail_weights: Sequence[Sequence[Tensor]], cutoffs: Sequence[int], head_bias: Tensor | None = None, name: str | None = None) -> tuple[Tensor, Tensor]:
+def adaptive_log_softmax_with_loss(
+    input: Tensor,
+    label: Tensor,
+    head_weight: Tensor,
+    tail_weights: Sequence[Sequence[Tensor]],
+    cutoffs: Sequence[int],
+    head_bias: Tensor | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
     """The log-probability of each label and the mean loss, where rare classes lie in clusters that end at `cutoffs`."""
     if input.ndim != label.ndim + 1 or label.ndim > 1:
         raise InvalidArgument(f"Expected input [N, D] and labels [N], but got {input.shape} and {label.shape}.")
     rows, ids = input.reshape([-1, input.shape[-1]]), label.reshape([-1, 1]).astype("int64")
     edges = np.cumsum([cutoffs[0], *(weights[1].shape[1] for weights in tail_weights)]).tolist()
     if not isinstance(ids, Variable) and paddle.any((ids < 0) | (ids >= edges[-1])):
-        raise OutOfRange(f"Labels must be from 0 to {edges[-1] - 1}, but they span {int(ids.min())} to {int(ids.max())}.")
+        raise OutOfRange(
+            f"Labels must be from 0 to {edges[-1] - 1}, but they span {int(ids.min())} to {int(ids.max())}."
+        )
     in_head, found = ids, paddle.zeros_like(ids, rows.dtype)
     for cluster, (projection, weight) in enumerate(tail_weights):
         inside = (ids >= edges[cluster]) & (ids < edges[cluster + 1])
@@ -187,7 +252,16 @@ def adaptive_log_softmax_with_loss(input: Tensor, label: Tensor, head_weight: Te
     return found.reshape(label.shape), -found.mean()
 
 
-def ctc_loss(log_probs: Tensor, labels: Tensor, input_lengths: Tensor, label_lengths: Tensor, blank: int = 0, reduction: str = "mean", norm_by_times: bool = False, zero_infinity: bool = False) -> Tensor:
+def ctc_loss(
+    log_probs: Tensor,
+    labels: Tensor,
+    input_lengths: Tensor,
+    label_lengths: Tensor,
+    blank: int = 0,
+    reduction: str = "mean",
+    norm_by_times: bool = False,
+    zero_infinity: bool = False,
+) -> Tensor:
     """Connectionist temporal classification of logits [T, N, C]. The mean is of each loss over its label's length.
 
     As in Paddle, a label that is too long for its input costs 0, with or without `zero_infinity`.
@@ -197,7 +271,16 @@ def ctc_loss(log_probs: Tensor, labels: Tensor, input_lengths: Tensor, label_len
     return reduced(loss / label_lengths.astype(loss.dtype).clip(min=1.0) if reduction == "mean" else loss, reduction)
 
 
-def rnnt_loss(input: Tensor, label: Tensor, input_lengths: Tensor, label_lengths: Tensor, blank: int = 0, fastemit_lambda: float = 0.001, reduction: str = "mean", name: str | None = None) -> Tensor:
+def rnnt_loss(
+    input: Tensor,
+    label: Tensor,
+    input_lengths: Tensor,
+    label_lengths: Tensor,
+    blank: int = 0,
+    fastemit_lambda: float = 0.001,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """The transducer's loss, of log-probabilities [N, T, U + 1, C]."""
     loss = alignment.warprnnt(input, label, input_lengths, label_lengths, blank=blank, fastemit_lambda=fastemit_lambda)
     return reduced(loss, reduction, name)

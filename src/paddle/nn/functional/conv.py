@@ -30,6 +30,8 @@ def convolve(
     last = is_channels_last(data_format, dims)
     with_rank(floating(x), (dims + 2,))
     with_rank(weight, (dims + 2,), "weight")
+    if 0 in weight.shape[2:]:
+        raise InvalidArgument(f"A filter cannot be empty, but its shape is {weight.shape}.")
     paddings, algorithm = window_padding(padding, dims, last)
     settings: dict[str, Any] = {
         "strides": per_axis(stride, dims, "stride"),
@@ -60,31 +62,103 @@ def convolve(
     return out.squeeze(2 - last) if dims == 1 else out
 
 
-def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, data_format: str = "NCL", name: str | None = None) -> Tensor:
+def conv1d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
     """Slide filters over a sequence. `padding` is "SAME", "VALID", or one or two numbers for each axis."""
     return convolve(1, x, weight, bias, stride, padding, dilation, groups, data_format, name)
 
 
-def conv1d_transpose(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: int = 1, dilation: Any = 1, output_size: Any = None, data_format: str = "NCL", name: str | None = None) -> Tensor:
+def conv1d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+    output_size: Any = None,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
     """The transpose of `conv1d`. `output_padding` or `output_size` picks among the sizes that a stride allows."""
-    return convolve(1, x, weight, bias, stride, padding, dilation, groups, data_format, name, output_padding, output_size)
+    return convolve(
+        1, x, weight, bias, stride, padding, dilation, groups, data_format, name, output_padding, output_size
+    )
 
 
-def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def conv2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
     """Slide filters over an image. `padding` is "SAME", "VALID", or one or two numbers for each axis."""
     return convolve(2, x, weight, bias, stride, padding, dilation, groups, data_format, name)
 
 
-def conv2d_transpose(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, dilation: Any = 1, groups: int = 1, output_size: Any = None, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def conv2d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    output_size: Any = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
     """The transpose of `conv2d`. `output_padding` or `output_size` picks among the sizes that a stride allows."""
-    return convolve(2, x, weight, bias, stride, padding, dilation, groups, data_format, name, output_padding, output_size)
+    return convolve(
+        2, x, weight, bias, stride, padding, dilation, groups, data_format, name, output_padding, output_size
+    )
 
 
-def conv3d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, data_format: str = "NCDHW", name: str | None = None) -> Tensor:
+def conv3d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
     """Slide filters over a volume. `padding` is "SAME", "VALID", or one or two numbers for each axis."""
     return convolve(3, x, weight, bias, stride, padding, dilation, groups, data_format, name)
 
 
-def conv3d_transpose(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: int = 1, dilation: Any = 1, output_size: Any = None, data_format: str = "NCDHW", name: str | None = None) -> Tensor:
+def conv3d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+    output_size: Any = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
     """The transpose of `conv3d`. `output_padding` or `output_size` picks among the sizes that a stride allows."""
-    return convolve(3, x, weight, bias, stride, padding, dilation, groups, data_format, name, output_padding, output_size)
+    return convolve(
+        3, x, weight, bias, stride, padding, dilation, groups, data_format, name, output_padding, output_size
+    )

@@ -61,13 +61,26 @@ def _first_normalized_axis(x: Tensor, normalized_shape: int | Sequence[int]) -> 
     return start
 
 
-def layer_norm(x: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None = None, bias: Tensor | None = None, epsilon: float = 1e-05, name: str | None = None) -> Tensor:
+def layer_norm(
+    x: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    name: str | None = None,
+) -> Tensor:
     """Normalize over the last axes, which have `normalized_shape`."""
     axis = _first_normalized_axis(x, normalized_shape)
     return norm.layer_norm(floating(x), weight, bias, epsilon=epsilon, begin_norm_axis=axis, name=name)
 
 
-def rms_norm(input: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None = None, eps: float = 1e-05, name: str | None = None) -> Tensor:
+def rms_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: float = 1e-05,
+    name: str | None = None,
+) -> Tensor:
     """Divide by the root of the mean square over the last axes."""
     axis = _first_normalized_axis(input, normalized_shape)
     return normalization.rms_norm(input, weight, epsilon=eps, begin_norm_axis=axis, name=name)
@@ -80,9 +93,19 @@ def _(x: Tensor, scale: Tensor | None, *, epsilon: float, begin_norm_axis: int) 
     return (out if scale is None else out * scale.reshape(x.shape[begin_norm_axis:])).astype(x.dtype)
 
 
-def group_norm(x: Tensor, num_groups: int, epsilon: float = 1e-05, weight: Tensor | None = None, bias: Tensor | None = None, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def group_norm(
+    x: Tensor,
+    num_groups: int,
+    epsilon: float = 1e-05,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
     """Normalize each group of channels of each sample."""
-    return normalization.group_norm(floating(x), weight, bias, groups=num_groups, epsilon=epsilon, data_layout=_layout(data_format), name=name)[0]
+    return normalization.group_norm(
+        floating(x), weight, bias, groups=num_groups, epsilon=epsilon, data_layout=_layout(data_format), name=name
+    )[0]
 
 
 def instance_norm(
@@ -103,7 +126,15 @@ def instance_norm(
     return normalization.instance_norm(floating(x), weight, bias, epsilon=eps, name=name)
 
 
-def local_response_norm(x: Tensor, size: int, alpha: float = 0.0001, beta: float = 0.75, k: float = 1.0, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def local_response_norm(
+    x: Tensor,
+    size: int,
+    alpha: float = 0.0001,
+    beta: float = 0.75,
+    k: float = 1.0,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
     """Divide by `(k + alpha · m) ** beta`, where `m` is the mean square of `size` neighbouring channels."""
     last = windows.is_channels_last(data_format)
     squares = with_rank(floating(x), (3, 4, 5)).square()
@@ -115,7 +146,10 @@ def local_response_norm(x: Tensor, size: int, alpha: float = 0.0001, beta: float
 
 
 @formerly("x p axis epsilon name", lambda *args: isinstance(args[4], str))
-def normalize(x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Any = None, name: str | None = None) -> Tensor:
+def normalize(
+    x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Any = None, name: str | None = None
+) -> Tensor:
     """Divide by the `p`-norm along `axis`, or by `epsilon` if that is larger."""
-    result = x / paddle.linalg.vector_norm(floating(x), p, axis, keepdim=True).clip(min=epsilon)
+    length = paddle.linalg.vector_norm(floating(x), p, axis, keepdim=True).clip(min=epsilon)
+    result = paddle.divide(x, length, name=name)
     return result if out is None else paddle.assign(result, out)

@@ -42,7 +42,16 @@ def _window(dims: int, kernel_size: Any, stride: Any, padding: Any, last: bool) 
     return {"ksize": ksize, "strides": strides, "paddings": paddings, "padding_algorithm": algorithm}
 
 
-def _pool(x: Tensor, dims: int, kind: str, window: tuple[Any, ...], ceil_mode: bool, data_format: str, mask: bool = False, **attrs: Any) -> Any:
+def _pool(
+    x: Tensor,
+    dims: int,
+    kind: str,
+    window: tuple[Any, ...],
+    ceil_mode: bool,
+    data_format: str,
+    mask: bool = False,
+    **attrs: Any,
+) -> Any:
     last = is_channels_last(data_format, dims)
     attrs.update(_window(dims, *window, last))  # type: ignore[call-arg]
     if ceil_mode and attrs["padding_algorithm"] == "VALID":
@@ -50,7 +59,16 @@ def _pool(x: Tensor, dims: int, kind: str, window: tuple[Any, ...], ceil_mode: b
     return _run(x, dims, kind, last, mask, ceil_mode=ceil_mode, **attrs)
 
 
-def _average(x: Tensor, dims: int, window: tuple[Any, ...], ceil_mode: bool, exclusive: bool, divisor: float | None, data_format: str, name: str | None) -> Tensor:
+def _average(
+    x: Tensor,
+    dims: int,
+    window: tuple[Any, ...],
+    ceil_mode: bool,
+    exclusive: bool,
+    divisor: float | None,
+    data_format: str,
+    name: str | None,
+) -> Tensor:
     if divisor is None:
         return _pool(x, dims, "avg", window, ceil_mode, data_format, exclusive=exclusive, name=name)
     if divisor <= 0:
@@ -70,7 +88,9 @@ def _norm(x: Tensor, dims: int, power: float, window: tuple[Any, ...], ceil_mode
 def _output_sizes(x: Tensor, dims: int, sizes: Any, last: bool = False) -> list[int]:
     if isinstance(sizes, list | tuple) and len(sizes) == dims:
         sizes = [size_of(x, axis) if size is None else size for axis, size in enumerate(sizes, 2 - last)]
-    return [sizes] * dims if isinstance(sizes, Tensor) else per_axis(sizes, dims, "output_size")  # type: ignore[list-item]
+    if isinstance(sizes, Tensor):
+        sizes = sizes.flatten().expand([dims]).unbind()
+    return per_axis(sizes, dims, "output_size")
 
 
 def _adaptive(x: Tensor, dims: int, kind: str, sizes: Any, last: bool, mask: bool, name: str | None) -> Any:
@@ -104,12 +124,28 @@ def _unpool(x: Tensor, indices: Tensor, dims: int, window: tuple[Any, ...], data
     return indexed_pool.UNPOOL[2](x.unsqueeze(2), indices.unsqueeze(2), **attrs).squeeze(2)
 
 
-def avg_pool1d(x: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, exclusive: bool = True, ceil_mode: bool = False, name: str | None = None) -> Tensor:
+def avg_pool1d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Tensor:
     """The mean of each window. If `exclusive`, padding does not count."""
     return _average(x, 1, (kernel_size, stride, padding), ceil_mode, exclusive, None, "NCL", name)
 
 
-def max_pool1d(x: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, name: str | None = None) -> Any:
+def max_pool1d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Any:
     """The largest of each window."""
     return _pool(x, 1, "max", (kernel_size, stride, padding), ceil_mode, "NCL", return_mask, name=name)
 
@@ -124,22 +160,59 @@ def adaptive_max_pool1d(x: Tensor, output_size: Any, return_mask: bool = False, 
     return _adaptive(x, 1, "max", output_size, False, return_mask, name)
 
 
-def max_unpool1d(x: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = "NCL", output_size: Any = None, name: str | None = None) -> Tensor:
+def max_unpool1d(
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    data_format: str = "NCL",
+    output_size: Any = None,
+    name: str | None = None,
+) -> Tensor:
     """Put maxima back where `max_pool1d` found them, among zeros."""
     return _unpool(x, indices, 1, (kernel_size, stride, padding), data_format, output_size)
 
 
-def lp_pool1d(x: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, data_format: str = "NCL", name: str | None = None) -> Tensor:
+def lp_pool1d(
+    x: Tensor,
+    norm_type: float,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
     """`sum(x ** p) ** (1 / p)` over each window."""
     return _norm(x, 1, norm_type, (kernel_size, stride, padding), ceil_mode, data_format)
 
 
-def avg_pool2d(x: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, exclusive: bool = True, divisor_override: float | None = None, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def avg_pool2d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
     """The mean of each window, or its sum over `divisor_override`. If `exclusive`, padding does not count."""
     return _average(x, 2, (kernel_size, stride, padding), ceil_mode, exclusive, divisor_override, data_format, name)
 
 
-def max_pool2d(x: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, data_format: str = "NCHW", name: str | None = None) -> Any:
+def max_pool2d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Any:
     """The largest of each window."""
     return _pool(x, 2, "max", (kernel_size, stride, padding), ceil_mode, data_format, return_mask, name=name)
 
@@ -149,7 +222,14 @@ def adaptive_avg_pool2d(x: Tensor, output_size: Any, data_format: str = "NCHW", 
     return _adaptive(x, 2, "avg", output_size, is_channels_last(data_format, 2), False, name)
 
 
-def fractional_max_pool2d(x: Tensor, output_size: Any, kernel_size: Any = None, random_u: float | None = None, return_mask: bool = False, name: str | None = None) -> Any:
+def fractional_max_pool2d(
+    x: Tensor,
+    output_size: Any,
+    kernel_size: Any = None,
+    random_u: float | None = None,
+    return_mask: bool = False,
+    name: str | None = None,
+) -> Any:
     """The largest of each of a number of unevenly spaced windows, which `random_u` places."""
     return _fractional(x, 2, output_size, kernel_size, random_u, return_mask)
 
@@ -159,22 +239,59 @@ def adaptive_max_pool2d(x: Tensor, output_size: Any, return_mask: bool = False, 
     return _adaptive(x, 2, "max", output_size, False, return_mask, name)
 
 
-def max_unpool2d(x: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = "NCHW", output_size: Any = None, name: str | None = None) -> Tensor:
+def max_unpool2d(
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    data_format: str = "NCHW",
+    output_size: Any = None,
+    name: str | None = None,
+) -> Tensor:
     """Put maxima back where `max_pool2d` found them, among zeros."""
     return _unpool(x, indices, 2, (kernel_size, stride, padding), data_format, output_size)
 
 
-def lp_pool2d(x: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def lp_pool2d(
+    x: Tensor,
+    norm_type: float,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
     """`sum(x ** p) ** (1 / p)` over each window."""
     return _norm(x, 2, norm_type, (kernel_size, stride, padding), ceil_mode, data_format)
 
 
-def avg_pool3d(x: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, exclusive: bool = True, divisor_override: float | None = None, data_format: str = "NCDHW", name: str | None = None) -> Tensor:
+def avg_pool3d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
     """The mean of each window, or its sum over `divisor_override`. If `exclusive`, padding does not count."""
     return _average(x, 3, (kernel_size, stride, padding), ceil_mode, exclusive, divisor_override, data_format, name)
 
 
-def max_pool3d(x: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, data_format: str = "NCDHW", name: str | None = None) -> Any:
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Any:
     """The largest of each window."""
     return _pool(x, 3, "max", (kernel_size, stride, padding), ceil_mode, data_format, return_mask, name=name)
 
@@ -184,7 +301,14 @@ def adaptive_avg_pool3d(x: Tensor, output_size: Any, data_format: str = "NCDHW",
     return _adaptive(x, 3, "avg", output_size, is_channels_last(data_format, 3), False, name)
 
 
-def fractional_max_pool3d(x: Tensor, output_size: Any, kernel_size: Any = None, random_u: float | None = None, return_mask: bool = False, name: str | None = None) -> Any:
+def fractional_max_pool3d(
+    x: Tensor,
+    output_size: Any,
+    kernel_size: Any = None,
+    random_u: float | None = None,
+    return_mask: bool = False,
+    name: str | None = None,
+) -> Any:
     """The largest of each of a number of unevenly spaced windows, which `random_u` places."""
     return _fractional(x, 3, output_size, kernel_size, random_u, return_mask)
 
@@ -194,6 +318,15 @@ def adaptive_max_pool3d(x: Tensor, output_size: Any, return_mask: bool = False, 
     return _adaptive(x, 3, "max", output_size, False, return_mask, name)
 
 
-def max_unpool3d(x: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = "NCDHW", output_size: Any = None, name: str | None = None) -> Tensor:
+def max_unpool3d(
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    data_format: str = "NCDHW",
+    output_size: Any = None,
+    name: str | None = None,
+) -> Tensor:
     """Put maxima back where `max_pool3d` found them, among zeros."""
     return _unpool(x, indices, 3, (kernel_size, stride, padding), data_format, output_size)

@@ -34,19 +34,28 @@ def channel_shuffle(x: Tensor, groups: int, data_format: str = "NCHW", name: str
     return rearrange.channel_shuffle(x, **checked(groups, "groups", data_format), name=name)
 
 
-def temporal_shift(x: Tensor, seg_num: int, shift_ratio: float = 0.25, name: str | None = None, data_format: str = "NCHW") -> Tensor:
+def temporal_shift(
+    x: Tensor, seg_num: int, shift_ratio: float = 0.25, name: str | None = None, data_format: str = "NCHW"
+) -> Tensor:
     """In each clip of `seg_num` frames, delay a share of the channels by one frame, and advance the next share."""
     return rearrange.temporal_shift(x, **checked(seg_num, "seg_num", data_format), shift_ratio=shift_ratio, name=name)
 
 
 def affine_grid(theta: Tensor, out_shape: Any, align_corners: bool = True, name: str | None = None) -> Tensor:
     """The grid with which `grid_sample` applies the affine maps `theta`, [N, 2, 3] or [N, 3, 4]."""
-    if not isinstance(theta, Tensor):
-        raise InvalidArgument(f"`theta` must be a tensor, but got {type(theta).__name__}.")
+    if not isinstance(theta, Tensor) or isinstance(out_shape, str):
+        raise InvalidArgument(f"Expected a tensor and a shape, but got {type(theta).__name__} and {out_shape!r}.")
     return rearrange.affine_grid(theta, output_shape=out_shape, align_corners=align_corners, name=name)
 
 
-def grid_sample(x: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool = True, name: str | None = None) -> Tensor:
+def grid_sample(
+    x: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+    name: str | None = None,
+) -> Tensor:
     """Read `x` at the points of `grid`, whose coordinates run from -1 to 1 and start with the last axis."""
     return rearrange.grid_sample(
         with_rank(x, (4, 5)),

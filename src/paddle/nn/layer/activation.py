@@ -4,17 +4,44 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.initializer import Constant
 from paddle._signatures import formerly
+from paddle.base.initializer import Constant
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional import activation
 from paddle.nn.layer.configured import Configured
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "CELU", "ELU", "GELU", "GLU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU", "LogSigmoid",
-    "LogSoftmax", "Maxout", "Mish", "PReLU", "RReLU", "ReLU", "ReLU6", "SELU", "SiLU", "Sigmoid", "Silu", "Softmax",
-    "Softmax2D", "Softplus", "Softshrink", "Softsign", "Swish", "Tanh", "Tanhshrink", "ThresholdedReLU",
+    "CELU",
+    "ELU",
+    "GELU",
+    "GLU",
+    "SELU",
+    "Hardshrink",
+    "Hardsigmoid",
+    "Hardswish",
+    "Hardtanh",
+    "LeakyReLU",
+    "LogSigmoid",
+    "LogSoftmax",
+    "Maxout",
+    "Mish",
+    "PReLU",
+    "RReLU",
+    "ReLU",
+    "ReLU6",
+    "SiLU",
+    "Sigmoid",
+    "Silu",
+    "Softmax",
+    "Softmax2D",
+    "Softplus",
+    "Softshrink",
+    "Softsign",
+    "Swish",
+    "Tanh",
+    "Tanhshrink",
+    "ThresholdedReLU",
 ]  # fmt: skip
 
 
@@ -87,7 +114,9 @@ class ELU(Configured, function=activation.elu):
 class SELU(Configured, function=activation.selu):
     """`functional.selu` as a layer."""
 
-    def __init__(self, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772, name: str | None = None) -> None:
+    def __init__(
+        self, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772, name: str | None = None
+    ) -> None:
         super().__init__(scale=scale, alpha=alpha, name=name)
 
 
@@ -180,7 +209,7 @@ class Silu(Configured, function=activation.silu):
 class RReLU(Configured, function=activation.rrelu):
     """`functional.rrelu` as a layer."""
 
-    def __init__(self, lower: float = 1/8, upper: float = 1/3, name: str | None = None) -> None:
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
         super().__init__(lower=lower, upper=upper, name=name)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -197,7 +226,16 @@ class Softmax2D(_Plain):
 class PReLU(Configured):
     """`functional.prelu`, with one slope or one for each channel, which start at `init`."""
 
-    def __init__(self, num_parameters: int = 1, init: float = 0.25, weight_attr: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+    _shown = "num_parameters data_format init dtype"
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        weight_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__(num_parameters=num_parameters, data_format=data_format, init=init, name=name)
         self._weight_attr = weight_attr
         self._weight = self.create_parameter([num_parameters], weight_attr, default_initializer=Constant(init))

@@ -8,6 +8,7 @@ import paddle
 from paddle._signatures import formerly
 from paddle.nn.functional import common, dropping, input as lookup
 from paddle.nn.initializer import Assign
+from paddle.nn.layer.configured import Configured
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.padding import Pad1D, Pad2D, Pad3D, ZeroPad2D  # noqa: F401
 from paddlewheel.core import dtypes
@@ -15,7 +16,6 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops import matmul
-from paddle.nn.layer.configured import Configured
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -38,7 +38,14 @@ class Identity(Layer):
 class Linear(Layer):
     """`input @ weight + bias`. The weight is [in_features, out_features]."""
 
-    def __init__(self, in_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__()
         self._dtype = dtypes.default().label
         self._weight_attr, self._bias_attr, self.name = weight_attr, bias_attr, name
@@ -50,13 +57,23 @@ class Linear(Layer):
 
     def extra_repr(self) -> str:
         rows, columns = self.weight.shape
-        return f"in_features={rows}, out_features={columns}, dtype={self._dtype}" + f", name={self.name}" * bool(self.name)
+        return f"in_features={rows}, out_features={columns}, dtype={self._dtype}" + f", name={self.name}" * bool(
+            self.name
+        )
 
 
 class Bilinear(Layer):
     """`functional.bilinear` as a layer."""
 
-    def __init__(self, in1_features: int, in2_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__()
         self._in1_features, self._in2_features, self._out_features = in1_features, in2_features, out_features
         self._name = name
@@ -66,12 +83,34 @@ class Bilinear(Layer):
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
         return common.bilinear(x1, x2, self.weight, self.bias, self._name)
 
+    def extra_repr(self) -> str:
+        outputs, first, second = self.weight.shape
+        return f"in1_features={first}, in2_features={second}, out_features={outputs}, dtype={self.weight.dtype.label}"
+
 
 class Embedding(Layer):
     """A table of vectors, looked up by id as `functional.embedding` does. `_weight` gives its first values."""
 
-    @formerly("self num_embeddings embedding_dim padding_idx sparse weight_attr name", lambda *args: isinstance(args[4], bool))
-    def __init__(self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None, max_norm: float | None = None, norm_type: float = 2.0, *, scale_grad_by_freq: bool = False, sparse: bool = False, _weight: Tensor | None = None, _freeze: bool = False, device: Any = None, dtype: Any = None, weight_attr: Any = None, name: str | None = None) -> None:
+    @formerly(
+        "self num_embeddings embedding_dim padding_idx sparse weight_attr name", lambda *args: isinstance(args[4], bool)
+    )
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        *,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        weight_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__()
         self._size = [num_embeddings, embedding_dim]
         if min(self._size) < 1 or (_weight is not None and _weight.shape != self._size):
@@ -90,7 +129,16 @@ class Embedding(Layer):
             self.weight.stop_gradient = True
 
     def forward(self, x: Tensor) -> Tensor:
-        return lookup.embedding(x, self.weight, self._padding_idx, max_norm=self._max_norm, norm_type=self._norm_type, sparse=self._sparse, scale_grad_by_freq=self._scale_grad_by_freq, name=self._name)
+        return lookup.embedding(
+            x,
+            self.weight,
+            self._padding_idx,
+            max_norm=self._max_norm,
+            norm_type=self._norm_type,
+            sparse=self._sparse,
+            scale_grad_by_freq=self._scale_grad_by_freq,
+            name=self._name,
+        )
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
@@ -109,22 +157,31 @@ class _Dropping(_Public):
 class Dropout(_Dropping, function=dropping.dropout):
     """`functional.dropout` as a layer."""
 
+    _shown = "p axis mode"
+
     @formerly("self p axis mode name", lambda *args: not isinstance(args[2], bool))
-    def __init__(self, p: float = 0.5, inplace: bool = False, axis: Any = None, mode: str = "upscale_in_train", name: str | None = None) -> None:
+    def __init__(
+        self,
+        p: float = 0.5,
+        inplace: bool = False,
+        axis: Any = None,
+        mode: str = "upscale_in_train",
+        name: str | None = None,
+    ) -> None:
         super().__init__(p=p, axis=axis, mode=mode, inplace=inplace, name=name)
 
 
 class Dropout2D(_Dropping, function=dropping.dropout2d):
     """`functional.dropout2d` as a layer."""
 
-    def __init__(self, p: float = 0.5, data_format: str = 'NCHW', name: str | None = None) -> None:
+    def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(p=p, data_format=data_format, name=name)
 
 
 class Dropout3D(_Dropping, function=dropping.dropout3d):
     """`functional.dropout3d` as a layer."""
 
-    def __init__(self, p: float = 0.5, data_format: str = 'NCDHW', name: str | None = None) -> None:
+    def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(p=p, data_format=data_format, name=name)
 
 
@@ -145,37 +202,79 @@ class FeatureAlphaDropout(_Dropping, function=dropping.feature_alpha_dropout):
 class Upsample(_Public, function=common.interpolate):
     """`functional.interpolate` as a layer."""
 
-    @formerly("self size scale_factor mode align_corners align_mode data_format name", lambda *args: isinstance(args[7], str))
-    def __init__(self, size: Any = None, scale_factor: Any = None, mode: str = 'nearest', align_corners: bool = False, align_mode: int = 0, data_format: str | None = None, recompute_scale_factor: bool | None = None, name: str | None = None) -> None:
-        super().__init__(size=size, scale_factor=scale_factor, mode=mode, align_corners=align_corners, align_mode=align_mode, data_format=data_format, recompute_scale_factor=recompute_scale_factor, name=name)
+    @formerly(
+        "self size scale_factor mode align_corners align_mode data_format name", lambda *args: isinstance(args[7], str)
+    )
+    def __init__(
+        self,
+        size: Any = None,
+        scale_factor: Any = None,
+        mode: str = "nearest",
+        align_corners: bool = False,
+        align_mode: int = 0,
+        data_format: str | None = None,
+        recompute_scale_factor: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            size=size,
+            scale_factor=scale_factor,
+            mode=mode,
+            align_corners=align_corners,
+            align_mode=align_mode,
+            data_format=data_format,
+            recompute_scale_factor=recompute_scale_factor,
+            name=name,
+        )
 
 
 class UpsamplingNearest2D(Upsample):
     """Resize images by repeating pixels."""
 
-    def __init__(self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(
+        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
         super().__init__(size, scale_factor, "nearest", False, 0, data_format, name=name)
 
 
 class UpsamplingBilinear2D(Upsample):
     """Resize images bilinearly, with the corners aligned."""
 
-    def __init__(self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(
+        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
         super().__init__(size, scale_factor, "bilinear", True, 0, data_format, name=name)
 
 
 class Unfold(_Public, function=common.unfold):
     """`functional.unfold` as a layer."""
 
-    def __init__(self, kernel_sizes: Any, dilations: Any = 1, paddings: Any = 0, strides: Any = 1, name: str | None = None) -> None:
+    def __init__(
+        self, kernel_sizes: Any, dilations: Any = 1, paddings: Any = 0, strides: Any = 1, name: str | None = None
+    ) -> None:
         super().__init__(kernel_sizes=kernel_sizes, dilations=dilations, paddings=paddings, strides=strides, name=name)
 
 
 class Fold(_Public, function=common.fold):
     """`functional.fold` as a layer."""
 
-    def __init__(self, output_sizes: Any, kernel_sizes: Any, dilations: Any = 1, paddings: Any = 0, strides: Any = 1, name: str | None = None) -> None:
-        super().__init__(output_sizes=output_sizes, kernel_sizes=kernel_sizes, dilations=dilations, paddings=paddings, strides=strides, name=name)
+    def __init__(
+        self,
+        output_sizes: Any,
+        kernel_sizes: Any,
+        dilations: Any = 1,
+        paddings: Any = 0,
+        strides: Any = 1,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            output_sizes=output_sizes,
+            kernel_sizes=kernel_sizes,
+            dilations=dilations,
+            paddings=paddings,
+            strides=strides,
+            name=name,
+        )
 
 
 class Flatten(_Public, function=paddle.flatten):
@@ -204,6 +303,8 @@ class CosineSimilarity(Configured, function=common.cosine_similarity):
 
 class PairwiseDistance(_Public, function=common.pairwise_distance):
     """`functional.pairwise_distance` as a layer."""
+
+    _shown = "p"
 
     def __init__(self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None) -> None:
         super().__init__(p=p, epsilon=epsilon, keepdim=keepdim, name=name)

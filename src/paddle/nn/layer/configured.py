@@ -16,6 +16,7 @@ class Configured(Layer):
 
     _function: ClassVar[Callable[..., Any]]
     _attribute_prefix = "_"
+    _shown = ""  # The settings that printing shows, if not all.
     _renamed: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls, function: Callable[..., Any] | None = None, **keywords: Any) -> None:
@@ -36,4 +37,7 @@ class Configured(Layer):
         return self._function(x, **self._settings())  # type: ignore[misc]
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{key}={value}" for key, value in self._settings().items() if value is not None)
+        known = {"dtype": self._dtype, **self._settings()}
+        known["padding"] = known.get("padding", known.get("pad"))
+        keys = self._shown.split() or [key for key in self._attributes if key != "name" and known[key] is not None]
+        return ", ".join(f"{key}={known[key]}" for key in [*keys, *["name"] * bool(known.get("name"))] if key in known)

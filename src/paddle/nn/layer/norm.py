@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.initializer import Constant
-from paddle.base.param_attr import ParamAttr
 from paddle._release import RELEASE
 from paddle._signatures import formerly
+from paddle.base.initializer import Constant
+from paddle.base.param_attr import ParamAttr
 from paddle.nn._arguments import FORMATS, floating, one_of, with_rank
 from paddle.nn.functional import norm
 from paddle.nn.initializer import Normal
@@ -17,8 +17,8 @@ from paddle.nn.layer.configured import Configured
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import normalization, windows
 from paddlewheel.ir import Variable
+from paddlewheel.ops import normalization, windows
 from paddlewheel.schema import registry
 from paddlewheel.schema.attributes import as_ints
 from paddlewheel.values.tensor import Tensor
@@ -29,7 +29,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _affine(layer: Layer, size: int, weight_attr: Any, bias_attr: Any, dtype: Any = None, device: Any = None) -> tuple[Any, Any]:
+def _affine(
+    layer: Layer, size: int, weight_attr: Any, bias_attr: Any, dtype: Any = None, device: Any = None
+) -> tuple[Any, Any]:
     layer._weight_attr, layer._bias_attr = weight_attr, bias_attr
     weight = layer.create_parameter([size], weight_attr, dtype, False, Constant(1.0), device)
     return weight, layer.create_parameter([size], bias_attr, dtype, True, None, device)
@@ -40,11 +42,21 @@ class _Running(Layer):
 
     _keeps_float32 = True
 
-    def _make_parameters(self, size: int, weight_attr: Any, bias_attr: Any, dtype: Any, names: Sequence[str | None], averaged: bool = True) -> None:
+    def _make_parameters(
+        self,
+        size: int,
+        weight_attr: Any,
+        bias_attr: Any,
+        dtype: Any,
+        names: Sequence[str | None],
+        averaged: bool = True,
+    ) -> None:
         self._dtype = "float64" if dtypes.or_default(dtype) is dtypes.float64 else "float32"
         self.weight, self.bias = _affine(self, size, weight_attr, bias_attr, self._dtype)
         self._mean, self._variance = (
-            self.create_parameter([size], ParamAttr(name, Constant(start), trainable=False, do_model_average=averaged), self._dtype)
+            self.create_parameter(
+                [size], ParamAttr(name, Constant(start), trainable=False, do_model_average=averaged), self._dtype
+            )
             for name, start in zip(names, (0.0, 1.0), strict=True)
         )
 
@@ -53,7 +65,17 @@ class _BatchNormBase(_Running):
     _ranks: Sequence[int] = (2, 3, 4, 5)
     _formats: Sequence[str] = ("NC", *FORMATS[1], *FORMATS[2], *FORMATS[3])
 
-    def __init__(self, num_features: int, momentum: float = 0.9, epsilon: float = 1e-05, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW", use_global_stats: bool | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__()
         self._num_features, self._momentum, self._epsilon = num_features, momentum, epsilon
         self._data_format, self._use_global_stats, self._name = data_format, use_global_stats, name
@@ -63,7 +85,15 @@ class _BatchNormBase(_Running):
     def forward(self, input: Tensor) -> Tensor:
         layout = one_of(self._data_format, self._formats, "data_format")
         state = self._mean, self._variance, self.weight, self.bias
-        return norm.batch_norm(with_rank(input, self._ranks, "input"), *state, self.training, self._momentum, self._epsilon, layout, self._use_global_stats)
+        return norm.batch_norm(
+            with_rank(input, self._ranks, "input"),
+            *state,
+            self.training,
+            self._momentum,
+            self._epsilon,
+            layout,
+            self._use_global_stats,
+        )
 
     def extra_repr(self) -> str:
         layout = f", data_format={self._data_format}" * (self._data_format != "NCHW")
@@ -81,7 +111,17 @@ class BatchNorm1D(_BatchNormBase):
 
     _ranks, _formats = (2, 3), ("NC", *FORMATS[1], *FORMATS[2])
 
-    def __init__(self, num_features: int, momentum: float = 0.9, epsilon: float = 1e-05, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCL", use_global_stats: bool | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats, name)
 
 
@@ -90,20 +130,48 @@ class BatchNorm3D(_BatchNormBase):
 
     _ranks, _formats = (5,), (*FORMATS[3], *FORMATS[2])
 
-    def __init__(self, num_features: int, momentum: float = 0.9, epsilon: float = 1e-05, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCDHW", use_global_stats: bool | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats, name)
 
 
 class SyncBatchNorm(_BatchNormBase):
     """Batch norm whose statistics are those of the batches of all ranks together."""
 
-    def __init__(self, num_features: int, momentum: float = 0.9, epsilon: float = 1e-05, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self._use_global_stats or normalization.rank_count() == 1:
             return super().forward(x)
-        return normalization.batch_norm_over_ranks(x, self.weight, self.bias, self._mean, self._variance, momentum=self._momentum, epsilon=self._epsilon, data_layout=self._data_format)
+        return normalization.batch_norm_over_ranks(
+            x,
+            self.weight,
+            self.bias,
+            self._mean,
+            self._variance,
+            momentum=self._momentum,
+            epsilon=self._epsilon,
+            data_layout=self._data_format,
+        )
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
@@ -121,7 +189,24 @@ class SyncBatchNorm(_BatchNormBase):
 class BatchNorm(_Running):
     """Batch norm of any rank, as 1.x had it, followed by the activation `act`. `is_test` counts only in programs."""
 
-    def __init__(self, num_channels: int, act: str | None = None, is_test: bool = False, momentum: float = 0.9, epsilon: float = 1e-05, param_attr: Any = None, bias_attr: Any = None, dtype: Any = "float32", data_layout: str = "NCHW", in_place: bool = False, moving_mean_name: str | None = None, moving_variance_name: str | None = None, do_model_average_for_mean_and_var: bool = True, use_global_stats: bool = False, trainable_statistics: bool = False) -> None:
+    def __init__(
+        self,
+        num_channels: int,
+        act: str | None = None,
+        is_test: bool = False,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        dtype: Any = "float32",
+        data_layout: str = "NCHW",
+        in_place: bool = False,
+        moving_mean_name: str | None = None,
+        moving_variance_name: str | None = None,
+        do_model_average_for_mean_and_var: bool = True,
+        use_global_stats: bool = False,
+        trainable_statistics: bool = False,
+    ) -> None:
         super().__init__()
         self._param_attr, self._act, self._is_test, self._in_place = param_attr, act, is_test, in_place
         self._momentum, self._epsilon, self._data_layout = momentum, epsilon, data_layout
@@ -146,7 +231,20 @@ class LayerNorm(Layer):
     """`functional.layer_norm` as a layer. Its weight and bias are flat."""
 
     @formerly("self normalized_shape epsilon weight_attr bias_attr name")
-    def __init__(self, normalized_shape: int | Sequence[int], epsilon: float = 1e-05, *, elementwise_affine: bool = True, bias: bool = True, device: Any = None, dtype: Any = None, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None, eps: float | None = None) -> None:
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        epsilon: float = 1e-05,
+        *,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+        eps: float | None = None,
+    ) -> None:
         super().__init__()
         self._normalized_shape = list(as_ints(normalized_shape))
         self._epsilon = epsilon if eps is None else eps
@@ -164,14 +262,32 @@ class GroupNorm(Layer):
     """`functional.group_norm` as a layer."""
 
     @formerly("self num_groups num_channels epsilon weight_attr bias_attr data_format name")
-    def __init__(self, num_groups: int, num_channels: int, epsilon: float = 1e-05, *, affine: bool = True, device: Any = None, dtype: Any = None, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW", name: str | None = None, eps: float | None = None) -> None:
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        epsilon: float = 1e-05,
+        *,
+        affine: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+        eps: float | None = None,
+    ) -> None:
         super().__init__()
         windows.is_channels_last(data_format)
         self._num_groups, self._num_channels, self._data_format = num_groups, num_channels, data_format
         self._epsilon = epsilon if eps is None else eps
         if not RELEASE.is_3:  # Checkpoints of those releases hold a constant in place of a parameter that is left out.
-            weight_attr, bias_attr = (ParamAttr(trainable=False) if each is False else each for each in (weight_attr, bias_attr))
-        self.weight, self.bias = _affine(self, num_channels, affine and weight_attr, affine and bias_attr, dtype, device)
+            weight_attr, bias_attr = (
+                ParamAttr(trainable=False) if each is False else each for each in (weight_attr, bias_attr)
+            )
+        self.weight, self.bias = _affine(
+            self, num_channels, affine and weight_attr, affine and bias_attr, dtype, device
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return norm.group_norm(input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format)
@@ -185,14 +301,34 @@ class _InstanceNormBase(Layer):
 
     _ranks: Sequence[int] = (4,)
 
-    def __init__(self, num_features: int, epsilon: float = 1e-05, momentum: float = 0.9, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__()
-        self._num_features, self._epsilon, self._momentum, self._data_format = num_features, epsilon, momentum, data_format
+        self._num_features, self._epsilon, self._momentum, self._data_format = (
+            num_features,
+            epsilon,
+            momentum,
+            data_format,
+        )
         attrs = (False, False) if weight_attr is False or bias_attr is False else (weight_attr, bias_attr)
         self.scale, self.bias = _affine(self, num_features, *attrs)
 
     def forward(self, input: Tensor) -> Tensor:
-        return norm.instance_norm(with_rank(input, self._ranks, "input"), weight=self.scale, bias=self.bias, eps=self._epsilon, data_format=self._data_format)
+        return norm.instance_norm(
+            with_rank(input, self._ranks, "input"),
+            weight=self.scale,
+            bias=self.bias,
+            eps=self._epsilon,
+            data_format=self._data_format,
+        )
 
     def extra_repr(self) -> str:
         return f"num_features={self._num_features}, epsilon={self._epsilon}"
@@ -207,7 +343,16 @@ class InstanceNorm1D(_InstanceNormBase):
 
     _ranks = (2, 3)
 
-    def __init__(self, num_features: int, epsilon: float = 1e-05, momentum: float = 0.9, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCL", name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+        name: str | None = None,
+    ) -> None:
         super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)
 
 
@@ -216,23 +361,48 @@ class InstanceNorm3D(_InstanceNormBase):
 
     _ranks = (5,)
 
-    def __init__(self, num_features: int, epsilon: float = 1e-05, momentum: float = 0.9, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCDHW", name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)
 
 
 class LocalResponseNorm(Configured, function=norm.local_response_norm):
     """`functional.local_response_norm` as a layer."""
 
+    _shown = "size alpha beta k"
     _attribute_prefix = ""
 
-    def __init__(self, size: int, alpha: float = 0.0001, beta: float = 0.75, k: float = 1.0, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(
+        self,
+        size: int,
+        alpha: float = 0.0001,
+        beta: float = 0.75,
+        k: float = 1.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__(size=size, alpha=alpha, beta=beta, k=k, data_format=data_format, name=name)
 
 
 class SpectralNorm(Layer):
     """Divide a weight, seen as a matrix with the axis `dim` as its rows, by an estimate of its largest singular value."""
 
-    def __init__(self, weight_shape: Sequence[int], dim: int = 0, power_iters: int = 1, eps: float = 1e-12, dtype: Any = "float32") -> None:
+    def __init__(
+        self,
+        weight_shape: Sequence[int],
+        dim: int = 0,
+        power_iters: int = 1,
+        eps: float = 1e-12,
+        dtype: Any = "float32",
+    ) -> None:
         super().__init__(dtype=dtype)
         if not -len(weight_shape) <= dim < len(weight_shape) or min(weight_shape) < 1:
             raise InvalidArgument(f"`dim` must be an axis of the known shape {list(weight_shape)}, but it is {dim}.")
@@ -243,4 +413,6 @@ class SpectralNorm(Layer):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return normalization.spectral_norm(floating(x), self.weight_u, self.weight_v, dim=self._dim, power_iters=self._power_iters, eps=self._eps)
+        return normalization.spectral_norm(
+            floating(x), self.weight_u, self.weight_v, dim=self._dim, power_iters=self._power_iters, eps=self._eps
+        )

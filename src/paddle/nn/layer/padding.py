@@ -6,7 +6,6 @@ from typing import Any
 
 from paddle.nn.functional import common
 from paddle.nn.layer.configured import Configured
-from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "CircularPad1D", "CircularPad1d", "CircularPad2D", "CircularPad2d", "CircularPad3D", "CircularPad3d",
@@ -18,6 +17,8 @@ __all__ = [
 
 
 class _Pad(Configured, function=common.pad):
+    _shown = "padding mode value data_format"
+
     def __init__(self, dims: int, padding: Any, mode: str, value: float, data_format: str, name: str | None) -> None:
         pad = [padding] * 2 * dims if isinstance(padding, int) else padding
         super().__init__(pad=pad, mode=mode, value=value, data_format=data_format, name=name)
@@ -26,12 +27,21 @@ class _Pad(Configured, function=common.pad):
 class Pad1D(_Pad):
     """Pad a sequence as `functional.pad` does."""
 
-    def __init__(self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCL", name: str | None = None) -> None:
+    def __init__(
+        self,
+        padding: Any,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCL",
+        name: str | None = None,
+    ) -> None:
         super().__init__(1, padding, mode, value, data_format, name)
 
 
 class ZeroPad1D(_Pad):
     """Pad a sequence with zeros."""
+
+    _shown = "padding data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCL", name: str | None = None) -> None:
         super().__init__(1, padding, "constant", 0.0, data_format, name)
@@ -68,12 +78,21 @@ class CircularPad1D(_Pad):
 class Pad2D(_Pad):
     """Pad an image as `functional.pad` does."""
 
-    def __init__(self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(
+        self,
+        padding: Any,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__(2, padding, mode, value, data_format, name)
 
 
 class ZeroPad2D(_Pad):
     """Pad an image with zeros."""
+
+    _shown = "padding data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(2, padding, "constant", 0.0, data_format, name)
@@ -110,12 +129,21 @@ class CircularPad2D(_Pad):
 class Pad3D(_Pad):
     """Pad a volume as `functional.pad` does."""
 
-    def __init__(self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCDHW", name: str | None = None) -> None:
+    def __init__(
+        self,
+        padding: Any,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
         super().__init__(3, padding, mode, value, data_format, name)
 
 
 class ZeroPad3D(_Pad):
     """Pad a volume with zeros."""
+
+    _shown = "padding data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(3, padding, "constant", 0.0, data_format, name)

@@ -17,6 +17,7 @@ __all__ = [
 
 
 class _Pool(Configured):
+    _shown = "kernel_size stride padding"
     _attribute_prefix = ""
     _renamed = {"kernel_size": "ksize", "divisor_override": "divisor"}
 
@@ -37,26 +38,68 @@ class _Unpool(_Pool):
 class AvgPool1D(_Pool, function=pooling.avg_pool1d):
     """`functional.avg_pool1d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, exclusive: bool = True, ceil_mode: bool = False, name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, exclusive=exclusive, ceil_mode=ceil_mode, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        exclusive: bool = True,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size, stride=stride, padding=padding, exclusive=exclusive, ceil_mode=ceil_mode, name=name
+        )
 
 
 class MaxPool1D(_Pool, function=pooling.max_pool1d):
     """`functional.max_pool1d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, return_mask=return_mask, ceil_mode=ceil_mode, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            return_mask=return_mask,
+            ceil_mode=ceil_mode,
+            name=name,
+        )
 
 
 class MaxUnPool1D(_Unpool, function=pooling.max_unpool1d):
     """`functional.max_unpool1d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = 'NCL', output_size: Any = None, name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, data_format=data_format, output_size=output_size, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        data_format: str = "NCL",
+        output_size: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            data_format=data_format,
+            output_size=output_size,
+            name=name,
+        )
 
 
 class AdaptiveAvgPool1D(_Pool, function=pooling.adaptive_avg_pool1d):
     """`functional.adaptive_avg_pool1d` as a layer."""
+
+    _shown = "output_size"
 
     def __init__(self, output_size: Any, name: str | None = None) -> None:
         super().__init__(output_size=output_size, name=name)
@@ -65,6 +108,8 @@ class AdaptiveAvgPool1D(_Pool, function=pooling.adaptive_avg_pool1d):
 class AdaptiveMaxPool1D(_Pool, function=pooling.adaptive_max_pool1d):
     """`functional.adaptive_max_pool1d` as a layer."""
 
+    _shown = "output_size return_mask"
+
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 
@@ -72,35 +117,105 @@ class AdaptiveMaxPool1D(_Pool, function=pooling.adaptive_max_pool1d):
 class LPPool1D(_Pool, function=pooling.lp_pool1d):
     """`functional.lp_pool1d` as a layer."""
 
-    def __init__(self, norm_type: float, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, data_format: str = 'NCL', name: str | None = None) -> None:
-        super().__init__(norm_type=norm_type, kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, data_format=data_format, name=name)
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        data_format: str = "NCL",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            norm_type=norm_type,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+            name=name,
+        )
 
 
 class AvgPool2D(_Pool, function=pooling.avg_pool2d):
     """`functional.avg_pool2d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, exclusive: bool = True, divisor_override: float | None = None, data_format: str = 'NCHW', name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, exclusive=exclusive, divisor_override=divisor_override, data_format=data_format, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            exclusive=exclusive,
+            divisor_override=divisor_override,
+            data_format=data_format,
+            name=name,
+        )
 
 
 class MaxPool2D(_Pool, function=pooling.max_pool2d):
     """`functional.max_pool2d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, data_format: str = 'NCHW', name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, return_mask=return_mask, ceil_mode=ceil_mode, data_format=data_format, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            return_mask=return_mask,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+            name=name,
+        )
 
 
 class MaxUnPool2D(_Unpool, function=pooling.max_unpool2d):
     """`functional.max_unpool2d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = 'NCHW', output_size: Any = None, name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, data_format=data_format, output_size=output_size, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        data_format: str = "NCHW",
+        output_size: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            data_format=data_format,
+            output_size=output_size,
+            name=name,
+        )
 
 
 class AdaptiveAvgPool2D(Configured, function=pooling.adaptive_avg_pool2d):
     """`functional.adaptive_avg_pool2d` as a layer."""
 
-    def __init__(self, output_size: Any, data_format: str = 'NCHW', name: str | None = None) -> None:
+    _shown = "output_size"
+
+    def __init__(self, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(output_size=output_size, data_format=data_format, name=name)
 
 
@@ -114,42 +229,121 @@ class AdaptiveMaxPool2D(Configured, function=pooling.adaptive_max_pool2d):
 class LPPool2D(_Pool, function=pooling.lp_pool2d):
     """`functional.lp_pool2d` as a layer."""
 
-    def __init__(self, norm_type: float, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, data_format: str = 'NCHW', name: str | None = None) -> None:
-        super().__init__(norm_type=norm_type, kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, data_format=data_format, name=name)
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            norm_type=norm_type,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+            name=name,
+        )
 
 
 class FractionalMaxPool2D(Configured, function=pooling.fractional_max_pool2d):
     """`functional.fractional_max_pool2d` as a layer."""
 
-    def __init__(self, output_size: Any, kernel_size: Any = None, random_u: float | None = None, return_mask: bool = False, name: str | None = None) -> None:
-        super().__init__(output_size=output_size, kernel_size=kernel_size, random_u=random_u, return_mask=return_mask, name=name)
+    def __init__(
+        self,
+        output_size: Any,
+        kernel_size: Any = None,
+        random_u: float | None = None,
+        return_mask: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            output_size=output_size, kernel_size=kernel_size, random_u=random_u, return_mask=return_mask, name=name
+        )
 
 
 class AvgPool3D(_Pool, function=pooling.avg_pool3d):
     """`functional.avg_pool3d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, exclusive: bool = True, divisor_override: float | None = None, data_format: str = 'NCDHW', name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, exclusive=exclusive, divisor_override=divisor_override, data_format=data_format, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            exclusive=exclusive,
+            divisor_override=divisor_override,
+            data_format=data_format,
+            name=name,
+        )
 
 
 class MaxPool3D(_Pool, function=pooling.max_pool3d):
     """`functional.max_pool3d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, return_mask: bool = False, ceil_mode: bool = False, data_format: str = 'NCDHW', name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, return_mask=return_mask, ceil_mode=ceil_mode, data_format=data_format, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            return_mask=return_mask,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+            name=name,
+        )
 
 
 class MaxUnPool3D(_Unpool, function=pooling.max_unpool3d):
     """`functional.max_unpool3d` as a layer."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, data_format: str = 'NCDHW', output_size: Any = None, name: str | None = None) -> None:
-        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, data_format=data_format, output_size=output_size, name=name)
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        data_format: str = "NCDHW",
+        output_size: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            data_format=data_format,
+            output_size=output_size,
+            name=name,
+        )
 
 
 class AdaptiveAvgPool3D(Configured, function=pooling.adaptive_avg_pool3d):
     """`functional.adaptive_avg_pool3d` as a layer."""
 
-    def __init__(self, output_size: Any, data_format: str = 'NCDHW', name: str | None = None) -> None:
+    _shown = "output_size"
+
+    def __init__(self, output_size: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(output_size=output_size, data_format=data_format, name=name)
 
 
@@ -163,8 +357,17 @@ class AdaptiveMaxPool3D(Configured, function=pooling.adaptive_max_pool3d):
 class FractionalMaxPool3D(Configured, function=pooling.fractional_max_pool3d):
     """`functional.fractional_max_pool3d` as a layer."""
 
-    def __init__(self, output_size: Any, kernel_size: Any = None, random_u: float | None = None, return_mask: bool = False, name: str | None = None) -> None:
-        super().__init__(output_size=output_size, kernel_size=kernel_size, random_u=random_u, return_mask=return_mask, name=name)
+    def __init__(
+        self,
+        output_size: Any,
+        kernel_size: Any = None,
+        random_u: float | None = None,
+        return_mask: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            output_size=output_size, kernel_size=kernel_size, random_u=random_u, return_mask=return_mask, name=name
+        )
 
 
 AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d = AdaptiveMaxPool1D, AdaptiveMaxPool2D, AdaptiveMaxPool3D

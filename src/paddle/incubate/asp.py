@@ -1,0 +1,175 @@
+"""Structured sparsity: pruning at least `n` of every `m` neighbouring weights, and keeping them zero in training."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import paddle
+from paddle import nn
+from paddlewheel.core.errors import Unimplemented
+from paddlewheel.values.convert import Array
+from paddlewheel.values.tensor import Tensor
+
+__all__ = [
+    "add_supported_layer", "calculate_density", "decorate", "prune_model", "reset_excluded_layers", "set_excluded_layers",
+]  # fmt: skip
+
+
+class MaskAlgo(enum.Enum):
+    MASK_1D = "get_mask_1d"
+    MASK_2D_GREEDY = "get_mask_2d_greedy"
+    MASK_2D_BEST = "get_mask_2d_best"
+
+
+class CheckMethod(enum.Enum):
+    CHECK_1D = "check_mask_1d"
+    CHECK_2D = "check_mask_2d"
+
+    @staticmethod
+    def get_checking_method(mask_algo: MaskAlgo) -> CheckMethod:
+        """The check that masks of this kind pass."""
+        return CheckMethod.CHECK_1D if mask_algo is MaskAlgo.MASK_1D else CheckMethod.CHECK_2D
+
+
+def calculate_density(x: Any) -> float:
+    """The share of elements that are not zero."""
+    return float(np.mean(np.asarray(x) != 0))
+
+
+def _tiles(mat: Array, height: int, width: int) -> Array:
+    """Magnitudes as [tile row, tile column, height, width], padded with zeros."""
+    padded = np.pad(np.abs(mat), [(0, -mat.shape[0] % height), (0, -mat.shape[1] % width)])
+    return padded.reshape(-1, height, padded.shape[1] // width, width).swapaxes(1, 2)
+
+
+def _untiled(kept: Array, mat: Array) -> Array:
+    return kept.swapaxes(1, 2).reshape(kept.shape[0] * kept.shape[2], -1)[: len(mat), : mat.shape[1]].astype(mat.dtype)
+
+
+def check_mask_1d(mat: Array, n: int, m: int) -> bool:
+    """Whether each run of `m` in a row has at least `n` zeros."""
+    return bool(((_tiles(np.atleast_2d(mat), 1, m) == 0).sum(-1) >= n).all())
+
+
+def check_mask_2d(mat: Array, n: int, m: int) -> bool:
+    """Whether each row and column of each square of `m` has at least `n` zeros."""
+    return check_mask_1d(mat, n, m) and check_mask_1d(mat.T, n, m)
+
+
+def get_mask_1d(mat: Array, n: int, m: int) -> Array:
+    """Drop the `n` smallest of each run of `m`."""
+    return _untiled(_tiles(mat, 1, m).argsort(-1, kind="stable").argsort(-1) >= n, mat)
+
+
+def get_mask_2d_greedy(mat: Array, n: int, m: int) -> Array:
+    """In each square, keep the largest elements whose row and column still have room."""
+    tiles = _tiles(mat, m, m)
+    flat = tiles.reshape(-1, m * m)
+    kept, each = np.zeros((len(flat), m, m), bool), np.arange(len(flat))
+    for row, column in zip(*np.divmod(flat.argsort(-1, kind="stable").T[::-1], m), strict=True):
+        kept[each, row, column] = np.maximum(kept[each, row].sum(-1), kept[each, :, column].sum(-1)) < m - n
+    return _untiled(kept.reshape(tiles.shape), mat)
+
+
+def get_mask_2d_best(mat: Array, n: int, m: int) -> Array:
+    """In each square, take the allowed pattern that keeps the most."""
+    rows = [row for row in itertools.product((0, 1), repeat=m) if sum(row) == m - n]
+    patterns = np.array([square for square in itertools.product(rows, repeat=m) if (np.sum(square, 0) == m - n).all()])
+    return _untiled(patterns[np.einsum("abij,pij->abp", _tiles(mat, m, m), patterns).argmax(-1)], mat)
+
+
+def _as_rows(tensor: Array) -> Array:
+    """A view whose last axis is the one along which runs are taken."""
+    return tensor.swapaxes(2, 3) if tensor.ndim == 4 else tensor
+
+
+def create_mask(tensor: Array, func_name: MaskAlgo = MaskAlgo.MASK_1D, n: int = 2, m: int = 4) -> Array:
+    """A mask for an array of up to 4 axes."""
+    rows = _as_rows(tensor)
+    return _as_rows(globals()[func_name.value](rows.reshape(-1, rows.shape[-1]), n, m).reshape(rows.shape))
+
+
+def check_sparsity(tensor: Array, func_name: CheckMethod = CheckMethod.CHECK_1D, n: int = 2, m: int = 4) -> bool:
+    """Whether an array of up to 4 axes has the pattern."""
+    rows = _as_rows(tensor)
+    return globals()[func_name.value](rows.reshape(-1, rows.shape[-1]), n, m)
+
+
+def _prune(weight: Array, m: int, n: int, func_name: MaskAlgo, name: str) -> tuple[Array, Array]:
+    """Runs are taken over the inputs, and a weight with fewer than `m` stays whole."""
+    mask = np.ones_like(weight) if weight.shape[weight.ndim == 4] < m else create_mask(weight.T, func_name, n, m).T
+    return weight * mask, mask
+
+
+_pruners: dict[Any, Callable[..., tuple[Array, Array]]] = {nn.Linear: _prune, nn.Conv2D: _prune}
+_excluded: set[str] = set()
+_masks: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+
+
+def add_supported_layer(layer: Any, pruning_func: Callable[..., tuple[Array, Array]] | None = None) -> None:
+    """Also prune a class of layers, given as such, by an instance, or by how its generated names start."""
+    _pruners[type(layer) if isinstance(layer, nn.Layer) else layer] = pruning_func or _prune
+
+
+def set_excluded_layers(param_names: list[str], main_program: Any = None) -> None:
+    """Leave whole the parameters whose names hold one of these."""
+    _excluded.update(param_names)
+
+
+def reset_excluded_layers(main_program: Any = None) -> None:
+    """Forget `set_excluded_layers`."""
+    _excluded.clear()
+
+
+def prune_model(
+    model: nn.Layer, n: int = 2, m: int = 4, mask_algo: str = "mask_1d", with_mask: bool = True
+) -> dict[str, Tensor]:
+    """Prune an eager network, and give the masks by name. With `with_mask`, decorated optimizers keep them."""
+    if not isinstance(model, nn.Layer):
+        raise Unimplemented(f"Only eager layers can be pruned, but got {type(model).__name__}.")
+    masks = {}
+    for layer in model.modules():
+        keys = (*type(layer).__mro__, layer.full_name().rpartition("_")[0])
+        prune = next((_pruners[key] for key in keys if key in _pruners), None)
+        for weight in layer.parameters(False):
+            if prune and weight.ndim > 1 and not any(part in weight.name for part in _excluded):
+                pruned, mask = prune(weight.numpy(), m, n, MaskAlgo[mask_algo.upper()], weight.name)
+                weight.set_value(pruned)
+                masks[weight.name] = paddle.to_tensor(mask, weight.dtype, weight.place)
+                if with_mask:
+                    weight._sparsity_mask, _masks[id(weight)] = masks[weight.name], weight
+    return masks
+
+
+class OptimizerWithSparsityGuarantee:
+    """An optimizer that zeroes pruned weights again after each step."""
+
+    def __init__(self, optimizer: Any) -> None:
+        self._optimizer = optimizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_optimizer"), name)
+
+    def _masking(self, result: Any) -> Any:
+        for weight in _masks.values():
+            weight.set_value(weight.detach() * weight._sparsity_mask)
+        return result
+
+    def step(self) -> None:
+        """Update, and then mask."""
+        self._masking(self._optimizer.step())
+
+    def minimize(self, *args: Any, **kwargs: Any) -> Any:
+        """Update, and then mask."""
+        return self._masking(self._optimizer.minimize(*args, **kwargs))
+
+
+def decorate(optimizer: Any) -> OptimizerWithSparsityGuarantee:
+    """Make an optimizer keep the masks of `prune_model`."""
+    return OptimizerWithSparsityGuarantee(optimizer)
