@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from paddle._release import RELEASE
@@ -13,13 +13,20 @@ from paddlewheel.core.errors import WrongType
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def formerly(order: str, recognized: Callable[..., bool] | None = None) -> Callable[[Function], Function]:
+def formerly(
+    order: str,
+    recognized: Callable[..., bool] | None = None,
+    *,
+    until: int = 3,
+    defaults: Mapping[str, Any] | None = None,
+) -> Callable[[Function], Function]:
     """Also take positional arguments in the order that they had up to 2.6.
 
     That order holds when answering as such a release, when the new one has too few places, and when `recognized`
-    says so of the arguments.
+    says so of the arguments. `until` is the first major release with the new order. `defaults` are those that the old
+    signature shows, and must mean the same as the new ones.
     """
-    names = order.split()
+    names, is_new = order.split(), RELEASE.version[0] >= until
 
     def decorate(function: Function) -> Function:
         code = function.__code__
@@ -30,14 +37,15 @@ def formerly(order: str, recognized: Callable[..., bool] | None = None) -> Calla
         def call(*args: Any, **keywords: Any) -> Any:
             if len(args) <= same:
                 return function(*args, **keywords)
-            if RELEASE.is_3 and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
+            if is_new and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
                 return function(*args, **keywords)
             if len(args) > len(names):
                 raise WrongType(f"{function.__qualname__} takes {len(names)} positional arguments, not {len(args)}.")
             return function(**dict(zip(names, args, strict=False)), **keywords)
 
-        if not RELEASE.is_3:
+        if not is_new:
             given = dict(inspect.signature(function).parameters)
+            given.update({name: given[name].replace(default=value) for name, value in (defaults or {}).items()})
             old = [given.pop(name).replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
             new = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in given.values()]
             vars(call)["__signature__"] = inspect.Signature([*old, *new])

@@ -51,11 +51,11 @@ def test_wav_files_agree_with_scipy_and_loud_samples_are_clipped(tmp_path):
 def test_a_wav_file_that_cannot_be_read_whole_is_refused(tmp_path):
     path = tmp_path / "sound.wav"
     wavfile.write(path, 8000, np.zeros(10, "int32"))
-    with pytest.raises(NotImplementedError, match="sound.wav has 32-bit samples"):
+    with pytest.raises(NotImplementedError, match=r"sound\.wav has 32-bit samples"):
         audio.load(path)
     wavfile.write(path, 8000, np.zeros(10, "int16"))
     path.write_bytes(path.read_bytes()[:-4])
-    with pytest.raises(ValueError, match="sound.wav is cut short"):
+    with pytest.raises(ValueError, match=r"sound\.wav is cut short"):
         audio.load(path)
 
 

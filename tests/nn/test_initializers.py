@@ -15,7 +15,7 @@ def drawn(initializer, shape):
     [
         (init.Normal(0, 3), 9),
         (init.Uniform(-3, 3), 3),
-        (init.TruncatedNormal(0, 2), 4 * 0.7737),
+        (init.TruncatedNormal(0, 2, -4, 4), 4 * 0.7737),
         (init.XavierNormal(), 2 / (270 + 540)),
         (init.XavierUniform(gain=2), 8 / (270 + 540)),
         (init.KaimingNormal(), 2 / 270),
@@ -27,9 +27,13 @@ def test_the_variance_follows_the_formula(initializer, variance):
     assert drawn(initializer, [60, 30, 3, 3]).var() == pytest.approx(variance, rel=0.04)
 
 
-def test_a_truncated_normal_stays_within_its_bounds():
-    values = drawn(init.TruncatedNormal(10, 0.5), [5000])
-    assert 9 <= values.min() < 9.05 and 10.95 < values.max() <= 11
+def test_a_truncated_normal_ends_at_two_in_paddle_3_and_at_two_deviations_in_fluid():
+    for initializer, low, high in [
+        (init.TruncatedNormal(1, 5), -2, 2),
+        (paddle.fluid.initializer.TruncatedNormal(10, 0.5), 9, 11),
+    ]:
+        values = drawn(initializer, [5000])
+        assert low <= values.min() < low + 0.05 and high - 0.05 < values.max() <= high
 
 
 @pytest.mark.parametrize("shape", [[3, 8], [8, 3]])
@@ -64,3 +68,10 @@ def test_a_normalized_weight_starts_at_its_initial_value(static_mode):
     value, lengths = executor.run(fetch_list=[weight, "w_g"])
     np.testing.assert_allclose(value, start, rtol=1e-6)
     np.testing.assert_allclose(lengths, [[5, 2]])
+
+
+def test_the_function_forms_fill_a_tensor_that_exists():
+    weight = nn.Linear(200, 50).weight
+    assert nn.init.kaiming_normal_(weight).numpy().var() == pytest.approx(2 / 200, rel=0.05)
+    nn.init.eye_(weight)
+    np.testing.assert_array_equal(weight.numpy(), np.eye(200, 50))

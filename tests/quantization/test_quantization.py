@@ -68,3 +68,12 @@ def test_a_stored_weight_is_within_half_a_step(bits, group, rows):
     restored = quant.weight_only_linear(paddle.eye(128), integers, None, step, f"int{bits}", group_size=group)
     assert (integers.shape, integers.dtype) == ([rows, 128], paddle.int8)
     assert 0 < (restored - weight).abs().max() <= weight.abs().max() / (2**bits - 2) + 1e-6
+
+
+def test_the_interface_of_paddle_2_exports_what_it_trained(tmp_path):
+    method, model, x = paddle.quantization.ImperativeQuantAware(), network(), paddle.to_tensor(X)
+    model[0].skip_quant = True
+    method.quantize(model)(x)
+    assert [type(each).__name__ for each in model] == ["Conv2D", "ReLU", "QuantizedLinear"]
+    method.save_quantized_model(model, str(tmp_path / "net"), [x])
+    close(paddle.jit.load(str(tmp_path / "net"))(x), model.eval()(x).numpy().ravel())

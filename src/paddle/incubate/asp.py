@@ -17,7 +17,8 @@ from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "add_supported_layer", "calculate_density", "decorate", "prune_model", "reset_excluded_layers", "set_excluded_layers",
+    "add_supported_layer", "calculate_density", "decorate", "prune_model", "reset_excluded_layers",
+    "set_excluded_layers",
 ]  # fmt: skip
 
 

@@ -5,4 +5,5 @@ from paddle.quantization.base_observer import BaseObserver
 from paddle.quantization.base_quanter import BaseQuanter
 from paddle.quantization.config import QuantConfig
 from paddle.quantization.factory import quanter
+from paddle.quantization.imperative import ImperativeQuantAware
 from paddle.quantization.quantize import PTQ, QAT

@@ -53,7 +53,7 @@ def _pooling(dims: int) -> CallableOp:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         sizes = x.shape[2:]
         if global_pooling or adaptive:
-            axes = zip(sizes, (1,) * dims if global_pooling else ksize, strict=True)
+            axes = zip(sizes, (sizes if adaptive else (1,) * dims) if global_pooling else ksize, strict=True)
             return _over_spans(x, [[(i * size // n, -((-i - 1) * size // n)) for i in range(n)] for size, n in axes])
         out, pairs, native = pool.geometry(sizes, ksize, strides, paddings, "EXPLICIT", ceil_mode)
         if native is not None:
@@ -66,7 +66,8 @@ def _pooling(dims: int) -> CallableOp:
 
     def rule(x: Spec, *, ksize: Any, strides: Any, paddings: Any, ceil_mode: bool, **attrs: Any) -> tuple[Spec, Spec]:
         if attrs["global_pooling"] or attrs["adaptive"]:
-            return _with_positions(x, (1,) * dims if attrs["global_pooling"] else ksize)
+            whole = x.shape[2:] if attrs["adaptive"] else (1,) * dims
+            return _with_positions(x, whole if attrs["global_pooling"] else ksize)
         return _with_positions(x, pool.measure(x.shape[2:], ksize, strides, paddings, "EXPLICIT", ceil_mode)[0])
 
     name = f"max_pool{dims}d_with_index"

@@ -20,14 +20,17 @@ def truncated_gaussian_random(
     mean: float = 0.0,
     std: float = 1.0,
     seed: int = 0,
-    a: float = -2.0,
-    b: float = 2.0,
+    a: float | None = None,
+    b: float | None = None,
     dtype: DType = dtypes.float32,
 ) -> torch.Tensor:
-    """`a` and `b` are the bounds, in standard deviations from the mean."""
+    """`a` and `b` are the bounds. Without them those are two standard deviations from the mean."""
+    a, b = mean - 2 * std if a is None else a, mean + 2 * std if b is None else b
+    # At exactly 1 the inverse is infinite, which would put a rare value on a far bound.
+    low, high = (min(max(math.erf((bound - mean) / (std * 2**0.5 or 1)), -1 + 2**-23), 1 - 2**-23) for bound in (a, b))
     out = torch.empty(shape, dtype=torch.promote_types(dtype.torch, torch.float32), device=places.device())
-    out.uniform_(math.erf(a / 2**0.5), math.erf(b / 2**0.5), generator=randomness.generator(out.device, seed))
-    return out.erfinv_().mul_(2**0.5).clamp_(a, b).mul_(std).add_(mean).to(dtype.torch)
+    out.uniform_(low, high, generator=randomness.generator(out.device, seed))
+    return out.erfinv_().mul_(std * 2**0.5).add_(mean).clamp_(a, b).to(dtype.torch)
 
 
 @op(infer=declared, effects=RANDOM, differentiable=False)

@@ -77,7 +77,7 @@ def thresholded_relu(x: torch.Tensor, *, threshold: float = 1.0, value: float = 
 
 @op(legacy=Legacy("logsigmoid", named="log_sigmoid"), infer=same)
 def logsigmoid(x: torch.Tensor) -> torch.Tensor:
-    return functional.logsigmoid(x)
+    return x.sigmoid().log() if x.is_complex() else functional.logsigmoid(x)
 
 
 @op(legacy="softplus", infer=same)

@@ -156,7 +156,7 @@ def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | 
 
 
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
-    """The cross entropy of each anchor's similarities and the positives that share its label, plus a weight on length."""
+    """The cross entropy of each anchor's similarities and the positives that share its label, plus an L2 term."""
     alike = (labels.reshape([-1, 1]) == labels.reshape([1, -1])).astype(floating(anchor, "anchor").dtype)
     lengths = anchor.square().sum(1).mean() + floating(positive, "positive").square().sum(1).mean()
     scores = matmul.matmul(anchor, positive, transpose_y=True)
@@ -210,7 +210,7 @@ def margin_cross_entropy(
 
 
 def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group: Any = None) -> tuple[Tensor, Tensor]:
-    """Choose the classes in `label`, and others at random up to `num_samples`. Gives the renumbered labels and those."""
+    """Choose the classes in `label`, and others at random up to `num_samples`. Gives the new labels and those."""
     _check_all_classes_are_here(group)
     if num_samples > num_classes or label.ndim != 1:
         raise InvalidArgument(

@@ -40,12 +40,16 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     return (x1 * x2).sum(axis) / (x1.square().sum(axis) * x2.square().sum(axis)).clip(min=eps * eps).sqrt()
 
 
-def pairwise_distance(x: Tensor, y: Tensor, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None) -> Tensor:
+def pairwise_distance(
+    x: Tensor, y: Tensor, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
+) -> Tensor:
     """The `p`-norm of `x - y + epsilon` along the last axis."""
     return paddle.linalg.vector_norm(x - y + epsilon, p, -1, keepdim)
 
 
-def label_smooth(label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None) -> Tensor:
+def label_smooth(
+    label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
+) -> Tensor:
     """Mix one-hot labels with a share `epsilon` of `prior_dist`, by default the uniform distribution."""
     if not 0 <= epsilon <= 1:
         raise InvalidArgument(f"`epsilon` must be from 0 to 1, but it is {epsilon}.")
@@ -66,7 +70,7 @@ def _listed(values: Any) -> list[Any]:
     return list(values)
 
 
-@formerly("x pad mode value data_format name", lambda *args: isinstance(args[5], str))
+@formerly("x pad mode value data_format name", lambda *args: isinstance(args[5], str), defaults={"data_format": "NCHW"})
 def pad(
     x: Tensor,
     pad: Any,
@@ -100,7 +104,9 @@ def pad(
         amounts = paddle.concat([paddle.full([1], each, "int32") for each in amounts])
     added = list(range(2 - last, 7 - last - rank))
     layout = "NDHWC" if last else "NCDHW"
-    out = padding_ops.pad3d(x.unsqueeze(added) if added else x, paddings=amounts, mode=mode, value=value, data_format=layout, name=name)
+    out = padding_ops.pad3d(
+        x.unsqueeze(added) if added else x, paddings=amounts, mode=mode, value=value, data_format=layout, name=name
+    )
     return out.squeeze(added) if added else out
 
 
@@ -123,7 +129,11 @@ def _target(values: Any, dims: int, name: str) -> Any:
     return items
 
 
-@formerly("x size scale_factor mode align_corners align_mode data_format name", lambda *args: isinstance(args[7], str))
+@formerly(
+    "x size scale_factor mode align_corners align_mode data_format name",
+    lambda *args: isinstance(args[7], str),
+    defaults={"data_format": "NCHW"},
+)
 def interpolate(
     x: Tensor,
     size: Any = None,
@@ -175,7 +185,17 @@ def _as_size(size: Any) -> Any:
     return size.astype("int32") if isinstance(size, Variable) else int(size)
 
 
-def upsample(x: Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", align_corners: bool = False, align_mode: int = 0, data_format: str | None = None, name: str | None = None) -> Tensor:
+@formerly("x size scale_factor mode align_corners align_mode data_format name", defaults={"data_format": "NCHW"})
+def upsample(
+    x: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str | None = None,
+    name: str | None = None,
+) -> Tensor:
     """Another name for `interpolate`."""
     return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format, name=name)
 
@@ -189,12 +209,22 @@ def _columns(kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> 
     return {**attrs, "paddings": margins * (4 // len(margins))}
 
 
-def unfold(x: Tensor, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1, name: str | None = None) -> Tensor:
+def unfold(
+    x: Tensor, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1, name: str | None = None
+) -> Tensor:
     """Make a column of each window of an image. Four `paddings` are top, left, bottom, right."""
     return rearrange.unfold(x, **_columns(kernel_sizes, strides, paddings, dilations), name=name)
 
 
-def fold(x: Tensor, output_sizes: Any, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1, name: str | None = None) -> Tensor:
+def fold(
+    x: Tensor,
+    output_sizes: Any,
+    kernel_sizes: Any,
+    strides: Any = 1,
+    paddings: Any = 0,
+    dilations: Any = 1,
+    name: str | None = None,
+) -> Tensor:
     """Add the columns that `unfold` makes back into an image."""
     sizes, attrs = per_axis(output_sizes, 2, "output_sizes"), _columns(kernel_sizes, strides, paddings, dilations)
     return rearrange.fold(with_rank(x, (3,)), output_sizes=sizes, **attrs, name=name)

@@ -62,6 +62,26 @@ def convolve(
     return out.squeeze(2 - last) if dims == 1 else out
 
 
+def _conv_nd(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    padding_algorithm: str | None = None,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    channel_dim: int = 1,
+    op_type: str = "conv2d",
+    use_cudnn: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """What subclasses of `Conv2D` in model libraries call. The three settings after `data_format` are hints."""
+    padding = padding_algorithm if padding_algorithm in ("SAME", "VALID") else padding
+    return convolve(weight.ndim - 2, x, weight, bias, stride, padding, dilation, groups, data_format, name)
+
+
 def conv1d(
     x: Tensor,
     weight: Tensor,

@@ -116,8 +116,10 @@ def _unpool(x: Tensor, indices: Tensor, dims: int, window: tuple[Any, ...], data
         raise InvalidArgument(f"`indices` must have the shape {x.shape} of `x`, but it has {indices.shape}.")
     attrs = _window(dims, *window, False)  # type: ignore[call-arg]
     del attrs["padding_algorithm"]
-    if sizes is not None:
-        attrs["output_size"] = list(sizes)[-dims:]
+    if sizes is None:
+        axes = enumerate(zip(attrs["ksize"], attrs["strides"], attrs["paddings"], strict=True), 2)
+        sizes = [(size_of(x, axis) - 1) * stride - 2 * padding + size for axis, (size, stride, padding) in axes]
+    attrs["output_size"] = list(sizes)[-dims:]
     if dims > 1:
         return indexed_pool.UNPOOL[dims](x, indices, **attrs)
     attrs = {key: [int(key != "paddings"), *values] for key, values in attrs.items()}

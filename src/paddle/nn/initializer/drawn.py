@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.base.initializer import Initializer, XavierUniform, fans
+from paddle._release import RELEASE
+from paddle._signatures import formerly
+from paddle.base import initializer as base
+from paddle.base.initializer import Initializer, fans
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import initial, random
 from paddlewheel.values.tensor import Tensor
@@ -79,9 +82,11 @@ class Normal(NormalInitializer):
 
 
 class TruncatedNormalInitializer(Initializer):
-    """Draw from a normal distribution, between `a` and `b` standard deviations from its mean."""
+    """Draw from a normal distribution, between `a` and `b` or, by default, within two standard deviations."""
 
-    def __init__(self, loc: float = 0.0, scale: float = 1.0, seed: int = 0, a: float = -2.0, b: float = 2.0) -> None:
+    def __init__(
+        self, loc: float = 0.0, scale: float = 1.0, seed: int = 0, a: float | None = None, b: float | None = None
+    ) -> None:
         self._mean, self._std_dev, self._seed, self._a, self._b = loc, scale, seed, a, b
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
@@ -91,15 +96,16 @@ class TruncatedNormalInitializer(Initializer):
 
 
 class TruncatedNormal(TruncatedNormalInitializer):
-    """Draw from a normal distribution, between `a` and `b` standard deviations from its mean."""
+    """Draw from a normal distribution, between `a` and `b`. Up to 2.6, the bounds count standard deviations."""
 
+    @formerly("self mean std name", lambda *args: isinstance(args[3], str | None))
     def __init__(
         self, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, name: str | None = None
     ) -> None:
-        super().__init__(mean, std, 0, a, b)
+        super().__init__(mean, std, 0, *((a, b) if RELEASE.is_3 else (mean + a * std, mean + b * std)))
 
 
-class XavierInitializer(XavierUniform):
+class XavierInitializer(base.XavierUniform):
     """Draw, uniformly or normally, with the variance `gain² · 2 / (fan_in + fan_out)`."""
 
     def __init__(
@@ -120,10 +126,19 @@ class XavierInitializer(XavierUniform):
 class XavierNormal(XavierInitializer):
     """Draw normally, with the variance `gain² · 2 / (fan_in + fan_out)`."""
 
+    _draws_uniformly = False
+
+    @formerly("self fan_in fan_out name", lambda *args: isinstance(args[3], str | None))
     def __init__(
         self, fan_in: float | None = None, fan_out: float | None = None, gain: float = 1.0, name: str | None = None
     ) -> None:
-        super().__init__(False, fan_in, fan_out, 0, gain)
+        super().__init__(self._draws_uniformly, fan_in, fan_out, 0, gain)
+
+
+class XavierUniform(XavierNormal):
+    """Draw uniformly, with the variance `gain² · 2 / (fan_in + fan_out)`."""
+
+    _draws_uniformly = True
 
 
 class MSRAInitializer(Initializer):

@@ -203,7 +203,9 @@ class Upsample(_Public, function=common.interpolate):
     """`functional.interpolate` as a layer."""
 
     @formerly(
-        "self size scale_factor mode align_corners align_mode data_format name", lambda *args: isinstance(args[7], str)
+        "self size scale_factor mode align_corners align_mode data_format name",
+        lambda *args: isinstance(args[7], str),
+        defaults={"data_format": "NCHW"},
     )
     def __init__(
         self,

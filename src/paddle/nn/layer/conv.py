@@ -25,7 +25,27 @@ _OLD_ORDER = """self in_channels out_channels kernel_size stride padding dilatio
 
 
 class _ConvNd(Layer):
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, transposed: bool, dims: int, stride: Any = 1, padding: Any = 0, padding_mode: str = "zeros", output_padding: Any = 0, dilation: Any = 1, groups: int = 1, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW", device: Any = None, dtype: Any = None) -> None:
+    _op_type, _use_cudnn = "conv2d", True  # Hints, which subclasses pass to `_conv_nd`.
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        transposed: bool,
+        dims: int,
+        stride: Any = 1,
+        padding: Any = 0,
+        padding_mode: str = "zeros",
+        output_padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
         super().__init__()
         if weight_attr is False or groups < 1 or in_channels % groups or out_channels % groups:
             raise InvalidArgument(
@@ -45,7 +65,9 @@ class _ConvNd(Layer):
             if self._padding_algorithm == "SAME":
                 raise InvalidArgument(f"The padding mode {padding_mode!r} needs `padding` as numbers.")
             numbers, step = self._updated_padding, len(self._updated_padding) // dims
-            self._reversed_padding_repeated_twice = [numbers[i * step + end] for i in reversed(range(dims)) for end in (0, step - 1)]
+            self._reversed_padding_repeated_twice = [
+                numbers[i * step + end] for i in reversed(range(dims)) for end in (0, step - 1)
+            ]
             self._updated_padding = [0] * dims
         if transposed:
             shape, start = [in_channels, out_channels // groups], None
@@ -60,8 +82,29 @@ class _ConvNd(Layer):
             x = pad(x, self._reversed_padding_repeated_twice, self._padding_mode, data_format=self._data_format)
         if len(self._kernel_size) == 1:
             padding = self._padding if self._padding_mode == "zeros" else 0
-            return convolve(1, x, self.weight, self.bias, self._stride, padding, self._dilation, self._groups, self._data_format, None)
-        return convolution(x, self.weight, self.bias, strides=self._stride, paddings=self._updated_padding, padding_algorithm=self._padding_algorithm, dilations=self._dilation, groups=self._groups, data_format=self._data_format)
+            return convolve(
+                1,
+                x,
+                self.weight,
+                self.bias,
+                self._stride,
+                padding,
+                self._dilation,
+                self._groups,
+                self._data_format,
+                None,
+            )
+        return convolution(
+            x,
+            self.weight,
+            self.bias,
+            strides=self._stride,
+            paddings=self._updated_padding,
+            padding_algorithm=self._padding_algorithm,
+            dilations=self._dilation,
+            groups=self._groups,
+            data_format=self._data_format,
+        )
 
     def extra_repr(self) -> str:
         ones = [1] * len(self._kernel_size)
@@ -85,7 +128,24 @@ class Conv1D(_ConvNd):
     """`functional.conv1d` as a layer."""
 
     @formerly(_OLD_ORDER)
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, *, bias: bool = True, padding_mode: str = "zeros", device: Any = None, dtype: Any = None, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCL") -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+    ) -> None:
         super().__init__(
             in_channels, out_channels, kernel_size, False, 1, stride, padding, padding_mode, 0, dilation, groups,
             weight_attr, bias_attr if bias else False, data_format, device, dtype,
@@ -95,7 +155,20 @@ class Conv1D(_ConvNd):
 class Conv1DTranspose(_Transposed):
     """`functional.conv1d_transpose` as a layer."""
 
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: int = 1, dilation: Any = 1, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCL") -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        groups: int = 1,
+        dilation: Any = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+    ) -> None:
         super().__init__(
             in_channels, out_channels, kernel_size, True, 1, stride, padding, "zeros", output_padding, dilation, groups,
             weight_attr, bias_attr, data_format,
@@ -106,7 +179,24 @@ class Conv2D(_ConvNd):
     """`functional.conv2d` as a layer."""
 
     @formerly(_OLD_ORDER)
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, *, bias: bool = True, padding_mode: str = "zeros", device: Any = None, dtype: Any = None, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW") -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+    ) -> None:
         super().__init__(
             in_channels, out_channels, kernel_size, False, 2, stride, padding, padding_mode, 0, dilation, groups,
             weight_attr, bias_attr if bias else False, data_format, device, dtype,
@@ -116,7 +206,20 @@ class Conv2D(_ConvNd):
 class Conv2DTranspose(_Transposed):
     """`functional.conv2d_transpose` as a layer."""
 
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, dilation: Any = 1, groups: int = 1, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCHW") -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+    ) -> None:
         super().__init__(
             in_channels, out_channels, kernel_size, True, 2, stride, padding, "zeros", output_padding, dilation, groups,
             weight_attr, bias_attr, data_format,
@@ -127,7 +230,24 @@ class Conv3D(_ConvNd):
     """`functional.conv3d` as a layer."""
 
     @formerly(_OLD_ORDER)
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, *, bias: bool = True, padding_mode: str = "zeros", device: Any = None, dtype: Any = None, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCDHW") -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+    ) -> None:
         super().__init__(
             in_channels, out_channels, kernel_size, False, 3, stride, padding, padding_mode, 0, dilation, groups,
             weight_attr, bias_attr if bias else False, data_format, device, dtype,
@@ -137,7 +257,20 @@ class Conv3D(_ConvNd):
 class Conv3DTranspose(_Transposed):
     """`functional.conv3d_transpose` as a layer."""
 
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, dilation: Any = 1, groups: int = 1, weight_attr: Any = None, bias_attr: Any = None, data_format: str = "NCDHW") -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+    ) -> None:
         super().__init__(
             in_channels, out_channels, kernel_size, True, 3, stride, padding, "zeros", output_padding, dilation, groups,
             weight_attr, bias_attr, data_format,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from paddle._signatures import formerly
 from paddle.base.initializer import Initializer
 from paddle.base.parameters import new_parameter
 from paddle.nn.layer import state
@@ -59,6 +61,13 @@ class Layer(LayerTree, Tracked):
             _hooks_with_kwargs=set(),
             _hooks_always_called=set(),
         )
+
+    @functools.cached_property
+    def _helper(self) -> Any:
+        """What layers written for 1.x add ops with. It is imported late, since few ask for it."""
+        from paddle.base.layer_helper import LayerObjectHelper
+
+        return LayerObjectHelper(self._full_name)
 
     def full_name(self) -> str:
         """The unique name that starts those of its parameters, such as `linear_0`."""
@@ -221,6 +230,7 @@ class Layer(LayerTree, Tracked):
             found.update({key: tensor.detach() for key, tensor in found.items()})
         return found
 
+    @formerly("self state_dict include_sublayers use_structured_name", until=2)
     def set_state_dict(
         self, state_dict: Mapping[str, Any], use_structured_name: bool = True, *, include_sublayers: bool = True
     ) -> IncompatibleKeys:
@@ -235,7 +245,7 @@ class Layer(LayerTree, Tracked):
             own = {tensor.name: tensor for tensor in own.values()}
         pairs, missing, unexpected = state.matched(own, state_dict)
         for key, reason in missing.items():
-            warnings.warn(f"Skip loading for {key}. {reason}", stacklevel=2)
+            warnings.warn(f"Skip loading for {key}. {reason}", stacklevel=3)
         for target, value in pairs:
             state.store(target, value)
         return IncompatibleKeys(list(missing), unexpected)

@@ -393,7 +393,7 @@ class LocalResponseNorm(Configured, function=norm.local_response_norm):
 
 
 class SpectralNorm(Layer):
-    """Divide a weight, seen as a matrix with the axis `dim` as its rows, by an estimate of its largest singular value."""
+    """Divide a weight, whose rows lie along the axis `dim`, by an estimate of its largest singular value."""
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+from paddle._signatures import formerly
 from paddle.nn.layer.members import Members
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
@@ -150,6 +151,7 @@ class LayerTree:
         """Each direct sublayer once."""
         return (layer for _, layer in self.named_children())
 
+    @formerly("self prefix include_sublayers include_self layers_set", until=2)
     def named_sublayers(
         self,
         prefix: str = "",
@@ -161,14 +163,21 @@ class LayerTree:
     ) -> Iterator[tuple[str, Any]]:
         """All layers below this one, parents first, with their dotted names."""
         seen = set() if layers_set is None else layers_set
-        if include_self and self not in seen:
-            if remove_duplicate:
-                seen.add(self)
-            yield prefix, self
-        for name, layer in self._sub_layers.items() if include_sublayers else ():
-            if layer is not None and layer not in seen:
-                yield from LayerTree.named_sublayers(layer, joined(prefix, str(name)), True, seen, remove_duplicate)
+        for name, layer in self._walk(prefix, seen, remove_duplicate):
+            if layer is not self and not include_sublayers:
+                return
+            if layer is not self or include_self:
+                yield name, layer
 
+    def _walk(self, prefix: str, seen: set[Any], once: bool) -> Iterator[tuple[str, Any]]:
+        if self not in seen:
+            seen.update([self] * once)
+            yield prefix, self
+            for name, layer in self._sub_layers.items():
+                if layer is not None:
+                    yield from layer._walk(joined(prefix, str(name)), seen, once)
+
+    @formerly("self include_sublayers", until=2)
     def sublayers(self, include_self: bool = False, *, include_sublayers: bool = True) -> list[Any]:
         """All layers below this one, parents first."""
         if not include_sublayers:
@@ -179,7 +188,7 @@ class LayerTree:
         self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Any]]:
         """This layer and all below it, with their dotted names."""
-        return self.named_sublayers(prefix, True, memo, remove_duplicate)
+        return self._walk(prefix, set() if memo is None else memo, remove_duplicate)
 
     def modules(self) -> Iterator[Any]:
         """This layer and all below it."""
@@ -187,7 +196,7 @@ class LayerTree:
 
     def _named_members(self, table: str, prefix: str, deep: bool, once: bool) -> Iterator[tuple[str, Any]]:
         seen = set()
-        layers = LayerTree.named_sublayers(self, prefix, True, None, once) if deep else [(prefix, self)]
+        layers = self._walk(prefix, set(), once) if deep else [(prefix, self)]
         for path, layer in layers:
             for name, member in list(vars(layer)[table].items()):
                 if member is not None and not (once and id(member) in seen):
