@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
@@ -16,7 +17,8 @@ from paddlewheel.ops import pool
 from paddlewheel.schema import RANDOM, Dynamic, Legacy, Spec, registry
 
 Spans = list[tuple[int, int]]
-_NATIVE = {2: torch.nn.functional.max_pool2d_with_indices, 3: torch.nn.functional.max_pool3d_with_indices}
+_ADAPTIVE = {2: functional.adaptive_max_pool2d_with_indices, 3: functional.adaptive_max_pool3d_with_indices}
+_NATIVE = {2: functional.max_pool2d_with_indices, 3: functional.max_pool3d_with_indices}
 
 
 def _over_spans(x: torch.Tensor, spans: Sequence[Spans]) -> tuple[torch.Tensor, torch.Tensor]:
@@ -53,8 +55,8 @@ def _pooling(dims: int) -> CallableOp:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         sizes = x.shape[2:]
         if global_pooling or adaptive:
-            axes = zip(sizes, (sizes if adaptive else (1,) * dims) if global_pooling else ksize, strict=True)
-            return _over_spans(x, [[(i * size // n, -((-i - 1) * size // n)) for i in range(n)] for size, n in axes])
+            pooled, positions = _ADAPTIVE[dims](x, (sizes if adaptive else (1,) * dims) if global_pooling else ksize)
+            return pooled, positions.int()
         out, pairs, native = pool.geometry(sizes, ksize, strides, paddings, "EXPLICIT", ceil_mode)
         if native is not None:
             pooled, positions = _NATIVE[dims](x, ksize, strides, native, 1, ceil_mode)

@@ -94,7 +94,11 @@ def _output_sizes(x: Tensor, dims: int, sizes: Any, last: bool = False) -> list[
 
 
 def _adaptive(x: Tensor, dims: int, kind: str, sizes: Any, last: bool, mask: bool, name: str | None) -> Any:
-    return _run(x, dims, kind, last, mask, ksize=_output_sizes(x, dims, sizes, last), adaptive=True, name=name)
+    # Paddle's plain pooling op takes wrong adaptive maxima, so programs hold the one with a mask.
+    found = _run(
+        x, dims, kind, last, kind == "max", ksize=_output_sizes(x, dims, sizes, last), adaptive=True, name=name
+    )
+    return found if mask or kind != "max" else found[0]
 
 
 def _fractional(x: Tensor, dims: int, sizes: Any, kernel_size: Any, random_u: float | None, mask: bool) -> Any:

@@ -109,9 +109,9 @@ class _ConvNd(Layer):
     def extra_repr(self) -> str:
         ones = [1] * len(self._kernel_size)
         settings = [
-            ("stride", self._stride, ones), ("padding", self._padding, 0), ("padding_mode", self._padding_mode, "zeros"),
-            ("output_padding", self.output_padding, 0), ("dilation", self._dilation, ones), ("groups", self._groups, 1),
-            ("data_format", self._data_format, None),
+            ("stride", self._stride, ones), ("padding", self._padding, 0),
+            ("padding_mode", self._padding_mode, "zeros"), ("output_padding", self.output_padding, 0),
+            ("dilation", self._dilation, ones), ("groups", self._groups, 1), ("data_format", self._data_format, None),
         ]  # fmt: skip
         shown = "".join(f", {name}={value}" for name, value, default in settings if value != default)
         return f"{self._in_channels}, {self._out_channels}, kernel_size={self._kernel_size}{shown}"
