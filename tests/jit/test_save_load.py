@@ -82,3 +82,30 @@ def test_a_traced_layer_saves_a_1x_folder_that_loads_as_a_layer(tmp_path):
     assert (tmp_path / "__model__").is_file()
     np.testing.assert_allclose(traced([x])[0], want, rtol=1e-5)
     np.testing.assert_allclose(paddle.jit.load(tmp_path)(x), want, rtol=1e-5)
+
+
+def test_a_stopped_gradient_stays_stopped_and_a_filled_constant_passes_one(tmp_path):
+    def function(x):
+        fixed, filled = x * 2, paddle.to_tensor([0.0])
+        fixed.stop_gradient = True
+        filled[:] = x * 10
+        return fixed * x + filled
+
+    paddle.jit.save(function, tmp_path / "model", [paddle.ones([1])])
+    x = paddle.to_tensor([3.0], stop_gradient=False)
+    paddle.jit.load(tmp_path / "model")(x).backward()
+    assert x.grad.tolist() == [16]
+
+
+def test_a_python_gradient_is_left_out_of_an_export(tmp_path):
+    class Doubled(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(context, x):
+            return x * 2
+
+        @staticmethod
+        def backward(context, grad):
+            return grad
+
+    paddle.jit.save(lambda x: Doubled.apply(x), tmp_path / "model", [InputSpec([None])])
+    assert paddle.jit.load(tmp_path / "model")(paddle.ones([1])).tolist() == [2]

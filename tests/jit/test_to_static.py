@@ -95,7 +95,13 @@ def by_drawing(x, seen):
     return x * random.choice([1, 2, 3, 4, 5])
 
 
-@pytest.mark.parametrize("function", [by_numpy, by_appending, by_drawing])
+def by_view(x, seen):
+    y = x + paddle.zeros([1, 1])
+    y[0][0] += 1
+    return y
+
+
+@pytest.mark.parametrize("function", [by_numpy, by_appending, by_drawing, by_view])
 def test_what_a_program_cannot_repeat_runs_eagerly_and_says_so_once(function):
     def results(function):
         random.seed(1)

@@ -15,14 +15,15 @@ from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.jit.dy2static.signature import Arguments, as_specs, specs_in
 from paddle.nn import Layer
 from paddlewheel.capture import lists, nests
-from paddlewheel.capture.scalars import as_tensor, is_numeric
+from paddlewheel.capture.scalars import as_tensor
+from paddlewheel.capture.session import Session
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.formats import export
 from paddlewheel.formats.model import Model, split_prefix, write_models
 from paddlewheel.ir import Program, Variable
-from paddlewheel.values.tensor import Parameter
+from paddlewheel.values.tensor import Parameter, Tensor
 
 _OPTIONS = (
     "output_spec", "input_names_after_prune", "skip_forward", "skip_prune_program", "with_hook",
@@ -94,11 +95,15 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
             result = static(*args, **kwargs)
         else:
             result = runtime.callee(hooked._call_with_hooks)(static, args, kwargs)
-        return [as_tensor(leaf) for leaf in nests.leaves(nests.map_leaves(_as_output, result)) if is_numeric(leaf)]
+        return [
+            as_tensor(leaf) for leaf in nests.leaves(nests.map_leaves(_as_output, result)) if isinstance(leaf, Tensor)
+        ]
 
     setattr(whole, runtime.LEFT_ALONE, True)
     with _evaluating(owner) as training:
-        concrete = ConcreteProgram(whole, static.signature, arguments, whole=True, roots=[static.dygraph_function])
+        session = Session(whole=True, exporting=True)
+        session.snapshot.add(static.dygraph_function)
+        concrete = ConcreteProgram(whole, static.signature, arguments, session)
     if not concrete.outputs:
         raise InvalidArgument(f"`{static.signature.name}` returns no tensor, so there is nothing to save.")
     feeds = [each.name for each in concrete.feeds]
@@ -110,7 +115,7 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
     _keep_batch_statistics(concrete, training)
     with unique_name.guard():
         program = export.inference_program(
-            _as_forward(concrete.main_program),
+            _for_export(concrete.main_program),
             feeds,
             fetches,
             scale_outputs=not RELEASE.is_3,
@@ -131,8 +136,10 @@ def _as_output(leaf: Any) -> Any:
     return lists.as_array(leaf) if lists.is_dynamic(leaf) else leaf
 
 
-def _as_forward(program: Program) -> Program:
-    """What `paddle.grad` added inside the function is part of its result, not of training."""
+def _for_export(program: Program) -> Program:
+    """What `paddle.grad` added inside the function is part of its result. Only deliberate stops stay marked."""
+    for variable in program.list_vars():
+        variable.inherits_stop = False
     for operation in program.all_operations():
         operation.attributes["op_role"] = 0
     return program

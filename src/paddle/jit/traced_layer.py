@@ -12,9 +12,7 @@ from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.nn import Layer
 from paddle.static.input_spec import InputSpec
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import eager
-from paddlewheel.formats import atomic, export, program_desc, variables
-from paddlewheel.formats.model import Model, write_model
+from paddlewheel.formats.model import write_model
 from paddlewheel.ir import Program
 from paddlewheel.values.tensor import Tensor
 
@@ -66,16 +64,7 @@ class TracedLayer:
         clip_extra: bool = True,
     ) -> None:
         """Save the inputs and outputs at these positions: into a folder in 1.x and for `dirname`, else by prefix."""
-        concrete = self._concrete
-        feeds, fetches = (
-            [each[index].name for index in (range(len(each)) if chosen is None else chosen)]
-            for each, chosen in ((concrete.feeds, feed), (concrete.outputs, fetch))
-        )
-        program = export.inference_program(concrete.main_program, feeds, fetches, scale_outputs=True)
-        model = Model.of(program, lambda name: eager.unwrap(concrete.session.state[name].detach()))
         if dirname is None and not RELEASE.starts_static and not os.path.isdir(path):
-            write_model(model, path)
-            return
-        with atomic.saving(dirname or path) as transaction:
-            transaction.write("__model__", program_desc.dumps(program, program_desc.FLUID_VERSION))
-            variables.stage(transaction, model.parameters, None)
+            write_model(self._concrete.as_model(feed, fetch), path)
+        else:
+            self._concrete.save_folder(dirname or path, feed, fetch)

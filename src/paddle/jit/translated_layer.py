@@ -29,6 +29,23 @@ from paddlewheel.values.tensor import Tensor, as_parameter
 INFER_MODEL_SUFFIX, INFER_PARAMS_SUFFIX, INFER_PARAMS_INFO_SUFFIX = ".pdmodel", ".pdiparams", ".pdiparams.info"
 
 
+def _deliberate_stops(program: Program) -> set[str]:
+    """The variables at which the model's author stopped gradients.
+
+    Paddle also marks those whose inputs just happened to need none, and all of them in an export under `no_grad`.
+    """
+    stops, weighted = set(), []
+    for operation in program.all_operations():
+        inputs = map(operation.block.var_recursive, operation.reads())
+        live = [each for each in inputs if each.dtype.is_inexact and not each.stop_gradient]
+        results = [each for each in operation.results() if not each.persistable]
+        if live:
+            stops.update(each.name for each in results if each.stop_gradient)
+        if any(each.persistable for each in live):
+            weighted += results
+    return set() if weighted and all(each.stop_gradient for each in weighted) else stops
+
+
 class _Method:
     """One saved program, in its two modes."""
 
@@ -41,11 +58,9 @@ class _Method:
     def function(self, training: bool, given: int) -> ProgramFunction:
         if (training, given) not in self._functions:
             program = export.without_markers(self.program)
+            deliberate = _deliberate_stops(program)
             for variable in program.list_vars():
-                # Exporters mark whatever did not need a gradient then, which says nothing of what does now.
-                made_by = None if variable.op is None else variable.op.type
-                if made_by not in ("assign", "share_data") or not variable.stops_gradient:
-                    variable.stops_gradient = None
+                variable.stops_gradient = variable.name in deliberate or None
             for operation in program.all_operations():
                 if "is_test" in operation.attributes:
                     operation.attributes["is_test"] = not training

@@ -14,6 +14,8 @@ from paddlewheel.ops import basic
 from paddlewheel.schema import Spec
 from paddlewheel.values.tensor import Tensor
 
+CARRIED = "carried"  # What the names of the variables start with that lead out of a branch or round a loop.
+
 
 def is_numeric(value: Any) -> bool:
     return isinstance(value, Tensor | bool | int | float | np.number | np.bool_ | np.ndarray)
@@ -51,7 +53,7 @@ def as_condition(value: Any) -> Variable:
 
 def declare(spec: Spec, block: Block | None = None) -> Variable:
     """A variable that nothing writes yet."""
-    with mode.named("carried"):
+    with mode.named(CARRIED):
         variable = temporary(block or mode.current_block())
     variable.set_spec(spec)
     return variable

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextvars
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from paddlewheel.capture import lists, nests
+from paddlewheel.capture import aliases, lists, nests
 from paddlewheel.capture.errors import CaptureError, users_line
 from paddlewheel.capture.scalars import store
 from paddlewheel.capture.snapshot import SCALARS, Contents, Slot, Snapshot
@@ -51,11 +52,12 @@ def _stop_where_disabled(proceed: Callable[..., Any], op: Op, inputs: Any, attrs
 class Session:
     """With `whole`, the program is the aim, and what it cannot repeat (a Python side effect) happens just once.
 
-    Without it, such a function is refused, and everything that it changed is put back.
+    Without it, such a function is refused, and everything that it changed is put back. With `exporting`, gradients
+    that only Python can compute are left out.
     """
 
-    def __init__(self, whole: bool) -> None:
-        self.whole, self.program = whole, Program()
+    def __init__(self, whole: bool, exporting: bool = False) -> None:
+        self.whole, self.exporting, self.program = whole, exporting, Program()
         self.state: dict[str, Tensor] = {}  # The eager tensors that the program reads or writes, by variable name.
         self.snapshot = Snapshot()
         self.unbound: dict[str, str] = {}
@@ -92,6 +94,7 @@ class Session:
                     raise CaptureError("An exception was raised and caught across a branch or loop on a tensor.")
                 for slot, value in self.snapshot.changes().items():
                     self._side_effect(slot, value)
+                self._check_writes(result)
         except BaseException as error:
             self.snapshot.rewind()
             if (explained := self._explained(error)) is not None:
@@ -100,6 +103,19 @@ class Session:
         finally:
             _current.reset(token)
         return result
+
+    def _check_writes(self, result: Any) -> None:
+        block = self.program.global_block()
+        for operation in self.program.all_operations():
+            if not any(operation.reads()):  # A constant has no gradient to stop, and may yet be written in place.
+                for name in operation.writes():
+                    operation.block.var_recursive(name).stops_gradient = None
+        returned = [leaf.name for leaf in nests.leaves(result) if isinstance(leaf, Variable)]
+        outside = [name for name, variable in block.vars.items() if variable.is_data or variable.persistable]
+        if (write := aliases.lost_write(block, [*returned, *outside])) is not None:
+            problem = f"In a program, other views of a tensor do not see what {write.describe()} writes in place."
+            require_whole_graph(problem)
+            warnings.warn(problem, stacklevel=2)
 
     def _explained(self, error: BaseException) -> CaptureError | None:
         names = [name for name in self.unbound if isinstance(error, NameError) and f"'{name}'" in str(error)]

@@ -14,6 +14,9 @@ from paddle.jit import (
     to_static,
 )
 from paddle.jit.dy2static import convert_to_static
+from paddlewheel.core import nests
+from paddlewheel.core.errors import WrongType
+from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "ProgramTranslator", "TracedLayer", "TranslatedLayer", "declarative", "dygraph_to_static_func", "not_to_static",
@@ -25,3 +28,11 @@ declarative = to_static
 def dygraph_to_static_func(func: Any) -> Any:
     """Rewrite a function so that, called in static mode, its `if`, `while` and `for` on variables become ops."""
     return convert_to_static(func)
+
+
+def extract_vars(inputs: Any) -> list[Tensor]:
+    """The tensors in a nest of lists and tuples."""
+    found = nests.flatten(inputs)
+    if not all(isinstance(each, Tensor) for each in found):
+        raise WrongType(f"`inputs` must hold only tensors, but it holds {[type(each).__name__ for each in found]}.")
+    return found

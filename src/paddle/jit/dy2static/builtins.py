@@ -14,6 +14,7 @@ from paddlewheel.capture import branches, lists, loops, session
 from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.scalars import as_tensor
 from paddlewheel.core.dtypes import Kind
+from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
@@ -136,6 +137,11 @@ def _number(builtin: type, dtype: Callable[[], Any]) -> Callable[..., Any]:
     return convert
 
 
+def _type(*args: Any, **keywords: Any) -> Any:
+    kind = type(*args, **keywords)
+    return Tensor if kind is Variable and mode.is_capturing() else kind
+
+
 def _print(*values: Any, **keywords: Any) -> None:
     session.require_whole_graph("It prints.")
     for value in values:
@@ -157,4 +163,5 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     float: _number(float, paddle.get_default_dtype),
     bool: _number(bool, lambda: "bool"),
     print: _print,
+    type: _type,
 }

@@ -12,6 +12,9 @@ from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
 from paddlewheel.capture.session import Session
+from paddlewheel.dispatch import eager
+from paddlewheel.formats import atomic, export, program_desc, variables
+from paddlewheel.formats.model import Model
 from paddlewheel.ir import Program, Variable
 from paddlewheel.values.tensor import Tensor
 
@@ -20,9 +23,9 @@ class ConcreteProgram:
     """`inputs` are the arguments, with variables in them, and `outputs` the tensors in the result."""
 
     def __init__(
-        self, function: Callable[..., Any], signature: Signature, arguments: Arguments, whole: bool, roots: Any = ()
+        self, function: Callable[..., Any], signature: Signature, arguments: Arguments, session: Session
     ) -> None:
-        session = self.session = Session(whole)
+        self.session = session
         self.function, self.arguments = function, arguments
         self.main_program, self.startup_program = session.program, Program()
         self.feeds: list[Variable] = []
@@ -33,7 +36,7 @@ class ConcreteProgram:
         def call(*args: Any, **kwargs: Any) -> Any:
             return runtime.callee(function)(*args, **kwargs)
 
-        self.result = session.run(call, *signature.unbind(given), (function, *roots))
+        self.result = session.run(call, *signature.unbind(given), function)
         self.outputs = [leaf for leaf in nests.leaves(self.result) if isinstance(leaf, Tensor)]
         self.parameters = list(session.state.values())
         self._forms = [(tensor.dtype, tensor.shape) for tensor in self.parameters]
@@ -56,6 +59,22 @@ class ConcreteProgram:
         """Whether the layers and other Python state that the capture could see are still as they were."""
         forms = [(tensor.dtype, tensor.shape) for tensor in self.parameters]
         return self.session.snapshot.holds() and forms == self._forms
+
+    def as_model(self, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> Model:
+        """With the inputs and the outputs at these positions, or all of them."""
+        feeds, fetches = (
+            [each[index].name for index in (range(len(each)) if chosen is None else chosen)]
+            for each, chosen in ((self.feeds, feed), (self.outputs, fetch))
+        )
+        program = export.inference_program(self.main_program, feeds, fetches, scale_outputs=True)
+        return Model.of(program, lambda name: eager.unwrap(self.session.state[name].detach()))
+
+    def save_folder(self, folder: Any, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> None:
+        """As Paddle 1.x did: `__model__`, and a file for each parameter."""
+        model = self.as_model(feed, fetch)
+        with atomic.saving(folder) as transaction:
+            transaction.write("__model__", program_desc.dumps(model.program, program_desc.FLUID_VERSION))
+            variables.stage(transaction, model.parameters, None)
 
     def __call__(self, tensors: Sequence[Tensor]) -> Any:
         values = iter(self._run(tensors))

@@ -8,6 +8,7 @@ import inspect
 import logging
 import types
 import warnings
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -16,7 +17,8 @@ from paddle.jit.dy2static.concrete_program import ConcreteProgram
 from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of
 from paddlewheel.capture import sources
 from paddlewheel.capture.errors import CaptureError, users_line
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.capture.session import Session
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program
 from paddlewheel.values.tensor import Tensor
@@ -29,6 +31,7 @@ class StaticFunction:
     """What `to_static` makes of a function. As an attribute of a class, it binds to each instance like a method."""
 
     enabled = True
+    last_called: Callable[[], StaticFunction | None] = type(None)  # A weak reference.
 
     def __init__(
         self, function: Any, input_spec: Any = None, full_graph: bool = False, is_property: bool = False
@@ -81,7 +84,7 @@ class StaticFunction:
             return self.dygraph_function(*args, **kwargs)
         tensors: list[Tensor] = []
         arguments = self.last_arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
-        key = key_of(arguments)
+        key, StaticFunction.last_called = key_of(arguments), weakref.ref(self)
         # Mixed precision decides op by op as they run, so under it no program is made.
         if key in self._eager or mode.THREAD.interceptors:
             return self.dygraph_function(*args, **kwargs)
@@ -117,7 +120,7 @@ class StaticFunction:
         LOG.info("Capturing %s for %s", self.signature.name, arguments)
         if LOG.isEnabledFor(logging.DEBUG):
             LOG.debug("%s", self.code)
-        program = ConcreteProgram(self.dygraph_function, self.signature, arguments, whole)
+        program = ConcreteProgram(self.dygraph_function, self.signature, arguments, Session(whole))
         self._programs[key] = [program, *self._programs.pop(key, [])][:MOST_PROGRAMS]
         if len(self._programs) > MOST_PROGRAMS:
             del self._programs[next(iter(self._programs))]
@@ -227,6 +230,18 @@ class ProgramTranslator:
         with mode.eager():
             found = StaticFunction(dygraph_func).get_concrete_program(*args, **kwargs)[0]
         return found.main_program, found.startup_program, found.feeds, found.outputs
+
+    def get_program_cache(self) -> list[ConcreteProgram]:
+        """The programs of the decorated function that was called last."""
+        function = StaticFunction.last_called()
+        return [] if function is None else function.programs()
+
+    def save_inference_model(self, dirname: Any, feed: Any = None, fetch: Any = None) -> None:
+        """Save the decorated function that was called last, with the inputs and outputs at these positions."""
+        function = StaticFunction.last_called()
+        if function is None:
+            raise PreconditionNotMet("There is nothing to save until a decorated function has been called.")
+        function.concrete_program.save_folder(dirname, feed, fetch)
 
     def get_code(self, dygraph_func: Any) -> str:
         return StaticFunction(dygraph_func).code

@@ -9,6 +9,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from paddle.autograd import PyLayer, no_grad
 from paddle.jit.dy2static import builtins
 from paddle.static.debugging import Assert
 from paddlewheel.capture import lists, session, sources
@@ -43,6 +44,11 @@ def callee(function: Any) -> Any:
     if isinstance(owner, Tensor) and name in _READS_VALUE:
         session.require_whole_graph(f"{name}() needs a tensor's value.")
         return functools.partial(_value_of, owner) if isinstance(owner, Variable) else function
+    if (current := session.current()) is not None and current.exporting:
+        if isinstance(owner, Variable) and name == "register_hook":
+            return lambda hook: None
+        if isinstance(owner, type) and issubclass(owner, PyLayer) and name == "apply":
+            return no_grad()(function)
     if isinstance(owner, list) and name == "pop":
         return functools.partial(builtins.pop, owner)
     if isinstance(function, functools.partial):

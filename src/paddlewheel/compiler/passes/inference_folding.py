@@ -23,7 +23,10 @@ def _affine(x: torch.Tensor, *, factor: Any, shift: Any, spare: bool = False) ->
     out = x if spare else None
     if factor is None:
         return torch.add(x, shift, out=out)
-    return torch.mul(x, factor, out=out) if shift is None else torch.addcmul(shift, x, factor, out=out)
+    if shift is not None and factor.numel() == 1:
+        return torch.add(shift, x, alpha=factor.item(), out=out)
+    out = torch.mul(x, factor, out=out)  # Two passes, since `addcmul` is not vectorized where it broadcasts.
+    return out if shift is None else out.add_(shift)
 
 
 affine = Op(_affine, name="affine")
