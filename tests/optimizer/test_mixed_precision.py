@@ -77,3 +77,13 @@ def test_the_checker_names_the_op_that_made_a_nan(capsys):
     with amp.debugging.collect_operator_stats():
         x.sqrt()
     assert capsys.readouterr().out.split()[-5:] == ["sqrt", "0", "0", "1", "0"]
+
+
+def test_only_guarded_ops_are_cast(static_mode):
+    with static.amp.fp16_guard():
+        inside = nn.Linear(2, 2)(static.data("x", [1, 2]))
+    outside = nn.Linear(2, 2)(inside)
+    static.amp.decorate(paddle.optimizer.SGD(), level="O2", dtype="bfloat16", use_amp_guard=True).minimize(
+        outside.sum()
+    )
+    assert (inside.dtype, outside.dtype) == (paddle.bfloat16, paddle.float32)

@@ -197,3 +197,25 @@ def test_fluid_adadelta_has_no_learning_rate():
     weight, twin = cases.new_weight(), cases.new_weight()
     expected = cases.steps(weight, paddle.optimizer.Adadelta(1.0, 0.01, parameters=[weight]))
     np.testing.assert_array_equal(cases.steps(twin, fluid.optimizer.Adadelta(0.5, 0.01, 0.95, [twin])), expected)
+
+
+def test_a_branch_trains_the_network_before_it(static_mode):
+    weight = cases.new_weight()
+    output = paddle.matmul(static.data("x", [None, 2]), weight)
+
+    def train():
+        paddle.optimizer.SGD(0.1).minimize(((output - 1) ** 2).mean())
+
+    static.nn.cond(static.data("now", [1], "bool"), train)
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    for x in cases.INPUTS:
+        for now in (True, False):
+            (value,) = executor.run(feed={"x": x, "now": np.array([now])}, fetch_list=[weight])
+    assert_recorded(value, "sgd")
+
+
+def test_adamw_takes_the_positional_order_of_2_x():
+    weight = cases.new_weight()
+    optimizer = paddle.optimizer.AdamW(0.1, 0.9, 0.999, 1e-8, [weight], 0.3, None, lambda name: False)
+    assert_recorded(cases.steps(weight, optimizer), "adamw_exempt")

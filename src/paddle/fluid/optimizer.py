@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
-from paddle.nn.clip import ClipGradBase as Clip
 from paddle.base.unsupported import refused
+from paddle.nn.clip import ClipGradBase as Clip
 from paddle.optimizer import averaging, plain
 from paddle.optimizer.averaging import ExponentialMovingAverage
-from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
 from paddle.optimizer.decays import LearningRateDecay
 from paddle.optimizer.optimizer import Batch, Decay, Options, Pairs, Parameters, Slot, as_regularizer
+from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
@@ -38,12 +38,20 @@ class Optimizer(modern.Optimizer):
     _rate_types = (*modern.Optimizer._rate_types, Tensor, LearningRateDecay)
     _step_rate: Tensor | None = None
 
-    def _apply(self, pairs: Pairs, options: Options) -> None:
+    def _advance(self) -> None:
         if isinstance(self._learning_rate, LearningRateDecay):
-            if isinstance(pairs[0][0], Variable):
-                raise WrongType("A fluid.dygraph decay cannot drive a program; use one of fluid.layers.")
             self._step_rate = self._learning_rate()
-        super()._apply(pairs, options)
+
+    def step(self) -> None:
+        self._advance()
+        super().step()
+
+    def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operation]:
+        pairs = list(params_grads)
+        if isinstance(self._learning_rate, LearningRateDecay) and pairs and isinstance(pairs[0][0], Variable):
+            raise WrongType("A fluid.dygraph decay cannot drive a program; use one of fluid.layers.")
+        self._advance()
+        return super().apply_gradients(pairs)
 
     def _global_learning_rate(self, program: Program | None = None) -> Tensor:
         if isinstance(self._learning_rate, LearningRateDecay):

@@ -25,6 +25,7 @@ from paddlewheel.ir import Variable
 from paddlewheel.parallel import job
 from paddlewheel.values.handles import LoDTensor
 
+to_list = listed
 _CASTING = {"level", "dtype", "custom_white_list", "custom_black_list", "use_promote"}
 
 
@@ -321,9 +322,9 @@ class Model:
         prefix = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
         states = self._states()
         with atomic.reading(os.path.dirname(prefix) or "."):
-            weights = paddle.load(prefix + ".pdparams")
+            weights = paddle.load(prefix + ".pdparams", return_numpy=True)
             others = [] if reset_optimizer else [end for end in list(states)[1:] if os.path.exists(prefix + end)]
-            loaded = {ending: paddle.load(prefix + ending) for ending in others}
+            loaded = {ending: paddle.load(prefix + ending, return_numpy=True) for ending in others}
         matching = {}
         for key, own in self.network.state_dict().items():
             if key in weights and list(weights[key].shape) == list(own.shape):

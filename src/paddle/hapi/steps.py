@@ -136,26 +136,27 @@ class ProgramSteps(Steps):
         return {v.name: v for v in self.programs["train"].list_vars() if v.persistable and v.name not in own}
 
     def weights(self) -> Mapping[str, Any]:
-        return _read(self._variables())
+        return {key: _value(each) for key, each in self._variables().items()}
 
     def optimizer_state(self) -> Mapping[str, Any]:
-        schedule = self.optimizer._learning_rate
-        return _read(self._optimizer_variables()) | ({"LR_Scheduler": schedule.state_dict()} if callable(schedule) else {})
+        return {
+            key: _value(each) for key, each in {**self.optimizer.state_dict(), **self._optimizer_variables()}.items()
+        }
 
     def set_weights(self, state: Mapping[str, Any]) -> None:
         _write(self._variables(), state)
 
     def set_optimizer_state(self, state: Mapping[str, Any]) -> None:
-        self.optimizer.set_state_dict(state)
         _write(self._optimizer_variables(), state)
+        self.optimizer.set_state_dict(state)
 
 
 def _declared(specs: Sequence[Any], kind: str) -> list[Variable]:
     return [paddle.static.data(spec.name or f"{kind}{n}", spec.shape, spec.dtype) for n, spec in enumerate(specs)]
 
 
-def _read(variables: Mapping[str, Variable]) -> dict[str, Any]:
-    return {key: np.array(global_scope().var(variable.name).get_tensor()) for key, variable in variables.items()}
+def _value(item: Any) -> Any:
+    return np.array(global_scope().var(item.name).get_tensor()) if isinstance(item, Variable) else item
 
 
 def _write(variables: Mapping[str, Variable], state: Mapping[str, Any]) -> None:

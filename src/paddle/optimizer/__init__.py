@@ -8,6 +8,11 @@ from paddle.optimizer.lbfgs import LBFGS
 from paddle.optimizer.optimizer import Optimizer
 from paddle.optimizer.plain import *
 
+__all__ = [
+    "ASGD", "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Lamb", "Momentum", "NAdam", "Optimizer",
+    "RAdam", "RMSProp", "Rprop",
+]  # fmt: skip
+
 for _module, _names in {
     "adam": "adamw adamax lamb nadam radam",
     "adaptive": "adadelta adagrad rmsprop",

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from paddle._release import RELEASE
+from paddle._signatures import formerly
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import HALVES, Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddlewheel.core import dtypes
@@ -18,22 +16,7 @@ from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Adam", "AdamW", "Adamax", "Lamb", "NAdam", "RAdam"]
 
-Init = TypeVar("Init", bound=Callable[..., None])
-
-
-def _added_in_3(*added: str) -> Callable[[Init], Init]:
-    """Under an earlier release, positional arguments skip these parameters."""
-
-    def decorate(init: Any) -> Any:
-        order = [name for name in inspect.signature(init).parameters if name not in added]
-
-        @functools.wraps(init)
-        def earlier(*args: Any, **keywords: Any) -> None:
-            init(**dict(zip(order[: len(args)], args, strict=True)), **keywords)
-
-        return init if RELEASE.is_3 else earlier
-
-    return decorate
+_SHARED = "self learning_rate beta1 beta2 epsilon parameters weight_decay"
 
 
 class _TwoMoments(Optimizer):
@@ -69,7 +52,10 @@ class Adam(_TwoMoments):
     type = "adam"
     _raw_epsilon = False
 
-    @_added_in_3("amsgrad")
+    @formerly(
+        f"{_SHARED} grad_clip lazy_mode multi_precision use_multi_tensor name",
+        lambda *args: len(args) == 12 and isinstance(args[11], str),
+    )
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -125,7 +111,10 @@ class AdamW(Adam):
 
     type = "adamw"
 
-    @_added_in_3("use_lowprecision_moment", "amsgrad")
+    @formerly(
+        f"{_SHARED} lr_ratio apply_decay_param_fun grad_clip lazy_mode multi_precision name",
+        lambda *args: not isinstance(args[7], bool),
+    )
     def __init__(
         self,
         learning_rate: Rate = 0.001,

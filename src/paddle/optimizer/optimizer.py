@@ -18,6 +18,7 @@ from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_ca
 from paddle.optimizer import restoring
 from paddle.optimizer.lr import LRScheduler
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
+from paddlewheel.autodiff.branches import repeat_outer_operations
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, WrongType
@@ -329,6 +330,14 @@ class Optimizer(Tracked):
             )
         return state
 
+    def _owners(self) -> Tensors:
+        """The parameters in the order of their layers. A program's are those that `minimize` gave state."""
+        updated = {param.name: param for param in self._states if isinstance(param, Variable)}
+        if not updated:
+            return self._all_parameters()
+        order = self._all_parameters() or next(iter(updated.values())).block.program.all_parameters()
+        return [updated[param.name] for param in order if param.name in updated]
+
     def get_opti_var_name_list(self) -> list[str]:
         """The names of all accumulators."""
         return [each.name for column in self._accumulators.values() for each in column.values()]
@@ -336,7 +345,7 @@ class Optimizer(Tracked):
     def state_dict(self) -> dict[str, Any]:
         """The accumulators by name, with "master_weights" and "LR_Scheduler" where there are any."""
         state: dict[str, Any] = dict(self._accumulators_holder)
-        order = {self._master_weights.get(p.name, p).name: index for index, p in enumerate(self._all_parameters())}
+        order = {self._master_weights.get(p.name, p).name: index for index, p in enumerate(self._owners())}
         for column in self._accumulators.values():
             state.update((column[owner].name, column[owner]) for owner in sorted(column, key=lambda n: order.get(n, 0)))
         if self._master_weights:
@@ -349,12 +358,14 @@ class Optimizer(Tracked):
         """Go on from saved state. If the parameters have other names by now, they are matched in order."""
         saved = {key: value for key, value in state_dict.items() if key not in restoring.NO_ACCUMULATORS}
         masters = state_dict.get("master_weights") or {}
-        groups = [(param, group) for group in self._groups() for param in group["params"]]
+        homes = {param: group for group in self._groups() for param in group["params"]}
+        groups = [(param, homes.get(param, {})) for param in self._owners()]
         prefix = "" if self._name is None else self._name + "_"
         slots = [prefix + slot.name for slot in self._slots(*groups[0])] if groups else []
         owners, rest = restoring.by_owner(saved, slots, masters)
-        if rest and type(self)._append_optimize_op is Optimizer._append_optimize_op and not owners:
-            raise InvalidArgument(f"{type(self).__name__} has no use for the state {next(iter(rest))!r}.")
+        foreign = [key for key in rest if not key.startswith("learning_rate_")]
+        if foreign and groups and not owners and type(self)._append_optimize_op is Optimizer._append_optimize_op:
+            raise InvalidArgument(f"{type(self).__name__} has no use for the state {foreign[0]!r}.")
         matched = restoring.match(owners, [param for param, _ in groups], slots)
         with mode.eager():
             for param, group in groups:
@@ -440,6 +451,7 @@ class Optimizer(Tracked):
             raise WrongType(f"`loss` must be a tensor, but got {type(loss).__name__}.")
         chosen = list(parameters or self._all_parameters())
         if isinstance(loss, Variable):
+            repeat_outer_operations(loss.block)
             callbacks = [*(callbacks or ()), error_clip_callback]
             return append_backward(loss, chosen or None, no_grad_set, callbacks)
         if not chosen and self._param_groups is None:
@@ -447,7 +459,7 @@ class Optimizer(Tracked):
         return with_gradients(chosen)
 
     def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operation]:
-        """Clip, regularize and update with these gradients. Returns the operations that change a program's state."""
+        """Clip, regularize and update with these gradients. Returns a program's updates and their rates' scaling."""
         pairs = [(param, grad) for param, grad in params_grads if grad is not None and not param.stop_gradient]
         if not pairs:
             return []
@@ -459,7 +471,9 @@ class Optimizer(Tracked):
             before = len(block.operations)
             pairs.sort(key=lambda pair: pair[0].name)
             self._apply_by_group(pairs if self._grad_clip else append_gradient_clip_ops(pairs))
-            return [each for each in block.operations[before:] if "ParamOut" in each.output_slots]
+            added = block.operations[before:]
+            rates = {name for each in added for name in each.input("LearningRate")}
+            return [each for each in added if "ParamOut" in each.output_slots or not rates.isdisjoint(each.writes())]
 
     def _apply_by_group(self, pairs: Pairs) -> None:
         groups = self._groups()

@@ -91,7 +91,7 @@ def adamax_(
     rate = learning_rate.item()
     for p, g, mean, peak, power in zip(param, grad, moment, inf_norm, beta1_pow, strict=True):
         torch.maximum(peak.mul_(beta2).add_(epsilon), g.abs(), out=peak)
-        p.addcdiv_(_blend(mean, g, beta1), peak, value=-rate / (1 - power.item()))
+        p.sub_(_blend(mean, g, beta1) / peak * (rate / (1 - power.reshape(()))))
 
 
 @_update("rmsprop", "moment", "mean_square", "mean_grad")

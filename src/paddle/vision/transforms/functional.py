@@ -30,13 +30,25 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 _PADDING = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "symmetric": None}
 
 
+def _is_pil_image(img: Any) -> bool:
+    return isinstance(img, Image.Image)
+
+
+def _is_tensor_image(img: Any) -> bool:
+    return isinstance(img, Tensor)
+
+
+def _is_numpy_image(img: Any) -> bool:
+    return isinstance(img, np.ndarray) and img.ndim in (2, 3)
+
+
 def size_of(img: Picture) -> tuple[int, int]:
     """Height and width."""
     if isinstance(img, Image.Image):
         return img.height, img.width
     if isinstance(img, Tensor) and img.ndim in (3, 4):
         return img.shape[-2], img.shape[-1]
-    if isinstance(img, np.ndarray) and img.ndim in (2, 3):
+    if _is_numpy_image(img):
         return img.shape[0], img.shape[1]
     got = f"{type(img).__name__} {list(getattr(img, 'shape', ()))}"
     raise WrongType(f"An image must be Pillow's, an array of 2 or 3 axes, or a tensor of 3 or 4, but got {got}.")

@@ -1,9 +1,10 @@
-"""Mixed precision for a program that has been built already. This is also `fluid.contrib.mixed_precision`."""
+"""The optimizer that converts a program to mixed precision."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import paddle
@@ -14,14 +15,15 @@ from paddle.base.parameters import new_state
 from paddle.optimizer.optimizer import Optimizer, Pairs
 from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core import dtypes, unique_name
-from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Operation, Program, Variable
 from paddlewheel.ops import basic, conditioning
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["AutoMixedPrecisionLists", "CustomOpLists", "decorate"]
+__all__ = ["AutoMixedPrecisionLists", "CustomOpLists", "decorate", "fp16_guard"]
+
+_GUARDED = "op_in_fp16_guard"
 
 
 class AutoMixedPrecisionLists:
@@ -42,7 +44,14 @@ class AutoMixedPrecisionLists:
 CustomOpLists = AutoMixedPrecisionLists
 
 
-def _insert_casts(block: Block, policy: Policy, wide_names: set[str]) -> None:
+@contextlib.contextmanager
+def fp16_guard() -> Iterator[None]:
+    """Mark the ops that may be cast, for a `decorate` with `use_fp16_guard`."""
+    with mode.main_program().marking(**{_GUARDED: True}):
+        yield
+
+
+def _insert_casts(block: Block, policy: Policy, wide_names: set[str], guarded_only: bool) -> None:
     """Give each op inputs of the type that the policy wants. Parameters stay in float32."""
     operations, block.operations = block.operations, []
     floats = (dtypes.float32, policy.half)
@@ -52,9 +61,9 @@ def _insert_casts(block: Block, policy: Policy, wide_names: set[str]) -> None:
         inputs = [block.var_recursive(name) for name in dict.fromkeys(operation.reads())]
         outputs = [block.var_recursive(name) for name in operation.writes()]
         target = None if op is None or operation.is_training_only else policy.type_for(op, {v.dtype for v in inputs})
-        if not wide_names.isdisjoint(each.name for each in inputs + outputs) or (
-            target is not None and any(each.persistable for each in outputs)
-        ):
+        unmarked = guarded_only and _GUARDED not in operation.attributes
+        stores = target is not None and any(each.persistable for each in outputs)
+        if unmarked or stores or not wide_names.isdisjoint(each.name for each in inputs + outputs):
             target = dtypes.float32
         for variable in inputs:
             if target is not None and variable.dtype in floats and variable.dtype is not target:
@@ -73,10 +82,17 @@ class OptimizerWithMixedPrecision(Wrapper):
     """Casts the program's ops, scales its loss, and skips each update whose gradients overflowed."""
 
     def __init__(
-        self, optimizer: Optimizer, policy: Policy | None, wide: set[str], scale: float, adapting: dict[str, Any] | None
+        self,
+        optimizer: Optimizer,
+        policy: Policy | None,
+        wide: set[str],
+        guarded: bool,
+        scale: float,
+        adapting: dict[str, Any] | None,
     ) -> None:
         super().__init__(optimizer)
-        self._policy, self._wide, self._initial_scale, self._adapting = policy, wide, scale, adapting
+        self._policy, self._wide, self._guarded = policy, wide, guarded
+        self._initial_scale, self._adapting = scale, adapting
         self._loss_scaling: Tensor | None = None
         self._scaled_loss: Tensor | None = None
 
@@ -97,7 +113,7 @@ class OptimizerWithMixedPrecision(Wrapper):
     def _cast(self, program: Program) -> None:
         if self._policy is not None:
             with mode.building(program):
-                _insert_casts(program.global_block(), self._policy, self._wide)
+                _insert_casts(program.global_block(), self._policy, self._wide, self._guarded)
 
     def backward(
         self,
@@ -152,10 +168,10 @@ def decorate(
 ) -> OptimizerWithMixedPrecision:
     """An optimizer whose `minimize` also converts the program's first block to mixed precision.
 
-    Weights and gradients stay in float32 at every level, so `master_weight` and `master_grad` are hints.
+    Weights and gradients stay in float32 at every level, so `master_weight` and `master_grad` are hints. With
+    `use_pure_fp16`, only ops under `fp16_guard` are cast unless `use_fp16_guard` is False.
     """
-    if use_fp16_guard or use_amp_guard:
-        raise Unimplemented("Guards that mark the ops to cast are not supported.", hint="Use paddle.amp.auto_cast.")
+    guarded = use_amp_guard or (use_pure_fp16 and use_fp16_guard is not False)
     level, dtype = "O2" if use_pure_fp16 else level.upper(), "bfloat16" if use_bf16 else dtype
     chosen, half = amp_lists or AutoMixedPrecisionLists(), half_type(level, dtype)
     policy = half and Policy(level, half, *lists.customized(level, *chosen._custom), use_promote)
@@ -167,4 +183,4 @@ def decorate(
     }
     dynamic = dtype == "float16" if use_dynamic_loss_scaling is None else use_dynamic_loss_scaling
     scaling = init_loss_scaling, adapting if dynamic else None
-    return OptimizerWithMixedPrecision(optimizer, policy, chosen.black_varnames, *scaling)
+    return OptimizerWithMixedPrecision(optimizer, policy, chosen.black_varnames, guarded, *scaling)

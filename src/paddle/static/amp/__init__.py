@@ -1,0 +1,9 @@
+"""Mixed precision for a program that has been built already. This is also `fluid.contrib.mixed_precision`."""
+
+from paddle._namespaces import alias as _alias
+from paddle.static.amp import decorator
+from paddle.static.amp.decorator import *
+
+fp16_lists = fp16_utils = decorator
+for _name in ("fp16_lists", "fp16_utils"):
+    _alias(f"{__name__}.{_name}", decorator.__name__)

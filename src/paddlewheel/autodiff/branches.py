@@ -1,0 +1,44 @@
+"""Training inside a branch, on a loss that starts outside it. Gradients do not cross blocks."""
+
+from __future__ import annotations
+
+from paddlewheel.core.errors import Unimplemented
+from paddlewheel.ir import Block, Operation, binding
+from paddlewheel.schema.op import Effect
+
+
+def _from_parameters(outer: Block, wanted: set[str]) -> list[Operation]:
+    """The operations of `outer` that lie between a trainable parameter and the variables in `wanted`."""
+    reached = {each.name for each in outer.program.all_parameters() if each.trainable}
+    onward = []
+    for operation in outer.operations:
+        if not operation.is_training_only and not reached.isdisjoint(operation.reads()):
+            onward.append(operation)
+            reached.update(name for name in operation.writes() if not outer.var_recursive(name).stops_gradient)
+    between = []
+    for operation in reversed(onward):
+        if not (wanted & reached).isdisjoint(operation.writes()):
+            between.append(operation)
+            wanted.update(operation.reads())
+    return between[::-1]
+
+
+def repeat_outer_operations(block: Block) -> None:
+    """Compute again, at the start of `block`, what it reads that depends on parameters."""
+    outer = block.parent
+    while outer is not None:
+        wanted = {name for operation in block.operations for name in operation.reads() if name not in block.vars}
+        copies = []
+        for operation in _from_parameters(outer, wanted):
+            call = binding.bind(operation)
+            if call.op.effects is not Effect.NONE or call.op.written(call.attrs) or call.op.body_attribute:
+                raise Unimplemented(
+                    f"The loss is inside a branch, and depends on a {operation.type} outside it.",
+                    hint="Compute the loss before the branch and only call `minimize` in it, or move the network in.",
+                )
+            for name in operation.writes():
+                outer.var_recursive(name).copy_to(block)
+            copies.append(operation.copy_to(block, {}))
+            block.claim_outputs(copies[-1])
+        block.operations[:0] = copies
+        outer = outer.parent
