@@ -21,6 +21,10 @@ _ALIASES = {
     "paddle.fluid.core_avx": "paddle.base.core",
     "paddle.fluid.data_feed_desc": "paddle.fluid.dataset",
     "paddle.fluid.dataloader": "paddle.io.dataloader",
+    "paddle.incubate.hapi": "paddle.hapi",
+    "paddle.incubate.hapi.distributed": "paddle.io",
+    "paddle.incubate.hapi.vision": "paddle.vision",
+    "paddle.incubate.layers": "paddle.fluid.contrib.layers",
     "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
 }
 

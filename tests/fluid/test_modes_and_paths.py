@@ -141,3 +141,44 @@ def test_metrics_add_up_batches():
     both.add_metric(fluid.metrics.Precision()), both.add_metric(fluid.metrics.Recall())
     both.update(np.array([[0.9], [0.8], [0.1], [0.2], [0.3]]), np.array([[1], [0], [1], [1], [0]]))
     assert [accuracy.eval(), *both.eval()] == pytest.approx([0.875, 1 / 2, 1 / 3])
+
+
+def test_a_script_that_starts_with_constants_still_builds_a_graph():
+    weight = layers.create_parameter([3], "float32", default_initializer=fluid.initializer.Constant(2))
+    tripled = layers.scale(weight, 3.0)
+    assert tripled.numpy().tolist() == [6, 6, 6]
+    loss = layers.reduce_sum(fluid.data("x", [None, 3]) * tripled)
+    fluid.optimizer.SGD(0.5).minimize(loss)
+    executor = fluid.Executor()
+    executor.run(fluid.default_startup_program())
+    got = executor.run(feed={"x": ONES}, fetch_list=[loss, weight])
+    assert (weight.name, got[0].tolist(), got[1].tolist()) == ("create_parameter_0.w_0", [36], [-1, -1, -1])
+
+
+def test_running_the_default_program_draws_its_first_calls_anew():
+    noise = layers.uniform_random([4])
+    first, second = (fluid.Executor().run(fetch_list=[noise])[0] for _ in range(2))
+    assert first.shape == (4,) and first.tolist() != second.tolist()
+
+
+def test_eager_results_stay_tensors_when_a_graph_follows():
+    of_data, constant = layers.relu(paddle.to_tensor(ONES)), layers.ones([2], "float32")
+    paddle.enable_static()
+    fluid.data("x", [3])
+    assert (of_data.numpy().sum(), constant.numpy().sum()) == (6, 2)
+
+
+def test_a_data_generator_writes_each_slot_after_its_length(capsys):
+    class Words(fluid.incubate.data_generator.MultiSlotDataGenerator):
+        def generate_sample(self, line):
+            return lambda: [[("words", [7, 8, 9]), ("label", [1])]]
+
+    Words().run_from_memory()
+    assert capsys.readouterr().out == "3 7 8 9 1 1\n"
+
+
+def test_load_reads_its_file_when_the_program_runs(tmp_path):
+    out = layers.create_tensor("float32")
+    layers.load(out, str(tmp_path / "x"))
+    fluid.core.save_func(fluid.create_lod_tensor(ONES, [[2]], fluid.CPUPlace()), "x", str(tmp_path / "x"), True, False)
+    np.testing.assert_array_equal(fluid.Executor().run(fetch_list=[out])[0], ONES)

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
+from paddle.base import opening
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
@@ -33,11 +34,11 @@ def choose_mode(*arguments: Any) -> None:
     """Switch to static mode if this call belongs to a 1.x graph, whose scripts never asked for that mode."""
     if mode.is_static():
         if not mode.is_capturing():  # A captured function must give the shapes that it gives eagerly.
-            mode.enter_legacy_graph()
+            opening.enter_graph()
     elif not _eager_requests:
         tensor = next((each for each in flatten(arguments) if isinstance(each, Tensor)), None)
         if mode.in_program_guard() if tensor is None else isinstance(tensor, Variable):
-            mode.enter_legacy_graph()
+            opening.enter_graph()
 
 
 def legacy_layer(function: Function) -> Function:
@@ -46,7 +47,9 @@ def legacy_layer(function: Function) -> Function:
     @functools.wraps(function)
     def in_chosen_mode(*args: Any, **keywords: Any) -> Any:
         choose_mode(*args, *keywords.values())
-        return function(*args, **keywords)
+        if _eager_requests or mode.is_static():
+            return function(*args, **keywords)
+        return opening.compute(function, args, keywords)
 
     return cast(Function, in_chosen_mode)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle.base.opening import enter_graph
 from paddle.static import input as static_input
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 
 
 def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32", lod_level: int = 0) -> Variable:
     """Declare a variable to be fed, and switch to static mode. Feeds are checked against its shape and type."""
-    mode.enter_legacy_graph()
+    enter_graph()
     return static_input.data(name, shape, dtype, lod_level)

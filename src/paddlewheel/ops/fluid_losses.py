@@ -37,9 +37,10 @@ def smooth_l1(
     return difference, loss.reshape(len(x), -1).sum(1, keepdim=True)
 
 
-@op(legacy="rank_loss", infer=lambda label, left, right: same(left))
+@op(legacy="rank_loss", infer=lambda label, left, right: same(label))
 def rank_loss(label: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-    return functional.softplus(left - right) - label * (left - right)
+    lead = left.reshape(label.shape) - right.reshape(label.shape)
+    return functional.softplus(lead) - label * lead
 
 
 @op(legacy=Legacy("margin_rank_loss", out=["Out", "Activated"]), infer=lambda x1, *others: (same(x1), same(x1)))

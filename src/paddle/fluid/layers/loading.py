@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import Any
 
 from paddle.base import core
-from paddle.fluid.layers.tensor import assign
-from paddlewheel.values.tensor import Tensor
+from paddle.base.opening import enter_graph
+from paddlewheel.core import unique_name
+from paddlewheel.ir import Variable
+from paddlewheel.ops import basic
 
 
-def load(out: Tensor, file_path: str, load_as_fp16: bool | None = None) -> None:
-    """Give `out` the tensor in a file. The file is read now, and its values become part of the program."""
-    handle = core.LoDTensor()
-    core.load_func(file_path, -1, [], bool(load_as_fp16), handle, core.CPUPlace())
-    assign(np.array(handle), out)
+@dataclass
+class _TensorFile:
+    names: list[str]
+    path: str
+    as_fp16: bool
+
+    def __call__(self) -> dict[str, Any]:
+        handle = core.LoDTensor()
+        core.load_func(self.path, -1, [], self.as_fp16, handle, core.CPUPlace())
+        return {self.names[0]: handle}
+
+
+def load(out: Variable, file_path: str, load_as_fp16: bool | None = None) -> None:
+    """Have each run of the program give `out` the tensor in a file."""
+    program = enter_graph()
+    dtype = "float16" if load_as_fp16 else out.dtype
+    name = unique_name.generate("load")
+    loaded = program.global_block().create_var(name, shape=out.declared_shape, dtype=dtype, is_data=True)
+    program.suppliers.append(_TensorFile([name], file_path, bool(load_as_fp16)))
+    basic.assign(loaded, out=out)
