@@ -6,10 +6,10 @@ from typing import Any
 
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, tensor, with_rank
-from paddle.tensor.inplace import in_place
 from paddle.tensor import tanh, tanh_
+from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import activation, joining, nonlinear, windows
+from paddlewheel.ops import activation, nonlinear, windows
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -77,7 +77,9 @@ def selu(
 ) -> Tensor:
     """`scale · elu(x, alpha)`."""
     if scale <= 1 or alpha < 0:
-        raise InvalidArgument(f"`scale` must exceed 1 and `alpha` cannot be negative, but they are {scale} and {alpha}.")
+        raise InvalidArgument(
+            f"`scale` must exceed 1 and `alpha` cannot be negative, but they are {scale} and {alpha}."
+        )
     return nonlinear.selu(floating(x), scale=scale, alpha=alpha, name=name)
 
 
@@ -156,7 +158,9 @@ def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
     return in_place(silu)(x) if inplace else nonlinear.silu(floating(x), name=name)
 
 
-def softmax(x: Tensor, axis: int = -1, dtype: Any = None, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def softmax(
+    x: Tensor, axis: int = -1, dtype: Any = None, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """Turn scores along `axis` into probabilities, after a cast to `dtype`."""
     return activation.softmax(floating(x if dtype is None else x.astype(dtype)), axis=axis, name=name, out=out)
 
@@ -182,13 +186,13 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
 
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """The first half along `axis`, times the sigmoid of the second."""
-    value, gate = joining.split(floating(x), num=2, axis=axis)
+    value, gate = floating(x).split(2, axis)
     return value * activation.sigmoid(gate)
 
 
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """`silu(x) · y`. Without `y`, the two are the halves of the last axis of `x`."""
-    gate, value = joining.split(x, num=2, axis=-1) if y is None else (x, y)
+    gate, value = x.split(2, -1) if y is None else (x, y)
     return nonlinear.silu(gate) * value
 
 

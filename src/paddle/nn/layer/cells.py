@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle.base.param_attr import ParamAttr
 from paddle._signatures import formerly
+from paddle.base.param_attr import ParamAttr
 from paddle.nn._arguments import one_of, size_of
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import joining, matmul
+from paddlewheel.ops import matmul
 from paddlewheel.ops.activation import relu, sigmoid, tanh
 from paddlewheel.values.tensor import Tensor
 
@@ -133,7 +133,7 @@ class LSTMCell(_Cell):
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         hidden, memory = self.get_initial_states(inputs) if states is None else states
         from_input, from_state = self._projections(inputs, hidden)
-        write, keep, content, read = joining.split(from_input + from_state, num=4, axis=-1)
+        write, keep, content, read = (from_input + from_state).split(4, -1)
         memory = sigmoid(keep) * memory + sigmoid(write) * tanh(content)
         hidden = sigmoid(read) * tanh(memory)
         hidden = matmul.matmul(hidden, self.weight_ho) if self.proj_size else hidden
@@ -157,7 +157,7 @@ class GRUCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
         hidden = self.get_initial_states(inputs) if states is None else states
-        new, old = (joining.split(each, num=3, axis=-1) for each in self._projections(inputs, hidden))
+        new, old = (each.split(3, -1) for each in self._projections(inputs, hidden))
         candidate = tanh(new[2] + sigmoid(new[0] + old[0]) * old[2])
         hidden = candidate + (hidden - candidate) * sigmoid(new[1] + old[1])
         return hidden, hidden
