@@ -127,3 +127,8 @@ def test_a_schedule_advances_with_training_runs_only(graph, name):
         graph.executor.run(evaluation)
 
     assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_a_block_in_eager_mode_says_how_to_get_a_program():
+    with pytest.raises(RuntimeError, match="enable_static"), layers.While(paddle.to_tensor([True])).block():
+        pass

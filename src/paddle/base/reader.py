@@ -48,7 +48,20 @@ class _Supply:
         return dict(zip(self.names, batch, strict=True))
 
 
-class GeneratorLoader:
+class DataLoaderBase:
+    """A loader is iterated over, and so is the result of calling it."""
+
+    def __iter__(self) -> Iterator[Any]:
+        raise Unimplemented(f"{type(self).__name__} does not define `__iter__`.")
+
+    def __next__(self) -> Any:
+        raise Unimplemented("A loader is no iterator.", "Call iter() on it first.")
+
+    def __call__(self) -> Iterator[Any]:
+        return iter(self)
+
+
+class GeneratorLoader(DataLoaderBase):
     """What `DataLoader.from_generator` returns. A thread reads up to `capacity` batches ahead."""
 
     def __init__(
@@ -122,8 +135,6 @@ class GeneratorLoader:
         if not self.iterable:
             raise PreconditionNotMet("This loader feeds its program by itself.", "Call start(), or set iterable=True.")
         return self._by_place(self._batches()) if self._variables else self._batches()
-
-    __call__ = __iter__
 
     def _by_place(self, batches: Generator[list[Any]]) -> Iterator[list[Any]]:
         with contextlib.closing(batches):

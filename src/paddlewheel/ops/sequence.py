@@ -60,7 +60,7 @@ def sequence_expand(x: Ragged, y: Ragged, *, ref_level: int = -1) -> Ragged:
     return lod.take(x, repeats.owners)
 
 
-@op(legacy="sequence_expand_as", infer=lambda x, y: x.shaped((y.shape[0], *x.shape[1:])), lod="y")
+@op(legacy="sequence_expand_as", infer=some_rows, lod="y")
 def sequence_expand_as(x: torch.Tensor, y: Ragged) -> Ragged:
     spans = spans_of(y, "y")
     _require_count(len(x), spans.count, "rows in `x`")

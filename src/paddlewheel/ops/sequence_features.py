@@ -157,11 +157,12 @@ def im2sequence(
 ) -> Ragged:
     """Each image becomes the sequence of its patches. `y`, divided by `out_stride`, has the size of its real part."""
     top, left, bottom, right = paddings
-    grid = F.pad(x, (left, right, top, bottom)).unfold(2, kernels[0], strides[0]).unfold(3, kernels[1], strides[1])
-    grid = grid.permute(0, 2, 3, 1, 4, 5)
-    counts = np.tile(grid.shape[1:3], (len(x), 1))
-    if y is not None:
-        sizes = -(-lod.numbers(y).reshape(len(x), 2) // out_stride) + (top + bottom, left + right)
-        counts = np.clip((sizes - kernels) // strides + 1, 0, counts)
+    sizes = np.tile(x.shape[2:], (len(x), 1)) if y is None else -(-lod.numbers(y).reshape(-1, 2) // out_stride)
+    if len(sizes) != len(x):
+        raise InvalidArgument(f"There are {len(x)} images, but {len(sizes)} sizes for them.")
+    counts = np.maximum((sizes + np.array([top + bottom, left + right]) - kernels) // strides + 1, 0)
+    taller, wider = (sizes - x.shape[2:]).max(0, initial=0).tolist()
+    grid = F.pad(x, (left, right + wider, top, bottom + taller)).unfold(2, kernels[0], strides[0])
+    grid = grid.unfold(3, kernels[1], strides[1]).permute(0, 2, 3, 1, 4, 5)
     down, across = (np.arange(size) < count[:, None] for size, count in zip(grid.shape[1:3], counts.T, strict=True))
     return Ragged(grid[on(x, down[:, :, None] & across[:, None])].flatten(1), (offsets_of(counts.prod(1)),))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from paddle.base.checks import BOOLS, NUMBERS, TENSOR, VALUES, Rule, layer, list_of, require
-from paddle.base.legacy import choose_mode, legacy_layer, one
+from paddle.base.legacy import legacy_layer, one
 from paddle.fluid.layers.recurrent import (
     DynamicRNN,
     StaticRNN,
@@ -19,7 +18,8 @@ from paddle.fluid.layers.recurrent import (
     shrink_memory,
 )
 from paddle.static import debugging
-from paddle.static.nn import blocks, control_flow as modern
+from paddle.static.nn import control_flow as modern
+from paddle.static.nn.blocks import ConditionalBlock, Switch, While
 from paddle.tensor import array as arrays
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
@@ -28,10 +28,11 @@ from paddlewheel.ops import basic, binary, control_flow, counting, reduction, se
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "Assert", "DynamicRNN", "IfElse", "Print", "StaticRNN", "Switch", "While", "array_length", "array_read",
-    "array_to_lod_tensor", "array_write", "case", "cond", "create_array", "equal", "greater_equal", "greater_than",
-    "increment", "is_empty", "less_equal", "less_than", "lod_rank_table", "lod_tensor_to_array", "max_sequence_len",
-    "not_equal", "py_func", "reorder_lod_tensor_by_rank", "shrink_memory", "switch_case", "while_loop",
+    "Assert", "ConditionalBlock", "DynamicRNN", "IfElse", "Print", "StaticRNN", "Switch", "While", "array_length",
+    "array_read", "array_to_lod_tensor", "array_write", "case", "cond", "create_array", "equal", "greater_equal",
+    "greater_than", "increment", "is_empty", "less_equal", "less_than", "lod_rank_table", "lod_tensor_to_array",
+    "max_sequence_len", "not_equal", "py_func", "reorder_lod_tensor_by_rank", "shrink_memory", "switch_case",
+    "while_loop",
 ]  # fmt: skip
 
 Assert = legacy_layer(debugging.Assert)
@@ -135,59 +136,6 @@ def split_lod_tensor(input: Tensor, mask: Tensor, level: int = 0) -> tuple[Tenso
 def merge_lod_tensor(in_true: Tensor, in_false: Tensor, x: Tensor, mask: Tensor, level: int = 0) -> Tensor:
     """Undo the `split_lod_tensor` of `x`."""
     return sequence_loops.merge_lod_tensor(x, mask, in_true, in_false, level=level)
-
-
-class While:
-    """Repeat what is built inside `with loop.block():` while `cond` holds. The block must update `cond` in place."""
-
-    def __init__(self, cond: Tensor, is_test: bool = False, name: str | None = None) -> None:
-        choose_mode(cond)
-        self.cond_var, self.is_test = blocks.as_condition(cond, "`cond` of While"), is_test
-
-    def block(self) -> contextlib.AbstractContextManager[Any]:
-        return blocks.loop(self.cond_var, self.is_test)
-
-
-class ConditionalBlock:
-    """A block that runs if its one condition holds or, without `is_scalar_condition`, if no input is empty."""
-
-    def __init__(self, inputs: Sequence[Variable], is_scalar_condition: bool = False, name: str | None = None) -> None:
-        require(list_of(TENSOR), inputs, "inputs", "ConditionalBlock")
-        self.inputs, self.is_scalar_condition = inputs, is_scalar_condition
-
-    def block(self) -> contextlib.AbstractContextManager[Any]:
-        return blocks.branch(self.inputs, self.is_scalar_condition)
-
-
-class Switch:
-    """Inside `with Switch() as switch:`, only the first `case` whose condition holds runs, or else the `default`."""
-
-    def __init__(self, name: str | None = None) -> None:
-        self._open = False
-        self._undecided: Any = None  # Whether no case so far holds.
-
-    def __enter__(self) -> Switch:
-        self._open = True
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._open = False
-
-    def case(self, condition: Tensor) -> contextlib.AbstractContextManager[Any]:
-        if not self._open:
-            raise InvalidArgument("A case belongs inside `with Switch() as switch:`.")
-        require(BOOLS, condition, "condition", "Switch.case")
-        chosen: Any = condition
-        rest = condition.logical_not()
-        if self._undecided is not None:
-            chosen, rest = self._undecided.logical_and(chosen), self._undecided.logical_and(rest)
-        self._undecided = rest
-        return blocks.branch([chosen])
-
-    def default(self) -> contextlib.AbstractContextManager[Any]:
-        if self._undecided is None:
-            raise InvalidArgument("The default of a Switch must come after at least one case.")
-        return blocks.branch([self._undecided])
 
 
 class IfElse:

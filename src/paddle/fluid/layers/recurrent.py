@@ -19,6 +19,7 @@ from paddlewheel.ops import basic, binary, counting, fluid_layout, sequence_loop
 from paddlewheel.values.tensor import Tensor
 
 _OPTIONAL = TENSOR | Rule("None", lambda value: value is None)
+_TABLE = Rule("a rank table", lambda value: isinstance(value, Variable) and value.type is Kind.LOD_RANK_TABLE)
 _SHAPE = instance("a list or None", list, tuple, type(None))
 
 
@@ -28,31 +29,31 @@ def lod_rank_table(x: Tensor, level: int = 0) -> Tensor:
     return sequence_loops.lod_rank_table(x, level=level)
 
 
-@layer(rank_table=TENSOR)
+@layer(rank_table=_TABLE)
 def max_sequence_len(rank_table: Tensor) -> Tensor:
     """The length of the table's first sequence."""
     return sequence_loops.max_sequence_len(rank_table)
 
 
-@layer(x=TENSOR, table=TENSOR)
+@layer(x=TENSOR, table=_TABLE)
 def lod_tensor_to_array(x: Tensor, table: Tensor) -> Tensor:
     """A tensor array whose item `t` has step `t` of each sequence that is long enough, in the table's order."""
     return sequence_loops.lod_tensor_to_array(x, table)
 
 
-@layer(x=TENSOR, table=TENSOR)
+@layer(x=TENSOR, table=_TABLE)
 def array_to_lod_tensor(x: Tensor, table: Tensor) -> Tensor:
     """Undo `lod_tensor_to_array`."""
     return sequence_loops.array_to_lod_tensor(x, table)
 
 
-@layer(x=TENSOR, rank_table=TENSOR)
+@layer(x=TENSOR, rank_table=_TABLE)
 def reorder_lod_tensor_by_rank(x: Tensor, rank_table: Tensor) -> Tensor:
     """The outermost sequences of `x`, or its rows if it has no LoD, in the table's order."""
     return sequence_loops.reorder_lod_tensor_by_rank(x, rank_table)
 
 
-@layer(x=TENSOR, i=TENSOR, table=TENSOR)
+@layer(x=TENSOR, i=TENSOR, table=_TABLE)
 def shrink_memory(x: Tensor, i: Tensor, table: Tensor) -> Tensor:
     """The first items of `x`: one for each sequence of the table that is longer than `i`."""
     return sequence_loops.shrink_rnn_memory(x, i, table)

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from paddle._release import RELEASE
+from paddle.static.debugging import Assert, Print
 from paddle.static.nn import blocks
+from paddle.static.nn.blocks import ConditionalBlock, Switch, While
 from paddle.tensor.array import is_array
 from paddlewheel.core import dtypes, nests
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -19,10 +21,14 @@ from paddlewheel.ops import basic, control_flow, unary
 from paddlewheel.schema import UNKNOWN, Spec
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["case", "cond", "switch_case", "while_loop"]
+__all__ = ["Assert", "ConditionalBlock", "Print", "Switch", "While", "case", "cond", "switch_case", "while_loop"]
 
 Branch = Callable[[], Any]
 _NUMBERS = (bool, int, float, np.number, np.bool_)
+
+
+def _before_pir() -> bool:
+    return not (mode.main_program().is_pir or mode.is_capturing())
 
 
 def _as_tensor(number: Any, like: Any = None) -> Tensor:
@@ -73,9 +79,9 @@ def _selected(mask: Variable, if_true: Any, if_false: Any, label: str) -> Any:
         pair = [float(each) for each in pair]
     pair = [each if isinstance(each, Tensor) else _as_tensor(each, like) for each in pair]
     chosen = control_flow.select_input(pair, mask)
-    if pair[0].dtype is pair[1].dtype or is_array(chosen):
+    if pair[0].dtype is pair[1].dtype or is_array(chosen) or _before_pir():
         return chosen
-    # Only the branch that ran has a value, so the cast has to follow the choice.
+    # Since PIR a result has one type. Only the branch that ran has a value, so the cast follows the choice.
     return basic.cast(chosen, dtype=dtypes.promote(pair[0].dtype, pair[1].dtype), source=chosen.dtype)
 
 
@@ -211,7 +217,7 @@ def _carry_over(carried: list[Any], results: list[Any]) -> None:
 
 def _write_back(given: list[Any], carried: list[Any]) -> None:
     """Before PIR a loop changes the variables that it is given, and scripts read their last values from them."""
-    if mode.main_program().is_pir or mode.is_capturing():
+    if not _before_pir():
         return
     for old, new in zip(given, carried, strict=True):
         temporary = isinstance(old, Variable) and not (old.persistable or old.is_data)
