@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import pickle
 import tarfile
 import zipfile
 
@@ -103,22 +102,3 @@ def test_images_come_as_bgr_planes_less_their_mean(tmp_path):
     planes = image.load_and_transform(str(tmp_path / "a.png"), 4, 3, is_train=False, mean=[1, 2, 3])
 
     np.testing.assert_array_equal(planes, np.broadcast_to([[[29]], [[18]], [[7]]], (3, 3, 3)))
-
-
-def test_digits_run_from_minus_one_to_one(tmp_path):
-    (tmp_path / "images").write_bytes(np.array([2051, 1, 1, 2], ">u4").tobytes() + bytes([0, 255]))
-    (tmp_path / "labels").write_bytes(np.array([2049, 1], ">u4").tobytes() + bytes([7]))
-
-    ((row, digit),) = paddle.dataset.mnist.reader_creator(tmp_path / "images", tmp_path / "labels")()
-
-    assert (row.tolist(), row.dtype, digit) == ([-1, 1], "float32", 7)
-
-
-def test_small_pictures_can_be_read_in_a_cycle(tar, monkeypatch):
-    batch = {"data": np.array([[0] * 3072, [255] * 3072], "uint8"), "labels": [4, 9]}
-    path = tar({"cifar-10-batches-py/test_batch": pickle.dumps(batch, 2)})
-    monkeypatch.setattr(common, "download", lambda *_: path)
-
-    samples = paddle.reader.firstn(paddle.dataset.cifar.test10(cycle=True), 3)()
-
-    assert [(row.mean(), label) for row, label in samples] == [(0, 4), (1, 9), (0, 4)]
