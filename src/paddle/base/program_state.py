@@ -72,14 +72,17 @@ def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | 
     """Set variables by name. An entry that fits no variable is skipped with a warning."""
     if not isinstance(state_dict, dict):
         raise WrongType(f"`state_dict` must be a dict, but got {type(state_dict).__name__}.")
-    chosen, variables = _scope(scope), {variable.name: variable for variable in self.list_vars()}
+    chosen, variables = (
+        _scope(scope),
+        {variable.name: variable for variable in self.list_vars() if variable.persistable},
+    )
     entries = dict(state_dict)
     internal_names = entries.pop("StructuredToParameterName@@", {})
     for key, value in entries.items():
         name = internal_names.get(key, key)
         try:
             if name not in variables:
-                raise NotFound("The program has no variable of that name.")
+                raise NotFound("The program has no persistable variable of that name.")
             (chosen.find_var(name) or chosen.var(name)).get_tensor().set(_as_array(variables[name], value))
         except (InvalidArgument, WrongType) as error:
             warnings.warn(f"Skipped {key!r}. {error}", stacklevel=2)

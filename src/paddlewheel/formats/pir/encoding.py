@@ -50,10 +50,8 @@ def read_type(type_: Json) -> Any:
 def write_type(spec: Spec | list[Spec]) -> Json:
     if isinstance(spec, list):
         return {"#": "0.t_vec", "D": [write_type(each) for each in spec]}
-    if spec.dtype not in _ELEMENT_NAMES or spec.lod_level or spec.kind not in (Kind.LOD_TENSOR, Kind.LOD_TENSOR_ARRAY):
-        raise Unimplemented(
-            f"PIR has no type for a {spec.dtype.label} {spec.kind.name} with {spec.lod_level} LoD levels"
-        )
+    if spec.dtype not in _ELEMENT_NAMES or spec.kind not in (Kind.LOD_TENSOR, Kind.LOD_TENSOR_ARRAY):
+        raise Unimplemented(f"PIR has no type for a {spec.dtype.label} {spec.kind.name}")
     data = [{"#": _ELEMENT_NAMES[spec.dtype]}, [int(size) for size in spec.shape], "NCHW"]
     if spec.kind is Kind.LOD_TENSOR_ARRAY:
         return {"#": "1.t_dense_tensor_array", "D": data}

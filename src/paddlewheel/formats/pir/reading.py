@@ -27,7 +27,7 @@ from paddlewheel.schema.spelling import VarRef
 
 _ANNOTATIONS = ("struct_name", "op_callstack", "op_role", "chunk_id", "origin_id", "op_namescope", "op_dist_attr",
                 "sym_shape_str", "is_inplace", "stop_gradient", "persistable", "place")  # fmt: skip
-_IMPLIED = {"tril": {"lower": True}, "triu": {"lower": False}}
+_IMPLIED = {"tril": {"lower": True}, "triu": {"lower": False}, "round": {"half_to_even": True}}
 # These end in an underscore for the sake of running statistics and the like. Their first result is a new tensor.
 _NOT_IN_PLACE = ("batch_norm_", "sync_batch_norm_", "rnn_")
 
@@ -165,6 +165,8 @@ class _Reader(Builder):
                 attrs[slot.legacy] = self._as_attribute(operand, many=len(slot.type) == 2)
             elif isinstance(slot, str) and slot != "-":
                 inputs[slot.rstrip("*")] = operand
+        if row.name in ("arange", "divide"):  # These compute in the type of their result.
+            inputs = {slot: self.cast(each, specs[0].dtype) for slot, each in inputs.items()}
         _adjust(row, inputs, attrs)
         outputs = {
             slot.rstrip("*"): self._fresh(row.name, spec) for slot, spec in zip(row.results, specs, strict=False)
@@ -185,7 +187,8 @@ class _Reader(Builder):
     def _conformed(self, result: Variable, spec: Spec | None) -> Variable:
         """`result` with the declared type. The two generations differ over integer widths and 0-d results."""
         if spec is not None and spec.kind is Kind.LOD_TENSOR:
-            result = self.cast(result, spec.dtype)
+            if spec.dtype.is_integer and result.dtype.is_integer:  # Other declared types are sometimes just wrong.
+                result = self.cast(result, spec.dtype)
             if {result.declared_shape, spec.shape} == {(), (1,)}:
                 result = self.call("reshape2", result, shape=list(spec.shape))
             if result.ndim == spec.ndim:
@@ -314,6 +317,9 @@ def _adjust(row: Row, inputs: dict[str, Any], attrs: dict[str, Any]) -> None:
         attrs["out_dtype"] = dtypes.int64.value
     if row.name == "full" and not isinstance(attrs["value"], complex) and attrs["dtype"] != dtypes.float32.value:
         attrs["value"] = _as_stored(attrs["value"], dtypes.as_dtype(attrs["dtype"]))
+    if row.name == "strided_slice" and isinstance(attrs["ends"], list) and isinstance(attrs["strides"], list):
+        pairs = zip(attrs["ends"], attrs["strides"], strict=True)
+        attrs["ends"] = [2**31 - 1 if end == -1 and isinstance(step, int) and step < 0 else end for end, step in pairs]
     if row.legacy == "set_value":
         attrs["dtype"] = inputs["Input"].dtype.value
 

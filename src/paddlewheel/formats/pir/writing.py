@@ -29,7 +29,7 @@ from paddlewheel.schema.spelling import VarRef
 
 # Legacy attributes that change only gradients or speed, or that only repeat what the operands say.
 _HARMLESS = {"is_test", "use_cudnn", "use_mkldnn", "force_cpu", "in_dtype", "str_value", "is_sparse", "is_distributed",
-             "remote_prefetch", "infer_flags", "numeric_stable_mode", "inclusive"}  # fmt: skip
+             "remote_prefetch", "infer_flags", "numeric_stable_mode", "inclusive", "shared"}  # fmt: skip
 _SPARE_TYPES = {
     ("dropout", "Mask"): dtypes.uint8,
     ("rnn", "DropoutState"): dtypes.uint8,
@@ -100,6 +100,8 @@ class _Writer:
             })  # fmt: skip
         for name in export.marked_names(program, "feed"):
             spec = top.var(name).spec
+            if spec.lod_level:
+                raise Unimplemented(f"the input {name!r} has a LoD, which PIR's inputs cannot have")
             attrs = {"name": ("s", name), "shape": ("intarray", spec.shape), "dtype": ("t", spec.dtype),
                      "place": ("p", False)}  # fmt: skip
             self.scope[name] = self.emit("1.data", [], [spec], attrs)[0]
@@ -191,6 +193,8 @@ class _Writer:
     def _by_row(self, operation: Operation) -> None:
         block = operation.block
         call, inputs, values = table.resolved(operation)
+        if operation.type == "deformable_conv_v1":  # PIR's one op is modulated whenever it has a mask.
+            values["modulated"] = True
         fitting = (each for each in (call.spelling, *call.op.spellings) if each.type in BY_LEGACY and each.fits(values))
         if (spelling := next(fitting, None)) is None:
             raise Unimplemented(f"{operation.describe()} has no PIR form")
@@ -246,6 +250,8 @@ class _Writer:
         if value is REQUIRED:
             raise Unimplemented(f"pd_op.{row.name} needs a `{slot.legacy}`")
         value = float(value) if isinstance(value, str) else value
+        if result.dtype.is_integer:  # Paddle converts the double to that type, and 2**63 would overflow.
+            value = min(value, 2**63 - 1024)
         wide = slot.type == "d" or result.dtype is not dtypes.float32
         dtype = {"i": dtypes.int32, "l": dtypes.int64}.get(slot.type, dtypes.float64 if wide else dtypes.float32)
         return self.full(value, Spec((1,), dtype), on_host=True)
@@ -293,6 +299,12 @@ def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any
         return ROWS["full_with_tensor" if any(map(_is_tensor, attrs.values())) else "full"]
     if type_ == "assign_value":
         attrs["values"] = attrs.pop(next(key for key in attrs if key.endswith("values")))
+    if type_ == "round" and not attrs.pop("half_to_even", False):
+        raise Unimplemented("PIR's `round` takes halves to the even number, and this one away from zero")
+    if type_ == "strided_slice" and not any(_is_tensor(attrs[key]) for key in ("ends", "strides")):
+        # Going backwards, an end of -1 lies before the first element in the legacy op, and is the last one in PIR.
+        pairs = zip(attrs["ends"], attrs["strides"], strict=True)
+        attrs["ends"] = [-(2**31) if end == -1 and stride < 0 else end for end, stride in pairs]
     if type_ == "range":
         attrs["dtype"] = result.dtype
     if type_ == "tril_triu":
@@ -303,7 +315,8 @@ def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any
         for key in ("dtype", "values", "shape")[: 3 if "ValueTensor" in slots else 1]:
             attrs.pop(key, None)
         return ROWS["set_value_with_tensor" if "ValueTensor" in slots else "set_value"]
-    if type_ == "repeat_interleave" and _is_tensor(attrs.get("Repeats")):
+    if type_ == "repeat_interleave" and "RepeatsTensor" in slots:
+        attrs.pop("Repeats", None)
         return ROWS["repeat_interleave_with_tensor_index"]
     if type_ == "elementwise_div" and not result.dtype.is_inexact:
         return ROWS["trunc_divide"]
