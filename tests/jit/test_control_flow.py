@@ -74,7 +74,8 @@ def popping(x):
     seen = [x[0]]
     for row in x:
         seen.append(row + 1)
-    return seen.pop() + seen.pop(0), paddle.concat([x[0], x[-1]]) * len(seen)
+    ends = paddle.concat(seen[-3:])
+    return seen.pop() + seen.pop(0), ends * len(seen)
 
 
 def growing(x):

@@ -10,12 +10,14 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.scalars import as_tensor, declare, is_numeric, spec_of, store
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.ir import Variable
 from paddlewheel.ops import control_flow
 from paddlewheel.schema import UNKNOWN, Spec
+from paddlewheel.values.tensor import Tensor
 
 _INDEX = Spec((1,), dtypes.int64)
 
@@ -90,6 +92,8 @@ def position(items: Sequence[Any], index: Any) -> Any:
     """An index that may count from the end, as one that does not."""
     if isinstance(index, int):
         return index if index >= 0 else length(items) + index
+    if not isinstance(index, Tensor):
+        raise CaptureError(f"A list whose length depends on a tensor takes a number here, but got {index!r}.")
     index = as_tensor(index, _INDEX)
     return index + (index < 0).astype("int64") * length(items)
 

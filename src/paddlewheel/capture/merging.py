@@ -25,7 +25,7 @@ class Mismatch(CaptureError):
 
 def _shown(value: Any) -> str:
     if isinstance(value, Tensor):
-        return f"a {value.dtype.label} tensor of shape {list(value.shape)}"
+        return f"a tensor of {value.dtype.label} and shape {list(value.shape)}"
     if isinstance(value, list | tuple | dict):
         return f"a {type(value).__name__} of {len(value)} items"
     return repr(value)[:60]

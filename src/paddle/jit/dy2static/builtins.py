@@ -49,12 +49,22 @@ class Indexed:
         self.items = items
 
     def _is_plain(self, key: Any) -> bool:
-        if lists.is_dynamic(self.items) and isinstance(key, slice):
-            raise CaptureError("A list whose length depends on a tensor cannot be sliced.")
-        return not isinstance(key, Variable) and not lists.is_dynamic(self.items)
+        parts = (key.start, key.stop, key.step) if isinstance(key, slice) else (key,)
+        return not any(isinstance(each, Variable) for each in parts) and not lists.is_dynamic(self.items)
 
     def __getitem__(self, key: Any) -> Any:
-        return self.items[key] if self._is_plain(key) else lists.read(self.items, key)
+        if self._is_plain(key):
+            return self.items[key]
+        if not isinstance(key, slice):
+            return lists.read(self.items, key)
+        if key.step is not None:
+            raise CaptureError("A list whose length or slice depends on a tensor cannot be sliced with a step.")
+        count = lists.length(self.items)
+        start, stop = (
+            default if bound is None else paddle.clip(as_tensor(lists.position(self.items, bound)), 0, count)
+            for bound, default in ((key.start, 0), (key.stop, count))
+        )
+        return _picked(self.items, loops.counted_range(start, stop))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._is_plain(key):
@@ -74,12 +84,17 @@ class Indexed:
 def pop(items: list[Any], index: Any = -1) -> Any:
     if not isinstance(index, Tensor) and (not lists.is_dynamic(items) or -len(items) < index < 0):
         return items.pop(index)
-    place, every = lists.position(items, index), loops.counted([lists.Head(lists.as_array(items))])
-    kept: list[Any] = []
-    for turn in loops.iterate(loops.counted_range(every.length - 1), lambda: True, kept, ()):
-        kept.append(every.item(turn + as_tensor(turn >= place).astype("int64")))
-    items[:] = kept
-    return every.item(place)
+    place, taken = lists.position(items, index), lists.read(items, index)
+    others = loops.Counted(lists.length(items) - 1, lambda turn: turn + as_tensor(turn >= place).astype("int64"))
+    items[:] = _picked(items, others)
+    return taken
+
+
+def _picked(items: Any, places: loops.Counted) -> list[Any]:
+    whole, kept = [lists.Head(lists.as_array(items))], list[Any]()
+    for place in loops.iterate(places, lambda: True, kept, ()):
+        kept.append(lists.read(whole, place))
+    return kept
 
 
 def _length(value: Any) -> Any:
