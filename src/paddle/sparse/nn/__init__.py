@@ -1,0 +1,4 @@
+"""Layers for sparse tensors, whose channels come last and are dense."""
+
+from paddle.sparse.nn import functional
+from paddle.sparse.nn.layer import *

@@ -1,0 +1,37 @@
+"""The methods whose functions live in namespaces that are imported only when they are first used."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from paddlewheel.values.tensor import Tensor
+
+
+def to_sparse_coo(x: Tensor, sparse_dim: int) -> Any:
+    """A sparse tensor of the blocks, along the first `sparse_dim` axes, that are not all zero."""
+    return importlib.import_module("paddle.sparse.creation").from_dense(x, sparse_dim)
+
+
+def to_sparse_csr(x: Tensor) -> Any:
+    """The matrix, or the batch of them, in compressed rows."""
+    return to_sparse_coo(x, x.ndim).to_sparse_csr()
+
+
+def to_dense(x: Tensor) -> Tensor:
+    """A dense tensor is its own dense form."""
+    return x
+
+
+def stft(x: Tensor, *args: Any, **keywords: Any) -> Any:
+    """See `paddle.signal.stft`."""
+    return importlib.import_module("paddle.signal").stft(x, *args, **keywords)
+
+
+def istft(x: Tensor, *args: Any, **keywords: Any) -> Any:
+    """See `paddle.signal.istft`."""
+    return importlib.import_module("paddle.signal").istft(x, *args, **keywords)
+
+
+for _method in (to_sparse_coo, to_sparse_csr, to_dense, stft, istft):
+    setattr(Tensor, _method.__name__, _method)
