@@ -128,7 +128,7 @@ def multi_box_head(d):
 
 
 def by_level(d):
-    levels, restore = L.distribute_fpn_proposals(d.boxes(12, size=500, lod=[[5, 7]]), 2, 4, 3, 110)
+    levels, restore = L.distribute_fpn_proposals(d.boxes(12, size=500, lod=[[5, 7]]), 2, 3, 3, 170)
     return [*levels, restore]
 
 

@@ -12,7 +12,6 @@ import paddle
 from paddle.tensor._operands import cast
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
-from paddlewheel.ops.unary import largest
 from paddlewheel.values.tensor import Tensor
 
 Shape = Sequence[int]
@@ -45,7 +44,7 @@ def repeated(shape: Shape, x: Tensor) -> Tensor:
 
 def open_uniform(shape: Shape, like: Tensor) -> Tensor:
     """Uniform numbers that are neither 0 nor 1, so that their logarithms are finite."""
-    return paddle.rand(sample_shape(shape, like), like.dtype).clip(1 / largest(like.dtype))
+    return paddle.rand(sample_shape(shape, like), like.dtype).clip(paddle.finfo(like.dtype).tiny)
 
 
 def inside_unit(probs: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from paddle.fluid import layers, metrics
 from paddlewheel.core import unique_name
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["ChunkEvaluator", "EditDistance"]
+__all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
 
 
 class Evaluator:
@@ -80,3 +80,39 @@ class EditDistance(Evaluator):
     def eval(self, executor: Any, eval_program: Any = None) -> tuple[Any, Any]:
         distance, count, wrong = (each.astype("float32") for each in self._totals())
         return distance / count, wrong / count
+
+
+class DetectionMAP(Evaluator):
+    """Mean average precision of detections, for the batch and since the last `reset`."""
+
+    def __init__(
+        self,
+        input: Tensor,
+        gt_label: Tensor,
+        gt_box: Tensor,
+        gt_difficult: Tensor | None = None,
+        class_num: int | None = None,
+        background_label: int = 0,
+        overlap_threshold: float = 0.5,
+        evaluate_difficult: bool = True,
+        ap_version: str = "integral",
+    ) -> None:
+        super().__init__("map_eval")
+        label = layers.concat([each.astype(gt_box.dtype) for each in (gt_label, gt_difficult, gt_box) if each is not None], 1)
+        self.has_state, *kept = (
+            new_state(f"{self._name}_{part}", shape, dtype, Constant(0))
+            for part, shape, dtype in (
+                ("has_state", [1], "int32"),
+                ("pos_count", [1, 1], "int32"),
+                ("true_pos", [1, 2], "float32"),
+                ("false_pos", [1, 2], "float32"),
+            )
+        )
+        settings = input, label, class_num, background_label, overlap_threshold, evaluate_difficult
+        self.cur_map = layers.detection_map(*settings, ap_version=ap_version)
+        self.accum_map = layers.detection_map(*settings, self.has_state, kept, kept, ap_version)
+        layers.fill_constant([1], "int32", 1, out=self.has_state)
+        self.states = [self.has_state]
+
+    def get_map_var(self) -> tuple[Tensor, Tensor]:
+        return self.cur_map, self.accum_map

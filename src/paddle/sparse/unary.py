@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
-from paddle.sparse.creation import SparseTensor, from_dense, unravel
+from paddle.sparse.creation import SparseTensor, unravel
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ops.rules import as_axis

@@ -23,6 +23,11 @@ Axis: TypeAlias = "int | Sequence[int] | Tensor | None"
 NUMBERS = (bool, int, float, complex)
 
 
+def ends_with_name(*args: Any) -> bool:
+    """Whether a call is in the order of 2.6, when the name stood where newer parameters stand now."""
+    return isinstance(args[-1], str)
+
+
 def tensor_argument(x: Any, name: str = "x") -> Tensor:
     if isinstance(x, Tensor):
         return x

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle.tensor._operands import tensor_argument
 from paddlewheel.dispatch import in_place as engine, mode
 from paddlewheel.ir import Variable
@@ -14,10 +17,17 @@ from paddlewheel.values.tensor import Tensor
 
 
 def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool = False) -> Tensor:
-    """Make `compute(x)` the content of `x`. In a program, later uses of the variable see the new value."""
-    if isinstance(tensor_argument(x), Variable) or mode.is_static():
+    """Make `compute(x)` the content of `x`. In a program, later uses of the variable see the new value.
+
+    Up to release 2.6, a program that is built by hand gets a new variable instead.
+    """
+    if not isinstance(tensor_argument(x), Variable) and not mode.is_static():
+        return engine.update(x, compute, name, reshapes)
+    if RELEASE.is_3 or mode.is_capturing():
         return basic.assign(compute(x), out=x)
-    return engine.update(x, compute, name, reshapes)
+    plain = name.removesuffix("_")
+    warnings.warn(f"In static graph mode, {name}() is the same as {plain}() and does not perform inplace operation.", stacklevel=2)
+    return compute(x)
 
 
 def in_place(function: Callable[..., Tensor], reshapes: bool = False) -> Callable[..., Tensor]:
@@ -26,7 +36,7 @@ def in_place(function: Callable[..., Tensor], reshapes: bool = False) -> Callabl
 
     @functools.wraps(function)
     def variant(*args: Any, **keywords: Any) -> Tensor:
-        x, *rest = args or [keywords.pop(function.__code__.co_varnames[0], None)]
+        x, *rest = args or [keywords.pop(inspect.unwrap(function).__code__.co_varnames[0], None)]
         return update(x, lambda x: function(x, *rest, **keywords), name, reshapes)
 
     variant.__name__ = variant.__qualname__ = name

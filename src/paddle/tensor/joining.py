@@ -13,7 +13,6 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops import counting, joining, shaping, slicing
-
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

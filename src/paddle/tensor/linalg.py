@@ -7,7 +7,8 @@ from typing import Any
 
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
-from paddle.tensor._operands import constant, inexact, tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import constant, ends_with_name, inexact, tensor_argument
 from paddle.tensor.norms import *  # noqa: F403
 from paddle.tensor.products import *  # noqa: F403
 from paddle.tensor.products import matrix_transpose
@@ -61,6 +62,7 @@ def matrix_exp(x: Tensor, name: str | None = None) -> Tensor:
     return linalg.matrix_exp(x, name=name)
 
 
+@formerly("x tol hermitian name", ends_with_name)
 def matrix_rank(
     x: Tensor,
     tol: float | Tensor | None = None,
@@ -100,6 +102,7 @@ def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) ->
     return inverse(_adjoint(x) @ x if upper else x @ _adjoint(x), name)
 
 
+@formerly("x y name", ends_with_name)
 def solve(x: Tensor, y: Tensor, left: bool = True, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The `z` for which `x @ z` is `y`, or without `left`, for which `z @ x` is."""
     if left:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle._release import scalar
+from paddle._signatures import formerly
 from paddle.tensor._operands import Operand, pair
-from paddle.tensor.inplace import in_place
+from paddle.tensor.inplace import in_place, update
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.ops import binary, reduction, unary
 from paddlewheel.values.tensor import Tensor
@@ -22,21 +23,29 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _comparison(op: CallableOp, symbol: str) -> Callable[..., Tensor]:
+def _of_pairs(op: CallableOp, doc: str) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out)
 
     function.__name__ = function.__qualname__ = op.name
-    function.__doc__ = f"Whether `x {symbol} y`, for each pair of elements."
+    function.__doc__ = doc
     return function
 
 
+def _comparison(op: CallableOp, symbol: str) -> Callable[..., Tensor]:
+    return _of_pairs(op, f"Whether `x {symbol} y`, for each pair of elements.")
+
+
 def _connective(op: CallableOp) -> Callable[..., Tensor]:
+    return _of_pairs(op, f"The {op.name.replace('_', ' ')} of each pair of elements.")
+
+
+def _out_before_name(op: CallableOp) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out)
 
     function.__name__ = function.__qualname__ = op.name
-    function.__doc__ = f"The {op.name.replace('_', ' ')} of each pair of elements."
+    function.__doc__ = _connective(op).__doc__
     return function
 
 
@@ -46,11 +55,14 @@ less_than = less = lt = _comparison(binary.less_than, "<")
 less_equal = le = _comparison(binary.less_equal, "<=")
 greater_than = greater = gt = _comparison(binary.greater_than, ">")
 greater_equal = ge = _comparison(binary.greater_equal, ">=")
-logical_and, logical_or, logical_xor = map(_connective, (binary.logical_and, binary.logical_or, binary.logical_xor))
-bitwise_and, bitwise_or, bitwise_xor = map(_connective, (binary.bitwise_and, binary.bitwise_or, binary.bitwise_xor))
+_LOGICAL = binary.logical_and, binary.logical_or, binary.logical_xor
+_BITWISE = binary.bitwise_and, binary.bitwise_or, binary.bitwise_xor
+logical_and, logical_or, logical_xor = map(formerly("x y out name"), map(_connective, _LOGICAL))
+bitwise_and, bitwise_or, bitwise_xor = map(_out_before_name, _BITWISE)
 
 
-def logical_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+@formerly("x out name")
+def logical_not(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is zero."""
     return unary.logical_not(x, name=name, out=out)
 
@@ -89,10 +101,19 @@ def is_tensor(x: Any) -> bool:
     return isinstance(x, Tensor)
 
 
-bitwise_invert = bitwise_not
-bitwise_not_ = bitwise_invert_ = in_place(bitwise_not)
+def logical_not_(x: Tensor, name: str | None = None) -> Tensor:
+    """`logical_not`, with the result written into `x`, which is returned."""
+    return update(x, lambda x: logical_not(x, name=name), "logical_not_")
+
+
+def bitwise_not_(x: Tensor, name: str | None = None) -> Tensor:
+    """`bitwise_not`, with the result written into `x`, which is returned."""
+    return update(x, lambda x: bitwise_not(x, name=name), "bitwise_not_")
+
+
+bitwise_invert, bitwise_invert_ = bitwise_not, bitwise_not_
 less_than_ = less_ = in_place(less_than)
 equal_, not_equal_, less_equal_ = map(in_place, (equal, not_equal, less_equal))
 greater_than_, greater_equal_ = map(in_place, (greater_than, greater_equal))
-logical_and_, logical_or_, logical_xor_, logical_not_ = map(in_place, (logical_and, logical_or, logical_xor, logical_not))
-bitwise_and_, bitwise_or_, bitwise_xor_ = map(in_place, (bitwise_and, bitwise_or, bitwise_xor))
+logical_and_, logical_or_, logical_xor_ = map(in_place, map(_connective, _LOGICAL))
+bitwise_and_, bitwise_or_, bitwise_xor_ = map(in_place, map(_connective, _BITWISE))

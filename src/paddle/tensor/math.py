@@ -10,21 +10,29 @@ from paddle._release import RELEASE
 from paddle.tensor._operands import Operand, cast, constant, inexact, tensor_argument
 from paddle.tensor.array import increment as increment
 from paddle.tensor.cumulative import *  # noqa: F403
-from paddle.tensor.products import addmm as addmm, inner as inner, kron as kron, mm as mm, outer as outer, trace as trace
 from paddle.tensor.elementwise import *  # noqa: F403
-from paddle.tensor.inplace import in_place, update
+from paddle.tensor.inplace import in_place
 from paddle.tensor.ops import *  # noqa: F403
+from paddle.tensor.products import (
+    addmm as addmm,
+    inner as inner,
+    kron as kron,
+    mm as mm,
+    outer as outer,
+    trace as trace,
+)
 from paddle.tensor.reduction import *  # noqa: F403
 from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.ops import basic, binary, rules, unary
+from paddlewheel.ops import activation, basic, binary, rules, unary
 from paddlewheel.schema import registry, spec
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "add_n", "broadcast_shape", "broadcast_shapes", "clamp", "clamp_", "clip", "clip_", "deg2rad", "frexp",
     "isneginf", "isposinf", "isreal", "lerp", "lerp_", "logit", "logit_", "multigammaln", "multigammaln_",
-    "nan_to_num", "nan_to_num_", "polygamma", "polygamma_", "rad2deg", "scale", "scale_", "stanh",
+    "nan_to_num", "nan_to_num_", "polygamma", "polygamma_", "rad2deg", "scale", "scale_", "softmax", "stanh",
 ]  # fmt: skip
 
 
@@ -38,8 +46,8 @@ def scale(
 ) -> Tensor:
     """`scale * x + bias`, or `scale * (x + bias)`, in the type of `x`. `act` names an activation to apply then."""
     out = basic.scale(x, scale=scale, bias=bias, bias_after_scale=bias_after_scale, name=name)
-    activation: Any = act and registry.lookup(act)[0]
-    return activation(out) if activation else out
+    then: Any = act and registry.lookup(act)[0]
+    return then(out) if then else out
 
 
 def clip(
@@ -116,7 +124,7 @@ def nan_to_num(
     """Replace NaN and the infinities, the latter by default with the extremes of the type."""
     if not tensor_argument(x).dtype.is_inexact:
         return basic.assign(x, name=name)
-    largest = unary.largest(x.dtype)
+    largest = unary.float_limits(x.dtype).max
     kept = unary.isnan(x).where(nan, x)
     kept = (x == math.inf).where(largest if posinf is None else posinf, kept)
     return (x == -math.inf).where(-largest if neginf is None else neginf, kept, name)
@@ -144,6 +152,11 @@ def frexp(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
     if not tensor_argument(x).dtype.is_floating_point:
         raise WrongType(f"`x` must hold floating-point numbers, but its type is {x.dtype.label}.")
     return unary.frexp(x, name=name)
+
+
+def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Softmax in PyTorch's spelling. The axis is by default 0 if there are 0, 1 or 3 axes, and otherwise 1."""
+    return activation.softmax(cast(input, dtype), axis=int(input.ndim not in (0, 1, 3)) if dim is None else dim, out=out)
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:

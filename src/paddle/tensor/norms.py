@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
-from paddle.tensor._operands import Axis, cast, inexact, pair, tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, pair, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
@@ -62,6 +63,7 @@ def matrix_norm(
     return scalar((reduction.amax if p > 0 else reduction.amin)(sums, axis=axes, keepdim=keepdim, name=name))
 
 
+@formerly("x p axis keepdim name", ends_with_name)
 def norm(
     x: Tensor,
     p: float | str | None = None,
@@ -75,8 +77,6 @@ def norm(
 
     Up to release 2.6, a number as `p` always means `vector_norm`.
     """
-    if isinstance(out, str):  # Up to 2.6 the name stood here.
-        out, name = None, out
     x, axes = cast(tensor_argument(x), dtype), _axes(axis)
     if p is None or p == "fro":
         return vector_norm(x, 2, axes, keepdim, name, out=out)

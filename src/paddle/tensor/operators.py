@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._release import RELEASE
 from paddle.tensor import ops
 from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
 from paddlewheel.dispatch import CallableOp, mode
@@ -49,8 +50,24 @@ def _direct(op: CallableOp, general: Operator) -> Operator:
     return operator
 
 
+def _keeps_integers(x: Tensor) -> bool:
+    """In 1.x, `/` of integers gave an integer."""
+    return RELEASE.starts_static or (RELEASE.is_3 and isinstance(x, Variable) and x.block.program.is_legacy)
+
+
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    return arithmetic.divide(x, y) if x.dtype.is_inexact else arithmetic.divide(inexact(x), inexact(y))
+    if x.dtype.is_inexact or _keeps_integers(x):
+        return arithmetic.divide(x, y)
+    return arithmetic.divide(inexact(x), inexact(y))
+
+
+_divide_exactly = _general(_divide)
+_divide_by_scaling = _general(_divide, False, lambda y: (1 / y, 0) if y else None)
+
+
+def _divide_in_program(x: Tensor, y: Any) -> Any:
+    """Programs multiply by the reciprocal of a number, which would make 21 / 7 differ from 3 for integers."""
+    return _divide_by_scaling(x, y) if x.dtype.is_inexact else _divide_exactly(x, y)
 
 
 _raise_to_tensor = _general(binary.elementwise_pow)
@@ -104,7 +121,7 @@ def attach() -> None:
         "invert": lambda x: unary.bitwise_not(x),
         "pow": _power,
         "rpow": _general(binary.elementwise_pow, True),
-        "truediv": _general(_divide),
+        "truediv": _divide_exactly,
         "rtruediv": _general(_divide, True),
     }
     direct = {}
@@ -116,7 +133,7 @@ def attach() -> None:
         direct[name] = _direct(op, general[name])
     for name, operator in general.items():
         setattr(Tensor, f"__{name}__", direct.get(name, operator))
-    general["truediv"] = _general(_divide, False, lambda y: (1 / y, 0) if y else None)
+    general["truediv"] = _divide_in_program
     for name, operator in general.items():
         setattr(Variable, f"__{name}__", _named_tmp(operator))
     for owner in (Tensor, Variable):

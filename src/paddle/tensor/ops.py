@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from paddle._release import RELEASE
-from paddle.tensor._operands import tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import ends_with_name, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
@@ -14,13 +15,93 @@ from paddlewheel.ops import activation, arithmetic, basic, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "abs", "abs_", "acos", "acos_", "acosh", "acosh_", "angle", "asin", "asin_", "asinh", "asinh_", "atan", "atan_",
-    "atanh", "atanh_", "ceil", "ceil_", "conj", "cos", "cos_", "cosh", "cosh_", "digamma", "digamma_", "erf", "erf_",
-    "erfinv", "erfinv_", "exp", "exp_", "expm1", "expm1_", "floor", "floor_", "frac", "frac_", "gammaln", "gammaln_",
-    "i0", "i0_", "i0e", "i1", "i1e", "isfinite", "isinf", "isnan", "lgamma", "lgamma_", "log", "log10", "log10_",
-    "log1p", "log1p_", "log2", "log2_", "log_", "neg", "neg_", "negative", "positive", "reciprocal", "reciprocal_",
-    "round", "round_", "rsqrt", "rsqrt_", "sgn", "sigmoid", "sigmoid_", "sign", "signbit", "sin", "sin_", "sinc",
-    "sinc_", "sinh", "sinh_", "sqrt", "sqrt_", "square", "square_", "tan", "tan_", "tanh", "tanh_", "trunc", "trunc_",
+    "abs",
+    "abs_",
+    "acos",
+    "acos_",
+    "acosh",
+    "acosh_",
+    "angle",
+    "asin",
+    "asin_",
+    "asinh",
+    "asinh_",
+    "atan",
+    "atan_",
+    "atanh",
+    "atanh_",
+    "ceil",
+    "ceil_",
+    "conj",
+    "cos",
+    "cos_",
+    "cosh",
+    "cosh_",
+    "digamma",
+    "digamma_",
+    "erf",
+    "erf_",
+    "erfinv",
+    "erfinv_",
+    "exp",
+    "exp_",
+    "expm1",
+    "expm1_",
+    "floor",
+    "floor_",
+    "frac",
+    "frac_",
+    "gammaln",
+    "gammaln_",
+    "i0",
+    "i0_",
+    "i0e",
+    "i1",
+    "i1e",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "lgamma",
+    "lgamma_",
+    "log",
+    "log1p",
+    "log1p_",
+    "log2",
+    "log2_",
+    "log10",
+    "log10_",
+    "log_",
+    "neg",
+    "neg_",
+    "negative",
+    "positive",
+    "reciprocal",
+    "reciprocal_",
+    "round",
+    "round_",
+    "rsqrt",
+    "rsqrt_",
+    "sgn",
+    "sigmoid",
+    "sigmoid_",
+    "sign",
+    "signbit",
+    "sin",
+    "sin_",
+    "sinc",
+    "sinc_",
+    "sinh",
+    "sinh_",
+    "sqrt",
+    "sqrt_",
+    "square",
+    "square_",
+    "tan",
+    "tan_",
+    "tanh",
+    "tanh_",
+    "trunc",
+    "trunc_",
 ]  # fmt: skip
 
 
@@ -79,10 +160,9 @@ gammaln = _elementwise(unary.lgamma, "the same as `lgamma`", "gammaln")
 sgn = _elementwise(unary.sign, "the same as `sign`", "sgn")
 
 
+@formerly("x name", ends_with_name)
 def round(x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Round to `decimals` places. Halves go to the even neighbour, and away from zero up to release 2.6."""
-    if decimals is None or isinstance(decimals, str):  # Up to 2.6 the name came second.
-        decimals, name = 0, decimals
     if not decimals or (decimals > 0 and not x.dtype.is_inexact):
         return unary.round(x, half_to_even=RELEASE.is_3, name=name, out=out)
     unit = 10.0 ** max(decimals, -decimals)

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import functools
+import string
 from collections.abc import Sequence
+from typing import Any
 
 from paddle._release import scalar
 from paddle.tensor._operands import cast, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import arithmetic, layout, matmul as matrices, products, reduction, unary
+from paddlewheel.ops import arithmetic, layout, matmul as matrices, products, reduction, rules, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "addmm", "addmm_", "baddbmm", "baddbmm_", "bmm", "cartesian_prod", "combinations", "cross", "diagonal", "dot",
-    "einsum", "ger", "inner", "kron", "matmul", "matrix_transpose", "mm", "mv", "outer", "t", "t_", "trace", "vander",
-    "vecdot",
+    "einsum", "ger", "inner", "kron", "matmul", "matrix_transpose", "mm", "mv", "outer", "t", "t_", "tensordot",
+    "trace", "vander", "vecdot",
 ]  # fmt: skip
 
 
@@ -159,3 +161,28 @@ addmm_, baddbmm_ = in_place(addmm, reshapes=True), in_place(baddbmm, reshapes=Tr
 def t_(input: Tensor, name: str | None = None) -> Tensor:
     """`t`, with the result written into `input`, which is returned."""
     return update(input, lambda x: t(x, name), "t_", reshapes=True)
+
+
+def _contracted(x: Tensor, y: Tensor, axes: Any) -> list[list[int]]:
+    axes = axes.tolist() if isinstance(axes, Tensor) else axes
+    if isinstance(axes, int):
+        if not 0 <= axes <= min(x.ndim, y.ndim):
+            raise InvalidArgument(f"`axes` must be from 0 to {min(x.ndim, y.ndim)}, but it is {axes}.")
+        return [list(range(x.ndim - axes, x.ndim)), list(range(axes))]
+    lists = [axes] if not axes or isinstance(axes[0], int) else [[int(axis) for axis in each] for each in axes[:2]]
+    first, second = lists[0], lists[-1]
+    return [[*first, *second[len(first) :]], [*second, *first[len(second) :]]]
+
+
+def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> Tensor:
+    """Multiply and sum over pairs of axes, in which a size of 1 broadcasts.
+
+    A number pairs that many last axes of `x` with the first of `y`. One list names the axes of both, and two lists
+    those of each; the shorter is continued from the longer.
+    """
+    labels = list(string.ascii_lowercase[: x.ndim]), list(string.ascii_uppercase[: y.ndim])
+    for own, other in zip(*_contracted(x, y, axes), strict=True):
+        labels[1][rules.as_axis(other, y.ndim)] = labels[0][rules.as_axis(own, x.ndim)]
+    first, second = map("".join, labels)
+    result = "".join(label for label in first + second if (first + second).count(label) == 1)
+    return scalar(products.einsum(list(pair(x, y)), equation=f"{first},{second}->{result}", name=name))

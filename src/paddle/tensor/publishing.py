@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
 from paddle._aliases import aliased
+from paddle._release import RELEASE
+from paddle.base import checks
+from paddlewheel.dispatch import mode
 from paddlewheel.values.tensor import Tensor
 
 # A function is a method if its first parameter has one of these names, unless it is listed below.
-_RECEIVERS = {"x", "input", "arr", "condition", "y", "tensor"}
+_RECEIVERS = {"x", "input", "arr", "condition", "y", "tensor", "inputs", "abs", "index", "x_shape"}
+_MORE_METHODS = {"atleast_1d", "atleast_2d", "atleast_3d"}
 _NO_METHODS = {"shape", "assign", "array_write", "to_tensor", "tensor"}
 
 # Aliases beyond those that every function takes.
@@ -28,6 +33,37 @@ _ALIASES: dict[str, dict[str, str]] = {
 }
 
 
+# The types that programs took up to 2.6. Since then these functions promote the others.
+_OLD_RULES = {
+    **dict.fromkeys(("tanh", "sqrt", "sinh", "cosh", "stanh", "inverse", "solve", "std", "var", "norm"), checks.FLOATS),
+    **dict.fromkeys(("prod", "clip"), checks.NUMBERS),
+    "add_n": checks.NUMBERS | checks.list_of(checks.NUMBERS),
+}
+
+
+def _refusing(function: Callable[..., Any], rule: checks.Rule) -> Callable[..., Any]:
+    first = inspect.unwrap(function).__code__.co_varnames[0]
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        if mode.is_static() and not mode.is_capturing():
+            checks.require(rule, args[0] if args else keywords.get(first), first, function.__name__)
+        return function(*args, **keywords)
+
+    return call
+
+
+def _finder(module: ModuleType, public: dict[str, Any]) -> Callable[[str], Any]:
+    """Paddle moved functions between these modules, so each module answers for all."""
+
+    def find(name: str) -> Any:
+        if name not in public:
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return public[name]
+
+    return find
+
+
 def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
     """Replace each exported function, in its module too, and return all exported names."""
     public: dict[str, Any] = {}
@@ -40,13 +76,15 @@ def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
                 code = inspect.unwrap(value).__code__
                 if value not in replaced:
                     open_ended = code.co_flags & inspect.CO_VARKEYWORDS
-                    replaced[value] = value if open_ended else aliased(value, **_ALIASES.get(name, {}))
+                    checked = value if RELEASE.is_3 or name not in _OLD_RULES else _refusing(value, _OLD_RULES[name])
+                    replaced[value] = value if open_ended else aliased(checked, **_ALIASES.get(name, {}))
                 value = replaced[value]
-                receives = code.co_argcount and code.co_varnames[0] in _RECEIVERS
+                receives = name in _MORE_METHODS or (code.co_argcount and code.co_varnames[0] in _RECEIVERS)
                 if receives and name not in _NO_METHODS and name not in vars(Tensor):
                     setattr(Tensor, name, value)
             public[name] = value
     for module in modules:
         names = vars(module)
         names.update({key: replaced.get(value, value) for key, value in names.items() if type(value) is FunctionType})
+        names.setdefault("__getattr__", _finder(module, public))
     return public

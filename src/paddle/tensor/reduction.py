@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from paddle._release import RELEASE, scalar
-from paddle.tensor._operands import Axis, cast, inexact, tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import CallableOp
@@ -51,6 +52,7 @@ def mean(
     return scalar(reduction.mean(x, axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
 
 
+@formerly("x axis keepdim dtype name", ends_with_name)
 def prod(
     x: Tensor,
     axis: Axis = None,
@@ -60,8 +62,6 @@ def prod(
     name: str | None = None,
 ) -> Tensor:
     """Multiply elements, in `dtype` if one is given."""
-    if isinstance(out, str):  # Up to 2.6 the name stood here.
-        out, name = None, out
     return scalar(reduction.prod(cast(x, dtype), axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
 
 

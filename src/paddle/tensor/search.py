@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
+from paddle._signatures import formerly
 from paddle.tensor._operands import Operand, cast, constant, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
@@ -55,6 +56,7 @@ def _position(op: CallableOp, which: str) -> Callable[..., Tensor]:
 argmax, argmin = _position(search.argmax, "largest"), _position(search.argmin, "smallest")
 
 
+@formerly("x axis descending name")
 def argsort(
     x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None
 ) -> Tensor:
@@ -62,6 +64,7 @@ def argsort(
     return search.argsort(x, axis=axis, descending=descending, name=name)[1]
 
 
+@formerly("x axis descending name")
 def sort(x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None) -> Tensor:
     """`x` sorted along `axis`, with NaN as the largest. Equal elements keep their order, whatever `stable` says."""
     return search.argsort(x, axis=axis, descending=descending, name=name)[0]

@@ -7,7 +7,8 @@ from typing import Any
 
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
-from paddle.tensor._operands import Axis, cast, from_array, inexact, tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import Axis, cast, ends_with_name, from_array, inexact, tensor_argument
 from paddle.tensor.reduction import mean as mean
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -60,6 +61,7 @@ def _median(op: CallableOp, x: Tensor, axis: Axis, keepdim: bool, mode: str, nam
     return (scalar(middle), scalar(positions[..., 0])) if mode == "min" and len(axes) == 1 else scalar(middle)
 
 
+@formerly("x axis keepdim name")
 def median(
     x: Tensor,
     axis: Axis = None,
@@ -74,6 +76,7 @@ def median(
     return into(_median(statistics.median, x, axis, keepdim, mode, name), out)
 
 
+@formerly("x axis keepdim name")
 def nanmedian(x: Tensor, axis: Axis = None, keepdim: bool = False, mode: str = "avg", name: str | None = None) -> Any:
     """`median` of the elements that are not NaN."""
     return _median(statistics.nanmedian, tensor_argument(x), axis, keepdim, mode, name)
@@ -122,6 +125,7 @@ def nanquantile(
     return _quantile(x, q, axis, keepdim, interpolation, skip_nan=True)
 
 
+@formerly("input bins min max name", ends_with_name)
 def histogram(
     input: Tensor,
     bins: int = 100,

@@ -51,7 +51,8 @@ def l1_norm(x: torch.Tensor) -> torch.Tensor:
 
 @op(legacy="dist", infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
 def dist(x: torch.Tensor, y: torch.Tensor, *, p: float = 2.0) -> torch.Tensor:
-    return torch.linalg.vector_norm(x - y, p)
+    """A `p` of 0 counts differences, and has zeros as its gradient."""
+    return torch.linalg.vector_norm(x - y, p) if p else (x - y).sign().abs().sum()
 
 
 @op(legacy="renorm", infer=same)

@@ -156,7 +156,7 @@ def lstsq(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
     found = torch.linalg.lstsq(x.cpu(), y.cpu(), rcond, driver=driver)
     solution, residuals, rank, singular = (each.to(x.device) for each in found)
-    return solution, residuals, rank.int(), singular
+    return solution, residuals, rank.int() if rank.numel() else rank, singular
 
 
 @_probed()

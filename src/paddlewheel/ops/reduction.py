@@ -47,7 +47,6 @@ def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: s
 
     def write(attrs: Attrs) -> None:
         attrs["reduce_all"] = attrs[axis] == []
-        attrs[axis] = attrs[axis] or [0]
 
     return Legacy(type_, axis=axis, keepdim=keepdim, defaults={axis: [0]}, read=read, write=write, named=named, **more)
 

@@ -9,7 +9,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ops.rules import same
+from paddlewheel.ops.rules import as_axis, same
 from paddlewheel.schema import Legacy, Spec
 
 Scan = Callable[[torch.Tensor, int], torch.Tensor]
@@ -37,7 +37,12 @@ cumsum = _summing(lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cums
 logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp")
 
 
-@op(legacy="cumprod", infer=same)
+def _along(x: Spec, *, dim: int) -> Spec:
+    as_axis(dim, x.ndim)
+    return same(x)
+
+
+@op(legacy="cumprod", infer=_along)
 def cumprod(x: torch.Tensor, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> torch.Tensor:
     return _scanned(lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1, x, dim, exclusive, reverse)
 

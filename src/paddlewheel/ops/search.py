@@ -9,7 +9,7 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
-from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops import arithmetic, basic, binary
 from paddlewheel.ops.reduction import reduced_shape
@@ -142,7 +142,13 @@ def nonzero(condition: torch.Tensor) -> torch.Tensor:
     return torch.nonzero(condition)
 
 
-@op(legacy=Legacy("masked_select", out="Y"), infer=lambda x, mask: x.shaped((UNKNOWN,)), lod=False)
+def _selected(x: Spec, mask: Spec) -> Spec:
+    if mask.dtype is not dtypes.bool_:
+        raise WrongType(f"`mask` must hold bools, but its type is {mask.dtype.label}.")
+    return x.shaped((UNKNOWN,))
+
+
+@op(legacy=Legacy("masked_select", out="Y"), infer=_selected, lod=False)
 def masked_select(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return torch.masked_select(x, mask)
 

@@ -194,5 +194,5 @@ def frexp(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return mantissa, exponent.to(x.dtype)
 
 
-def largest(dtype: dtypes.DType) -> float:
-    return float(torch.finfo(dtype.torch).max)
+def float_limits(dtype: dtypes.DType) -> Any:
+    return torch.finfo(dtype.torch)

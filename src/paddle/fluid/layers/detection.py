@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
+from paddle.base.checks import FLOATS, layer
 from paddle.base.legacy import legacy_layer
 from paddle.fluid.layers import regions as _regions
 from paddle.fluid.layers.regions import *  # noqa: F403
@@ -253,7 +254,7 @@ def sigmoid_focal_loss(x: Tensor, label: Tensor, fg_num: Tensor, gamma: float = 
     return matching.sigmoid_focal_loss(x, label, fg_num, gamma=gamma, alpha=alpha)
 
 
-@legacy_layer
+@layer(bboxes=FLOATS, scores=FLOATS)
 def multiclass_nms(
     bboxes: Tensor,
     scores: Tensor,

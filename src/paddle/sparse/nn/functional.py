@@ -15,7 +15,7 @@ from paddle import geometric
 from paddle.nn import functional as dense
 from paddle.sparse.binary import masked_matmul, matmul
 from paddle.sparse.creation import SparseTensor, added_into, ravel, unravel
-from paddle.sparse.unary import by_elements, checked
+from paddle.sparse.unary import checked
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor

@@ -3,6 +3,7 @@
 from paddle.base.legacy import legacy_layer as _legacy_layer
 from paddle.fluid.contrib.layers.nn import *
 from paddle.fluid.contrib.layers.rnn_impl import *
+from paddle.fluid.layers.detection import multiclass_nms2
 from paddle.static.nn import metric as _metric
 
 ctr_metric_bundle = _legacy_layer(_metric.ctr_metric_bundle)

@@ -1,0 +1,77 @@
+import numpy as np
+import paddle
+import pytest
+from paddle import geometric, sparse
+
+LAYOUTS = {"coo": lambda a: paddle.to_tensor(a).to_sparse_coo(a.ndim), "csr": lambda a: paddle.to_tensor(a).to_sparse_csr()}
+
+
+def thinned(*shape):
+    return np.random.randn(*shape) * (np.random.rand(*shape) < 0.5)
+
+
+@pytest.mark.parametrize("make", LAYOUTS.values(), ids=LAYOUTS)
+def test_sparse_functions_give_what_numpy_gives_for_the_dense_form(make):
+    a, b, c = thinned(2, 3, 4), thinned(2, 3, 4), thinned(2, 4, 5)
+    x, y = make(a), make(b)
+    for found, expected in (
+        (sparse.sin(x) - y * 2, np.sin(a) - b * 2),
+        (x * y, a * b),
+        (sparse.matmul(x, paddle.to_tensor(c)), a @ c),
+        (sparse.matmul(x, make(c)), a @ c),
+        (sparse.masked_matmul(paddle.to_tensor(a @ c), paddle.to_tensor(c).mT, y), a @ c @ c.swapaxes(1, 2) * (b != 0)),
+        (sparse.transpose(x, [0, 2, 1]), a.transpose(0, 2, 1)),
+        (sparse.reshape(x, [-1, 6]), a.reshape(-1, 6)),
+        (sparse.slice(x, [2], [1], [-1]), a[..., 1:-1]),
+        (sparse.sum(x, -1, keepdim=True), a.sum(-1, keepdims=True)),
+    ):
+        np.testing.assert_allclose(found.to_dense(), expected, atol=1e-12)
+
+
+def test_compressed_rows_keep_their_parts_and_pass_gradients():
+    x = sparse.sparse_csr_tensor([0, 2, 2, 3], [0, 2, 1], [1.0, 1.0, 5.0], stop_gradient=False)
+
+    sparse.mv(x, paddle.to_tensor([10.0, 20.0, 30.0])).sum().backward()
+
+    assert (x.shape, x.crows().tolist(), x.grad.values().tolist()) == ([3, 3], [0, 2, 2, 3], [10, 30, 20])
+    assert sparse.nn.functional.softmax(x).values().tolist() == [0.5, 0.5, 1]
+
+
+def test_bad_sparse_input_is_refused():
+    with pytest.raises(ValueError, match=r"need \[3, 2\]"):
+        sparse.sparse_coo_tensor([[2], [1]], [1.0], [2, 2])
+    with pytest.raises(TypeError, match="to_dense"):
+        paddle.exp(sparse.sparse_coo_tensor([[0]], [1.0]))
+
+
+def test_sparse_convolutions_agree_with_the_dense_one_at_their_sites():
+    volume = paddle.to_tensor(thinned(2, 4, 5, 3, 1) * np.random.randn(2))
+    weight, functional = paddle.randn([3, 3, 3, 2, 4], "float64"), sparse.nn.functional
+
+    def dense(stride):
+        return paddle.nn.functional.conv3d(volume, weight.transpose([4, 3, 0, 1, 2]), None, stride, 1, data_format="NDHWC")
+
+    x, occupied = volume.to_sparse_coo(4), (volume != 0).any(-1, True)
+    np.testing.assert_allclose(functional.conv3d(x, weight, None, 2, 1).to_dense(), dense(2), atol=1e-12)
+    np.testing.assert_allclose(functional.subm_conv3d(x, weight).to_dense(), dense(1) * occupied, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("reduction", "received", "gradient"),
+    [("sum", [-2, 0, 5], [1, 1, 1]), ("mean", [-1, 0, 5], [0.5, 0.5, 1]), ("max", [0, 0, 5], [1, 0, 1])],
+)
+def test_messages_are_reduced_at_their_destination(run, reduction, received, gradient):
+    edges = {"src": np.array([0, 1, 2]), "dst": np.array([0, 0, 2])}
+
+    result = run(lambda x, src, dst: geometric.send_u_recv(x, src, dst, reduction), x=[0.0, -2.0, 5.0], **edges)
+
+    assert (result.out.tolist(), result.grads["x"].tolist()) == (received, gradient)
+
+
+def test_neighbours_are_sampled_by_weight_and_renumbered():
+    row, starts, nodes = paddle.to_tensor([7, 8, 9, 7]), paddle.to_tensor([0, 3, 4]), paddle.to_tensor([1, 0])
+
+    found, counts = geometric.weighted_sample_neighbors(row, starts, paddle.to_tensor([0.0, 1, 1, 1]), nodes, 2)
+
+    assert (found.tolist(), counts.tolist()) == ([7, 8, 9], [1, 2])
+    assert [each.tolist() for each in geometric.reindex_graph(nodes, found, counts)] == [[2, 3, 4], [0, 1, 1], [1, 0, 7, 8, 9]]
