@@ -33,6 +33,8 @@ if _RELEASE.starts_static:
 __getattr__ = _lazy(
     __name__,
     {
+        "math": "e inf nan pi",
+        "numpy": "newaxis",
         "paddle.autograd": "grad no_grad enable_grad set_grad_enabled is_grad_enabled",
         "paddle.base": "core",
         "paddle.device": """set_device get_device is_compiled_with_cuda is_compiled_with_xpu is_compiled_with_rocm
@@ -43,6 +45,7 @@ __getattr__ = _lazy(
         "paddle.framework.flags": "get_flags set_flags disable_signal_handler",
         "paddle.framework.io": "save load async_save clear_async_save_task_queue",
         "paddle.hapi": "Model summary flops",
+        "paddle.nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",
         "paddle.nn.initializer": "LazyGuard",
         "paddle.audio.functional.window": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
         "paddle.reader": "batch",
