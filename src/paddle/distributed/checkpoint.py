@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import paddle
+from paddle.distributed.communication.group import Group, get_group, joined, place_in
+from paddlewheel.ops import collective
+from paddlewheel.parallel import job, sharding, transfers
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.formats import objects, sharded, variables
 from paddlewheel.formats.model import PathLike
@@ -36,6 +38,27 @@ def _flattened(state_dict: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[s
     return {key: leaves[path] for key, path in paths.items()}, paths
 
 
+def _split(tensor: Tensor) -> tuple[Group, int] | None:
+    """The group and the axis along which a tensor-parallel layer has split this tensor, or the state of one."""
+    owner = getattr(tensor, "_state_of", tensor)
+    if not getattr(owner, "is_distributed", False) or owner.shape != tensor.shape:
+        return None
+    if not hasattr(owner, "_split_ring"):
+        raise Unimplemented(f"{owner.name!r} differs between ranks in an unknown way. Save each rank's with paddle.save.")
+    return get_group(owner._split_ring), owner.split_axis
+
+
+def _whole(tensor: Tensor) -> Tensor:
+    if (split := _split(tensor)) is not None:
+        return collective.leave_joined(tensor.detach(), nranks=split[0].nranks, axis=split[1], ring_id=split[0].id)
+    return sharding.whole(tensor)
+
+
+def _own_part(value: Tensor, tensor: Tensor) -> Tensor:
+    split = _split(tensor)
+    return value if split is None else value.chunk(split[0].nranks, split[1])[split[0].rank]
+
+
 def save_state_dict(
     state_dict: Mapping[str, Any],
     path: PathLike,
@@ -48,17 +71,22 @@ def save_state_dict(
 ) -> None:
     """Add a checkpoint to the folder `path`, all or nothing, under the next free number or `unique_id`.
 
-    Every rank must hold whole tensors, and the coordinator writes them. The save has always ended on return.
+    All ranks call this. Split tensors are joined and the coordinator writes them, so any number of ranks can load
+    them. The save has always ended on return.
     """
     tensors, paths = _flattened(state_dict)
-    several = int(os.environ.get("PADDLE_TRAINERS_NUM") or 1) > 1
-    if several and (split := [key for key, each in tensors.items() if getattr(each, "is_distributed", False)]):
-        raise Unimplemented(f"{variables.listed(split)} differ between ranks. Save each rank's with paddle.save.")
-    if not several or int(os.environ.get("PADDLE_TRAINER_ID") or 0) == coordinator_rank:
-        values = {key: objects.stored_value(each) for key, each in tensors.items()}
+    group = joined(process_group)
+    whole = {key: _whole(each) for key, each in tensors.items()}
+    # With a sharded optimizer each rank has keys that the others lack.
+    keys = transfers.gather_objects(list(whole), group.id)
+    others = set() if job.rank() == coordinator_rank else set(whole) - set(keys[place_in(group, coordinator_rank)])
+    for extra in transfers.gather_objects({key: (paths[key], whole[key].numpy()) for key in others}, group.id):
+        for key, (place, array) in extra.items():
+            paths[key], whole[key] = place, paddle.to_tensor(array)
+    if job.rank() == coordinator_rank:
+        values = {key: objects.stored_value(each) for key, each in whole.items()}
         sharded.write(Path(as_path(path)), values, paths, unique_id, safetensors)
-    if several:
-        paddle.distributed.barrier(process_group)
+    paddle.distributed.barrier(group)
 
 
 def load_state_dict(
@@ -84,7 +112,7 @@ def load_state_dict(
     aliases = {key: key.removeprefix("master_weights.") if mw_name_compatibility else key for key in tensors}
     found = sharded.read(Path(as_path(path)), {*tensors, *aliases.values()}, unique_id)
     values = {
-        key: objects.as_tensor(value)
+        key: _own_part(objects.as_tensor(value), tensors[key])
         for key in tensors
         if (value := found.get(key, found.get(aliases[key]))) is not None
     }
@@ -93,5 +121,6 @@ def load_state_dict(
             raise InvalidArgument(f"{key!r} has the shape {tensors[key].shape}, but {value.shape} in {path}.")
     if missing := [key for key in tensors if key not in values]:
         warnings.warn(f"{path} has no value for {variables.listed(missing)}; they stay as they are.", stacklevel=2)
-    for key, value in values.items():
-        overwrite(tensors[key], value.astype(tensors[key].dtype))
+    with sharding.gathered(tensors.values()):
+        for key, value in values.items():
+            overwrite(tensors[key], value.astype(tensors[key].dtype))

@@ -11,7 +11,7 @@ import torch
 from paddlewheel.core import places
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import building, eager
-from paddlewheel.dispatch.mode import THREAD, is_static
+from paddlewheel.dispatch.mode import PROCESS, THREAD, is_static
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten, only_named
 from paddlewheel.schema import Op, registry
@@ -46,7 +46,7 @@ class CallableOp(Op):
         if keywords or missing or len(args) > len(inputs):
             raise WrongType(f"{self.name} got {len(args)} inputs, lacks {missing} and does not take {list(keywords)}.")
         proceed: Callable[..., Any] = functools.partial(_perform, name=name, out=out)
-        for interceptor in THREAD.interceptors:
+        for interceptor in (*PROCESS.interceptors, *THREAD.interceptors):
             proceed = functools.partial(interceptor, proceed)
         return proceed(self, inputs, attrs)
 

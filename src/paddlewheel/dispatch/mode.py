@@ -18,10 +18,11 @@ Interceptor = Callable[[Callable[..., Any], Op, dict[str, Any], dict[str, Any]],
 
 
 class _Process:
-    __slots__ = ("guards", "main", "overrides", "plain", "startup", "static")
+    __slots__ = ("guards", "interceptors", "main", "overrides", "plain", "startup", "static")
 
     def __init__(self) -> None:
         self.static = False
+        self.interceptors: tuple[Interceptor, ...] = ()
         self.overrides = 0  # How many threads' settings depart from plain eager execution.
         self.plain = True  # The one flag that the fast path reads.
         self.main, self.startup = Program(), Program()
@@ -109,6 +110,18 @@ def building(
 def intercepting(interceptor: Interceptor) -> contextlib.AbstractContextManager[None]:
     """Pass each op call in this thread through `interceptor`, as mixed precision does."""
     return _in_this_thread(interceptors=(*THREAD.interceptors, interceptor))
+
+
+def intercepted_by(interceptors: tuple[Interceptor, ...]) -> contextlib.AbstractContextManager[None]:
+    """Use exactly these interceptors, such as those that were in force at an earlier time."""
+    return _in_this_thread(interceptors=interceptors)
+
+
+def intercept_from_now(interceptor: Interceptor) -> None:
+    """Pass every later op call of any thread through `interceptor`, last of all before its kernel."""
+    if interceptor not in PROCESS.interceptors:
+        PROCESS.interceptors += (interceptor,)
+        _refresh(+1)
 
 
 def main_program() -> Program:

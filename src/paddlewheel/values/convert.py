@@ -35,6 +35,8 @@ def from_numpy(array: Array) -> torch.Tensor:
 
 def to_numpy(tensor: torch.Tensor, copy: bool = True) -> Array:
     """A row-major array. Without `copy` it may share the tensor's memory."""
+    if type(tensor) is not torch.Tensor and hasattr(tensor, "full_tensor"):  # It is spread over several ranks.
+        tensor = tensor.full_tensor()
     if tensor.dtype in _CARRIERS:
         tensor = tensor.detach().view(_CARRIERS[tensor.dtype])
     if not tensor.is_contiguous():

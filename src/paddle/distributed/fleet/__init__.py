@@ -1,1 +1,17 @@
 """Collective training: one strategy object sets up data, tensor and optimizer parallelism."""
+
+from paddle._namespaces import alias as _alias, lazy as _lazy
+from paddle.base.unsupported import PARAMETER_SERVERS as _WHY, refused as _refused
+from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
+from paddle.distributed.fleet.base.role_maker import PaddleCloudRoleMaker, Role, UserDefinedRoleMaker
+from paddle.distributed.fleet.base.topology import CommunicateTopology, HybridCommunicateGroup
+from paddle.distributed.fleet.fleet import Fleet, UtilBase
+
+fleet = Fleet()  # type: ignore[assignment]
+globals().update({name: getattr(fleet, name) for name in dir(fleet) if not name.startswith("_")})
+MultiSlotDataGenerator = _refused("MultiSlotDataGenerator", _WHY)
+MultiSlotStringDataGenerator = _refused("MultiSlotStringDataGenerator", _WHY)
+
+_alias(f"{__name__}.auto", "paddle.distributed.auto_parallel")
+_alias(f"{__name__}.launch", "paddle.distributed.launch")
+__getattr__ = _lazy(__name__, {})

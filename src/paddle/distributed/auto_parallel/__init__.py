@@ -1,0 +1,6 @@
+"""Automatic parallelism: say how tensors are spread over a mesh of ranks, and the ops follow. Also `fleet.auto`."""
+
+from paddle.distributed.auto_parallel.api import *
+from paddle.distributed.auto_parallel.engine import Engine
+from paddle.distributed.auto_parallel.process_mesh import *
+from paddle.distributed.auto_parallel.strategy import Strategy

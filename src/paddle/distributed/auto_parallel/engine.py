@@ -1,0 +1,300 @@
+"""`Engine`: training, evaluation and prediction of one model, on however many ranks there are."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import paddle
+from paddle.distributed import fleet
+from paddle.distributed.auto_parallel import api
+from paddle.distributed.auto_parallel.strategy import Strategy
+from paddle.distributed.fleet.optimizers import Sharded, innermost
+from paddle.distributed.parallel import DataParallel, init_parallel_env
+from paddle.optimizer.wrappers import GradientMergeOptimizer
+from paddle.static import InputSpec
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.formats import atomic
+from paddlewheel.ir import Variable
+from paddlewheel.parallel import job, sharding, transfers
+from paddlewheel.runtime.scope import Scope, global_scope
+from paddlewheel.values.tensor import Tensor, as_parameter
+
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _specs(given: Any) -> list[InputSpec]:
+    specs = _listed(given)
+    if not all(isinstance(each, InputSpec) for each in specs):
+        raise WrongType(f"Expected InputSpecs, but got {given!r}.")
+    if any(each.name is None for each in specs):
+        raise InvalidArgument(f"Each InputSpec needs a name, but got {specs}.")
+    return specs
+
+
+def _make_eager(model: Any) -> None:
+    """Give a model that was built in static mode tensors in place of its variables, with their starting values."""
+    stores = [store for layer in model.sublayers(include_self=True) for store in (layer._parameters, layer._buffers)]
+    variables = {each.name: each for store in stores for each in store.values() if isinstance(each, Variable)}
+    if not variables:
+        return
+    scope, tensors = Scope(), {}
+    paddle.static.Executor().run(mode.startup_program(), scope=scope)
+    with mode.eager():
+        for name, variable in variables.items():
+            slot: Any = global_scope().find_var(name) or scope.find_var(name)
+            tensor = tensors[name] = as_parameter(paddle.to_tensor(np.array(slot.get_tensor())), name)
+            for key in ("stop_gradient", "regularizer", "need_clip", "optimize_attr"):
+                setattr(tensor, key, getattr(variable, key, getattr(tensor, key)))
+            if hasattr(variable, "_spread"):
+                api.shard_tensor(tensor, *variable._spread)
+    for layer in model.sublayers(include_self=True):
+        for key, each in [*layer._parameters.items(), *layer._buffers.items()]:
+            if isinstance(each, Variable):
+                setattr(layer, key, tensors[each.name])
+
+
+def _switches(strategy: Any) -> tuple[Any, bool, Any]:
+    """The settings of gradient merge if it is on, whether to shard the optimizer, and the settings of amp if it is on."""
+    if isinstance(strategy, fleet.DistributedStrategy):
+        return strategy.gradient_merge and strategy.gradient_merge_configs, strategy.sharding, strategy.amp and {"level": "O1"}
+    refused = [name for name in ("pipeline", "qat", "tuning") if getattr(strategy, name).enable]
+    if refused or strategy.sharding.stage > 2:
+        raise Unimplemented(f"The strategy {refused or 'of sharding at stage 3'} is not supported.")
+    merge, amp = strategy.gradient_merge, strategy.amp
+    return (
+        merge.enable and {"k_steps": merge.k_steps, "avg": merge.avg},
+        strategy.sharding.enable,
+        amp.enable and {"level": amp.level.upper(), "dtype": amp.dtype},
+    )
+
+
+class Engine:
+    """Serial on one rank. On several it is data parallel, or sharded if the model calls `shard_tensor`.
+
+    Batch sizes are those of the whole job, and all ranks get the same results. The model runs eagerly in either mode.
+    Given `inputs_spec` and `labels_spec`, by name or in second and third place, this is the engine of mid-2022.
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        loss: Any = None,
+        optimizer: Any = None,
+        metrics: Any = None,
+        cluster: Any = None,
+        strategy: Any = None,
+        *,
+        inputs_spec: Any = None,
+        labels_spec: Any = None,
+    ) -> None:
+        if any(isinstance(each, InputSpec) for each in _listed(loss)):
+            inputs_spec, labels_spec, cluster, strategy = loss, optimizer or labels_spec, metrics, cluster or strategy
+            loss = optimizer = metrics = None
+        if not isinstance(model, paddle.nn.Layer):
+            raise WrongType(f"`model` must be a paddle.nn.Layer, but got {type(model).__name__}.")
+        self._early = inputs_spec is not None
+        self.model, self.cluster = model, cluster
+        self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)
+        self.strategy = strategy or (fleet.DistributedStrategy() if self._early else Strategy())
+        self._merge, self._shards, self._amp = _switches(self.strategy)
+        self._loss, self._optimizer, self._metrics = loss, optimizer, _listed(metrics)
+        self._network: Any = None  # What is called, once the first batch has shown how the model is spread.
+        self._gradient_scale, self._stepper = True, None
+        self._group = init_parallel_env()
+        _make_eager(model)
+
+    def prepare(self, *args: Any, **kwargs: Any) -> None:
+        """Either `(optimizer, loss, gradient_scale, metrics, all_ranks)`, or since late 2022 `(inputs_spec, labels_spec)`."""
+        (self._prepare_early if self._early else self._prepare_specs)(*args, **kwargs)
+
+    def _prepare_early(
+        self, optimizer: Any = None, loss: Any = None, gradient_scale: bool = True, metrics: Any = None, all_ranks: bool = False
+    ) -> None:
+        self._optimizer, self._loss, self._gradient_scale, self._metrics = optimizer, loss, gradient_scale, _listed(metrics)
+
+    def _prepare_specs(self, inputs_spec: Any = None, labels_spec: Any = None, *, mode: str | None = None) -> None:
+        self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)
+
+    def _start(self, inputs: Sequence[Tensor]) -> None:
+        before = api.annotations_made
+        self.model.eval()
+        with paddle.no_grad():
+            self.model(*inputs)
+        annotated = api.annotations_made > before or any(map(sharding.is_sharded, self.model.parameters()))
+        self._network = self.model if annotated or self._group.nranks == 1 else DataParallel(self.model)
+
+    def _updater(self) -> Any:
+        if self._optimizer is None or self._loss is None:
+            raise PreconditionNotMet("Training needs an optimizer and a loss.")
+        if self._stepper is None:
+            inner = innermost(self._optimizer)
+            if not inner._all_parameters():
+                inner._parameter_list = inner._param_groups = self.model.parameters()
+            stepper = Sharded(self._optimizer, self._group) if self._shards else self._optimizer
+            self._stepper = GradientMergeOptimizer(stepper, **self._merge) if self._merge else stepper
+        return self._stepper
+
+    def _steps(self, data: Any, split: int | None, batch_size: int | None, steps: int | None, collate: Any, training: bool) -> Iterator[Any]:
+        """This rank's inputs and labels for each batch."""
+        loader = paddle.io.DataLoader(data, batch_size=batch_size, drop_last=training and bool(batch_size), collate_fn=collate)
+        for batch in itertools.islice(loader, steps):
+            fields = [paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else _listed(batch))]
+            count = split or len(self.inputs_spec) or max(len(fields) - 1, 1)
+            if not self.inputs_spec:
+                self.inputs_spec = [InputSpec([None, *x.shape[1:]], x.dtype, f"input{i}") for i, x in enumerate(fields[:count])]
+            if self._network is None:
+                self._start(fields[:count])
+            if training and self._network is not self.model:
+                if len(fields[0]) % self._group.nranks:
+                    raise InvalidArgument(f"{self._group.nranks} ranks cannot share a batch of {len(fields[0])} equally.")
+                fields = [each.chunk(self._group.nranks)[self._group.rank] for each in fields]
+            self.model.train(training)
+            yield fields[:count], fields[count:]
+
+    def _forward(self, network: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
+        with paddle.amp.auto_cast(**self._amp) if self._amp else contextlib.nullcontext():
+            return _listed(network(*inputs))
+
+    def _train(self, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> list[float]:
+        optimizer, parallel = self._updater(), self._network is not self.model
+        losses = _listed(self._loss(*self._forward(self._network, inputs), *labels))
+        total = paddle.add_n([each.sum() for each in losses])
+        (total * self._group.nranks if parallel and not self._gradient_scale else total).backward()
+        optimizer.step()
+        optimizer.clear_grad()
+        own = [float(each.numpy().mean()) for each in losses]
+        return np.mean(transfers.gather_objects(own, self._group.id), axis=0).tolist() if parallel else own
+
+    def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
+        """Train. The early form takes `(batch_size, epochs, steps_per_epoch)` and returns each step's list of losses.
+
+        The later one takes `(train_sample_split, batch_size, epochs, steps_per_epoch, log_freq, save_dir, save_freq,
+        valid_data, valid_sample_split, valid_freq, valid_steps, collate_fn, callbacks, verbose)` and returns a `History`.
+        """
+        with mode.eager():
+            if self._early:
+                return self._fit(train_data, None, *args, **{"verbose": 0, **kwargs}).steps
+            return self._fit(train_data, *args, **kwargs)
+
+    def _fit(
+        self, data: Any, train_sample_split: int | None = None, batch_size: int | None = 1, epochs: int = 1,
+        steps_per_epoch: int | None = None, log_freq: int = 10, save_dir: str | None = None, save_freq: int = 1,
+        valid_data: Any = None, valid_sample_split: int | None = None, valid_freq: int = 1, valid_steps: int | None = None,
+        collate_fn: Callable[..., Any] | None = None, callbacks: Any = None, verbose: int = 2,
+    ) -> History:  # fmt: skip
+        if callbacks:
+            raise Unimplemented("Engine does not take callbacks.", "paddle.Model does.")
+        history = History()
+        for epoch in range(epochs):
+            for step, batch in enumerate(self._steps(data, train_sample_split, batch_size, steps_per_epoch, collate_fn, True)):
+                history.add(self._train(*batch))
+                if isinstance(schedule := self._optimizer._learning_rate, paddle.optimizer.lr.LRScheduler):
+                    schedule.step()
+                if verbose and step % log_freq == 0 and job.rank() == 0:
+                    print(f"epoch {epoch + 1}, step {step + 1}: loss {history.history['loss'][-1]:.6f}", flush=True)
+            if valid_data is not None and (epoch + 1) % valid_freq == 0:
+                for key, value in self._evaluate(valid_data, valid_sample_split, batch_size, valid_steps, collate_fn=collate_fn).items():
+                    history.history.setdefault(f"val_{key}", []).append(value)
+            if save_dir is not None and (epoch + 1) % save_freq == 0:
+                self.save(os.path.join(save_dir, f"epoch{epoch}"))
+        return history
+
+    def evaluate(self, valid_data: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The mean loss and the metrics. The early form takes `(batch_size)`, and puts `eval_` before each key.
+
+        The later one takes `(valid_sample_split, batch_size, steps, log_freq, collate_fn, verbose)`.
+        """
+        if self._early:
+            return {f"eval_{key}": value for key, value in self._evaluate(valid_data, None, *args, **kwargs).items()}
+        return self._evaluate(valid_data, *args, **kwargs)
+
+    def _evaluate(
+        self, data: Any, valid_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,
+        log_freq: int = 10, collate_fn: Callable[..., Any] | None = None, verbose: int = 2,
+    ) -> dict[str, Any]:  # fmt: skip
+        losses, sizes = [], []
+        for metric in self._metrics:
+            metric.reset()
+        with mode.eager(), paddle.no_grad():
+            for inputs, labels in self._steps(data, valid_sample_split, batch_size, steps, collate_fn, False):
+                outputs = [sharding.whole(each) for each in self._forward(self.model, inputs)]
+                sizes.append(len(inputs[0]))
+                losses += [sum(x.numpy().mean() for x in _listed(self._loss(*outputs, *labels)))] if self._loss else []
+                for metric in self._metrics:
+                    metric.update(*(np.asarray(each) for each in _listed(metric.compute(*outputs, *labels))))
+        scores = {"loss": float(np.average(losses, weights=sizes))} if losses else {}
+        for metric in self._metrics:
+            scores.update(zip(_listed(metric.name()), _listed(metric.accumulate()), strict=True))
+        return scores
+
+    def predict(self, test_data: Any, *args: Any, **kwargs: Any) -> list[list[Any]]:
+        """Each step's list of outputs. The arguments are as for `evaluate`."""
+        return self._predict(test_data, *[None] * self._early, *args, **kwargs)
+
+    def _predict(
+        self, data: Any, test_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,
+        collate_fn: Callable[..., Any] | None = None, verbose: int = 2,
+    ) -> list[list[Any]]:  # fmt: skip
+        with mode.eager(), paddle.no_grad():
+            batches = self._steps(data, test_sample_split, batch_size, steps, collate_fn, False)
+            return [[each.numpy() for each in self._forward(self.model, inputs)] for inputs, _ in batches]
+
+    def save(self, path: str, training: bool = True, mode: str | None = None) -> None:
+        """Write `<path>_dist<rank>`: `.pdparams` and `.pdopt`, or without `training` a model for inference.
+
+        Split tensors are saved whole, so any number of ranks can load them.
+        """
+        self._save(f"{path}_dist{job.rank()}", training)
+        self._barrier()
+
+    def _barrier(self) -> None:
+        with mode.eager():
+            paddle.distributed.barrier()
+
+    def _save(self, prefix: str, training: bool) -> None:
+        with mode.eager(), sharding.gathered(self.model.parameters()):
+            if not training:
+                self.model.eval()
+                paddle.jit.save(self.model, prefix, self.inputs_spec or None)
+                return
+            states = {".pdparams": self.model.state_dict()}
+            if self._optimizer is not None:
+                own = paddle.utils.map_structure(lambda x: x.numpy() if isinstance(x, Tensor) else x, self._updater().state_dict())
+                states[".pdopt"] = {k: v for state in transfers.gather_objects(own, self._group.id) for k, v in state.items()}
+            with atomic.saving(os.path.dirname(prefix) or ".") as transaction:
+                for suffix, state in states.items():
+                    with transaction.open(os.path.basename(prefix) + suffix) as file:
+                        paddle.save(state, file)
+
+    def load(self, path: str, strict: bool = True, load_optimizer: bool = True) -> None:
+        """Restore what `save` wrote, on any number of ranks."""
+        with mode.eager(), sharding.gathered(self.model.parameters()):
+            missing, unexpected = self.model.set_state_dict(paddle.load(f"{path}_dist0.pdparams"))
+            if strict and (missing or unexpected):
+                raise InvalidArgument(f"{path} lacks {missing} and has no place for {unexpected}.")
+            if load_optimizer and self._optimizer is not None:
+                state = paddle.utils.flatten(self._updater().state_dict())
+                with sharding.gathered(state):
+                    self._updater().set_state_dict(paddle.load(f"{path}_dist0.pdopt"))
+
+
+class History:
+    """`history["loss"]` has each step's total loss, and `steps` each step's list of losses."""
+
+    def __init__(self) -> None:
+        self.steps: list[list[float]] = []
+        self.history: dict[str, list[Any]] = {"loss": []}
+
+    def add(self, losses: list[float]) -> None:
+        self.steps.append(losses)
+        self.history["loss"].append(sum(losses))

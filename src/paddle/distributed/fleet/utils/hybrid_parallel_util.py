@@ -1,0 +1,16 @@
+"""Averaging gradients by hand, as scripts do after a step under `no_sync`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from paddle.distributed.communication.group import joined
+from paddlewheel.ops import collective
+from paddlewheel.values.tensor import Tensor
+
+
+def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: Any) -> None:
+    group = joined(None if hcg is None else hcg.get_data_parallel_group())
+    if grads := [each.grad for each in parameter_list if each.grad is not None]:
+        collective.average_(grads, ring_id=group.id)
