@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import torch
 
@@ -67,25 +68,25 @@ def legacy_matmul(
     alpha: float = 1.0,
     head_number: int = 1,
 ) -> torch.Tensor:
-    """The product of 1.x: it has a factor, and two vectors give the shape [1]."""
+    """The product of 1.x: it has a factor, a vector can be transposed, and two vectors give the shape [1]."""
     if head_number != 1:
         raise Unimplemented(f"A matmul that splits its factors into {head_number} heads is not supported.")
-    if x.ndim == 1 and transpose_x:
-        x = x[None]
-    if y.ndim == 1 and transpose_y and x.ndim > 1 and x.shape[-2 if transpose_x else -1] == 1:
-        y = y[:, None]
-    out = matmul.kernel(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
-    return torch.atleast_1d(out if alpha == 1 else out * alpha)
+    left, right = x[None] if x.ndim == 1 else x, y[:, None] if y.ndim == 1 else y
+    out = matmul.kernel(left, right, transpose_x=transpose_x, transpose_y=transpose_y)
+    return (out if alpha == 1 else out * alpha).reshape(_without_added_axes(out.shape, x.ndim, y.ndim))
+
+
+def _without_added_axes(shape: Sequence[int], x_rank: int, y_rank: int) -> tuple[int, ...]:
+    *batch, rows, columns = shape
+    kept = [size for size, rank in ((rows, x_rank), (columns, y_rank)) if rank > 1 or size != 1]
+    return (*batch, *kept) or (1,)
 
 
 @legacy_matmul.infer
 def _(x: Spec, y: Spec, *, transpose_x: bool, transpose_y: bool) -> Spec:
-    if x.ndim == 1 and transpose_x:
-        x = x.shaped((1, *x.shape))
-    if y.ndim == 1 and transpose_y and x.ndim > 1 and x.shape[-2 if transpose_x else -1] == 1:
-        y = y.shaped((*y.shape, 1))
-    out = _product_spec(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
-    return out.shaped(out.shape or (1,))
+    left, right = x.shaped((1, *x.shape)) if x.ndim == 1 else x, y.shaped((*y.shape, 1)) if y.ndim == 1 else y
+    out = _product_spec(left, right, transpose_x=transpose_x, transpose_y=transpose_y)
+    return out.shaped(_without_added_axes(out.shape, x.ndim, y.ndim))
 
 
 def _as_matrix(x: torch.Tensor, row_axes: int) -> torch.Tensor:

@@ -87,6 +87,8 @@ def _pooling(dims: int) -> CallableOp:
         """With `adaptive`, `ksize` is the size of the output. With `exclusive`, an average leaves the padding out."""
         _check(x.shape, pooling_type, dims)
         x = windows.channels_first(x, data_format)
+        if pooling_type == "avg" and (global_pooling or (adaptive and set(ksize) == {1})):
+            return windows.restored(x.mean(tuple(range(2, x.ndim)), keepdim=True), data_format)
         if global_pooling or adaptive:
             out = _ADAPTIVE[pooling_type, dims](x, (1,) * dims if global_pooling else ksize)
             return windows.restored(out, data_format)
