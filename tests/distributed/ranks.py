@@ -62,7 +62,9 @@ def collectives(folder):
     def mine():
         return paddle.to_tensor([1.0, 2.0]) * (RANK + 1)
 
-    found = {name: mine() for name in ("all_reduce", "reduce", "broadcast", "scatter", "reduce_scatter", "recv", "irecv")}
+    found = {
+        name: mine() for name in ("all_reduce", "reduce", "broadcast", "scatter", "reduce_scatter", "recv", "irecv")
+    }
     found.update(all_gather=[], alltoall=[])
     dist.all_reduce(found["all_reduce"], dist.ReduceOp.PROD)
     dist.reduce(found["reduce"], 1)
@@ -80,7 +82,7 @@ def collectives(folder):
         paddle.enable_static()
         x = static.data("x", [2])
         dist.all_reduce(x)
-        (found["in_a_program"],) = static.Executor().run(feed={"x": mine()}, fetch_list=[x])
+        (found["in_a_program"],) = static.Executor().run(feed={"x": np.float32([1, 2]) * (RANK + 1)}, fetch_list=[x])
         paddle.disable_static()
     return {"objects": objects, **{name: np.array(value).tolist() for name, value in found.items()}}
 
@@ -122,7 +124,10 @@ def static_fleet(folder):
         fleet.distributed_optimizer(adam()).minimize(loss)
         executor = static.Executor()
         executor.run(static.default_startup_program())
-        losses = [float(executor.run(feed={"x": own(x), "y": own(y)}, fetch_list=[loss])[0]) for x, y in zip(X, Y, strict=True)]
+        losses = [
+            float(executor.run(feed={"x": own(x), "y": own(y)}, fetch_list=[loss])[0])
+            for x, y in zip(X, Y, strict=True)
+        ]
     paddle.disable_static()
     return losses
 
@@ -169,7 +174,9 @@ def load(folder):
     for name in ("split", "spread"):
         model = spread(nn.Sequential(nn.Linear(6, 6), nn.Tanh(), nn.Linear(6, 4)))
         dist.load_state_dict(model.state_dict(), folder / name)
-        found[name] = all(np.array_equal(p.numpy(), value) for p, value in zip(model.parameters(), WEIGHTS, strict=True))
+        found[name] = all(
+            np.array_equal(p.numpy(), value) for p, value in zip(model.parameters(), WEIGHTS, strict=True)
+        )
     return {**found, "shape": model[0].weight._local_value().shape}
 
 
@@ -236,7 +243,11 @@ def dies(folder):
 
 def listeners(folder):
     """The local addresses, in hexadecimal, on which this rank and its launcher listen."""
-    sockets = {os.path.realpath(fd).rpartition("/")[2] for pid in (os.getpid(), os.getppid()) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    sockets = {
+        os.path.realpath(fd).rpartition("/")[2]
+        for pid in (os.getpid(), os.getppid())
+        for fd in Path(f"/proc/{pid}/fd").iterdir()
+    }
     rows = [line.split() for table in ("tcp", "tcp6") for line in Path("/proc/net", table).read_text().splitlines()[1:]]
     return sorted({row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets})
 

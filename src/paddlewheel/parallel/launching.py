@@ -74,11 +74,13 @@ def run(job: Job) -> int:
     os.makedirs(job.log_folder, exist_ok=True)
     for index in range(job.processes):
         Path(worker.log_file(job.log_folder, index)).open("ab" if job.keep_logs else "wb").close()
-    os.environ.update(OMP_NUM_THREADS=_threads_for(job.processes), PADDLE_JOB_ID=os.environ.get("PADDLE_JOB_ID", job.name))
+    os.environ.update(
+        OMP_NUM_THREADS=_threads_for(job.processes), PADDLE_JOB_ID=os.environ.get("PADDLE_JOB_ID", job.name)
+    )
     host, port = job.master if job.master and job.nodes[1] > 1 else (connecting.LOOPBACK, 0)
     node_rank, local = 0 if job.nodes[1] == 1 else job.node_rank, connecting.is_loopback(host)
     store = connecting.open_store(host, port) if local and node_rank == 0 else None  # The agent then shares this one.
-    logging.getLogger("torch.distributed.elastic").setLevel(logging.ERROR)
+    logging.getLogger("torch.distributed.elastic.multiprocessing.api").disabled = True  # Failures are told below.
     with tempfile.TemporaryDirectory() as scratch, _echoing(worker.log_file(job.log_folder, 0)):
         config = LaunchConfig(
             min_nodes=job.nodes[0],
@@ -107,11 +109,13 @@ def run(job: Job) -> int:
     return failure.exitcode if failure.exitcode > 0 else 128 - failure.exitcode
 
 
-def _spawned(index: int, function: Callable[..., Any], args: Sequence[Any], shared: Mapping[str, str], results: Any) -> None:
+def _spawned(
+    index: int, function: Callable[..., Any], args: Sequence[Any], shared: Mapping[str, str], results: Any
+) -> None:
     os.environ.update(shared, RANK=str(index), LOCAL_RANK=str(index))
     os.environ.update(worker.paddle_variables(os.environ))
     process.set_thread_count(int(shared["OMP_NUM_THREADS"]))
-    if "FLAGS_selected_gpus" in os.environ:  # noqa: SIM112
+    if "FLAGS_selected_gpus" in os.environ:
         places.set_current(places.CUDAPlace(int(os.environ["FLAGS_selected_gpus"])))  # noqa: SIM112
     results[index].put(function(*args))
 
