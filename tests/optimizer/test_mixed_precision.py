@@ -40,7 +40,10 @@ SETTINGS = {"init_loss_scaling": 8, "decr_ratio": 0.5, "incr_every_n_steps": 2, 
 EXPECTED = [(-1, 8), (-1, 4), (-2, 4), (-3, 8)]
 
 
-def test_the_scaler_skips_overflows_and_adapts():
+def test_the_scaler_skips_overflows_and_adapts(monkeypatch):
+    with pytest.warns(UserWarning, match="turned off"):
+        assert amp.GradScaler().scale(paddle.ones([1])).item() == 1
+    monkeypatch.setattr(amp.casting, "is_float16_supported", lambda: True)
     weight = paddle.to_tensor([0.0], stop_gradient=False)
     optimizer, scaler, seen = paddle.optimizer.SGD(1.0, [weight]), amp.GradScaler(**SETTINGS), []
     for factor in FACTORS:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from paddle.amp import casting
 from paddle.optimizer.optimizer import with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
@@ -27,6 +29,7 @@ class GradScaler(Tracked):
     """Multiplies the loss by a scale, divides the gradients by it, and skips each step in which one overflowed.
 
     The scale falls after `decr_every_n_nan_or_inf` overflows in a row, and rises after `incr_every_n_steps` without.
+    On a CPU it is turned off, as in Paddle.
     """
 
     def __init__(
@@ -39,6 +42,9 @@ class GradScaler(Tracked):
         decr_every_n_nan_or_inf: int = 1,
         use_dynamic_loss_scaling: bool = True,
     ) -> None:
+        if enable and not casting.is_float16_supported():
+            warnings.warn("Loss scaling is for float16, which needs a GPU, so it is turned off.", stacklevel=2)
+            enable = False
         if enable and not 0 < decr_ratio < 1 < incr_ratio:
             raise InvalidArgument(f"Expected 0 < decr_ratio < 1 < incr_ratio, but got {decr_ratio} and {incr_ratio}.")
         self._enable, self._use_dynamic_loss_scaling = enable, use_dynamic_loss_scaling

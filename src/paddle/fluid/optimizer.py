@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
+from paddle.base import legacy, opening
 from paddle.base.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
 from paddle.optimizer import averaging, plain
@@ -65,7 +66,11 @@ class Optimizer(modern.Optimizer):
 
     def current_step_lr(self) -> float:
         """The rate of the latest update, or of the first if there has been none."""
-        return self.get_lr()
+        return (
+            self._global_learning_rate().numpy()[0]
+            if isinstance(self._learning_rate, LearningRateDecay)
+            else self.get_lr()
+        )
 
     def set_lr(self, value: float | Tensor) -> None:
         super().set_lr(float(value) if isinstance(value, Tensor) else value)
@@ -89,6 +94,12 @@ class Optimizer(modern.Optimizer):
         no_grad_set: Iterable[Any] | None = None,
         callbacks: Sequence[Any] | None = None,
     ) -> Pairs:
+        if (
+            self._param_groups is None
+            and parameter_list is None
+            and not (isinstance(loss, Variable) or legacy._eager_requests)
+        ):
+            opening.enter_graph()  # Only a program can supply the parameters.
         return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
 
     def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:

@@ -127,7 +127,7 @@ class Model:
         elif mixed:
             if casting["level"] == "O2":
                 paddle.amp.decorate(self.network, optimizer, "O2", casting.get("dtype", "float16"))
-            self._scaler = self._steps.scaler = paddle.amp.GradScaler(**amp)
+            self._scaler = self._steps.scaler = paddle.amp.GradScaler(casting.get("dtype") != "bfloat16", **amp)
             self._steps.casting = functools.partial(paddle.amp.auto_cast, **casting)
 
     def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:

@@ -76,12 +76,14 @@ def _own_size(layer: nn.Layer) -> int:
     return _elements(layer.parameters(include_sublayers=False))
 
 
-def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: Any = None) -> dict[str, int]:
+def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: Any = None) -> dict[str, Any]:
     """Print each layer's shapes and parameter count, for `input` or for inputs of these shapes. Returns the totals."""
     if input_size is None and input is None:
         raise InvalidArgument("Either `input_size` or `input` must be given.")
     calls = _calls(net, lambda: net(*_samples(input_size, dtypes)) if input is None else net(input))
-    shown = [call for call in calls if not isinstance(call.layer, nn.Sequential | nn.LayerList) and call.layer is not net]
+    shown = [
+        call for call in calls if not isinstance(call.layer, nn.Sequential | nn.LayerList) and call.layer is not net
+    ]
     rows = [
         (f"{type(layer).__name__}-{number}", _shapes(inputs), _shapes(output), f"{_own_size(layer):,}")
         for number, (layer, inputs, output) in enumerate(shown or calls, 1)
@@ -93,7 +95,7 @@ def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: An
     labels = "Input size", "Forward/backward pass size", "Params size", "Estimated Total Size"
     for label, size in zip(labels, (*sizes, sum(sizes)), strict=True):
         print(f"{label} (MB): {size * 4 / 2**20:.2f}")
-    return {"total_params": total, "trainable_params": trainable}
+    return {"total_params": np.int64(total), "trainable_params": np.int64(trainable)}
 
 
 def _operations(layer: Any, inputs: Any, output: Any) -> int:
@@ -101,7 +103,9 @@ def _operations(layer: Any, inputs: Any, output: Any) -> int:
     kind = type(layer).__name__
     if isinstance(layer, nn.Linear):
         return int(layer.weight.shape[0]) * _elements(output)
-    if isinstance(layer, nn.Conv1D | nn.Conv2D | nn.Conv3D | nn.Conv1DTranspose | nn.Conv2DTranspose | nn.Conv3DTranspose):
+    if isinstance(
+        layer, nn.Conv1D | nn.Conv2D | nn.Conv3D | nn.Conv1DTranspose | nn.Conv2DTranspose | nn.Conv3DTranspose
+    ):
         window = layer._in_channels // layer._groups * math.prod(layer.weight.shape[2:])
         return int(window + (layer.bias is not None)) * _elements(output)
     if "BatchNorm" in kind:

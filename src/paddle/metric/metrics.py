@@ -64,14 +64,16 @@ class Accuracy(Metric):
         hits = [float(rows[:, :k].sum()) for k in self.topk]
         self.total = [total + more for total, more in zip(self.total, hits, strict=True)]
         self.count = [count + len(rows) for count in self.count]
-        return _one_or_all([each / max(len(rows), 1) for each in hits])
+        return _one_or_all([np.float64(each) / max(len(rows), 1) for each in hits])
 
     def reset(self) -> None:
         self.total: list[float] = [0.0] * len(self.topk)
         self.count: list[int] = [0] * len(self.topk)
 
     def accumulate(self) -> Any:
-        return _one_or_all([total / max(count, 1) for total, count in zip(self.total, self.count, strict=True)])
+        return _one_or_all(
+            [np.float64(total) / max(count, 1) for total, count in zip(self.total, self.count, strict=True)]
+        )
 
     def name(self) -> list[str]:
         return self._name
@@ -162,8 +164,8 @@ class Auc(_Named):
         positives, negatives = self._stat_pos[::-1], self._stat_neg[::-1]
         found, mistaken = positives.cumsum(), negatives.cumsum()
         if self._curve == "PR":
-            return float((positives * found / np.maximum(found + mistaken, 1)).sum() / max(found[-1], 1))
-        return float((negatives * (found - positives / 2)).sum() / max(found[-1] * mistaken[-1], 1))
+            return np.float64((positives * found / np.maximum(found + mistaken, 1)).sum() / max(found[-1], 1))
+        return np.float64((negatives * (found - positives / 2)).sum() / max(found[-1] * mistaken[-1], 1))
 
 
 def accuracy(

@@ -9,7 +9,7 @@ from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Program, Role, Variable
 from paddlewheel.ir.variable import GRAD
-from paddlewheel.ops import conditioning
+from paddlewheel.ops import basic, conditioning
 from paddlewheel.values.tensor import Parameter, Tensor
 
 __all__ = ["ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
@@ -91,7 +91,13 @@ class ClipGradByGlobalNorm(ClipGradBase):
         return conditioning.sum_of_squares([grad for _, grad in pairs])
 
     def _clipped(self, pairs: Pairs) -> list[Tensor]:
-        return conditioning.limit_joint_norm([grad for _, grad in pairs], self._squares(pairs), max_norm=self.clip_norm)
+        clipped = conditioning.limit_joint_norm(
+            [grad for _, grad in pairs], self._squares(pairs), max_norm=self.clip_norm
+        )
+        if isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:
+            # Since 2.0, a gradient that is fetched from a program is the clipped one.
+            return [basic.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]
+        return clipped
 
 
 GradientClipBase, GradientClipByValue = ClipGradBase, ClipGradByValue

@@ -187,7 +187,7 @@ class LinearLrWarmup(LearningRateDecay):
             raise WrongType(f"`learning_rate` must be a number or a decay, but got {learning_rate!r}.")
         super().__init__(begin, step, dtype)
         self.learning_rate, self.warmup_steps, self.start_lr = learning_rate, warmup_steps, start_lr
-        self.end_lr = lr.checked("end_lr", end_lr, end_lr > start_lr, "above `start_lr`")
+        self.end_lr = end_lr
 
     def __call__(self) -> Tensor:
         rate = super().__call__()

@@ -12,6 +12,8 @@ from paddlewheel.autodiff.lbfgs import Search
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.values.tensor import Tensor
 
+_LINE_SEARCH_STEPS = 25
+
 
 class LBFGS(Optimizer):
     """A quasi-Newton method for smooth losses over a whole data set. It runs only eagerly."""
@@ -39,6 +41,8 @@ class LBFGS(Optimizer):
         super().__init__(learning_rate, parameters, name=name)
         if not (trainable := [param for param in self._all_parameters() if not param.stop_gradient]):
             raise BadSetting("LBFGS has no trainable parameters.", hint="Pass it `model.parameters()`.")
+        if max_eval is None and line_search_fn:  # PyTorch's default would cut short the first line search.
+            max_eval = max(max_iter * 5 // 4, _LINE_SEARCH_STEPS + 1)
         self._search = Search(
             trainable,
             max_iter=max_iter,
@@ -65,7 +69,9 @@ class LBFGS(Optimizer):
         self._search.step(self.get_lr(), evaluate)
         return first[0]
 
-    def minimize(self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None) -> Any:
+    def minimize(
+        self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
+    ) -> Any:
         raise Unimplemented("LBFGS evaluates the loss many times, so it needs `step(closure)`.")
 
     def state_dict(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._namespaces import lazy
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.values.tensor import Tensor
@@ -19,6 +20,14 @@ __all__ = [
     "LRScheduler", "LambdaDecay", "LinearLR", "LinearWarmup", "MultiStepDecay", "MultiplicativeDecay",
     "NaturalExpDecay", "NoamDecay", "OneCycleLR", "PiecewiseDecay", "PolynomialDecay", "ReduceOnPlateau", "StepDecay",
 ]  # fmt: skip
+
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.fluid.layers": """autoincreased_step_counter cosine_decay exponential_decay inverse_time_decay
+            linear_lr_warmup natural_exp_decay noam_decay piecewise_decay polynomial_decay"""
+    },
+)
 
 NUMBER = (int, float, np.number)
 

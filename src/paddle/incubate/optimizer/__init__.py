@@ -1,10 +1,12 @@
 """Optimizers that Paddle keeps under `incubate`."""
 
-from paddle._namespaces import alias as _alias
+from paddle._namespaces import alias as _alias, lazy as _lazy
 from paddle.fluid.optimizer import LarsMomentumOptimizer, PipelineOptimizer
 from paddle.optimizer import LBFGS
 from paddle.optimizer.averaging import ModelAverage
 from paddle.optimizer.wrappers import GradientMergeOptimizer, LookAhead, RecomputeOptimizer
+
+__getattr__ = _lazy(__name__, {})
 
 _alias(f"{__name__}.modelaverage", "paddle.optimizer.averaging")
 _alias(f"{__name__}.lookahead", "paddle.optimizer.wrappers")
