@@ -1,0 +1,58 @@
+"""The limits of each element type, and the other names that 3.x has for types and constants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import (
+    DTypeLike,
+    complex64 as cfloat,
+    complex128 as cdouble,
+    float16 as half,
+    float64 as double,
+)
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.values import memory
+
+__all__ = ["cdouble", "cfloat", "double", "finfo", "half", "iinfo"]
+
+
+@dataclass(frozen=True)
+class FloatLimits:
+    min: float
+    max: float
+    eps: float
+    resolution: float
+    smallest_normal: float
+    tiny: float
+    bits: int
+    dtype: str
+
+
+@dataclass(frozen=True)
+class IntegerLimits:
+    min: int
+    max: int
+    bits: int
+    dtype: str
+
+
+def finfo(dtype: DTypeLike) -> FloatLimits:
+    """The range and the precision of a floating type, or of the parts of a complex one."""
+    chosen = dtypes.as_dtype(dtype)
+    if not chosen.is_inexact:
+        raise InvalidArgument(f"finfo takes a floating or complex type, but got {chosen.label}.", hint="Use iinfo.")
+    found = memory.float_limits(chosen)
+    return FloatLimits(*(getattr(found, name) for name in FloatLimits.__annotations__))
+
+
+def iinfo(dtype: DTypeLike) -> IntegerLimits:
+    """The range of an integer type."""
+    chosen = dtypes.as_dtype(dtype)
+    if not chosen.is_integer:
+        raise InvalidArgument(f"iinfo takes an integer type, but got {chosen.label}.", hint="Use finfo.")
+    found = np.iinfo(chosen.numpy)
+    return IntegerLimits(found.min, found.max, found.bits, chosen.label)
