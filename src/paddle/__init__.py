@@ -40,7 +40,7 @@ __getattr__ = _lazy(
         "paddle.device": """set_device get_device is_compiled_with_cuda is_compiled_with_xpu is_compiled_with_rocm
             is_compiled_with_npu is_compiled_with_mlu is_compiled_with_ipu is_compiled_with_cinn
             is_compiled_with_custom_device is_compiled_with_distribute get_cudnn_version
-            XPUPlace NPUPlace IPUPlace MLUPlace CustomPlace""",
+            get_default_device XPUPinnedPlace XPUPlace NPUPlace IPUPlace MLUPlace CustomPlace""",
         "paddle.distributed": "DataParallel",
         "paddle.framework.flags": "get_flags set_flags disable_signal_handler",
         "paddle.framework.io": "save load async_save clear_async_save_task_queue",

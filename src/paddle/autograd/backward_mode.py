@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddlewheel import autodiff
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
@@ -48,8 +48,11 @@ def backward(
     retain_graph: bool = False,
     *,
     create_graph: bool = False,
+    dump_backward_graph_path: None = None,
 ) -> None:
     """Add the gradient of the sum of `tensors`, weighted by `grad_tensors`, to the `.grad` of every leaf."""
+    if dump_backward_graph_path is not None:
+        raise Unimplemented("The backward graph cannot be written to a file.", hint="Follow a result's grad_fn.")
     outputs = _distinct("tensors", _tensors("tensors", tensors))
     seeds = _seeds("grad_tensors", grad_tensors, outputs)
     gradients.backward(outputs, seeds, bool(retain_graph or create_graph), create_graph)

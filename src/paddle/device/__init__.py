@@ -41,6 +41,10 @@ def get_device(input: Any = None) -> Any:
     return places.as_place(None).label if input is None else input.get_device()
 
 
+def get_default_device() -> Place:
+    return places.as_place(None)
+
+
 @contextlib.contextmanager
 def device_guard(device: Any) -> Iterator[None]:
     """Make new tensors on this device inside the block."""

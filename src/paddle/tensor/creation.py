@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from paddle._aliases import into
 from paddle._release import RELEASE, scalar
 from paddle.base.parameters import create_global_var as create_global_var, create_parameter as create_parameter
 from paddle.tensor._operands import tensor_argument
@@ -300,11 +301,11 @@ def logspace(
     return _spaced(creation.logspace, dtype, name, num, start, stop, base)
 
 
-def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
+def complex(real: Tensor, imag: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their two parts, which broadcast."""
-    return complexes.complex_(real, imag, name=name)
+    return into(complexes.complex_(real, imag, name=name), out)
 
 
-def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
+def polar(abs: Tensor, angle: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their magnitudes and angles."""
-    return complex(abs * angle.cos(), abs * angle.sin(), name)
+    return into(complex(abs * angle.cos(), abs * angle.sin(), name), out)

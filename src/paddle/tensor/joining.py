@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from paddle._aliases import into
 from paddle._release import RELEASE
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor.creation import to_tensor
@@ -31,17 +32,23 @@ def _joined(x: Any, axis: Any, use_stack: bool, name: str | None) -> Tensor:
     return (joining.stack if use_stack else joining.concat)(joining.unbind(x), axis=axis, name=name)
 
 
-def concat(x: Sequence[Tensor], axis: int | Tensor = 0, name: str | None = None) -> Tensor:
+def concat(
+    x: Sequence[Tensor], axis: int | Tensor = 0, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """Join tensors along an axis that they have."""
-    return joining.concat(x, axis=axis, name=name) if isinstance(x, list | tuple) else _joined(x, axis, False, name)
+    if isinstance(x, (list, tuple)):
+        return joining.concat(x, axis=axis, name=name, out=out)
+    return into(_joined(x, axis, False, name), out)
 
 
 cat = concatenate = concat
 
 
-def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
+def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    return joining.stack(x, axis=axis, name=name) if isinstance(x, list | tuple) else _joined(x, axis, True, name)
+    if isinstance(x, (list, tuple)):
+        return joining.stack(x, axis=axis, name=name, out=out)
+    return into(_joined(x, axis, True, name), out)
 
 
 def split(x: Tensor, num_or_sections: Any, axis: int | Tensor = 0, name: str | None = None) -> list[Tensor]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor._signatures import spread
+from paddle.tensor.array import tensor_array_to_tensor as tensor_array_to_tensor
 from paddle.tensor.creation import Shape, fill_constant as fill_constant
 from paddle.tensor.distinct import *  # noqa: F403
 from paddle.tensor.inplace import in_place, update

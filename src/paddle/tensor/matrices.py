@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._aliases import into
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -27,14 +28,14 @@ def _integer(name: str, value: Any) -> Any:
     return value
 
 
-def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
+def tril(x: Tensor, diagonal: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Zero what lies above the given diagonal of the last two axes."""
-    return creation.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=True, name=name)
+    return into(creation.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=True, name=name), out)
 
 
-def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
+def triu(x: Tensor, diagonal: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Zero what lies below the given diagonal of the last two axes."""
-    return creation.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=False, name=name)
+    return into(creation.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=False, name=name), out)
 
 
 tril_, triu_ = in_place(tril), in_place(triu)

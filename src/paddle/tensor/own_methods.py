@@ -309,6 +309,13 @@ def _restored(kind: type[Tensor], data: Any, dtype: DTypeLike, stop_gradient: bo
     return tensor
 
 
+class _DefaultBlock:
+    """An eager tensor's `block`. It has no setter, so that a variable's own attribute comes first."""
+
+    def __get__(self, tensor: Tensor | None, kind: type) -> Any:
+        return mode.main_program().global_block()
+
+
 @_attach(Tensor)
 class _Storage:
     type, layout, lod_level = Kind.LOD_TENSOR, "NCHW", 0
@@ -320,6 +327,8 @@ class _Storage:
     _is_shared_buffer_with = _is_shared_underline_tensor_with = memory.shares_buffer
     _share_memory = share_memory_ = memory.to_shared_memory
     data = property(memory.detached, memory.share)
+
+    block = _DefaultBlock()
 
     def stride(self: Any, dim: int | None = None) -> Any:
         return tuple(self.strides) if dim is None else self.strides[dim]
@@ -424,7 +433,11 @@ class _Storage:
 @_attach(Variable)
 class _InPrograms:
     __deepcopy__, __reduce_ex__, __format__ = None, object.__reduce_ex__, object.__format__
-    size = property(numel)
+
+    @property
+    def size(self: Any) -> Any:
+        """The number of elements, as a variable. It was a method until 3.0."""
+        return numel(self) if self.block.program.is_pir else lambda: numel(self)
 
     def __len__(self: Any) -> int:
         if self.type is not Kind.LOD_TENSOR or _length(self) < 0:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from paddle._aliases import into
 from paddle._release import scalar
 from paddle.tensor._operands import cast, pair, tensor_argument
 from paddle.tensor._signatures import factory, spread
@@ -92,17 +93,17 @@ def randn_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = Non
     return randn(_shape_of(x), dtype or x.dtype, name)
 
 
-def normal(mean: Any = 0.0, std: Any = 1.0, shape: Shape | None = None, name: str | None = None) -> Tensor:
+def normal(mean: Any = 0.0, std: Any = 1.0, shape: Shape | None = None, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Draw from normal distributions. If `mean` or `std` is a tensor, it gives the shape, and gradients reach it."""
     like = mean if isinstance(mean, Tensor) else std
     if not isinstance(like, Tensor):
-        return gaussian(shape, mean, std, name=name)  # type: ignore[arg-type]
+        return into(gaussian(shape, mean, std, name=name), out)  # type: ignore[arg-type]
     if isinstance(std, Tensor) and like is not std:
         std = cast(std, dtypes.FROM_TORCH[like.dtype.torch.to_real()])
         if std.shape != like.shape and math.prod(std.shape) == math.prod(like.shape):
             std = std.reshape(_shape_of(like))
         like = like if like.shape == std.shape else like + std
-    return randn_like(like, name=name) * std + mean
+    return into(randn_like(like, name=name) * std + mean, out)
 
 
 def log_normal(mean: Any = 1.0, std: Any = 2.0, shape: Shape | None = None, name: str | None = None) -> Tensor:
@@ -166,9 +167,9 @@ def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     return sampling.standard_gamma(x, name=name)
 
 
-def multinomial(x: Tensor, num_samples: int = 1, replacement: bool = False, name: str | None = None) -> Tensor:
+def multinomial(x: Tensor, num_samples: int = 1, replacement: bool = False, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Draw indices with chances in proportion to the weights in each row."""
-    return sampling.multinomial(x, num_samples=num_samples, replacement=replacement, name=name)
+    return into(sampling.multinomial(x, num_samples=num_samples, replacement=replacement, name=name), out)
 
 
 def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
@@ -233,3 +234,7 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None, *, generator: None
     if to is None and not from_:
         to = 2 ** _DIGITS.get(x.dtype.label, 8 * x.dtype.itemsize - 1)
     return _refill(x, "random_", lambda x: randint_like(x, from_, to))
+
+
+
+

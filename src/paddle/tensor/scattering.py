@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from paddle._aliases import into
 from paddle._release import scalar
 from paddle.tensor._operands import cast, constant, from_array, tensor_argument
 from paddle.tensor.creation import full_like, zeros
@@ -23,14 +24,14 @@ __all__ = [
 ]  # fmt: skip
 
 
-def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None) -> Tensor:
+def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None, out: Tensor | None = None) -> Tensor:
     """The slices along `axis` that a vector of indices names. A 0-d index drops the axis.
 
     With an integer in second place, as in `gather(x, dim, index)`, it is PyTorch's function of that name.
     """
     if type(index) is int:
-        return take_along_axis(x, axis, index, broadcast=False)
-    return scalar(gathering.gather(x, index, axis=0 if axis is None else axis, name=name))
+        return into(take_along_axis(x, axis, index, broadcast=False), out)
+    return into(scalar(gathering.gather(x, index, axis=0 if axis is None else axis, name=name)), out)
 
 
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
@@ -38,14 +39,16 @@ def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
     return scalar(gathering.gather_nd(x, index, name=name))
 
 
-def scatter(x: Tensor, index: Any, updates: Tensor, overwrite: Any = True, name: str | None = None) -> Tensor:
+def scatter(
+    x: Tensor, index: Any, updates: Tensor, overwrite: Any = True, name: str | None = None, out: Tensor | None = None
+) -> Tensor:
     """`x` with the rows that `index` names replaced: by the last update for each or, without `overwrite`, by their sum.
 
     With an integer in second place, as in `scatter(x, dim, index, src, reduce)`, it is PyTorch's function.
     """
     if type(index) is int:
-        return put_along_axis(x, updates, overwrite, index, name or "assign", broadcast=False)
-    return gathering.scatter(x, index, updates, overwrite=overwrite, name=name)
+        return into(put_along_axis(x, updates, overwrite, index, name or "assign", broadcast=False), out)
+    return into(gathering.scatter(x, index, updates, overwrite=overwrite, name=name), out)
 
 
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
@@ -59,12 +62,19 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Any, name: str | None = No
 
 
 def index_add(
-    x: Tensor, index: Any, axis: Any, value: Tensor, alpha: float = 1, name: str | None = None
+    x: Tensor,
+    index: Any,
+    axis: Any,
+    value: Tensor,
+    alpha: float = 1,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`x` with `alpha` times the slices of `value` added to those along `axis` that `index` names."""
     if type(index) is int:
         index, axis = axis, index
-    return gathering.index_add(x, index, value if alpha == 1 else value * alpha, axis=axis, name=name)
+    return into(gathering.index_add(x, index, value if alpha == 1 else value * alpha, axis=axis, name=name), out)
 
 
 def _beside(x: Tensor, value: Any) -> Tensor:
@@ -117,7 +127,9 @@ def _broadcast(arr: Tensor, indices: Tensor, axis: int) -> Tensor:
     return shaping.expand(indices, shape=shape)
 
 
-def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
+def take_along_axis(
+    arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True, *, out: Tensor | None = None
+) -> Tensor:
     """For each position in `indices`, the element of `arr` whose coordinate on `axis` is the index found there."""
     if broadcast or indices.ndim != arr.ndim:
         indices = _broadcast(arr, indices, axis)
@@ -127,12 +139,14 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
         ]
         if max(wider, default=-1) > 1:
             arr = shaping.expand(arr, shape=wider)
-    return gathering.take_along_axis(arr, indices, axis=as_axis(axis, arr.ndim))
+    return into(gathering.take_along_axis(arr, indices, axis=as_axis(axis, arr.ndim)), out)
 
 
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`take_along_axis`. Without `dim` both are flattened."""
-    return take_along_axis(input.flatten(), indices.flatten(), 0) if dim is None else take_along_axis(input, indices, dim)
+    return (
+        take_along_axis(input.flatten(), indices.flatten(), 0) if dim is None else take_along_axis(input, indices, dim)
+    )
 
 
 def put_along_axis(

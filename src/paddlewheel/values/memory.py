@@ -54,6 +54,10 @@ def over_handle(handle: LoDTensor) -> Tensor:
     return wrap(handle._filled())
 
 
+def float_limits(dtype: dtypes.DType) -> Any:
+    return torch.finfo(dtype.torch)
+
+
 def to_list(tensor: Tensor) -> Any:
     return tensor._torch.tolist()
 

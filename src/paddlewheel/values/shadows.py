@@ -12,13 +12,67 @@ import torch
 
 # The functions that gradients pass through, by which of their arguments are data rather than indices.
 _OF_ALL = frozenset(
-    "add sub rsub mul div true_divide pow matmul mm bmm dot cat stack maximum minimum where broadcast_tensors"
-    " __rsub__ __rdiv__ __rpow__".split()
+    [
+        "add",
+        "sub",
+        "rsub",
+        "mul",
+        "div",
+        "true_divide",
+        "pow",
+        "matmul",
+        "mm",
+        "bmm",
+        "dot",
+        "cat",
+        "stack",
+        "maximum",
+        "minimum",
+        "where",
+        "broadcast_tensors",
+        "__rsub__",
+        "__rdiv__",
+        "__rpow__",
+    ]
 )
 _OF_FIRST = frozenset(
-    "neg abs square sum prod mean amax amin cumsum clamp clone contiguous to reshape view permute transpose t flatten"
-    " squeeze unsqueeze expand repeat tile flip roll split unbind narrow index_select gather tril triu diagonal"
-    " __getitem__".split()
+    [
+        "neg",
+        "abs",
+        "square",
+        "sum",
+        "prod",
+        "mean",
+        "amax",
+        "amin",
+        "cumsum",
+        "clamp",
+        "clone",
+        "contiguous",
+        "to",
+        "reshape",
+        "view",
+        "permute",
+        "transpose",
+        "t",
+        "flatten",
+        "squeeze",
+        "unsqueeze",
+        "expand",
+        "repeat",
+        "tile",
+        "flip",
+        "roll",
+        "split",
+        "unbind",
+        "narrow",
+        "index_select",
+        "gather",
+        "tril",
+        "triu",
+        "diagonal",
+        "__getitem__",
+    ]
 )
 
 
@@ -32,6 +86,8 @@ class Shadowed(torch.Tensor):  # type: ignore[misc]
         keywords = {key: _each(plain, value) for key, value in (keywords or {}).items()}
         plains = _each(plain, args)
         result, name = function(*plains, **keywords), getattr(function, "__name__", "")
+        if name in ("__setitem__", "copy_") and _is_shadowed(args[0]):
+            function(args[0].shadow, *plains[1:-1], _widened(args[-1]))
         if not torch.is_grad_enabled() or not (name in _OF_ALL or (name in _OF_FIRST and _is_shadowed(args[0]))):
             return result
         if name == "to":

@@ -80,8 +80,8 @@ class Tensor:
             kept, self._attached = self._attached, None
             self._torch = self._torch.detach().requires_grad_() if kept is None else kept
 
-    def numpy(self) -> Array:
-        """A copy of the data. bfloat16 comes back as its bits, in uint16."""
+    def numpy(self, set_to_1d: bool = False) -> Array:
+        """A copy of the data. bfloat16 comes back as its bits, in uint16. `set_to_1d` is a hint from 2.5."""
         return to_numpy(self._torch)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
