@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,22 +13,23 @@ from paddlewheel.core.dtypes import (
     complex64 as cfloat,
     complex128 as cdouble,
     float16 as half,
+    float32 as float,
     float64 as double,
 )
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values import memory
 
-__all__ = ["cdouble", "cfloat", "double", "finfo", "half", "iinfo"]
+__all__ = ["cdouble", "cfloat", "double", "finfo", "float", "half", "iinfo"]
 
 
 @dataclass(frozen=True)
 class FloatLimits:
-    min: float
-    max: float
-    eps: float
-    resolution: float
-    smallest_normal: float
-    tiny: float
+    min: builtins.float
+    max: builtins.float
+    eps: builtins.float
+    resolution: builtins.float
+    smallest_normal: builtins.float
+    tiny: builtins.float
     bits: int
     dtype: str
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from paddlewheel.backend import autograd
+from paddlewheel.backend import recording
 from paddlewheel.schema import VIEW, Op
-from paddlewheel.values import nested
+from paddlewheel.values import nested, shadows
 from paddlewheel.values.nested import LoD, Ragged, Rows, TensorArray, map_tensors
 
 with_lod = Op(nested.with_lod, aliasing=VIEW)
@@ -55,6 +55,8 @@ def _tracked(tensor: torch.Tensor) -> torch.Tensor:
 @_glue(aliasing=VIEW)
 def track(value: Any) -> Any:
     """Start a tape: autograd records what is computed from the result."""
+    if isinstance(value, torch.Tensor) and not (value.is_floating_point() or value.is_complex()):
+        return shadows.paired(shadows.plain(value), _tracked(shadows.recorded(value).double()))
     return map_tensors(_tracked, value)
 
 
@@ -63,11 +65,16 @@ def _tensors(value: Any) -> Iterator[torch.Tensor | None]:
         yield item.data if isinstance(item, Ragged | Rows) else item
 
 
+def _as_seed(seed: torch.Tensor, output: torch.Tensor) -> torch.Tensor:
+    seed = seed.double() if type(output) is shadows.Shadowed else seed
+    return seed if seed.shape == output.shape else seed.reshape(output.shape)
+
+
 @_glue(aliasing=VIEW)
 def replay(results: list[Any], leaves: list[Any], seeds: list[Any], *, wanted: tuple[bool, ...], again: bool) -> Any:
     """The gradients of the wanted leaves, from the tape that led to `results`. With `again` this is taped as well."""
     pairs = [
-        (output, seed if seed.shape == output.shape else seed.reshape(output.shape))
+        (shadows.recorded(output), _as_seed(seed, output))
         for result, seeded in zip(results, seeds, strict=True)
         for output, seed in zip(_tensors(result), _tensors(seeded), strict=False)
         if seed is not None and output is not None and output.requires_grad
@@ -77,13 +84,21 @@ def replay(results: list[Any], leaves: list[Any], seeds: list[Any], *, wanted: t
     found: dict[int, Any] = {}
     if pairs and inputs:
         outputs, grads = zip(*pairs, strict=True)
-        found = dict(zip(map(id, inputs), autograd.grad(outputs, inputs, grads, again), strict=True))
+        found = dict(
+            zip(
+                map(id, inputs),
+                recording.collect(outputs, [*map(shadows.recorded, inputs)], grads, True, again),
+                strict=True,
+            )
+        )
 
     def gradient(leaf: Any) -> Any:
         if isinstance(leaf, TensorArray):
             return TensorArray(found.get(id(each)) for each in _tensors(leaf))
         (tensor,) = _tensors(leaf)
         grad = found.get(id(tensor))
+        if grad is not None and type(tensor) is shadows.Shadowed:
+            return grad.round().to(tensor.dtype)
         return torch.zeros_like(tensor) if grad is None and tensor is not None else grad
 
     return [gradient(leaf) for leaf in chosen]

@@ -95,7 +95,9 @@ def scatter(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor, *, over
         expected = [len(rows), *x.shape[1:]]
         raise InvalidArgument(f"The updates must have the shape {expected}, but it is {list(updates.shape)}.")
     if overwrite:
-        return x.index_copy(0, rows, updates[_last_of_each(rows, len(x))])
+        last = _last_of_each(rows, len(x))
+        stays = (last == torch.arange(len(rows), device=x.device)).view(-1, *[1] * (x.ndim - 1))
+        return x.index_copy(0, rows, torch.where(stays, updates, updates.detach()[last]))
     return x.index_fill(0, rows, 0).index_add_(0, rows, updates)
 
 
@@ -166,9 +168,7 @@ _REDUCTIONS |= {"amax": "amax", "amin": "amin"}
 
 
 @op(
-    legacy=Legacy(
-        "put_along_axis", x="Input", axis="Axis", reduce="Reduce", include_self="Include_self", out="Result"
-    ),
+    legacy=Legacy("put_along_axis", x="Input", axis="Axis", reduce="Reduce", include_self="Include_self", out="Result"),
     infer=same,
     lod="x",
 )
