@@ -182,3 +182,9 @@ def test_load_reads_its_file_when_the_program_runs(tmp_path):
     layers.load(out, str(tmp_path / "x"))
     fluid.core.save_func(fluid.create_lod_tensor(ONES, [[2]], fluid.CPUPlace()), "x", str(tmp_path / "x"), True, False)
     np.testing.assert_array_equal(fluid.Executor().run(fetch_list=[out])[0], ONES)
+
+
+def test_arithmetic_on_the_first_constants_can_be_fetched():
+    first = layers.fill_constant([2], "float32", 3)
+    total = first + layers.ones([2], "float32")
+    assert [each.tolist() for each in fluid.Executor().run(fetch_list=[total, first])] == [[4, 4], [3, 3]]

@@ -177,3 +177,24 @@ def test_decoupled_weight_decay_shrinks_before_the_step():
     optimizer = fluid.contrib.extend_with_decoupled_weight_decay(fluid.optimizer.SGD)(0.25, learning_rate=0.1)
     optimizer.minimize(layers.reduce_sum(out))
     np.testing.assert_allclose(started()("fc_0.w_0", x=X)[0][:, 0], 0.75 * X[0] - 0.1 * X.sum(0), rtol=1e-4)
+
+
+def test_a_stack_holds_its_state_on_padding():
+    inputs = fluid.data("x", [None, 5, 6]), fluid.data("lengths", [None], "int64")
+    out, last, _ = fluid.contrib.basic_lstm(inputs[0], None, None, 3, sequence_length=inputs[1])
+    out, last = started()(out, last, x=X[None], lengths=np.array([3]))
+    np.testing.assert_allclose(out[0, 2:], np.tile(last[0], (3, 1)))
+
+
+def test_correlation_is_the_mean_product_at_each_shift():
+    x, y = rng.randn(2, 1, 3, 4, 5).astype("float32")
+    got = paddle.incubate.layers.correlation(paddle.to_tensor(x), paddle.to_tensor(y), 1, 1, 1, 1, 1).numpy()
+    padded = np.pad(y, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    want = [(x * padded[:, :, i : i + 4, j : j + 5]).mean(1) for i in range(3) for j in range(3)]
+    np.testing.assert_allclose(got, np.stack(want, 1), rtol=1e-5, atol=1e-6)
+
+
+def test_gradients_with_optimizer_finds_the_loss_and_the_parameters():
+    layers.reduce_sum(layers.fc(fluid.data("x", [None, 6]), 1, param_attr=given(X[:1].T), bias_attr=False))
+    paddle.base.backward.gradients_with_optimizer(fluid.default_main_program(), fluid.optimizer.SGD(0.1))
+    np.testing.assert_allclose(started()("fc_0.w_0", x=X)[0][:, 0], X[0] - 0.1 * X.sum(0), rtol=1e-4)

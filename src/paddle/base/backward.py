@@ -7,7 +7,8 @@ from typing import Any
 
 from paddlewheel import autodiff
 from paddlewheel.core.errors import WrongType
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program, Variable
 
 
 def _variables(given: Any, what: str) -> list[Variable]:
@@ -55,8 +56,24 @@ def append_backward(
 def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None) -> list[Any]:
     """Add the gradients of `targets` for `inputs` to their program. They can be differentiated again."""
     seeds = target_gradients if isinstance(target_gradients, list | tuple | None) else [target_gradients]
+    _variables([seed for seed in seeds or () if seed is not None], "target_gradients")
     stopped = () if no_grad_set is None else _names(no_grad_set, "no_grad_set")
     return autodiff.gradients(_variables(targets, "targets"), _variables(inputs, "inputs"), seeds, stopped)
 
 
 calc_gradient = gradients
+
+
+def gradients_with_optimizer(
+    program: Program, optimizer: Any, inputs: list[Variable] | None = None, outputs: list[Variable] | None = None
+) -> tuple[Any, list[tuple[Variable, Variable]]]:
+    """Add gradients and updates to a program. By default they run from what nothing reads to what nothing writes."""
+    block = program.global_block()
+    read = dict.fromkeys(name for operation in block.operations for name in operation.reads())
+    written = dict.fromkeys(name for operation in block.operations for name in operation.writes())
+    inputs = inputs or [block.var(name) for name in read if name not in written]
+    outputs = outputs or [each for name in written if name not in read and (each := block.var(name)).shape != (0,)]
+    with mode.building(program):
+        found = zip(inputs, gradients(outputs, inputs), strict=True)
+        pairs = [(each, grad) for each, grad in found if each.is_parameter and grad is not None]
+        return optimizer.apply_gradients(pairs), pairs

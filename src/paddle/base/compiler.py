@@ -85,7 +85,7 @@ class CompiledProgram:
                 raise KernelError(f"All feeds must give the same number of chunks, but they give {sizes}.")
             used = next(iter(sizes.values()), count)
             for name, each in chunks.items():
-                if len(each) not in (1, count) and name not in sizes:
+                if len(each) not in (1, used, count) and name not in sizes:
                     raise KernelError(
                         f"The persistable {name!r} needs one row or {count} chunks, but gives {len(each)}."
                     )

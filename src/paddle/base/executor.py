@@ -9,8 +9,15 @@ import numpy as np
 
 from paddle.base.compiler import CompiledProgram
 from paddlewheel.core import places
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.core.errors import (
+    EOFException,
+    InvalidArgument,
+    NotFound,
+    PreconditionNotMet,
+    Unimplemented,
+    WrongType,
+)
+from paddlewheel.dispatch import eager, mode
 from paddlewheel.ir import Operation, Program, Role, Variable
 from paddlewheel.runtime import batches
 from paddlewheel.runtime.runner import Runner
@@ -18,6 +25,7 @@ from paddlewheel.runtime.scope import Scope, global_scope, scope_guard
 from paddlewheel.values.convert import to_numpy
 from paddlewheel.values.handles import handle_of
 from paddlewheel.values.nested import Ragged, Rows, TensorArray
+from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Executor", "global_scope", "scope_guard"]
 
@@ -51,10 +59,26 @@ def as_array(value: Any, legacy: bool) -> Any:
     return array.view(OneElement) if legacy and array.size == 1 and array.ndim else array
 
 
-def _requests(fetch_list: Any) -> tuple[list[str], list[Operation]]:
-    """The names to fetch, and the updates to run. What `minimize` returned stands for its updates."""
-    if isinstance(fetch_list, str | Variable):
-        return [fetch_list if isinstance(fetch_list, str) else fetch_list.name], []
+def as_numpy(tensor: Any, copy: bool = False) -> Any:
+    """The array in a tensor handle, or a list of them for a list. It is always a copy."""
+    if isinstance(tensor, list):
+        return [as_numpy(each) for each in tensor]
+    if tensor.lod():
+        raise PreconditionNotMet("This tensor has a LoD, which an array would lose.", "Use np.array(tensor) anyway.")
+    return np.array(tensor)
+
+
+def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
+    slot = (scope or global_scope()).find_var(name)
+    if slot is None:
+        raise NotFound(f"The scope has no variable named {name!r}.", "Only persistable variables outlive a run.")
+    return as_numpy(slot.get_tensor()) if return_numpy else slot.get_tensor()
+
+
+def _requests(fetch_list: Any) -> tuple[list[Any], list[Operation]]:
+    """The names or eager tensors to fetch, and the updates to run. What `minimize` returned stands for its updates."""
+    if isinstance(fetch_list, str | Tensor):
+        return [fetch_list.name if isinstance(fetch_list, Variable) else fetch_list], []
     if isinstance(fetch_list, Operation):
         return [], [fetch_list]
     if not isinstance(fetch_list, list | tuple | None):
@@ -84,6 +108,19 @@ def _supplied(program: Program, feed: Mapping[str, Any], shared: bool) -> Mappin
         if missing and missing[0].persistable == shared:
             feed = {**supplier(), **feed}
     return feed
+
+
+def _supplied_to_places(program: Program, feeds: list[Any]) -> list[Any]:
+    """A reader that ends within a step ends the epoch, unless it keeps its last batches for the first few places."""
+    common, filled = _supplied(program, feeds[0], shared=True), []
+    for feed in feeds:
+        try:
+            filled.append(_supplied(program, {**common, **feed}, shared=False))
+        except EOFException:
+            if not filled or all(getattr(supplier, "drop_last", True) for supplier in program.suppliers):
+                raise
+            break
+    return filled
 
 
 class Executor:
@@ -130,25 +167,30 @@ class Executor:
         scope = compiled._scope_for(scope) if compiled else scope or global_scope()
         for hook in self.run_hooks:
             hook(self, program, scope)
-        names, updates = _requests(fetch_list)
+        wanted, updates = _requests(fetch_list)
+        names = [each for each in wanted if isinstance(each, str)]
         if use_prune or updates:
             program = _pruned(program, feeds[0], names, updates)
 
         def result(value: Any) -> Any:
             return as_array(value, program.is_legacy) if return_numpy else handle_of(value)
 
+        def in_order(fetched: Iterable[Any]) -> list[Any]:
+            """What a script computed from constants before it switched modes is an eager tensor, and its own value."""
+            values = iter(fetched)
+            return [next(values) if isinstance(each, str) else result(eager.unwrap(each)) for each in wanted]
+
         if compiled is not None and compiled._is_data_parallel:
             feeds = compiled._share_out(program, feeds, is_list=isinstance(feed, list | tuple))
-            common = _supplied(program, feeds[0], shared=True)
-            feeds = [_supplied(program, {**common, **each}, shared=False) for each in feeds]
+            feeds = _supplied_to_places(program, feeds)
             columns = self._runner.run_on_places(program, feeds, names, scope, compiled._options(len(feeds)))
             if not return_merged:
-                return [[result(value) for value in column] for column in columns]
-            return [result(batches.merge(name, column)) for name, column in zip(names, columns, strict=True)]
+                return in_order([result(value) for value in column] for column in columns)
+            return in_order(result(batches.merge(name, column)) for name, column in zip(names, columns, strict=True))
         if len(feeds) > 1:
             raise InvalidArgument(f"A program that is not data parallel takes one feed, but got {len(feeds)}.")
         given = _supplied(program, _supplied(program, feeds[0], True), False) if program.suppliers else feeds[0]
-        return list(
+        return in_order(
             map(result, self._runner.run(program, given, names, scope, compiled._options(1) if compiled else None))
         )
 

@@ -72,10 +72,7 @@ static_only = dygraph_not_support = _only(mode.is_static, "static")
 
 
 def convert_np_dtype_to_dtype_(np_dtype: Any) -> dtypes.DType:
-    try:
-        return dtypes.as_dtype(np_dtype)
-    except WrongType as error:
-        raise InvalidArgument(str(error)) from None
+    return dtypes.as_dtype(np_dtype)
 
 
 def dtype_is_floating(dtype: dtypes.DTypeLike) -> bool:

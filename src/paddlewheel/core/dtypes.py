@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import BadChoice, WrongType
 
 DTypeLike: TypeAlias = "DType | str | np.dtype[Any] | type | int"
 
@@ -101,7 +101,7 @@ def as_dtype(dtype: Any) -> DType:
             return _KNOWN[np.dtype(dtype)]
     except (KeyError, TypeError):
         pass
-    raise WrongType(f"Expected an element type such as 'float32' or 'int64', but got {dtype!r}.")
+    raise BadChoice(f"Expected an element type such as 'float32' or 'int64', but got {dtype!r}.")
 
 
 def promote(first: DType, second: DType) -> DType:

@@ -25,6 +25,14 @@ class OutOfRange(InvalidArgument, IndexError):
     """An index or axis lies outside its tensor."""
 
 
+class BadChoice(InvalidArgument, WrongType):
+    """An argument is none of a few allowed values. Paddle's releases differ on the type of this error."""
+
+
+class BadShape(InvalidArgument, AssertionError):
+    """A shape breaks a rule that Paddle checked with `assert` up to 2.6."""
+
+
 class NotFound(InvalidArgument, RuntimeError):
     """A variable, op or file does not exist."""
 

@@ -43,14 +43,14 @@ generate_with_ignorable_key = generate
 
 def switch(
     new_generator: UniqueNameGenerator | None = None, new_para_name_checker: object = None
-) -> UniqueNameGenerator:
-    """Count with another generator, or from zero, and return the one that was in use.
+) -> tuple[UniqueNameGenerator, None]:
+    """Count with another generator, or from zero, and return the one that was in use, with its checker.
 
     Repeated parameter names are never an error here, so there is no checker to switch.
     """
     global generator
     previous, generator = generator, new_generator or UniqueNameGenerator()
-    return previous
+    return previous, None
 
 
 @contextlib.contextmanager
@@ -62,4 +62,4 @@ def guard(new_generator: UniqueNameGenerator | str | bytes | None = None) -> Ite
     try:
         yield
     finally:
-        switch(previous)
+        switch(*previous)

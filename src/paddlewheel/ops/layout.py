@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Legacy, Spec
@@ -20,7 +20,7 @@ def _with_copied_sizes(shape: Sequence[int], given: Sequence[int]) -> Sequence[i
     if 0 in given and math.prod(size for size in given if size) > 0 and -1 not in shape:
         return shape
     if 0 in shape[len(given) :]:
-        raise InvalidArgument(f"A 0 in {list(shape)} copies a size of the input, which has only {len(given)} axes.")
+        raise BadShape(f"A 0 in {list(shape)} copies a size of the input, which has only {len(given)} axes.")
     return [given[axis] if size == 0 else size for axis, size in enumerate(shape)]
 
 
@@ -32,7 +32,7 @@ def reshape(x: torch.Tensor, *, shape: tuple[int, ...]) -> torch.Tensor:
 @reshape.infer
 def _(x: Spec, *, shape: tuple[int, ...]) -> Spec:
     if sum(size == -1 and size is not UNKNOWN for size in shape) > 1 or min(shape, default=0) < -1:
-        raise InvalidArgument(f"A shape may hold one -1 and no other negative size, but it is {list(shape)}.")
+        raise BadShape(f"A shape may hold one -1 and no other negative size, but it is {list(shape)}.")
     sizes = list(_with_copied_sizes(shape, x.shape))
     # Sizes that are copied cancel, known or not.
     copied = [axis for axis, size in enumerate(shape) if size == 0 and 0 not in x.shape]

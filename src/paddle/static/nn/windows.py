@@ -13,7 +13,7 @@ from paddle.base.checks import require_choice
 from paddle.base.layer_helper import new_weight
 from paddle.base.parameters import new_parameter
 from paddle.fluid.initializer import Normal
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadChoice, InvalidArgument
 from paddlewheel.ops import conv, pool
 from paddlewheel.values.tensor import Tensor
 
@@ -49,13 +49,9 @@ def padding_attrs(padding: Any, dims: int, data_format: str) -> dict[str, Any]:
     return {"paddings": paddings, "padding_algorithm": "EXPLICIT", "data_format": data_format}
 
 
-class NotAFlag(InvalidArgument, TypeError):
-    """Paddle raises ValueError for this in some functions and TypeError in others."""
-
-
 def require_flag(value: Any, name: str) -> None:
     if not isinstance(value, bool):
-        raise NotAFlag(f"`{name}` must be True or False, but it is {value!r}.")
+        raise BadChoice(f"`{name}` must be True or False, but it is {value!r}.")
 
 
 @dataclass
