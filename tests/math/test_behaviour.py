@@ -1,8 +1,9 @@
 import numpy as np
-import paddle
 import pytest
 from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import array_shapes, mutually_broadcastable_shapes, valid_tuple_axes
+
+import paddle
 from paddle import fluid, static
 
 
@@ -32,7 +33,9 @@ def test_where_broadcasts_in_programs_as_numpy_does(shapes):
 def test_reductions_and_products_keep_an_unknown_batch_size(run):
     x = np.random.randn(5, 3, 4).astype("float32")
 
-    result = run(lambda x: [x.std(0), x.cumsum(), paddle.einsum("bij,bkj->bik", x, x), x.topk(2)[0]], x=x, batched=["x"])
+    result = run(
+        lambda x: [x.std(0), x.cumsum(), paddle.einsum("bij,bkj->bik", x, x), x.topk(2)[0]], x=x, batched=["x"]
+    )
 
     np.testing.assert_allclose(result.outs[0], x.std(0, ddof=1), rtol=1e-5)
 
@@ -132,3 +135,10 @@ def test_tensordot_is_numpys(run, axes):
 def test_limits_of_types_are_numpys():
     assert (paddle.finfo("float16").max, paddle.finfo(paddle.cfloat).eps) == (65504, 2**-23)
     assert (paddle.iinfo("int8").min, paddle.iinfo(paddle.int64).max) == (-128, 2**63 - 1)
+
+
+def test_numbers_keep_their_sign_and_precision_in_eager_operators():
+    single, double = paddle.ones([1]), paddle.ones([1], "float64")
+
+    assert [(single / 0.0).item(), (single / -0.0).item(), (single * 1e300).item()] == [np.inf, -np.inf, np.inf]
+    assert [(0.1 * single).item(), (0.1 * double).item(), (3 - double).item()] == [np.float32(0.1), 0.1, 2]

@@ -11,7 +11,7 @@ from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import arithmetic, binary, unary
+from paddlewheel.ops import arithmetic, binary, composites, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -79,6 +79,11 @@ def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return multiply(cast(x, dtype or dtypes.default()), 2.0 ** cast(y, dtype or dtypes.default()), name)
 
 
+def logaddexp(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+    """`log(exp(x) + exp(y))`, without overflow."""
+    return composites.logaddexp(*map(inexact, pair(x, y)), name=name)
+
+
 def atan2(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The angle of the point whose height is `x` and whose abscissa is `y`. Integers give float64."""
     x, y = pair(x, y)
@@ -97,7 +102,9 @@ def bitwise_right_shift(
     x: Tensor, y: Operand, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x >> y`. An arithmetic shift brings in copies of the sign bit, and a logical one zeros."""
-    return into((binary.bitwise_right_shift if is_arithmetic else binary.logical_right_shift)(*pair(x, y), name=name), out)
+    return into(
+        (binary.bitwise_right_shift if is_arithmetic else binary.logical_right_shift)(*pair(x, y), name=name), out
+    )
 
 
 multiply = _broadcasting(arithmetic.multiply, "`x * y`.")
@@ -109,7 +116,6 @@ fmax = _broadcasting(binary.fmax, "The larger of each pair, ignoring a NaN.")
 fmin = _broadcasting(binary.fmin, "The smaller of each pair, ignoring a NaN.")
 heaviside = _broadcasting(binary.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.")
 hypot = _broadcasting(binary.hypot, "`sqrt(x**2 + y**2)`, without overflow.")
-logaddexp = _broadcasting(binary.logaddexp, "`log(exp(x) + exp(y))`, without overflow.")
 nextafter = _broadcasting(binary.nextafter, "The next floating-point number after `x` in the direction of `y`.")
 copysign = _broadcasting(binary.copysign, "The magnitude of `x` with the sign of `y`.")
 gcd = _broadcasting(binary.gcd, "The greatest common divisor.")

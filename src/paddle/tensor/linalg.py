@@ -8,14 +8,14 @@ from typing import Any
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
 from paddle._signatures import formerly
-from paddle.tensor._operands import constant, ends_with_name, inexact, tensor_argument
+from paddle.tensor._operands import cast, constant, ends_with_name, inexact, tensor_argument
 from paddle.tensor.norms import *  # noqa: F403
 from paddle.tensor.products import *  # noqa: F403
 from paddle.tensor.products import matrix_transpose
 from paddle.tensor.stat import bincount as bincount, histogram as histogram, histogramdd as histogramdd
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import basic, linalg, random, reduction
+from paddlewheel.ops import linalg, random, reduction
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -236,7 +236,7 @@ def svd_lowrank(
     if not 0 <= q <= most or niter < 0:
         raise InvalidArgument(f"`q` must be from 0 to {most} and `niter` at least 0, but they are {q} and {niter}.")
     x = x if M is None else x - M
-    basis = qr(x @ basic.cast(random.gaussian(shape=[x.shape[-1], q]), dtype=x.dtype))[0]
+    basis = qr(x @ cast(random.gaussian(shape=[x.shape[-1], q]), x.dtype))[0]
     for _ in range(niter):
         basis = qr(x @ qr(_adjoint(x) @ basis)[0])[0]
     u, s, vh = svd(_adjoint(basis) @ x, name=name)

@@ -12,7 +12,7 @@ from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, pair, t
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import distances, linalg, reduction, rules, unary
+from paddlewheel.ops import composites, distances, linalg, reduction, rules, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -43,7 +43,7 @@ def vector_norm(
         return scalar(distances.p_norm(x, porder=p, axis=along, asvector=not axes, keepdim=keepdim, name=name, out=out))
     if p == 2:
         return scalar(distances.frobenius_norm(x, axis=axes, keepdim=keepdim, name=name, out=out))
-    return scalar(distances.vector_norm(x, p=p, axis=axes, keepdim=keepdim, name=name, out=out))
+    return scalar(composites.vector_norm(x, p=p, axis=axes, keepdim=keepdim, name=name, out=out))
 
 
 def matrix_norm(

@@ -21,6 +21,7 @@ Scaling = Callable[[Any], tuple[float, float] | None]
 """The factor and the bias that do an operator's work, given its number."""
 
 _OPERANDS = (Tensor, *NUMBERS, np.ndarray, np.generic, list, tuple)
+_PROCESS = mode.PROCESS
 _EXACT_IN_FLOAT32 = 2**24
 
 
@@ -41,11 +42,25 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
     return operator
 
 
-def _direct(op: CallableOp, general: Operator) -> Operator:
+def _direct(op: Callable[..., Tensor], general: Operator) -> Operator:
     """Kernels promote types by themselves, so two eager tensors need no preparation."""
 
     def operator(x: Tensor, y: Any) -> Any:
-        return op(x, y) if type(y) is Tensor else general(x, y)
+        kind = type(y)
+        if kind is Tensor:
+            return op(x, y)
+        if (kind is float or kind is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
+            return op(x, number)
+        return general(x, y)
+
+    return operator
+
+
+def _direct_reflected(op: Callable[..., Tensor], general: Operator) -> Operator:
+    def operator(x: Tensor, y: Any) -> Any:
+        if (type(y) is float or type(y) is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
+            return op(number, x)
+        return general(x, y)
 
     return operator
 
@@ -56,7 +71,7 @@ def _keeps_integers(x: Tensor) -> bool:
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_inexact or _keeps_integers(x):
+    if x.dtype.is_inexact or y.dtype.is_inexact or _keeps_integers(x):
         return arithmetic.divide(x, y)
     return arithmetic.divide(inexact(x), inexact(y))
 
@@ -124,10 +139,15 @@ def attach() -> None:
         "truediv": _divide_exactly,
         "rtruediv": _general(_divide, True),
     }
-    direct = {}
+    direct = {
+        "truediv": _direct(_divide, _divide_exactly),
+        "rtruediv": _direct_reflected(arithmetic.divide, general["rtruediv"]),
+    }
     for name, op, right, left in _REFLECTED:
         general[name], general["r" + name] = _general(op, False, right), _general(op, True, left)
         direct[name] = _direct(op, general[name])
+        if left is not None:
+            direct["r" + name] = _direct_reflected(op, general["r" + name])
     for name, op in _COMPARISONS.items():
         general[name] = _general(op)
         direct[name] = _direct(op, general[name])

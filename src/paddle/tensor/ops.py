@@ -11,7 +11,7 @@ from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import activation, arithmetic, basic, unary
+from paddlewheel.ops import activation, arithmetic, basic, composites, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -105,6 +105,9 @@ __all__ = [
 ]  # fmt: skip
 
 
+_ROUND = composites.round_to_even if RELEASE.is_3 else unary.round
+
+
 def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Callable[..., Tensor]:
     def function(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op(x, name=name, out=out)
@@ -164,10 +167,12 @@ sgn = _elementwise(unary.sign, "the same as `sign`", "sgn")
 def round(x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Round to `decimals` places. Halves go to the even neighbour, and away from zero up to release 2.6."""
     if not decimals or (decimals > 0 and not x.dtype.is_inexact):
-        return unary.round(x, half_to_even=RELEASE.is_3, name=name, out=out)
+        return _ROUND(x, name=name, out=out)
     unit = 10.0 ** max(decimals, -decimals)
-    whole = unary.round(x * unit if decimals > 0 else x / unit, half_to_even=RELEASE.is_3)
-    return basic.cast(whole / unit if decimals > 0 else whole * unit, dtype=x.dtype, name=name, out=out)
+    whole = _ROUND(x * unit if decimals > 0 else x / unit)
+    return basic.cast(
+        whole / unit if decimals > 0 else whole * unit, dtype=x.dtype, source=whole.dtype, name=name, out=out
+    )
 
 
 def trunc(input: Tensor, name: str | None = None) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +27,19 @@ def number_beside(x: Tensor, value: Any, dtype: dtypes.DType) -> Tensor:
     if dtype.is_floating_point and dtype is not dtypes.float64 and not -6e4 < value < 6e4:
         return wrap(torch.scalar_tensor(value, dtype=torch.float64).to(x._torch.device, dtype.torch))
     return wrap(torch.scalar_tensor(value, dtype=dtype.torch, device=x._torch.device))
+
+
+@functools.lru_cache(maxsize=256)
+def _kept(value: float, dtype: torch.dtype) -> Tensor:
+    return wrap(torch.scalar_tensor(value, dtype=torch.float64, device="cpu").to(dtype))
+
+
+def kept_number(x: Tensor, value: float) -> Tensor | None:
+    """A shared 0-d tensor to combine with a float32 or float64 `x`. Kernels take one much faster than a number."""
+    dtype = x._torch.dtype
+    if (dtype is torch.float32 or dtype is torch.float64) and (value or math.copysign(1, value) > 0):  # -0.0 == 0.0
+        return _kept(value, dtype)
+    return None
 
 
 def _inexact(x: Spec, y: Spec) -> Spec:
@@ -52,9 +67,9 @@ def _with_axis(function: Kernel, name: str, legacy: Any, **settings: Any) -> Cal
 
 def _dividing(function: Kernel) -> Kernel:
     def divided(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        if not (x.is_floating_point() or y.is_floating_point()) and not y.all():
-            raise InvalidArgument("Integer division by zero: the divisor holds a 0.")
-        return function(x, y)
+        if y.is_floating_point() or x.is_floating_point() or (y.all() if y.ndim else y):
+            return function(x, y)
+        raise InvalidArgument("Integer division by zero: the divisor holds a 0.")
 
     return divided
 
@@ -99,7 +114,6 @@ nextafter = _real_function(
     torch.nextafter, "nextafter", Legacy("nextafter", x="x", y="y", out="out"), differentiable=False
 )
 hypot = _real_function(torch.hypot, "hypot")
-logaddexp = _real_function(torch.logaddexp, "logaddexp")
 gammainc = _real_function(torch.special.gammainc, "gammainc")
 gammaincc = _real_function(torch.special.gammaincc, "gammaincc")
 copysign = _binary(lambda x, y: torch.copysign(x, y).to(torch.result_type(x, y)), "copysign")

@@ -34,11 +34,6 @@ def frobenius_norm(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -
 
 
 @op(infer=_norm_spec)
-def vector_norm(x: torch.Tensor, *, p: float, axis: Axes, keepdim: bool) -> torch.Tensor:
-    return torch.linalg.vector_norm(x, p, axis, keepdim)
-
-
-@op(infer=_norm_spec)
 def singular_norm(x: torch.Tensor, *, p: float, axis: Axes, keepdim: bool) -> torch.Tensor:
     """The largest singular value for a `p` of 2, the smallest for -2, and their sum for 1."""
     return torch.linalg.matrix_norm(x, "nuc" if p == 1 else p, axis, keepdim)
