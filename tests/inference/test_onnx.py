@@ -32,8 +32,10 @@ def elementwise(x):
 
 def moving(x):
     count, index = x.shape[0], paddle.to_tensor([2, 0])
+    written = x * 2
+    written[:, 1, ::-2], written[count - 1, :, 2:4] = x[0, 0, 0], 5
     return [
-        x.reshape([count, -1, 0]), x.transpose([0, 2, 3, 1]), x.flatten(1, 2), x.unsqueeze([0, -1]).squeeze(0),
+        written, x.reshape([count, -1, 0]), x.transpose([0, 2, 3, 1]), x.flatten(1, 2), x.unsqueeze([0, -1]).squeeze(0),
         x[-1], x[count - 1, 1:, ::2], x[:, ::-1], x.flip([1, 2]), x.roll([1, -2], [1, 3]), x.tile([2, 1]),
         *x.split([1, -1], 1), *x.split(2, 2), *x.unbind(1), paddle.concat([x, x], -1), paddle.stack([x, x], 2),
         x[:, :1].expand([-1, 3, -1, -1]), x.gather(index, 1), x.index_select(index, 2), paddle.arange(count),

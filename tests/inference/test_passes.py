@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, strategies as st
 
 import paddle
 from paddle import inference, nn
@@ -45,7 +45,7 @@ class Step(nn.Layer):
             "scale": lambda: paddle.scale(x, 0.5, 0.25, bias_after_scale=bool(self.variant % 2)),
             "dropout": lambda: F.dropout(x, 0.25, training=False, mode="downscale_in_infer"),
             "residual": lambda: F.relu(self.conv(x) + earlier) if self.variant % 2 else earlier + self.conv(x),
-            "broadcast": lambda: self.conv(x) + earlier.mean([2, 3], keepdim=True),
+            "broadcast": lambda: self.conv(x) + self.conv(earlier.mean([2, 3], keepdim=True)),
         }[self.kind]()
 
 
@@ -77,7 +77,6 @@ KINDS = "conv conv conv transposed norm activation activation factor shift scale
 STEPS = st.lists(st.tuples(st.sampled_from(KINDS.split()), st.integers(0, 11)), min_size=3, max_size=9)
 
 
-@settings(max_examples=40)
 @given(STEPS, st.integers(0, 10))
 def test_any_chain_of_layers(tmp_path, steps, shown):
     chain = Chain(steps, shown)

@@ -134,3 +134,12 @@ def test_input_spec():
     assert InputSpec.from_numpy(np.zeros((2, 1), "float64"), "x") == InputSpec([2, 1], "float64", "x")
     with pytest.raises(ValueError, match="-2"):
         InputSpec([-2])
+
+
+@pytest.mark.parametrize("use", [lambda x, n: x[:n], lambda x, n: x.topk(n)[0][::-1], lambda x, n: paddle.arange(n)])
+def test_a_tensor_that_served_as_a_number_is_read_anew(use):
+    count, x = paddle.to_tensor(1), paddle.arange(3)
+    static = paddle.jit.to_static(lambda x: use(x, count))
+    assert len(static(x)) == 1
+    count.add_(count)
+    assert len(static(x)) == 2

@@ -8,10 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from paddlewheel.capture.lists import is_dynamic
+from paddlewheel.values.tensor import Tensor
 
 
 def children(value: Any) -> dict[Any, Any] | None:
     """The items of a nest by key, or None for a leaf. Those of a dict are sorted, as in Paddle's saved models."""
+    if isinstance(value, Tensor):  # By far the most common case.
+        return None
     if isinstance(value, dict):
         return {
             key: value[key] for key in sorted(value, key=lambda key: (0, key) if type(key) is int else (1, str(key)))

@@ -49,6 +49,19 @@ def _stop_where_disabled(proceed: Callable[..., Any], op: Op, inputs: Any, attrs
     return result
 
 
+class _ValueReads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Notes the memory of each eager tensor whose numbers Python takes, since those become fixed in the program."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.addresses: set[int] = set()
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__name__", None) in ("item", "tolist", "numpy", "contiguous") and not args[0].is_meta:
+            self.addresses.add(args[0].untyped_storage().data_ptr())
+        return function(*args, **(kwargs or {}))
+
+
 class Session:
     """With `whole`, the program is the aim, and what it cannot repeat (a Python side effect) happens just once.
 
@@ -88,7 +101,7 @@ class Session:
         token = _current.set(self)
         try:
             with mode.building(self.program, Program(), self.adopt), unique_name.guard(), torch.enable_grad():
-                with mode.intercepting(_stop_where_disabled):
+                with mode.intercepting(_stop_where_disabled), _ValueReads() as reads:
                     result = nests.map_leaves(self._result, function(*args, **kwargs))
                 if self.program.current_block_idx:
                     raise CaptureError("An exception was raised and caught across a branch or loop on a tensor.")
@@ -102,7 +115,19 @@ class Session:
             raise
         finally:
             _current.reset(token)
+        dense = (each for each in self.snapshot.tensors() if each._torch.layout is torch.strided)
+        read = [each for each in dense if each._torch.untyped_storage().data_ptr() in reads.addresses]
+        self._fixed = [(each, each._torch.detach().clone()) for each in read]
+        self._holds, self._forms = self.snapshot.checker(), self._current_forms()
         return result
+
+    def _current_forms(self) -> list[Any]:
+        return [(each._torch.dtype, each._torch.shape) for each in self.state.values()]
+
+    def is_current(self) -> bool:
+        """Whether the layers, tensors and other Python state that the capture saw are still as they were."""
+        unchanged = all(torch.equal(each._torch, value) for each, value in self._fixed)
+        return unchanged and self._holds() and self._current_forms() == self._forms
 
     def _check_writes(self, result: Any) -> None:
         block = self.program.global_block()

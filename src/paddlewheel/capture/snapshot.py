@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import operator
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from paddlewheel.capture.sources import is_library, nested_code
+from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 MISSING: Any = type("Missing", (), {"__repr__": lambda self: "no value"})()
@@ -151,5 +153,23 @@ class Snapshot:
             slot.set(self.before[slot])
         return changed
 
-    def holds(self) -> bool:
-        return all(slot.holds(value) for slot, value in self.before.items())
+    def tensors(self) -> list[Tensor]:
+        return [thing for thing in self._seen.values() if isinstance(thing, Tensor) and not isinstance(thing, Variable)]
+
+    def checker(self) -> Callable[[], bool]:
+        """A function that tells whether every slot still holds what it does now.
+
+        It runs on each call of a captured function, so it first tries all containers in one pass, by identity.
+        """
+        names = [(slot, value) for slot, value in self.before.items() if not isinstance(slot, Contents)]
+        containers = [slot.container for slot in self.before if isinstance(slot, Contents)]
+        views: list[Any] = []
+        for each in filter(None, containers):
+            views += [each, each.values()] if isinstance(each, dict) else [each]
+        lengths, items = list(map(len, containers)), list(itertools.chain(*views))
+
+        def holds() -> bool:
+            identical = list(map(len, containers)) == lengths and all(map(operator.is_, itertools.chain(*views), items))
+            return all(slot.holds(value) for slot, value in (names if identical else self.before.items()))
+
+        return holds

@@ -39,7 +39,6 @@ class ConcreteProgram:
         self.result = session.run(call, *signature.unbind(given), function)
         self.outputs = [leaf for leaf in nests.leaves(self.result) if isinstance(leaf, Tensor)]
         self.parameters = list(session.state.values())
-        self._forms = [(tensor.dtype, tensor.shape) for tensor in self.parameters]
         fetches = [each.name for each in self.outputs if isinstance(each, Variable)]
         self._run = ProgramFunction(session.program, [each.name for each in self.feeds], fetches, session.state)
 
@@ -54,11 +53,6 @@ class ConcreteProgram:
             return made
 
         return nests.map_leaves(variable, value)
-
-    def is_current(self) -> bool:
-        """Whether the layers and other Python state that the capture could see are still as they were."""
-        forms = [(tensor.dtype, tensor.shape) for tensor in self.parameters]
-        return self.session.snapshot.holds() and forms == self._forms
 
     def as_model(self, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> Model:
         """With the inputs and the outputs at these positions, or all of them."""

@@ -111,7 +111,7 @@ class StaticFunction:
 
     def _cached(self, key: Hashable, whole: bool) -> ConcreteProgram | None:
         fitting = (each for each in self._programs.get(key, ()) if whole or not each.session.whole)
-        return next((each for each in fitting if each.is_current()), None)
+        return next((each for each in fitting if each.session.is_current()), None)
 
     def _capture(self, key: Hashable, arguments: Arguments, whole: bool) -> ConcreteProgram:
         if self._captures >= MOST_PROGRAMS and not whole:

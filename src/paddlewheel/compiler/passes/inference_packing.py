@@ -47,6 +47,11 @@ def _packed_dense(x: torch.Tensor, *, layer: Any, row_axes: int, after: Any) -> 
     return layer(rows.contiguous(), after) if rows.numel() else rows.new_zeros(*rows.shape[:-1], layer.shape[1])
 
 
+def _pixel_dense(x: torch.Tensor, *, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return torch.nn.functional.linear(x.permute(0, 2, 3, 1), weight, bias).permute(0, 3, 1, 2)
+
+
+pixel_dense = Op(_pixel_dense, name="pixel_dense")
 packed_convolution = Op(_packed_convolution, name="packed_convolution")
 packed_dense = Op(_packed_dense, name="packed_dense")
 
@@ -57,7 +62,13 @@ def pack_convolutions(graph: Graph, node: Node) -> None:
     if not has_constant_weights(node) or attrs["transposed"] or windows.is_channels_last(attrs["data_format"]):
         return
     weight, declared = node.args["weight"].constant, () if x.spec is None else x.spec.shape
-    if len(declared) != 4 or weight.ndim != 4 or declared[2:] == (1, 1) or not packed.available(weight):
+    if len(declared) != 4 or weight.ndim != 4 or not packed.available(weight):
+        return
+    is_pointwise = weight.shape[2:] == (1, 1) and not any(attrs["paddings"])
+    if declared[2:] == (1, 1) and is_pointwise and max(attrs["groups"], *attrs["strides"], 1) == 1:
+        # On pooled features, as in squeeze-and-excitation, setting up a convolution takes longer than running it.
+        weights = {"weight": weight.flatten(1), "bias": constant(node.args["bias"])}
+        graph.replace([node], [make(pixel_dense, node, x, results=node.results, **weights)])
         return
     sizes = [_LIKELY_SIZE if size < 0 else size for size in declared[2:]]
     likely = [max(declared[0], 1), weight.shape[1] * attrs["groups"], *sizes]

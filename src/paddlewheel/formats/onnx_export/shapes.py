@@ -8,6 +8,7 @@ import numpy as np
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
+from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.arithmetic import as_declared
 from paddlewheel.formats.onnx_export.graph import Edge, Graph, rule
 from paddlewheel.ir import Operation
@@ -90,7 +91,7 @@ def _(g: Graph, x: Edge, *, operation: Operation, axis: int) -> Any:
     return [g.Gather(x, g.scalar(index), axis=axis) for index, _ in enumerate(operation.writes())]
 
 
-def _sliced(g: Graph, x: Edge, operation: Operation, axes: Any, starts: Any, ends: Any, steps: Any, drop: Any) -> Any:
+def _sliced(g: Graph, x: Any, axes: Any, starts: Any, ends: Any, steps: Any, drop: Any) -> Any:
     first, last = g.vector(starts), g.vector(ends)
     if steps:  # Going backwards, an end of -1 means past the first item.
         is_open = g.And(g.Less(g.vector(steps), g.scalar(0)), g.Equal(last, g.scalar(-1)))
@@ -100,19 +101,30 @@ def _sliced(g: Graph, x: Edge, operation: Operation, axes: Any, starts: Any, end
         after = g.Where(g.Equal(after, g.scalar(0)), g.scalar(2**62), after)
         last = g.Where(g.vector([axis in drop for axis in axes], dtypes.bool_), after, last)
     out = g.Slice(x, first, last, g.vector(axes), g.vector(steps) if steps else None)
-    return as_declared(g, g.Squeeze(out, g.vector(drop)), operation) if drop else out
+    return g.Squeeze(out, g.vector(drop)) if drop else out
 
 
 @rule("slice", "starts ends")
 def _(g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, decrease_axis: Any) -> Any:
-    return _sliced(g, x, operation, axes, starts, ends, (), decrease_axis)
+    return as_declared(g, _sliced(g, x, axes, starts, ends, (), decrease_axis), operation)
 
 
 @rule("strided_slice", "starts ends strides")
 def _(
     g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, strides: Any, decrease_axis: Any
 ) -> Any:
-    return _sliced(g, x, operation, axes, starts, ends, strides, decrease_axis)
+    return as_declared(g, _sliced(g, x, axes, starts, ends, strides, decrease_axis), operation)
+
+
+@rule("set_value", "starts ends steps")
+def _(g: Graph, x: Edge, value: Any, *, axes: Any, starts: Any, ends: Any, steps: Any, **attrs: Any) -> Any:
+    if attrs["none_axes"]:
+        raise Unimplemented("An assignment whose index holds None does not convert.")
+    places = g.Reshape(g.Range(g.scalar(0), g.Size(x), g.scalar(1)), g.Shape(x))
+    places = _sliced(g, places, axes, starts, ends, steps, attrs["decrease_axes"]) if axes else places
+    value = g.cast(value, x.dtype) if value else g.constant(np.reshape(attrs["values"], attrs["shape"] or -1), x.dtype)
+    flat = (g.reshaped(each, [-1]) for each in (x, places, g.Expand(value, g.Shape(places))))
+    return g.Reshape(g.ScatterElements(*flat), g.Shape(x))
 
 
 @rule("flip")
