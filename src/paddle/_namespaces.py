@@ -25,6 +25,7 @@ _ALIASES = {
     "paddle.incubate.hapi.distributed": "paddle.io",
     "paddle.incubate.hapi.vision": "paddle.vision",
     "paddle.incubate.layers": "paddle.fluid.contrib.layers",
+    "paddle.static.log_helper": "paddle.fluid.wrapped_decorator",
     "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
 }
 

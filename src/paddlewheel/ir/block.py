@@ -214,11 +214,15 @@ class Block:
             slots[slot] = list(dict.fromkeys([*slots.get(slot, ()), *names]))
 
     def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
-        lines = [*map(str, self.vars.values()), "", *map(str, self.operations)]
+        lines = [
+            *(each.to_string(with_details=with_details) for each in self.vars.values()),
+            "",
+            *map(str, self.operations),
+        ]
         parent = f", inside block {self.parent_idx}" if self.parent_idx >= 0 else ""
         return f"{{ // block {self.idx}{parent}\n" + textwrap.indent("\n".join(lines), "    ") + "\n}"
 
-    __repr__ = to_string
+    __repr__ = _to_readable_code = to_string
 
 
 def is_gradient_type(type_: str) -> bool:

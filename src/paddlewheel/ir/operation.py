@@ -206,7 +206,7 @@ class Operation:
         arguments = [_show_slots(self.input_slots), *(f"{key}={_brief(value)}" for key, value in shown.items())]
         return f"{_show_slots(self.output_slots)} = {self.type}({', '.join(filter(None, arguments))})"
 
-    __repr__ = to_string
+    __repr__ = _to_readable_code = to_string
 
 
 def _rename(slots: Slots, old: str, new: str) -> None:

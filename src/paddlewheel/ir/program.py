@@ -119,6 +119,18 @@ class Program:
     def all_parameters(self) -> list[ParameterVariable]:
         return [parameter for block in self.blocks for parameter in block.all_parameters()]
 
+    def get_all_parameter_values(self) -> dict[str, ParameterVariable]:
+        return {parameter.name: parameter for parameter in self.all_parameters()}
+
+    def get_parameter_value_by_name(self, name: str) -> Variable:
+        return self.global_block().var(name)
+
+    def parameters_num(self) -> int:
+        return len(self.all_parameters())
+
+    def num_ops(self) -> int:
+        return len(self.global_block().ops)
+
     def all_operations(self) -> Iterator[Operation]:
         for block in self.blocks:
             yield from block.operations
@@ -208,6 +220,6 @@ class Program:
     def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
         if not isinstance(throw_on_error, bool) or not isinstance(with_details, bool):
             raise WrongType(f"Both arguments must be bools, but got {throw_on_error!r} and {with_details!r}.")
-        return "\n".join(map(str, self.blocks))
+        return "\n".join(block.to_string(with_details=with_details) for block in self.blocks)
 
-    __repr__ = to_string
+    __repr__ = _to_readable_code = to_string

@@ -179,12 +179,14 @@ class Variable(Tensor):
         text = f"{role} {self.name} : {self.type.name}.shape{self.declared_shape or ()}.dtype({self._dtype.label})"
         if self.lod_level:
             text += f".lod_level({self.lod_level})"
-        return f"{text}.stop_gradient({self.stop_gradient})"
+        text += f".stop_gradient({self.stop_gradient})"
+        details = ("error_clip", *("optimize_attr", "regularizer", "do_model_average") * self.is_parameter)
+        return text + "".join(f".{key}({getattr(self, key)})" for key in details if with_details)
 
     def __repr__(self) -> str:
         return self.to_string()
 
-    __str__ = __repr__
+    __str__ = _to_readable_code = __repr__
 
 
 class ParameterVariable(Variable, Parameter):

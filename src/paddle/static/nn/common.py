@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from paddle._namespaces import lazy
 from paddle.base.checks import FLOAT_TYPE, FLOATS, INDICES, NUMBERS, expects, list_of, require_choice
 from paddle.base.initializer import Constant
 from paddle.base.layer_helper import layer_scope, new_weight, one_attr_each
@@ -207,6 +208,7 @@ def embedding(
         return look_up(tables.embedding, input, new_weight(prefix, param_attr, size, dtype), padding_idx, is_sparse)
 
 
+__getattr__ = lazy(__name__, {"paddle.fluid.layers": "deformable_conv row_conv"})
 sparse_embedding = refused("sparse_embedding", PARAMETER_SERVERS)
 
 

@@ -76,7 +76,7 @@ def ctr_metric_bundle(input: Tensor, label: Tensor, ins_tag_weight: Tensor | Non
         label,
         basic.full_like(label, value=1),
     )
-    weight = 1.0 if ins_tag_weight is None else layout.reshape(ins_tag_weight, shape=[-1])[:1]
+    weight = 1.0 if ins_tag_weight is None else layout.reshape(ins_tag_weight, shape=[-1])[0].astype("float32")
     sums = tuple(counter([1], "float32") for _ in terms)
     for state, term in zip(sums, terms, strict=True):
         basic.assign(state + reduction.sum(term, dtype="float32") * weight, out=state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from paddlewheel.values.nested import offsets_of
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
+    "batch_fc", "correlation",
     "fused_elemwise_activation", "fused_embedding_seq_pool", "index_sample", "match_matrix_tensor", "multiclass_nms2",
     "partial_concat", "partial_sum", "rank_attention", "shuffle_batch", "tdm_child", "tdm_sampler", "tree_conv",
 ]  # fmt: skip
@@ -152,6 +154,48 @@ def rank_attention(
         blocks = weight.reshape([max_rank**2, width, -1])
         matrices = paddle.gather_nd(blocks, ((own * max_rank + others) * shown).unsqueeze(2))
         return (features.unsqueeze(3) * matrices).sum([1, 2])
+
+
+@layer(input=FLOATS)
+def batch_fc(
+    input: Tensor,
+    param_size: Sequence[int],
+    param_attr: Any,
+    bias_size: Sequence[int],
+    bias_attr: Any,
+    act: str | None = None,
+) -> Tensor:
+    """A fully connected layer of its own for each matrix of a stack."""
+    with layer_scope("batch_fc") as prefix:
+        weight = new_parameter(prefix, param_attr, param_size, input.dtype)
+        bias = new_parameter(prefix, bias_attr, bias_size, input.dtype)
+        return activated(paddle.bmm(input, weight) + bias.unsqueeze(1), act)
+
+
+@layer(x=FLOATS, y=FLOATS)
+def correlation(
+    x: Tensor,
+    y: Tensor,
+    pad_size: int,
+    kernel_size: int,
+    max_displacement: int,
+    stride1: int,
+    stride2: int,
+    corr_type_multiply: int = 1,
+) -> Tensor:
+    """FlowNet's cost volume: for each shift of `y`, the mean product of patches of the two images."""
+    require_choice(corr_type_multiply, (1,), "corr_type_multiply")
+    x, y = (layers.pad2d(each, [pad_size] * 4) for each in (x, y))
+    sizes = [size - 2 * max_displacement for size in x.shape[2:]]
+    reach = max_displacement // stride2 * stride2
+
+    def shifted(images: Tensor, *moves: int) -> Tensor:
+        starts = [max_displacement + move for move in moves]
+        return layers.slice(images, [2, 3], starts, [start + size for start, size in zip(starts, sizes, strict=True)])
+
+    centre, shifts = shifted(x, 0, 0), itertools.product(range(-reach, reach + 1, stride2), repeat=2)
+    volume = layers.stack([layers.reduce_mean(centre * shifted(y, *moves), 1) for moves in shifts], 1)
+    return layers.pool2d(volume, kernel_size, "avg", stride1)
 
 
 def _table(prefix: str, attr: Any, shape: Sequence[int], dtype: DTypeLike) -> Tensor:

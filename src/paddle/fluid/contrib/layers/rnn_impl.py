@@ -90,6 +90,13 @@ def _suffixed(attr: Any, suffix: str) -> Any:
     return attr
 
 
+def _held(outputs: Tensor, state: Tensor, lengths: Tensor, time_axis: int) -> Tensor:
+    steps = layers.shape(outputs)[time_axis]
+    inside = layers.sequence_mask(layers.reshape(lengths, [-1]), steps, outputs.dtype)
+    inside = layers.unsqueeze(inside if time_axis else layers.transpose(inside, [1, 0]), [2])
+    return outputs * inside + (1 - inside) * layers.unsqueeze(state, [time_axis])
+
+
 def _stacked(
     make_cell: Callable[[Any, Any, str], Any],
     x: Tensor,
@@ -121,6 +128,9 @@ def _stacked(
             given = states if len(states) > 1 else states[0]
             flow, final = layers.rnn(cell, flow, given, lengths, not batch_first, bool(direction))
             last[index, direction] = listed(final)
+            if lengths is not None:  # On padding the output is the state that waits there.
+                waiting = states[0] if direction else listed(final)[0]
+                flow = _held(flow, waiting, lengths, int(batch_first))
             flow = layers.dropout(flow, dropout, dropout_implementation=_DROPOUT[len(states)]) if dropout else flow
         outputs.append(flow)
     return layers.concat(outputs, 2), *map(layers.stack, zip(*(last[key] for key in sorted(last)), strict=True))
