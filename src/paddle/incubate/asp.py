@@ -50,7 +50,7 @@ def _tiles(mat: Array, height: int, width: int) -> Array:
 
 
 def _untiled(kept: Array, mat: Array) -> Array:
-    return kept.swapaxes(1, 2).reshape(kept.shape[0] * kept.shape[2], -1)[: len(mat), : mat.shape[1]].astype(mat.dtype)
+    return kept.swapaxes(1, 2).reshape(kept.shape[0] * kept.shape[2], -1)[: len(mat), : mat.shape[1]].astype(float)
 
 
 def check_mask_1d(mat: Array, n: int, m: int) -> bool:
@@ -65,7 +65,7 @@ def check_mask_2d(mat: Array, n: int, m: int) -> bool:
 
 def get_mask_1d(mat: Array, n: int, m: int) -> Array:
     """Drop the `n` smallest of each run of `m`."""
-    return _untiled(_tiles(mat, 1, m).argsort(-1, kind="stable").argsort(-1) >= n, mat)
+    return _untiled(_tiles(mat, 1, m).argsort(-1, kind="stable").argsort(-1) >= n, mat).astype(mat.dtype)
 
 
 def get_mask_2d_greedy(mat: Array, n: int, m: int) -> Array:
@@ -93,7 +93,8 @@ def _as_rows(tensor: Array) -> Array:
 def create_mask(tensor: Array, func_name: MaskAlgo = MaskAlgo.MASK_1D, n: int = 2, m: int = 4) -> Array:
     """A mask for an array of up to 4 axes."""
     rows = _as_rows(tensor)
-    return _as_rows(globals()[func_name.value](rows.reshape(-1, rows.shape[-1]), n, m).reshape(rows.shape))
+    mask = globals()[func_name.value](rows.reshape(-1, rows.shape[-1]), n, m)
+    return _as_rows(mask.reshape(rows.shape)).astype(tensor.dtype)
 
 
 def check_sparsity(tensor: Array, func_name: CheckMethod = CheckMethod.CHECK_1D, n: int = 2, m: int = 4) -> bool:

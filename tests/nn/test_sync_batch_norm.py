@@ -1,0 +1,30 @@
+import multiprocessing
+
+import numpy as np
+import torch
+
+import paddle
+
+ROWS = np.random.RandomState(0).randn(5, 2).astype("float32")
+
+
+def normalized(layer, rows):
+    x = paddle.to_tensor(rows, stop_gradient=False)
+    out = layer(x)
+    (out**3).sum().backward()
+    return np.hstack([out.numpy(), x.grad.numpy(), np.tile(layer._variance.numpy(), (len(rows), 1))])
+
+
+def one_rank(rank, folder):
+    torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
+    np.save(folder / f"{rank}.npy", normalized(paddle.nn.SyncBatchNorm(2), np.split(ROWS, [2])[rank]))
+
+
+def test_two_ranks_with_unequal_batches_equal_one_whole_batch(tmp_path):
+    ranks = [multiprocessing.get_context("fork").Process(target=one_rank, args=(n, tmp_path), daemon=True) for n in (0, 1)]
+    for rank in ranks:
+        rank.start()
+    for rank in ranks:
+        rank.join(60)
+    found = np.vstack([np.load(tmp_path / f"{rank}.npy") for rank in (0, 1)])
+    np.testing.assert_allclose(found, normalized(paddle.nn.BatchNorm1D(2), ROWS), atol=1e-4)
