@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Variable
 from paddlewheel.ops import basic, random
@@ -21,15 +22,21 @@ class Initializer:
         return self.forward(param, block)
 
     def forward(self, param: Tensor, block: Block | None = None) -> Any:
+        if not isinstance(param, Tensor):
+            raise WrongType(f"An initializer fills a tensor or a variable, but got {type(param).__name__}.")
         if not isinstance(param, Variable):
             with mode.eager():
-                overwrite(param, self._make(tuple(param.shape), param.dtype, self._seed, None))
+                overwrite(param, self._make(tuple(param.shape), param.dtype, self._eager_seed(), None))
             return None
         block = block or mode.current_block()
         with mode.building(block.program), block.program.inside(block):
             # Each initializer restarts from the program's seed, as in 1.x.
             self._make(tuple(param.shape), param.dtype, self._seed or block.program.random_seed, param)
         return block.operations[-1]
+
+    def _eager_seed(self) -> int:
+        """The default programs' seed holds in eager mode too, and each parameter restarts from it."""
+        return self._seed or mode.startup_program().random_seed or mode.main_program().random_seed
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         """Call ops that compute the values. The last one is given `out`."""

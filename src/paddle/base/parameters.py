@@ -36,7 +36,7 @@ def _initialize(variable: Variable, initializer: Initializer) -> None:
 def _initial_tensor(shape: Sequence[int], dtype: dtypes.DType, initializer: Initializer) -> Tensor:
     with mode.eager():
         if type(initializer).__call__ is Initializer.__call__ and type(initializer).forward is Initializer.forward:
-            return initializer._make(tuple(shape), dtype, initializer._seed, None)
+            return initializer._make(tuple(shape), dtype, initializer._eager_seed(), None)
         tensor = basic.full(shape=shape, dtype=dtype)
         initializer(tensor, None)
         return tensor

@@ -10,7 +10,6 @@ from paddle.quantization.factory import QuanterFactory
 
 Factory = QuanterFactory | None
 DEFAULT_QAT_LAYER_MAPPINGS = {stub.Stub: stub.QuanterStub, nn.Linear: qat.QuantedLinear, nn.Conv2D: qat.QuantedConv2D}
-DEFAULT_LEAVES = [nn.ReLU, nn.AvgPool2D]
 
 
 class SingleLayerConfig(NamedTuple):
@@ -54,11 +53,17 @@ class QuantConfig:
         """Quantize the output of each layer of this class, and nothing inside it."""
         self.customized_leaves.append(layer_type)
 
-    def _specify(self, model: nn.Layer, inherited: SingleLayerConfig | None = None) -> dict[nn.Layer, SingleLayerConfig]:
+    def _specify(
+        self, model: nn.Layer, inherited: SingleLayerConfig | None = None
+    ) -> dict[nn.Layer, SingleLayerConfig]:
         """The setting of `model` and of each layer in it."""
         own = self._chosen.get(model.full_name()) or self._chosen.get(type(model)) or inherited or self.global_config
-        return {model: own} | {layer: each for child in model.children() for layer, each in self._specify(child, own).items()}
+        return {model: own} | {
+            layer: each for child in model.children() for layer, each in self._specify(child, own).items()
+        }
 
     def __repr__(self) -> str:
         settings = {"Global config": self.global_config, **self._chosen}
-        return "\n".join(f"{key}:\nactivation: {each.activation}\nweight: {each.weight}" for key, each in settings.items())
+        return "\n".join(
+            f"{key}:\nactivation: {each.activation}\nweight: {each.weight}" for key, each in settings.items()
+        )

@@ -9,7 +9,7 @@ from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.base import initializer as base
 from paddle.base.initializer import Initializer, fans
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ops import initial, random
 from paddlewheel.values.tensor import Tensor
 
@@ -29,10 +29,16 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return _GAINS[nonlinearity]
 
 
+def _drawn(op: Any, *, dtype: Any, **attrs: Any) -> Tensor:
+    if not dtype.is_inexact:
+        raise WrongType(f"A random initializer needs a floating type, but got {dtype.label}.")
+    return op(dtype=dtype, **attrs)
+
+
 def _centred(shape: tuple[int, ...], std: float, uniform: bool, **rest: Any) -> Tensor:
     if uniform:
-        return random.uniform(shape=shape, min=-math.sqrt(3) * std, max=math.sqrt(3) * std, **rest)
-    return random.gaussian(shape=shape, std=std, **rest)
+        return _drawn(random.uniform, shape=shape, min=-math.sqrt(3) * std, max=math.sqrt(3) * std, **rest)
+    return _drawn(random.gaussian, shape=shape, std=std, **rest)
 
 
 class UniformInitializer(Initializer):
@@ -54,7 +60,7 @@ class UniformInitializer(Initializer):
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         bounds = {"min": self._low, "max": self._high}
-        return random.uniform(shape=shape, seed=seed, dtype=dtype, out=out, **bounds, **self._diagonal)
+        return _drawn(random.uniform, shape=shape, seed=seed, dtype=dtype, out=out, **bounds, **self._diagonal)
 
 
 class Uniform(UniformInitializer):
@@ -71,7 +77,7 @@ class NormalInitializer(Initializer):
         self._mean, self._std_dev, self._seed = loc, scale, seed
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
-        return random.gaussian(shape=shape, mean=self._mean, std=self._std_dev, seed=seed, dtype=dtype, out=out)
+        return _drawn(random.gaussian, shape=shape, mean=self._mean, std=self._std_dev, seed=seed, dtype=dtype, out=out)
 
 
 class Normal(NormalInitializer):
@@ -90,8 +96,16 @@ class TruncatedNormalInitializer(Initializer):
         self._mean, self._std_dev, self._seed, self._a, self._b = loc, scale, seed, a, b
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
-        return initial.truncated_gaussian_random(
-            shape=shape, mean=self._mean, std=self._std_dev, seed=seed, a=self._a, b=self._b, dtype=dtype, out=out
+        return _drawn(
+            initial.truncated_gaussian_random,
+            shape=shape,
+            mean=self._mean,
+            std=self._std_dev,
+            seed=seed,
+            a=self._a,
+            b=self._b,
+            dtype=dtype,
+            out=out,
         )
 
 
@@ -189,4 +203,4 @@ class Orthogonal(Initializer):
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         if len(shape) < 2:
             raise InvalidArgument(f"An orthogonal weight needs at least 2 axes, but its shape is {list(shape)}.")
-        return initial.orthogonal(shape=shape, gain=self._gain, seed=seed, dtype=dtype, out=out)
+        return _drawn(initial.orthogonal, shape=shape, gain=self._gain, seed=seed, dtype=dtype, out=out)
