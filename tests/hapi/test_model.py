@@ -94,3 +94,13 @@ def test_metrics_add_up_over_batches():
 def test_accuracy_of_one_batch(run):
     scores = np.float32([[0.1, 0.5, 0.4], [0.7, 0.2, 0.1]])
     assert run(lambda x, y: metric.accuracy(x, y, 2), x=scores, y=np.array([[2], [2]]), constant=["x"]).out == 0.5
+
+
+def test_num_iters_counts_across_the_epochs_of_a_stream():
+    class Stream(paddle.io.IterableDataset):
+        def __iter__(self):
+            return zip(X, Y, strict=True)
+
+    model = new_model()
+    model.fit(Stream(), batch_size=4, epochs=5, verbose=0, num_iters=6)
+    np.testing.assert_allclose(predictions(model), by_hand(2), atol=1e-5)

@@ -219,3 +219,11 @@ def test_adamw_takes_the_positional_order_of_2_x():
     weight = cases.new_weight()
     optimizer = paddle.optimizer.AdamW(0.1, 0.9, 0.999, 1e-8, [weight], 0.3, None, lambda name: False)
     assert_recorded(cases.steps(weight, optimizer), "adamw_exempt")
+
+
+def test_parameters_of_one_name_never_share_state():
+    first, second = cases.new_weight(), cases.new_weight()
+    second.name = first.name
+    (first + second).sum().backward()
+    with pytest.raises(ValueError, match="Two parameters are named"):
+        paddle.optimizer.Adam(parameters=[first, second]).step()

@@ -32,6 +32,8 @@ class GradScaler(Tracked):
     On a CPU it is turned off, as in Paddle.
     """
 
+    _scale: Tensor
+
     def __init__(
         self,
         enable: bool = True,

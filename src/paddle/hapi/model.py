@@ -89,7 +89,9 @@ class Model:
         if self._is_static and not self._inputs:
             raise WrongType("In static mode, `inputs` must describe the network's inputs with InputSpecs.")
         self._seen_inputs: list[Any] = []
-        self._optimizer = self._loss = self._scaler = None
+        self._optimizer: Any = None
+        self._loss: Any = None
+        self._scaler: Any = None
         self._metrics: list[Metric] = []
         self._steps: Any = None if self._is_static else EagerSteps(network, None, None, [])
 
@@ -225,16 +227,17 @@ class Model:
         for callback in call.callbacks:
             if isinstance(callback, stock.EarlyStopping):
                 callback.save_dir = save_dir
-        self.stop_training = False
+        self.stop_training, done = False, 0
         logs: dict[str, Any] = {}
         call("train_begin", logs)
         stateful = [self.network, self._optimizer, self._scaler, getattr(loader, "batch_sampler", None)]
         for epoch in fit_epochs(epochs, stateful + call.callbacks):
+            left = None if num_iters is None else num_iters - (epoch * steps if steps else done)
+            if left is not None and left <= 0:
+                break
             call("epoch_begin", epoch, {})
-            left = None if num_iters is None else num_iters - epoch * (steps or logs.get("step", -1) + 1)
-            logs, _ = self._epoch(
-                "train", loader, call, None if left is None else max(left, 0), accumulate_grad_batches
-            )
+            logs, _ = self._epoch("train", loader, call, left, accumulate_grad_batches)
+            done += logs.get("step", -1) + 1
             call("epoch_end", epoch, logs)
             if held_out is not None and epoch % eval_freq == 0:
                 self._evaluate(held_out, call, None)

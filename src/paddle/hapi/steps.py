@@ -42,7 +42,7 @@ class Steps:
         self.network, self.optimizer, self.loss, self.metrics = network, optimizer, loss, metrics
         self.casting: Callable[[], Any] = contextlib.nullcontext
 
-    def _forward(self, phase: str, inputs: list[Tensor], labels: list[Tensor]) -> Outcome:
+    def _forward(self, phase: str, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> Outcome:
         if hasattr(self.network, "train"):
             (self.network.train if phase == "train" else self.network.eval)()
         with self.casting():

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from paddle._signatures import formerly
 from paddle.base import reader as generators
 from paddle.io.dataloader.batch_sampler import BatchSampler, in_batches
 from paddle.io.dataloader.dataset import BadData, IterableDataset
@@ -61,6 +62,10 @@ class DataLoader:
     from_generator = staticmethod(generators.DataLoader.from_generator)
     from_dataset = staticmethod(generators.DataLoader.from_dataset)
 
+    @formerly(
+        """self dataset feed_list places return_list batch_sampler batch_size shuffle drop_last collate_fn num_workers
+        use_buffer_reader prefetch_factor use_shared_memory timeout worker_init_fn persistent_workers"""
+    )
     def __init__(
         self,
         dataset: Any,

@@ -43,6 +43,9 @@ class Metric(abc.ABC):
 class Accuracy(Metric):
     """The share of samples whose label is among the `k` best classes, for each `k` of `topk`."""
 
+    total: list[float]
+    count: list[int]
+
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: Any, **kwargs: Any) -> None:
         self.topk, self.maxk = topk, max(topk)
         self._name = [name or "acc"] if self.maxk == 1 else [f"{name or 'acc'}_top{k}" for k in topk]
@@ -67,8 +70,8 @@ class Accuracy(Metric):
         return _one_or_all([np.float64(each) / max(len(rows), 1) for each in hits])
 
     def reset(self) -> None:
-        self.total: list[float] = [0.0] * len(self.topk)
-        self.count: list[int] = [0] * len(self.topk)
+        self.total = [0.0] * len(self.topk)
+        self.count = [0] * len(self.topk)
 
     def accumulate(self) -> Any:
         return _one_or_all(

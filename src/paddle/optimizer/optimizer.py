@@ -127,6 +127,7 @@ class Optimizer(Tracked):
         self._accumulators_holder: dict[str, Any] = {}  # Loaded state that no accumulator has taken yet.
         self._master_weights: dict[str, Tensor] = {}
         self._states: dict[Tensor, tuple[Tensor, ...]] = {}
+        self._by_name: dict[str, Tensor] = {}
         self._learning_rate_map: weakref.WeakKeyDictionary[Program, Tensor] = weakref.WeakKeyDictionary()
         self._rate_cache: tuple[float, Any] = (np.nan, None)
         self._parameter_list: Any = None if parameters is None else list(parameters)
@@ -295,7 +296,9 @@ class Optimizer(Tracked):
         made = new_state(full_name, param.shape if shape is None else shape, dtype or param.dtype, initializer)
         if isinstance(made, Variable):
             made.belong_to_optimizer = True
-        elif full_name in self._accumulators_holder:
+        else:
+            made._state_of = param
+        if full_name in self._accumulators_holder:
             restoring.fill(made, self._accumulators_holder.pop(full_name), full_name)
         self._accumulators[key][param.name] = made
         return made
@@ -321,12 +324,11 @@ class Optimizer(Tracked):
     def _state(self, param: Tensor, options: Options) -> tuple[Tensor, ...]:
         state = self._states.get(param)
         if state is None:
-            owner = self._master(param)
-            if any(other.name == param.name for other in self._states if not isinstance(other, Variable)):
+            owner, slots = self._master(param), self._slots(param, options)
+            if slots and self._by_name.setdefault(param.name, param) is not param and not isinstance(param, Variable):
                 raise InvalidArgument(f"Two parameters are named {param.name!r}, so their state cannot be told apart.")
             state = self._states[param] = tuple(
-                self._add_accumulator(slot.name, owner, slot.dtype, slot.fill, slot.shape)
-                for slot in self._slots(param, options)
+                self._add_accumulator(slot.name, owner, slot.dtype, slot.fill, slot.shape) for slot in slots
             )
         return state
 
@@ -412,7 +414,7 @@ class Optimizer(Tracked):
         if clip is not None:
             pairs = clip(pairs)
         default, mixed = self._default_regularizer(options), self._multi_precision
-        batches: dict[Hashable, tuple[Tensors, Tensors, list[Any]]] = {}
+        batches: dict[tuple[Any, ...], tuple[Tensors, Tensors, list[Any]]] = {}
         for param, grad in pairs:
             half = mixed and param.dtype in HALVES
             key = _rate_factor(param), self._regularizer(param, default), half, self._variant(param)
@@ -420,7 +422,7 @@ class Optimizer(Tracked):
             params.append(param)
             grads.append(grad)
             states.append(self._state(param, options))
-        for (factor, regularizer, half, variant), (params, grads, states) in batches.items():  # type: ignore[misc]
+        for (factor, regularizer, half, variant), (params, grads, states) in batches.items():
             targets = params
             if half:
                 targets, grads = list(map(self._master, params)), conditioning.cast_all(grads, dtype=dtypes.float32)
@@ -449,7 +451,7 @@ class Optimizer(Tracked):
         """Pair parameters with their gradients: new ones in a program, else those that `loss.backward()` left."""
         if not isinstance(loss, Tensor):
             raise WrongType(f"`loss` must be a tensor, but got {type(loss).__name__}.")
-        chosen = list(parameters or self._all_parameters())
+        chosen: list[Any] = list(parameters or self._all_parameters())
         if isinstance(loss, Variable):
             repeat_outer_operations(loss.block)
             callbacks = [*(callbacks or ()), error_clip_callback]

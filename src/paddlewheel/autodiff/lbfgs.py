@@ -11,12 +11,18 @@ from paddlewheel.dispatch.eager import rewrap
 from paddlewheel.values.tensor import Tensor
 
 
+class _Optimizer(torch.optim.LBFGS):  # type: ignore[misc]
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """The inherited method imports TorchDynamo, which takes seconds."""
+        self.param_groups.append({**self.defaults, **param_group})
+
+
 class Search:
     """The history of one minimization. `settings` are the keywords of `torch.optim.LBFGS`."""
 
     def __init__(self, params: Sequence[Tensor], **settings: Any) -> None:
         self._params = list(params)
-        self._optimizer = torch.optim.LBFGS([param._torch for param in params], **settings)
+        self._optimizer = _Optimizer([param._torch for param in params], **settings)
         self._state = self._optimizer.state[self._params[0]._torch]
 
     def step(self, rate: float, evaluate: Callable[[], float]) -> None:

@@ -174,7 +174,7 @@ def decorate(
     guarded = use_amp_guard or (use_pure_fp16 and use_fp16_guard is not False)
     level, dtype = "O2" if use_pure_fp16 else level.upper(), "bfloat16" if use_bf16 else dtype
     chosen, half = amp_lists or AutoMixedPrecisionLists(), half_type(level, dtype)
-    policy = half and Policy(level, half, *lists.customized(level, *chosen._custom), use_promote)
+    policy = None if half is None else Policy(level, half, *lists.customized(level, *chosen._custom), use_promote)
     adapting = {
         "incr_every_n_steps": incr_every_n_steps,
         "decr_every_n_nan_or_inf": decr_every_n_nan_or_inf,

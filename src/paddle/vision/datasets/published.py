@@ -50,7 +50,7 @@ class _Published(Dataset[Any]):
 
     def __getitem__(self, idx: int) -> tuple[Any, Any]:
         pixels = self._picture(idx)
-        image = Image.fromarray(pixels.astype("uint8")) if self.backend == "pil" else pixels
+        image: Any = Image.fromarray(pixels.astype("uint8")) if self.backend == "pil" else pixels
         image = image if self.transform is None else self.transform(image)
         return image if self.backend == "pil" else image.astype(self.dtype), self._label(idx)
 

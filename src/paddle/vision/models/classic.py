@@ -93,7 +93,7 @@ def make_layers(cfg: Sequence[int | str], batch_norm: bool = False) -> nn.Sequen
 
 def _vgg(name: str, early: int, late: int) -> Callable[..., VGG]:
     stages = (64, early), (128, early), (256, late), (512, late), (512, late)
-    plan = [item for width, count in stages for item in (*[width] * count, "M")]
+    plan: list[Any] = [item for width, count in stages for item in (*[width] * count, "M")]
 
     def build(pretrained: bool = False, batch_norm: bool = False, **kwargs: Any) -> VGG:
         """A `VGG` of this depth, with ImageNet weights if `pretrained`."""

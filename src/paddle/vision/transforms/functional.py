@@ -108,7 +108,7 @@ def normalize(img: Picture, mean: Fill, std: Fill, data_format: str = "CHW", to_
 def resize(img: Picture, size: int | Sequence[int], interpolation: str = "bilinear") -> Picture:
     """Resample to a height and width, or so that the shorter side has this length."""
     height, width = size_of(img)
-    if isinstance(size, int):
+    if isinstance(size, int | np.integer):
         size = (size * height // width, size) if width < height else (size, size * width // height)
     elif not isinstance(size, list | tuple) or len(size) != 2:
         raise WrongType(f"`size` must be an integer, or a height and a width, but got {size!r}.")
@@ -128,7 +128,7 @@ def resize(img: Picture, size: int | Sequence[int], interpolation: str = "biline
 
 def pad(img: Picture, padding: int | Sequence[int], fill: Fill = 0, padding_mode: str = "constant") -> Picture:
     """Add a border: one width, one for left and right and one for top and bottom, or left, top, right and bottom."""
-    widths = [padding] if isinstance(padding, int) else list(padding)
+    widths = [padding] if isinstance(padding, int | np.integer) else list(padding)
     if len(widths) not in (1, 2, 4):
         raise InvalidArgument(f"`padding` must have 1, 2 or 4 widths, but it is {padding}.")
     left, top, right, bottom = widths * (4 // len(widths))
@@ -158,7 +158,10 @@ def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
 
 def center_crop(img: Picture, output_size: int | Sequence[int]) -> Picture:
     """The middle part of this size."""
-    (height, width), wanted = size_of(img), (output_size,) * 2 if isinstance(output_size, int) else output_size
+    (height, width), wanted = (
+        size_of(img),
+        (output_size,) * 2 if isinstance(output_size, int | np.integer) else output_size,
+    )
     if not isinstance(img, Image.Image) and (wanted[0] > height or wanted[1] > width):
         raise InvalidArgument(f"Cannot crop {list(wanted)} from an image of size {[height, width]}.")
     return crop(img, round((height - wanted[0]) / 2), round((width - wanted[1]) / 2), *wanted)

@@ -27,7 +27,7 @@ Range = float | Sequence[float]
 
 
 def _pair(size: Size) -> tuple[int, ...]:
-    return (size, size) if isinstance(size, int) else tuple(size)
+    return (size, size) if isinstance(size, int | np.integer) else tuple(size)
 
 
 def _range(name: str, value: Range, middle: float = 0, lowest: float = -math.inf) -> tuple[float, float]:
@@ -232,7 +232,7 @@ class RandomVerticalFlip(RandomHorizontalFlip):
 
 
 class _Jitter(BaseTransform):
-    _adjust: Callable[[Picture, float], Picture]
+    _adjust: Any
     _neutral, _lowest = 1.0, 0.0
 
     def __init__(self, value: Range, keys: Keys = None) -> None:
@@ -274,7 +274,12 @@ class ColorJitter(BaseTransform):
         self, brightness: Range = 0, contrast: Range = 0, saturation: Range = 0, hue: Range = 0, keys: Keys = None
     ) -> None:
         super().__init__(keys)
-        self._parts = BrightnessTransform(brightness), ContrastTransform(contrast), SaturationTransform(saturation), HueTransform(hue)
+        self._parts = (
+            BrightnessTransform(brightness),
+            ContrastTransform(contrast),
+            SaturationTransform(saturation),
+            HueTransform(hue),
+        )
 
     def _apply_image(self, img: Picture) -> Picture:
         return Compose(random.sample(self._parts, 4))(img)
@@ -392,4 +397,6 @@ class RandomErasing(BaseTransform):
             values = np.random.normal(size=shape) if is_tensor else np.random.randint(256, size=shape)
         else:
             values = np.reshape(self.value, (1, 1, -1))
-        return F.erase(img, *box, Tensor(values.transpose(2, 0, 1), dtype=img.dtype) if is_tensor else values, self.inplace)
+        return F.erase(
+            img, *box, Tensor(values.transpose(2, 0, 1), dtype=img.dtype) if is_tensor else values, self.inplace
+        )
