@@ -75,3 +75,9 @@ def test_the_function_forms_fill_a_tensor_that_exists():
     assert nn.init.kaiming_normal_(weight).numpy().var() == pytest.approx(2 / 200, rel=0.05)
     nn.init.eye_(weight)
     np.testing.assert_array_equal(weight.numpy(), np.eye(200, 50))
+
+
+def test_eager_parameters_each_restart_from_the_seed_of_the_default_program():
+    assert nn.Linear(2, 2).weight.tolist() != nn.Linear(2, 2).weight.tolist()
+    paddle.static.default_main_program().random_seed = 5
+    assert nn.Linear(2, 2).weight.tolist() == nn.Linear(2, 2).weight.tolist()

@@ -8,7 +8,7 @@ from typing import Any
 from paddle.nn import Layer
 from paddle.nn.quant.format import ConvertibleQuantedLayer, LinearQuanterDequanter
 from paddle.quantization.base_quanter import BaseQuanter
-from paddle.quantization.config import DEFAULT_LEAVES, QuantConfig, SingleLayerConfig
+from paddle.quantization.config import QuantConfig, SingleLayerConfig
 from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
 
 
@@ -45,7 +45,9 @@ class Quantization:
                 continue
             if replacement is not None and any(setting):
                 made = replacement(layer, setting)
-            elif type(layer) in (*DEFAULT_LEAVES, *self._config.customized_leaves) and setting.activation is not None:
+            elif setting.activation is not None and (
+                not layer._sub_layers or type(layer) in self._config.customized_leaves
+            ):
                 made = ObserveWrapper(setting.activation._instance(layer), layer, False)
             else:
                 self._insert(layer, settings)
