@@ -26,6 +26,7 @@ _ALIASES = {
     "paddle.incubate.hapi.vision": "paddle.vision",
     "paddle.incubate.layers": "paddle.fluid.contrib.layers",
     "paddle.static.log_helper": "paddle.fluid.wrapped_decorator",
+    "paddle.fluid.install_check": "paddle.utils.install_check",
     "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
 }
 

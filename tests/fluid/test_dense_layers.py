@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xxhash
 from hypothesis import given, strategies as st
 
 import paddle
@@ -188,3 +189,15 @@ def test_pad2d_declares_the_shape_that_numpy_pads_to(paddings, data_format):
 def test_a_wrong_argument_is_named(call, error, words):
     with pytest.raises(error, match=words):
         call(fluid.data("x", [None, 4, 8, 8]))
+
+
+def test_adaptive_pooling_gives_the_position_of_each_maximum(run):
+    largest, where = run(lambda x: layers.adaptive_pool2d(x, 1, require_index=True), x=IMAGES).outs
+    planes = IMAGES.reshape(2, 4, -1)
+    np.testing.assert_array_equal(np.stack([largest, where])[..., 0, 0], [planes.max(2), planes.argmax(2)])
+
+
+def test_hash_is_xxh64_of_each_row(run):
+    ids = np.int32([[1, 2], [3, 4]])
+    want = [[[xxhash.xxh64_intdigest(row.tobytes(), seed) % 1000] for seed in range(3)] for row in ids]
+    assert run(lambda x: layers.hash(x, 1000, 3), x=ids).out.tolist() == want

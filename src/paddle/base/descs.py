@@ -176,5 +176,5 @@ def _in_step(self: Any) -> None:
 
 
 for _owner, _view in ((Program, ProgramDesc), (Block, BlockDesc), (Operation, OpDesc), (Variable, VariableView)):
-    _owner.desc = property(_view)  # type: ignore[attr-defined]
+    _owner.desc = property(_view)  # type: ignore[union-attr]
 Program._sync_with_cpp = Block._sync_with_cpp = _in_step  # type: ignore[attr-defined]

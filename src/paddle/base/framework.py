@@ -54,6 +54,9 @@ def _test_eager_guard(place: Any = None) -> Iterator[None]:
     yield
 
 
+_no_check_dy2st_diff = _stride_in_no_check_dy2st_diff = contextlib.nullcontext  # There is no such check to silence.
+
+
 def _only(allowed: Callable[[], bool], where: str) -> Callable[[Function], Function]:
     def decorate(function: Any) -> Any:
         @functools.wraps(function)

@@ -33,7 +33,7 @@ def call(type_: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dic
 @functools.cache
 def _activation(type_: str) -> Any:
     op, _, _, attrs = binding.bind(Operation(_NOWHERE, type_, {"X": ["x"]}, {}, {}))
-    return functools.partial(op, **attrs)  # type: ignore[arg-type,misc]
+    return functools.partial(op, **attrs)  # type: ignore[arg-type,misc,operator]
 
 
 def activated(x: Tensor, act: str | Mapping[str, Any] | None) -> Tensor:

@@ -98,7 +98,9 @@ class DetectionMAP(Evaluator):
         ap_version: str = "integral",
     ) -> None:
         super().__init__("map_eval")
-        label = layers.concat([each.astype(gt_box.dtype) for each in (gt_label, gt_difficult, gt_box) if each is not None], 1)
+        label = layers.concat(
+            [each.astype(gt_box.dtype) for each in (gt_label, gt_difficult, gt_box) if each is not None], 1
+        )
         self.has_state, *kept = (
             new_state(f"{self._name}_{part}", shape, dtype, Constant(0))
             for part, shape, dtype in (
@@ -108,7 +110,7 @@ class DetectionMAP(Evaluator):
                 ("false_pos", [1, 2], "float32"),
             )
         )
-        settings = input, label, class_num, background_label, overlap_threshold, evaluate_difficult
+        settings: Any = input, label, class_num, background_label, overlap_threshold, evaluate_difficult
         self.cur_map = layers.detection_map(*settings, ap_version=ap_version)
         self.accum_map = layers.detection_map(*settings, self.has_state, kept, kept, ap_version)
         layers.fill_constant([1], "int32", 1, out=self.has_state)

@@ -118,7 +118,7 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.base.reader": "DataLoader PyReader",
-        "paddle.io": "default_collate_fn",
+        "paddle.io": "BatchSampler Dataset default_collate_fn",
         "paddle.reader": """ComposeNotAligned batch buffered cache chain compose firstn map_readers multiprocess_reader
             shuffle xmap_readers""",
     },

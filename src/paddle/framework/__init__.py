@@ -12,7 +12,7 @@ __getattr__ = lazy(
             _create_tensor _current_expected_place _current_expected_place_ _dygraph_tracer _get_paddle_place
             _global_flags _in_legacy_dygraph _non_static_mode _set_expected_place convert_np_dtype_to_dtype_
             default_main_program default_startup_program dygraph_not_support dygraph_only in_dygraph_mode
-            program_guard static_only switch_main_program use_pir_api""",
+            program_guard static_only switch_main_program use_pir_api _no_check_dy2st_diff""",
         "paddle.base.param_attr": "ParamAttr",
         "paddle.base.parameters": "create_parameter",
         "paddle.fluid.layer_helper": "LayerHelper",

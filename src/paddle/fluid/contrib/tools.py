@@ -40,7 +40,8 @@ def memory_usage(program: Program, batch_size: int) -> tuple[float, float, str]:
 def op_freq_statistic(program: Program) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
     """How often each type of operation occurs, and each pair "a->b" in which b reads a result of a."""
     require(_PROGRAM, program, "program", "op_freq_statistic")
-    operations, makers = program.global_block().operations, {}
+    operations = program.global_block().operations
+    makers: dict[str, str] = {}
     pairs: collections.Counter[str] = collections.Counter()
     for operation in operations:
         pairs.update(f"{makers[name]}->{operation.type}" for name in operation.reads() if name in makers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -152,6 +153,17 @@ def no_grad(func: Callable[..., Any] | None = None) -> Any:
 
 
 no_grad_ = no_grad
+
+
+def switch_to_static_graph(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function add to the default program, whatever the mode of its caller."""
+
+    @functools.wraps(func)
+    def building(*args: Any, **keywords: Any) -> Any:
+        with mode.building(mode.main_program()):
+            return func(*args, **keywords)
+
+    return building
 
 
 def _switch_tracer_mode_guard_(is_train: bool = True) -> Any:

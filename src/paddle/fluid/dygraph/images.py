@@ -19,13 +19,14 @@ Sizes = int | Sequence[int]
 
 
 class _Convolving(FluidLayer):
-    def _build(self, convolution: Convolution, sizes: Sequence[Any], attrs: Sequence[Any], use_cudnn: bool) -> None:
+    def _build(
+        self, convolution: Convolution, sizes: tuple[int, int, Sizes], attrs: tuple[Any, Any], use_cudnn: bool
+    ) -> None:
         require_flag(use_cudnn, "use_cudnn")
         self._num_channels, self._num_filters, self._filter_size = sizes
         self._convolution = convolution
         self._stride, self._padding = convolution.attrs["strides"], convolution.attrs["paddings"]
         self._dilation, self._groups = convolution.attrs["dilations"], convolution.attrs["groups"]
-        # type: ignore[call-arg]
         self.weight, self.bias = convolution.parameters(self._full_name, *sizes, *attrs, self._dtype)
 
     @expects(input=FLOATS)

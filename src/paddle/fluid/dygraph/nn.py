@@ -177,7 +177,7 @@ class SequenceConv(_OverSequences):
         act: str | None = None,
     ) -> None:
         super().__init__(act=act, name_scope=name_scope)
-        self._sizes = num_filters, filter_size, filter_stride, padding
+        self._sizes = num_filters, filter_size, filter_stride, padding is not False
         self._attrs = {"param_attr": self._named(param_attr, "w_0"), "bias_attr": self._named(bias_attr, "b_0")}
 
     def forward(self, input: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ def _adaptive(dims: int, x: Tensor, size: Sizes, pool_type: str, indexed: bool, 
     require_choice(pool_type, ("max",) if indexed else ("max", "avg"), "pool_type")
     attrs = {"ksize": convert_to_list(size, dims, "pool_size"), "adaptive": True, "name": name}
     if indexed:
-        return (indexed_pool.max_pool2d_with_index if dims == 2 else indexed_pool.max_pool3d_with_index)(x, **attrs)
+        return indexed_pool.MAX_POOL[dims](x, **attrs)
     return (pool.pool2d if dims == 2 else pool.pool3d)(x, pooling_type=pool_type, **attrs)
 
 

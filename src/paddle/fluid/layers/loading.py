@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from paddlewheel.ops import basic
 
 @dataclass
 class _TensorFile:
-    names: list[str]
+    names: Sequence[str]
     path: str
     as_fp16: bool
 

@@ -73,7 +73,7 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 
 @layer(input=VALUES | list_of(VALUES), axis=INT | INTS)
-def concat(input: Tensor | Sequence[Tensor], axis: int | Tensor = 0, name: str | None = None) -> Tensor:
+def concat(input: Tensor | Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tensor:
     """Join tensors, or the items of a tensor array, along an axis."""
     items = listed(input)
     if len(items) == 1 and isinstance(items[0], Tensor) and array.is_array(items[0]):

@@ -231,7 +231,7 @@ def tdm_sampler(
     seed: int = 0,
     tree_dtype: DTypeLike = "int32",
     dtype: DTypeLike = "int32",
-) -> tuple[Any, Any, Any]:
+) -> tuple[Any, ...]:
     """For each leaf and layer, the node on its path and others drawn from that layer; their labels; and a mask."""
     counts, sizes = list(neg_samples_num_list), list(layer_node_num_list)
     if len(counts) != len(sizes) or any(count >= size for count, size in zip(counts, sizes, strict=True)):
