@@ -132,6 +132,15 @@ def test_what_trainers_put_in_checkpoints_loads(protocol):
     np.testing.assert_equal(paddle.load(io.BytesIO(pickle.dumps(extras, protocol)), return_numpy=True), extras)
 
 
+@pytest.mark.parametrize("protocol", [3, 4])
+def test_large_arrays_keep_their_order_and_identity(protocol):
+    rows = np.arange(1 << 19, dtype=">f4").reshape(2, -1)
+    value = [rows, rows.T, rows, (np.empty(0), (1, 2, 3, 4, bytes(1 << 20)))]
+    loaded = paddle.load(io.BytesIO(pickle.dumps(value, protocol)), return_numpy=True)
+    np.testing.assert_equal(loaded, value)
+    assert loaded[0] is loaded[2]
+
+
 def test_a_generator_state_of_real_paddle_gives_its_seed():
     recorded = (
         b"\x80\x02cpaddle.base.libpaddle\nGeneratorState\n)\x81q\x00(J\xff\xff\xff\xffK*K\x00X\x01\x00\x00\x000tb"
@@ -145,6 +154,13 @@ def test_our_random_state_comes_back():
     first = paddle.rand([3]).numpy()
     paddle.set_rng_state(state["rng"])
     np.testing.assert_array_equal(paddle.rand([3]).numpy(), first)
+
+
+def test_damage_inside_a_large_array_is_noticed():
+    paddle.save(paddle.ones([1 << 19]), buffer := io.BytesIO())
+    buffer.getbuffer()[1 << 20] ^= 1
+    with pytest.raises(ValueError, match="checksum"):
+        paddle.load(io.BytesIO(buffer.getvalue()))
 
 
 def test_saving_copies_nothing_and_loading_holds_one_copy(tmp_path):

@@ -64,8 +64,8 @@ class Programs:
             return
         if executor not in self._executors:
             self._executors.append(executor)
-        key = next((key for key, state in self._unnamed.items() if len(state.unnamed) == len(names)), None)
-        if key is not None:
+        key = next((key for key, state in self._unnamed.items() if len(state.unnamed) == len(names)), "")
+        if key:
             for name, value in zip(names, self._unnamed.pop(key).unnamed, strict=True):
                 if (number, name) not in self._known:
                     self._known.add((number, name))

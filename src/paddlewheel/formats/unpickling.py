@@ -26,6 +26,7 @@ from paddlewheel.formats.pickling import ENDING, MARK, ending
 from paddlewheel.formats.source import CHECKSUM_FAILED, MAX_NESTING, PICKLE, BadFile, Malformed, Source, checked_shape
 
 ALLOW_VARIABLE = "PADDLEWHEEL_ALLOW_CLASSES"
+_LARGE = 1 << 20
 NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
 
 
@@ -143,7 +144,7 @@ class _Summing:
     def __init__(self, source: Source, summing: bool) -> None:
         self._source, self._summing, self.checksum = source, summing, 0
 
-    def _seen(self, data: bytes) -> bytes:
+    def _seen(self, data: Any) -> Any:
         if self._summing:
             self.checksum = zlib.crc32(data, self.checksum)
         return data
@@ -154,20 +155,32 @@ class _Summing:
     def readline(self) -> bytes:
         return self._seen(self._source.readline())
 
+    def read_array(self, size: int) -> np.ndarray[Any, Any]:
+        """NumPy asks for huge pages, and each piece is summed while it is still in the cache."""
+        self._source.require(size)
+        array = np.empty(size, np.uint8)
+        for start in range(0, size, _LARGE):
+            self._source.read_into(piece := array[start : start + _LARGE])
+            self._seen(piece)
+        return array
+
 
 class _Unpickler(pickle._Unpickler):
     """The Python unpickler, since the one in C allocates whatever a length asks for and cannot vet `BUILD`."""
 
     dispatch = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
-    memo: dict[int, Any]
+    metastack: list[list[Any]]
+    _unframer: Any
     read: Callable[[int], bytes]
 
     def __init__(self, file: _Summing, source: Source, known: Mapping[str, Any], trusted: Mapping[str, Any]) -> None:
         super().__init__(file, encoding="latin1")
-        self._source, self._known, self._trusted = source, known, trusted
+        self._file, self._source, self._known, self._trusted = file, source, known, trusted
         self._tuples: dict[int, tuple[Any, int, int]] = {}
         self._built: dict[int, Any] = {}
+        self._replaced: dict[int, tuple[Any, Any]] = {}
+        self._elements: Any = None  # The large buffer that the next `BUILD` is to make an array of.
 
     def find_class(self, module: str, name: str) -> Any:
         dotted = f"{module}.{name}"
@@ -189,8 +202,14 @@ class _Unpickler(pickle._Unpickler):
                 raise Malformed("an array or its type is filled twice")
             self._built[id(instance)] = instance
         if isinstance(instance, StandIn):
-            self.stack[-2:] = [value := instance.build(state)]
-            vars(instance)["value"] = value
+            self._replace(instance, instance.build(state))
+            return
+        if self._elements is not None:
+            (_, shape, dtype, fortran, data), elements, self._elements = state, self._elements, None
+            if data is not elements or not isinstance(dtype, np.dtype):
+                raise Malformed("an array's elements are out of place")
+            self._built[id(dtype)] = dtype
+            self._replace(instance, data.view(dtype).reshape(checked_shape(shape), order="F" if fortran else "C"))
             return
         if isinstance(instance, np.ndarray | np.dtype) and "numpy.dtype" not in self._trusted:
             if isinstance(instance, np.dtype):
@@ -205,14 +224,29 @@ class _Unpickler(pickle._Unpickler):
             raise Malformed("it tries to change a class or function")
         elif isinstance(instance, dtypes.DType):
             raise Malformed("it tries to change an element type")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
+
+    def _replace(self, placeholder: Any, value: Any) -> None:
+        self.stack[-2:] = [value]
+        self._replaced[id(placeholder)] = placeholder, value
+
+    def _load_bytes(self, width: int) -> None:
+        size, frame = int.from_bytes(self.read(width), "little"), self._unframer.current_frame
+        below = self.metastack[-1][-1:] if self.metastack and len(self.stack) == 4 else []
+        fills_array = below and type(below[0]) is np.ndarray and not below[0].size and id(below[0]) not in self._built
+        unframed = frame is None or frame.tell() == len(frame.getbuffer())
+        if size >= _LARGE and fills_array and unframed and isinstance(self.stack[2], np.dtype):
+            self._elements = self._file.read_array(size)
+            self.stack.append(self._elements)
+        else:
+            self.stack.append(self.read(size))
 
     def _load_bytearray(self) -> None:
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
 
     def _after_get(self) -> None:
-        if isinstance(self.stack[-1], StandIn):
-            self.stack[-1] = vars(self.stack[-1]).get("value", self.stack[-1])
+        if id(self.stack[-1]) in self._replaced:
+            self.stack[-1] = self._replaced[id(self.stack[-1])][1]
 
     def _after_tuple(self) -> None:
         """Hashing a tuple recurses in C, once for each way to reach each part of it."""
@@ -239,6 +273,8 @@ def _follow(codes: Iterable[bytes], after: Callable[[Any], None]) -> None:
 
 _Unpickler.dispatch[pickle.BUILD[0]] = _Unpickler._load_build  # type: ignore[assignment]
 _Unpickler.dispatch[pickle.BYTEARRAY8[0]] = _Unpickler._load_bytearray  # type: ignore[assignment]
+_Unpickler.dispatch[pickle.BINBYTES[0]] = lambda self: self._load_bytes(4)  # type: ignore[attr-defined]
+_Unpickler.dispatch[pickle.BINBYTES8[0]] = lambda self: self._load_bytes(8)  # type: ignore[attr-defined]
 _follow([pickle.GET, pickle.BINGET, pickle.LONG_BINGET], _Unpickler._after_get)
 _follow([pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3, pickle.REDUCE], _Unpickler._after_tuple)
 

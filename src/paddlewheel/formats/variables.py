@@ -51,7 +51,7 @@ def listed(names: Iterable[str]) -> str:
 
 def fitted(variable: Variable, value: Stored, origin: str) -> Stored:
     """`value` as the variable declares it. One float type converts to another, and the shape [1] to [] and back."""
-    data = value.data if isinstance(value, Ragged | Rows) else value
+    data: Any = value.data if isinstance(value, Ragged | Rows) else value
     shape, found = variable.declared_shape, dtypes.FROM_TORCH[data.dtype]
     if shape in ((), (1,)) and data.shape in ((), (1,)) and data is value:
         value = data.reshape(shape)
@@ -79,7 +79,8 @@ def write_combined(file: IO[bytes], values: Mapping[str, Stored]) -> None:
 
 
 def read_combined(source: Source, variables: Iterable[Variable]) -> dict[str, Stored]:
-    values, ordered = {}, in_file_order(variables)
+    values: dict[str, Stored] = {}
+    ordered = in_file_order(variables)
     with source.parsing(STREAM):
         for variable in ordered:
             if not source.remaining:

@@ -108,7 +108,7 @@ class _Reader(Builder):
         variable = self.program.global_block().vars.get(name)
         if variable is None:
             variable = ParameterVariable(self.program.global_block(), spec.shape, spec.dtype, name)
-            variable.persistable, variable.stop_gradient = persistable, stopped
+            variable.persistable, variable.stop_gradient = bool(persistable), bool(stopped)
             if not persistable:
                 del self.program.global_block().vars[name]
                 variable = self.full(0, spec.dtype)

@@ -21,7 +21,7 @@ def _variable(operation: Operation, slot: str) -> Variable:
 def _broadcasting(b: Builder, operation: Operation) -> None:
     """PIR aligns shapes only at their ends, and wants operands of one type."""
     operands = [_variable(operation, "X"), _variable(operation, "Y")]
-    shapes = aligned_shapes(*(each.spec.shape for each in operands), operation.attributes.get("axis", -1))
+    shapes = aligned_shapes(operands[0].spec.shape, operands[1].spec.shape, operation.attributes.get("axis", -1))
     dtype = dtypes.promote(*(each.dtype for each in operands))
     if operation.type not in _COMPARISONS:
         dtype = _variable(operation, "Out").dtype

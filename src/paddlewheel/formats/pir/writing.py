@@ -218,7 +218,7 @@ class _Writer:
         _refuse_leftovers(operation, call.op, spelling, values, slots, attrs)
 
         named = [outputs.get(slot.rstrip("*"), []) for slot in row.results]
-        specs = []
+        specs: list[Any] = []
         for slot, names in zip(row.results, named, strict=True):
             spare = Spec((-1,), _SPARE_TYPES.get((row.name, slot), first.dtype))
             real = slot.rstrip("*") in (*spelling.out, *call.op.writes.values())

@@ -76,9 +76,10 @@ class TrainEpochRange:
         """Restore the newest checkpoint, if there is one, and give the epoch to go on with."""
         found = self._store.latest()
         prefix = "" if self.name == "_range__0" else self.name  # Two loops must not share folders.
-        self._programs = Programs(global_scope(), found.programs if found else {}, found and found.path, prefix)
         if found is None:
+            self._programs = Programs(global_scope(), {}, None, prefix)
             return 0
+        self._programs = Programs(global_scope(), found.programs, found.path, prefix)
         if found.objects:
             self._eager.restore(found.objects["eager"], found.path)
             if self._saves:  # Other trainers may draw from streams of their own.

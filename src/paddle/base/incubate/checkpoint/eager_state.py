@@ -84,7 +84,8 @@ class EagerState:
 
     def restore(self, saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
         """Where more objects are alive than were saved, as in a notebook, the newest ones are meant."""
-        groups, pairs = self._by_class(), []
+        groups = self._by_class()
+        pairs: list[tuple[Any, dict[str, Any]]] = []
         if unsaved := [name for name, group in groups.items() if name not in saved and isinstance(group[0], Layer)]:
             raise InvalidArgument(f"The checkpoint {origin} holds no {unsaved[0]}, but the script has one.", _HINT)
         for name, states in saved.items():
