@@ -130,5 +130,61 @@ def test_a_schedule_advances_with_training_runs_only(graph, name):
 
 
 def test_a_block_in_eager_mode_says_how_to_get_a_program():
-    with pytest.raises(RuntimeError, match="enable_static"), layers.While(paddle.to_tensor([True])).block():
+    with pytest.raises(RuntimeError, match="enable_static"), nn.control_flow.While(paddle.to_tensor([True])).block():
         pass
+
+
+def test_a_1x_loop_needs_no_mode_switch():
+    i, limit = layers.zeros([1], "int64"), layers.fill_constant([1], "int64", 4)
+    going = layers.less_than(i, limit)
+    with layers.While(going).block():
+        layers.less_than(layers.increment(i), limit, cond=going)
+
+    assert fluid.Executor().run(fetch_list=[i])[0].tolist() == [4]
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_branch_trains_the_layers_that_come_before_it(graph, inside):
+    weight = layers.create_parameter([1], "float64", attr=graph.weights([1.0]))
+    hidden, flag = weight * graph.input([3.0]), graph.input([True])
+
+    def train(loss):
+        known = None if inside else loss(hidden)
+        return lambda: fluid.optimizer.SGD(0.01).minimize(loss(hidden) if inside else known) and None
+
+    layers.cond(flag, train(layers.square), train(layers.reduce_sum))
+
+    assert_allclose(graph(weight), 1 - 0.18)
+    graph.feed[flag.name] = np.array([False])
+    assert_allclose(graph(weight), 1 - 0.18 - 0.03)
+
+
+def test_a_branch_refuses_to_repeat_a_random_layer_for_its_gradient(graph):
+    hidden = layers.dropout(layers.fc(graph.input([[1.0]]), 2), 0.5)
+    with pytest.raises(NotImplementedError, match="Compute the loss before the branch"):
+        layers.cond(graph.input([True]), lambda: fluid.optimizer.SGD(1).minimize(layers.mean(hidden)))
+
+
+def test_1x_programs_have_gradients_for_values_that_no_parameter_feeds(graph):
+    x = graph.input([3.0])
+    x.stop_gradient = True
+    doubled = x * 2
+    fluid.backward.append_backward(layers.mean(doubled * doubled))
+
+    assert graph(doubled.block.var(doubled.grad_name)).tolist() == [12]
+
+
+def test_persistable_feeds_keep_their_lod_and_persistable_arrays_start_empty(graph):
+    x, array = graph.input([[1.0], [2.0], [4.0]], [2, 1]), layers.create_array("float64")
+    x.persistable = array.persistable = True
+    x.lod_level = 0
+    layers.array_write(layers.sequence_pool(x, "sum"), layers.array_length(array), array)
+
+    assert [graph(layers.tensor_array_to_tensor(array, 0)[0]).ravel().tolist() for _ in "12"] == [[3, 4], [3, 4] * 2]
+
+
+def test_integers_have_gradients_when_they_ask_for_them(graph):
+    x = graph.input([1, 2])
+    x.stop_gradient = False
+
+    assert graph(*fluid.gradients([layers.concat([x, x])], [x])).tolist() == [2, 2]

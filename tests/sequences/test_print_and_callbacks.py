@@ -89,3 +89,12 @@ def test_a_saved_py_func_says_that_its_function_is_gone(graph, tmp_path):
 
     with pytest.raises(RuntimeError, match="does not hold its function"):
         paddle.static.Executor().run(program, graph.feed, targets)
+
+
+def test_static_pylayer_uses_the_gradient_it_is_given(graph):
+    x, factor = graph.input([1.5, -2.5]), graph.input([10.0, 20.0])
+    out = static.nn.control_flow.static_pylayer(paddle.floor, [x], lambda grad: grad * factor)
+
+    value, grad = graph(out, *static.gradients([out * out], [x]))
+
+    assert (value.tolist(), grad.tolist()) == ([1, -3], [20, -120])

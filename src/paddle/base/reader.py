@@ -35,8 +35,8 @@ def _array(field: Any, dtype: Any, label: str) -> Any:
 class _Supply:
     """Gives a program one batch on each call, between a loader's `start` and `reset`."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
+    def __init__(self, names: Sequence[str], drop_last: bool) -> None:
+        self.names, self.drop_last = names, drop_last
         self.batches: Generator[list[Any]] | None = None
 
     def __call__(self) -> Mapping[str, Any]:
@@ -79,11 +79,11 @@ class GeneratorLoader(DataLoaderBase):
         self._variables = [each for each in given if isinstance(each, Variable)]
         if mode.is_static() and (not given or len(given) != len(self._variables)):
             raise InvalidArgument(f"In static mode `feed_list` must be a list of variables, but got {feed_list!r}.")
-        self._capacity, self._return_list, self._drop_last = capacity, return_list, drop_last
+        self._capacity, self._return_list = capacity, return_list
         self.iterable = iterable or not self._variables
         self._source: Reader | None = None
         self._places: list[Any] = []
-        self._supply = _Supply([each.name for each in self._variables])
+        self._supply = _Supply([each.name for each in self._variables], drop_last)
         if not self.iterable:
             self._variables[0].block.program.suppliers.append(self._supply)
 
@@ -138,7 +138,7 @@ class GeneratorLoader(DataLoaderBase):
 
     def _by_place(self, batches: Generator[list[Any]]) -> Iterator[list[Any]]:
         with contextlib.closing(batches):
-            for group in decorator.groups(batches, len(self._places), self._drop_last):
+            for group in decorator.groups(batches, len(self._places), self._supply.drop_last):
                 yield (
                     group if self._return_list else [dict(zip(self._supply.names, each, strict=True)) for each in group]
                 )

@@ -63,6 +63,7 @@ class _Backward:
         self.ids = itertools.count(
             1 + max((each.attributes.get(pairing.ID, 0) for each in block.operations), default=0)
         )
+        self.integers = any(each.stops_gradient is False and each.dtype.is_integer for each in block.vars.values())
         self.active: set[Version] = set()
         self.parts: dict[Version, list[Variable]] = collections.defaultdict(list)
         self.expected: collections.Counter[Version] = collections.Counter()
@@ -96,16 +97,18 @@ class _Backward:
         variable = self.block.find(name)
         if variable is None or name in self.stopped or variable.stops_gradient:
             return False
-        return variable.type is Kind.LOD_TENSOR_ARRAY or (
-            variable.type is Kind.LOD_TENSOR and variable.dtype.is_inexact
-        )
+        numeric = variable.dtype.is_inexact or (self.integers and variable.dtype.is_integer)
+        return variable.type is Kind.LOD_TENSOR_ARRAY or (variable.type is Kind.LOD_TENSOR and numeric)
 
     def _is_source(self, name: str) -> bool:
         if self.sources is not None:
             return name in self.sources
         variable = self.block.var_recursive(name)
-        unwritten = not self.writes[name] and variable.type is Kind.LOD_TENSOR
-        return variable.stops_gradient is False or (unwritten and variable.op is None and not variable.persistable)
+        if variable.stops_gradient is False or variable.persistable or not variable.dtype.is_inexact:
+            return variable.stops_gradient is False
+        # In 1.x a result did not inherit the flag of its inputs, so each has a gradient that can be fetched.
+        unwritten = not self.writes[name] and variable.op is None
+        return variable.type is Kind.LOD_TENSOR and (unwritten or self.block.program.is_legacy)
 
     def _visit(self, operation: Operation) -> _Step | None:
         """Note which versions an operation reads and writes. Returns a step if gradients can flow through it."""

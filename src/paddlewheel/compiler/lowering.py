@@ -232,7 +232,7 @@ class Lowering:
     def _body(self, operation: Operation, inputs: list[str], outputs: list[str]) -> tuple[Body, bool]:
         """The compiled sub-block, and whether it has effects."""
         block = operation.attributes[registry.lookup(operation.type)[0].body_attribute or ""]
-        # A `recurrent` operation also hands its block's own state variables from one step to the next.
+        # A kernel may also set and read variables of the block's own, as `recurrent` does with its states.
         inputs = [*inputs, *operation.attributes.get("ex_states", ())]
         outputs = [*outputs, *operation.attributes.get("states", ())]
         differentiable = self.graph.differentiable or pairing.ID in operation.attributes

@@ -13,6 +13,7 @@ import torch
 from paddlewheel.compiler import Options, Plan, compile_program
 from paddlewheel.compiler.codegen import located
 from paddlewheel.core import places, randomness
+from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import KernelError, NotFound, PreconditionNotMet
 from paddlewheel.dispatch.eager import KERNEL_FAILURES
 from paddlewheel.ir import Program
@@ -44,7 +45,7 @@ class Runner:
                 value = feeding.as_value(variable, given, self.place.device)
                 if variable.persistable:
                     scope.write(name, map_tensors(torch.clone, value))
-                else:
+                if not variable.persistable or type(value) is Ragged:  # A plan expects LoDs only where it is fed them.
                     values[name] = value
         return self._call(program, self.plan(program, values, fetches, options), values.values(), scope, feed)
 
@@ -120,6 +121,8 @@ class Runner:
             value = scope.read(name)
             if type(value) is not torch.Tensor:
                 variable = program.global_block().find(name)
+                if value is None and variable is not None and variable.type is Kind.LOD_TENSOR_ARRAY:
+                    value = TensorArray()
                 if value is None:
                     raise _missing(name, program, feed)
                 if variable is not None and not variable.lod_level and variable.persistable:

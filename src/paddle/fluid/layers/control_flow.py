@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from paddle.base.checks import BOOLS, NUMBERS, TENSOR, VALUES, Rule, layer, list_of, require
 from paddle.base.legacy import legacy_layer, one
@@ -18,8 +19,8 @@ from paddle.fluid.layers.recurrent import (
     shrink_memory,
 )
 from paddle.static import debugging
-from paddle.static.nn import control_flow as modern
-from paddle.static.nn.blocks import ConditionalBlock, Switch, While
+from paddle.static.nn import blocks, control_flow as modern
+from paddle.static.nn.blocks import ConditionalBlock, require_graph
 from paddle.tensor import array as arrays
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
@@ -43,8 +44,16 @@ switch_case = legacy_layer(modern.switch_case)
 while_loop = legacy_layer(modern.while_loop)
 array_length = legacy_layer(arrays.array_length)
 array_read = legacy_layer(arrays.array_read)
-array_write = legacy_layer(arrays.array_write)
 create_array = legacy_layer(arrays.create_array)
+
+
+@legacy_layer
+def array_write(x: Tensor, i: Tensor, array: Any = None) -> Any:
+    """Put `x` at index `i` of `array`, or of a new one, and return the array. Places that are skipped stay empty."""
+    if not mode.is_static() and isinstance(i, Tensor) and isinstance(array, list | None):
+        array = [] if array is None else array
+        array += [None] * (int(i) - len(array))
+    return arrays.array_write(x, i, array)
 
 
 @legacy_layer
@@ -138,10 +147,27 @@ def merge_lod_tensor(in_true: Tensor, in_false: Tensor, x: Tensor, mask: Tensor,
     return sequence_loops.merge_lod_tensor(x, mask, in_true, in_false, level=level)
 
 
+class While(blocks.While):
+    __doc__ = blocks.While.__doc__
+
+    def __init__(self, cond: Tensor, is_test: bool = False, name: str | None = None) -> None:
+        require_graph()
+        super().__init__(cond, is_test, name)
+
+
+class Switch(blocks.Switch):
+    __doc__ = blocks.Switch.__doc__
+
+    def __init__(self, name: str | None = None) -> None:
+        require_graph()
+        super().__init__(name)
+
+
 class IfElse:
     """Send each row of a batch through one of two computations, by its flag in `cond`. Calling this merges them."""
 
     def __init__(self, cond: Tensor, name: str | None = None) -> None:
+        require_graph()
         if not isinstance(cond, Variable) or not isinstance(name, str | None):
             raise WrongType(f"IfElse takes a variable and an optional name, but got {cond!r} and {name!r}.")
         self.cond = cond

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from paddle.base.opening import enter_graph
 from paddle.base.reader import PyReader
 from paddle.fluid.layers.inputs import data
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 
 __all__ = ["create_py_reader_by_data", "data", "double_buffer", "py_reader", "read_file"]
@@ -28,7 +28,7 @@ def py_reader(
     if not len(shapes) == len(dtypes) == len(levels):
         counts = f"{len(shapes)}, {len(dtypes)} and {len(levels)}"
         raise InvalidArgument(f"`shapes`, `dtypes` and `lod_levels` must be equally long, but have {counts} items.")
-    block = mode.enter_legacy_graph().global_block()
+    block = enter_graph().global_block()
     prefix = unique_name.generate("read_file")
     fields = [
         Variable(block, name=f"{prefix}.tmp_{number}", shape=shape, dtype=dtype, lod_level=level, is_data=True)

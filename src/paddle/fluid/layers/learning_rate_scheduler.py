@@ -12,6 +12,7 @@ import numpy as np
 import paddle
 from paddle.base.initializer import Constant
 from paddle.base.legacy import choose_mode
+from paddle.base.opening import enter_graph
 from paddle.base.parameters import new_state
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
@@ -30,7 +31,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def autoincreased_step_counter(counter_name: str | None = None, begin: int = 1, step: int = 1) -> Tensor:
     """An int64 variable that is `begin` in the first run and grows by `step` in each. A name has one counter."""
-    block = mode.enter_legacy_graph().global_block()
+    block = enter_graph().global_block()
     name = counter_name or "@STEP_COUNTER@"
     if name not in block.vars:
         counter = new_state(name, [1], dtypes.int64, Constant(begin - step))

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from paddle.base.checks import INT, TENSOR, Rule, instance, layer, list_of, require
-from paddle.base.legacy import choose_mode
 from paddle.static.nn import blocks
+from paddle.static.nn.blocks import require_graph
 from paddle.tensor.array import array_read, array_write, create_array
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
@@ -62,7 +62,7 @@ def shrink_memory(x: Tensor, i: Tensor, table: Tensor) -> Tensor:
 class _Recurrence:
     def __init__(self, name: str | None = None) -> None:
         require(instance("a string or None", str, type(None)), name, "name", type(self).__name__)
-        choose_mode()
+        require_graph()
         self._body: Block | None = None
         self._outer = mode.current_block()
         self._results: list[Any] | None = None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from paddle.base.checks import BOOLS, TENSOR, list_of, require
+from paddle.base.opening import enter_graph
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
@@ -23,6 +24,12 @@ def as_condition(value: Any, argument: str) -> Any:
     if any(size not in (1, -1) for size in value.shape):
         raise WrongType(f"{argument} must have one element, but its shape is {list(value.shape)}.")
     return building.as_variable(value) if mode.is_static() else value
+
+
+def require_graph() -> None:
+    """What a 1.x class that opens blocks does first, since it has no eager form."""
+    if not mode.is_capturing():
+        enter_graph()
 
 
 def declare(block: Block, kind: Kind = Kind.LOD_TENSOR, prefix: str = "_generated_var") -> Variable:

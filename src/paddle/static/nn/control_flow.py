@@ -12,6 +12,7 @@ from paddle._release import RELEASE
 from paddle.static.debugging import Assert, Print
 from paddle.static.nn import blocks
 from paddle.static.nn.blocks import ConditionalBlock, Switch, While
+from paddle.static.nn.pylayer import static_pylayer
 from paddle.tensor.array import is_array
 from paddlewheel.core import dtypes, nests
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -21,7 +22,18 @@ from paddlewheel.ops import basic, control_flow, unary
 from paddlewheel.schema import UNKNOWN, Spec
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["Assert", "ConditionalBlock", "Print", "Switch", "While", "case", "cond", "switch_case", "while_loop"]
+__all__ = [
+    "Assert",
+    "ConditionalBlock",
+    "Print",
+    "Switch",
+    "While",
+    "case",
+    "cond",
+    "static_pylayer",
+    "switch_case",
+    "while_loop",
+]
 
 Branch = Callable[[], Any]
 _NUMBERS = (bool, int, float, np.number, np.bool_)
