@@ -82,7 +82,7 @@ def test_the_checker_names_the_op_that_made_a_nan(capsys):
     assert capsys.readouterr().out.split()[-5:] == ["sqrt", "0", "0", "1", "0"]
 
 
-def test_only_guarded_ops_are_cast(static_mode):
+def test_only_guarded_ops_are_cast(static_mode, capsys):
     with static.amp.fp16_guard():
         inside = nn.Linear(2, 2)(static.data("x", [1, 2]))
     outside = nn.Linear(2, 2)(inside)
@@ -90,3 +90,5 @@ def test_only_guarded_ops_are_cast(static_mode):
         outside.sum()
     )
     assert (inside.dtype, outside.dtype) == (paddle.bfloat16, paddle.float32)
+    static.amp.debugging.collect_operator_stats()
+    assert ["matmul_v2", "0", "1", "1", "0"] in [line.split() for line in capsys.readouterr().out.splitlines()]

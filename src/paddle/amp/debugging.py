@@ -6,7 +6,7 @@ import collections
 import contextlib
 import enum
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -135,6 +135,10 @@ def collect_operator_stats() -> Iterator[None]:
 
     with mode.intercepting(count):
         yield
+    print_counts(counts)
+
+
+def print_counts(counts: Mapping[str, collections.Counter[str]]) -> None:
     kinds = "float16", "bfloat16", "float32", "float64"
     for row in [("op", *kinds), *((name, *(counts[name][kind] for kind in kinds)) for name in sorted(counts))]:
         print(f"{row[0]:<32}" + "".join(f"{cell:>10}" for cell in row[1:]))

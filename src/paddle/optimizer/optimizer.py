@@ -451,6 +451,8 @@ class Optimizer(Tracked):
         """Pair parameters with their gradients: new ones in a program, else those that `loss.backward()` left."""
         if not isinstance(loss, Tensor):
             raise WrongType(f"`loss` must be a tensor, but got {type(loss).__name__}.")
+        if isinstance(parameters, str | Tensor):
+            raise WrongType(f"The parameters must be given as a list, but got {parameters!r}.")
         chosen: list[Any] = list(parameters or self._all_parameters())
         if isinstance(loss, Variable):
             repeat_outer_operations(loss.block)

@@ -12,6 +12,7 @@ from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, unique_name
+from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops import basic, conditioning, more_updates
@@ -30,6 +31,20 @@ class Wrapper:
         if name == "inner_optimizer" or name.startswith("__"):
             raise AttributeError(name)
         return getattr(self.inner_optimizer, name)
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: Program | None = None,
+        parameter_list: Iterable[Any] | None = None,
+        no_grad_set: Iterable[Any] | None = None,
+        callbacks: Sequence[Any] | None = None,
+        *,
+        parameters: Iterable[Any] | None = None,
+    ) -> Pairs:
+        return self.inner_optimizer.backward(
+            loss, startup_program, parameter_list or parameters, no_grad_set, callbacks
+        )
 
     def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
         return self.inner_optimizer.apply_gradients(params_grads)
@@ -167,6 +182,9 @@ class RecomputeOptimizer(Wrapper):
     def __init__(self, optimizer: Optimizer) -> None:
         super().__init__(optimizer)
         self._optimizer = optimizer
+
+    def load(self, state_dict: Mapping[str, Any]) -> None:
+        raise Unimplemented("RecomputeOptimizer has no state of its own to load.", hint="Use set_state_dict.")
 
     def _set_checkpoints(self, checkpoints: Sequence[Variable | str]) -> None:
         if not isinstance(checkpoints, list) or not all(isinstance(each, Variable | str) for each in checkpoints):

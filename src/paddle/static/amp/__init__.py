@@ -1,7 +1,7 @@
 """Mixed precision for a program that has been built already. This is also `fluid.contrib.mixed_precision`."""
 
 from paddle._namespaces import alias as _alias
-from paddle.static.amp import bf16, decorator
+from paddle.static.amp import bf16, debugging, decorator
 from paddle.static.amp.decorator import *
 
 fp16_lists = fp16_utils = decorator

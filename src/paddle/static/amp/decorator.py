@@ -16,7 +16,7 @@ from paddle.optimizer.optimizer import Optimizer, Pairs
 from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Block, Operation, Program, Variable
+from paddlewheel.ir import Block, Operation, Program
 from paddlewheel.ops import basic, conditioning
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
@@ -117,18 +117,22 @@ class OptimizerWithMixedPrecision(Wrapper):
 
     def backward(
         self,
-        loss: Variable,
+        loss: Any,
         startup_program: Program | None = None,
         parameter_list: Iterable[Any] | None = None,
         no_grad_set: Iterable[Any] | None = None,
         callbacks: Sequence[Any] | None = None,
+        *,
+        parameters: Iterable[Any] | None = None,
     ) -> Pairs:
         self._cast(loss.block.program)
         with mode.building(loss.block.program, startup_program):
             name = unique_name.generate("loss_scaling")
             self._loss_scaling = new_state(name, [1], dtypes.float32, Constant(self._initial_scale))
             self._scaled_loss = loss.astype("float32") * self._loss_scaling
-        return self.inner_optimizer.backward(self._scaled_loss, startup_program, parameter_list, no_grad_set, callbacks)
+        return super().backward(
+            self._scaled_loss, startup_program, parameter_list or parameters, no_grad_set, callbacks
+        )
 
     def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
         params = [param for param, _ in params_grads]
