@@ -30,7 +30,7 @@ def start(folder, cases, *options, **variables):
 
 def results(folder, count, *launchers):
     for launcher in launchers:
-        output = launcher.communicate(timeout=300)[0]
+        output = launcher.communicate(timeout=150)[0]
         assert launcher.returncode == 0, output
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(count)]
 

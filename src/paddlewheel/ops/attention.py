@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from paddlewheel.backend import autograd
+from paddlewheel.backend import recording
 from paddlewheel.dispatch import op
 from paddlewheel.ops import activation, basic
 from paddlewheel.ops.arithmetic import add
@@ -42,7 +42,7 @@ class _TwiceDifferentiable(torch.autograd.Function):
                 each.view_as(each) if each.requires_grad else leaf for each, leaf in zip(inputs, leaves, strict=True)
             ]
             out = _plain(*leaves, mask, context.scale)  # type: ignore[call-arg]
-        return *autograd.grad([out], leaves, [out_grad], again), None, None
+        return *recording.collect([out], leaves, [out_grad], True, again), None, None
 
 
 @op()

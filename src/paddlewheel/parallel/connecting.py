@@ -35,7 +35,9 @@ def open_store(host: str = LOOPBACK, port: int = 0) -> Any:
     """The server through which ranks find each other. PyTorch's would listen on every interface; this one on `host`."""
     listener = socket.create_server((host, port))
     port = listener.getsockname()[1]
-    return dist.TCPStore(host, port, None, True, wait_for_workers=False, multi_tenant=True, master_listen_fd=listener.detach())
+    return dist.TCPStore(
+        host, port, None, True, wait_for_workers=False, multi_tenant=True, master_listen_fd=listener.detach()
+    )
 
 
 def _master() -> tuple[str, int]:
@@ -67,7 +69,9 @@ def connect(alone: bool = False) -> None:
     if is_loopback(host):
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
             os.environ.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
-    if job.rank() == 0 and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
+    if job.world_size() == 1:
+        store = dist.HashStore()
+    elif job.rank() == 0 and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
         store = open_store(host if is_loopback(host) else "0.0.0.0", port)
     else:
         store = dist.TCPStore(host, port)
