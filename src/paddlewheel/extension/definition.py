@@ -35,7 +35,12 @@ class Definition:
     changed: list[str]
     changed_into: list[str]
     has_function: list[bool]
-    gradient: Definition | None = field(default=None)
+    gradient: Definition | None = None
+    # For a gradient, positions among what it is the gradient of: of each input in the joint list of inputs, outputs
+    # and outputs' gradients; of the input that each output belongs to; and of each attribute.
+    sources: list[int] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)
+    attribute_sources: list[int] = field(default_factory=list)
 
     @cached_property
     def label(self) -> str:
@@ -57,6 +62,10 @@ class Definition:
         return {outputs.index(new): inputs.index(old) for old, new in pairs}
 
     @cached_property
+    def has_lists(self) -> bool:
+        return any("@VECTOR" in slot for slot in (*self.inputs, *self.outputs))
+
+    @cached_property
     def _is_simple(self) -> bool:
         return not self.overwrites and not any("@VECTOR" in slot for slot in self.outputs)
 
@@ -67,9 +76,9 @@ class Definition:
             raise OperatorError(f"In {self.label}: {error}") from None
         return reply
 
-    def run(self, inputs: Sequence[Any], attrs: dict[str, Any], lengths: Sequence[int | None] = ()) -> list[Any]:
+    def run(self, inputs: Sequence[Any], attrs: Sequence[Any], lengths: Sequence[int | None] = ()) -> list[Any]:
         """A tensor, a list or None for each output. No input changes, since the kernel overwrites a copy."""
-        arguments = [*inputs, *[attrs[name] for name in self.attributes]]
+        arguments = [*inputs, *attrs]
         for position in self.overwrites.values():
             arguments[position] = map_operand(lambda each: each.contiguous().clone(), arguments[position])
         returned, filled, changeable = self._call(KERNEL, arguments)
@@ -98,10 +107,10 @@ class Definition:
                 return [results[output] for output in range(len(self.outputs))]
         raise OperatorError(f"The {source} of {self.label} gave {len(flat)} results for the outputs {self.outputs}.")
 
-    def _inferred(self, function: int, facts: list[Any], attrs: dict[str, Any]) -> list[Any]:
+    def _inferred(self, function: int, facts: list[Any], attrs: Sequence[Any]) -> list[Any]:
         setter = "SetInferShapeFn" if function == SHAPES else "SetInferDtypeFn"
         if self.has_function[function]:
-            found = self._call(function, [*facts, *(attrs[name] for name in self.attributes)])[0]
+            found = self._call(function, [*facts, *attrs])[0]
             return self._grouped([tuple(e) if function == SHAPES else e for e in found], facts, (), setter)
         if len(self.overwrites) == len(self.outputs):
             return [facts[self.overwrites[output]] for output in range(len(self.outputs))]
@@ -109,7 +118,7 @@ class Definition:
             return self._grouped(list(flatten(facts)), facts, (), "input")
         raise InvalidArgument(f"{self.name} has several inputs or outputs, so a program needs its {setter}.")
 
-    def infer(self, specs: Sequence[Any], attrs: dict[str, Any]) -> list[Any]:
+    def infer(self, specs: Sequence[Any], attrs: Sequence[Any]) -> list[Any]:
         """A spec, a list of them or None for each output."""
         shapes = self._inferred(SHAPES, [map_operand(lambda spec: spec.shape, each) for each in specs], attrs)
         types = self._inferred(TYPES, [map_operand(lambda spec: spec.dtype.value, each) for each in specs], attrs)
@@ -141,12 +150,13 @@ def described(library: Library) -> list[Definition]:
 
 def _link(forward: Definition, gradient: Definition) -> None:
     inputs, outputs = list(map(plain_name, forward.inputs)), list(map(plain_name, forward.outputs))
-    for what, names, allowed in (
-        ("input", map(plain_name, gradient.inputs), [*inputs, *outputs, *(f"{name}@GRAD" for name in outputs)]),
-        ("output", map(plain_name, gradient.outputs), [f"{name}@GRAD" for name in inputs]),
-        ("attribute", gradient.attributes, list(forward.attributes)),
+    for what, names, allowed, positions in (
+        ("input", gradient.inputs, [*inputs, *outputs, *(f"{name}@GRAD" for name in outputs)], gradient.sources),
+        ("output", gradient.outputs, [f"{name}@GRAD" for name in inputs], gradient.targets),
+        ("attribute", gradient.attributes, list(forward.attributes), gradient.attribute_sources),
     ):
-        for name in names:
+        for name in map(plain_name, names):
             if name not in allowed:
                 raise InvalidArgument(f"The {what} {name!r} of {gradient.label} must be one of {allowed}.")
+            positions.append(allowed.index(name))
     forward.gradient = gradient

@@ -9,7 +9,7 @@ import os
 import struct
 import threading
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
 
 VERSION = 1
 NONE, INT, BOOL, FLOAT, TEXT, LIST, ERROR, TENSOR = range(8)
-_CPU = -2
+_CPU, _HOST, _Tensor = -2, torch.device("cpu"), torch.Tensor
 
 _Words = ctypes.POINTER(ctypes.c_int64)
 _Host = ctypes.CFUNCTYPE(ctypes.c_void_p, _Words)
@@ -44,17 +44,24 @@ def _device(code: int) -> torch.device:
 
 
 def _empty(shape: list[int], dtype: int, place: int) -> torch.Tensor:
-    return torch.empty(shape, dtype=_TYPES[dtype], device="cpu" if place == _CPU else _device(place))
+    return torch.empty(shape, dtype=_TYPES[dtype], device=_HOST if place == _CPU else _device(place))
 
 
 # The functions that deal with places and memory, which Python's take in another form.
 _OWN: dict[str, Callable[..., Any]] = {
-    "empty": _empty,
     "full": lambda shape, value, dtype, place: _empty(shape, dtype, place).fill_(value),
     "copy_to": lambda x, place, blocking: x.to(_device(place), non_blocking=not blocking, copy=True),
     "copy_": lambda target, source, blocking: target.copy_(source, not blocking),
     "stream": lambda place: torch.cuda.current_stream(_device(place)).cuda_stream,
 }
+
+
+def _text(value: str) -> list[int]:
+    data = value.encode()
+    return [TEXT, len(data), *array("q", data + bytes(-len(data) % 8))]
+
+
+_EMPTY = _text("empty")
 
 
 def _open(path: Path) -> ctypes.CDLL:
@@ -88,72 +95,86 @@ class Library:
         self._call = library.pw_call
 
     def call(self, function: int, arguments: Sequence[Any]) -> Any:
-        words = [0, INT, function]
+        words = [0, INT, function, LIST, len(arguments)]
         self._write(words, arguments)
         words[0] = len(words)
-        reply = self._call(array("q", words).tobytes())
-        return self._message(reply, 1)[0]
+        message = self._call(array("q", words).tobytes())
+        words = message[: message[0]]
+        (reply,), at = self._read(words, 1, 1)
+        self._release(words, at)
+        if type(reply) is OperatorError:
+            raise reply
+        return reply
 
-    def _message(self, message: Any, count: int) -> list[Any]:
-        words = iter(message[1 : message[0]])
-        values = [self._read(words) for _ in range(count)]
-        for handle in self._read(words):
+    def _release(self, words: list[int], at: int) -> None:
+        for handle in words[at + 3 :: 2]:
             del self._held[handle]
-        if isinstance(values[0], OperatorError):
-            raise values[0]
-        return values
 
-    def _answer(self, request: Any) -> int:
-        words = [0]
+    def _answer(self, message: Any) -> int:
+        request, words = message[: message[0]], [0]
         try:
-            name, arguments = self._message(request, 2)
-            self._write(words, _OWN[name](*arguments) if name in _OWN else self._builtins(name, arguments))
+            if request[1:4] == _EMPTY:  # Nearly every kernel asks for this, so it skips the general reader.
+                end = 8 + 2 * request[7]
+                self._release(request, end + 4)
+                result = _empty(request[9:end:2], request[end + 1], request[end + 3])
+            else:
+                (name, arguments), at = self._read(request, 1, 2)
+                self._release(request, at)
+                result = _OWN[name](*arguments) if name in _OWN else self._builtins(name, arguments)
+            self._write(words, (result,))
         except BaseException as error:  # Nothing can be raised through the C++ frames, so C++ throws it anew.
             words = [0]
-            self._write(words, f"{type(error).__name__}: {error}")
+            self._write(words, (f"{type(error).__name__}: {error}",))
             words[1] = ERROR
         words[0] = len(words)
         self._thread.reply = reply = array("q", words)
         return reply.buffer_info()[0]
 
-    def _write(self, words: list[int], value: Any) -> None:
-        if isinstance(value, torch.Tensor):
-            if not value.is_contiguous() or value.is_conj() or value.is_neg():
-                value = value.resolve_conj().resolve_neg().contiguous()
-            handle, shape = next(self._handles), value.shape
-            self._held[handle] = value
-            place = _CPU if value.is_cpu else value.get_device()
-            words += (TENSOR, handle, value.data_ptr(), _CODES[value.dtype], place, len(shape), *shape)
-        elif isinstance(value, list | tuple):
-            words += (LIST, len(value))
-            for item in value:
-                self._write(words, item)
-        elif isinstance(value, int):
-            words += (BOOL if isinstance(value, bool) else INT, value)
-        elif isinstance(value, float):
-            words += (FLOAT, *struct.unpack("q", struct.pack("d", value)))
-        elif value is None:
-            words.append(NONE)
-        else:
-            text = value.encode()
-            words += (TEXT, len(text), *array("q", text + bytes(-len(text) % 8)))
+    def _write(self, words: list[int], values: Sequence[Any]) -> None:
+        for value in values:
+            if value is None:
+                words.append(NONE)
+            elif isinstance(value, _Tensor):
+                dtype = value.dtype
+                if not value.is_contiguous() or value.is_neg() or (dtype.is_complex and value.is_conj()):
+                    value = value.resolve_conj().resolve_neg().contiguous()
+                handle, shape = next(self._handles), value.shape
+                self._held[handle] = value
+                place = _CPU if value.is_cpu else value.get_device()
+                words += (TENSOR, handle, value.data_ptr(), _CODES[dtype], place, len(shape), *shape)
+            elif isinstance(value, int):
+                words += (BOOL if isinstance(value, bool) else INT, value)
+            elif isinstance(value, float):
+                words += (FLOAT, *struct.unpack("q", struct.pack("d", value)))
+            elif isinstance(value, str):
+                words += _text(value)
+            else:
+                words += (LIST, len(value))
+                self._write(words, value)
 
-    def _read(self, words: Iterator[int]) -> Any:
-        tag = next(words)
-        if tag == NONE:
-            return None
-        word = next(words)
-        if tag == INT:
-            return word
-        if tag == LIST:
-            return [self._read(words) for _ in range(word)] if word else []
-        if tag == TENSOR:
-            _, _, _, rank = itertools.islice(words, 4)
-            tensor, shape = self._held[word], tuple(itertools.islice(words, rank))
-            return tensor if tensor.shape == shape else tensor.view(-1)[: math.prod(shape)].view(shape)
-        if tag == BOOL:
-            return bool(word)
-        if tag == FLOAT:
-            return struct.unpack("d", struct.pack("q", word))[0]
-        text = array("q", itertools.islice(words, (word + 7) // 8)).tobytes()[:word].decode(errors="replace")
-        return OperatorError(text) if tag == ERROR else text
+    def _read(self, words: list[int], at: int, count: int) -> tuple[list[Any], int]:
+        """That many values, and the position after them."""
+        values: list[Any] = []
+        value: Any
+        for _ in range(count):
+            tag, value = words[at], words[at + 1]
+            at += 2
+            if tag == LIST:
+                value, at = self._read(words, at, value) if value else ([], at)
+            elif tag == TENSOR:
+                end = at + 4 + words[at + 3]
+                value, shape, at = self._held[value], tuple(words[at + 4 : end]), end
+                if value.shape != shape:
+                    value = value.view(-1)[: math.prod(shape)].view(shape)
+            elif tag == NONE:
+                value, at = None, at - 1
+            elif tag == BOOL:
+                value = bool(value)
+            elif tag == FLOAT:
+                value = struct.unpack("d", struct.pack("q", value))[0]
+            elif tag != INT:
+                end = at + (value + 7) // 8
+                text, at = array("q", words[at:end]).tobytes()[:value].decode(errors="replace"), end
+                value = OperatorError(text) if tag == ERROR else text
+            values.append(value)
+        return values, at

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import keyword
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ _ATTRIBUTE_TYPES: dict[str, tuple[Any, Any]] = {
 
 _loaded: dict[Path, list[tuple[Definition, CallableOp]]] = {}
 _custom: set[str] = set()
+_lock = threading.Lock()
 
 
 def _annotation(slot: str) -> Any:
@@ -56,16 +58,18 @@ def _as_op(definition: Definition) -> CallableOp:
     slots = {f"input{number}": slot for number, slot in enumerate(definition.inputs)}
     names = {f"attribute{number}": name for number, name in enumerate(definition.attributes)}
     required = [output for output, slot in enumerate(definition.outputs) if "@OPTIONAL" not in slot]
+    single = len(required) == len(definition.outputs) == 1
 
     def kernel(*inputs: Any, **attrs: Any) -> Any:
-        results = taping.run(definition, inputs, {names[key]: value for key, value in attrs.items()})
+        results = taping.run(definition, inputs, [attrs[key] for key in names] if names else ())
         for output in required:
             if results[output] is None and output not in definition.overwrites:
                 raise OperatorError(f"{definition.name} gave its output {definition.outputs[output]!r} no memory.")
-        return tuple(results)
+        return results[0] if single else tuple(results)
 
     def infer(*specs: Any, **attrs: Any) -> Any:
-        return tuple(definition.infer(specs, {names[key]: value for key, value in attrs.items()}))
+        found = definition.infer(specs, [attrs[key] for key in names])
+        return found[0] if single else tuple(found)
 
     def write(attrs: Attrs) -> None:
         for name, kind in definition.attributes.items():
@@ -75,7 +79,7 @@ def _as_op(definition: Definition) -> CallableOp:
     kernel.__annotations__ = {
         **{key: _annotation(slot) for key, slot in slots.items()},
         **{key: _ATTRIBUTE_TYPES[definition.attributes[name]][0] for key, name in names.items()},
-        "return": tuple[tuple(map(_annotation, definition.outputs))],  # type: ignore[misc]
+        "return": _annotation(*definition.outputs) if single else tuple[tuple(map(_annotation, definition.outputs))],  # type: ignore[misc]
     }
     kernel.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [inspect.Parameter(key, inspect.Parameter.POSITIONAL_OR_KEYWORD) for key in slots]
@@ -124,6 +128,10 @@ def _as_function(definition: Definition, op: CallableOp) -> Callable[..., Any]:
             for key, name in zip([*(port.name for port in op.inputs), *keys], names, strict=True):
                 message = message.replace(f"`{key}`", f"`{name}`")
             raise type(error)(message) from None
+        if type(results) is not tuple:
+            if not overwrites:
+                return results
+            results = [results]
         if overwrites:
             results = [
                 _written_back(args[overwrites[output]], result, op.name) if output in overwrites else result
@@ -140,11 +148,12 @@ def _as_function(definition: Definition, op: CallableOp) -> Callable[..., Any]:
 def load(path: Path, builtins: Builtins) -> dict[str, Callable[..., Any]]:
     """Register the library's operators, in place of any custom ones with their names, and give a function for each."""
     path = path.resolve()
-    if path not in _loaded:
-        _loaded[path] = [(each, _as_op(each)) for each in described(Library(path, builtins))]
-    for _, op in _loaded[path]:
-        if op.name not in _custom and registry.find(op.name) is not None:
-            raise InvalidArgument(f"{path} defines {op.name}, which is a built-in operator. Give it another name.")
-        registry.register(op, replace=True)
-        _custom.add(op.name)
+    with _lock:
+        if path not in _loaded:
+            _loaded[path] = [(each, _as_op(each)) for each in described(Library(path, builtins))]
+        for _, op in _loaded[path]:
+            if op.name not in _custom and registry.find(op.name) is not None:
+                raise InvalidArgument(f"{path} defines {op.name}, which is a built-in operator. Give it another name.")
+            registry.register(op, replace=True)
+            _custom.add(op.name)
     return {op.name: _as_function(definition, op) for definition, op in _loaded[path]}

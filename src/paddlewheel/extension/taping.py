@@ -8,82 +8,99 @@ from typing import Any
 import torch
 
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.dispatch.eager import unshared
-from paddlewheel.extension.definition import Definition, plain_name
-from paddlewheel.ir.binding import flatten, map_operand
+from paddlewheel.extension.definition import Definition
+from paddlewheel.ir.binding import flatten
 from paddlewheel.values import shadows
 
+Lengths = Sequence[int | None]
+"""For each slot, the length of its list, or None where it holds no list."""
 
-def _regrouped(model: Sequence[Any], flat: Iterable[Any]) -> list[Any]:
+
+def _lengths(slots: Sequence[Any]) -> Lengths:
+    return [len(each) if type(each) is list else None for each in slots]
+
+
+def _regrouped(lengths: Lengths, flat: Iterable[Any]) -> list[Any]:
     items = iter(flat)
-    return [[next(items) for _ in each] if isinstance(each, list) else next(items) for each in model]
+    return [next(items) if length is None else [next(items) for _ in range(length)] for length in lengths]
 
 
-def _is_integer(tensor: torch.Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype is torch.bool)
-
-
-def _own(definition: Definition, inputs: Sequence[Any], attrs: dict[str, Any], lengths: Sequence[Any]) -> list[Any]:
+def _own(definition: Definition, inputs: Sequence[Any], attrs: Sequence[Any], lengths: Lengths) -> list[Any]:
     """The kernel's results, each in memory of its own."""
     results = definition.run(inputs, attrs, lengths)
-    others = list(inputs)
-    for position, result in enumerate(results):
-        results[position] = unshared(result, others)
-        others.append(result)
-    return results
+    flat = results
+    if definition.has_lists:
+        inputs, flat = list(flatten(inputs)), list(flatten(results))
+    taken = [each.untyped_storage() for each in inputs if each is not None]
+    for position, result in enumerate(flat):
+        if result is not None:
+            storage = result.untyped_storage()
+            if storage in taken:
+                flat[position] = result.clone()
+            taken.append(storage)
+    return _regrouped(_lengths(results), flat) if definition.has_lists else flat
 
 
 class _Step(torch.autograd.Function):  # type: ignore[misc]
     """Autograd sees the shadow of an integer tensor that needs a gradient, and the kernel the tensor itself."""
 
     @staticmethod
-    def forward(context: Any, call: dict[str, Any], *tracked: Any) -> tuple[Any, ...]:
-        definition, given = call["definition"], call["inputs"]
-        inputs = [map_operand(shadows.plain, each) for each in given]
-        results = call["results"] = _own(definition, inputs, call["attrs"], call["lengths"])
-        shadowed = any(isinstance(each, shadows.Shadowed) for each in flatten(given))
-        outputs = [e.double() if shadowed and e is not None and _is_integer(e) else e for e in flatten(results)]
-        known = dict(zip(map(plain_name, [*definition.inputs, *definition.outputs]), [*inputs, *results], strict=True))
-        wanted = map(plain_name, definition.gradient.inputs) if definition.gradient else ()
-        needed = {name: known[name] for name in wanted if name in known}
-        context.save_for_backward(*flatten(needed.values()))
-        context.needed = {name: map_operand(lambda _: True, value) for name, value in needed.items()}
-        context.input_types = [map_operand(lambda tensor: tensor.dtype, each) for each in _regrouped(given, tracked)]
-        context.output_types = [map_operand(lambda tensor: tensor.dtype, each) for each in results]
-        context.definition, context.attrs = definition, call["attrs"]
-        return tuple(outputs)
+    def forward(context: Any, call: list[Any], *tracked: Any) -> tuple[Any, ...]:
+        definition, inputs, attrs, lengths, shadowed = call
+        outputs = results = _own(definition, inputs, attrs, lengths)
+        call.append(results)
+        known = [*inputs, *results]
+        saved = [known[n] for n in definition.gradient.sources if n < len(known)] if definition.gradient else []
+        layout = None
+        if definition.has_lists:
+            layout = _lengths(inputs), _lengths(results), _lengths(saved)
+            saved, outputs = list(flatten(saved)), list(flatten(results))
+        context.save_for_backward(*saved)
+        types = [None if each is None else each.dtype for each in outputs] if shadowed else None
+        context.facts = definition, attrs, layout, types
+        return tuple(map(_as_shadow, outputs) if shadowed else outputs)
 
     @staticmethod
     def backward(context: Any, *seeds: Any) -> tuple[Any, ...]:
-        definition: Definition = context.definition
-        gradient = definition.gradient
+        definition, attrs, layout, types = context.facts
+        gradient, saved = definition.gradient, context.saved_tensors
         if gradient is None:
             raise Unimplemented(f"{definition.label} has no gradient.", hint="Define one with PD_BUILD_DOUBLE_GRAD_OP.")
-        known = dict(zip(context.needed, _regrouped(list(context.needed.values()), context.saved_tensors), strict=True))
-        seeded = _regrouped(context.output_types, map(_cast, seeds, flatten(context.output_types)))
-        known.update(zip((f"{plain_name(slot)}@GRAD" for slot in definition.outputs), seeded, strict=True))
-        types = dict(zip((f"{plain_name(slot)}@GRAD" for slot in definition.inputs), context.input_types, strict=True))
-        names = list(map(plain_name, gradient.outputs))
-        lengths = [len(types[name]) if isinstance(types[name], list) else None for name in names]
-        inputs = [known[plain_name(slot)] for slot in gradient.inputs]
-        found = dict(zip(names, run(gradient, inputs, context.attrs, lengths), strict=True))
-        absent = {name: map_operand(lambda _: None, each) for name, each in types.items()}
-        grads = [found[name] if name in found and types[name] is not None else absent[name] for name in types]
-        return None, *map(_cast, flatten(grads), flatten(types.values()))
+        given = [seed if seed is None else seed.to(t) for seed, t in zip(seeds, types, strict=True)] if types else seeds
+        grads: list[Any] = [None] * len(definition.inputs)
+        lengths: Lengths = ()
+        if layout:
+            given, saved = _regrouped(layout[1], given), _regrouped(layout[2], saved)
+            grads, lengths = [None if n is None else [None] * n for n in layout[0]], [layout[0][n] for n in gradient.targets]
+        kept, first_seed = iter(saved), len(definition.inputs) + len(definition.outputs)
+        inputs = [next(kept) if n < first_seed else given[n - first_seed] for n in gradient.sources]
+        found = run(gradient, inputs, [attrs[n] for n in gradient.attribute_sources], lengths)
+        for target, grad in zip(gradient.targets, found, strict=True):
+            if type(grad) is not list or grad:  # An optional list that was not given keeps its one None.
+                grads[target] = grad
+        pairs = zip(flatten(grads) if layout else grads, context.needs_input_grad[1:], strict=True)
+        return None, *[(_as_shadow(grad) if types else grad) if wanted else None for grad, wanted in pairs]
 
 
-def _cast(grad: torch.Tensor | None, dtype: torch.dtype | None) -> torch.Tensor | None:
-    return None if grad is None or dtype is None else grad.to(dtype)
+def _as_shadow(tensor: Any) -> Any:
+    is_integer = tensor is not None and not (tensor.is_floating_point() or tensor.is_complex())
+    return tensor.double() if is_integer else tensor
 
 
-def run(definition: Definition, inputs: Sequence[Any], attrs: dict[str, Any], lengths: Sequence[Any] = ()) -> list[Any]:
-    """A tensor, a list or None for each output. `lengths` says how many tensors a list has, where that is known."""
-    flat = list(flatten(inputs))
-    differentiable = definition.gradient is not None or definition.order
-    if not (differentiable and torch.is_grad_enabled() and any(e is not None and e.requires_grad for e in flat)):
+def run(definition: Definition, inputs: Sequence[Any], attrs: Sequence[Any], lengths: Lengths = ()) -> list[Any]:
+    """A tensor, a list or None for each output. `lengths` are those of the outputs, if they are known."""
+    flat = list(flatten(inputs)) if definition.has_lists else inputs
+    wanted = shadowed = False
+    for each in flat:
+        if each is not None and each.requires_grad:
+            wanted, shadowed = True, shadowed or type(each) is shadows.Shadowed
+    if shadowed:
+        inputs = _regrouped(_lengths(inputs), map(shadows.plain, flat))
+    if not (wanted and (definition.gradient is not None or definition.order) and torch.is_grad_enabled()):
         return _own(definition, inputs, attrs, lengths)
-    call = {"definition": definition, "inputs": inputs, "attrs": attrs, "lengths": lengths}
-    outputs = _Step.apply(call, *map(shadows.recorded, flat))
-    pairs = zip(flatten(call["results"]), outputs, strict=True)
-    joined = [out if out is None or out.dtype is own.dtype else shadows.paired(own, out) for own, out in pairs]
-    return _regrouped(call["results"], joined)
+    call = [definition, inputs, attrs, lengths, shadowed]
+    outputs = _Step.apply(call, *(map(shadows.recorded, flat) if shadowed else flat))
+    if shadowed:
+        pairs = zip(flatten(call[-1]), outputs, strict=True)
+        outputs = [out if out is None or out.dtype is own.dtype else shadows.paired(own, out) for own, out in pairs]
+    return _regrouped(_lengths(call[-1]), outputs) if definition.has_lists else list(outputs)

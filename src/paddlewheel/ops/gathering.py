@@ -44,6 +44,11 @@ def _as_vector(index: torch.Tensor) -> torch.Tensor:
 
 @op(legacy=Legacy("gather", axis=Dynamic("axis", tensor="Axis")), lod=False)
 def gather(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
+    if x.is_cpu and index.ndim == 1:
+        try:
+            return x.index_select(axis, index)
+        except (IndexError, RuntimeError):  # An index is negative, or wrong in a way that is explained below.
+            pass
     picked = x.index_select(axis, checked(_as_vector(index), x.shape[axis], axis))
     return picked if index.ndim else picked.squeeze(axis)
 

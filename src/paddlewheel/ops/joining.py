@@ -111,7 +111,7 @@ def _section_sizes(size: int, num: int, sections: tuple[int, ...]) -> list[int]:
 
 @op(legacy=Legacy("split", axis=AXIS, sections=Dynamic("sections", items="SectionsTensorList")), aliasing=MAY_ALIAS)
 def split(x: torch.Tensor, *, num: int = 0, sections: tuple[int, ...] = (), axis: int = 0) -> list[torch.Tensor]:
-    return list(x.split(_section_sizes(x.shape[axis], num, sections), axis))
+    return list(x.split_with_sizes(_section_sizes(x.shape[axis], num, sections), axis))
 
 
 @split.infer

@@ -63,7 +63,7 @@ _OF_FIRST = frozenset(
         "tile",
         "flip",
         "roll",
-        "split",
+        "split_with_sizes",
         "unbind",
         "narrow",
         "index_select",
