@@ -20,6 +20,7 @@ from paddle.distribution.distribution import (
     sample_shape,
     times_log,
 )
+from paddle.tensor._operands import tensor_argument
 from paddle.tensor.random import gaussian
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
@@ -41,7 +42,7 @@ class _Shifted(Distribution):
         super().__init__(self.loc.shape)
 
     def _standard(self, value: Tensor) -> Tensor:
-        return (value - self.loc) / self.scale
+        return (tensor_argument(value, "value") - self.loc) / self.scale
 
     def icdf(self, value: Tensor) -> Tensor:
         """The inverse of `cdf`."""
@@ -134,11 +135,14 @@ class Uniform(Distribution):
     def rsample(self, shape: Shape = []) -> Tensor:
         return self.sample(shape)
 
+    def _covers(self, value: Tensor) -> Tensor:
+        return ((self.low < tensor_argument(value, "value")) & (value < self.high)).astype(self.dtype)
+
     def prob(self, value: Tensor) -> Tensor:
-        return ((self.low < value) & (value < self.high)).astype(self.dtype) / (self.high - self.low)
+        return self._covers(value) / (self.high - self.low)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return ((self.low < value) & (value < self.high)).astype(self.dtype).log() - self.entropy()
+        return self._covers(value).log() - self.entropy()
 
     def entropy(self) -> Tensor:
         return (self.high - self.low).log()
@@ -353,10 +357,12 @@ class ContinuousBernoulli(Distribution):
     For `probs` between `lims`, where the formulas divide nearly 0 by nearly 0, their series are used.
     """
 
+    probs: Any
+
     def __init__(self, probs: Any, lims: tuple[float, float] = (0.499, 0.501)) -> None:
         (given,) = parameters(probs)
         chance = inside_unit(given if given.ndim else given.reshape([1]))
-        self.probs, self.lims, self.dtype = chance, lims, chance.dtype  # type: ignore[method-assign]
+        self.probs, self.lims, self.dtype = chance, lims, chance.dtype
         self._logits, self._flat = chance.logit(), (chance > lims[0]) & (chance < lims[1])
         self._slope = paddle.where(self._flat, 1.0, self._logits)
         super().__init__(chance.shape)

@@ -12,6 +12,7 @@ from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
 from paddle.fluid import layers, metrics
 from paddlewheel.core import unique_name
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
@@ -98,6 +99,8 @@ class DetectionMAP(Evaluator):
         ap_version: str = "integral",
     ) -> None:
         super().__init__("map_eval")
+        if class_num is None:
+            raise InvalidArgument("DetectionMAP needs `class_num`.")
         label = layers.concat(
             [each.astype(gt_box.dtype) for each in (gt_label, gt_difficult, gt_box) if each is not None], 1
         )

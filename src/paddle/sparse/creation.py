@@ -161,8 +161,8 @@ class SparseTensor(Tensor):
         ordered = self.to_sparse_coo(self.ndim).coalesce()
         return SparseTensor(ordered._indices, ordered._values, self._shape, compressed=True)
 
-    def numpy(self) -> Any:
-        return self.to_dense().numpy()
+    def numpy(self, set_to_1d: bool = True) -> Any:
+        return self.to_dense().numpy(set_to_1d)
 
     def detach(self) -> SparseTensor:
         return self._with(self._values.detach())
@@ -188,7 +188,8 @@ class SparseTensor(Tensor):
     def __repr__(self) -> str:
         parts = {"crows": self.crows(), "cols": self.cols()} if self._compressed else {"indices": self._indices}
         lines = "".join(f",\n       {key}={each.tolist()}" for key, each in {**parts, "values": self._values}.items())
-        return f"Tensor(shape={self._shape}, dtype={self.dtype}, place={self.place}, stop_gradient={self.stop_gradient}{lines})"
+        head = f"shape={self._shape}, dtype={self.dtype}, place={self.place}, stop_gradient={self.stop_gradient}"
+        return f"Tensor({head}{lines})"
 
     __str__ = __repr__
 
@@ -208,33 +209,50 @@ def _index_tensor(indices: Any, place: Any, name: str) -> Tensor:
 
 
 def sparse_coo_tensor(
-    indices: Any, values: Any, shape: Sequence[int] | None = None, dtype: DTypeLike | None = None, place: Any = None,
-    stop_gradient: bool = True
+    indices: Any,
+    values: Any,
+    shape: Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    place: Any = None,
+    stop_gradient: bool = True,
 ) -> SparseTensor:
     """A tensor with `values[i]` at the coordinates `indices[:, i]`, by default just large enough for them."""
     indices = _index_tensor(indices, place, "indices")
     attached = isinstance(values, Tensor) and not values.stop_gradient and not stop_gradient
-    values = values.to(indices.place, dtype or values.dtype).clone() if attached else paddle.to_tensor(values, dtype, place)
+    values = (
+        values.to(indices.place, dtype or values.dtype).clone() if attached else paddle.to_tensor(values, dtype, place)
+    )
     if indices.ndim != 2 or values.shape[:1] != indices.shape[1:]:
-        raise InvalidArgument(f"Expected a column of `indices` for each value, but the shapes are {indices.shape} and {values.shape}.")
+        raise InvalidArgument(
+            f"Expected a column of `indices` for each value, but the shapes are {indices.shape} and {values.shape}."
+        )
     least = (indices.max(1) + 1).tolist() if len(values) else [0] * len(indices)
     shape = [*least, *values.shape[1:]] if shape is None else list(shape)
     fits = len(shape) >= len(least) and all(size >= needed for size, needed in zip(shape, least, strict=False))
     if not fits or shape[len(least) :] != values.shape[1:] or (indices < 0).any():
-        raise InvalidArgument(f"The shape {shape} does not hold these indices and values, which need {least + values.shape[1:]}.")
+        raise InvalidArgument(
+            f"The shape {shape} does not hold these indices and values, which need {least + values.shape[1:]}."
+        )
     made = SparseTensor(indices, values, shape)
     made.stop_gradient = stop_gradient
     return made
 
 
 def sparse_csr_tensor(
-    crows: Any, cols: Any, values: Any, shape: Sequence[int] | None = None, dtype: DTypeLike | None = None,
-    place: Any = None, stop_gradient: bool = True
+    crows: Any,
+    cols: Any,
+    values: Any,
+    shape: Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    place: Any = None,
+    stop_gradient: bool = True,
 ) -> SparseTensor:
     """A matrix, or a batch, whose row `i` has the columns and values from `crows[i]` up to `crows[i + 1]`."""
     crows, cols = _index_tensor(crows, place, "crows"), _index_tensor(cols, place, "cols")
     if crows.ndim != 1 or cols.ndim != 1:
-        raise InvalidArgument(f"`crows` and `cols` must be vectors, but their shapes are {crows.shape} and {cols.shape}.")
+        raise InvalidArgument(
+            f"`crows` and `cols` must be vectors, but their shapes are {crows.shape} and {cols.shape}."
+        )
     if shape is None:
         batch = int((crows.diff() < 0).sum()) + 1
         shape = [batch, len(crows) // batch - 1, int(cols.max()) + 1][batch == 1 :]
@@ -245,6 +263,8 @@ def sparse_csr_tensor(
     if starts[:, 0].any() or (counts < 0).any() or counts.sum() != len(cols):
         raise InvalidArgument(f"`crows` must ascend from 0 and cover all {len(cols)} columns.")
     rows = unravel(paddle.arange(len(counts)).to(cols.place).repeat_interleave(counts), shape[:-1])
-    made = sparse_coo_tensor(paddle.concat([rows.astype(cols.dtype), cols.unsqueeze(0)]), values, shape, dtype, place, stop_gradient)
+    made = sparse_coo_tensor(
+        paddle.concat([rows.astype(cols.dtype), cols.unsqueeze(0)]), values, shape, dtype, place, stop_gradient
+    )
     made._compressed = True
     return made

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
+from paddlewheel.core.errors import WrongType
 from paddlewheel.values.tensor import Tensor
 
 
@@ -33,5 +35,14 @@ def istft(x: Tensor, *args: Any, **keywords: Any) -> Any:
     return importlib.import_module("paddle.signal").istft(x, *args, **keywords)
 
 
+def _only_sparse(name: str) -> Callable[[Tensor], NoReturn]:
+    def refuse(x: Tensor) -> NoReturn:
+        raise WrongType(f"Only a sparse tensor has `{name}`.", hint="Call to_sparse_coo or to_sparse_csr first.")
+
+    return refuse
+
+
+for _name in ("coalesce", "cols", "crows", "dense_dim", "indices", "is_coalesced", "nnz", "sparse_dim", "values"):
+    setattr(Tensor, _name, _only_sparse(_name))
 for _method in (to_sparse_coo, to_sparse_csr, to_dense, stft, istft):
     setattr(Tensor, _method.__name__, _method)

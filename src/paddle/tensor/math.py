@@ -154,9 +154,13 @@ def frexp(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
     return unary.frexp(x, name=name)
 
 
-def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None, *, out: Tensor | None = None) -> Tensor:
+def softmax(
+    input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """Softmax in PyTorch's spelling. The axis is by default 0 if there are 0, 1 or 3 axes, and otherwise 1."""
-    return activation.softmax(cast(input, dtype), axis=int(input.ndim not in (0, 1, 3)) if dim is None else dim, out=out)
+    return activation.softmax(
+        cast(input, dtype), axis=int(input.ndim not in (0, 1, 3)) if dim is None else dim, out=out
+    )
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
@@ -171,5 +175,5 @@ def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]
 
 clamp = clip
 clip_ = clamp_ = in_place(clip)
-scale_, lerp_, logit_, nan_to_num_ = map(in_place, (scale, lerp, logit, nan_to_num))
+scale_, lerp_, logit_, nan_to_num_ = in_place(scale), in_place(lerp), in_place(logit), in_place(nan_to_num)
 polygamma_, multigammaln_ = map(in_place, (polygamma, multigammaln))

@@ -33,10 +33,14 @@ _ALIASES: dict[str, dict[str, str]] = {
 }
 
 
+_WIDE_FLOATS = checks.Rule(
+    "a tensor of float32 or float64", lambda x: checks.FLOATS.accepts(x) and x.dtype.itemsize > 2
+)
 # The types that programs took up to 2.6. Since then these functions promote the others.
 _OLD_RULES = {
-    **dict.fromkeys(("tanh", "sqrt", "sinh", "cosh", "stanh", "inverse", "solve", "std", "var", "norm"), checks.FLOATS),
-    **dict.fromkeys(("prod", "clip"), checks.NUMBERS),
+    **dict.fromkeys(("tanh", "sqrt", "sinh", "cosh", "stanh", "std", "var", "norm"), checks.FLOATS),
+    **dict.fromkeys(("prod", "clip", "clip_"), checks.NUMBERS),
+    **dict.fromkeys(("inverse", "solve"), _WIDE_FLOATS),
     "add_n": checks.NUMBERS | checks.list_of(checks.NUMBERS),
 }
 
@@ -75,9 +79,10 @@ def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
             if isinstance(value, FunctionType):
                 code = inspect.unwrap(value).__code__
                 if value not in replaced:
+                    rule = _OLD_RULES.get(value.__name__)
                     open_ended = code.co_flags & inspect.CO_VARKEYWORDS
-                    checked = value if RELEASE.is_3 or name not in _OLD_RULES else _refusing(value, _OLD_RULES[name])
-                    replaced[value] = value if open_ended else aliased(checked, **_ALIASES.get(name, {}))
+                    checked = value if RELEASE.is_3 or rule is None else _refusing(value, rule)
+                    replaced[value] = value if open_ended else aliased(checked, **_ALIASES.get(value.__name__, {}))
                 value = replaced[value]
                 receives = name in _MORE_METHODS or (code.co_argcount and code.co_varnames[0] in _RECEIVERS)
                 if receives and name not in _NO_METHODS and name not in vars(Tensor):

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import paddle
 from paddle import nn
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -111,9 +113,7 @@ def prior_box(
     """SSD's boxes for each cell of `input`, as fractions of `image`, and their variances."""
     if not isinstance(steps, list | tuple) or len(steps) != 2:
         raise InvalidArgument(f"`steps` must be a step across and a step down, but it is {steps!r}.")
-    largest = [
-        size for size in (max_sizes if isinstance(max_sizes, list | tuple) else [max_sizes]) if size and size > 0
-    ]
+    largest = [size for size in np.ravel(max_sizes or []) if size > 0]
     return priors.prior_box(
         input,
         image,

@@ -27,7 +27,8 @@ def _(x: Any, out: Any = None) -> Any:
     """Releases differ in where `round` sends halves, and half of a half is no tie in any."""
     if not x.dtype.is_floating_point:
         return unary.round(x, half_to_even=True, out=out)
-    nearest, even = unary.round(x), basic.scale(unary.round(basic.scale(x, scale=0.5)), scale=2.0)
+    nearest, halved = (unary.round(each, half_to_even=True) for each in (x, basic.scale(x, scale=0.5)))
+    even = basic.scale(halved, scale=2.0)
     return search.where(_equals(unary.abs(arithmetic.subtract(x, nearest)), 0.5), even, nearest, out=out)
 
 

@@ -23,28 +23,28 @@ _Size = int | Sequence[int]
 class ReLU(nn.ReLU):
     """`functional.relu` as a layer."""
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:
         return functional.relu(x)
 
 
 class ReLU6(nn.ReLU6):
     """`functional.relu6` as a layer."""
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:
         return functional.relu6(x)
 
 
 class LeakyReLU(nn.LeakyReLU):
     """`functional.leaky_relu` as a layer."""
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:
         return functional.leaky_relu(x, self._negative_slope)
 
 
 class Softmax(nn.Softmax):
     """`functional.softmax` as a layer."""
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:
         return functional.softmax(x, self._axis)
 
 
@@ -52,15 +52,21 @@ class MaxPool3D(nn.Layer):
     """`functional.max_pool3d` as a layer."""
 
     def __init__(
-        self, kernel_size: _Size, stride: _Size | None = None, padding: _Size = 0, return_mask: bool = False,
-        ceil_mode: bool = False, data_format: str = "NDHWC", name: str | None = None
+        self,
+        kernel_size: _Size,
+        stride: _Size | None = None,
+        padding: _Size = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NDHWC",
+        name: str | None = None,
     ) -> None:
         super().__init__()
         if return_mask:
             raise Unimplemented("Sparse pooling has no `return_mask`.")
         self._settings = kernel_size, stride, padding, ceil_mode, data_format
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:
         return functional.max_pool3d(x, *self._settings)
 
 
@@ -68,14 +74,21 @@ class BatchNorm(nn.BatchNorm1D):
     """Batch normalization over the sites that are kept."""
 
     def __init__(
-        self, num_features: int, momentum: float = 0.9, epsilon: float = 1e-05, weight_attr: Any = None,
-        bias_attr: Any = None, data_format: str = "NDHWC", use_global_stats: bool | None = None, name: str | None = None
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NDHWC",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
     ) -> None:
         if data_format not in ("NHWC", "NDHWC"):
             raise InvalidArgument(f"`data_format` must be NHWC or NDHWC, but it is {data_format!r}.")
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, "NC", use_global_stats, name)
 
-    def forward(self, input: SparseTensor) -> SparseTensor:
+    def forward(self, input: Any) -> SparseTensor:
         input = checked(input)
         return input._with(super().forward(input.values()))
 
@@ -83,7 +96,7 @@ class BatchNorm(nn.BatchNorm1D):
 class SyncBatchNorm(nn.SyncBatchNorm):
     """`BatchNorm`, with statistics over all processes."""
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:
         x = checked(x)
         return x._with(super().forward(x.values()))
 
@@ -91,7 +104,9 @@ class SyncBatchNorm(nn.SyncBatchNorm):
 class _Convolution(nn.Layer):
     _rank: int
 
-    def _make(self, channels: tuple[int, int], kernel_size: _Size, padding_mode: str, attrs: tuple[Any, Any], *settings: Any) -> None:
+    def _make(
+        self, channels: tuple[int, int], kernel_size: _Size, padding_mode: str, attrs: tuple[Any, Any], *settings: Any
+    ) -> None:
         super().__init__()
         if padding_mode != "zeros":
             raise Unimplemented(f"Sparse convolutions pad with zeros, but `padding_mode` is {padding_mode!r}.")
@@ -109,9 +124,18 @@ def _convolutions(rank: int, layout: str) -> tuple[type, type]:
         _rank = rank
 
         def __init__(
-            self, in_channels: int, out_channels: int, kernel_size: _Size, stride: _Size = 1, padding: _Size = 0,
-            dilation: _Size = 1, groups: int = 1, padding_mode: str = "zeros", weight_attr: Any = None,
-            bias_attr: Any = None, data_format: str = layout
+            self,
+            in_channels: int,
+            out_channels: int,
+            kernel_size: _Size,
+            stride: _Size = 1,
+            padding: _Size = 0,
+            dilation: _Size = 1,
+            groups: int = 1,
+            padding_mode: str = "zeros",
+            weight_attr: Any = None,
+            bias_attr: Any = None,
+            data_format: str = layout,
         ) -> None:
             settings = stride, padding, dilation, groups, data_format
             self._make((in_channels, out_channels), kernel_size, padding_mode, (weight_attr, bias_attr), *settings)
@@ -125,9 +149,20 @@ def _convolutions(rank: int, layout: str) -> tuple[type, type]:
         _rank = rank
 
         def __init__(
-            self, in_channels: int, out_channels: int, kernel_size: _Size, stride: _Size = 1, padding: _Size = 0,
-            dilation: _Size = 1, groups: int = 1, padding_mode: str = "zeros", key: str | None = None,
-            weight_attr: Any = None, bias_attr: Any = None, data_format: str = layout, backend: str | None = None
+            self,
+            in_channels: int,
+            out_channels: int,
+            kernel_size: _Size,
+            stride: _Size = 1,
+            padding: _Size = 0,
+            dilation: _Size = 1,
+            groups: int = 1,
+            padding_mode: str = "zeros",
+            key: str | None = None,
+            weight_attr: Any = None,
+            bias_attr: Any = None,
+            data_format: str = layout,
+            backend: str | None = None,
         ) -> None:
             settings = stride, padding, dilation, groups, data_format
             self._make((in_channels, out_channels), kernel_size, padding_mode, (weight_attr, bias_attr), *settings)

@@ -82,13 +82,16 @@ def rpn_target_assign(
     rpn_fg_fraction: float = 0.25,
     use_random: bool = True,
 ) -> tuple[Ragged, Ragged, Ragged, Ragged, Ragged]:
-    anchor, margin, images = anchor.reshape(-1, 4), rpn_straddle_thresh if rpn_straddle_thresh >= 0 else torch.inf, []
+    anchor, margin = anchor.reshape(-1, 4), rpn_straddle_thresh if rpn_straddle_thresh >= 0 else torch.inf
+    images: list[tuple[torch.Tensor, ...]] = []
     thresholds = rpn_positive_overlap, rpn_negative_overlap
     limits = int(rpn_fg_fraction * rpn_batch_size_per_im), rpn_batch_size_per_im
     for truth, crowd, info in zip(batches.per_image(gt_boxes), batches.per_image(is_crowd), im_info, strict=True):
         inside = _sample(((anchor[:, :2] >= -margin) & (anchor[:, 2:] < info[[1, 0]] + margin)).all(1))
         truth, places = truth[crowd.reshape(-1) == 0] * info[2], inside + len(images) * len(anchor)
-        images.append(_anchor_targets(anchor[inside], places, truth, places.new_ones(len(truth)), thresholds, limits, use_random))
+        images.append(
+            _anchor_targets(anchor[inside], places, truth, places.new_ones(len(truth)), thresholds, limits, use_random)
+        )
     return _columns(images)  # type: ignore[no-any-return]
 
 
@@ -107,17 +110,26 @@ def retinanet_target_assign(
     positive_overlap: float = 0.5,
     negative_overlap: float = 0.4,
 ) -> tuple[Ragged, Ragged, Ragged, Ragged, Ragged, Ragged]:
-    anchor, images = anchor.reshape(-1, 4), []
-    for truth, labels, crowd, info in zip(*map(batches.per_image, (gt_boxes, gt_labels, is_crowd)), im_info, strict=True):
-        single, places = crowd.reshape(-1) == 0, torch.arange(len(anchor), device=anchor.device) + len(images) * len(anchor)
-        found = _anchor_targets(anchor, places, truth[single] * info[2], labels.reshape(-1)[single], (positive_overlap, negative_overlap))
+    anchor = anchor.reshape(-1, 4)
+    images: list[tuple[torch.Tensor, ...]] = []
+    for truth, labels, crowd, info in zip(
+        *map(batches.per_image, (gt_boxes, gt_labels, is_crowd)), im_info, strict=True
+    ):
+        single, places = (
+            crowd.reshape(-1) == 0,
+            torch.arange(len(anchor), device=anchor.device) + len(images) * len(anchor),
+        )
+        found = _anchor_targets(
+            anchor, places, truth[single] * info[2], labels.reshape(-1)[single], (positive_overlap, negative_overlap)
+        )
         images.append((*found, found[0].new_tensor([[len(found[0]) + 1]])))
     return _columns(images)  # type: ignore[no-any-return]
 
 
 @op(
     legacy=Legacy(
-        "generate_proposal_labels", out=("Rois", "LabelsInt32", "BboxTargets", "BboxInsideWeights", "BboxOutsideWeights")
+        "generate_proposal_labels",
+        out=("Rois", "LabelsInt32", "BboxTargets", "BboxInsideWeights", "BboxOutsideWeights"),
     ),
     effects=RANDOM,
     **_SETTINGS,
@@ -145,7 +157,9 @@ def generate_proposal_labels(
     for rois, classes, crowd, truth, info in zip(
         *map(batches.per_image, (rpn_rois, gt_classes, is_crowd, gt_boxes)), im_info, strict=True
     ):
-        boxes = torch.cat([rois[: len(truth)], rois[len(truth) :] / info[2]] if is_cascade_rcnn else [truth, rois / info[2]])
+        boxes = torch.cat(
+            [rois[: len(truth)], rois[len(truth) :] / info[2]] if is_cascade_rcnn else [truth, rois / info[2]]
+        )
         _, largest, nearest = _nearest(boxes, truth)
         largest[: len(truth)].masked_fill_(crowd.reshape(-1) != 0, -1)
         if is_cascade_rcnn:
@@ -197,7 +211,9 @@ def generate_mask_labels(
 ) -> tuple[Ragged, Ragged, Ragged]:
     """Masks are -1, which losses ignore, outside their class. An image without objects gets one such row."""
     if len(gt_segms.lod) != 3:
-        raise InvalidArgument(f"`gt_segms` needs a LoD of images, objects and polygons, but has {len(gt_segms.lod)} levels.")
+        raise InvalidArgument(
+            f"`gt_segms` needs a LoD of images, objects and polygons, but has {len(gt_segms.lod)} levels."
+        )
     polygons = batches.per_image(gt_segms)
     outlines = (polygons[start:end] for start, end in itertools.pairwise(gt_segms.lod[1]))
     images = []
@@ -208,7 +224,9 @@ def generate_mask_labels(
         own = list(itertools.compress(list(itertools.islice(outlines, len(wanted))), wanted))
         labels = labels.reshape(-1)
         chosen = _sample(labels > 0)
-        masks = torch.full((max(len(chosen), 1), num_classes, resolution**2), -1, dtype=torch.int32, device=labels.device)
+        masks = torch.full(
+            (max(len(chosen), 1), num_classes, resolution**2), -1, dtype=torch.int32, device=labels.device
+        )
         if len(chosen):
             bounds = torch.stack([torch.cat(tuple(torch.cat(each).aminmax(dim=0))) for each in own])
             boxes = regions[chosen] / info[2]
