@@ -20,6 +20,10 @@ Divergence = Callable[[Any, Any], Tensor]
 _DIVERGENCES: dict[tuple[type, type], Divergence] = {}
 
 
+class NoDivergence(Unimplemented, WrongType):
+    """Paddle's function raises the one kind of error for two unlike distributions, and its methods the other."""
+
+
 def parameters(*values: Any) -> list[Tensor]:
     """Numbers, lists, arrays and tensors as tensors of one floating type and one shape."""
     for value in values:
@@ -169,7 +173,7 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     known = (_DIVERGENCES.get((first, second)) for first in type(p).__mro__ for second in type(q).__mro__)
     function = next(filter(None, known), None)
     if function is None:
-        raise Unimplemented(
+        raise NoDivergence(
             f"There is no divergence of {type(p).__name__} from {type(q).__name__}.", hint="Add one with register_kl."
         )
     return function(p, q)

@@ -17,10 +17,9 @@ from paddle.distribution.continuous import (
     log_beta,
 )
 from paddle.distribution.discrete import Bernoulli, Binomial, Categorical, Geometric, Poisson, binary_entropy
-from paddle.distribution.distribution import ExponentialFamily, kl_divergence, register_kl, times_log
+from paddle.distribution.distribution import ExponentialFamily, NoDivergence, kl_divergence, register_kl, times_log
 from paddle.distribution.multivariate import Dirichlet, MultivariateNormal
 from paddle.nn.functional import log_softmax
-from paddlewheel.core.errors import Unimplemented
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["kl_divergence", "register_kl"]
@@ -29,7 +28,7 @@ __all__ = ["kl_divergence", "register_kl"]
 @register_kl(ExponentialFamily, ExponentialFamily)
 def _one_family(p: ExponentialFamily, q: ExponentialFamily) -> Tensor:
     if type(p) is not type(q):
-        raise Unimplemented(f"There is no divergence of {type(p).__name__} from {type(q).__name__}.")
+        raise NoDivergence(f"There is no divergence of {type(p).__name__} from {type(q).__name__}.")
     return q._log_normalizer(*q._natural_parameters) - p._tangent(q._natural_parameters)
 
 
