@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -48,6 +49,18 @@ def gelu_backward(grad: torch.Tensor, x: torch.Tensor, *, approximate: str) -> t
 @_aten("_softmax_backward_data")
 def softmax_backward(grad: torch.Tensor, out: torch.Tensor, axis: int, dtype: torch.dtype) -> torch.Tensor:
     return out * (grad - (grad * out).sum(axis, keepdim=True))
+
+
+@_aten("_log_softmax_backward_data")
+def log_softmax_backward(grad: torch.Tensor, out: torch.Tensor, axis: int, dtype: torch.dtype) -> torch.Tensor:
+    return grad - out.exp() * grad.sum(axis, keepdim=True)
+
+
+@_aten("nll_loss_backward")
+def nll_loss_backward(grad: torch.Tensor, logs: torch.Tensor, label: torch.Tensor, *settings: Any) -> torch.Tensor:
+    """Of the loss of each row. `settings` are no weights, the reduction 0, the ignored label and an unused total."""
+    loss = functools.partial(torch.nn.functional.nll_loss, target=label, ignore_index=settings[2], reduction="none")
+    return _by_autograd(loss, grad, logs)[0]
 
 
 @_aten("convolution_backward")

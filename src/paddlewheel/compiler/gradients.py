@@ -81,7 +81,8 @@ def _apply_rule(node: Node) -> None:
         call = make(rule, gradient, *args, results=results, **attrs).adopt()
         call.views = gradient.args["seeds"]
         if "saved" in known:
-            call.keeps = list(filter(None, node.inputs()))
+            read = (arg for name, arg in node.args.items() if name not in node.written)
+            call.keeps = list(filter(None, flatten(read)))
 
 
 def _wanted(node: Node) -> set[int]:

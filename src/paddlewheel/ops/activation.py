@@ -76,4 +76,4 @@ def log_softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
 
 @log_softmax.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
-    return out_grad - out.exp() * out_grad.sum(axis, keepdim=True)
+    return kernels.log_softmax_backward(out_grad, out, axis, out.dtype)

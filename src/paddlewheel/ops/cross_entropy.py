@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
@@ -29,8 +30,12 @@ def _indices(scores: torch.Tensor, label: torch.Tensor, axis: int) -> torch.Tens
 
 def _negated_pick(scores: torch.Tensor, label: torch.Tensor, axis: int, ignore_index: int) -> torch.Tensor:
     """Minus the score of each label, or zero where it is ignored."""
-    label = _indices(scores, label, axis)
-    rows = scores if scores.ndim == 2 and axis in (1, -1) else scores.movedim(axis, -1).reshape(-1, scores.shape[axis])
+    rows = scores
+    if not (
+        scores.ndim == 2 and axis in (1, -1) and label.dtype is torch.int64 and label.shape == (scores.shape[0], 1)
+    ):
+        label = _indices(scores, label, axis)
+        rows = scores.movedim(axis, -1).reshape(-1, scores.shape[axis])
     return functional.nll_loss(rows, label.reshape(-1), ignore_index=ignore_index, reduction="none").view(label.shape)
 
 
@@ -62,23 +67,28 @@ def softmax_with_cross_entropy(
     """The loss, with size 1 on `axis`, and the probabilities. Without `use_softmax` the input is probabilities."""
     logs = torch.log_softmax(logits, axis) if use_softmax else logits.clamp(min=torch.finfo(logits.dtype).tiny).log()
     loss = -(label * logs).sum(axis, keepdim=True) if soft_label else _negated_pick(logs, label, axis, ignore_index)
-    return loss, torch.softmax(logits, axis) if use_softmax else logits.clone()
+    return loss, logs.exp() if use_softmax else logits.clone()
 
 
 @softmax_with_cross_entropy.saving
-def _(logits: torch.Tensor, label: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    loss, probabilities = softmax_with_cross_entropy.kernel(logits, label, **attrs)
-    return loss, probabilities, probabilities
+def _(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int, **_: Any) -> tuple[Any, Any, Any]:
+    logs = torch.log_softmax(logits, axis)
+    return _negated_pick(logs, label, axis, ignore_index), logs.exp(), logs
 
 
 @softmax_with_cross_entropy.gradient_when(lambda attrs: attrs["use_softmax"] and not attrs["soft_label"])
 def _(
     label: torch.Tensor, saved: torch.Tensor, out_grad: torch.Tensor, *, ignore_index: int, axis: int
 ) -> torch.Tensor:
+    if saved.ndim == 2 and axis in (1, -1) and label.dtype is torch.int64:
+        picked = kernels.nll_loss_backward(
+            out_grad.reshape(-1), saved, label.reshape(-1), None, 0, ignore_index, saved.new_empty(())
+        )
+        return kernels.log_softmax_backward(picked, saved, 1, saved.dtype)
     label = _indices(saved, label, axis)
     counted = label != ignore_index
     weight = out_grad * counted
-    return (saved * weight).scatter_add_(axis, label * counted, -weight)
+    return (saved.exp() * weight).scatter_add_(axis, label * counted, -weight)
 
 
 def _of_probabilities(x: torch.Tensor, label: torch.Tensor, ignore_index: int) -> tuple[torch.Tensor, torch.Tensor]:

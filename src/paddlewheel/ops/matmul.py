@@ -123,7 +123,7 @@ def fc(
     """A dense layer whose rows are the first `row_axes` axes of `x`; -1 means all but the last."""
     if activation not in ("", "relu"):
         raise Unimplemented(f"The activation of an fc operation must be relu, but it is {activation!r}.")
-    rows = _as_matrix(x, row_axes if row_axes > 0 else x.ndim + row_axes)
+    rows = _as_matrix(x, row_axes % x.ndim)
     out = torch.mm(rows, weight) if bias is None else torch.addmm(bias, rows, weight)
     if activation:
         out.relu_()
@@ -140,7 +140,7 @@ def _(
     row_axes: int,
     wanted: tuple[bool, bool, bool],
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
-    rows = _as_matrix(x, row_axes if row_axes > 0 else x.ndim + row_axes)
+    rows = _as_matrix(x, row_axes % x.ndim)
     grad = out_grad if rows is x else out_grad.reshape(rows.shape[0], weight.shape[1])
     x_grad = torch.mm(grad, weight.t()) if wanted[0] else None
     if x_grad is not None and rows is not x:

@@ -26,7 +26,7 @@ class Runner:
     """Runs programs on one place. Plans are kept with their program, so runners share them."""
 
     def __init__(self, place: places.Place) -> None:
-        self.place = place
+        self.place, self._on_cpu = place, place.is_cpu_place()
         self._seeded: weakref.WeakSet[Program] = weakref.WeakSet()
 
     def run(
@@ -78,15 +78,14 @@ class Runner:
         if places.device() != self.place.device or not torch.is_grad_enabled():
             with places.on(self.place), torch.enable_grad():  # Tapes need autograd; nothing else is recorded.
                 return self._call(program, plan, values, scope, feed)
-        state = self._state(plan, program, scope, feed)
+        state = scope.read_plain(plan.loads, self._on_cpu) or self._state(plan, program, scope, feed)
         if plan.is_random and program.random_seed:
             self.seed_once(program)
         try:
             results = plan.function(*values, *state)
         except KERNEL_FAILURES as error:
             raise located(error) from None
-        for name, value in zip(plan.stores, results[len(plan.shared) :], strict=True):
-            scope.write(name, value)
+        scope.write_all(plan.stores, results[len(plan.shared) :])
         return [
             map_tensors(_copy, value) if shared else value for value, shared in zip(results, plan.shared, strict=False)
         ]
@@ -127,7 +126,7 @@ class Runner:
                     raise _missing(name, program, feed)
                 if variable is not None and not variable.lod_level and variable.persistable:
                     value = split_lod(value)[0]
-            elif value.is_cpu != (self.place.device.type == "cpu"):
+            elif value.is_cpu != self._on_cpu:
                 value = value.to(self.place.device)
                 scope.write(name, value)
             state.append(value)

@@ -97,6 +97,25 @@ class Scope:
     def write(self, name: str, value: Any) -> None:
         (self.find_var(name) or self.var(name)).write(value)
 
+    def read_plain(self, names: Iterable[str], on_cpu: bool) -> list[Any] | None:
+        """The values, if all are tensors of this very scope on the right device, without a LoD. A step's usual case."""
+        slots = self.slots
+        try:
+            handles = [slots[name].handle for name in names]
+            values = [each.data for each in handles if not each.offsets and each.data.is_cpu is on_cpu]
+        except (KeyError, AttributeError):
+            return None
+        return values if len(values) == len(handles) else None
+
+    def write_all(self, names: Iterable[str], values: Iterable[Any]) -> None:
+        slots = self.slots
+        for name, value in zip(names, values, strict=True):
+            handle = slots[name].handle if name in slots else None
+            if type(handle) is LoDTensor and handle.data is value:  # It was updated in place.
+                handle.version += 1
+            else:
+                self.write(name, value)
+
     def new_scope(self) -> Scope:
         return Scope(self)
 
