@@ -35,6 +35,7 @@ __getattr__ = _lazy(
     {
         "math": "e inf nan pi",
         "numpy": "newaxis",
+        "paddle.amp": "autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype is_autocast_enabled",
         "paddle.autograd": "grad no_grad enable_grad set_grad_enabled is_grad_enabled",
         "paddle.base": "core",
         "paddle.device": """set_device get_device is_compiled_with_cuda is_compiled_with_xpu is_compiled_with_rocm
