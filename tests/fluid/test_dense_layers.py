@@ -201,3 +201,8 @@ def test_hash_is_xxh64_of_each_row(run):
     ids = np.int32([[1, 2], [3, 4]])
     want = [[[xxhash.xxh64_intdigest(row.tobytes(), seed) % 1000] for seed in range(3)] for row in ids]
     assert run(lambda x: layers.hash(x, 1000, 3), x=ids).out.tolist() == want
+
+
+def test_an_eager_call_names_the_argument_that_is_no_tensor():
+    with pytest.raises(TypeError, match="`x` of unique_with_counts must be a tensor"):
+        layers.unique([10])

@@ -83,23 +83,29 @@ def require_choice(value: Any, choices: Collection[Any], argument: str) -> None:
 
 
 def expects(**rules: Rule) -> Callable[[Function], Function]:
-    """Check the named arguments in static mode, unless they have their defaults.
+    """Check the named arguments, unless they have their defaults.
 
-    Eagerly the kernels do the checking.
+    An eager call is checked only to explain a failure.
     """
 
     def decorate(function: Any) -> Any:
-        code = function.__code__
-        names = code.co_varnames[: code.co_argcount]
+        names = function.__code__.co_varnames[: function.__code__.co_argcount]
+
+        def check(args: Any, keywords: Any) -> None:
+            given = {**dict(zip(names, args, strict=False)), **keywords}
+            for name, rule in rules.items():
+                if name in given and (given[name] is not None or _default(function, name) is not None):
+                    require(rule, given[name], name, function.__name__)
 
         @functools.wraps(function)
         def checked(*args: Any, **keywords: Any) -> Any:
             if mode.is_static():
-                given = {**dict(zip(names, args, strict=False)), **keywords}
-                for name, rule in rules.items():
-                    if name in given and (given[name] is not None or _default(function, name) is not None):
-                        require(rule, given[name], name, function.__name__)
-            return function(*args, **keywords)
+                check(args, keywords)
+            try:
+                return function(*args, **keywords)
+            except AttributeError:
+                check(args, keywords)
+                raise
 
         return checked
 

@@ -10,7 +10,7 @@ __getattr__ = lazy(
             conv3d_transpose deform_conv2d embedding fc prelu sparse_embedding""",
         "paddle.static.nn.loss": "nce",
         "paddle.static.nn.normalization": "batch_norm data_norm group_norm instance_norm layer_norm spectral_norm",
-        "paddle.static.nn.control_flow": "case cond switch_case while_loop",
+        "paddle.static.nn.control_flow": "case cond static_pylayer switch_case while_loop",
         "paddle.static.debugging": "Assert py_func",
         "paddle.static.nn.sequence_lod": """sequence_concat sequence_conv sequence_enumerate sequence_expand
             sequence_expand_as sequence_first_step sequence_last_step sequence_pad sequence_pool sequence_reshape
