@@ -85,6 +85,10 @@ def test_a_copy_has_its_own_members(duplicate):
     assert (type(net.body), type(twin.body)) == (nn.Linear, nn.Identity)
 
 
+def test_a_layer_that_holds_a_function_can_be_pickled():
+    assert pickle.loads(pickle.dumps(nn.TransformerEncoderLayer(2, 1, 2))).activation is nn.functional.relu
+
+
 def test_hooks_change_inputs_and_outputs_until_they_are_removed():
     layer = nn.Identity()
     before = layer.register_forward_pre_hook(lambda layer, inputs: inputs[0] + 1)

@@ -95,6 +95,12 @@ def test_ctc_sums_over_every_path_that_collapses_to_the_label(run):
     close(result.out, -np.log(sum(p[range(4), path].prod() for path in paths)) / 2)
 
 
+def test_ctc_of_half_precision_logits_is_float32():
+    one = paddle.to_tensor([1])
+    loss = F.ctc_loss(paddle.zeros([1, 1, 4], "bfloat16"), one.reshape([1, 1]), one, one)
+    assert (loss.dtype, float(loss)) == (paddle.float32, pytest.approx(np.log(4)))
+
+
 def test_the_transducer_sums_over_when_the_label_is_emitted(run):
     x = special.log_softmax(normal(1, 2, 2, 3), -1)
     result = run(F.rnnt_loss, input=x, label=np.array([[2]], "int32"), input_lengths=[2], label_lengths=[1])

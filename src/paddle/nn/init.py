@@ -42,7 +42,8 @@ def ones_(tensor: Tensor) -> Tensor:
 
 def eye_(tensor: Tensor) -> Tensor:
     """Fill with the identity matrix."""
-    return _filled(tensor, initializer.Assign(np.eye(*with_rank(tensor, (2,), "tensor").shape)))
+    rows, columns = with_rank(tensor, (2,), "tensor").shape
+    return _filled(tensor, initializer.Assign(np.eye(rows, columns)))
 
 
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:

@@ -6,9 +6,10 @@ import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
-from paddlewheel.schema import UNKNOWN, Legacy
+from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.nested import Ragged, lengths_of
 
 
@@ -18,7 +19,9 @@ def _with_gradient_times(x: torch.Tensor, factor: torch.Tensor | float) -> torch
 
 @op(
     legacy=Legacy("warpctc", out="Loss", unused=["WarpCTCGrad"]),
-    infer=lambda logits, label, *lengths: logits.shaped((logits.shape[1] if logits.ndim == 3 else UNKNOWN, 1)),
+    infer=lambda logits, label, *lengths: Spec(
+        (logits.shape[1] if logits.ndim == 3 else UNKNOWN, 1), dtypes.promote(logits.dtype, dtypes.float32)
+    ),
     lod=False,
 )
 def warpctc(
@@ -32,9 +35,9 @@ def warpctc(
 ) -> torch.Tensor:
     """Of padded logits [T, N, C] with lengths, or of LoD tensors. A label that cannot be aligned costs 0.
 
-    `norm_by_times` divides only the gradient by the number of steps.
+    `norm_by_times` divides only the gradient by the number of steps. Half-precision logits give float32.
     """
-    scores, targets = logits.data, label.data.long()
+    scores, targets = logits.data.to(torch.promote_types(logits.data.dtype, torch.float32)), label.data.long()
     if logits_length is None or label_length is None:
         if not (logits.lod and label.lod):
             raise InvalidArgument("Logits and labels must both have a LoD, or both come with lengths.")

@@ -118,7 +118,7 @@ def _fractional_spans(size: int, count: int, window: int, u: float) -> Spans:
     step = np.float32(size - window) / max(count - bool(window), 1)
     if not window:  # The offset is limited so that the windows cover the axis exactly.
         least = size // count
-        u *= min((least + 2) / step - 1, (size + 1 - least) / step - (count - 1))
+        u *= float(min((least + 2) / step - 1, (size + 1 - least) / step - (count - 1)))
     edges = [int((index + np.float32(u)) * step) - int(np.float32(u) * step) for index in range(count + 1)]
     return [(edges[index], edges[index] + window if window else edges[index + 1]) for index in range(count)]
 

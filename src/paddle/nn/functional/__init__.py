@@ -24,7 +24,9 @@ _ALIASES = {
 
 def _published(function: _FunctionType) -> _FunctionType:
     code = getattr(function, "__wrapped__", function).__code__
-    return _aliased(function, **{alias: name for alias, name in _ALIASES.items() if name in code.co_varnames})
+    public = _aliased(function, **{alias: name for alias, name in _ALIASES.items() if name in code.co_varnames})
+    public.__module__ = __name__  # Where pickle looks for it.
+    return public
 
 
 __all__ = [name for name, value in globals().items() if type(value) is _FunctionType and name[0] != "_"]

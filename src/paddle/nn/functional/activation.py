@@ -6,7 +6,7 @@ from typing import Any
 
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, tensor, with_rank
-from paddle.tensor import tanh, tanh_
+from paddle import tanh, tanh_
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import activation, nonlinear, windows
@@ -197,6 +197,5 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
 
 
 logsigmoid = log_sigmoid
-relu_, elu_, hardtanh_, leaky_relu_, softmax_, thresholded_relu_ = map(
-    in_place, (relu, elu, hardtanh, leaky_relu, softmax, thresholded_relu)
-)
+relu_, elu_, hardtanh_, softmax_ = in_place(relu), in_place(elu), in_place(hardtanh), in_place(softmax)
+leaky_relu_, thresholded_relu_ = in_place(leaky_relu), in_place(thresholded_relu)

@@ -6,7 +6,7 @@ from typing import Any
 
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional.vision import temporal_shift
-from paddle.tensor import diag_embed
+from paddle import diag_embed
 from paddlewheel.ops import beam_search, sequence
 from paddlewheel.values.tensor import Tensor
 

@@ -69,6 +69,6 @@ class Dirac(_FromArray):
                 f"but its shape is {list(shape)}."
             )
         values = np.zeros(shape, "float32")
-        centre = values[(..., *(size // 2 for size in shape[2:]))]
-        centre[:] = np.tile(np.eye(shape[0] // self._groups, shape[1]), (self._groups, 1))
+        centre: Any = (..., *(size // 2 for size in shape[2:]))
+        values[centre] = np.tile(np.eye(shape[0] // self._groups, shape[1]), (self._groups, 1))
         return values

@@ -267,7 +267,7 @@ class Layer(LayerTree, Tracked):
             moving.move(target, value.dtype, value.place)
         return self.set_state_dict(state_dict)
 
-    def _convert(self, dtype: Any = None, device: Any = None, excluded: Any = ()) -> Self:
+    def _convert_tensors(self, dtype: Any = None, device: Any = None, excluded: Any = ()) -> Self:
         chosen = None if dtype is None else dtypes.as_dtype(dtype)
         place = None if device is None else places.as_place(device)
         for layer in self.modules():
@@ -294,16 +294,16 @@ class Layer(LayerTree, Tracked):
             device, dtype = device.place, device.dtype
         elif isinstance(device, dtypes.DType) or device in [each.label for each in dtypes.ALL]:
             device, dtype = None, device
-        return self._convert(dtype, device)
+        return self._convert_tensors(dtype, device)
 
     def astype(self, dtype: dtypes.DTypeLike | None = None) -> Self:
         """Cast the floating parameters and buffers."""
         if dtype is None:
             raise InvalidArgument("`dtype` must be an element type such as 'float32', but it is None.")
-        return self._convert(dtype)
+        return self._convert_tensors(dtype)
 
     def _cast_except(self, dtype: str, excluded: Any) -> Self:
-        return self._convert(dtype, excluded=tuple(excluded) if isinstance(excluded, list) else excluded)
+        return self._convert_tensors(dtype, excluded=tuple(excluded) if isinstance(excluded, list) else excluded)
 
     def float16(self, excluded_layers: Any = None) -> Self:
         """Cast to float16, except layers of the excluded classes: by default, batch norm."""
@@ -319,23 +319,23 @@ class Layer(LayerTree, Tracked):
 
     def half(self) -> Self:
         """Cast to float16."""
-        return self._convert("float16")
+        return self._convert_tensors("float16")
 
     def double(self) -> Self:
         """Cast to float64."""
-        return self._convert("float64")
+        return self._convert_tensors("float64")
 
     def type(self, dst_type: dtypes.DTypeLike) -> Self:
         """Cast the floating parameters and buffers."""
-        return self._convert(dst_type)
+        return self._convert_tensors(dst_type)
 
     def cpu(self) -> Self:
         """Move to the CPU."""
-        return self._convert(device="cpu")
+        return self._convert_tensors(device="cpu")
 
     def cuda(self, device: Any = None) -> Self:
         """Move to a GPU, given by number or place."""
-        return self._convert(device=f"gpu:{device or 0}" if isinstance(device, int | None) else device)
+        return self._convert_tensors(device=f"gpu:{device or 0}" if isinstance(device, int | None) else device)
 
     def extra_repr(self) -> str:
         """The settings that printing shows."""
