@@ -65,7 +65,7 @@ class Config(Tuning):  # type: ignore[misc]
         self._optimize = self._onednn = True
         self._quiet = self._new_ir = self._by_name = self._feed_fetch_ops = self._onnx = self._profile = False
         if len(model) == 1 and isinstance(model[0], Config):
-            vars(self).update(copy.deepcopy(vars(model[0])))
+            self.__dict__.update(copy.deepcopy(vars(model[0])))
         elif model:
             self.set_model(*model)
 

@@ -30,7 +30,7 @@ class TracedLayer:
     @staticmethod
     def trace(layer: Layer, inputs: Tensor | Sequence[Tensor]) -> tuple[Any, TracedLayer]:
         """The layer's result on `inputs`, and the traced layer."""
-        examples = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+        examples: list[Any] = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         if not isinstance(layer, Layer) or not all(isinstance(each, Tensor) for each in examples):
             raise WrongType(f"trace takes a layer and tensors, but got {type(layer).__name__} and {inputs!r}.")
         result = layer(*examples)

@@ -22,7 +22,7 @@ from paddlewheel.dispatch import eager, mode
 from paddlewheel.formats import export
 from paddlewheel.formats.model import Model, read_model
 from paddlewheel.formats.source import BadFile
-from paddlewheel.ir import Program
+from paddlewheel.ir import Program, Variable
 from paddlewheel.values.nested import map_tensors
 from paddlewheel.values.tensor import Tensor, as_parameter
 
@@ -34,7 +34,8 @@ def _deliberate_stops(program: Program) -> set[str]:
 
     Paddle also marks those whose inputs just happened to need none, and all of them in an export under `no_grad`.
     """
-    stops, weighted = set(), []
+    stops: set[str] = set()
+    weighted: list[Variable] = []
     for operation in program.all_operations():
         inputs = map(operation.block.var_recursive, operation.reads())
         live = [each for each in inputs if each.dtype.is_inexact and not each.stop_gradient]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ def describe(arguments: Arguments, declared: Arguments, tensors: list[Tensor]) -
     return {name: walk(value, declared.get(name)) for name, value in arguments.items()}
 
 
-def key_of(value: Any) -> Hashable:
+def key_of(value: Any) -> Any:
     """Equal for calls that one program can serve. Other objects count by identity; what is in them is watched."""
     if isinstance(value, InputSpec):
         return value.shape, value.dtype, value.name, value.stop_gradient

@@ -61,7 +61,8 @@ def pack_convolutions(graph: Graph, node: Node) -> None:
     attrs, x = node.attrs, node.args["x"]
     if not has_constant_weights(node) or attrs["transposed"] or windows.is_channels_last(attrs["data_format"]):
         return
-    weight, declared = node.args["weight"].constant, () if x.spec is None else x.spec.shape
+    weight = node.args["weight"].constant
+    declared: tuple[int, ...] = () if x.spec is None else x.spec.shape
     if len(declared) != 4 or weight.ndim != 4 or not packed.available(weight):
         return
     is_pointwise = weight.shape[2:] == (1, 1) and not any(attrs["paddings"])
