@@ -48,8 +48,8 @@ def _as_array(variable: Variable, value: Any) -> np.ndarray[Any, Any]:
 
 def set_value(self: Variable, value: Any, scope: Scope | None = None) -> None:
     """Replace this variable's value in `scope` with a copy of `value`."""
-    array = _as_array(self, value)
-    handle = get_value(self, scope)
+    chosen, array = _scope(scope), _as_array(self, value)
+    handle = get_value(self, chosen)
     handle.set(array, handle._place() if handle._is_initialized() else places.as_place(None))
 
 
