@@ -11,6 +11,7 @@ from paddle.base.legacy import one
 from paddle.base.spelled import activated, listed
 from paddle.nn import clip
 from paddlewheel.dispatch import mode
+from paddlewheel.ir import Variable
 from paddlewheel.ops import arithmetic, basic, binary, fluid_features, matmul as products, reduction, unary
 from paddlewheel.values.tensor import Tensor
 
@@ -96,7 +97,10 @@ def allclose(
 def _reducing(op: Any, accepted: Rule = NUMBERS) -> Callable[..., Tensor]:
     def function(input: Tensor, dim: Axes = None, keep_dim: bool = False, name: str | None = None) -> Tensor:
         with mode.named(op.types[0], name):
-            return one(op(input, axis=() if dim is None else dim, keepdim=keep_dim))
+            out = op(input, axis=() if dim is None else dim, keepdim=keep_dim)
+        if isinstance(out, Variable) and out.op is not None and out.op.attributes.get("reduce_all") and input.ndim:
+            out.op.attributes["dim"] = [0]  # It means nothing beside `reduce_all`, but 1.8 refuses an empty list.
+        return one(out)
 
     doc = f"Reduce the axes in `dim`, or all, by {op.name}. A single number has the shape [1]."
     return layer(input=accepted)(_named(function, op.types[0], doc))

@@ -250,8 +250,10 @@ def argsort(input: Tensor, axis: int = -1, descending: bool = False, name: str |
 def topk(input: Tensor, k: int | Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The `k` largest values along the last axis and their positions. As in 1.x, no gradient flows through either."""
     with mode.named("top_k", name):
-        values, indices = paddle.topk(input, k)
-    return stopped(values), stopped(indices)
+        found = (
+            call("top_k", {"X": input, "K": k}, {}) if isinstance(k, Tensor) else call("top_k", {"X": input}, {"k": k})
+        )
+    return stopped(found["Out"]), stopped(found["Indices"])
 
 
 @layer(x=TENSOR)

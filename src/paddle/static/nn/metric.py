@@ -27,7 +27,7 @@ def accuracy(
     input: Tensor, label: Tensor, k: int = 1, correct: Tensor | None = None, total: Tensor | None = None
 ) -> Tensor:
     """The share of rows whose label is among their `k` best scores. The two counts go into `correct` and `total`."""
-    best = call("top_k", {"X": input, "K": k} if isinstance(k, Tensor) else {"X": input}, {"k": k})
+    best = call("top_k", {"X": input, "K": k}, {}) if isinstance(k, Tensor) else call("top_k", {"X": input}, {"k": k})
     with mode.named("accuracy"):
         found = metrics.accuracy(best["Out"], best["Indices"], label)
         for count, target in zip(found[1:], (correct, total), strict=True):
