@@ -112,6 +112,23 @@ def short_circuit(x):
     return x * i if 0 < i <= 2 else x - max(i, 1)
 
 
+def decoding(x):
+    last, steps = None, paddle.zeros([x.shape[0], 4])
+    for step in range(4):
+        last = x.sum(1) * step
+        steps[:, step] = last
+        if (last.abs() > 4).any():
+            break
+    return steps, last
+
+
+def last_row(x):
+    last = None
+    for row in x:
+        last = row * 2
+    return last
+
+
 def sizes(x):
     count, width = x.shape
     if x.shape == [2, 2]:
@@ -121,7 +138,7 @@ def sizes(x):
 
 FUNCTIONS = [
     branch, early_returns, halving, jumps, return_from_loop, swapping, rows, popping, growing, objects, short_circuit,
-    sizes,
+    sizes, decoding, last_row,
 ]  # fmt: skip
 INPUTS = [[[1, 2], [3, 4]], [[-1, -2], [0.5, 1], [-3, -4]], [[0.1, -0.3]], [[2, 1], [1, 1], [1, 2], [-1, 0], [2, 2]]]
 
@@ -180,3 +197,14 @@ def test_an_assertion_on_a_tensor_is_checked_on_each_run():
     assert static(paddle.ones([2])).tolist() == [1, 1]
     with pytest.raises(ValueError):
         static(-paddle.ones([2]))
+
+
+def test_a_loop_that_asks_whether_it_is_on_its_first_turn_is_refused(tmp_path):
+    def joined(x):
+        out = None
+        for row in x:
+            out = row if out is None else out + row
+        return out
+
+    with pytest.raises(RuntimeError, match=r"`out` depends on a tensor's value, and it is None on one path"):
+        paddle.jit.save(joined, tmp_path / "model", [InputSpec([None, 2])])

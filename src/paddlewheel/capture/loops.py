@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from paddlewheel.capture import lists, nests
+from paddlewheel.capture import lists, nests, session
 from paddlewheel.capture.branches import Branch, add_control, both, is_scratch, truth, unusable
 from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.merging import Mismatch, give, merge
@@ -75,8 +75,12 @@ class Loop:
                     self.carried.get(slot, before[slot]), after.get(slot, before[slot]), self._carry
                 )
             except Mismatch as mismatch:
+                # A name that starts as None can do without a first value, as long as the body does not read that.
+                if self.carried.get(slot, before[slot]) is not None:
+                    self.dropped.add(slot)
+                else:
+                    session.require_whole_graph(f"`{slot.label}` is None only if the loop makes no turn.")
                 self.carried[slot], self.widened = unusable(slot, str(mismatch)), True
-                self.dropped.add(slot)
         if self.widened:
             del self.program.blocks[self.body.idx :]
             return False
