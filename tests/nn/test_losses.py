@@ -126,3 +126,18 @@ def test_arcface_adds_its_margin_to_the_angle_of_the_label():
 def test_sampled_class_centres_start_with_those_of_the_labels():
     labels, classes = F.class_center_sample(paddle.to_tensor([7, 2, 7]), 10, 4)
     assert (labels.tolist(), classes.tolist()[:2], len(set(classes.tolist()))) == ([1, 0, 1], [2, 7], 4)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda x, y: F.binary_cross_entropy_with_logits(x, y, reduction="sum"),
+        lambda x, y: F.binary_cross_entropy_with_logits(x, y, reduction="sum", pos_weight=paddle.ones([2])),
+        lambda x, y: F.soft_margin_loss(x, 2 * y - 1, "sum"),
+        lambda x, y: 2 * F.multi_label_soft_margin_loss(x, y),
+        lambda x, y: 2 * F.sigmoid_focal_loss(x, y, alpha=0.5, gamma=0.0),
+    ],
+)
+def test_the_gradient_at_a_logit_of_zero_is_a_half_less_the_label(run, loss):
+    result = run(loss, x=np.zeros((1, 2), "float32"), y=np.array([[0, 1]], "float32"), constant=["y"])
+    close(result.grads["x"], [[0.5, -0.5]])
