@@ -31,7 +31,7 @@ def resize_short(im: Array, size: int) -> Array:
     """Scale bicubically, so that the shorter side has `size` pixels."""
     height, width = (size * side // min(im.shape[:2]) for side in im.shape[:2])
     planes = (Image.fromarray(plane) for plane in np.moveaxis(np.atleast_3d(im), 2, 0))
-    resized = np.stack([plane.resize((width, height), Image.Resampling.BICUBIC) for plane in planes], 2)
+    resized = np.stack([np.array(plane.resize((width, height), Image.Resampling.BICUBIC)) for plane in planes], 2)
     return resized.reshape(height, width, *im.shape[2:])
 
 

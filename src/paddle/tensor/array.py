@@ -23,7 +23,10 @@ def is_array(value: Any) -> bool:
 
 def _checked(array: Any) -> Any:
     if not is_array(array) and (mode.is_static() or not isinstance(array, list)):
-        raise WrongType(f"`array` must come from create_array or array_write, but it is {array!r}.")
+        raise WrongType(
+            f"`array` must come from create_array or array_write, but got {type(array).__name__}.",
+            hint="For a program, make it after paddle.enable_static()." if isinstance(array, list) else None,
+        )
     return array
 
 

@@ -84,7 +84,7 @@ def beam_search_decode(ids: TensorArray, scores: TensorArray, *, beam_size: int,
     is_end, values = (tokens == end_id).tolist(), totals.tolist()
     firsts = offsets_of(len(step.data) for step in ids)
     parents = [
-        first + row for first, step in zip((0, *firsts), ids, strict=False) for row in spans_at(step.lod[1]).owners
+        first + int(row) for first, step in zip((0, *firsts), ids, strict=False) for row in spans_at(step.lod[1]).owners
     ]
     bounds = [lod.in_rows(step.lod, 0) for step in ids]
 

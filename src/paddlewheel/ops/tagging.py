@@ -6,6 +6,8 @@ leaving each tag. Sequences come with a LoD, or padded and with their lengths.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -63,7 +65,7 @@ def crf_decoding(
     """The likeliest tags or, with `label`, whether each of them is right."""
     scores, spans = rows_and_spans(emission, length, "input")
     steps = steps_at(spans.offsets)
-    best, pointers = list[torch.Tensor](), []
+    best, pointers = list[torch.Tensor](), list[Any]()
     for step in steps.by_time(scores).split(steps.sizes or [0]):
         reached, pointer = (best[-1][: len(step), :, None] + transition[2:]).max(1) if best else (transition[0], None)
         best.append(step + reached)

@@ -193,7 +193,7 @@ class DynamicRNN(_Recurrence):
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self.lod_rank_table: Any = None
-        self._carried: list[Variable] = []
+        self._carried: list[Tensor] = []
         self._arrays: list[Variable] = []
 
     @contextlib.contextmanager
