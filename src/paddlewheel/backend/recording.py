@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
@@ -31,6 +32,12 @@ def collect(
     if _run is None:
         return tuple(torch.autograd.grad(outputs, inputs, seeds, retain, create, allow_unused=True))
     return tuple(_run(tuple(outputs), tuple(seeds), retain, create, tuple(inputs), True, accumulate_grad=False))
+
+
+def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
+    """`function.apply`, without its support for functorch, which takes as long as a small kernel."""
+    direct: Callable[..., Any] = getattr(super(torch.autograd.Function, function), "apply", function.apply)
+    return direct
 
 
 def version(tensor: torch.Tensor) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from paddlewheel.backend import recording
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.extension.definition import Definition
 from paddlewheel.ir.binding import flatten
@@ -71,7 +72,10 @@ class _Step(torch.autograd.Function):  # type: ignore[misc]
         lengths: Lengths = ()
         if layout:
             given, saved = _regrouped(layout[1], given), _regrouped(layout[2], saved)
-            grads, lengths = [None if n is None else [None] * n for n in layout[0]], [layout[0][n] for n in gradient.targets]
+            grads, lengths = (
+                [None if n is None else [None] * n for n in layout[0]],
+                [layout[0][n] for n in gradient.targets],
+            )
         kept, first_seed = iter(saved), len(definition.inputs) + len(definition.outputs)
         inputs = [next(kept) if n < first_seed else given[n - first_seed] for n in gradient.sources]
         found = run(gradient, inputs, [attrs[n] for n in gradient.attribute_sources], lengths)
@@ -80,6 +84,9 @@ class _Step(torch.autograd.Function):  # type: ignore[misc]
                 grads[target] = grad
         pairs = zip(flatten(grads) if layout else grads, context.needs_input_grad[1:], strict=True)
         return None, *[(_as_shadow(grad) if types else grad) if wanted else None for grad, wanted in pairs]
+
+
+_apply = recording.applier(_Step)
 
 
 def _as_shadow(tensor: Any) -> Any:
@@ -99,7 +106,7 @@ def run(definition: Definition, inputs: Sequence[Any], attrs: Sequence[Any], len
     if not (wanted and (definition.gradient is not None or definition.order) and torch.is_grad_enabled()):
         return _own(definition, inputs, attrs, lengths)
     call = [definition, inputs, attrs, lengths, shadowed]
-    outputs = _Step.apply(call, *(map(shadows.recorded, flat) if shadowed else flat))
+    outputs = _apply(call, *(map(shadows.recorded, flat) if shadowed else flat))
     if shadowed:
         pairs = zip(flatten(call[-1]), outputs, strict=True)
         outputs = [out if out is None or out.dtype is own.dtype else shadows.paired(own, out) for own, out in pairs]

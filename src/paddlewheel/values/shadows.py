@@ -11,69 +11,16 @@ from typing import Any
 import torch
 
 # The functions that gradients pass through, by which of their arguments are data rather than indices.
-_OF_ALL = frozenset(
-    [
-        "add",
-        "sub",
-        "rsub",
-        "mul",
-        "div",
-        "true_divide",
-        "pow",
-        "matmul",
-        "mm",
-        "bmm",
-        "dot",
-        "cat",
-        "stack",
-        "maximum",
-        "minimum",
-        "where",
-        "broadcast_tensors",
-        "__rsub__",
-        "__rdiv__",
-        "__rpow__",
-    ]
-)
-_OF_FIRST = frozenset(
-    [
-        "neg",
-        "abs",
-        "square",
-        "sum",
-        "prod",
-        "mean",
-        "amax",
-        "amin",
-        "cumsum",
-        "clamp",
-        "clone",
-        "contiguous",
-        "to",
-        "reshape",
-        "view",
-        "permute",
-        "transpose",
-        "t",
-        "flatten",
-        "squeeze",
-        "unsqueeze",
-        "expand",
-        "repeat",
-        "tile",
-        "flip",
-        "roll",
-        "split_with_sizes",
-        "unbind",
-        "narrow",
-        "index_select",
-        "gather",
-        "tril",
-        "triu",
-        "diagonal",
-        "__getitem__",
-    ]
-)
+_OF_ALL = frozenset({
+    "add", "sub", "rsub", "mul", "div", "true_divide", "pow", "matmul", "mm", "bmm", "dot", "cat", "stack", "maximum",
+    "minimum", "where", "broadcast_tensors", "__rsub__", "__rdiv__", "__rpow__",
+})  # fmt: skip
+_OF_FIRST = frozenset({
+    "neg", "abs", "square", "sum", "prod", "mean", "amax", "amin", "cumsum", "clamp", "clone", "contiguous", "to",
+    "reshape", "view", "permute", "transpose", "t", "flatten", "squeeze", "unsqueeze", "expand", "repeat", "tile",
+    "flip", "roll", "split_with_sizes", "unbind", "narrow", "index_select", "gather", "tril", "triu", "diagonal",
+    "__getitem__",
+})  # fmt: skip
 
 
 class Shadowed(torch.Tensor):  # type: ignore[misc]
