@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 import paddle
 import paddle.nn.functional as F
@@ -30,6 +30,7 @@ PADDINGS = st.lists(st.integers(0, 2), min_size=4, max_size=4)
     side=st.integers(3, 6), size=st.integers(1, 3), stride=st.integers(1, 2), padding=PADDINGS, last=st.booleans(),
     channels=st.sampled_from([2, 64]),
 )  # fmt: skip
+@example(side=3, size=1, stride=2, padding=[0, 1, 0, 1], last=False, channels=2)
 def test_convolution(run, side, size, stride, padding, last, channels):
     x, w, b = normal(2, channels, side, side), normal(channels, channels, size, size) / channels, normal(channels)
     order, layout = ((0, 2, 3, 1), "NHWC") if last else ((0, 1, 2, 3), "NCHW")

@@ -108,17 +108,22 @@ def _convolve(
     x = windows.channels_first(x, data_format)
     if extra and not transposed:
         x = windows.padded(x, extra)
+    skipped = None
+    if not transposed and weight.shape[2:].numel() == 1 and max(settings[0]) > 1 and not any(settings[1]):
+        # oneDNN's own gradient of a strided 1x1 filter writes out of bounds on channels-last images with few channels.
+        skipped = x.shape, (..., *(slice(None, None, stride) for stride in settings[0]))
+        x, settings = x[skipped[1]].clone(), ((1,) * len(settings[0]), *settings[1:])
     picks = patches.selection(x.shape[2:], weight.shape, settings, x.dtype) if x.is_cpu else None
     if picks is not None:
         out, matrix = patches.convolve(x, weight, bias, picks, windows.split_shape(shape, data_format)[2])
         out = windows.restored(out, data_format)
-        return out if channels_last else out.contiguous(), (x, weight, settings, extra, picks, matrix)
+        return out if channels_last else out.contiguous(), (x, weight, settings, extra, skipped, picks, matrix)
     if channels_last:
         x, weight = as_channels_last(x), as_channels_last(weight)
     out = torch.convolution(x, weight, bias, *settings)
     if extra and transposed:
         out = windows.padded(out, extra)
-    return windows.restored(out, data_format), (x, weight, settings, extra)
+    return windows.restored(out, data_format), (x, weight, settings, extra, skipped)
 
 
 @op()
@@ -162,7 +167,7 @@ def _(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, **attrs:
 def _(
     saved: Any, out_grad: torch.Tensor, *, data_format: str, transposed: bool, wanted: tuple[bool, bool, bool]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
-    x, weight, settings, extra, *unfolded = saved
+    x, weight, settings, extra, skipped, *unfolded = saved
     undo = extra and [(-before, -after) for before, after in extra]
     grad = windows.channels_first(out_grad, data_format)
     if undo and transposed:
@@ -172,6 +177,10 @@ def _(
         x_grad, weight_grad, bias_grad = patches.gradients(grad, x, weight, unfolded[0], unfolded[1], wanted)
     else:
         x_grad, weight_grad, bias_grad = kernels.convolution_backward(grad, x, weight, bias_shape, *settings, wanted)
+    if wanted[0] and skipped:
+        whole = x_grad.new_zeros(skipped[0][0], *skipped[0][2:], skipped[0][1]).movedim(-1, 1)
+        whole[skipped[1]] = x_grad
+        x_grad = whole
     if wanted[0]:
         x_grad = windows.restored(windows.padded(x_grad, undo) if undo and not transposed else x_grad, data_format)
     return x_grad, weight_grad, bias_grad
