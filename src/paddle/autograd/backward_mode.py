@@ -27,7 +27,7 @@ def _tensors(what: str, value: Any, optional: bool = False) -> list[Any]:
     return items
 
 
-def _seeds(what: str, seeds: Any, outputs: Sequence[Tensor]) -> list[Tensor | None]:
+def _seeds(what: str, seeds: Any, outputs: Sequence[Tensor]) -> list[Any]:
     if seeds is None or (isinstance(seeds, list | tuple) and not seeds):
         return [None] * len(outputs)
     found = _tensors(what, seeds, optional=True)

@@ -84,7 +84,7 @@ def _beside(x: Tensor, value: Any) -> Tensor:
 
 
 def index_put(
-    x: Tensor, indices: Sequence[Tensor], value: Tensor, accumulate: bool = False, name: str | None = None
+    x: Tensor, indices: Sequence[Tensor], value: float | Tensor, accumulate: bool = False, name: str | None = None
 ) -> Tensor:
     """`x` after `x[indices] = value` or, with `accumulate`, after adding each value in."""
     return gathering.index_put(x, list(indices), _beside(x, value), accumulate=accumulate, name=name)

@@ -105,7 +105,7 @@ def run(definition: Definition, inputs: Sequence[Any], attrs: Sequence[Any], len
         inputs = _regrouped(_lengths(inputs), map(shadows.plain, flat))
     if not (wanted and (definition.gradient is not None or definition.order) and torch.is_grad_enabled()):
         return _own(definition, inputs, attrs, lengths)
-    call = [definition, inputs, attrs, lengths, shadowed]
+    call: list[Any] = [definition, inputs, attrs, lengths, shadowed]
     outputs = _apply(call, *(map(shadows.recorded, flat) if shadowed else flat))
     if shadowed:
         pairs = zip(flatten(call[-1]), outputs, strict=True)

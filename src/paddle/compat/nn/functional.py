@@ -58,6 +58,6 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """Attention over [batch, heads, sequence, size]."""
-    inputs = (each.swapaxes(-3, -2) for each in (query, key, value))
+    query, key, value = (each.swapaxes(-3, -2) for each in (query, key, value))
     settings = {"attn_mask": attn_mask, "dropout_p": dropout_p, "is_causal": is_causal, "scale": scale}
-    return F.scaled_dot_product_attention(*inputs, **settings, enable_gqa=enable_gqa).swapaxes(-3, -2)  # type: ignore[arg-type]
+    return F.scaled_dot_product_attention(query, key, value, **settings, enable_gqa=enable_gqa).swapaxes(-3, -2)  # type: ignore[arg-type]
