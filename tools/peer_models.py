@@ -80,7 +80,7 @@ def eager_cases():
             y[:, 1] = 2.0
             y[0, 1:3] = x[1, :2]
             rows = paddle.to_tensor([2, 0])
-            padded = F.pad(x.unsqueeze([1, 2]), [1, 0, 0, 2]).transpose([0, 1, 3, 2]).squeeze(1)
+            padded = paddle.nn.functional.pad(x.unsqueeze([1, 2]), [1, 0, 0, 2]).transpose([0, 1, 3, 2]).squeeze(1)
             return y, x[:, ::2], x[rows], paddle.tril(x), padded, (x > 0).sum(1), x.reshape([-1, 2]).expand([2, -1, -1])
 
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, activation="gelu"), 2)
