@@ -113,7 +113,7 @@ class DetectionMAP(Evaluator):
                 ("false_pos", [1, 2], "float32"),
             )
         )
-        settings: Any = input, label, class_num, background_label, overlap_threshold, evaluate_difficult
+        settings = input, label, class_num, background_label, overlap_threshold, evaluate_difficult
         self.cur_map = layers.detection_map(*settings, ap_version=ap_version)
         self.accum_map = layers.detection_map(*settings, self.has_state, kept, kept, ap_version)
         layers.fill_constant([1], "int32", 1, out=self.has_state)
