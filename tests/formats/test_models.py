@@ -165,3 +165,11 @@ def test_ir_guards_switch_the_face_of_programs_and_restore_the_mode():
             assert isinstance(static.data("x", [1]), paddle.pir.Value)
             assert [op.name() for op in program.global_block().ops] == declared
         assert paddle.in_dynamic_mode()
+
+
+def test_a_sum_of_bools_as_paddle_2_6_writes_it_counts(static_mode):
+    count = static.data("x", [3], "bool").sum()
+    count.op._set_attr("out_dtype", -1)
+    program = static.deserialize_program(static.default_main_program().serialize_to_string())
+    assert count.op.type == "reduce_sum"
+    assert static.Executor().run(program, {"x": np.ones(3, bool)}, [count.name])[0].item() == 3

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats import proto
@@ -201,6 +202,14 @@ def _write_operation(message: Any, operation: Operation) -> None:
             _write_attribute(message.attrs.add(), operation, name, value)
 
 
+def _widen_sum(operation: Operation) -> None:
+    """Later releases sum bools and small integers in int64, and only the result's declaration says so."""
+    found = [operation.block.find(name) for name in (*operation.input("X"), *operation.output("Out"))]
+    types = [variable.dtype for variable in found if variable is not None]
+    if len(types) == 2 and types[1] is dtypes.int64 and not types[0].is_inexact and types[0] is not types[1]:
+        operation.attributes["out_dtype"] = dtypes.int64.value
+
+
 def _read_operation(message: Any, block: Block) -> None:
     inputs, outputs = (
         {_text(slot.name): list(map(_text, slot.variables)) for slot in slots}
@@ -212,6 +221,8 @@ def _read_operation(message: Any, block: Block) -> None:
         raise Malformed(f"an operation of block {block.idx} has no type, or a body that is no later block")
     operation = Operation(block, _text(message.type), inputs, outputs, attrs)
     operation.built_at = None
+    if operation.type == "reduce_sum" and attrs.get("out_dtype", -1) == -1:
+        _widen_sum(operation)
     block.operations.append(operation)
     block.claim_outputs(operation)
 
