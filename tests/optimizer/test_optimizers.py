@@ -207,6 +207,7 @@ def test_a_branch_trains_the_network_before_it(static_mode):
         paddle.optimizer.SGD(0.1).minimize(((output - 1) ** 2).mean())
 
     static.nn.cond(static.data("now", [1], "bool"), train)
+    static.nn.cond(paddle.zeros([1], "bool"), train)
     executor = static.Executor()
     executor.run(static.default_startup_program())
     for x in cases.INPUTS:

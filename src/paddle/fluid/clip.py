@@ -56,6 +56,8 @@ class GradientClipByNorm(_Choosing, ClipGradByNorm):
 class GradientClipByGlobalNorm(_Choosing, ClipGradByGlobalNorm):
     """Scale all gradients by one factor, so that their joint L2 norm is at most `clip_norm`."""
 
+    _in_place = False
+
     def __init__(self, clip_norm: float, group_name: str = "default_group", need_clip: Chooser = None) -> None:
         super().__init__(clip_norm, group_name)
         self._choose(need_clip)

@@ -81,6 +81,8 @@ class ClipGradByGlobalNorm(ClipGradBase):
     `auto_skip_clip` is a hint: on a CPU, gradients within the limit are never multiplied.
     """
 
+    _in_place = True
+
     def __init__(self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False) -> None:
         self.clip_norm, self.group_name, self.auto_skip_clip = float(clip_norm), group_name, auto_skip_clip
 
@@ -94,7 +96,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
         clipped = conditioning.limit_joint_norm(
             [grad for _, grad in pairs], self._squares(pairs), max_norm=self.clip_norm
         )
-        if isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:
+        if self._in_place and isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:
             # Since 2.0, a gradient that is fetched from a program is the clipped one.
             return [basic.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]
         return clipped

@@ -18,7 +18,6 @@ from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_ca
 from paddle.optimizer import restoring
 from paddle.optimizer.lr import LRScheduler
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
-from paddlewheel.autodiff.branches import repeat_outer_operations
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, WrongType
@@ -455,7 +454,6 @@ class Optimizer(Tracked):
             raise WrongType(f"The parameters must be given as a list, but got {parameters!r}.")
         chosen: list[Any] = list(parameters or self._all_parameters())
         if isinstance(loss, Variable):
-            repeat_outer_operations(loss.block)
             callbacks = [*(callbacks or ()), error_clip_callback]
             return append_backward(loss, chosen or None, no_grad_set, callbacks)
         if not chosen and self._param_groups is None:

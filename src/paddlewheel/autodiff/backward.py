@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from paddlewheel.autodiff.branches import repeat_outer_operations
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -34,6 +35,7 @@ def append_backward(
 ) -> list[tuple[Variable, Variable]]:
     """Add the gradient of `loss` for everything that does not stop gradients, and pair each parameter with its own."""
     block = loss.block
+    repeat_outer_operations(block)
     chosen = list(block.program.all_parameters() if parameters is None else parameters)
     chosen = [each for each in chosen if not isinstance(each, ParameterVariable) or each.trainable]
     if loss.op is not None:

@@ -10,14 +10,17 @@ from paddlewheel.schema.op import Effect
 def _from_parameters(outer: Block, wanted: set[str]) -> list[Operation]:
     """The operations of `outer` that lie between a trainable parameter and the variables in `wanted`."""
     reached = {each.name for each in outer.program.all_parameters() if each.trainable}
+    computed: set[str] = set()
     onward = []
     for operation in outer.operations:
         if not operation.is_training_only and not reached.isdisjoint(operation.reads()):
             onward.append(operation)
-            reached.update(name for name in operation.writes() if not outer.var_recursive(name).stops_gradient)
+            written = map(outer.var_recursive, operation.writes())
+            computed.update(each.name for each in written if not (each.stops_gradient or each.persistable))
+            reached.update(computed.intersection(operation.writes()))
     between = []
     for operation in reversed(onward):
-        if not (wanted & reached).isdisjoint(operation.writes()):
+        if not (wanted & computed).isdisjoint(operation.writes()):
             between.append(operation)
             wanted.update(operation.reads())
     return between[::-1]
