@@ -16,6 +16,7 @@ from paddle.base.checks import (
     SIZES,
     TENSOR,
     VALUES,
+    WIDE_FLOATS,
     layer,
     list_of,
     require_choice,
@@ -164,7 +165,7 @@ def crop(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, na
     return slicing.crop_like(x, shape, offsets=[0] * x.ndim if offsets is None else offsets, name=name)
 
 
-@layer(x=NUMBERS, shape=INTS, offsets=INTS)
+@layer(x=WIDE_FLOATS | INDICES, shape=INTS, offsets=INTS)
 def crop_tensor(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, name: str | None = None) -> Tensor:
     """The part at `offsets` that has this shape. A size of -1 reaches to the end."""
     sizes, starts = ([each for each in listed(given) if not isinstance(each, Tensor)] for given in (shape, offsets))
@@ -311,7 +312,7 @@ def one_hot(input: Tensor, depth: int | Tensor, allow_out_of_range: bool = False
     return stopped(fluid_features.one_hot_column(input, depth=depth, allow_out_of_range=allow_out_of_range))
 
 
-@layer(x=NUMBERS, dtype=INDEX_TYPE)
+@layer(x=WIDE_FLOATS | INDICES, dtype=INDEX_TYPE)
 def unique_with_counts(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, Tensor, Tensor]:
     """The distinct values in order of appearance, the index of each element among them, and how often each occurs."""
     if x.ndim != 1:
@@ -319,7 +320,7 @@ def unique_with_counts(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, T
     return distinct.unique_in_order(x, dtype=dtype)
 
 
-@layer(x=NUMBERS, dtype=INDEX_TYPE)
+@layer(x=WIDE_FLOATS | INDICES, dtype=INDEX_TYPE)
 def unique(x: Tensor, dtype: DTypeLike = "int32") -> tuple[Tensor, Tensor]:
     """The distinct values in order of appearance, and the index of each element among them."""
     return unique_with_counts(x, dtype)[:2]
