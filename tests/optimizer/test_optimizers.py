@@ -228,3 +228,17 @@ def test_parameters_of_one_name_never_share_state():
     (first + second).sum().backward()
     with pytest.raises(ValueError, match="Two parameters are named"):
         paddle.optimizer.Adam(parameters=[first, second]).step()
+
+
+def test_lbfgs_finishes_a_line_search_beyond_max_eval():
+    weight = paddle.to_tensor([0.0], stop_gradient=False)
+    optimizer = paddle.optimizer.LBFGS(1.0, 5, 1, parameters=[weight], line_search_fn="strong_wolfe")
+
+    def closure():
+        optimizer.clear_grad()
+        (loss := ((weight - 1000) ** 2).sum()).backward()
+        return loss
+
+    optimizer.step(closure)
+    # The curvature condition holds once the slope has fallen to 0.9 of the first, and one search cannot finish.
+    assert 100 <= weight.item() < 999

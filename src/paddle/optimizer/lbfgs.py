@@ -12,8 +12,6 @@ from paddlewheel.autodiff.lbfgs import Search
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.values.tensor import Tensor
 
-_LINE_SEARCH_STEPS = 25
-
 
 class LBFGS(Optimizer):
     """A quasi-Newton method for smooth losses over a whole data set. It runs only eagerly."""
@@ -41,8 +39,6 @@ class LBFGS(Optimizer):
         super().__init__(learning_rate, parameters, name=name)
         if not (trainable := [param for param in self._all_parameters() if not param.stop_gradient]):
             raise BadSetting("LBFGS has no trainable parameters.", hint="Pass it `model.parameters()`.")
-        if max_eval is None and line_search_fn:  # PyTorch's default would cut short the first line search.
-            max_eval = max(max_iter * 5 // 4, _LINE_SEARCH_STEPS + 1)
         self._search = Search(
             trainable,
             max_iter=max_iter,

@@ -11,10 +11,20 @@ from paddlewheel.dispatch.eager import rewrap
 from paddlewheel.values.tensor import Tensor
 
 
+class _Budget(int):
+    """A `max_eval` that, as in Paddle, ends the iterations but never cuts a line search short.
+
+    PyTorch gives each search what is left of the budget; this always leaves its usual 25 steps.
+    """
+
+    def __sub__(self, spent: int) -> int:
+        return 25
+
+
 class _Optimizer(torch.optim.LBFGS):  # type: ignore[misc]
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """The inherited method imports TorchDynamo, which takes seconds."""
-        self.param_groups.append({**self.defaults, **param_group})
+        self.param_groups.append({**self.defaults, **param_group, "max_eval": _Budget(self.defaults["max_eval"])})
 
 
 class Search:
