@@ -212,3 +212,11 @@ def test_setup_installs_one_importable_package(tmp_path, monkeypatch):
     out.backward()
     np.testing.assert_allclose(out, X / (1 + abs(X)), rtol=1e-6)
     np.testing.assert_allclose(x.grad, 1 / (1 + abs(X)) ** 2, rtol=1e-5)
+
+
+def test_integer_inputs_get_gradients_in_programs(ops, static_mode):
+    a, weights = static.data("a", [2], "int64"), paddle.to_tensor([1, 2, 30, 40])
+    a.stop_gradient = False
+    static.append_backward((ops.join([a, a], 0) * weights).sum())
+    (grad,) = static.Executor().run(feed={"a": np.array([5, 6])}, fetch_list=["a@GRAD"])
+    np.testing.assert_array_equal(grad, np.array([31, 42]), strict=True)
