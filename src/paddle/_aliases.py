@@ -46,9 +46,17 @@ def aliased(function: Function, **aliases: str) -> Function:
         out = None if "out" in names else keywords.pop("out", None)
         return into(function(*args, **keywords), out)
 
+    inner = getattr(function, "__wrapped__", function)
+    with_list = inner if inner is getattr(function, "takes_a_list", None) else function
+
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         if not keywords:
+            # Python enters a function much faster without a star, and most calls have one or two arguments.
+            if len(args) == 1:
+                return function(args[0])
+            if len(args) == 2:
+                return (with_list if type(args[1]) is list else function)(args[0], args[1])
             return function(*args)
         return function(*args, **keywords) if names.issuperset(keywords) else translated(args, keywords)
 

@@ -42,11 +42,12 @@ _chosen = os.environ.get("PADDLEWHEEL_AS") or "3.3"
 if _chosen not in RELEASES:
     raise InvalidArgument(f"PADDLEWHEEL_AS must be one of {', '.join(RELEASES)}, but it is {_chosen!r}.")
 RELEASE = RELEASES[_chosen]
+_HAS_ZERO_D = RELEASE.has_zero_d
 
 
 def scalar(x: Result) -> Result:
     """Give a 0-d result the shape [1] where the script expects that: in a legacy program, or up to release 2.4."""
-    if RELEASE.has_zero_d and not (type(x) is Variable and x.block.program.is_legacy):
+    if _HAS_ZERO_D and not (type(x) is Variable and x.block.program.is_legacy):
         return x
     if x.ndim:
         return x

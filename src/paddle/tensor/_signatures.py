@@ -29,6 +29,8 @@ def spread(position: int) -> Callable[[Function], Function]:
                 return function(*args[:position], [args[position]], *args[position + 1 :], **keywords)
             return function(*args, **keywords)
 
+        if position == 1:
+            vars(call)["takes_a_list"] = function  # For callers that know that they have one.
         return cast(Function, call)
 
     return decorate

@@ -67,7 +67,7 @@ def zero_(x: Tensor) -> Tensor:
 @spread(1)
 def reshape(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
     """The same elements in another shape, as a view where possible. -1 is worked out, and 0 keeps that axis's size."""
-    return layout.reshape(x, shape=shape, name=name)
+    return layout.reshape.entry(x, shape=shape, name=name)
 
 
 @spread(1)

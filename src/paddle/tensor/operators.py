@@ -31,7 +31,7 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
             dtype = x.dtype
             terms = scaling(y)
             if terms is not None and dtype.is_inexact:
-                return basic.scale(x, scale=terms[0], bias=terms[1])
+                return basic.scale.entry(x, scale=terms[0], bias=terms[1])
             if terms is not None and (type(y) is float or abs(y) <= _EXACT_IN_FLOAT32):
                 dtype = type_with_number(dtype, terms[0] + terms[1])
                 return basic.scale(cast(x, dtype), scale=terms[0], bias=terms[1])
@@ -48,7 +48,7 @@ def _direct(op: Callable[..., Tensor], general: Operator) -> Operator:
     def operator(x: Tensor, y: Any) -> Any:
         kind = type(y)
         if kind is Tensor:
-            return op(x, y)
+            return op.entry(x, y)
         if (kind is float or kind is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
             return op(x, number)
         return general(x, y)

@@ -110,7 +110,7 @@ _ROUND = composites.round_to_even if RELEASE.is_3 else unary.round
 
 def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Callable[..., Tensor]:
     def function(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-        return op(x, name=name, out=out)
+        return op.entry(x, name=name, out=out)
 
     function.__name__ = function.__qualname__ = called or op.name
     function.__doc__ = f"For each element: {meaning}."

@@ -35,7 +35,9 @@ def sum(
         dtype = _SUM_TYPES.get(getattr(x, "dtype", None))  # type: ignore[arg-type]
     elif type(dtype) is bool:  # PyTorch's order, which 3.x accepts too.
         return sum(x, axis, keepdim or None, dtype, name, out=out)
-    return scalar(reduction.sum(x, axis=() if axis is None else axis, keepdim=keepdim, dtype=dtype, name=name, out=out))
+    return scalar(
+        reduction.sum.entry(x, axis=() if axis is None else axis, keepdim=keepdim, dtype=dtype, name=name, out=out)
+    )
 
 
 def mean(
@@ -49,7 +51,7 @@ def mean(
 ) -> Tensor:
     """The average of elements, in `dtype` if one is given. That of integers is cut to an integer."""
     x = x if dtype is None else cast(x, dtype)
-    return scalar(reduction.mean(x, axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
+    return scalar(reduction.mean.entry(x, axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
 
 
 @formerly("x axis keepdim dtype name", ends_with_name)
@@ -62,7 +64,9 @@ def prod(
     name: str | None = None,
 ) -> Tensor:
     """Multiply elements, in `dtype` if one is given."""
-    return scalar(reduction.prod(cast(x, dtype), axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
+    return scalar(
+        reduction.prod(cast(x, dtype), axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out)
+    )
 
 
 def _over_axes(op: CallableOp, called: str, doc: str) -> Callable[..., Tensor]:

@@ -29,11 +29,16 @@ class CallableOp(Op):
     to hold its results.
     """
 
+    def __init__(self, kernel: Callable[..., Any], **settings: Any) -> None:
+        super().__init__(kernel, **settings)
+        # The same as calling the op, but a plain function, which Python enters much faster. The hottest callers use it.
+        self.entry: Callable[..., Any] = self.__call__
+
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         # The first call compiles an entry point with the kernel's own arity, and makes it this object's `__call__`.
-        entry = eager.fast_entry(self, self.call) or (lambda *args, **keywords: self.call(args, keywords))
-        self.__class__ = type(CallableOp.__name__, (CallableOp,), {"__call__": staticmethod(entry)})
-        return entry(*args, **keywords)
+        self.entry = eager.fast_entry(self, self.call) or (lambda *args, **keywords: self.call(args, keywords))
+        self.__class__ = type(CallableOp.__name__, (CallableOp,), {"__call__": staticmethod(self.entry)})
+        return self.entry(*args, **keywords)
 
     def call(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         name, out = keywords.pop("name", None), keywords.pop("out", None)

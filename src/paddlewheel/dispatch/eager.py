@@ -111,7 +111,7 @@ _ENTRY = """\
 def entry({parameters}, name=None, out=None):
     if _PROCESS.plain and out is None:
         try:
-            _args = ({unwrapped})
+            {unwrapped}
             {conversions}
         except (AttributeError, TypeError, ValueError):
             pass
@@ -119,7 +119,7 @@ def entry({parameters}, name=None, out=None):
             try:
                 _result = _kernel({arguments})
             except _FAILURES as _error:
-                raise _explained(_error, _name, _args) from None
+                raise _explained(_error, _name, ({args})) from None
             {finish}
     return _general(({inputs}), {{{attrs} "name": name, "out": out}})
 """
@@ -155,16 +155,19 @@ def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None
             exact = _EXACT_TYPES[attribute.annotation]
             conversions.append(f"{name} = {name} if _type({name}) is {exact} else _as_{name}({name})")
         elif attribute.coerce is not None:
-            conversions.append(f"{name} = _as_{name}({name})")
-    finish = ["_result = _unshared(_result, _args)"] * (op.aliasing is MAY_ALIAS)
+            unchanged = "" if attribute.default is REQUIRED else f"{name} if {name} is _default_{name} else "
+            conversions.append(f"{name} = {unchanged}_as_{name}({name})")
+    args = "".join(f"_{index}, " for index in range(len(op.inputs)))
+    finish = [f"_result = _unshared(_result, ({args}))"] * (op.aliasing is MAY_ALIAS)
     finish += ["_result = _detached(_result)"] * (not op.differentiable)
     single = len(op.results) == 1 and not op.returns_tuple and not op.results[0].many
     finish.append(_WRAP_ONE if single and op.results[0].form is Form.DENSE else "return _rewrap(_result)")
     source = _ENTRY.format(
         parameters=", ".join(parameters),
-        unwrapped="".join(f"{text}, " for text in unwrapped),
+        unwrapped="; ".join(f"_{index} = {text}" for index, text in enumerate(unwrapped)) or "pass",
+        args=args,
         conversions="; ".join(conversions),
-        arguments=", ".join([*(f"_args[{i}]" for i in range(len(op.inputs))), *(f"{n}={n}" for n in op.attributes)]),
+        arguments=args + ", ".join(f"{name}={name}" for name in op.attributes),
         finish="; ".join(finish),
         inputs="".join(f"{port.name}, " for port in op.inputs),
         attrs="".join(f"{name!r}: {name}, " for name in op.attributes),

@@ -57,8 +57,9 @@ def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: s
 )
 def sum(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, dtype: DType | None = None) -> torch.Tensor:
     """Without `dtype` the result keeps the type of `x`, small integers included."""
-    chosen = x.dtype if dtype is None else dtype.torch
-    return torch.sum(x, axis, keepdim, dtype=chosen) if axis or keepdim else torch.sum(x, dtype=chosen)
+    if dtype is None and x.is_floating_point():
+        return torch.sum(x, axis, keepdim) if axis or keepdim else torch.sum(x)
+    return torch.sum(x, axis, keepdim, dtype=x.dtype if dtype is None else dtype.torch)
 
 
 @sum.gradient_when(lambda attrs: attrs.get("dtype") is None)
