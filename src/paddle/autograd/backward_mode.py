@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddlewheel import autodiff
-from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
@@ -51,8 +51,7 @@ def backward(
     dump_backward_graph_path: None = None,
 ) -> None:
     """Add the gradient of the sum of `tensors`, weighted by `grad_tensors`, to the `.grad` of every leaf."""
-    if dump_backward_graph_path is not None:
-        raise Unimplemented("The backward graph cannot be written to a file.", hint="Follow a result's grad_fn.")
+    gradients.refuse_dump(dump_backward_graph_path)
     outputs = _distinct("tensors", _tensors("tensors", tensors))
     seeds = _seeds("grad_tensors", grad_tensors, outputs)
     gradients.backward(outputs, seeds, bool(retain_graph or create_graph), create_graph)
@@ -67,11 +66,14 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
     no_grad_vars: Tensors | None = None,
+    *,
+    dump_backward_graph_path: None = None,
 ) -> list[Any]:
     """The gradient of the sum of `outputs` for each of `inputs`. No `.grad` changes.
 
     With `create_graph` the results can be differentiated in turn.
     """
+    gradients.refuse_dump(dump_backward_graph_path)
     ends, starts = _tensors("outputs", outputs), _tensors("inputs", inputs)
     seeds = _seeds("grad_outputs", grad_outputs, ends)
     blocked = _tensors("no_grad_vars", no_grad_vars) if isinstance(no_grad_vars, Tensor) or no_grad_vars else []

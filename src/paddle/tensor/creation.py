@@ -76,9 +76,17 @@ def _in_program(data: Any, dtype: DType | None) -> Tensor:
     return basic.assign_value(values=known.numpy(), shape=known.shape, dtype=known.dtype)
 
 
-def as_tensor(data: Any, dtype: DTypeLike | None = None, device: Any = None) -> Tensor:
-    """Like `to_tensor`, but a tensor that already has the type and the device is returned as it is."""
-    return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else to_tensor(data, dtype, device)
+def as_tensor(
+    data: Any, dtype: DTypeLike | None = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
+) -> Tensor:
+    """Like `to_tensor`, but a tensor that already has the type and the device is returned as it is.
+
+    `pin_memory` is only a hint.
+    """
+    made = data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else to_tensor(data, dtype, device)
+    if requires_grad:
+        made.stop_gradient = False
+    return made
 
 
 def asarray(
@@ -90,11 +98,9 @@ def asarray(
     requires_grad: bool = False,
 ) -> Tensor:
     """`as_tensor`, where `copy` can demand a copy or forbid one."""
-    made = to_tensor(obj, dtype, device) if copy else as_tensor(obj, dtype, device)
+    made = as_tensor(to_tensor(obj, dtype, device) if copy else obj, dtype, device, requires_grad)
     if copy is False and made is not obj:
         raise InvalidArgument("`copy` is False, but only a tensor with this type and device needs no copy.")
-    if requires_grad:
-        made.stop_gradient = False
     return made
 
 

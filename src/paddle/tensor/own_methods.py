@@ -70,7 +70,12 @@ class _Gradients:
     detach = memory.detached
 
     def backward(
-        self: Any, grad_tensor: Tensor | None = None, retain_graph: bool = False, *, backward_strategy: Any = None
+        self: Any,
+        grad_tensor: Tensor | None = None,
+        retain_graph: bool = False,
+        *,
+        backward_strategy: Any = None,
+        dump_backward_graph_path: None = None,
     ) -> None:
         """Add the gradient of this tensor's sum, weighted by `grad_tensor`, to the `.grad` of every leaf.
 
@@ -80,6 +85,7 @@ class _Gradients:
             if not hasattr(grad_tensor, "sort_sum_gradient"):
                 raise Mismatch(f"`grad_tensor` must be a tensor, but got {type(grad_tensor).__name__}.")
             grad_tensor = None
+        gradients.refuse_dump(dump_backward_graph_path)
         gradients.backward((self,), (grad_tensor,), bool(retain_graph))
 
     def gradient(self: Any) -> Any:

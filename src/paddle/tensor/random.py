@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle._aliases import into
-from paddle._release import scalar
+from paddle._release import RELEASE, scalar
 from paddle.tensor._operands import cast, pair, tensor_argument
 from paddle.tensor._signatures import factory, spread
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like
@@ -23,6 +23,8 @@ __all__ = [
     "log_normal_", "multinomial", "normal", "normal_", "poisson", "rand", "rand_like", "randint", "randint_like",
     "randn", "randn_like", "random_", "randperm", "standard_gamma", "standard_normal", "uniform", "uniform_",
 ]  # fmt: skip
+
+_LOWEST = 0 if RELEASE.is_3 else -1.0
 
 
 def _inexact(dtype: DTypeLike | None) -> DType:
@@ -40,12 +42,15 @@ def _shape_of(x: Tensor) -> Any:
 def uniform(
     shape: Shape,
     dtype: DTypeLike | None = None,
-    min: Scalar = -1.0,
+    min: Scalar = _LOWEST,
     max: Scalar = 1.0,
     seed: int = 0,
     name: str | None = None,
 ) -> Tensor:
-    """Draw evenly from `min` up to `max`. A `seed` other than 0 gives the same numbers on every call."""
+    """Draw evenly from `min` up to `max`. A `seed` other than 0 gives the same numbers on every call.
+
+    `min` is 0 by default, and -1 when answering as 2.x.
+    """
     check_shape(shape, "uniform")
     return scalar(random.uniform(shape=shape, min=min, max=max, seed=seed, dtype=_inexact(dtype), name=name))
 
@@ -93,7 +98,9 @@ def randn_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = Non
     return randn(_shape_of(x), dtype or x.dtype, name)
 
 
-def normal(mean: Any = 0.0, std: Any = 1.0, shape: Shape | None = None, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def normal(
+    mean: Any = 0.0, std: Any = 1.0, shape: Shape | None = None, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """Draw from normal distributions. If `mean` or `std` is a tensor, it gives the shape, and gradients reach it."""
     like = mean if isinstance(mean, Tensor) else std
     if not isinstance(like, Tensor):
@@ -167,7 +174,9 @@ def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     return sampling.standard_gamma(x, name=name)
 
 
-def multinomial(x: Tensor, num_samples: int = 1, replacement: bool = False, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def multinomial(
+    x: Tensor, num_samples: int = 1, replacement: bool = False, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """Draw indices with chances in proportion to the weights in each row."""
     return into(sampling.multinomial(x, num_samples=num_samples, replacement=replacement, name=name), out)
 
@@ -182,7 +191,7 @@ def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
     return update(x, compute, name)
 
 
-def uniform_(x: Tensor, min: float = -1.0, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
+def uniform_(x: Tensor, min: float = _LOWEST, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from `min` up to `max`."""
     return _refill(x, "uniform_", lambda x: sampling.uniform_like(x, min=min, max=max, seed=seed))
 
@@ -234,7 +243,3 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None, *, generator: None
     if to is None and not from_:
         to = 2 ** _DIGITS.get(x.dtype.label, 8 * x.dtype.itemsize - 1)
     return _refill(x, "random_", lambda x: randint_like(x, from_, to))
-
-
-
-

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from paddlewheel.backend import recording
-from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, PreconditionNotMet
+from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, PreconditionNotMet, Unimplemented
 from paddlewheel.values.shadows import Shadowed, recorded
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -114,6 +114,11 @@ def _explained(error: RuntimeError) -> Exception:
             hint="Pass retain_graph=True to every backward() or paddle.grad() but the last.",
         )
     return error
+
+
+def refuse_dump(path: object) -> None:
+    if path is not None:
+        raise Unimplemented("The backward graph cannot be written to a file.", hint="Follow the result's grad_fn.")
 
 
 def backward(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], retain: bool, create: bool = False) -> None:
