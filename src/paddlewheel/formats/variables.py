@@ -53,7 +53,7 @@ def fitted(variable: Variable, value: Stored, origin: str) -> Stored:
     """`value` as the variable declares it. One float type converts to another, and the shape [1] to [] and back."""
     data: Any = value.data if isinstance(value, Ragged | Rows) else value
     shape, found = variable.declared_shape, dtypes.FROM_TORCH[data.dtype]
-    if shape in ((), (1,)) and data.shape in ((), (1,)) and data is value:
+    if shape in ((), (1,)) and data.shape in ((), (1,)) and not isinstance(value, Ragged | Rows):
         value = data.reshape(shape)
     elif shape not in (None, (0,)) and not isinstance(value, Rows):
         sizes = zip(shape or (), data.shape, strict=False)
