@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from paddle.base.framework import EagerParamBase as EagerParamBase  # PaddleNLP looks for it here.
 from paddle.framework.random import GeneratorState
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
