@@ -2,6 +2,7 @@
 
 from paddle.amp import debugging
 from paddle.amp.amp_lists import black_list, white_list
+from paddle.amp.auto_cast import auto_cast  # The function hides the module of the same name.
 from paddle.amp.casting import *
 from paddle.amp.decorating import *
 from paddle.amp.grad_scaler import *

@@ -52,11 +52,25 @@ def broadcast_all(tensors: Iterable[Tensor], group: Group) -> None:
         collective.broadcast_(tensor, ring_id=group.id)
 
 
+def sync_params_buffers(
+    model: Layer,
+    comm_group: Group | None = None,
+    src_rank: int = 0,
+    is_model_parallel: bool = False,
+    fuse_params: bool = True,
+) -> None:
+    """Take the weights of `src_rank`; if `is_model_parallel`, only those not split. `fuse_params` is a hint."""
+    for tensor in model.state_dict().values():
+        if not (is_model_parallel and getattr(tensor, "is_distributed", False)):
+            paddle.distributed.broadcast(tensor, src_rank, comm_group)
+
+
 class DataParallel(Layer):
     """Runs `layers` on each rank's own data, and averages the gradients over the group during the backward pass.
 
     It starts from the first rank's weights, and saves the same keys as `layers`. Buckets hold `comm_buffer_size`
-    megabytes; `last_comm_buffer_size` is a hint. Set `find_unused_parameters` if a step can leave any without a gradient.
+    megabytes; `last_comm_buffer_size` is a hint. Set `find_unused_parameters` if a step can leave a parameter
+    without a gradient.
     """
 
     def __init__(

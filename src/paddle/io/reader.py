@@ -33,6 +33,7 @@ class Epoch:
 
     def __init__(self, loader: DataLoader, items: Iterator[Any]) -> None:
         self._loader, self._items = loader, items
+        self._batch_sampler, self._dataset = loader.batch_sampler, loader.dataset
 
     def __iter__(self) -> Epoch:
         return self

@@ -54,3 +54,8 @@ def _decompress(fname: str) -> str:
         else:
             archive.extractall(target)
     return os.path.join(target, *tops) if len(tops) == 1 else str(target)
+
+
+def _get_unique_endpoints(trainer_endpoints: list[str]) -> set[str]:
+    """The first endpoint of each machine: the rank that downloads for the others."""
+    return set({each.rpartition(":")[0]: each for each in sorted(trainer_endpoints, reverse=True)}.values())

@@ -6,6 +6,7 @@ A rank that is not in the group does nothing.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -88,7 +89,11 @@ def all_gather(tensor_list: Any, tensor: Tensor, group: Group | None = None, syn
 
 
 def gather(
-    tensor: Tensor, gather_list: list[Tensor] | None = None, dst: int = 0, group: Group | None = None, sync_op: bool = True
+    tensor: Tensor,
+    gather_list: list[Tensor] | None = None,
+    dst: int = 0,
+    group: Group | None = None,
+    sync_op: bool = True,
 ) -> Task:
     """As `all_gather`, but only the list of `dst` is filled."""
 
@@ -100,7 +105,9 @@ def gather(
     return _in_group(group, call)
 
 
-def scatter(tensor: Tensor, tensor_list: Any = None, src: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:
+def scatter(
+    tensor: Tensor, tensor_list: Any = None, src: int = 0, group: Group | None = None, sync_op: bool = True
+) -> Task:
     """Give rank `i` item `i` of the list of `src`."""
 
     def call(group: Group) -> None:
@@ -219,3 +226,12 @@ def recv_object_list(
 ) -> None:
     peer = place_in(joined(group), src or 0) if src_in_group is None else src_in_group
     transfers.receive_objects(object_list, peer, joined(group).id)
+
+
+def _get_reduce_op(reduce_op: int, func_name: str = "") -> int:
+    """What a group's transport takes for a `ReduceOp`, which here is the same number."""
+    return reduce_op
+
+
+# Paddle has a submodule with the name of the function. Importing it must leave the function in place.
+sys.modules[f"{__name__}.reduce"] = sys.modules[__name__]

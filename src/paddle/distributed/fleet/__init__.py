@@ -14,4 +14,5 @@ MultiSlotStringDataGenerator = _refused("MultiSlotStringDataGenerator", _WHY)
 
 _alias(f"{__name__}.auto", "paddle.distributed.auto_parallel")
 _alias(f"{__name__}.launch", "paddle.distributed.launch")
+_alias(f"{__name__}.model", "paddle.distributed.fleet.meta_parallel")
 __getattr__ = _lazy(__name__, {})

@@ -2,15 +2,47 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping
+import random
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+import paddle
 from paddle.distributed.fleet.layers.mpu.random import get_rng_state_tracker
 from paddlewheel.parallel import recomputing
 
+# Paddle has a submodule with the name of the function. Importing it must leave the function in place.
+sys.modules[f"{__name__}.recompute"] = sys.modules[__name__]
+
+
+def check_recompute_necessary(inputs: Iterable[Any]) -> None:
+    """Warn if none of the inputs takes a gradient."""
+    if all(each.stop_gradient for each in paddle.utils.flatten(list(inputs)) if isinstance(each, paddle.Tensor)):
+        warnings.warn("No input of the recomputed block needs a gradient.", stacklevel=2)
+
+
+@contextlib.contextmanager
+def switch_rng_state_tracker(
+    rng_state: Any, tracker: Any, numpy_state: Any = None, random_state: Any = None
+) -> Iterator[None]:
+    """Draw from the given states inside the block, and go on from the present ones after it."""
+    streams = get_rng_state_tracker()
+    with contextlib.ExitStack() as stack:
+        for state, read, write in (
+            (rng_state, paddle.get_rng_state, paddle.set_rng_state),
+            (tracker, streams.get_states_tracker, streams.set_states_tracker),
+            (numpy_state, np.random.get_state, np.random.set_state),
+            (random_state, random.getstate, random.setstate),
+        ):
+            if state is not None:
+                stack.callback(write, read())
+                write(state)
+        yield
 
 
 def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -14,3 +14,8 @@ def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: Any) -> Non
     group = joined(None if hcg is None else hcg.get_data_parallel_group())
     if grads := [each.grad for each in parameter_list if each.grad is not None]:
         collective.average_(grads, ring_id=group.id)
+
+
+def obtain_optimizer_parameters_list(optimizer: Any) -> list[Tensor]:
+    """The parameters of all of an optimizer's groups."""
+    return list(optimizer._all_parameters())
