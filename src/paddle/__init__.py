@@ -14,13 +14,14 @@ from paddle.framework.dtype import *
 from paddle.framework.modes import *
 from paddle.framework.random import *
 from paddle.tensor import *
-from paddlewheel import old_names as _old_names
+from paddlewheel import __version__ as _own_version, old_names as _old_names
 from paddlewheel.backend import process as _process
 from paddlewheel.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from paddlewheel.ir import Program as _Program
 from paddlewheel.values.tensor import Tensor
 
 __version__ = _RELEASE.text
+__git_commit__ = f"paddlewheel-{_own_version}"
 
 _process.configure()
 _old_names.restore(_RELEASE.text.rpartition(".")[0])

@@ -1,11 +1,11 @@
-import io
 
 import numpy as np
-import paddle
 import pytest
+from PIL import Image
+
+import paddle
 from paddle import fluid
 from paddle.vision import ops
-from PIL import Image
 
 BOXES = np.array([[0, 0, 10, 10], [1, 1, 10, 10], [20, 20, 30, 30], [0, 0, 9, 9]], "float32")
 SCORES = np.array([0.6, 0.9, 0.3, 0.8], "float32")

@@ -169,6 +169,17 @@ def auto_parallel(folder):
     return {"losses": losses, "shapes": [each._local_value().shape for each in (weight, state, turned)]}
 
 
+def planned(folder):
+    mesh, plan = (
+        dist.ProcessMesh([list(range(SIZE))], ["dp", "mp"]),
+        {"0": dist.ColWiseParallel(), "2": dist.RowWiseParallel()},
+    )
+    model = network()
+    model, optimizer = dist.parallelize(model, adam(model), mesh, {"mp_config": {"parallelize_plan": plan}})
+    x, _ = next(iter(dist.shard_dataloader(paddle.io.DataLoader(Samples(), batch_size=4), mesh, shard_dims="mp")))
+    return {"losses": train(model, optimizer), "shapes": [model[2].weight._local_shape, x._local_shape]}
+
+
 def load(folder):
     found = {}
     for name in ("split", "spread"):

@@ -15,7 +15,7 @@ import paddle
 
 SCRIPT = Path(__file__).with_name("ranks.py")
 CASES = runpy.run_path(str(SCRIPT))
-ON_TWO = "collectives data_parallel no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel engines listeners"  # noqa: E501
+ON_TWO = "collectives data_parallel no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned engines listeners"  # noqa: E501
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cases read /proc and send signals")
 
@@ -103,6 +103,12 @@ def test_a_sharded_layer_holds_half_of_its_weights_and_state(two, serial):
     for rank in two["auto_parallel"]:
         np.testing.assert_allclose(rank["losses"], serial, atol=1e-5)
         assert rank["shapes"] == [[6, 3], [6, 3], [3, 6]]
+
+
+def test_a_plan_spreads_a_model_and_its_batches(two, serial):
+    for rank in two["planned"]:
+        np.testing.assert_allclose(rank["losses"], serial, atol=1e-5)
+        assert rank["shapes"] == [[3, 4], [2, 6]]
 
 
 def test_the_high_level_model_matches_one_process(two):

@@ -112,6 +112,14 @@ def test_gradients_of_any_order():
     np.testing.assert_allclose(got, [sin + ROWS * cos, 2 * cos - ROWS * sin, -3 * sin - ROWS * cos], atol=1e-5)
 
 
+def test_a_gradient_inside_a_branch_reaches_back_before_it():
+    x = static.data("x", [2, 3])
+    x.stop_gradient = False
+    square = x * x
+    slope = static.nn.cond(x.sum() > 0, lambda: static.gradients(square * 3 + x, x)[0], lambda: x * 0)
+    np.testing.assert_allclose(static.Executor().run(feed={"x": ROWS}, fetch_list=[slope])[0], 6 * ROWS + 1)
+
+
 def test_stopped_and_unused_parameters_get_no_gradient():
     used, frozen, excluded, _ = (weight(2.0, name=name) for name in ("used", "frozen", "excluded", "unused"))
     frozen.trainable = False

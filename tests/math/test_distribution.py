@@ -1,8 +1,9 @@
 import numpy as np
-import paddle
 import pytest
-from paddle import distribution as D
 from scipy import stats
+
+import paddle
+from paddle import distribution as D
 
 
 def t(value):
@@ -79,7 +80,9 @@ def test_distributions_of_vectors_are_scipys():
 
 
 def test_divergence_of_normal_vectors_adds_up_over_independent_axes():
-    p, q = (D.MultivariateNormal(t(loc), scale_tril=t(scale).diag()) for loc, scale in (([0, 1], [1, 2]), ([1, 3], [3, 1])))
+    p, q = (
+        D.MultivariateNormal(t(loc), scale_tril=t(scale).diag()) for loc, scale in (([0, 1], [1, 2]), ([1, 3], [3, 1]))
+    )
     expected = D.Normal(t([0, 1]), t([1, 2])).kl_divergence(D.Normal(t([1, 3]), t([3, 1]))).sum()
     np.testing.assert_allclose(p.kl_divergence(q), expected)
 
@@ -114,7 +117,9 @@ def test_a_policy_is_scored_in_programs_with_an_unknown_batch(run):
         normal = D.Normal(mean, 2.0)
         return normal.log_prob(mean + 2), D.Categorical(logits).entropy(), normal.sample([3]) * 0
 
-    outs = run(score, mean=np.zeros((2, 1)), logits=np.zeros((2, 4)), batched=["mean", "logits"], constant=["mean"]).outs
+    outs = run(
+        score, mean=np.zeros((2, 1)), logits=np.zeros((2, 4)), batched=["mean", "logits"], constant=["mean"]
+    ).outs
 
     np.testing.assert_allclose(outs[0], np.full((2, 1), stats.norm.logpdf(2, 0, 2)))
     np.testing.assert_allclose(outs[1], [np.log(4)] * 2)
@@ -125,7 +130,9 @@ def test_a_policy_is_scored_in_programs_with_an_unknown_batch(run):
     "make",
     [
         lambda: D.IndependentTransform(D.AffineTransform(t(1.0), t(-2.0)), 1),
-        lambda: D.ChainTransform([D.TanhTransform(), D.ExpTransform(), D.PowerTransform(t(3.0)), D.StickBreakingTransform()]),
+        lambda: D.ChainTransform(
+            [D.TanhTransform(), D.ExpTransform(), D.PowerTransform(t(3.0)), D.StickBreakingTransform()]
+        ),
         lambda: D.IndependentTransform(D.StackTransform([D.ExpTransform(), D.SigmoidTransform()]), 1),
     ],
 )

@@ -1,9 +1,13 @@
 import numpy as np
-import paddle
 import pytest
+
+import paddle
 from paddle import geometric, sparse
 
-LAYOUTS = {"coo": lambda a: paddle.to_tensor(a).to_sparse_coo(a.ndim), "csr": lambda a: paddle.to_tensor(a).to_sparse_csr()}
+LAYOUTS = {
+    "coo": lambda a: paddle.to_tensor(a).to_sparse_coo(a.ndim),
+    "csr": lambda a: paddle.to_tensor(a).to_sparse_csr(),
+}
 
 
 def thinned(*shape):
@@ -49,7 +53,9 @@ def test_sparse_convolutions_agree_with_the_dense_one_at_their_sites():
     weight, functional = paddle.randn([3, 3, 3, 2, 4], "float64"), sparse.nn.functional
 
     def dense(stride):
-        return paddle.nn.functional.conv3d(volume, weight.transpose([4, 3, 0, 1, 2]), None, stride, 1, data_format="NDHWC")
+        return paddle.nn.functional.conv3d(
+            volume, weight.transpose([4, 3, 0, 1, 2]), None, stride, 1, data_format="NDHWC"
+        )
 
     x, occupied = volume.to_sparse_coo(4), (volume != 0).any(-1, True)
     np.testing.assert_allclose(functional.conv3d(x, weight, None, 2, 1).to_dense(), dense(2), atol=1e-12)
@@ -74,4 +80,8 @@ def test_neighbours_are_sampled_by_weight_and_renumbered():
     found, counts = geometric.weighted_sample_neighbors(row, starts, paddle.to_tensor([0.0, 1, 1, 1]), nodes, 2)
 
     assert (found.tolist(), counts.tolist()) == ([7, 8, 9], [1, 2])
-    assert [each.tolist() for each in geometric.reindex_graph(nodes, found, counts)] == [[2, 3, 4], [0, 1, 1], [1, 0, 7, 8, 9]]
+    assert [each.tolist() for each in geometric.reindex_graph(nodes, found, counts)] == [
+        [2, 3, 4],
+        [0, 1, 1],
+        [1, 0, 7, 8, 9],
+    ]

@@ -21,7 +21,9 @@ def one_rank(rank, folder):
 
 
 def test_two_ranks_with_unequal_batches_equal_one_whole_batch(tmp_path):
-    ranks = [multiprocessing.get_context("fork").Process(target=one_rank, args=(n, tmp_path), daemon=True) for n in (0, 1)]
+    ranks = [
+        multiprocessing.get_context("fork").Process(target=one_rank, args=(n, tmp_path), daemon=True) for n in (0, 1)
+    ]
     for rank in ranks:
         rank.start()
     for rank in ranks:

@@ -104,6 +104,9 @@ def test_the_profiler_records_only_the_scheduled_steps(tmp_path, capsys):
             profiler.step()
     (trace,) = tmp_path.iterdir()
     names = [event["name"] for event in json.loads(trace.read_text())["traceEvents"]]
-    assert (sorted(name for name in names if name.startswith("step ")), names.count("tile")) == (["step 1", "step 2"], 2)
+    assert (sorted(name for name in names if name.startswith("step ")), names.count("tile")) == (
+        ["step 1", "step 2"],
+        2,
+    )
     profiler.summary()
     assert "step 2" in capsys.readouterr().out

@@ -78,7 +78,9 @@ def half_type(level: str, dtype: Any) -> DType | None:
     if half not in _CASTABLE[1:]:
         raise InvalidArgument(f'`dtype` must be "float16" or "bfloat16", but it is {dtype!r}.')
     if level != "O0" and half is dtypes.float16 and not is_float16_supported():
-        warnings.warn('float16 mixed precision needs a GPU, so float32 is used. A CPU takes dtype="bfloat16".', stacklevel=4)
+        warnings.warn(
+            'float16 mixed precision needs a GPU, so float32 is used. A CPU takes dtype="bfloat16".', stacklevel=4
+        )
         return None
     return None if level == "O0" else half
 

@@ -58,7 +58,9 @@ def info(filepath: Any) -> AudioInfo:
         return AudioInfo(file.getframerate(), file.getnframes(), file.getnchannels(), 8 * file.getsampwidth(), "PCM_S")
 
 
-def load(filepath: Any, frame_offset: int = 0, num_frames: int = -1, normalize: bool = True, channels_first: bool = True) -> tuple[Tensor, int]:
+def load(
+    filepath: Any, frame_offset: int = 0, num_frames: int = -1, normalize: bool = True, channels_first: bool = True
+) -> tuple[Tensor, int]:
     """The samples in float32, scaled to [-1, 1) if `normalize`, and their rate."""
     with _opened(filepath) as file:
         channels, width, rate, total = file.getparams()[:4]
@@ -73,7 +75,14 @@ def load(filepath: Any, frame_offset: int = 0, num_frames: int = -1, normalize: 
     return paddle.to_tensor(samples.T if channels_first else samples), rate
 
 
-def save(filepath: Any, src: Tensor, sample_rate: int, channels_first: bool = True, encoding: str | None = None, bits_per_sample: int | None = 16) -> None:
+def save(
+    filepath: Any,
+    src: Tensor,
+    sample_rate: int,
+    channels_first: bool = True,
+    encoding: str | None = None,
+    bits_per_sample: int | None = 16,
+) -> None:
     """Write [channels, time] as a 16-bit WAV file. Floating samples are clipped to [-1, 1)."""
     if src.ndim != 2 or bits_per_sample not in (None, 16) or encoding not in (None, "PCM_16", "PCM_S"):
         raise InvalidArgument(f"Expected 2 axes and 16-bit PCM, but got {src.shape}, {bits_per_sample} and {encoding}.")

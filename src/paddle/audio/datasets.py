@@ -35,7 +35,14 @@ def _unpacked(folder: str, archive: dict[str, str]) -> Path:
 class AudioClassificationDataset(Dataset):
     """WAV files with labels. `feat_type` names a layer of `paddle.audio.features`, which gets the other keywords."""
 
-    def __init__(self, files: Sequence[str], labels: Sequence[int], feat_type: str = "raw", sample_rate: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        files: Sequence[str],
+        labels: Sequence[int],
+        feat_type: str = "raw",
+        sample_rate: int | None = None,
+        **kwargs: Any,
+    ) -> None:
         self.files, self.labels, self.feat_type = files, labels, one_of(feat_type, _FEATURES, "feat_type")
         self.sample_rate, self.feat_config = sample_rate, kwargs
 
@@ -58,7 +65,14 @@ class ESC50(AudioClassificationDataset):
         "md5": "7771e4b9d86d0945acce719c7a59305a",
     }
 
-    def __init__(self, mode: str = "train", split: int = 1, feat_type: str = "raw", archive: dict[str, str] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        mode: str = "train",
+        split: int = 1,
+        feat_type: str = "raw",
+        archive: dict[str, str] | None = None,
+        **kwargs: Any,
+    ) -> None:
         one_of(split, range(1, 6), "split")
         root = _unpacked("ESC-50-master", archive or self.archive)
         with open(root / "meta" / "esc50.csv", newline="", encoding="utf-8-sig") as table:
@@ -78,7 +92,15 @@ class TESS(AudioClassificationDataset):
     }
     label_list = ["angry", "disgust", "fear", "happy", "neutral", "ps", "sad"]
 
-    def __init__(self, mode: str = "train", n_folds: int = 5, split: int = 1, feat_type: str = "raw", archive: dict[str, str] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        mode: str = "train",
+        n_folds: int = 5,
+        split: int = 1,
+        feat_type: str = "raw",
+        archive: dict[str, str] | None = None,
+        **kwargs: Any,
+    ) -> None:
         one_of(split, range(1, n_folds + 1), "split")
         found = sorted(_unpacked("TESS_Toronto_emotional_speech_set", archive or self.archive).rglob("*.wav"))
         paths = [path for number, path in enumerate(found) if (number % n_folds + 1 != split) == (mode == "train")]

@@ -16,7 +16,17 @@ __all__ = ["MFCC", "LogMelSpectrogram", "MelSpectrogram", "Spectrogram"]
 class Spectrogram(Layer):
     """The magnitude of the short-time Fourier transform, to a `power`."""
 
-    def __init__(self, n_fft: int = 512, hop_length: int | None = 512, win_length: int | None = None, window: Any = 'hann', power: float = 1.0, center: bool = True, pad_mode: str = 'reflect', dtype: Any = 'float32') -> None:
+    def __init__(
+        self,
+        n_fft: int = 512,
+        hop_length: int | None = 512,
+        win_length: int | None = None,
+        window: Any = "hann",
+        power: float = 1.0,
+        center: bool = True,
+        pad_mode: str = "reflect",
+        dtype: Any = "float32",
+    ) -> None:
         super().__init__()
         if power <= 0:
             raise InvalidArgument(f"`power` must be positive, but it is {power}.")
@@ -30,7 +40,23 @@ class Spectrogram(Layer):
 class MelSpectrogram(Layer):
     """A spectrogram, summed by mel filters."""
 
-    def __init__(self, sr: int = 22050, n_fft: int = 2048, hop_length: int | None = 512, win_length: int | None = None, window: Any = 'hann', power: float = 2.0, center: bool = True, pad_mode: str = 'reflect', n_mels: int = 64, f_min: float = 50.0, f_max: float | None = None, htk: bool = False, norm: str | float = 'slaney', dtype: Any = 'float32') -> None:
+    def __init__(
+        self,
+        sr: int = 22050,
+        n_fft: int = 2048,
+        hop_length: int | None = 512,
+        win_length: int | None = None,
+        window: Any = "hann",
+        power: float = 2.0,
+        center: bool = True,
+        pad_mode: str = "reflect",
+        n_mels: int = 64,
+        f_min: float = 50.0,
+        f_max: float | None = None,
+        htk: bool = False,
+        norm: str | float = "slaney",
+        dtype: Any = "float32",
+    ) -> None:
         super().__init__()
         self._spectrogram = Spectrogram(n_fft, hop_length, win_length, window, power, center, pad_mode, dtype)
         self.n_mels, self.f_min, self.f_max, self.htk, self.norm = n_mels, f_min, f_max, htk, norm
@@ -44,7 +70,26 @@ class MelSpectrogram(Layer):
 class LogMelSpectrogram(Layer):
     """A mel spectrogram in decibels."""
 
-    def __init__(self, sr: int = 22050, n_fft: int = 512, hop_length: int | None = None, win_length: int | None = None, window: Any = 'hann', power: float = 2.0, center: bool = True, pad_mode: str = 'reflect', n_mels: int = 64, f_min: float = 50.0, f_max: float | None = None, htk: bool = False, norm: str | float = 'slaney', ref_value: float = 1.0, amin: float = 1e-10, top_db: float | None = None, dtype: Any = 'float32') -> None:
+    def __init__(
+        self,
+        sr: int = 22050,
+        n_fft: int = 512,
+        hop_length: int | None = None,
+        win_length: int | None = None,
+        window: Any = "hann",
+        power: float = 2.0,
+        center: bool = True,
+        pad_mode: str = "reflect",
+        n_mels: int = 64,
+        f_min: float = 50.0,
+        f_max: float | None = None,
+        htk: bool = False,
+        norm: str | float = "slaney",
+        ref_value: float = 1.0,
+        amin: float = 1e-10,
+        top_db: float | None = None,
+        dtype: Any = "float32",
+    ) -> None:
         super().__init__()
         frames = n_fft, hop_length, win_length, window, power, center, pad_mode
         self._melspectrogram = MelSpectrogram(sr, *frames, n_mels, f_min, f_max, htk, norm, dtype)
@@ -57,11 +102,34 @@ class LogMelSpectrogram(Layer):
 class MFCC(Layer):
     """The first `n_mfcc` cosine coefficients of a log-mel spectrogram."""
 
-    def __init__(self, sr: int = 22050, n_mfcc: int = 40, n_fft: int = 512, hop_length: int | None = None, win_length: int | None = None, window: Any = 'hann', power: float = 2.0, center: bool = True, pad_mode: str = 'reflect', n_mels: int = 64, f_min: float = 50.0, f_max: float | None = None, htk: bool = False, norm: str | float = 'slaney', ref_value: float = 1.0, amin: float = 1e-10, top_db: float | None = None, dtype: Any = 'float32') -> None:
+    def __init__(
+        self,
+        sr: int = 22050,
+        n_mfcc: int = 40,
+        n_fft: int = 512,
+        hop_length: int | None = None,
+        win_length: int | None = None,
+        window: Any = "hann",
+        power: float = 2.0,
+        center: bool = True,
+        pad_mode: str = "reflect",
+        n_mels: int = 64,
+        f_min: float = 50.0,
+        f_max: float | None = None,
+        htk: bool = False,
+        norm: str | float = "slaney",
+        ref_value: float = 1.0,
+        amin: float = 1e-10,
+        top_db: float | None = None,
+        dtype: Any = "float32",
+    ) -> None:
         super().__init__()
         if n_mfcc > n_mels:
             raise InvalidArgument(f"`n_mfcc` cannot exceed `n_mels`, but they are {n_mfcc} and {n_mels}.")
-        frames, mels = (n_fft, hop_length, win_length, window, power, center, pad_mode), (n_mels, f_min, f_max, htk, norm)
+        frames, mels = (
+            (n_fft, hop_length, win_length, window, power, center, pad_mode),
+            (n_mels, f_min, f_max, htk, norm),
+        )
         self._log_melspectrogram = LogMelSpectrogram(sr, *frames, *mels, ref_value, amin, top_db, dtype)
         self.register_buffer("dct_matrix", create_dct(n_mfcc, n_mels, dtype=dtype))
 

@@ -27,7 +27,9 @@ def _entries(path: str | None, url: str, md5: str) -> list[str]:
     return [line.strip() for line in text.splitlines()]
 
 
-def get_dict(*, words_path: str | None = None, verbs_path: str | None = None, tags_path: str | None = None) -> tuple[dict[str, int], dict[str, int], dict[str, int]]:
+def get_dict(
+    *, words_path: str | None = None, verbs_path: str | None = None, tags_path: str | None = None
+) -> tuple[dict[str, int], dict[str, int], dict[str, int]]:
     """Ids for words, verbs and IOB tags. The roles are in alphabetical order."""
     roles = sorted({tag[2:] for tag in _entries(tags_path, TRGDICT_URL, TRGDICT_MD5) if tag.startswith(("B-", "I-"))})
     tags = [*(f"{mark}-{role}" for role in roles for mark in "BI"), "O"]

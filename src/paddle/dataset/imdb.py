@@ -25,7 +25,9 @@ def tokenize(pattern: str | re.Pattern[str], *, path: str | None = None) -> Iter
 
 def build_dict(pattern: str | re.Pattern[str], cutoff: int, *, path: str | None = None) -> dict[Any, int]:
     """Ids for the words that occur over `cutoff` times in the matching files."""
-    return common.vocabulary(collections.Counter(word for words in tokenize(pattern, path=path) for word in words), cutoff)
+    return common.vocabulary(
+        collections.Counter(word for words in tokenize(pattern, path=path) for word in words), cutoff
+    )
 
 
 def word_dict(cutoff: int = 150, *, path: str | None = None) -> dict[Any, int]:

@@ -27,7 +27,8 @@ _alias("paddle.distributed.auto_parallel.static", "paddle.distributed.auto_paral
 __getattr__ = _lazy(
     __name__,
     {
-        "paddle.distributed.auto_parallel": """Partial Placement ProcessMesh ReduceType Replicate Shard Strategy
+        "paddle.distributed.auto_parallel": """ColWiseParallel RowWiseParallel parallelize shard_dataloader
+            Partial Placement ProcessMesh ReduceType Replicate Shard Strategy
             dtensor_from_fn get_mesh reshard set_mesh shard_layer shard_op shard_optimizer shard_tensor unshard_dtensor""",
         "paddle.distributed.checkpoint": "load_state_dict save_state_dict",
         "paddle.distributed.launch": "spawn",

@@ -9,12 +9,12 @@ from typing import Any
 
 import paddle
 from paddle.distributed.communication.group import Group, get_group, joined, place_in
-from paddlewheel.ops import collective
-from paddlewheel.parallel import job, sharding, transfers
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.formats import objects, sharded, variables
 from paddlewheel.formats.model import PathLike
 from paddlewheel.formats.source import as_path
+from paddlewheel.ops import collective
+from paddlewheel.parallel import job, sharding, transfers
 from paddlewheel.values.tensor import Tensor, overwrite
 
 __all__ = ["load_state_dict", "save_state_dict"]
@@ -44,7 +44,9 @@ def _split(tensor: Tensor) -> tuple[Group, int] | None:
     if not getattr(owner, "is_distributed", False) or owner.shape != tensor.shape:
         return None
     if not hasattr(owner, "_split_ring"):
-        raise Unimplemented(f"{owner.name!r} differs between ranks in an unknown way. Save each rank's with paddle.save.")
+        raise Unimplemented(
+            f"{owner.name!r} differs between ranks in an unknown way. Save each rank's with paddle.save."
+        )
     return get_group(owner._split_ring), owner.split_axis
 
 

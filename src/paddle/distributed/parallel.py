@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import paddle
+from paddle.distributed import parallel_helper as parallel_helper
 from paddle.distributed.communication.group import Group, joined
 from paddle.nn.layer.layers import Layer
 from paddlewheel.dispatch import mode

@@ -41,4 +41,6 @@ def save_group_sharded_model(model: Any, output: str, optimizer: Any = None) -> 
     if job.rank() == 0:
         paddle.save(model.state_dict(), os.path.join(output, "model.pdmodel"))
         if states:
-            paddle.save({key: value for state in states for key, value in state.items()}, os.path.join(output, "model.pdopt"))
+            paddle.save(
+                {key: value for state in states for key, value in state.items()}, os.path.join(output, "model.pdopt")
+            )

@@ -77,7 +77,9 @@ class ProgBarLogger(Callback):
 
     def _show(self, logs: Logs) -> None:
         scores = _scores(logs, self.params.get("metrics", ()))
-        parts = [f"{name}: {value:.4f}" if abs(value) > 1e-3 else f"{name}: {value:.4e}" for name, value in scores.items()]
+        parts = [
+            f"{name}: {value:.4f}" if abs(value) > 1e-3 else f"{name}: {value:.4e}" for name, value in scores.items()
+        ]
         if self._bar is not None:
             self._bar.set_postfix_str(" - ".join(parts), refresh=False)
             self._bar.update(self._done - self._bar.n)
@@ -174,7 +176,9 @@ class _Watching(Callback):
     def _improved(self, logs: Logs) -> bool | None:
         """None if the value is missing."""
         if self.monitor not in (logs or {}):
-            warnings.warn(f"{type(self).__name__} watches {self.monitor!r}, which is not in {[*(logs or {})]}.", stacklevel=2)
+            warnings.warn(
+                f"{type(self).__name__} watches {self.monitor!r}, which is not in {[*(logs or {})]}.", stacklevel=2
+            )
             return None
         value = _number(logs[self.monitor])
         if better := self._sign * (value - self.best_value) > self.min_delta:

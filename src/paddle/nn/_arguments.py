@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar, cast
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
-from paddle._release import RELEASE
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops import basic
@@ -78,5 +75,3 @@ def size_of(x: Tensor, axis: int) -> Any:
     """The size of an axis: a number if it is known, and a variable if not."""
     size = x.shape[axis]
     return size if size >= 0 else basic.shape(x)[axis]
-
-

@@ -168,7 +168,11 @@ class Profiler:
         if self._trace is None:
             return
         rows = [
-            (name, len(pairs), [figure(list(side)) for side in zip(*pairs, strict=True) for figure in _FIGURES.values()])
+            (
+                name,
+                len(pairs),
+                [figure(list(side)) for side in zip(*pairs, strict=True) for figure in _FIGURES.values()],
+            )
             for name, pairs in self._finished().durations().items()
             if op_detail or not name.startswith("aten::")
         ]

@@ -15,7 +15,14 @@ from paddlewheel.values.tensor import Tensor
 class FakeQuanterWithAbsMaxObserverLayer(BaseQuanter):
     """The layer that `FakeQuanterWithAbsMaxObserver` makes."""
 
-    def __init__(self, layer: Layer, name: str | None = None, moving_rate: float = 0.9, bit_length: int = 8, dtype: Any = "float32") -> None:
+    def __init__(
+        self,
+        layer: Layer,
+        name: str | None = None,
+        moving_rate: float = 0.9,
+        bit_length: int = 8,
+        dtype: Any = "float32",
+    ) -> None:
         super().__init__()
         self._moving_rate, self._quant_bits = moving_rate, bit_length
         self._scale, self._state, self._accum = (constant(self, [start], dtype) for start in (0.001, 1, 1))
@@ -38,7 +45,9 @@ class FakeQuanterWithAbsMaxObserverLayer(BaseQuanter):
 class FakeQuanterWithAbsMaxObserver(QuanterFactory):
     """Round to `bit_length` bits, with a moving average of the peaks seen in training as the scale."""
 
-    def __init__(self, moving_rate: float = 0.9, bit_length: int = 8, dtype: Any = "float32", name: str | None = None) -> None:
+    def __init__(
+        self, moving_rate: float = 0.9, bit_length: int = 8, dtype: Any = "float32", name: str | None = None
+    ) -> None:
         super().__init__(name=name, moving_rate=moving_rate, bit_length=bit_length, dtype=dtype)
 
     def _get_class(self) -> type:

@@ -107,8 +107,11 @@ def slice(
 
 
 def sum(
-    x: SparseTensor, axis: int | Sequence[int] | None = None, dtype: DTypeLike | None = None, keepdim: bool = False,
-    name: str | None = None
+    x: SparseTensor,
+    axis: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
 ) -> SparseTensor:
     """Add up elements over some axes, or all. As in Paddle, the result keeps one axis, and compressed rows keep all."""
     x = by_elements(x)

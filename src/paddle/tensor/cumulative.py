@@ -37,7 +37,9 @@ def cumsum(
 
 def logcumsumexp(x: Tensor, axis: int | None = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`log(cumsum(exp(x)))`, without overflow."""
-    return scan.logcumsumexp(inexact(cast(x, dtype)), axis=-1 if axis is None else axis, flatten=axis is None, name=name)
+    return scan.logcumsumexp(
+        inexact(cast(x, dtype)), axis=-1 if axis is None else axis, flatten=axis is None, name=name
+    )
 
 
 def cumprod(

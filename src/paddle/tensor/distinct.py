@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._signatures import formerly
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import WrongType
@@ -28,6 +29,7 @@ def _chosen(values: Tensor, *extras: tuple[Tensor, bool]) -> Any:
     return (values, *wanted) if wanted else values
 
 
+@formerly("x return_index return_inverse return_counts axis dtype name")
 def unique(
     x: Tensor,
     return_index: bool = False,

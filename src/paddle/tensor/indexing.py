@@ -51,7 +51,9 @@ class _Plan:
     arrays: dict[int, Tensor] = field(default_factory=dict)
 
     def cut(self, axis: int, start: Any, end: Any, step: Any) -> None:
-        for column, value in zip((self.axes, self.starts, self.ends, self.steps), (axis, start, end, step), strict=True):
+        for column, value in zip(
+            (self.axes, self.starts, self.ends, self.steps), (axis, start, end, step), strict=True
+        ):
             column.append(value)
 
 

@@ -26,7 +26,9 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
     if RELEASE.is_3 or mode.is_capturing():
         return basic.assign(compute(x), out=x)
     plain = name.removesuffix("_")
-    warnings.warn(f"In static graph mode, {name}() is the same as {plain}() and does not perform inplace operation.", stacklevel=2)
+    warnings.warn(
+        f"In static graph mode, {name}() is the same as {plain}() and does not perform inplace operation.", stacklevel=2
+    )
     return compute(x)
 
 

@@ -46,7 +46,9 @@ def _position(op: CallableOp, which: str) -> Callable[..., Tensor]:
         name: str | None = None,
     ) -> Tensor:
         flatten = axis is None
-        return scalar(op(x, axis=0 if flatten else axis, keepdims=keepdim, flatten=flatten, dtype=_index_type(dtype), name=name))
+        return scalar(
+            op(x, axis=0 if flatten else axis, keepdims=keepdim, flatten=flatten, dtype=_index_type(dtype), name=name)
+        )
 
     function.__name__ = function.__qualname__ = op.name
     function.__doc__ = f"The first position of the {which} element along `axis`, or in the flattened tensor."

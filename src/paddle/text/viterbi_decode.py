@@ -7,12 +7,20 @@ from paddlewheel.ops import viterbi
 from paddlewheel.values.tensor import Tensor
 
 
-def viterbi_decode(potentials: Tensor, transition_params: Tensor, lengths: Tensor, include_bos_eos_tag: bool = True, name: str | None = None) -> tuple[Tensor, Tensor]:
+def viterbi_decode(
+    potentials: Tensor,
+    transition_params: Tensor,
+    lengths: Tensor,
+    include_bos_eos_tag: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
     """The score and the tags of each best path through [batch, time, tags], padded with 0 to the longest.
 
     With `include_bos_eos_tag`, the last row of the transitions scores starting and the one before it stopping.
     """
-    return viterbi.viterbi_decode(potentials, transition_params, lengths, include_bos_eos_tag=include_bos_eos_tag, name=name)
+    return viterbi.viterbi_decode(
+        potentials, transition_params, lengths, include_bos_eos_tag=include_bos_eos_tag, name=name
+    )
 
 
 class ViterbiDecoder(Layer):

@@ -35,7 +35,7 @@ def append_backward(
 ) -> list[tuple[Variable, Variable]]:
     """Add the gradient of `loss` for everything that does not stop gradients, and pair each parameter with its own."""
     block = loss.block
-    repeat_outer_operations(block)
+    repeat_outer_operations(block, [each.name for each in block.program.all_parameters() if each.trainable])
     chosen = list(block.program.all_parameters() if parameters is None else parameters)
     chosen = [each for each in chosen if not isinstance(each, ParameterVariable) or each.trainable]
     if loss.op is not None:
@@ -54,6 +54,7 @@ def gradients(
     if seeds is not None and len(seeds) != len(targets):
         raise InvalidArgument(f"There are {len(targets)} targets, but {len(seeds)} gradients for them.")
     names = [each.name for each in inputs]
+    repeat_outer_operations(targets[0].block, names)
     found = _Backward(targets[0].block, stopped, set(names)).run(targets, seeds or [None] * len(targets), names)
     return [found.get(name) for name in names]
 

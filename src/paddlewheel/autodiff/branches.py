@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.ir import Block, Operation, binding
 from paddlewheel.schema.op import Effect
 
 
-def _from_parameters(outer: Block, wanted: set[str]) -> list[Operation]:
-    """The operations of `outer` that lie between a trainable parameter and the variables in `wanted`."""
-    reached = {each.name for each in outer.program.all_parameters() if each.trainable}
+def _between(outer: Block, sources: Iterable[str], wanted: set[str]) -> list[Operation]:
+    """The operations of `outer` that lie between the variables in `sources` and those in `wanted`."""
+    reached = set(sources)
     computed: set[str] = set()
     onward = []
     for operation in outer.operations:
@@ -26,13 +28,13 @@ def _from_parameters(outer: Block, wanted: set[str]) -> list[Operation]:
     return between[::-1]
 
 
-def repeat_outer_operations(block: Block) -> None:
-    """Compute again, at the start of `block`, what it reads that depends on parameters."""
+def repeat_outer_operations(block: Block, sources: Collection[str]) -> None:
+    """Compute again, at the start of `block`, what it reads that depends on `sources`."""
     outer = block.parent
     while outer is not None:
         wanted = {name for operation in block.operations for name in operation.reads() if name not in block.vars}
         copies = []
-        for operation in _from_parameters(outer, wanted):
+        for operation in _between(outer, sources, wanted):
             call = binding.bind(operation)
             if call.op.effects is not Effect.NONE or call.op.written(call.attrs) or call.op.body_attribute:
                 raise Unimplemented(

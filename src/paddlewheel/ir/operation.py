@@ -219,5 +219,7 @@ def _show_slots(slots: Slots) -> str:
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], VarRef):
+        return f"Vars{[item.name for item in value]}"
     text = f"block {value.idx}" if hasattr(value, "parent_idx") else " ".join(repr(value).split())
     return text if len(text) <= 60 else text[:57] + "..."

@@ -42,7 +42,9 @@ def all_reduce_(x: torch.Tensor, *, kind: str = "sum", ring_id: int = 0) -> None
 @op(legacy=[Legacy(f"c_reduce_{kind}", fixed={"kind": kind}, root="root_id") for kind in KINDS], **_IN_PLACE)
 def reduce_(x: torch.Tensor, *, kind: str = "sum", root: int = 0, ring_id: int = 0) -> None:
     total = x.clone(memory_format=torch.contiguous_format)  # Gloo leaves partial sums on the other ranks.
-    _in_place(total, ring_id, lambda dense, group: dist.reduce(dense, None, _reduction(kind), group, group_dst=root), kind)
+    _in_place(
+        total, ring_id, lambda dense, group: dist.reduce(dense, None, _reduction(kind), group, group_dst=root), kind
+    )
     if (group := groups.find(ring_id)) is not None and group.rank() == root:
         x.copy_(total)
 

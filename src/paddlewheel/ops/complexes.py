@@ -37,7 +37,9 @@ def complex_(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 @op(legacy="as_complex", aliasing=VIEW)
 def as_complex(x: torch.Tensor) -> torch.Tensor:
     if x.shape[-1:] != (2,):
-        raise InvalidArgument(f"The last axis must hold a real and an imaginary part, but the shape is {list(x.shape)}.")
+        raise InvalidArgument(
+            f"The last axis must hold a real and an imaginary part, but the shape is {list(x.shape)}."
+        )
     aligned = x.is_contiguous() and x.storage_offset() % 2 == 0
     return torch.view_as_complex(x if aligned else x.clone(memory_format=torch.contiguous_format))
 

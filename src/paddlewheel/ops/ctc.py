@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops.lod import numbers, on, rows_and_spans, spans_at, spans_for, spans_of
+from paddlewheel.ops.lod import numbers, on, rows_and_spans, spans_at
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.nested import Ragged, offsets_of
 

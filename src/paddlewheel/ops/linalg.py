@@ -11,7 +11,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.rules import probing
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 Triple = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
@@ -86,7 +86,9 @@ def solve(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 def triangular_solve(
     x: torch.Tensor, y: torch.Tensor, *, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> torch.Tensor:
-    return torch.linalg.solve_triangular(x.mT if transpose else x, y, upper=upper != transpose, unitriangular=unitriangular)
+    return torch.linalg.solve_triangular(
+        x.mT if transpose else x, y, upper=upper != transpose, unitriangular=unitriangular
+    )
 
 
 @_probed(legacy=Legacy("eig", out=("Eigenvalues", "Eigenvectors")))
@@ -202,7 +204,9 @@ def cov(
     if fweights is not None and (fweights != fweights.long()).any():
         raise InvalidArgument("`fweights` are counts, so they must be whole numbers.")
     counts = None if fweights is None else fweights.long()
-    return torch.cov(x, correction=correction, fweights=counts, aweights=None if aweights is None else aweights.to(x.real.dtype))
+    return torch.cov(
+        x, correction=correction, fweights=counts, aweights=None if aweights is None else aweights.to(x.real.dtype)
+    )
 
 
 @op(infer=cov.shape_rule, lod=False)

@@ -94,7 +94,12 @@ class _SumOverRanks(torch.autograd.Function):  # type: ignore[misc]
         return _SumOverRanks.apply(grad)
 
 
-@op(infer=same, writes={"mean": "MeanOut", "variance": "VarianceOut"}, writing=lambda attrs: not attrs["is_test"], effects=IO)
+@op(
+    infer=same,
+    writes={"mean": "MeanOut", "variance": "VarianceOut"},
+    writing=lambda attrs: not attrs["is_test"],
+    effects=IO,
+)
 def batch_norm_over_ranks(
     x: torch.Tensor,
     scale: torch.Tensor | None,

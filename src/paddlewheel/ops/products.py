@@ -43,14 +43,18 @@ def mv(x: torch.Tensor, vec: torch.Tensor) -> torch.Tensor:
 def dot(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """One product for each row. Complex numbers are not conjugated."""
     if x.shape != y.shape or x.ndim not in (1, 2):
-        raise InvalidArgument(f"Expected vectors or matrices of one shape, but got {list(x.shape)} and {list(y.shape)}.")
+        raise InvalidArgument(
+            f"Expected vectors or matrices of one shape, but got {list(x.shape)} and {list(y.shape)}."
+        )
     return (x * y).sum(-1, dtype=torch.result_type(x, y))
 
 
 @dot.infer
 def _(x: Spec, y: Spec) -> Spec:
     if x.ndim != y.ndim or x.ndim not in (1, 2):
-        raise InvalidArgument(f"Expected vectors or matrices of one shape, but got {list(x.shape)} and {list(y.shape)}.")
+        raise InvalidArgument(
+            f"Expected vectors or matrices of one shape, but got {list(x.shape)} and {list(y.shape)}."
+        )
     return x.shaped([agreed(*sizes, "The sizes of `x` and `y`") for sizes in zip(x.shape, y.shape, strict=True)][:-1])
 
 

@@ -25,7 +25,11 @@ def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) 
     """`round_type` 0 rounds halves to even and uses the lowest integer too. 1 rounds them away from zero."""
     top = _largest(bits)
     scaled = x.detach() * (top / scale.clamp(min=1e-30))
-    return scaled.round().clamp(-top - 1, top) if round_type == 0 else (scaled + 0.5 * scaled.sign()).trunc().clamp(-top, top)
+    return (
+        scaled.round().clamp(-top - 1, top)
+        if round_type == 0
+        else (scaled + 0.5 * scaled.sign()).trunc().clamp(-top, top)
+    )
 
 
 def _simulated(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
@@ -46,13 +50,17 @@ def _with_scale(x: Spec, *others: Any, quant_axis: int | None = None) -> tuple[S
 
 
 @op(legacy=Legacy("fake_quantize_dequantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
-def fake_quantize_dequantize_abs_max(x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1) -> tuple[torch.Tensor, torch.Tensor]:
+def fake_quantize_dequantize_abs_max(
+    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1
+) -> tuple[torch.Tensor, torch.Tensor]:
     scale = _peak(x)
     return _simulated(x, scale[0], bit_length, round_type), scale
 
 
 @op(legacy=Legacy("fake_channel_wise_quantize_dequantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
-def fake_channel_wise_quantize_dequantize_abs_max(x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
+def fake_channel_wise_quantize_dequantize_abs_max(
+    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
+) -> tuple[torch.Tensor, torch.Tensor]:
     scale = _peak(x, quant_axis)
     return _simulated(x, _along(scale, x, quant_axis), bit_length, round_type), scale
 
@@ -63,7 +71,17 @@ def fake_channel_wise_quantize_dequantize_abs_max(x: torch.Tensor, *, bit_length
     writes={"in_scale": "OutScale", **_AVERAGES},
     writing=lambda attrs: not attrs["is_test"],
 )
-def fake_quantize_dequantize_moving_average_abs_max(x: torch.Tensor, in_scale: torch.Tensor, in_state: torch.Tensor | None, in_accum: torch.Tensor | None, *, moving_rate: float = 0.9, bit_length: int = 8, is_test: bool = False, round_type: int = 1) -> torch.Tensor:
+def fake_quantize_dequantize_moving_average_abs_max(
+    x: torch.Tensor,
+    in_scale: torch.Tensor,
+    in_state: torch.Tensor | None,
+    in_accum: torch.Tensor | None,
+    *,
+    moving_rate: float = 0.9,
+    bit_length: int = 8,
+    is_test: bool = False,
+    round_type: int = 1,
+) -> torch.Tensor:
     if not is_test:
         in_scale.copy_(_averaged_peak(x, in_state, in_accum, moving_rate))
     return _simulated(x, _along(in_scale, x, 0), bit_length, round_type)
@@ -76,20 +94,40 @@ def fake_quantize_dequantize_moving_average_abs_max(x: torch.Tensor, in_scale: t
     writing=lambda attrs: not attrs["is_test"],
     aliasing=MAY_ALIAS,
 )
-def moving_average_abs_max_scale(x: torch.Tensor, in_state: torch.Tensor | None, in_accum: torch.Tensor | None, *, moving_rate: float = 0.9, is_test: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+def moving_average_abs_max_scale(
+    x: torch.Tensor,
+    in_state: torch.Tensor | None,
+    in_accum: torch.Tensor | None,
+    *,
+    moving_rate: float = 0.9,
+    is_test: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
     """`x`, and the moving average of its peak."""
     if in_state is None or in_accum is None:
         return x, _peak(x)
-    return x, (in_accum / in_state.clamp(min=1)).detach() if is_test else _averaged_peak(x, in_state, in_accum, moving_rate)
+    return x, (in_accum / in_state.clamp(min=1)).detach() if is_test else _averaged_peak(
+        x, in_state, in_accum, moving_rate
+    )
 
 
 @op(legacy=Legacy("quantize_linear", out="Y"), infer=same, aliasing=MAY_ALIAS, differentiable=False)
-def quantize_linear(x: torch.Tensor, scale: torch.Tensor, zero_point: torch.Tensor, *, quant_axis: int = 0, bit_length: int = 8, round_type: int = 0, only_observer: bool = False) -> torch.Tensor:
+def quantize_linear(
+    x: torch.Tensor,
+    scale: torch.Tensor,
+    zero_point: torch.Tensor,
+    *,
+    quant_axis: int = 0,
+    bit_length: int = 8,
+    round_type: int = 0,
+    only_observer: bool = False,
+) -> torch.Tensor:
     """The integers, still in the type of `x`."""
     if only_observer:
         return x
     step = _along(scale, x, quant_axis)
-    return _integers(x + _along(zero_point, x, quant_axis) * (step / _largest(bit_length)), step, bit_length, round_type).to(x.dtype)
+    return _integers(
+        x + _along(zero_point, x, quant_axis) * (step / _largest(bit_length)), step, bit_length, round_type
+    ).to(x.dtype)
 
 
 @op(
@@ -98,7 +136,17 @@ def quantize_linear(x: torch.Tensor, scale: torch.Tensor, zero_point: torch.Tens
     aliasing=MAY_ALIAS,
     differentiable=False,
 )
-def dequantize_linear(x: torch.Tensor, scale: torch.Tensor, zero_point: torch.Tensor, *, quant_axis: int = 0, bit_length: int = 8, only_observer: bool = False) -> torch.Tensor:
+def dequantize_linear(
+    x: torch.Tensor,
+    scale: torch.Tensor,
+    zero_point: torch.Tensor,
+    *,
+    quant_axis: int = 0,
+    bit_length: int = 8,
+    only_observer: bool = False,
+) -> torch.Tensor:
     if only_observer:
         return x
-    return (x.to(scale.dtype) - _along(zero_point, x, quant_axis)) * (_along(scale, x, quant_axis) / _largest(bit_length))
+    return (x.to(scale.dtype) - _along(zero_point, x, quant_axis)) * (
+        _along(scale, x, quant_axis) / _largest(bit_length)
+    )

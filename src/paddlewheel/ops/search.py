@@ -222,5 +222,7 @@ def top_p_sampling(x: torch.Tensor, ps: torch.Tensor, threshold: torch.Tensor | 
     if threshold is not None:
         dropped |= ordered < threshold.reshape(-1, 1)
     dropped[:, 0] = False
-    drawn = torch.multinomial(ordered.masked_fill(dropped, 0).float(), 1, generator=randomness.generator(x.device, seed))
+    drawn = torch.multinomial(
+        ordered.masked_fill(dropped, 0).float(), 1, generator=randomness.generator(x.device, seed)
+    )
     return ordered.gather(-1, drawn), order.gather(-1, drawn)

@@ -32,4 +32,6 @@ def viterbi_decode(
     path = [last]
     for origin in reversed(origins):
         path.append(origin.gather(1, path[-1]))
-    return scores[:, 0], torch.cat(path[::-1], 1)[:, :steps] * (torch.arange(steps, device=input.device) < length[:, None])
+    return scores[:, 0], torch.cat(path[::-1], 1)[:, :steps] * (
+        torch.arange(steps, device=input.device) < length[:, None]
+    )

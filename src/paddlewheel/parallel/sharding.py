@@ -47,7 +47,9 @@ def is_sharded(tensor: Any) -> bool:
 
 
 def _converted(placements: Placements) -> list[Any]:
-    return [Replicate() if each is None else Partial(each) if isinstance(each, str) else Shard(each) for each in placements]
+    return [
+        Replicate() if each is None else Partial(each) if isinstance(each, str) else Shard(each) for each in placements
+    ]
 
 
 def layout(tensor: Tensor) -> tuple[list[Any], Placements]:

@@ -1,6 +1,6 @@
 """What the launcher starts for each rank: it sets Paddle's variables, opens the rank's log, and becomes the script.
 
-    python -m paddlewheel.parallel.worker LOG_FOLDER COMMAND...
+python -m paddlewheel.parallel.worker LOG_FOLDER COMMAND...
 """
 
 from __future__ import annotations

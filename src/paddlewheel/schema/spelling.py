@@ -102,6 +102,9 @@ class VarRef:
 
     name: str
 
+    def __repr__(self) -> str:
+        return f"Var[{self.name!r}]"
+
 
 # An attribute's type in a file follows from its Python type. These mark the cases where that is not enough.
 class Long(int):

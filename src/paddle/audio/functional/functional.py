@@ -38,9 +38,13 @@ def mel_to_hz(mel: Any, htk: bool = False) -> Any:
     return _KNEE_HZ * paddle.where(mel > _KNEE_MEL, ((mel - _KNEE_MEL) / _MELS_PER_LOG).exp(), mel / _KNEE_MEL)
 
 
-def mel_frequencies(n_mels: int = 64, f_min: float = 0.0, f_max: float = 11025.0, htk: bool = False, dtype: Any = "float32") -> Tensor:
+def mel_frequencies(
+    n_mels: int = 64, f_min: float = 0.0, f_max: float = 11025.0, htk: bool = False, dtype: Any = "float32"
+) -> Tensor:
     """Frequencies that are evenly spaced in mels."""
-    return mel_to_hz(paddle.linspace(hz_to_mel(f_min, htk), hz_to_mel(f_max, htk), n_mels, "float64"), htk).astype(dtype)
+    return mel_to_hz(paddle.linspace(hz_to_mel(f_min, htk), hz_to_mel(f_max, htk), n_mels, "float64"), htk).astype(
+        dtype
+    )
 
 
 def fft_frequencies(sr: int, n_fft: int, dtype: Any = "float32") -> Tensor:
@@ -48,7 +52,16 @@ def fft_frequencies(sr: int, n_fft: int, dtype: Any = "float32") -> Tensor:
     return paddle.linspace(0, sr / 2, 1 + n_fft // 2, dtype)
 
 
-def compute_fbank_matrix(sr: int, n_fft: int, n_mels: int = 64, f_min: float = 0.0, f_max: float | None = None, htk: bool = False, norm: str | float | None = "slaney", dtype: Any = "float32") -> Tensor:
+def compute_fbank_matrix(
+    sr: int,
+    n_fft: int,
+    n_mels: int = 64,
+    f_min: float = 0.0,
+    f_max: float | None = None,
+    htk: bool = False,
+    norm: str | float | None = "slaney",
+    dtype: Any = "float32",
+) -> Tensor:
     """Triangular mel filters, [n_mels, bins]. "slaney" gives each the same area, and a number that `p`-norm of 1."""
     edges = mel_frequencies(n_mels + 2, f_min, sr / 2 if f_max is None else f_max, htk, "float64").unsqueeze(1)
     bins, low, middle, high = fft_frequencies(sr, n_fft, "float64"), edges[:-2], edges[1:-1], edges[2:]
@@ -65,7 +78,9 @@ def compute_fbank_matrix(sr: int, n_fft: int, n_mels: int = 64, f_min: float = 0
 def power_to_db(spect: Tensor, ref_value: float = 1.0, amin: float = 1e-10, top_db: float | None = 80.0) -> Tensor:
     """`10 · log10(spect / ref_value)`, with powers of at least `amin`, and at most `top_db` below the peak."""
     if amin <= 0 or ref_value <= 0 or (top_db or 0) < 0:
-        raise InvalidArgument(f"`amin`, `ref_value` and `top_db` must be positive, not {amin}, {ref_value} and {top_db}.")
+        raise InvalidArgument(
+            f"`amin`, `ref_value` and `top_db` must be positive, not {amin}, {ref_value} and {top_db}."
+        )
     decibels = 10 * (spect.clip(min=amin).log10() - math.log10(max(ref_value, amin)))
     return decibels if top_db is None else paddle.maximum(decibels, decibels.max() - top_db)
 

@@ -76,32 +76,82 @@ def get_window(window: str | tuple[Any, ...], win_length: int, fftbins: bool = T
     return paddle.to_tensor(values if win_length > 1 else np.ones(win_length), dtype)
 
 
-def _placed(window: Any, length: int, periodic: bool, dtype: Any, layout: Any, device: Any, requires_grad: bool) -> Tensor:
+def _placed(
+    window: Any, length: int, periodic: bool, dtype: Any, layout: Any, device: Any, requires_grad: bool
+) -> Tensor:
     if layout not in (None, "strided"):
         raise InvalidArgument(f"A window is dense, but `layout` is {layout!r}.")
     return paddle.to_tensor(get_window(window, length, periodic), dtype or "float32", device, not requires_grad)
 
 
-def hann_window(window_length: int, periodic: bool = True, *, dtype: Any = "float32", layout: str | None = None, device: Any = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+def hann_window(
+    window_length: int,
+    periodic: bool = True,
+    *,
+    dtype: Any = "float32",
+    layout: str | None = None,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
     """A raised cosine. `pin_memory` is a hint."""
     return _placed("hann", window_length, periodic, dtype, layout, device, requires_grad)
 
 
-def hamming_window(window_length: int, periodic: bool = True, alpha: float = 0.54, beta: float = 0.46, *, dtype: Any = "float32", layout: str | None = None, device: Any = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+def hamming_window(
+    window_length: int,
+    periodic: bool = True,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    *,
+    dtype: Any = "float32",
+    layout: str | None = None,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
     """`alpha - beta · cos(2πn / N)`. `pin_memory` is a hint."""
     return _placed(("general_cosine", [alpha, beta]), window_length, periodic, dtype, layout, device, requires_grad)
 
 
-def kaiser_window(window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: Any = "float32", layout: str | None = None, device: Any = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+def kaiser_window(
+    window_length: int,
+    periodic: bool = True,
+    beta: float = 12.0,
+    *,
+    dtype: Any = "float32",
+    layout: str | None = None,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
     """Kaiser's window. `pin_memory` is a hint."""
     return _placed(("kaiser", beta), window_length, periodic, dtype, layout, device, requires_grad)
 
 
-def blackman_window(window_length: int, periodic: bool = True, *, dtype: Any = "float32", layout: str | None = None, device: Any = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+def blackman_window(
+    window_length: int,
+    periodic: bool = True,
+    *,
+    dtype: Any = "float32",
+    layout: str | None = None,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
     """Blackman's window. `pin_memory` is a hint."""
     return _placed("blackman", window_length, periodic, dtype, layout, device, requires_grad)
 
 
-def bartlett_window(window_length: int, periodic: bool = True, *, dtype: Any = "float32", layout: str | None = None, device: Any = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+def bartlett_window(
+    window_length: int,
+    periodic: bool = True,
+    *,
+    dtype: Any = "float32",
+    layout: str | None = None,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
     """A triangle that starts at zero. `pin_memory` is a hint."""
     return _placed("bartlett", window_length, periodic, dtype, layout, device, requires_grad)

@@ -2,5 +2,6 @@
 
 from paddle.distributed.auto_parallel.api import *
 from paddle.distributed.auto_parallel.engine import Engine
+from paddle.distributed.auto_parallel.plans import *
 from paddle.distributed.auto_parallel.process_mesh import *
 from paddle.distributed.auto_parallel.strategy import Strategy

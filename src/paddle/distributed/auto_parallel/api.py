@@ -39,7 +39,9 @@ def _plain(mesh: ProcessMesh, placements: Sequence[Any], rank: int) -> sharding.
         return [p.dim % rank if p.is_shard() else p.reduce_type.value if p.is_partial() else None for p in padded]
     axes = [mesh.dim_names.index(each) if each in mesh.dim_names else each for each in placements]
     if len(axes) not in (0, rank) or not set(axes) <= {None, -1, *range(mesh.ndim)}:
-        raise InvalidArgument(f"Expected None or one of {mesh.dim_names} for each of {rank} axes, but got {placements}.")
+        raise InvalidArgument(
+            f"Expected None or one of {mesh.dim_names} for each of {rank} axes, but got {placements}."
+        )
     return [axes.index(axis) if axis in axes else None for axis in range(mesh.ndim)]
 
 
@@ -106,7 +108,9 @@ def dtensor_from_local(local_tensor: Tensor, mesh: ProcessMesh, placements: Sequ
     return sharding.from_local(local_tensor, _device_mesh(mesh), _plain(mesh, placements, local_tensor.ndim))
 
 
-def dtensor_from_fn(fn: Callable[..., Tensor], mesh: ProcessMesh, placements: Sequence[Any], *args: Any, **kwargs: Any) -> Tensor:
+def dtensor_from_fn(
+    fn: Callable[..., Tensor], mesh: ProcessMesh, placements: Sequence[Any], *args: Any, **kwargs: Any
+) -> Tensor:
     return shard_tensor(fn(*args, **kwargs), mesh, placements)
 
 
@@ -138,7 +142,9 @@ def shard_layer(
 def shard_optimizer(optimizer: Any, shard_fn: Any = None, gradient_accumulation_steps: int = 1) -> Any:
     """The state of SGD, Momentum, Adam and AdamW is always spread as its parameter is, so this changes nothing else."""
     if shard_fn is not None:
-        raise Unimplemented("`shard_fn` is not supported.", "paddle.distributed.sharding shares out whole parameters' state.")
+        raise Unimplemented(
+            "`shard_fn` is not supported.", "paddle.distributed.sharding shares out whole parameters' state."
+        )
     if gradient_accumulation_steps > 1:
         return paddle.optimizer.wrappers.GradientMergeOptimizer(optimizer, gradient_accumulation_steps, avg=False)
     return optimizer

@@ -27,7 +27,6 @@ from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.tensor import Tensor, as_parameter
 
 
-
 def _listed(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
@@ -66,7 +65,11 @@ def _make_eager(model: Any) -> None:
 def _switches(strategy: Any) -> tuple[Any, bool, Any]:
     """The settings of gradient merge if it is on, whether to shard the optimizer, and the settings of amp if it is on."""
     if isinstance(strategy, fleet.DistributedStrategy):
-        return strategy.gradient_merge and strategy.gradient_merge_configs, strategy.sharding, strategy.amp and {"level": "O1"}
+        return (
+            strategy.gradient_merge and strategy.gradient_merge_configs,
+            strategy.sharding,
+            strategy.amp and {"level": "O1"},
+        )
     refused = [name for name in ("pipeline", "qat", "tuning") if getattr(strategy, name).enable]
     if refused or strategy.sharding.stage > 2:
         raise Unimplemented(f"The strategy {refused or 'of sharding at stage 3'} is not supported.")
@@ -118,9 +121,19 @@ class Engine:
         (self._prepare_early if self._early else self._prepare_specs)(*args, **kwargs)
 
     def _prepare_early(
-        self, optimizer: Any = None, loss: Any = None, gradient_scale: bool = True, metrics: Any = None, all_ranks: bool = False
+        self,
+        optimizer: Any = None,
+        loss: Any = None,
+        gradient_scale: bool = True,
+        metrics: Any = None,
+        all_ranks: bool = False,
     ) -> None:
-        self._optimizer, self._loss, self._gradient_scale, self._metrics = optimizer, loss, gradient_scale, _listed(metrics)
+        self._optimizer, self._loss, self._gradient_scale, self._metrics = (
+            optimizer,
+            loss,
+            gradient_scale,
+            _listed(metrics),
+        )
 
     def _prepare_specs(self, inputs_spec: Any = None, labels_spec: Any = None, *, mode: str | None = None) -> None:
         self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)
@@ -144,19 +157,29 @@ class Engine:
             self._stepper = GradientMergeOptimizer(stepper, **self._merge) if self._merge else stepper
         return self._stepper
 
-    def _steps(self, data: Any, split: int | None, batch_size: int | None, steps: int | None, collate: Any, training: bool) -> Iterator[Any]:
+    def _steps(
+        self, data: Any, split: int | None, batch_size: int | None, steps: int | None, collate: Any, training: bool
+    ) -> Iterator[Any]:
         """This rank's inputs and labels for each batch."""
-        loader = paddle.io.DataLoader(data, batch_size=batch_size, drop_last=training and bool(batch_size), collate_fn=collate)
+        loader = paddle.io.DataLoader(
+            data, batch_size=batch_size, drop_last=training and bool(batch_size), collate_fn=collate
+        )
         for batch in itertools.islice(loader, steps):
-            fields = [paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else _listed(batch))]
+            fields = [
+                paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else _listed(batch))
+            ]
             count = split or len(self.inputs_spec) or max(len(fields) - 1, 1)
             if not self.inputs_spec:
-                self.inputs_spec = [InputSpec([None, *x.shape[1:]], x.dtype, f"input{i}") for i, x in enumerate(fields[:count])]
+                self.inputs_spec = [
+                    InputSpec([None, *x.shape[1:]], x.dtype, f"input{i}") for i, x in enumerate(fields[:count])
+                ]
             if self._network is None:
                 self._start(fields[:count])
             if training and self._network is not self.model:
                 if len(fields[0]) % self._group.nranks:
-                    raise InvalidArgument(f"{self._group.nranks} ranks cannot share a batch of {len(fields[0])} equally.")
+                    raise InvalidArgument(
+                        f"{self._group.nranks} ranks cannot share a batch of {len(fields[0])} equally."
+                    )
                 fields = [each.chunk(self._group.nranks)[self._group.rank] for each in fields]
             self.model.train(training)
             yield fields[:count], fields[count:]
@@ -196,14 +219,18 @@ class Engine:
             raise Unimplemented("Engine does not take callbacks.", "paddle.Model does.")
         history = History()
         for epoch in range(epochs):
-            for step, batch in enumerate(self._steps(data, train_sample_split, batch_size, steps_per_epoch, collate_fn, True)):
+            for step, batch in enumerate(
+                self._steps(data, train_sample_split, batch_size, steps_per_epoch, collate_fn, True)
+            ):
                 history.add(self._train(*batch))
                 if isinstance(schedule := self._optimizer._learning_rate, paddle.optimizer.lr.LRScheduler):
                     schedule.step()
                 if verbose and step % log_freq == 0 and job.rank() == 0:
                     print(f"epoch {epoch + 1}, step {step + 1}: loss {history.history['loss'][-1]:.6f}", flush=True)
             if valid_data is not None and (epoch + 1) % valid_freq == 0:
-                for key, value in self._evaluate(valid_data, valid_sample_split, batch_size, valid_steps, collate_fn=collate_fn).items():
+                for key, value in self._evaluate(
+                    valid_data, valid_sample_split, batch_size, valid_steps, collate_fn=collate_fn
+                ).items():
                     history.history.setdefault(f"val_{key}", []).append(value)
             if save_dir is not None and (epoch + 1) % save_freq == 0:
                 self.save(os.path.join(save_dir, f"epoch{epoch}"))
@@ -269,8 +296,12 @@ class Engine:
                 return
             states = {".pdparams": self.model.state_dict()}
             if self._optimizer is not None:
-                own = paddle.utils.map_structure(lambda x: x.numpy() if isinstance(x, Tensor) else x, self._updater().state_dict())
-                states[".pdopt"] = {k: v for state in transfers.gather_objects(own, self._group.id) for k, v in state.items()}
+                own = paddle.utils.map_structure(
+                    lambda x: x.numpy() if isinstance(x, Tensor) else x, self._updater().state_dict()
+                )
+                states[".pdopt"] = {
+                    k: v for state in transfers.gather_objects(own, self._group.id) for k, v in state.items()
+                }
             with atomic.saving(os.path.dirname(prefix) or ".") as transaction:
                 for suffix, state in states.items():
                     with transaction.open(os.path.basename(prefix) + suffix) as file:

@@ -55,7 +55,9 @@ class Partial(Placement):
 class ProcessMesh:
     """Ranks arranged as an array. Inside `with mesh:` it is the default of `shard_tensor`."""
 
-    def __init__(self, mesh: Any = None, dim_names: Sequence[str] | None = None, shape: Any = None, process_ids: Any = None) -> None:
+    def __init__(
+        self, mesh: Any = None, dim_names: Sequence[str] | None = None, shape: Any = None, process_ids: Any = None
+    ) -> None:
         self.mesh = np.reshape(process_ids, shape) if mesh is None else np.atleast_1d(mesh)
         self.shape, self.ndim, self.process_ids = list(self.mesh.shape), self.mesh.ndim, self.mesh.ravel().tolist()
         self.dim_names = list(dim_names or (f"d{axis}" for axis in range(self.ndim)))
@@ -81,7 +83,9 @@ class ProcessMesh:
             lines = np.moveaxis(self.mesh, self.dim_names.index(index), -1).reshape(-1, self.get_dim_size(index))
             return ProcessMesh(next(line for line in lines if job.rank() in line), [index])
         items = (*(index if isinstance(index, tuple) else (index,)), *[slice(None)] * self.ndim)
-        return ProcessMesh(self.mesh[index], [n for n, i in zip(self.dim_names, items, strict=False) if type(i) is slice])
+        return ProcessMesh(
+            self.mesh[index], [n for n, i in zip(self.dim_names, items, strict=False) if type(i) is slice]
+        )
 
     def __enter__(self) -> ProcessMesh:
         _defaults.append(self)

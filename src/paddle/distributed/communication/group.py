@@ -15,7 +15,9 @@ from paddlewheel.parallel import connecting, job
 class Group:
     """Some ranks of the job, in rising order. `rank` is this process's place among them, or -1."""
 
-    def __init__(self, rank_in_group: int, id: int, ranks: Sequence[int], pg: Any = None, name: str | None = None) -> None:
+    def __init__(
+        self, rank_in_group: int, id: int, ranks: Sequence[int], pg: Any = None, name: str | None = None
+    ) -> None:
         self.rank, self.id, self.ranks, self.name = rank_in_group, id, list(ranks), name or f"group_{id}"
         self.nranks = self.world_size = len(self.ranks) if rank_in_group >= 0 else -1
 

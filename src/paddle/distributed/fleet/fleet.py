@@ -59,12 +59,16 @@ class Fleet(PaddleCloudRoleMaker):
         """Connect to the other ranks and form the groups. Ranks that no degree accounts for are data parallel."""
         chosen = self._user_defined_strategy = strategy or DistributedStrategy()
         degrees = chosen.hybrid_configs
-        model = chosen.tensor_parallel_configs["tensor_parallel_degree"] if chosen.tensor_parallel else degrees["mp_degree"]
+        model = (
+            chosen.tensor_parallel_configs["tensor_parallel_degree"] if chosen.tensor_parallel else degrees["mp_degree"]
+        )
         shards = degrees["sharding_degree"]
         data = degrees["dp_degree"] if degrees["dp_degree"] > 1 else max(job.world_size() // (model * shards), 1)
         self._hcg = HybridCommunicateGroup(CommunicateTopology(dims=[data, 1, shards, 1, 1, model]))
         if model > 1 and chosen.tensor_parallel_configs["tensor_init_seed"] >= 0:
-            paddle.distributed.fleet.meta_parallel.model_parallel_random_seed(chosen.tensor_parallel_configs["tensor_init_seed"])
+            paddle.distributed.fleet.meta_parallel.model_parallel_random_seed(
+                chosen.tensor_parallel_configs["tensor_init_seed"]
+            )
         return self
 
     def get_hybrid_communicate_group(self) -> Any:
@@ -79,7 +83,9 @@ class Fleet(PaddleCloudRoleMaker):
         broadcast_all(copied, groups.get_model_parallel_group())
         if job.world_size() == 1:
             return model
-        return DataParallel(model, None, strategy.fuse_grad_size_in_MB, 1, strategy.find_unused_parameters, groups.replicas)
+        return DataParallel(
+            model, None, strategy.fuse_grad_size_in_MB, 1, strategy.find_unused_parameters, groups.replicas
+        )
 
     def distributed_optimizer(self, optimizer: Any, strategy: DistributedStrategy | None = None) -> Any:
         """Adapt an optimizer to the strategy, for eager training or for `minimize` on a program."""
@@ -101,7 +107,9 @@ class Fleet(PaddleCloudRoleMaker):
         if strategy.amp and mode.is_static():
             settings = dict(strategy.amp_configs)
             lists = {key: settings.pop(key) for key in list(settings) if key.startswith("custom_")}
-            optimizer = paddle.static.amp.decorate(optimizer, paddle.static.amp.AutoMixedPrecisionLists(**lists), **settings)
+            optimizer = paddle.static.amp.decorate(
+                optimizer, paddle.static.amp.AutoMixedPrecisionLists(**lists), **settings
+            )
         return optimizer
 
     def distributed_scaler(self, scaler: Any) -> Any:

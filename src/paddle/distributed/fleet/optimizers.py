@@ -74,7 +74,9 @@ class Sharded(Wrapper):
         pairs = [pair for pair in params_grads if pair[1] is not None]
         static = pairs and isinstance(pairs[0][0], Variable)
         with optimizing(pairs[0][0].block.program) if static else mode.eager(), self._clipped(pairs) as clipped:
-            updates = self.inner_optimizer.apply_gradients([p for p in clipped if self._owner(p[0]) == self._group.rank])
+            updates = self.inner_optimizer.apply_gradients(
+                [p for p in clipped if self._owner(p[0]) == self._group.rank]
+            )
             for param, _ in pairs:
                 collective.broadcast_(param, root=self._owner(param), ring_id=self._group.id)
         return updates

@@ -25,7 +25,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--devices", "--gpus", "--selected_gpus", help="the GPUs to use, such as 0,1")
     add("--nnodes", default=given("PADDLE_NNODES", "1"), help="a number, or MIN:MAX if nodes may come and go")
     add("--master", default=given("PADDLE_MASTER"), help="HOST:PORT of the first node")
-    add("--rank", type=int, default=given("PADDLE_RANK", -1), help="this node's number; by default, its order of arrival")
+    add(
+        "--rank",
+        type=int,
+        default=given("PADDLE_RANK", -1),
+        help="this node's number; by default, its order of arrival",
+    )
     add("--ips", "--cluster_node_ips", help="all nodes' addresses, in place of --master and --nnodes")
     add("--host", "--node_ip", default=given("POD_IP"), help="this node's address")
     add("--start_port", "--started_port", type=int, default=6070, help="the first node's port, with --ips")
@@ -65,7 +70,9 @@ def _job(options: argparse.Namespace) -> launching.Job:
         os.environ["PADDLEWHEEL_DEVICES"] = ",".join(devices[index % len(devices)] for index in range(count))
     if options.backend:
         os.environ["PADDLE_DISTRI_BACKEND"] = options.backend
-    restarts = options.max_restart if options.max_restart is not None else 3 * (options.elastic_level >= 0 or bool(most))
+    restarts = (
+        options.max_restart if options.max_restart is not None else 3 * (options.elastic_level >= 0 or bool(most))
+    )
     command = [*([sys.executable, "-u"] if script.endswith(".py") else []), script, *options.training_script_args]
     settings = options.job_id, nodes, master, rank if nodes[0] == nodes[1] else None, options.host, restarts
     return launching.Job(command, count, options.log_dir, *settings, options.elastic_timeout, not options.log_overwrite)
@@ -82,16 +89,25 @@ def launch() -> None:
 
 
 def spawn(
-    func: Callable[..., Any], args: Sequence[Any] = (), nprocs: int = -1, join: bool = True, daemon: bool = False, **options: Any
+    func: Callable[..., Any],
+    args: Sequence[Any] = (),
+    nprocs: int = -1,
+    join: bool = True,
+    daemon: bool = False,
+    **options: Any,
 ) -> launching.Spawned:
     """Call `func(*args)` in `nprocs` new processes on this machine, by default one for each GPU.
 
     The options are `gpus`, `backend` and `start_method`.
     """
-    gpus = options.pop("gpus", None) or options.pop("selected_gpus", None) or ",".join(map(str, range(places.gpu_count())))
+    gpus = (
+        options.pop("gpus", None) or options.pop("selected_gpus", None) or ",".join(map(str, range(places.gpu_count())))
+    )
     backend, method = options.pop("backend", "auto"), options.pop("start_method", None) or "spawn"
     if options:
-        raise Unimplemented(f"spawn does not take {sorted(options)}.", "Use paddle.distributed.launch for several nodes.")
+        raise Unimplemented(
+            f"spawn does not take {sorted(options)}.", "Use paddle.distributed.launch for several nodes."
+        )
     count = nprocs if nprocs > 0 else len(gpus.split(","))
     variables = {"PADDLE_DISTRI_BACKEND": backend, "PADDLEWHEEL_DEVICES": gpus if places.gpu_count() else ""}
     running = launching.Spawned(func, args, count, daemon, method, variables)

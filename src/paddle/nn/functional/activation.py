@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle import tanh, tanh_
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, tensor, with_rank
-from paddle import tanh, tanh_
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import activation, nonlinear, windows

@@ -65,12 +65,16 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
     return dropout(input, p, list(range(with_rank(input, (2, 3), "input").ndim - 1)), training, inplace=inplace)
 
 
-def dropout2d(x: Tensor, p: float = 0.5, training: bool = True, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def dropout2d(
+    x: Tensor, p: float = 0.5, training: bool = True, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
     """Zero whole channels of images."""
     return dropout(with_rank(x, (4,)), p, [0, -1 if is_channels_last(data_format, 2) else 1], training, name=name)
 
 
-def dropout3d(x: Tensor, p: float = 0.5, training: bool = True, data_format: str = "NCDHW", name: str | None = None) -> Tensor:
+def dropout3d(
+    x: Tensor, p: float = 0.5, training: bool = True, data_format: str = "NCDHW", name: str | None = None
+) -> Tensor:
     """Zero whole channels of volumes."""
     return dropout(with_rank(x, (5,)), p, [0, -1 if is_channels_last(data_format, 3) else 1], training, name=name)
 

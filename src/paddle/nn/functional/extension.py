@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle import diag_embed
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional.vision import temporal_shift
-from paddle import diag_embed
 from paddlewheel.ops import beam_search, sequence
 from paddlewheel.values.tensor import Tensor
 

@@ -29,7 +29,15 @@ def additive(mask: Tensor, dtype: Any) -> Tensor:
     return (mask.astype(dtype) - 1.0) * (6e4 if dtype is paddle.float16 else 1e9)
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, dropout: float = 0.0, weights: bool = False) -> tuple[Tensor, Any]:
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    scale: float,
+    dropout: float = 0.0,
+    weights: bool = False,
+) -> tuple[Tensor, Any]:
     """Over [batch, heads, sequence, size]: the result and, if asked for, the weights."""
     mask = None if mask is None else additive(mask, query.dtype)
     if not dropout and not weights:
@@ -45,7 +53,15 @@ def _offsets(query: Tensor, key: Tensor, from_end: bool = True) -> Tensor:
     return paddle.arange(columns) - paddle.arange(rows).unsqueeze(1) - (columns - rows if from_end else 0)
 
 
-def _by_heads(query: Tensor, key: Tensor, value: Tensor, mask: Any, scale: float | None, dropout: float = 0.0, weights: bool = False) -> tuple[Tensor, Any]:
+def _by_heads(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Any,
+    scale: float | None,
+    dropout: float = 0.0,
+    weights: bool = False,
+) -> tuple[Tensor, Any]:
     heads, shared = with_rank(query, (4,), "query").shape[2], with_rank(key, (4,), "key").shape[2]
     if heads % shared:
         raise InvalidArgument(f"The {shared} heads of the keys must divide the {heads} of the queries.")
@@ -74,7 +90,9 @@ def scaled_dot_product_attention(
     """`softmax(scale · query @ keyᵀ + mask) @ value`. The batch axis may be left out, and keys may have fewer heads."""
     if query.ndim == 3:
         batched = (each.unsqueeze(0) for each in (query, key, value))
-        return scaled_dot_product_attention(*batched, attn_mask, dropout_p, is_causal, training, scale=scale, enable_gqa=enable_gqa).squeeze(0)  # type: ignore[call-arg,misc]
+        return scaled_dot_product_attention(
+            *batched, attn_mask, dropout_p, is_causal, training, scale=scale, enable_gqa=enable_gqa
+        ).squeeze(0)  # type: ignore[call-arg,misc]
     if not enable_gqa and query.shape[2] != key.shape[2]:
         raise InvalidArgument(f"Queries have {query.shape[2]} heads and keys {key.shape[2]}, which needs `enable_gqa`.")
     if is_causal:
@@ -88,7 +106,20 @@ def _refuse(**given: Any) -> None:
         raise Unimplemented(f"Attention does not support {', '.join(names)}.")
 
 
-def flash_attention(query: Tensor, key: Tensor, value: Tensor, dropout: float = 0.0, causal: bool = False, return_softmax: bool = False, *, fixed_seed_offset: Any = None, rng_name: str = "", training: bool = True, name: str | None = None, softmax_scale: float | None = None) -> tuple[Tensor, Any]:
+def flash_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    *,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+    softmax_scale: float | None = None,
+) -> tuple[Tensor, Any]:
     """The result of attention, and the weights or None. If `causal`, the last query sees all keys."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     mask = _offsets(query, key) <= 0 if causal else None
@@ -100,7 +131,17 @@ def _unpacked(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return qkv[..., :-2, :, :].swapaxes(-3, -2).flatten(-3, -2), qkv[..., -2, :, :], qkv[..., -1, :, :]
 
 
-def flash_attn_qkvpacked(qkv: Tensor, dropout: float = 0.0, causal: bool = False, return_softmax: bool = False, *, fixed_seed_offset: Any = None, rng_name: str = "", training: bool = True, name: str | None = None) -> tuple[Tensor, Any]:
+def flash_attn_qkvpacked(
+    qkv: Tensor,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    *,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, Any]:
     """`flash_attention` of [batch, sequence, groups + 2, key heads, size]."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
@@ -115,7 +156,9 @@ def _window(offsets: Tensor, before: int, after: int) -> Tensor:
     return ((offsets >= -before) | (before < 0)) & ((offsets <= after) | (after < 0))
 
 
-def _each_sequence(query: Tensor, key: Tensor, value: Tensor, spans: Any, window: Any, scale: Any, dropout: float) -> list[Tensor]:
+def _each_sequence(
+    query: Tensor, key: Tensor, value: Tensor, spans: Any, window: Any, scale: Any, dropout: float
+) -> list[Tensor]:
     found = []
     for rows, columns in spans:
         one = query[rows].unsqueeze(0), key[columns].unsqueeze(0), value[columns].unsqueeze(0)
@@ -123,26 +166,84 @@ def _each_sequence(query: Tensor, key: Tensor, value: Tensor, spans: Any, window
     return found
 
 
-def flash_attn_unpadded(query: Tensor, key: Tensor, value: Tensor, cu_seqlens_q: Tensor, cu_seqlens_k: Tensor, max_seqlen_q: int, max_seqlen_k: int, scale: float, dropout: float = 0.0, causal: bool = False, return_softmax: bool = False, fixed_seed_offset: Any = None, rng_name: str = "", training: bool = True, name: str | None = None) -> tuple[Tensor, None]:
+def flash_attn_unpadded(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    scale: float,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, None]:
     """Attention within sequences that lie end to end in [tokens, heads, size], at the given offsets. Eager only."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name, return_softmax=return_softmax)
     spans = zip(_spans(cu_seqlens_q), _spans(cu_seqlens_k), strict=True)
     return paddle.concat(_each_sequence(query, key, value, spans, (-1, causal - 1), scale, dropout * training)), None
 
 
-def flash_attn_varlen_qkvpacked(qkv: Tensor, cu_seqlens_q: Tensor, cu_seqlens_k: Tensor, max_seqlen_q: int, max_seqlen_k: int, scale: float, dropout: float = 0.0, causal: bool = False, return_softmax: bool = False, fixed_seed_offset: Any = None, rng_name: str = "", varlen_padded: bool = True, training: bool = True, name: str | None = None) -> tuple[Tensor, None]:
+def flash_attn_varlen_qkvpacked(
+    qkv: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    scale: float,
+    dropout: float = 0.0,
+    causal: bool = False,
+    return_softmax: bool = False,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    varlen_padded: bool = True,
+    training: bool = True,
+    name: str | None = None,
+) -> tuple[Tensor, None]:
     """`flash_attn_unpadded` of packed input. If `varlen_padded`, each sequence takes `max_seqlen_q` rows."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name, return_softmax=return_softmax)
     sides = [_spans(cu_seqlens_q), _spans(cu_seqlens_k)]
     if varlen_padded:
-        sides = [[slice(i * max_seqlen_q, i * max_seqlen_q + each.stop - each.start) for i, each in enumerate(side)] for side in sides]
+        sides = [
+            [slice(i * max_seqlen_q, i * max_seqlen_q + each.stop - each.start) for i, each in enumerate(side)]
+            for side in sides
+        ]
     found = _each_sequence(*_unpacked(qkv), zip(*sides, strict=True), (-1, causal - 1), scale, dropout * training)
     if varlen_padded:
-        found = [paddle.concat([each, paddle.zeros([max_seqlen_q - len(each), *each.shape[1:]], each.dtype)]) for each in found]
+        found = [
+            paddle.concat([each, paddle.zeros([max_seqlen_q - len(each), *each.shape[1:]], each.dtype)])
+            for each in found
+        ]
     return paddle.concat(found), None
 
 
-def flash_attention_v3_varlen(query: Tensor, key: Tensor, value: Tensor, cu_seqlens_q: Tensor, cu_seqlens_k: Tensor, max_seqlen_q: int, max_seqlen_k: int, seqused_q: Any = None, seqused_k: Any = None, softmax_scale: float | None = None, causal: bool = False, qv: Any = None, q_descale: Any = None, k_descale: Any = None, v_descale: Any = None, window_size: tuple[int, int] = (-1, -1), softcap: float = 0.0, num_splits: int = 1, pack_gqa: Any = None, sm_margin: int = 0) -> tuple[Tensor, None]:
+def flash_attention_v3_varlen(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    seqused_q: Any = None,
+    seqused_k: Any = None,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    qv: Any = None,
+    q_descale: Any = None,
+    k_descale: Any = None,
+    v_descale: Any = None,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    num_splits: int = 1,
+    pack_gqa: Any = None,
+    sm_margin: int = 0,
+) -> tuple[Tensor, None]:
     """`flash_attn_unpadded`, with a window. `num_splits`, `pack_gqa` and `sm_margin` are hints."""
     _refuse(seqused_q=seqused_q, seqused_k=seqused_k, qv=qv, softcap=softcap)
     _refuse(q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
@@ -151,7 +252,24 @@ def flash_attention_v3_varlen(query: Tensor, key: Tensor, value: Tensor, cu_seql
     return paddle.concat(_each_sequence(query, key, value, spans, window, softmax_scale, 0.0)), None
 
 
-def flashmask_attention(query: Tensor, key: Tensor, value: Tensor, startend_row_indices: Tensor | None = None, *, dropout: float = 0.0, causal: bool = False, window_size: Any = None, return_softmax_lse: bool = False, return_seed_offset: bool = False, fixed_seed_offset: Any = None, rng_name: str = "", training: bool = True, name: str | None = None, softmax_scale: float | None = None, block_mask: Any = None) -> Tensor:
+def flashmask_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    startend_row_indices: Tensor | None = None,
+    *,
+    dropout: float = 0.0,
+    causal: bool = False,
+    window_size: Any = None,
+    return_softmax_lse: bool = False,
+    return_seed_offset: bool = False,
+    fixed_seed_offset: Any = None,
+    rng_name: str = "",
+    training: bool = True,
+    name: str | None = None,
+    softmax_scale: float | None = None,
+    block_mask: Any = None,
+) -> Tensor:
     """Attention in which each key is hidden from ranges of queries, given as [batch, heads, keys, 1, 2 or 4].
 
     If `causal` these are a start and maybe an end. If not they are the lower start and the upper end, or both of each.
@@ -169,11 +287,22 @@ def flashmask_attention(query: Tensor, key: Tensor, value: Tensor, startend_row_
             shown = (~past[0] | past[1]) & (~past[2] | past[3])
         else:
             shown = ~past[0] if len(past) == 1 else ~past[0] | past[1] if causal else ~past[0] & past[1]
-        allowed = allowed & (shown.repeat_interleave(query.shape[2] // shown.shape[1], 1) if shown.shape[1] > 1 else shown)
+        allowed = allowed & (
+            shown.repeat_interleave(query.shape[2] // shown.shape[1], 1) if shown.shape[1] > 1 else shown
+        )
     return _by_heads(query, key, value, allowed, softmax_scale, dropout if training else 0.0)[0]
 
 
-def sparse_attention(query: Tensor, key: Tensor, value: Tensor, sparse_csr_offset: Tensor, sparse_csr_columns: Tensor, key_padding_mask: Tensor | None = None, attn_mask: Tensor | None = None, name: str | None = None) -> Tensor:
+def sparse_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_csr_offset: Tensor,
+    sparse_csr_columns: Tensor,
+    key_padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
     """Attention over [batch, heads, sequence, size], among the pairs of a CSR pattern. A 0 in either mask hides a pair."""
     length, entries = query.shape[2], paddle.arange(sparse_csr_columns.shape[-1], dtype=sparse_csr_offset.dtype)
     rows = paddle.searchsorted(sparse_csr_offset, entries.expand_as(sparse_csr_columns), right=True) - 1
@@ -188,6 +317,8 @@ def sparse_attention(query: Tensor, key: Tensor, value: Tensor, sparse_csr_offse
 
 
 @contextlib.contextmanager
-def sdp_kernel(enable_math: bool = False, enable_flash: bool = True, enable_mem_efficient: bool = True) -> Iterator[None]:
+def sdp_kernel(
+    enable_math: bool = False, enable_flash: bool = True, enable_mem_efficient: bool = True
+) -> Iterator[None]:
     """A hint about kernels, which cannot change the result."""
     yield

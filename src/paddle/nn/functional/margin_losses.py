@@ -31,17 +31,23 @@ def _by_sign(label: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
     return positive * (label == 1).astype(positive.dtype) + negative * (label == -1).astype(negative.dtype)
 
 
-def margin_ranking_loss(input: Tensor, other: Tensor, label: Tensor, margin: float = 0.0, reduction: str = "mean", name: str | None = None) -> Tensor:
+def margin_ranking_loss(
+    input: Tensor, other: Tensor, label: Tensor, margin: float = 0.0, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     """`max(0, margin - label · (input - other))`."""
     return reduced(relu((other - input) * label + margin), reduction, name)
 
 
-def hinge_embedding_loss(input: Tensor, label: Tensor, margin: float = 1.0, reduction: str = "mean", name: str | None = None) -> Tensor:
+def hinge_embedding_loss(
+    input: Tensor, label: Tensor, margin: float = 1.0, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     """`input` where the label is 1, and `max(0, margin - input)` where it is -1."""
     return reduced(_by_sign(label, input, relu(margin - input)), reduction, name)
 
 
-def cosine_embedding_loss(input1: Tensor, input2: Tensor, label: Tensor, margin: float = 0, reduction: str = "mean", name: str | None = None) -> Tensor:
+def cosine_embedding_loss(
+    input1: Tensor, input2: Tensor, label: Tensor, margin: float = 0, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     """`1 - cosine` where the label is 1, and `max(0, cosine - margin)` where it is -1."""
     _check_alike(input1, input2)
     if label.ndim != 1 or input1.ndim > 2:
@@ -56,14 +62,24 @@ def soft_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean", name
     return reduced(-nonlinear.logsigmoid(input * label.astype(input.dtype)), reduction, name)
 
 
-def multi_label_soft_margin_loss(input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None) -> Tensor:
+def multi_label_soft_margin_loss(
+    input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     """Binary cross entropy of logits, averaged over the classes."""
     _check_alike(input, label)
     loss = (1 - label.astype(input.dtype)) * input - nonlinear.logsigmoid(input)
     return reduced((loss if weight is None else loss * weight).mean(-1), reduction, name)
 
 
-def multi_margin_loss(input: Tensor, label: Tensor, p: int = 1, margin: float = 1.0, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None) -> Tensor:
+def multi_margin_loss(
+    input: Tensor,
+    label: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """The sum over the other classes of `max(0, margin - input[label] + input[class]) ** p`, over their number."""
     agreed(input.shape[0], label.shape[0], "The numbers of rows and of labels")
     wanted = embedding.one_hot(label.flatten(), depth=input.shape[1], dtype=input.dtype)
@@ -84,7 +100,16 @@ def multi_label_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean
     return reduced((relu(1 - input.unsqueeze(-1) + input.unsqueeze(-2)) * pairs).sum(-2).mean(-1), reduction, name)
 
 
-def triplet_margin_with_distance_loss(input: Tensor, positive: Tensor, negative: Tensor, distance_function: Callable[[Tensor, Tensor], Tensor] | None = None, margin: float = 1.0, swap: bool = False, reduction: str = "mean", name: str | None = None) -> Tensor:
+def triplet_margin_with_distance_loss(
+    input: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """`max(0, d(input, positive) - d(input, negative) + margin)`. With `swap`, the nearer of the pair meets the negative."""
     if margin < 0:
         raise InvalidArgument(f"`margin` cannot be negative, but it is {margin}.")
@@ -96,7 +121,17 @@ def triplet_margin_with_distance_loss(input: Tensor, positive: Tensor, negative:
     return reduced(relu(distance(input, positive) - far + margin), reduction, name)
 
 
-def triplet_margin_loss(input: Tensor, positive: Tensor, negative: Tensor, margin: float = 1.0, p: float = 2, epsilon: float = 1e-06, swap: bool = False, reduction: str = "mean", name: str | None = None) -> Tensor:
+def triplet_margin_loss(
+    input: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    epsilon: float = 1e-06,
+    swap: bool = False,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """`triplet_margin_with_distance_loss`, with the `p`-norm as the distance."""
     return triplet_margin_with_distance_loss(
         input, positive, negative, lambda x, y: pairwise_distance(x, y, p, epsilon), margin, swap, reduction, name

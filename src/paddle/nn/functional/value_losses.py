@@ -43,19 +43,35 @@ def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | N
 
 
 @formerly("input label reduction delta name", lambda *args: isinstance(args[4], str | None))
-def smooth_l1_loss(input: Tensor, label: Tensor, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True, name: str | None = None) -> Tensor:
+def smooth_l1_loss(
+    input: Tensor,
+    label: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    is_huber: bool = True,
+    name: str | None = None,
+) -> Tensor:
     """Huber's loss: half the squared difference up to `delta`, and linear beyond. Unless `is_huber`, over `delta`."""
     loss = losses.huber_loss(floating(input, "input"), label, delta=delta)[0]
     return reduced(loss if is_huber else loss / delta, reduction, name)
 
 
-def binary_cross_entropy(input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None) -> Tensor:
+def binary_cross_entropy(
+    input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     """The cross entropy of probabilities and labels from 0 to 1."""
     loss = losses.bce_loss(input, label)
     return reduced(loss if weight is None else loss * weight, reduction, name)
 
 
-def binary_cross_entropy_with_logits(logit: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", pos_weight: Tensor | None = None, name: str | None = None) -> Tensor:
+def binary_cross_entropy_with_logits(
+    logit: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` weighs the positive term."""
     if pos_weight is None:
         loss = losses.sigmoid_cross_entropy_with_logits(logit, label)
@@ -64,7 +80,15 @@ def binary_cross_entropy_with_logits(logit: Tensor, label: Tensor, weight: Tenso
     return reduced(loss if weight is None else loss * weight, reduction, name)
 
 
-def sigmoid_focal_loss(logit: Tensor, label: Tensor, normalizer: Tensor | None = None, alpha: float = 0.25, gamma: float = 2.0, reduction: str = "sum", name: str | None = None) -> Tensor:
+def sigmoid_focal_loss(
+    logit: Tensor,
+    label: Tensor,
+    normalizer: Tensor | None = None,
+    alpha: float = 0.25,
+    gamma: float = 2.0,
+    reduction: str = "sum",
+    name: str | None = None,
+) -> Tensor:
     """Binary cross entropy times `(1 - p) ** gamma`, with `p` the probability of the label. `alpha` weighs positives."""
     if normalizer is not None and normalizer.ndim > 1:
         raise InvalidArgument(f"`normalizer` must be one number, but its shape is {normalizer.shape}.")
@@ -81,7 +105,9 @@ def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | 
 
 
 @formerly("input label reduction name", lambda *args: isinstance(args[3], str))
-def kl_div(input: Tensor, label: Tensor, reduction: str = "mean", log_target: bool = False, name: str | None = None) -> Tensor:
+def kl_div(
+    input: Tensor, label: Tensor, reduction: str = "mean", log_target: bool = False, name: str | None = None
+) -> Tensor:
     """`label · (log(label) - input)`, where `input` is log-probabilities. "batchmean" is the sum over the batch size."""
     loss = losses.kldiv_loss(floating(input, "input"), label, reduction="none", log_target=log_target)
     if one_of(reduction, (*REDUCTIONS, "batchmean"), "reduction") == "batchmean":
@@ -89,7 +115,15 @@ def kl_div(input: Tensor, label: Tensor, reduction: str = "mean", log_target: bo
     return reduced(loss, reduction, name)
 
 
-def poisson_nll_loss(input: Tensor, label: Tensor, log_input: bool = True, full: bool = False, epsilon: float = 1e-08, reduction: str = "mean", name: str | None = None) -> Tensor:
+def poisson_nll_loss(
+    input: Tensor,
+    label: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    epsilon: float = 1e-08,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """The negative log-likelihood of counts. `full` adds Stirling's approximation of `log(label!)`."""
     if epsilon <= 0:
         raise InvalidArgument(f"`epsilon` must be positive, but it is {epsilon}.")
@@ -100,7 +134,15 @@ def poisson_nll_loss(input: Tensor, label: Tensor, log_input: bool = True, full:
     return reduced(loss, reduction, name)
 
 
-def gaussian_nll_loss(input: Tensor, label: Tensor, variance: Tensor, full: bool = False, epsilon: float = 1e-06, reduction: str = "mean", name: str | None = None) -> Tensor:
+def gaussian_nll_loss(
+    input: Tensor,
+    label: Tensor,
+    variance: Tensor,
+    full: bool = False,
+    epsilon: float = 1e-06,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
     """The negative log-likelihood under a normal distribution. `variance` may lack the last axis."""
     if variance.ndim == input.ndim - 1:
         variance = variance.unsqueeze(-1)

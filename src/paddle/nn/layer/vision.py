@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from paddle.nn.functional import vision
 from paddle.nn.layer.configured import Configured
-from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "ChannelShuffle", "PixelShuffle", "PixelUnshuffle",
@@ -14,7 +13,7 @@ __all__ = [
 class PixelShuffle(Configured, function=vision.pixel_shuffle):
     """`functional.pixel_shuffle` as a layer."""
 
-    def __init__(self, upscale_factor: int, data_format: str = 'NCHW', name: str | None = None) -> None:
+    def __init__(self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None) -> None:
         vision.checked(upscale_factor, "upscale_factor", data_format)
         super().__init__(upscale_factor=upscale_factor, data_format=data_format, name=name)
 
@@ -22,7 +21,7 @@ class PixelShuffle(Configured, function=vision.pixel_shuffle):
 class PixelUnshuffle(Configured, function=vision.pixel_unshuffle):
     """`functional.pixel_unshuffle` as a layer."""
 
-    def __init__(self, downscale_factor: int, data_format: str = 'NCHW', name: str | None = None) -> None:
+    def __init__(self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None) -> None:
         vision.checked(downscale_factor, "downscale_factor", data_format)
         super().__init__(downscale_factor=downscale_factor, data_format=data_format, name=name)
 
@@ -30,6 +29,6 @@ class PixelUnshuffle(Configured, function=vision.pixel_unshuffle):
 class ChannelShuffle(Configured, function=vision.channel_shuffle):
     """`functional.channel_shuffle` as a layer."""
 
-    def __init__(self, groups: int, data_format: str = 'NCHW', name: str | None = None) -> None:
+    def __init__(self, groups: int, data_format: str = "NCHW", name: str | None = None) -> None:
         vision.checked(groups, "groups", data_format)
         super().__init__(groups=groups, data_format=data_format, name=name)

@@ -33,11 +33,15 @@ class _Linear(Layer):
     def from_quanter(cls, quanter: Any) -> Any:
         """One with the settings that a quanter or an observer has found."""
         if quanter.scales() is None:
-            raise PreconditionNotMet(f"{type(quanter).__name__} has seen no data.", hint="Run the model before `convert`.")
+            raise PreconditionNotMet(
+                f"{type(quanter).__name__} has seen no data.", hint="Run the model before `convert`."
+            )
         return cls(quanter.scales(), quanter.zero_points(), quanter.quant_axis(), quanter.bit_length())
 
     def forward(self, input: Tensor) -> Tensor:
-        return type(self)._op(input, self._scales, self._zero_point, quant_axis=self._quant_axis, bit_length=self._bit_length)
+        return type(self)._op(
+            input, self._scales, self._zero_point, quant_axis=self._quant_axis, bit_length=self._bit_length
+        )
 
 
 class LinearQuanter(_Linear):

@@ -29,9 +29,23 @@ class WithWeightOf(Layer):
             return functional.linear(x, weight, self.bias)
         padding = self._padding
         if self._padding_mode != "zeros":
-            padding, x = 0, functional.pad(x, self._reversed_padding_repeated_twice, self._padding_mode, data_format=self._data_format)
+            padding, x = (
+                0,
+                functional.pad(
+                    x, self._reversed_padding_repeated_twice, self._padding_mode, data_format=self._data_format
+                ),
+            )
         window = self._stride, padding, self._dilation, self._groups, self._data_format
-        return convolve(weight.ndim - 2, x, weight, self.bias, *window, None, self._output_padding if output_size is None else 0, output_size)
+        return convolve(
+            weight.ndim - 2,
+            x,
+            weight,
+            self.bias,
+            *window,
+            None,
+            self._output_padding if output_size is None else 0,
+            output_size,
+        )
 
 
 class _Quanted(ConvertibleQuantedLayer, WithWeightOf):

@@ -39,7 +39,14 @@ class _Scaled(Layer):
 class FakeQuantAbsMax(_Scaled):
     """Round to `quant_bits`, with the input's own peak as the scale. That is kept if the input is a weight."""
 
-    def __init__(self, name: str | None = None, quant_bits: int = 8, dtype: Any = "float32", quant_on_weight: bool = False, reduce_type: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str | None = None,
+        quant_bits: int = 8,
+        dtype: Any = "float32",
+        quant_on_weight: bool = False,
+        reduce_type: str | None = None,
+    ) -> None:
         super().__init__(reduce_type)
         self._quant_bits, self._scale = quant_bits, constant(self, [0.001], dtype) if quant_on_weight else None
 
@@ -50,31 +57,61 @@ class FakeQuantAbsMax(_Scaled):
 class FakeQuantChannelWiseAbsMax(_Scaled):
     """As `FakeQuantAbsMax`, with a scale for each of `channel_num` channels along `quant_axis`."""
 
-    def __init__(self, name: str | None = None, channel_num: int | None = None, quant_bits: int = 8, quant_axis: int = 0, dtype: Any = "float32", quant_on_weight: bool = False, reduce_type: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str | None = None,
+        channel_num: int | None = None,
+        quant_bits: int = 8,
+        quant_axis: int = 0,
+        dtype: Any = "float32",
+        quant_on_weight: bool = False,
+        reduce_type: str | None = None,
+    ) -> None:
         super().__init__(reduce_type)
         self._quant_bits, self._quant_axis = quant_bits, quant_axis
         self._scale = constant(self, [0.0] * channel_num, dtype) if quant_on_weight and channel_num else None
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._keeping(*quantization.fake_channel_wise_quantize_dequantize_abs_max(input, bit_length=self._quant_bits, quant_axis=self._quant_axis))
+        return self._keeping(
+            *quantization.fake_channel_wise_quantize_dequantize_abs_max(
+                input, bit_length=self._quant_bits, quant_axis=self._quant_axis
+            )
+        )
 
 
 class FakeQuantMovingAverageAbsMax(_Scaled):
     """Round to `quant_bits`, with a moving average of the peaks seen in training as the scale."""
 
-    def __init__(self, name: str | None = None, moving_rate: float = 0.9, quant_bits: int = 8, dtype: Any = "float32", reduce_type: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str | None = None,
+        moving_rate: float = 0.9,
+        quant_bits: int = 8,
+        dtype: Any = "float32",
+        reduce_type: str | None = None,
+    ) -> None:
         super().__init__(reduce_type)
         self._moving_rate, self._quant_bits = moving_rate, quant_bits
         self._scale, self._state, self._accum = (constant(self, [start], dtype) for start in (0.001, 1, 1))
 
     def forward(self, input: Tensor) -> Tensor:
-        return quantization.fake_quantize_dequantize_moving_average_abs_max(input, self._scale, self._state, self._accum, moving_rate=self._moving_rate, bit_length=self._quant_bits, is_test=not self.training)
+        return quantization.fake_quantize_dequantize_moving_average_abs_max(
+            input,
+            self._scale,
+            self._state,
+            self._accum,
+            moving_rate=self._moving_rate,
+            bit_length=self._quant_bits,
+            is_test=not self.training,
+        )
 
 
 class MovingAverageAbsMaxScale(_Scaled):
     """Gives back its input, and keeps a moving average of its peak."""
 
-    def __init__(self, name: str | None = None, moving_rate: float = 0.9, dtype: Any = "float32", reduce_type: str | None = None) -> None:
+    def __init__(
+        self, name: str | None = None, moving_rate: float = 0.9, dtype: Any = "float32", reduce_type: str | None = None
+    ) -> None:
         super().__init__(reduce_type)
         self._moving_rate = moving_rate
         self._scale, self._state, self._accum = (constant(self, [0], dtype) for _ in range(3))
@@ -82,7 +119,9 @@ class MovingAverageAbsMaxScale(_Scaled):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return input
-        return self._keeping(*quantization.moving_average_abs_max_scale(input, self._state, self._accum, moving_rate=self._moving_rate))
+        return self._keeping(
+            *quantization.moving_average_abs_max_scale(input, self._state, self._accum, moving_rate=self._moving_rate)
+        )
 
 
 QuantStub = MovingAverageAbsMaxScale
@@ -93,7 +132,11 @@ def _fake_quant(kind: str, bits: int, rate: float, channels: int | None = None, 
     one_of(kind, ["abs_max", "moving_average_abs_max", *["channel_wise_abs_max"] * bool(channels)], "quantize_type")
     if kind == "channel_wise_abs_max":
         return FakeQuantChannelWiseAbsMax(None, channels, bits, axis, quant_on_weight=True)
-    return FakeQuantAbsMax(None, bits, quant_on_weight=bool(channels)) if kind == "abs_max" else FakeQuantMovingAverageAbsMax(None, rate, bits)
+    return (
+        FakeQuantAbsMax(None, bits, quant_on_weight=bool(channels))
+        if kind == "abs_max"
+        else FakeQuantMovingAverageAbsMax(None, rate, bits)
+    )
 
 
 def _through(x: Tensor, before: Layer | None, quantize: Layer) -> Tensor:
@@ -101,13 +144,35 @@ def _through(x: Tensor, before: Layer | None, quantize: Layer) -> Tensor:
 
 
 class _Quantized(WithWeightOf):
-    def __init__(self, layer: Layer, weight_bits: int = 8, activation_bits: int = 8, moving_rate: float = 0.9, weight_quantize_type: str = "abs_max", activation_quantize_type: str = "abs_max", weight_pre_layer: Maker = None, act_pre_layer: Maker = None, weight_quant_layer: Maker = None, act_quant_layer: Maker = None) -> None:
+    def __init__(
+        self,
+        layer: Layer,
+        weight_bits: int = 8,
+        activation_bits: int = 8,
+        moving_rate: float = 0.9,
+        weight_quantize_type: str = "abs_max",
+        activation_quantize_type: str = "abs_max",
+        weight_pre_layer: Maker = None,
+        act_pre_layer: Maker = None,
+        weight_quant_layer: Maker = None,
+        act_quant_layer: Maker = None,
+    ) -> None:
         super().__init__()
         self._adopt(layer)
         axis = int(not isinstance(layer, Conv2D))
-        self._fake_quant_weight = weight_quant_layer() if weight_quant_layer else _fake_quant(weight_quantize_type, weight_bits, moving_rate, self.weight.shape[axis], axis)
-        self._fake_quant_input = act_quant_layer() if act_quant_layer else _fake_quant(activation_quantize_type, activation_bits, moving_rate)
-        self._act_preprocess, self._weight_preprocess = (make() if make else None for make in (act_pre_layer, weight_pre_layer))
+        self._fake_quant_weight = (
+            weight_quant_layer()
+            if weight_quant_layer
+            else _fake_quant(weight_quantize_type, weight_bits, moving_rate, self.weight.shape[axis], axis)
+        )
+        self._fake_quant_input = (
+            act_quant_layer()
+            if act_quant_layer
+            else _fake_quant(activation_quantize_type, activation_bits, moving_rate)
+        )
+        self._act_preprocess, self._weight_preprocess = (
+            make() if make else None for make in (act_pre_layer, weight_pre_layer)
+        )
 
     def forward(self, input: Tensor, output_size: Any = None) -> Tensor:
         weight = _through(self.weight, self._weight_preprocess, self._fake_quant_weight)
@@ -129,20 +194,49 @@ class QuantizedConv2DTranspose(_Quantized):
 class QuantizedMatmul(Layer):
     """A product whose operands are both rounded as activations. It has no weight, so those settings have no use."""
 
-    def __init__(self, layer: Layer | None = None, weight_bits: int = 8, activation_bits: int = 8, moving_rate: float = 0.9, weight_quantize_type: str = "abs_max", activation_quantize_type: str = "abs_max", weight_pre_layer: Maker = None, act_pre_layer: Maker = None, weight_quant_layer: Maker = None, act_quant_layer: Maker = None) -> None:
+    def __init__(
+        self,
+        layer: Layer | None = None,
+        weight_bits: int = 8,
+        activation_bits: int = 8,
+        moving_rate: float = 0.9,
+        weight_quantize_type: str = "abs_max",
+        activation_quantize_type: str = "abs_max",
+        weight_pre_layer: Maker = None,
+        act_pre_layer: Maker = None,
+        weight_quant_layer: Maker = None,
+        act_quant_layer: Maker = None,
+    ) -> None:
         super().__init__()
-        self._fake_quant_x, self._fake_quant_y = (act_quant_layer() if act_quant_layer else _fake_quant(activation_quantize_type, activation_bits, moving_rate) for _ in "xy")
+        self._fake_quant_x, self._fake_quant_y = (
+            act_quant_layer()
+            if act_quant_layer
+            else _fake_quant(activation_quantize_type, activation_bits, moving_rate)
+            for _ in "xy"
+        )
         self._act_preprocess_x, self._act_preprocess_y = (act_pre_layer() if act_pre_layer else None for _ in "xy")
 
-    def forward(self, x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: str | None = None) -> Tensor:
-        x, y = _through(x, self._act_preprocess_x, self._fake_quant_x), _through(y, self._act_preprocess_y, self._fake_quant_y)
+    def forward(
+        self, x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: str | None = None
+    ) -> Tensor:
+        x, y = (
+            _through(x, self._act_preprocess_x, self._fake_quant_x),
+            _through(y, self._act_preprocess_y, self._fake_quant_y),
+        )
         return paddle.matmul(x, y, transpose_x, transpose_y, name)
 
 
 class MAOutputScaleLayer(Layer):
     """Calls `layer`, and keeps a moving average of the peak of its output, if that is one tensor."""
 
-    def __init__(self, layer: Any = None, moving_rate: float = 0.9, name: str | None = None, dtype: Any = "float32", reduce_type: str | None = None) -> None:
+    def __init__(
+        self,
+        layer: Any = None,
+        moving_rate: float = 0.9,
+        name: str | None = None,
+        dtype: Any = "float32",
+        reduce_type: str | None = None,
+    ) -> None:
         super().__init__()
         self._layer, self._ma_output_scale = layer, MovingAverageAbsMaxScale(name, moving_rate, dtype, reduce_type)
 
@@ -154,10 +248,22 @@ class MAOutputScaleLayer(Layer):
 class FakeQuantMAOutputScaleLayer(Layer):
     """Calls `layer`, and rounds its output, if that is one tensor."""
 
-    def __init__(self, layer: Layer, weight_bits: int = 8, activation_bits: int = 8, moving_rate: float = 0.9, name: str | None = None, reduce_type: str | None = None, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        layer: Layer,
+        weight_bits: int = 8,
+        activation_bits: int = 8,
+        moving_rate: float = 0.9,
+        name: str | None = None,
+        reduce_type: str | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
         super().__init__()
         self._layer = layer
-        self._fake_quant_output = FakeQuantMovingAverageAbsMax(name, moving_rate, activation_bits, reduce_type=reduce_type)
+        self._fake_quant_output = FakeQuantMovingAverageAbsMax(
+            name, moving_rate, activation_bits, reduce_type=reduce_type
+        )
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         out = self._layer(*inputs, **kwargs)

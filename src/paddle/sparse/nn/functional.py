@@ -57,8 +57,13 @@ def softmax(x: SparseTensor, axis: int = -1, name: str | None = None) -> SparseT
 
 
 def attention(
-    query: Tensor, key: Tensor, value: Tensor, sparse_mask: SparseTensor, key_padding_mask: Tensor | None = None,
-    attn_mask: Tensor | None = None, name: str | None = None
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_mask: SparseTensor,
+    key_padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Attention between the pairs that `sparse_mask` keeps for each batch and head, less those that a mask has as 0."""
     scores = masked_matmul(query.flatten(0, 1), key.flatten(0, 1).mT, sparse_mask)
@@ -82,8 +87,13 @@ def _pairings(
 ) -> tuple[Tensor, list[int], list[tuple[Tensor, Tensor]]]:
     """The result's sites and size, and for each tap of the kernel, which input sites feed which of those."""
     rank = len(kernel)
-    if data_format != (expected := "NHWC" if rank == 2 else "NDHWC") or (x.sparse_dim(), x.ndim) != (rank + 1, rank + 2):
-        raise InvalidArgument(f"Expected {expected} with only the channels dense, but got {data_format} of shape {x.shape}.")
+    if data_format != (expected := "NHWC" if rank == 2 else "NDHWC") or (x.sparse_dim(), x.ndim) != (
+        rank + 1,
+        rank + 2,
+    ):
+        raise InvalidArgument(
+            f"Expected {expected} with only the channels dense, but got {data_format} of shape {x.shape}."
+        )
     stride, padding, dilation = (_each_axis(value, rank, name) for name, value in window.items())
     reach = [(taps - 1) * gap for taps, gap in zip(kernel, dilation, strict=True)]
     if same_sites:
@@ -107,7 +117,13 @@ def _pairings(
 
 
 def _convolve(
-    x: SparseTensor, weight: Tensor, bias: Tensor | None, window: dict[str, Any], groups: int, data_format: str, same_sites: bool
+    x: SparseTensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    window: dict[str, Any],
+    groups: int,
+    data_format: str,
+    same_sites: bool,
 ) -> SparseTensor:
     if groups != 1:
         raise Unimplemented(f"Sparse convolutions have one group, as in Paddle, but `groups` is {groups}.")
@@ -120,16 +136,31 @@ def _convolve(
 
 def _convolutions(rank: int, layout: str) -> tuple[Callable[..., SparseTensor], Callable[..., SparseTensor]]:
     def spreading(
-        x: SparseTensor, weight: Tensor, bias: Tensor | None = None, stride: _Size = 1, padding: _Size = 0,
-        dilation: _Size = 1, groups: int = 1, data_format: str = layout, name: str | None = None
+        x: SparseTensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: _Size = 1,
+        padding: _Size = 0,
+        dilation: _Size = 1,
+        groups: int = 1,
+        data_format: str = layout,
+        name: str | None = None,
     ) -> SparseTensor:
         """A convolution that keeps each site whose window holds one. `weight` is the kernel, inputs and outputs."""
         window = {"stride": stride, "padding": padding, "dilation": dilation}
         return _convolve(x, weight, bias, window, groups, data_format, False)
 
     def submanifold(
-        x: SparseTensor, weight: Tensor, bias: Tensor | None = None, stride: _Size = 1, padding: _Size = 0,
-        dilation: _Size = 1, groups: int = 1, data_format: str = layout, key: str | None = None, name: str | None = None
+        x: SparseTensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: _Size = 1,
+        padding: _Size = 0,
+        dilation: _Size = 1,
+        groups: int = 1,
+        data_format: str = layout,
+        key: str | None = None,
+        name: str | None = None,
     ) -> SparseTensor:
         """A convolution centred on the input's own sites. As in Paddle, `stride` and `padding` play no part."""
         window = {"stride": stride, "padding": padding, "dilation": dilation}
@@ -146,8 +177,13 @@ subm_conv2d_igemm, subm_conv3d_igemm = subm_conv2d, subm_conv3d
 
 
 def max_pool3d(
-    x: SparseTensor, kernel_size: _Size, stride: _Size | None = None, padding: _Size = 0, ceil_mode: bool = False,
-    data_format: str = "NDHWC", name: str | None = None
+    x: SparseTensor,
+    kernel_size: _Size,
+    stride: _Size | None = None,
+    padding: _Size = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NDHWC",
+    name: str | None = None,
 ) -> SparseTensor:
     """The largest value among the sites that each window holds."""
     if ceil_mode:

@@ -29,7 +29,9 @@ def _matched(similarity: torch.Tensor, threshold: float | None) -> torch.Tensor:
     return torch.where((rows < 0) & (best >= max(threshold, _NO_OVERLAP)), best_rows, rows)
 
 
-@op(legacy=Legacy("bipartite_match", out=("ColToRowMatchIndices", "ColToRowMatchDist")), differentiable=False, lod=False)
+@op(
+    legacy=Legacy("bipartite_match", out=("ColToRowMatchIndices", "ColToRowMatchDist")), differentiable=False, lod=False
+)
 def bipartite_match(
     dist_mat: Ragged, *, match_type: str = "bipartite", dist_threshold: float = 0.5
 ) -> tuple[torch.Tensor, torch.Tensor]:

@@ -106,7 +106,9 @@ def multiclass_nms(
         places = np.arange(values.size).reshape(values.shape)
         spans = itertools.starmap(slice, itertools.pairwise(batches.offsets(bboxes, rois_num)))
         images = [[suppressed(k, boxes[i, k], values[i, k], places[i, k]) for k in labels] for i in spans]
-    rows, positions, counts = _results([_strongest(_merged(each, boxes.shape[2]), keep_top_k) for each in images], scores)
+    rows, positions, counts = _results(
+        [_strongest(_merged(each, boxes.shape[2]), keep_top_k) for each in images], scores
+    )
     return _or_marker(rows) if version == 1 else rows, positions, counts
 
 
@@ -138,7 +140,9 @@ def matrix_nms(
 
     images = []
     for index, (boxes, values) in enumerate(zip(_array(bboxes), _array(scores), strict=True)):
-        classes = (decayed(k, boxes, each, index * len(boxes)) for k, each in enumerate(values) if k != background_label)
+        classes = (
+            decayed(k, boxes, each, index * len(boxes)) for k, each in enumerate(values) if k != background_label
+        )
         rows, positions = _merged(classes, 4)
         order = best(rows[:, 1], most=keep_top_k)
         images.append((rows[order], positions[order]))

@@ -21,7 +21,9 @@ Shape = tuple[float, float, float, float]
 _SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
 
 
-def _placed(input: torch.Tensor, shapes: Sequence[Shape], steps: Sequence[float], start: Sequence[float]) -> torch.Tensor:
+def _placed(
+    input: torch.Tensor, shapes: Sequence[Shape], steps: Sequence[float], start: Sequence[float]
+) -> torch.Tensor:
     xs, ys = (
         torch.arange(size, dtype=torch.float64) * step + first
         for size, step, first in zip(input.shape[:1:-1], steps, start, strict=True)
@@ -42,7 +44,9 @@ def _steps(input: torch.Tensor, image: torch.Tensor, step_w: float, step_h: floa
     return (step_w, step_h) if step_w and step_h else (image.shape[3] / input.shape[3], image.shape[2] / input.shape[2])
 
 
-def _in_image(input: torch.Tensor, image: torch.Tensor, shapes: Sequence[Shape], steps: Floats, offset: float) -> torch.Tensor:
+def _in_image(
+    input: torch.Tensor, image: torch.Tensor, shapes: Sequence[Shape], steps: Floats, offset: float
+) -> torch.Tensor:
     boxes = _placed(input, shapes, steps, [offset * step for step in steps])
     return boxes / torch.tensor(image.shape[:1:-1] * 2)
 
@@ -53,7 +57,9 @@ def _specs(input: Spec, count: int) -> tuple[Spec, Spec]:
     return (input.shaped((*input.shape[2:], count, 4)),) * 2
 
 
-def _prior_shapes(min_sizes: Floats, max_sizes: Floats, aspect_ratios: Floats, flip: bool, squares_first: bool) -> list[Shape]:
+def _prior_shapes(
+    min_sizes: Floats, max_sizes: Floats, aspect_ratios: Floats, flip: bool, squares_first: bool
+) -> list[Shape]:
     if max_sizes and len(max_sizes) != len(min_sizes):
         raise InvalidArgument(f"There are {len(min_sizes)} `min_sizes`, but {len(max_sizes)} `max_sizes`.")
     ratios = [1.0]
@@ -92,7 +98,9 @@ def prior_box(
 
 
 @prior_box.infer
-def _(input: Spec, image: Spec, *, min_sizes: Floats, max_sizes: Floats, aspect_ratios: Floats, flip: bool) -> tuple[Spec, Spec]:
+def _(
+    input: Spec, image: Spec, *, min_sizes: Floats, max_sizes: Floats, aspect_ratios: Floats, flip: bool
+) -> tuple[Spec, Spec]:
     return _specs(input, len(_prior_shapes(min_sizes, max_sizes, aspect_ratios, flip, False)))
 
 
@@ -125,7 +133,9 @@ def density_prior_box(
 
 
 @density_prior_box.infer
-def _(input: Spec, image: Spec, *, densities: tuple[int, ...], fixed_ratios: Floats, flatten_to_2d: bool) -> tuple[Spec, Spec]:
+def _(
+    input: Spec, image: Spec, *, densities: tuple[int, ...], fixed_ratios: Floats, flatten_to_2d: bool
+) -> tuple[Spec, Spec]:
     spec = _specs(input, len(fixed_ratios) * sum(each * each for each in densities))[0]
     return (spec.shaped((spec.numel // 4, 4)) if flatten_to_2d else spec,) * 2
 

@@ -18,7 +18,9 @@ from paddlewheel.values.nested import Ragged
 Pair = tuple[torch.Tensor, torch.Tensor]
 
 
-def images_of(x: torch.Tensor, rois: Ragged, counts: torch.Tensor | None, starts: torch.Tensor | None = None) -> torch.Tensor:
+def images_of(
+    x: torch.Tensor, rois: Ragged, counts: torch.Tensor | None, starts: torch.Tensor | None = None
+) -> torch.Tensor:
     """The image of each region, from its LoD, from counts, or from the offsets that 1.8 took."""
     if x.ndim != 4 or rois.data.ndim != 2:
         raise InvalidArgument(f"Features need 4 axes and regions 2, but they have {x.ndim} and {rois.data.ndim}.")
@@ -151,12 +153,18 @@ def psroi_pool(
     """Each bin averages a channel of its own."""
     images = images_of(x, rois, rois_num)[:, None, None, None]
     if x.shape[1] != output_channels * pooled_height * pooled_width:
-        raise InvalidArgument(f"Expected {output_channels} x {pooled_height} x {pooled_width} channels, not {x.shape[1]}.")
+        raise InvalidArgument(
+            f"Expected {output_channels} x {pooled_height} x {pooled_width} channels, not {x.shape[1]}."
+        )
     corners = rounded(rois.data.detach())
     starts = corners[:, :2] * spatial_scale
     lengths = ((corners[:, 2:] + 1) * spatial_scale - starts).clamp(min=0.1)
-    top, bottom = (each[:, None, :, None] for each in _covered(_edges(starts[:, 1], lengths[:, 1], pooled_height), x.shape[2]))
-    left, right = (each[:, None, None, :] for each in _covered(_edges(starts[:, 0], lengths[:, 0], pooled_width), x.shape[3]))
+    top, bottom = (
+        each[:, None, :, None] for each in _covered(_edges(starts[:, 1], lengths[:, 1], pooled_height), x.shape[2])
+    )
+    left, right = (
+        each[:, None, None, :] for each in _covered(_edges(starts[:, 0], lengths[:, 0], pooled_width), x.shape[3])
+    )
     sums = F.pad(x.double().cumsum(2).cumsum(3), (1, 0, 1, 0))
     own = images, torch.arange(x.shape[1], device=x.device).reshape(-1, pooled_height, pooled_width)
     total = sums[*own, bottom, right] - sums[*own, top, right] - sums[*own, bottom, left] + sums[*own, top, left]
@@ -164,7 +172,9 @@ def psroi_pool(
 
 
 @psroi_pool.infer
-def _(x: Spec, rois: Spec, rois_num: Spec | None, *, pooled_height: int, pooled_width: int, output_channels: int) -> Spec:
+def _(
+    x: Spec, rois: Spec, rois_num: Spec | None, *, pooled_height: int, pooled_width: int, output_channels: int
+) -> Spec:
     return x.shaped((rois.shape[0], output_channels, pooled_height, pooled_width))
 
 

@@ -71,7 +71,9 @@ def deformable_conv(
 
 
 @deformable_conv.infer
-def _(input: Spec, offset: Spec, filter: Spec, mask: Spec | None, *, strides: Ints, paddings: Ints, dilations: Ints) -> Spec:
+def _(
+    input: Spec, offset: Spec, filter: Spec, mask: Spec | None, *, strides: Ints, paddings: Ints, dilations: Ints
+) -> Spec:
     size = _output_size(input.shape[2:], filter.shape[2:], strides, paddings, dilations)
     return input.shaped((input.shape[0], filter.shape[0], *size))
 
@@ -105,12 +107,20 @@ def deformable_psroi_pooling(
     trans_std: float,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     if input.shape[1] < output_dim * group_size[0] * group_size[1]:
-        raise InvalidArgument(f"{output_dim} results in groups of {list(group_size)} need more than {input.shape[1]} channels.")
+        raise InvalidArgument(
+            f"{output_dim} results in groups of {list(group_size)} need more than {input.shape[1]} channels."
+        )
+
     # The axes are region, channel, bin row, bin column, sample row and sample column.
     def along(axis: int, count: int) -> torch.Tensor:
         return torch.arange(count, device=input.device).reshape(-1, *[1] * (5 - axis))
 
-    region, channel, row, column = along(0, len(rois.data)), along(1, output_dim), along(2, pooled_height), along(3, pooled_width)
+    region, channel, row, column = (
+        along(0, len(rois.data)),
+        along(1, output_dim),
+        along(2, pooled_height),
+        along(3, pooled_width),
+    )
     corners = rounded(rois.data.detach()).to(input.dtype)[region]
     start = corners[..., :2] * spatial_scale - 0.5
     length = ((corners[..., 2:] + 1) * spatial_scale - 0.5 - start).clamp(min=0.1)
@@ -119,8 +129,14 @@ def deformable_psroi_pooling(
         parts = trans.unflatten(1, (-1, 2)).movedim(2, -1)
         shift = parts[region, kind, row * part_size[0] // pooled_height, column * part_size[1] // pooled_width]
         start = start + shift * trans_std * length
-    y = start[..., 1] + (row + along(4, sample_per_part).to(input.dtype) / sample_per_part) * length[..., 1] / pooled_height
-    x = start[..., 0] + (column + along(5, sample_per_part).to(input.dtype) / sample_per_part) * length[..., 0] / pooled_width
+    y = (
+        start[..., 1]
+        + (row + along(4, sample_per_part).to(input.dtype) / sample_per_part) * length[..., 1] / pooled_height
+    )
+    x = (
+        start[..., 0]
+        + (column + along(5, sample_per_part).to(input.dtype) / sample_per_part) * length[..., 0] / pooled_width
+    )
     group = (channel * group_size[0] + row * group_size[0] // pooled_height) * group_size[1]
     planes = images_of(input, rois, None)[region] * input.shape[1] + group + column * group_size[1] // pooled_width
     read = _interpolated(input, planes, y, x)
@@ -130,7 +146,9 @@ def deformable_psroi_pooling(
 
 
 @deformable_psroi_pooling.infer
-def _(input: Spec, rois: Spec, trans: Spec, *, output_dim: int, pooled_height: int, pooled_width: int) -> tuple[Spec, Spec]:
+def _(
+    input: Spec, rois: Spec, trans: Spec, *, output_dim: int, pooled_height: int, pooled_width: int
+) -> tuple[Spec, Spec]:
     return (input.shaped((rois.shape[0], output_dim, pooled_height, pooled_width)),) * 2
 
 
@@ -144,7 +162,12 @@ def _(input: Spec, rois: Spec, trans: Spec, *, output_dim: int, pooled_height: i
     lod="rois",
 )
 def roi_perspective_transform(
-    x: torch.Tensor, rois: Ragged, *, spatial_scale: float = 1.0, transformed_height: int = 1, transformed_width: int = 1
+    x: torch.Tensor,
+    rois: Ragged,
+    *,
+    spatial_scale: float = 1.0,
+    transformed_height: int = 1,
+    transformed_width: int = 1,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Each quadrilateral keeps its proportions: it fills the height, and as much of the width as that takes."""
     corners = rois.data.detach().reshape(-1, 4, 2) * spatial_scale

@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops.detection.boxes import clipped, overlaps
+from paddlewheel.ops.detection.boxes import overlaps
 from paddlewheel.schema import Legacy, Spec
 
 Ints = tuple[int, ...]
@@ -72,7 +72,11 @@ def _(x: Spec, img_size: Spec, *, anchors: Ints, class_num: int) -> tuple[Spec, 
 
 @op(
     legacy=Legacy(
-        "yolov3_loss", gt_box="GTBox", gt_label="GTLabel", gt_score="GTScore", out=("Loss", "ObjectnessMask", "GTMatchMask")
+        "yolov3_loss",
+        gt_box="GTBox",
+        gt_label="GTLabel",
+        gt_score="GTScore",
+        out=("Loss", "ObjectnessMask", "GTMatchMask"),
     )
 )
 def yolo_loss(

@@ -47,7 +47,9 @@ class DistributedStrategy:
         if isinstance(known, dict):
             value = {**known, **value}
             if value.get("pp_degree", 1) > 1 or value.get("sep_degree", 1) > 1:
-                raise Unimplemented("Pipeline and segment parallelism are not supported.", "Use mp_degree or sharding_degree.")
+                raise Unimplemented(
+                    "Pipeline and segment parallelism are not supported.", "Use mp_degree or sharding_degree."
+                )
         vars(self)[name] = value
 
     def __repr__(self) -> str:

@@ -57,7 +57,9 @@ class HybridCommunicateGroup:
 
     def __init__(self, topology: CommunicateTopology, hybrid_configs: Any = None) -> None:
         if topology.world_size() != job.world_size():
-            raise InvalidArgument(f"The degrees multiply to {topology.world_size()}, but there are {job.world_size()} ranks.")
+            raise InvalidArgument(
+                f"The degrees multiply to {topology.world_size()}, but there are {job.world_size()} ranks."
+            )
         self._topo, self.nranks, self.global_rank = topology, job.world_size(), job.rank()
         self._made: dict[tuple[tuple[int, ...], ...], Group] = {}
         self._groups = {kind: self._own_group(kind) for kind in _KINDS}

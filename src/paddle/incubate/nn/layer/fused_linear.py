@@ -12,7 +12,15 @@ from paddlewheel.values.tensor import Tensor
 class FusedLinear(Layer):
     """`Linear`, whose weight is [out, in] if `transpose_weight` is set."""
 
-    def __init__(self, in_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, transpose_weight: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        transpose_weight: bool = False,
+        name: str | None = None,
+    ) -> None:
         super().__init__()
         self.transpose_weight, self.name = transpose_weight, name
         self.weight = self.create_parameter([in_features, out_features][:: -1 if transpose_weight else 1], weight_attr)

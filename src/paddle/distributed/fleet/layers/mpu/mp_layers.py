@@ -44,7 +44,12 @@ class VocabParallelEmbedding(_Split):
     """An embedding whose rows are split."""
 
     def __init__(
-        self, num_embeddings: int, embedding_dim: int, weight_attr: Any = None, mp_group: Group | None = None, name: str | None = None
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        weight_attr: Any = None,
+        mp_group: Group | None = None,
+        name: str | None = None,
     ) -> None:
         super().__init__(mp_group)
         self.weight = self._part([num_embeddings, embedding_dim], 0, weight_attr)
@@ -123,4 +128,6 @@ class ParallelCrossEntropy(_Split):
         column = label - self.rank * classes
         held = (column >= 0) & (column < classes)
         picked = paddle.take_along_axis(input, column * held.astype(column.dtype), -1) * held.astype(input.dtype)
-        return (total - collective.leave_summed(picked, ring_id=ring)) * (label != self.ignore_index).astype(input.dtype)
+        return (total - collective.leave_summed(picked, ring_id=ring)) * (label != self.ignore_index).astype(
+            input.dtype
+        )

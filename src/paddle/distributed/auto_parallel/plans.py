@@ -1,0 +1,99 @@
+"""Spreading a model and its data without touching their code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import paddle
+from paddle.distributed.auto_parallel.api import reshard, shard_layer, shard_tensor
+from paddle.distributed.auto_parallel.process_mesh import ProcessMesh, Replicate, Shard, get_mesh
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.values.tensor import Tensor
+
+__all__ = ["ColWiseParallel", "RowWiseParallel", "parallelize", "shard_dataloader"]
+
+
+def _along(mesh: ProcessMesh, name: str | int | None, axis: int) -> list[Any]:
+    chosen = mesh.dim_names[name] if isinstance(name, int) else name
+    if chosen not in (None, *mesh.dim_names):
+        raise InvalidArgument(f"{mesh} has no axis named {chosen!r}.")
+    return [Shard(axis) if each == chosen else Replicate() for each in mesh.dim_names]
+
+
+@dataclass
+class ColWiseParallel:
+    """Split the columns of a layer's weight, and its bias, over the mesh's "mp" axis."""
+
+    gather_output: bool = False
+
+    def apply(self, layer: Any, mesh: ProcessMesh) -> None:
+        for parameter in layer.parameters(include_sublayers=False):
+            shard_tensor(parameter, mesh, _along(mesh, "mp", -1))
+        if self.gather_output:
+            layer.register_forward_post_hook(lambda _, inputs, out: reshard(out, mesh, [Replicate()]))
+
+
+@dataclass
+class RowWiseParallel:
+    """Split the rows of a layer's weight over the mesh's "mp" axis. An input that is not split yet gets split."""
+
+    is_input_parallel: bool = True
+
+    def apply(self, layer: Any, mesh: ProcessMesh) -> None:
+        shard_tensor(layer.weight, mesh, _along(mesh, "mp", 0))
+
+
+def parallelize(
+    model: Any, optimizer: Any = None, mesh: ProcessMesh | None = None, config: Mapping[str, Any] | None = None
+) -> tuple[Any, Any]:
+    """Apply `config["mp_config"]["parallelize_plan"]`, which maps patterns of sublayers' names to plans."""
+    mesh, config = mesh or get_mesh(), config or {}
+    if mesh is None:
+        raise InvalidArgument("parallelize needs a mesh.")
+    if config.get("pp_config") or config.get("cp_config") or (config.get("dp_config") or {}).get("sharding_level"):
+        raise Unimplemented("parallelize takes no pipeline, context parallelism or sharding level.")
+    for pattern, plans in (config.get("mp_config") or {}).get("parallelize_plan", {}).items():
+        layers = [layer for name, layer in model.named_sublayers() if re.fullmatch(pattern, name)]
+        if not layers:
+            raise InvalidArgument(f"No sublayer's name matches {pattern!r}.")
+        for layer in layers:
+            for plan in plans if isinstance(plans, list) else [plans]:
+                plan.apply(layer, mesh)
+    return shard_layer(model, mesh), optimizer
+
+
+@dataclass
+class _ShardedLoader:
+    loader: Any
+    mesh: ProcessMesh
+    placements: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[Any]:
+        def spread(field: Any) -> Any:
+            return shard_tensor(field, self.mesh, self.placements) if isinstance(field, Tensor) else field
+
+        return (paddle.utils.map_structure(spread, batch) for batch in self.loader)
+
+    __call__ = __iter__
+
+
+def shard_dataloader(
+    dataloader: Any,
+    meshes: Any,
+    input_keys: Any = None,
+    shard_dims: Any = None,
+    is_dataset_splitted: bool = False,
+    dense_tensor_idx: Any = None,
+) -> _ShardedLoader:
+    """A loader whose batches are those of the first rank, split along the mesh axis `shard_dims`."""
+    mesh, *others = meshes if isinstance(meshes, list | tuple) else [meshes]
+    axis, *more = shard_dims if isinstance(shard_dims, list | tuple) else [shard_dims]
+    if is_dataset_splitted or dense_tensor_idx or set(others) - {mesh} or set(more) - {axis}:
+        raise Unimplemented("shard_dataloader takes whole batches, and one mesh and axis for all of their fields.")
+    return _ShardedLoader(dataloader, mesh, _along(mesh, axis, 0))
