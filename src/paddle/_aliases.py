@@ -47,7 +47,7 @@ def aliased(function: Function, **aliases: str) -> Function:
         return into(function(*args, **keywords), out)
 
     inner = getattr(function, "__wrapped__", function)
-    with_list = inner if inner is getattr(function, "takes_a_list", None) else function
+    with_list: Any = inner if inner is getattr(function, "takes_a_list", None) else function
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:

@@ -13,8 +13,14 @@ ALWAYS_BLACK = frozenset(
     + [f"{kind}_interp_v2" for kind in ("nearest", "linear", "bilinear", "bicubic", "trilinear")]
 )
 BLACK = ALWAYS_BLACK | frozenset(
-    ["acos", "asin", "atanh", "bce_loss", "cosh", "cross_entropy", "cross_entropy2", "cumprod", "cumsum", "dist", "erfinv", "exp", "expm1", "frobenius_norm", "group_norm", "huber_loss", "kldiv_loss", "layer_norm", "log", "log10", "log2", "log_loss", "log_softmax", "mean", "nll_loss", "p_norm", "pow", "reciprocal", "reduce_mean", "reduce_prod", "reduce_sum", "renorm", "rsqrt", "sigmoid_cross_entropy_with_logits", "sinh", "softmax", "softmax_with_cross_entropy", "softplus", "square", "tan", "tanh_shrink"]
-)
+    [
+        "acos", "asin", "atanh", "bce_loss", "cosh", "cross_entropy", "cross_entropy2", "cumprod", "cumsum", "dist",
+        "erfinv", "exp", "expm1", "frobenius_norm", "group_norm", "huber_loss", "kldiv_loss", "layer_norm", "log",
+        "log10", "log2", "log_loss", "log_softmax", "mean", "nll_loss", "p_norm", "pow", "reciprocal", "reduce_mean",
+        "reduce_prod", "reduce_sum", "renorm", "rsqrt", "sigmoid_cross_entropy_with_logits", "sinh", "softmax",
+        "softmax_with_cross_entropy", "softplus", "square", "tan", "tanh_shrink",
+    ]
+)  # fmt: skip
 # Our fused ops, and the type that Paddle's lists know each by.
 STANDS_FOR = {
     "convolution": "conv2d",

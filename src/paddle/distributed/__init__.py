@@ -29,7 +29,8 @@ __getattr__ = _lazy(
     {
         "paddle.distributed.auto_parallel": """ColWiseParallel RowWiseParallel parallelize shard_dataloader
             Partial Placement ProcessMesh ReduceType Replicate Shard Strategy
-            dtensor_from_fn get_mesh reshard set_mesh shard_layer shard_op shard_optimizer shard_tensor unshard_dtensor""",
+            dtensor_from_fn get_mesh reshard set_mesh shard_layer shard_op shard_optimizer shard_tensor
+            unshard_dtensor""",
         "paddle.distributed.checkpoint": "load_state_dict save_state_dict",
         "paddle.distributed.launch": "spawn",
     },

@@ -1,6 +1,7 @@
 """`x[index]` and `x[index] = value`, from ops that Paddle's programs have.
 
-Integers, slices, `None` and `...` are applied first. Index tensors, lists and masks then act on the result, as in NumPy.
+Integers, slices, `None` and `...` are applied first. Index tensors, lists and masks then act on the result,
+as in NumPy.
 """
 
 from __future__ import annotations
@@ -124,7 +125,7 @@ def _planned(x: Tensor, index: Any) -> _Plan:
     if gaps:
         items[gaps[0] : gaps[0] + 1] = [slice(None)] * rest
     plan, axis = _Plan(), 0
-    for place, item in enumerate(items):
+    for item in items:
         in_result = axis - len(plan.dropped) + len(plan.new_axes)
         if isinstance(item, slice):
             _add_slice(plan, axis, x.shape[axis], item)

@@ -42,15 +42,16 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
     return operator
 
 
-def _direct(op: Callable[..., Tensor], general: Operator) -> Operator:
+def _direct(op: Any, general: Operator) -> Operator:
     """Kernels promote types by themselves, so two eager tensors need no preparation."""
+    is_op = isinstance(op, CallableOp)
 
     def operator(x: Tensor, y: Any) -> Any:
-        kind = type(y)
+        kind, call = type(y), op.entry if is_op else op
         if kind is Tensor:
-            return op.entry(x, y)
+            return call(x, y)
         if (kind is float or kind is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
-            return op(x, number)
+            return call(x, number)
         return general(x, y)
 
     return operator

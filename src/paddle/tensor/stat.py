@@ -32,7 +32,9 @@ def var(
     correction: float = 1,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The variance: the sum of squared deviations over their count less `correction`, which `unbiased` sets to 1 or 0."""
+    """The variance: the sum of squared deviations over their count less `correction`, which
+    `unbiased` sets to 1 or 0.
+    """
     if unbiased is not None:
         if correction != 1:
             raise InvalidArgument("Give either `unbiased` or `correction`, not both.")

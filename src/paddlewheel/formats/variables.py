@@ -54,7 +54,7 @@ def fitted(variable: Variable, value: Stored, origin: str) -> Stored:
     data: Any = value.data if isinstance(value, Ragged | Rows) else value
     shape, found = variable.declared_shape, dtypes.FROM_TORCH[data.dtype]
     if shape in ((), (1,)) and data.shape in ((), (1,)) and not isinstance(value, Ragged | Rows):
-        value = data.reshape(shape)
+        value = data.reshape(shape)  # type: ignore[union-attr]
     elif shape not in (None, (0,)) and not isinstance(value, Rows):
         sizes = zip(shape or (), data.shape, strict=False)
         if variable.ndim != data.ndim or any(wanted not in (-1, size) for wanted, size in sizes):

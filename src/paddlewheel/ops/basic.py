@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from typing import Any
 
@@ -152,15 +151,6 @@ def _(x_shape: list[torch.Size], out_grad: torch.Tensor) -> list[torch.Tensor]:
     return [out_grad.sum_to_size(shape) for shape in x_shape]
 
 
-@functools.lru_cache(maxsize=1024)
-def _number(value: float, dtype: torch.dtype) -> Any:
-    """PyTorch makes a tensor of a number on each call, which costs more than a small product. Halves need it exact."""
-    if dtype not in (torch.float32, torch.float64):
-        return value
-    with torch.inference_mode(False):
-        return torch.tensor(value, dtype=torch.float64).to(dtype)
-
-
 @op(legacy=Legacy("scale", scale=Dynamic("scale", tensor="ScaleTensor")), infer=same)
 def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> torch.Tensor:
     """The result keeps the type of `x`, so for integers the factor and the bias are first cut to whole numbers."""
@@ -168,9 +158,9 @@ def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_
         scale, bias = int(scale), int(bias)
         return (x * scale + bias if bias_after_scale else (x + bias) * scale).to(x.dtype)
     if not bias:
-        return x * (scale and _number(scale, x.dtype))  # A cache cannot tell 0.0 from -0.0.
+        return x * scale
     if scale == 1:
-        return x + _number(bias, x.dtype)
+        return x + bias
     return (x * scale).add_(bias) if bias_after_scale else (x + bias).mul_(scale)
 
 

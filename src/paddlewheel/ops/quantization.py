@@ -1,4 +1,7 @@
-"""Simulated quantization. A scale is the magnitude that maps to the largest integer, and gradients pass straight through."""
+"""Simulated quantization.
+
+A scale is the magnitude that maps to the largest integer, and gradients pass straight through.
+"""
 
 from __future__ import annotations
 

@@ -145,7 +145,7 @@ def _adam(
                     column[index].fill_(power)
 
 
-def _adam_on_rows(columns: tuple[Tensors, ...], settings: dict[str, float]) -> None:
+def _adam_on_rows(columns: tuple[Tensors, ...], settings: dict[str, Any]) -> None:
     """Leave alone, moments included, the rows of a table that have no gradient."""
     for index, grad in enumerate(columns[1]):
         rows = grad.reshape(len(grad), -1).any(1).nonzero()[:, 0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -109,7 +110,7 @@ class LoDTensor:
 
 def _nests(lod: LoD) -> bool:
     rising = all(len(level) and level[0] == 0 and min(lengths_of(level), default=0) >= 0 for level in lod)
-    return rising and all(outer[-1] == len(inner) - 1 for outer, inner in zip(lod, lod[1:], strict=False))
+    return rising and all(outer[-1] == len(inner) - 1 for outer, inner in itertools.pairwise(lod))
 
 
 class LoDTensorArray(list[LoDTensor]):

@@ -59,7 +59,8 @@ def shard_tensor(
 ) -> Tensor:
     """Spread `data`, which is the same on all ranks, over `mesh`. A parameter is changed in place.
 
-    The forms of 2022 work too: a `shard_spec` of mesh axis names, or a `dist_attr` with a `dims_mapping`. On a program's
+    The forms of 2022 work too: a `shard_spec` of mesh axis names, or a `dist_attr` with a `dims_mapping`.
+    On a program's
     parameter this is a note for `Engine`.
     """
     global annotations_made
@@ -92,7 +93,10 @@ def shard_tensor(
 
 
 def shard_op(op: Callable[..., Any], *layout: Any, **settings: Any) -> Callable[..., Any]:
-    """2022's note on where a call should run. It cannot change the result, and ops follow their inputs, so it is a hint."""
+    """2022's note on where a call should run.
+
+    It cannot change the result, and ops follow their inputs, so it is a hint.
+    """
     return op
 
 

@@ -63,7 +63,9 @@ def _make_eager(model: Any) -> None:
 
 
 def _switches(strategy: Any) -> tuple[Any, bool, Any]:
-    """The settings of gradient merge if it is on, whether to shard the optimizer, and the settings of amp if it is on."""
+    """The settings of gradient merge if it is on, whether to shard the optimizer, and the settings
+    of amp if it is on.
+    """
     if isinstance(strategy, fleet.DistributedStrategy):
         return (
             strategy.gradient_merge and strategy.gradient_merge_configs,
@@ -112,12 +114,15 @@ class Engine:
         self._merge, self._shards, self._amp = _switches(self.strategy)
         self._loss, self._optimizer, self._metrics = loss, optimizer, _listed(metrics)
         self._network: Any = None  # What is called, once the first batch has shown how the model is spread.
-        self._gradient_scale, self._stepper = True, None
+        self._gradient_scale = True
+        self._stepper: Any = None
         self._group = init_parallel_env()
         _make_eager(model)
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
-        """Either `(optimizer, loss, gradient_scale, metrics, all_ranks)`, or since late 2022 `(inputs_spec, labels_spec)`."""
+        """Either `(optimizer, loss, gradient_scale, metrics, all_ranks)`, or since late 2022
+        `(inputs_spec, labels_spec)`.
+        """
         (self._prepare_early if self._early else self._prepare_specs)(*args, **kwargs)
 
     def _prepare_early(
@@ -153,7 +158,7 @@ class Engine:
             inner = innermost(self._optimizer)
             if not inner._all_parameters():
                 inner._parameter_list = inner._param_groups = self.model.parameters()
-            stepper = Sharded(self._optimizer, self._group) if self._shards else self._optimizer
+            stepper: Any = Sharded(self._optimizer, self._group) if self._shards else self._optimizer
             self._stepper = GradientMergeOptimizer(stepper, **self._merge) if self._merge else stepper
         return self._stepper
 
@@ -202,7 +207,8 @@ class Engine:
         """Train. The early form takes `(batch_size, epochs, steps_per_epoch)` and returns each step's list of losses.
 
         The later one takes `(train_sample_split, batch_size, epochs, steps_per_epoch, log_freq, save_dir, save_freq,
-        valid_data, valid_sample_split, valid_freq, valid_steps, collate_fn, callbacks, verbose)` and returns a `History`.
+        valid_data, valid_sample_split, valid_freq, valid_steps, collate_fn, callbacks, verbose)` and
+        returns a `History`.
         """
         with mode.eager():
             if self._early:
@@ -212,7 +218,8 @@ class Engine:
     def _fit(
         self, data: Any, train_sample_split: int | None = None, batch_size: int | None = 1, epochs: int = 1,
         steps_per_epoch: int | None = None, log_freq: int = 10, save_dir: str | None = None, save_freq: int = 1,
-        valid_data: Any = None, valid_sample_split: int | None = None, valid_freq: int = 1, valid_steps: int | None = None,
+        valid_data: Any = None, valid_sample_split: int | None = None,
+        valid_freq: int = 1, valid_steps: int | None = None,
         collate_fn: Callable[..., Any] | None = None, callbacks: Any = None, verbose: int = 2,
     ) -> History:  # fmt: skip
         if callbacks:
@@ -266,7 +273,7 @@ class Engine:
 
     def predict(self, test_data: Any, *args: Any, **kwargs: Any) -> list[list[Any]]:
         """Each step's list of outputs. The arguments are as for `evaluate`."""
-        return self._predict(test_data, *[None] * self._early, *args, **kwargs)
+        return self._predict(test_data, *((None, *args) if self._early else args), **kwargs)
 
     def _predict(
         self, data: Any, test_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,

@@ -71,7 +71,10 @@ def new_group(
     nccl_comm_init_option: int = 0,
     nccl_config: Any = None,
 ) -> Group:
-    """Make a group. All ranks of the job must call this, in the same order. The NCCL options only tune, and are hints."""
+    """Make a group.
+
+    All ranks of the job must call this, in the same order. The NCCL options only tune, and are hints.
+    """
     everyone = joined(None).ranks
     chosen = sorted(everyone if ranks is None else map(int, ranks))
     if not set(chosen) <= set(everyone):

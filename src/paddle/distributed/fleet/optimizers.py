@@ -24,7 +24,10 @@ def innermost(optimizer: Any) -> Any:
 
 
 class Averaging(Wrapper):
-    """In a program, starts all ranks from the same weights and averages their gradients. Eagerly the model does that."""
+    """In a program, starts all ranks from the same weights and averages their gradients.
+
+    Eagerly the model does that.
+    """
 
     def __init__(self, inner_optimizer: Any, replicas: Group, model_group: Group) -> None:
         super().__init__(inner_optimizer)

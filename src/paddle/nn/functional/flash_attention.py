@@ -303,7 +303,10 @@ def sparse_attention(
     attn_mask: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Attention over [batch, heads, sequence, size], among the pairs of a CSR pattern. A 0 in either mask hides a pair."""
+    """Attention over [batch, heads, sequence, size], among the pairs of a CSR pattern.
+
+    A 0 in either mask hides a pair.
+    """
     length, entries = query.shape[2], paddle.arange(sparse_csr_columns.shape[-1], dtype=sparse_csr_offset.dtype)
     rows = paddle.searchsorted(sparse_csr_offset, entries.expand_as(sparse_csr_columns), right=True) - 1
     flat = paddle.zeros([*query.shape[:2], (length + 1) * length], "int32")  # The last row takes unused entries.

@@ -110,7 +110,10 @@ def triplet_margin_with_distance_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`max(0, d(input, positive) - d(input, negative) + margin)`. With `swap`, the nearer of the pair meets the negative."""
+    """`max(0, d(input, positive) - d(input, negative) + margin)`.
+
+    With `swap`, the nearer of the pair meets the negative.
+    """
     if margin < 0:
         raise InvalidArgument(f"`margin` cannot be negative, but it is {margin}.")
     _check_alike(input, positive)

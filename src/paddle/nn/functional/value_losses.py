@@ -89,7 +89,10 @@ def sigmoid_focal_loss(
     reduction: str = "sum",
     name: str | None = None,
 ) -> Tensor:
-    """Binary cross entropy times `(1 - p) ** gamma`, with `p` the probability of the label. `alpha` weighs positives."""
+    """Binary cross entropy times `(1 - p) ** gamma`, with `p` the probability of the label.
+
+    `alpha` weighs positives.
+    """
     if normalizer is not None and normalizer.ndim > 1:
         raise InvalidArgument(f"`normalizer` must be one number, but its shape is {normalizer.shape}.")
     probability = activation.sigmoid(logit)
@@ -108,7 +111,10 @@ def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | 
 def kl_div(
     input: Tensor, label: Tensor, reduction: str = "mean", log_target: bool = False, name: str | None = None
 ) -> Tensor:
-    """`label · (log(label) - input)`, where `input` is log-probabilities. "batchmean" is the sum over the batch size."""
+    """`label · (log(label) - input)`, where `input` is log-probabilities.
+
+    "batchmean" is the sum over the batch size.
+    """
     loss = losses.kldiv_loss(floating(input, "input"), label, reduction="none", log_target=log_target)
     if one_of(reduction, (*REDUCTIONS, "batchmean"), "reduction") == "batchmean":
         return scalar(loss.sum() / size_of(input, 0)) if input.ndim else loss.sum()

@@ -249,7 +249,7 @@ class CTCLoss(_Loss, function=functional.ctc_loss):
     def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
         super().__init__(blank=blank, reduction=reduction, zero_infinity=zero_infinity)
 
-    def forward(
+    def forward(  # type: ignore[override]
         self,
         log_probs: Tensor,
         labels: Tensor,
@@ -290,7 +290,9 @@ class HSigmoidLoss(Layer):
 
 
 class AdaptiveLogSoftmaxWithLoss(Layer):
-    """A softmax over many classes, in which those past each of `cutoffs` share a projection `div_value` times narrower."""
+    """A softmax over many classes, in which those past each of `cutoffs` share a projection
+    `div_value` times narrower.
+    """
 
     def __init__(
         self,

@@ -1,7 +1,8 @@
 """Linear maps whose weights are stored in 8 or 4 bits.
 
 A quantized weight is int8 [out, in]. In 4 bits it is [out / 2, in], with an even row in the low half of each byte.
-Paddle shuffles these bytes for the GPU named by `arch`, which is a hint here, so its quantized weights do not carry over.
+Paddle shuffles these bytes for the GPU named by `arch`, which is a hint here, so its quantized weights do
+not carry over.
 """
 
 from __future__ import annotations

@@ -21,7 +21,8 @@ _HONOURED: dict[str, Any] = {
     "fuse_grad_size_in_MB": 32,
 }
 # These change only speed or memory, or describe a switch that is off.
-_HINTS = """recompute recompute_configs pipeline_configs lamb_configs lars_configs dgc_configs localsgd_configs a_sync_configs
+_HINTS = """recompute recompute_configs pipeline_configs lamb_configs lars_configs dgc_configs
+    localsgd_configs a_sync_configs
     build_strategy execution_strategy exec_strategy fuse_all_reduce_ops nccl_comm_num use_hierarchical_allreduce
     hierarchical_allreduce_inter_nranks sync_nccl_allreduce last_comm_group_size_MB cudnn_exhaustive_search
     conv_workspace_size_limit cudnn_batchnorm_spatial_persistent without_graph_optimization fuse_grad_merge
@@ -34,7 +35,7 @@ class DistributedStrategy:
     """Switches for `fleet`. One that is not honoured cannot be turned on. Assigning a dict updates those settings."""
 
     def __init__(self) -> None:
-        hints = {name: {} if name.endswith("_configs") else None for name in _HINTS}
+        hints: dict[str, Any] = {name: {} if name.endswith("_configs") else None for name in _HINTS}
         vars(self).update(dict.fromkeys(_REFUSED, False), **hints, **copy.deepcopy(_HONOURED))
 
     def __getattr__(self, name: str) -> Any:

@@ -119,7 +119,10 @@ def fused_layer_norm(
     quant_max_bound: float = 0,
     quant_min_bound: float = 0,
 ) -> tuple[Tensor, Tensor]:
-    """The layer norm of `x + bias + residual_alpha · residual`, and that sum. Without weight and bias, the sum twice."""
+    """The layer norm of `x + bias + residual_alpha · residual`, and that sum.
+
+    Without weight and bias, the sum twice.
+    """
     out = summed = plus(plus(x, bias), None if residual is None else residual * residual_alpha)
     if norm_weight is not None or norm_bias is not None:
         out = functional.layer_norm(summed, x.shape[begin_norm_axis:], norm_weight, norm_bias, epsilon)

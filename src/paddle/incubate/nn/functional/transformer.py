@@ -134,7 +134,10 @@ def variable_length_memory_efficient_attention(
     causal: bool = False,
     pre_cache_length: int = 0,
 ) -> Tensor:
-    """Attention over padded [batch, heads, time, size]. Keys start with `pre_cache_length` more, which all queries see."""
+    """Attention over padded [batch, heads, time, size].
+
+    Keys start with `pre_cache_length` more, which all queries see.
+    """
     rows, columns = paddle.arange(size_of(query, 2)).unsqueeze(1), paddle.arange(size_of(key, 2))
     allowed = columns < kv_seq_lens.reshape([-1, 1, 1, 1]) + pre_cache_length
     hiding = additive(allowed & (columns <= rows + pre_cache_length) if causal else allowed, query.dtype)
