@@ -1,4 +1,4 @@
-"""Derivatives of functions, rather than of tensors that have been computed already."""
+"""Products with Jacobians, and whole Jacobians and Hessians, of Python functions."""
 
 from __future__ import annotations
 
