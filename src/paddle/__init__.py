@@ -5,6 +5,8 @@ Namespaces and the names in the table below are imported when they are first use
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import lazy as _lazy
 from paddle._release import RELEASE as _RELEASE
 from paddle.base import program_state as _program_state
@@ -19,6 +21,40 @@ from paddlewheel.backend import process as _process
 from paddlewheel.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from paddlewheel.ir import Program as _Program
 from paddlewheel.values.tensor import Tensor
+
+if TYPE_CHECKING:  # Editors cannot follow the lazy table.
+    from paddle import (
+        amp,
+        audio,
+        autograd,
+        callbacks,
+        device,
+        distributed,
+        distribution,
+        fft,
+        fluid,
+        incubate,
+        inference,
+        io,
+        jit,
+        linalg,
+        metric,
+        nn,
+        onnx,
+        optimizer,
+        regularizer,
+        signal,
+        sparse,
+        static,
+        text,
+        utils,
+        vision,
+    )
+    from paddle.autograd import enable_grad, grad, no_grad, set_grad_enabled
+    from paddle.device import get_device, is_compiled_with_cuda, set_device
+    from paddle.distributed import DataParallel
+    from paddle.framework.io import load, save
+    from paddle.hapi import Model, flops, summary
 
 __version__ = _RELEASE.text
 __git_commit__ = f"paddlewheel-{_own_version}"

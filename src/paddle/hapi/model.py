@@ -130,7 +130,7 @@ class Model:
             if casting["level"] == "O2":
                 paddle.amp.decorate(self.network, optimizer, "O2", casting.get("dtype", "float16"))
             self._scaler = self._steps.scaler = paddle.amp.GradScaler(casting.get("dtype") != "bfloat16", **amp)
-            self._steps.casting = functools.partial(paddle.amp.auto_cast, **casting)
+            self._steps.casting = functools.partial(paddle.amp.auto_cast, **casting)  # type: ignore[arg-type]
 
     def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:
         if self._steps is None or (phase == "train" and None in (self._optimizer, self._loss)):

@@ -273,7 +273,7 @@ class Engine:
 
     def predict(self, test_data: Any, *args: Any, **kwargs: Any) -> list[list[Any]]:
         """Each step's list of outputs. The arguments are as for `evaluate`."""
-        return self._predict(test_data, *((None, *args) if self._early else args), **kwargs)
+        return self._predict(test_data, *((None, *args) if self._early else args), **kwargs)  # type: ignore[arg-type]
 
     def _predict(
         self, data: Any, test_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,

@@ -101,7 +101,7 @@ def squeeze(input: Tensor, axes: Sequence[int], name: str | None = None) -> Tens
 @layer(input=TENSOR, axes=INT | INTS)
 def unsqueeze(input: Tensor, axes: int | Shape, name: str | None = None) -> Tensor:
     """Insert axes of size 1, one after the other."""
-    return paddle.unsqueeze(input, axes, name=name)
+    return paddle.unsqueeze(input, axes, name=name)  # type: ignore[arg-type]
 
 
 @layer(input=VALUES, num_or_sections=INT | INTS, dim=INT | INDICES)
@@ -248,7 +248,7 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 @layer(inputs=list_of(NUMBERS), index=INDICES)
 def multiplex(inputs: Sequence[Tensor], index: Tensor) -> Tensor:
     """Each row from the input that `index` names for it."""
-    return paddle.multiplex(inputs, index)
+    return paddle.multiplex(inputs, index)  # type: ignore[arg-type]
 
 
 @layer(condition=TENSOR)

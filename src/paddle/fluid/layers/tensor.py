@@ -196,7 +196,7 @@ def eye(
     sizes = [num_rows, num_rows if num_columns is None else num_columns]
     if not all(isinstance(size, int) and size >= 0 for size in [*sizes, *(batch_shape or ())]):
         raise WrongType(f"Sizes must be integers of at least 0, but they are {sizes} and {batch_shape}.")
-    matrix = paddle.eye(*sizes, dtype=dtype)
+    matrix = paddle.eye(*sizes, dtype=dtype)  # type: ignore[arg-type, misc]
     return stopped(matrix if batch_shape is None else paddle.tile(matrix, [*batch_shape, 1, 1]))
 
 

@@ -101,7 +101,7 @@ def pad(
         raise InvalidArgument(f"{mode!r} pads the spatial axes of 3 to 5, but got {pad} for the shape {x.shape}.")
     amounts += [0] * (6 - len(amounts))
     if not known:
-        amounts = paddle.concat([paddle.full([1], each, "int32") for each in amounts])
+        amounts = paddle.concat([paddle.full([1], each, "int32") for each in amounts])  # type: ignore[assignment]
     added = list(range(2 - last, 7 - last - rank))
     layout = "NDHWC" if last else "NCDHW"
     out = padding_ops.pad3d(

@@ -16,7 +16,6 @@ from paddle.distributed.fleet.layers.mpu.random import get_rng_state_tracker
 from paddlewheel.parallel import recomputing
 
 
-
 def check_recompute_necessary(inputs: Iterable[Any]) -> None:
     """Warn if none of the inputs takes a gradient."""
     if all(each.stop_gradient for each in paddle.utils.flatten(list(inputs)) if isinstance(each, paddle.Tensor)):
@@ -37,7 +36,7 @@ def switch_rng_state_tracker(
             (random_state, random.getstate, random.setstate),
         ):
             if state is not None:
-                stack.callback(write, read())
+                stack.callback(write, read())  # type: ignore[arg-type]
                 write(state)
         yield
 
