@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import paddle
+from paddle.distributed.auto_parallel.dist_context import get_default_distributed_context
 from paddle.distributed.auto_parallel.process_mesh import Partial, ProcessMesh, ReduceType, Replicate, Shard, get_mesh
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
@@ -17,8 +18,6 @@ __all__ = [
     "dtensor_from_fn", "dtensor_from_local", "reshard", "shard_layer", "shard_op", "shard_optimizer", "shard_tensor",
     "unshard_dtensor",
 ]  # fmt: skip
-
-annotations_made = 0  # `Engine` tells from this whether a model says how it is to be spread.
 
 
 def _device_mesh(mesh: ProcessMesh) -> Any:
@@ -63,8 +62,6 @@ def shard_tensor(
     On a program's
     parameter this is a note for `Engine`.
     """
-    global annotations_made
-    annotations_made += 1
     dist_attr = mesh if isinstance(mesh, Mapping) else dist_attr
     if dist_attr is not None:
         mesh, placements = dist_attr.get("process_mesh"), dist_attr.get("dims_mapping")
@@ -72,6 +69,7 @@ def shard_tensor(
     if chosen is None:
         raise InvalidArgument("shard_tensor needs a mesh.")
     chosen, given = chosen if isinstance(chosen, ProcessMesh) else ProcessMesh(chosen), placements or shard_spec or ()
+    get_default_distributed_context().add_process_mesh(chosen)
     if mode.is_capturing():  # An exported model is whole.
         return data
     if isinstance(data, Variable):
@@ -93,10 +91,12 @@ def shard_tensor(
 
 
 def shard_op(op: Callable[..., Any], *layout: Any, **settings: Any) -> Callable[..., Any]:
-    """2022's note on where a call should run.
+    """2022's note on where a call should run. Ops follow their inputs, and it cannot change a result, so it is a hint.
 
-    It cannot change the result, and ops follow their inputs, so it is a hint.
+    In its first form, with a `dist_attr`, the call returns a list.
     """
+    if "dist_attr" in settings or (layout and isinstance(layout[0], Mapping)):
+        return lambda *args, **keywords: paddle.utils.flatten(op(*args, **keywords))
     return op
 
 

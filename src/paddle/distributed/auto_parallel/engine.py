@@ -13,6 +13,8 @@ import numpy as np
 import paddle
 from paddle.distributed import fleet
 from paddle.distributed.auto_parallel import api
+from paddle.distributed.auto_parallel.dist_context import get_default_distributed_context
+from paddle.distributed.auto_parallel.dist_saver import DistributedSaver
 from paddle.distributed.auto_parallel.strategy import Strategy
 from paddle.distributed.fleet.optimizers import Sharded, innermost
 from paddle.distributed.parallel import DataParallel, init_parallel_env
@@ -20,7 +22,6 @@ from paddle.optimizer.wrappers import GradientMergeOptimizer
 from paddle.static import InputSpec
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.formats import atomic
 from paddlewheel.ir import Variable
 from paddlewheel.parallel import job, sharding, transfers
 from paddlewheel.runtime.scope import Scope, global_scope
@@ -116,7 +117,7 @@ class Engine:
         self._network: Any = None  # What is called, once the first batch has shown how the model is spread.
         self._gradient_scale = True
         self._stepper: Any = None
-        self._group = init_parallel_env()
+        self._group, self._saver = init_parallel_env(), DistributedSaver()
         _make_eager(model)
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
@@ -144,11 +145,13 @@ class Engine:
         self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)
 
     def _start(self, inputs: Sequence[Tensor]) -> None:
-        before = api.annotations_made
+        before = get_default_distributed_context().annotations
         self.model.eval()
         with paddle.no_grad():
             self.model(*inputs)
-        annotated = api.annotations_made > before or any(map(sharding.is_sharded, self.model.parameters()))
+        annotated = get_default_distributed_context().annotations > before or any(
+            map(sharding.is_sharded, self.model.parameters())
+        )
         self._network = self.model if annotated or self._group.nranks == 1 else DataParallel(self.model)
 
     def _updater(self) -> Any:
@@ -288,18 +291,18 @@ class Engine:
 
         Split tensors are saved whole, so any number of ranks can load them.
         """
-        self._save(f"{path}_dist{job.rank()}", training)
+        self._save(path, training)
         self._barrier()
 
     def _barrier(self) -> None:
         with mode.eager():
             paddle.distributed.barrier()
 
-    def _save(self, prefix: str, training: bool) -> None:
+    def _save(self, path: str, training: bool) -> None:
         with mode.eager(), sharding.gathered(self.model.parameters()):
             if not training:
                 self.model.eval()
-                paddle.jit.save(self.model, prefix, self.inputs_spec or None)
+                paddle.jit.save(self.model, self._saver.prefix(path), self.inputs_spec or None)
                 return
             states = {".pdparams": self.model.state_dict()}
             if self._optimizer is not None:
@@ -309,21 +312,18 @@ class Engine:
                 states[".pdopt"] = {
                     k: v for state in transfers.gather_objects(own, self._group.id) for k, v in state.items()
                 }
-            with atomic.saving(os.path.dirname(prefix) or ".") as transaction:
-                for suffix, state in states.items():
-                    with transaction.open(os.path.basename(prefix) + suffix) as file:
-                        paddle.save(state, file)
+            self._saver.save_state(path, states)
 
     def load(self, path: str, strict: bool = True, load_optimizer: bool = True) -> None:
         """Restore what `save` wrote, on any number of ranks."""
         with mode.eager(), sharding.gathered(self.model.parameters()):
-            missing, unexpected = self.model.set_state_dict(paddle.load(f"{path}_dist0.pdparams"))
+            missing, unexpected = self.model.set_state_dict(self._saver.load_state(path, ".pdparams"))
             if strict and (missing or unexpected):
                 raise InvalidArgument(f"{path} lacks {missing} and has no place for {unexpected}.")
             if load_optimizer and self._optimizer is not None:
                 state = paddle.utils.flatten(self._updater().state_dict())
                 with sharding.gathered(state):
-                    self._updater().set_state_dict(paddle.load(f"{path}_dist0.pdopt"))
+                    self._updater().set_state_dict(self._saver.load_state(path, ".pdopt"))
 
 
 class History:
