@@ -13,7 +13,9 @@ __all__ = ["amp_global_state", "amp_guard", "amp_state", "auto_cast", "decorate"
 
 def amp_global_state() -> Any:
     """The settings in force; `amp_dtype` names the type that ops are cast to."""
-    return SimpleNamespace(amp_dtype=get_autocast_dtype())
+    return SimpleNamespace(
+        amp_dtype=str(get_autocast_dtype() if is_autocast_enabled() else "float32").removeprefix("paddle.")
+    )
 
 
 def amp_state() -> Any:

@@ -1,0 +1,55 @@
+"""Paths and helpers outside Paddle's documented API that libraries such as PaddleNLP import."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+import paddle
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["paddle.amp.auto_cast", "paddle.distributed.communication.reduce", "paddle.distributed.fleet.recompute.recompute"],
+)
+def test_importing_a_submodule_keeps_the_function_of_its_name(path):
+    package, _, name = path.rpartition(".")
+    function = getattr(importlib.import_module(path), name)
+    assert callable(function)
+    assert getattr(importlib.import_module(package), name) is function
+
+
+def test_amp_state():
+    from paddle.amp.auto_cast import amp_state
+
+    assert amp_state() is None
+    with paddle.amp.auto_cast(dtype="bfloat16"):
+        assert amp_state().amp_dtype == "bfloat16"
+
+
+def test_one_endpoint_of_each_machine():
+    from paddle.utils.download import _get_unique_endpoints
+
+    assert _get_unique_endpoints(["b:2", "a:2", "a:1"]) == {"a:1", "b:2"}
+
+
+def test_switching_random_states_replays_and_goes_on():
+    from paddle.distributed.fleet.recompute.recompute import switch_rng_state_tracker
+
+    paddle.seed(3)
+    start = paddle.get_rng_state()
+    draws = [paddle.rand([3]).numpy() for _ in range(3)]
+    paddle.seed(3)
+    paddle.rand([3]), paddle.rand([3])
+    with switch_rng_state_tracker(start, None):
+        np.testing.assert_array_equal(paddle.rand([3]).numpy(), draws[0])
+    np.testing.assert_array_equal(paddle.rand([3]).numpy(), draws[2])
+
+
+def test_paddles_own_wrappers_are_refused():
+    from paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.hybrid_parallel_optimizer import (
+        HybridParallelOptimizer,
+    )
+
+    with pytest.raises(NotImplementedError, match="distributed_optimizer"):
+        HybridParallelOptimizer(None)
