@@ -35,6 +35,13 @@ def test_generates_the_likeliest_tokens(family):
         assert new.tolist() == text[:, 6:].tolist()
 
 
+class InOrder(Trainer):
+    """The stock Trainer does not repeat its shuffle when it resumes."""
+
+    def _get_train_sampler(self):
+        return paddle.io.BatchSampler(self.train_dataset, batch_size=self.args.per_device_train_batch_size)
+
+
 def trained(folder, checkpoint=None):
     model = bert()
     examples = [{"input_ids": row, "labels": np.int64(row[0] % 2)} for row in TOKENS]
@@ -49,9 +56,8 @@ def trained(folder, checkpoint=None):
         per_device_train_batch_size=4,
         disable_tqdm=True,
         report_to="none",
-        dataloader_shuffle=False,  # This Trainer shuffles anew when it resumes.
     )
-    trainer = Trainer(model, args=arguments, train_dataset=examples, eval_dataset=examples)
+    trainer = InOrder(model, args=arguments, train_dataset=examples, eval_dataset=examples)
     before = trainer.evaluate()["eval_loss"]
     trainer.train(checkpoint)
     assert trainer.evaluate()["eval_loss"] < before
