@@ -8,7 +8,7 @@ import numpy as np
 
 import paddle
 
-BATCH, SIDE, STEPS = 32, 64, 6
+BATCH, SIDE, STEPS = 32, 128, 3
 
 
 def rate():

@@ -131,3 +131,18 @@ Tensors Halve(const Tensor& x) {
 }
 
 PD_BUILD_OP(halve).Inputs({"X"}).Outputs({"Out", "Same"}).SetKernelFn(PD_KERNEL(Halve));
+
+// What it allocates and keeps depends on the values, so no two calls need go alike.
+Tensors Positives(const Tensor& x) {
+  static Tensor kept;
+  const float* values = x.data<float>();
+  const int64_t count = std::count_if(values, values + x.numel(), [](float value) { return value > 0; });
+  PD_CHECK(count > 0, "nothing is positive");
+  Tensor out = paddle::empty({count}, x.dtype(), x.place()), earlier = paddle::empty({1}, x.dtype(), x.place());
+  std::copy_if(values, values + x.numel(), out.data<float>(), [](float value) { return value > 0; });
+  *earlier.data<float>() = kept.initialized() ? *kept.data<float>() : 0;
+  if (values[0] > 100) kept = x;
+  return {out, earlier};
+}
+
+PD_BUILD_OP(positives).Inputs({"X"}).Outputs({"Out", "Earlier"}).SetKernelFn(PD_KERNEL(Positives));

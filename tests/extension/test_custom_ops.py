@@ -220,3 +220,23 @@ def test_integer_inputs_get_gradients_in_programs(ops, static_mode):
     static.append_backward((ops.join([a, a], 0) * weights).sum())
     (grad,) = static.Executor().run(feed={"a": np.array([5, 6])}, fetch_list=["a@GRAD"])
     np.testing.assert_array_equal(grad, np.array([31, 42]), strict=True)
+
+
+def test_calls_on_equal_shapes_may_allocate_fail_and_keep_differently(ops):
+    rows = [[1, -1, 2], [3, 4, -1], [5, 6, 7], [8, 9, 1], [-1, -1, -1], [1, 2, 3], [101, 1, 1], [4, 5, 6], [7, -8, 9]]
+    found = []
+    for row in rows:
+        try:
+            found.append(ops.positives(paddle.to_tensor(row, "float32")))
+        except OSError:
+            assert max(row) < 0
+    assert [out.tolist() for out, _ in found] == [[x for x in row if x > 0] for row in rows if max(row) > 0]
+    assert [earlier.item() for _, earlier in found] == [0] * 6 + [101] * 2
+
+
+def test_threads_share_an_operator(ops):
+    def right(value):
+        return all(ops.rectify(paddle.to_tensor([value, -value])).tolist() == [value, 0] for _ in range(300))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(right, [1.0, 2.0, 3.0, 4.0]))

@@ -17,8 +17,10 @@ import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
+from paddlewheel.extension import scripts
 
 VERSION = 1
+_MOST_SCRIPTS = 256
 NONE, INT, BOOL, FLOAT, TEXT, LIST, ERROR, TENSOR = range(8)
 _CPU, _HOST, _Tensor = -2, torch.device("cpu"), torch.Tensor
 
@@ -74,14 +76,23 @@ def _open(path: Path) -> ctypes.CDLL:
     return ctypes.CDLL(str(path), handle=handle)
 
 
+class _Thread(threading.local):
+    """The call that is under way in this thread."""
+
+    reply: Any = None
+    messages: list[list[int]] | None = None  # The exchange so far, while it could become a script.
+    lent: dict[int, torch.Tensor] = {}  # The tensors that those messages gave the library.
+
+
 class Library:
     """A library stays loaded for as long as the process runs, so this object has to be kept as well."""
 
     def __init__(self, path: Path, builtins: Builtins) -> None:
         self.path, self._builtins = path, builtins
         self._held: dict[int, torch.Tensor] = {}
-        self._handles = itertools.count()
-        self._thread = threading.local()
+        self._handles = itertools.count(2**48)  # Far from any size, so that a script can find them among its words.
+        self._scripts: dict[Any, scripts.Script] = {}
+        self._thread = _Thread()
         self._host = _Host(self._answer)
         library = _open(path)
         if not hasattr(library, "pw_connect"):
@@ -92,14 +103,49 @@ class Library:
         library.pw_connect.restype, library.pw_call.restype = ctypes.c_int64, _Words
         if (version := library.pw_connect(self._host)) > VERSION:
             raise InvalidArgument(f"{path} needs version {version} of the interface, but this release has {VERSION}.")
-        self._call = library.pw_call
+        library.pw_repeat.restype, library.pw_repeat.argtypes = _Words, [ctypes.c_void_p]
+        self._call, self._repeat = library.pw_call, library.pw_repeat
 
     def call(self, function: int, arguments: Sequence[Any]) -> Any:
-        words = [0, INT, function, LIST, len(arguments)]
-        self._write(words, arguments)
-        words[0] = len(words)
-        message = self._call(array("q", words).tobytes())
-        words = message[: message[0]]
+        key, tensors = scripts.signature(function, arguments)
+        script = self._scripts.pop(key, None)  # While it is in use, no other thread may have it.
+        if script is None:
+            return self._call_and_record(function, arguments, key, len(tensors))
+        for shape, dtype in script.allocations:
+            tensors.append(torch.empty(shape, dtype=dtype, device=_HOST))
+        words, held = script.words, self._held
+        for position, index in script.addresses:
+            words[position] = tensors[index].data_ptr()
+        for index, handle in enumerate(script.handles):
+            held[handle] = tensors[index]
+        if message := self._repeat(script.start):  # It departed from the script, and lets go of what it took itself.
+            for handle in script.handles[len(tensors) - len(script.allocations) + words[0] :]:
+                del held[handle]
+            return self._reply(message[: message[0]])
+        for handle in script.handles:
+            del held[handle]
+        self._scripts[key] = script
+        return [group and [tensors[index] for index in group] for group in script.reply]
+
+    def _call_and_record(self, function: int, arguments: Sequence[Any], key: Any, given: int) -> Any:
+        request, thread = [0, INT, function, LIST, len(arguments)], self._thread
+        outer = thread.messages, thread.lent
+        thread.messages, thread.lent = ([request], {}) if key and given else (None, {})
+        try:
+            self._write(request, arguments)
+            request[0] = len(request)
+            message = self._call(array("q", request).tobytes())
+            words = message[: message[0]]
+            reply = self._reply(words)
+            if thread.messages and (script := scripts.record([*thread.messages, words], thread.lent, given, reply)):
+                if len(self._scripts) >= _MOST_SCRIPTS:
+                    self._scripts.clear()
+                self._scripts[key] = script
+            return reply
+        finally:
+            thread.messages, thread.lent = outer
+
+    def _reply(self, words: list[int]) -> Any:
         (reply,), at = self._read(words, 1, 1)
         self._release(words, at)
         if type(reply) is OperatorError:
@@ -113,6 +159,8 @@ class Library:
     def _answer(self, message: Any) -> int:
         request, words = message[: message[0]], [0]
         try:
+            if request[1:4] != _EMPTY or request[-2:] != [LIST, 0]:
+                self._thread.messages = None
             if request[1:4] == _EMPTY:  # Nearly every kernel asks for this, so it skips the general reader.
                 end = 8 + 2 * request[7]
                 self._release(request, end + 4)
@@ -123,10 +171,12 @@ class Library:
                 result = _OWN[name](*arguments) if name in _OWN else self._builtins(name, arguments)
             self._write(words, (result,))
         except BaseException as error:  # Nothing can be raised through the C++ frames, so C++ throws it anew.
-            words = [0]
+            words, self._thread.messages = [0], None
             self._write(words, (f"{type(error).__name__}: {error}",))
             words[1] = ERROR
         words[0] = len(words)
+        if self._thread.messages:
+            self._thread.messages += request, words
         self._thread.reply = reply = array("q", words)
         return reply.buffer_info()[0]
 
@@ -140,6 +190,8 @@ class Library:
                     value = value.resolve_conj().resolve_neg().contiguous()
                 handle, shape = next(self._handles), value.shape
                 self._held[handle] = value
+                if self._thread.messages:
+                    self._thread.lent[handle] = value
                 place = _CPU if value.is_cpu else value.get_device()
                 words += (TENSOR, handle, value.data_ptr(), _CODES[dtype], place, len(shape), *shape)
             elif isinstance(value, int):

@@ -122,7 +122,7 @@ def _as_function(definition: Definition, op: CallableOp) -> Callable[..., Any]:
             if not isinstance(args[position], list | tuple) or not all(isinstance(e, str) for e in args[position]):
                 raise WrongType(f"`{names[position]}` of {op.name} must be a list of strings, not {args[position]!r}.")
         try:
-            results = op(*args[:count], **dict(zip(keys, args[count:], strict=True))) if keys else op(*args)
+            results = op(*args[:count], **dict(zip(keys, args[count:], strict=True))) if keys else op.entry(*args)
         except (WrongType, InvalidArgument) as error:
             message = str(error)
             for key, name in zip([*(port.name for port in op.inputs), *keys], names, strict=True):

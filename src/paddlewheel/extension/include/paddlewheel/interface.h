@@ -1,8 +1,11 @@
 // The C interface between a library of operators and the Python process that is its host. This is version 1.
 //
-// A library exports two functions:
+// A library exports three functions:
 //   int64_t pw_connect(PwHost host)                       remembers the host and returns the interface's version.
 //   const int64_t* pw_call(const int64_t* request)        answers a request.
+//   const int64_t* pw_repeat(int64_t* messages)           answers the first message, a request, with the rest as a script:
+//     the questions that it is expected to ask, each with its answer, and then the reply. It returns null if all came
+//     as expected. Otherwise it asks the host, and returns its reply. messages[-1] counts the answers that it took.
 // Each side calls the other with a message of 64-bit words, and gets one back that lasts until the thread's next call.
 //
 // A message is its length in words, then values. Each value is a tag and its content:

@@ -1,7 +1,9 @@
 // Writing and reading the messages that interface.h describes, and calling the host.
 #pragma once
 
+#include <algorithm>
 #include <type_traits>
+#include <utility>
 
 #include "paddlewheel/tensor.h"
 
@@ -80,8 +82,13 @@ class Writer {
   void restart() { words_.assign(1, 0); }
   const int64_t* finish() {
     std::lock_guard<std::mutex> guard(connection().lock);
-    put(connection().released);
-    connection().released.clear();
+    std::vector<int64_t>& released = connection().released;
+    if (std::vector<int64_t>* own = released_in_call()) {
+      released.insert(released.end(), own->begin(), own->end());
+      own->clear();
+    }
+    put(released);
+    released.clear();
     words_[0] = words_.size();
     return words_.data();
   }
@@ -162,13 +169,40 @@ struct Value {
   std::vector<Value> items;
 };
 
+// The exchange that this thread's call is expected to repeat. `next` is null once it has departed from it.
+struct Script {
+  const int64_t* next = nullptr;
+  int64_t* answered = nullptr;
+
+  bool expects(const int64_t* message) const {
+    return next && *next == *message && std::equal(message, message + *message, next);
+  }
+};
+
+PW_OWN Script& script() {
+  static thread_local Script current;
+  return current;
+}
+
+PW_OWN const int64_t* answer_to(const int64_t* question) {
+  Script& expected = script();
+  if (!expected.expects(question)) {
+    expected.next = nullptr;
+    return connection().host(question);
+  }
+  const int64_t* answer = expected.next + *expected.next;
+  expected.next = answer + *answer;
+  ++*expected.answered;
+  return answer;
+}
+
 template <typename Result, typename... Arguments>
 Result ask_host(const std::string& function, const Arguments&... arguments) {
   PD_CHECK(connection().host, "Tensors can be made only once the library has been loaded, not as globals.");
   Writer request;
   request.put(function);
   request.put_list(arguments...);
-  const int64_t* at = connection().host(request.finish()) + 1;
+  const int64_t* at = answer_to(request.finish()) + 1;
   const Value reply(at);
   if (reply.tag == PW_ERROR) throw PD_Exception("In paddle::" + function + ": " + reply.text);
   return reply.as<Result>();

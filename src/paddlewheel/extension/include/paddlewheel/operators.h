@@ -142,6 +142,8 @@ PW_EXPORTED int64_t pw_connect(PwHost host) {
 // Function 3 * n + k is function k of the operator that was described in position n.
 PW_EXPORTED const int64_t* pw_call(const int64_t* request) {
   using namespace paddle::detail;
+  std::vector<int64_t> released;
+  std::vector<int64_t>* const outer = std::exchange(released_in_call(), &released);
   Writer reply;
   try {
     const int64_t number = Value(++request).word;
@@ -156,5 +158,17 @@ PW_EXPORTED const int64_t* pw_call(const int64_t* request) {
   }
   Writer& kept = last_reply();
   kept = std::move(reply);
-  return kept.finish();
+  const int64_t* message = kept.finish();
+  released_in_call() = outer;
+  return message;
+}
+
+PW_EXPORTED const int64_t* pw_repeat(int64_t* messages) {
+  using namespace paddle::detail;
+  messages[-1] = 0;
+  script() = {messages + *messages, messages - 1};
+  const int64_t* reply = pw_call(messages);
+  const bool same = script().expects(reply);
+  script() = {};
+  return same ? nullptr : reply;
 }

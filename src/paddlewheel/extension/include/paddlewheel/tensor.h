@@ -30,6 +30,12 @@ PW_OWN Connection& connection() {
   return *own;
 }
 
+// What a call lets go of travels in its own messages: another thread's could reach the host before its results do.
+PW_OWN std::vector<int64_t>*& released_in_call() {
+  static thread_local std::vector<int64_t>* handles = nullptr;
+  return handles;
+}
+
 struct Memory {
   int64_t handle;
   void* address;
@@ -38,6 +44,10 @@ struct Memory {
   Memory(int64_t handle, void* address, int64_t count) : handle(handle), address(address), count(count) {}
   Memory(const Memory&) = delete;
   ~Memory() {
+    if (released_in_call()) {
+      released_in_call()->push_back(handle);
+      return;
+    }
     std::lock_guard<std::mutex> guard(connection().lock);
     connection().released.push_back(handle);
   }
