@@ -18,7 +18,7 @@ lint: $(VENV)/installed
 
 # make bench PEERS="/path/to/python /path/to/another/python", each with a release of real Paddle
 bench: $(VENV)/installed
-	$(BIN)/python benchmarks/compare.py --others --write $(addprefix --peer ,$(PEERS))
+	$(BIN)/python benchmarks/compare.py --write $(addprefix --peer ,$(PEERS))
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

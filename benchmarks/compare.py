@@ -25,7 +25,7 @@ PEER_SETTINGS = [ALL_CORES, {**ALL_CORES, "FLAGS_use_mkldnn": "1"}, {"OMP_NUM_TH
 OTHER_ENGINES = {"static": "torch", "eager": "torch", "infer": "ort"}
 # Billions of floating-point operations in the matrix products of a forward pass. A training step has three times that.
 GIGAFLOPS = {"mlp": 0.0178, "resnet18": 4.74, "encoder": 6.98, "lstm": 1.26, "resnet50": 8.18}
-HEADER = "Workload | Ours, ms | Paddle, ms | Speed-up | PyTorch or ONNX Runtime, ms | Share of matmul rate | First call, ms | Peak MB"  # noqa: E501
+HEADER = "Workload | Ours, ms | Paddle, ms | Speed-up | Share of matmul rate | First call, ms | Peak MB"
 
 
 def run(python, script, name, settings=None):
@@ -57,7 +57,7 @@ def measure(name, peers, others):
     return ours, theirs, fastest(other)
 
 
-def row(name, ours, theirs, other, peak_rate):
+def row(name, ours, theirs, peak_rate):
     kind, model = name.split("-")
     work = GIGAFLOPS.get(model, 0) * (1 if kind == "infer" else 3)
     cells = [
@@ -65,7 +65,6 @@ def row(name, ours, theirs, other, peak_rate):
         f"{ours['step_ms']:.2f}",
         theirs and f"{theirs['step_ms']:.2f}",
         theirs and f"{theirs['step_ms'] / ours['step_ms']:.2f}",
-        other and f"{other['step_ms']:.2f}",
         work and f"{work / ours['step_ms'] * 1e3 / peak_rate:.0%}",
         *(" / ".join(f"{each[key]:.0f}" for each in (ours, theirs) if each) for key in ("first_ms", "peak_mb")),
     ]
@@ -98,8 +97,8 @@ def main():
     print(*lines, sep="\n")
     for name in fnmatch.filter(NAMES, options.only):
         ours, theirs, other = measure(name, options.peer, options.others)
-        lines.append(row(name, ours, theirs, other, peak_rate))
-        print(lines[-1], flush=True)
+        lines.append(row(name, ours, theirs, peak_rate))
+        print(lines[-1], f"PyTorch or ONNX Runtime: {other['step_ms']:.2f} ms" if other else "", flush=True)
         if theirs:
             speedups[name] = theirs["step_ms"] / ours["step_ms"]
     kinds = {name.split("-")[0]: fnmatch.filter(speedups, name.split("-")[0] + "-*") for name in speedups}

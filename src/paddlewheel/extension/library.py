@@ -112,7 +112,7 @@ class Library:
         if script is None:
             return self._call_and_record(function, arguments, key, len(tensors))
         for shape, dtype in script.allocations:
-            tensors.append(torch.empty(shape, dtype=dtype, device=_HOST))
+            tensors.append(tensors[0].new_empty(size=shape, dtype=dtype))
         words, held = script.words, self._held
         for position, index in script.addresses:
             words[position] = tensors[index].data_ptr()

@@ -20,7 +20,7 @@ class Script:
     words: array[int]  # First the number of answers that the library has taken, then the messages.
     start: int  # The address of the first message.
     handles: list[int]  # Of the tensor arguments, and then of the allocations.
-    allocations: list[tuple[torch.Size, torch.dtype]]
+    allocations: list[tuple[tuple[int, ...], torch.dtype]]
     addresses: list[tuple[int, int]]  # Where in `words` the address of which tensor goes.
     reply: list[list[int]]
 
@@ -59,6 +59,6 @@ def record(messages: Sequence[Sequence[int]], lent: dict[int, torch.Tensor], giv
     addresses = [
         (at, places[words[at - 1], words[at]]) for at in range(1, len(words)) if (words[at - 1], words[at]) in places
     ]
-    allocations = [(tensor.shape, tensor.dtype) for tensor in tensors[given:]]
+    allocations = [(tuple(tensor.shape), tensor.dtype) for tensor in tensors[given:]]
     groups = [[made[id(each)] for each in group] for group in reply]
     return Script(words, words.buffer_info()[0] + words.itemsize, list(lent), allocations, addresses, groups)
