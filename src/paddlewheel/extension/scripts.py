@@ -28,7 +28,7 @@ class Script:
 def signature(function: int, arguments: Sequence[Any]) -> tuple[Any, list[torch.Tensor]]:
     """What two calls must have in common to share a script, or None, and the tensors among the arguments."""
     key: list[Any] = [function]
-    tensors = []
+    tensors: list[torch.Tensor] = []
     for each in arguments:
         if type(each) is torch.Tensor:
             if not each.is_cpu or not each.is_contiguous() or each.is_conj() or each.is_neg():
