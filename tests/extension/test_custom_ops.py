@@ -240,3 +240,15 @@ def test_threads_share_an_operator(ops):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(right, [1.0, 2.0, 3.0, 4.0]))
+
+
+def test_a_repeated_call_notices_other_attributes_strides_and_a_wish_for_gradients(ops):
+    square = np.arange(-4, 5, dtype="float64").reshape(3, 3)
+    x = paddle.to_tensor(square)
+    for factor in (0.5, 0.5, 2.0, 0.5):
+        np.testing.assert_allclose(ops.weigh(x, True, factor, [0, 0], ["a", "né"]), 3 - factor * square)
+    for turned in (False, False, True, False):
+        np.testing.assert_array_equal(ops.rectify(x.T if turned else x), np.maximum(square.T if turned else square, 0))
+    x.stop_gradient = False
+    ops.rectify(x).sum().backward()
+    np.testing.assert_array_equal(x.grad, square > 0)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import torch
+
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.extension import scripts
 from paddlewheel.extension.library import Library, OperatorError
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.schema import Spec
 
 KERNEL, SHAPES, TYPES = range(3)
+_MOST_SCRIPTS = 64
 
 
 def plain_name(slot: str) -> str:
@@ -41,6 +45,8 @@ class Definition:
     sources: list[int] = field(default_factory=list)
     targets: list[int] = field(default_factory=list)
     attribute_sources: list[int] = field(default_factory=list)
+    latest: scripts.Script = scripts.nothing  # It is worth trying before `run`.
+    _scripts: dict[Any, scripts.Script] = field(default_factory=dict)
 
     @cached_property
     def label(self) -> str:
@@ -65,30 +71,63 @@ class Definition:
     def has_lists(self) -> bool:
         return any("@VECTOR" in slot for slot in (*self.inputs, *self.outputs))
 
+    @property
+    def is_taped(self) -> bool:
+        """Whether autograd records it. It does so for any gradient, to say later that the next one is missing."""
+        return self.gradient is not None or self.order > 0
+
     @cached_property
     def _is_simple(self) -> bool:
         return not self.overwrites and not any("@VECTOR" in slot for slot in self.outputs)
 
-    def _call(self, function: int, arguments: list[Any]) -> list[list[Any]]:
+    def _reply(self, ask: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            reply: list[list[Any]] = self.library.call(3 * self.number + function, arguments)
+            return ask(*arguments)
         except OperatorError as error:
             raise OperatorError(f"In {self.label}: {error}") from None
-        return reply
 
     def run(self, inputs: Sequence[Any], attrs: Sequence[Any], lengths: Sequence[int | None] = ()) -> list[Any]:
-        """A tensor, a list or None for each output. No input changes, since the kernel overwrites a copy."""
+        """A tensor, a list or None for each output, in memory of its own. The kernel overwrites only copies."""
         arguments = [*inputs, *attrs]
+        if results := self.latest(*arguments):
+            return results
+        key = scripts.signature(arguments) if self._is_simple else None
+        if (script := self._scripts.get(key)) and (results := script(*arguments)):
+            self.latest = script
+            return results
         for position in self.overwrites.values():
             arguments[position] = map_operand(lambda each: each.contiguous().clone(), arguments[position])
-        returned, filled, changeable = self._call(KERNEL, arguments)
-        found = returned or filled
-        if self._is_simple and len(found) == len(self.outputs):
-            return found
+        reply, exchange = self._reply(self.library.call, 3 * self.number + KERNEL, arguments)
+        results = self._results(reply, arguments, lengths)
+        if key and exchange:
+            if len(self._scripts) >= _MOST_SCRIPTS:
+                self._scripts.clear()
+            if script := scripts.record(self.library, exchange, arguments, results, self.is_taped, self._departed):
+                self.latest = self._scripts[key] = script
+        return results
+
+    def _departed(self, read: Callable[[], Any], arguments: list[Any]) -> list[Any]:
+        return self._results(self._reply(read), arguments, ())
+
+    def _results(self, reply: list[list[Any]], arguments: list[Any], lengths: Sequence[int | None]) -> list[Any]:
+        returned, filled, changeable = reply
+        kept = (each for position, each in enumerate(arguments) if position not in self.overwrites.values())
+        taken = [each.untyped_storage() for each in flatten(kept) if isinstance(each, torch.Tensor)]
+
+        def own(result: Any) -> Any:
+            if result is None:
+                return None
+            shared = result.untyped_storage() in taken
+            taken.append(result.untyped_storage())
+            return result.clone() if shared else result
+
         if len(changeable) == len(self.overwrites):  # The kernel may have assigned another tensor to its parameter.
             for position, value in zip(sorted(self.overwrites.values()), changeable, strict=True):
                 arguments[position] = value
-        return self._grouped(found, arguments, lengths, "kernel")
+        found = returned or filled
+        if not (self._is_simple and len(found) == len(self.outputs)):
+            found = self._grouped(found, arguments, lengths, "kernel")
+        return [map_operand(own, each) for each in found]
 
     def _grouped(self, flat: list[Any], inputs: Sequence[Any], lengths: Sequence[int | None], source: str) -> list[Any]:
         """Hand a function's results out to the outputs. It may have left out those that are inputs changed in place."""
@@ -110,7 +149,7 @@ class Definition:
     def _inferred(self, function: int, facts: list[Any], attrs: Sequence[Any]) -> list[Any]:
         setter = "SetInferShapeFn" if function == SHAPES else "SetInferDtypeFn"
         if self.has_function[function]:
-            found = self._call(function, [*facts, *attrs])[0]
+            (found, *_), _ = self._reply(self.library.call, 3 * self.number + function, [*facts, *attrs])
             return self._grouped([tuple(e) if function == SHAPES else e for e in found], facts, (), setter)
         if len(self.overwrites) == len(self.outputs):
             return [facts[self.overwrites[output]] for output in range(len(self.outputs))]
@@ -134,7 +173,7 @@ def _spec(shape: Any, code: Any) -> Any:
 def described(library: Library) -> list[Definition]:
     """The library's operators, each linked to its gradient."""
     found: dict[tuple[str, int], Definition] = {}
-    for number, row in enumerate(library.call(-1, [])):
+    for number, row in enumerate(library.call(-1, [])[0]):
         definition = Definition(library, number, *row[:7], row[7:])  # type: ignore[call-arg]
         if found.setdefault((definition.name, definition.order), definition) is not definition:
             raise InvalidArgument(f"{library.path} defines {definition.label} twice.")

@@ -11,16 +11,14 @@ import threading
 from array import array
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
-from paddlewheel.extension import scripts
 
 VERSION = 1
-_MOST_SCRIPTS = 256
 NONE, INT, BOOL, FLOAT, TEXT, LIST, ERROR, TENSOR = range(8)
 _CPU, _HOST, _Tensor = -2, torch.device("cpu"), torch.Tensor
 
@@ -76,12 +74,18 @@ def _open(path: Path) -> ctypes.CDLL:
     return ctypes.CDLL(str(path), handle=handle)
 
 
+class Exchange(NamedTuple):
+    """The messages of a call in which the library only asked for memory, and the tensors that it got, by handle."""
+
+    messages: list[list[int]]
+    lent: dict[int, torch.Tensor]
+
+
 class _Thread(threading.local):
     """The call that is under way in this thread."""
 
     reply: Any = None
-    messages: list[list[int]] | None = None  # The exchange so far, while it could become a script.
-    lent: dict[int, torch.Tensor] = {}  # The tensors that those messages gave the library.
+    exchange: Exchange | None = None
 
 
 class Library:
@@ -89,9 +93,8 @@ class Library:
 
     def __init__(self, path: Path, builtins: Builtins) -> None:
         self.path, self._builtins = path, builtins
-        self._held: dict[int, torch.Tensor] = {}
+        self.held: dict[int, torch.Tensor] = {}
         self._handles = itertools.count(2**48)  # Far from any size, so that a script can find them among its words.
-        self._scripts: dict[Any, scripts.Script] = {}
         self._thread = _Thread()
         self._host = _Host(self._answer)
         library = _open(path)
@@ -103,47 +106,27 @@ class Library:
         library.pw_connect.restype, library.pw_call.restype = ctypes.c_int64, _Words
         if (version := library.pw_connect(self._host)) > VERSION:
             raise InvalidArgument(f"{path} needs version {version} of the interface, but this release has {VERSION}.")
-        library.pw_repeat.restype, library.pw_repeat.argtypes = _Words, [ctypes.c_void_p]
-        self._call, self._repeat = library.pw_call, library.pw_repeat
+        library.pw_repeat.restype = ctypes.c_void_p
+        self._call, self.repeat = library.pw_call, library.pw_repeat
 
-    def call(self, function: int, arguments: Sequence[Any]) -> Any:
-        key, tensors = scripts.signature(function, arguments)
-        script = self._scripts.pop(key, None)  # While it is in use, no other thread may have it.
-        if script is None:
-            return self._call_and_record(function, arguments, key, len(tensors))
-        for shape, dtype in script.allocations:
-            tensors.append(tensors[0].new_empty(size=shape, dtype=dtype))
-        words, held = script.words, self._held
-        for position, index in script.addresses:
-            words[position] = tensors[index].data_ptr()
-        for index, handle in enumerate(script.handles):
-            held[handle] = tensors[index]
-        if message := self._repeat(script.start):  # It departed from the script, and lets go of what it took itself.
-            for handle in script.handles[len(tensors) - len(script.allocations) + words[0] :]:
-                del held[handle]
-            return self._reply(message[: message[0]])
-        for handle in script.handles:
-            del held[handle]
-        self._scripts[key] = script
-        return [group and [tensors[index] for index in group] for group in script.reply]
-
-    def _call_and_record(self, function: int, arguments: Sequence[Any], key: Any, given: int) -> Any:
+    def call(self, function: int, arguments: Sequence[Any]) -> tuple[Any, Exchange | None]:
+        """The reply, and the exchange that led to it if that could become a script."""
         request, thread = [0, INT, function, LIST, len(arguments)], self._thread
-        outer = thread.messages, thread.lent
-        thread.messages, thread.lent = ([request], {}) if key and given else (None, {})
+        outer, thread.exchange = thread.exchange, Exchange([request], {})
         try:
             self._write(request, arguments)
             request[0] = len(request)
             message = self._call(array("q", request).tobytes())
             words = message[: message[0]]
-            reply = self._reply(words)
-            if thread.messages and (script := scripts.record([*thread.messages, words], thread.lent, given, reply)):
-                if len(self._scripts) >= _MOST_SCRIPTS:
-                    self._scripts.clear()
-                self._scripts[key] = script
-            return reply
+            if thread.exchange:
+                thread.exchange.messages.append(words)
+            return self._reply(words), thread.exchange
         finally:
-            thread.messages, thread.lent = outer
+            thread.exchange = outer
+
+    def reply_at(self, address: int) -> Any:
+        message = ctypes.cast(address, _Words)
+        return self._reply(message[: message[0]])
 
     def _reply(self, words: list[int]) -> Any:
         (reply,), at = self._read(words, 1, 1)
@@ -154,13 +137,13 @@ class Library:
 
     def _release(self, words: list[int], at: int) -> None:
         for handle in words[at + 3 :: 2]:
-            del self._held[handle]
+            del self.held[handle]
 
     def _answer(self, message: Any) -> int:
         request, words = message[: message[0]], [0]
         try:
             if request[1:4] != _EMPTY or request[-2:] != [LIST, 0]:
-                self._thread.messages = None
+                self._thread.exchange = None
             if request[1:4] == _EMPTY:  # Nearly every kernel asks for this, so it skips the general reader.
                 end = 8 + 2 * request[7]
                 self._release(request, end + 4)
@@ -171,12 +154,12 @@ class Library:
                 result = _OWN[name](*arguments) if name in _OWN else self._builtins(name, arguments)
             self._write(words, (result,))
         except BaseException as error:  # Nothing can be raised through the C++ frames, so C++ throws it anew.
-            words, self._thread.messages = [0], None
+            words, self._thread.exchange = [0], None
             self._write(words, (f"{type(error).__name__}: {error}",))
             words[1] = ERROR
         words[0] = len(words)
-        if self._thread.messages:
-            self._thread.messages += request, words
+        if exchange := self._thread.exchange:
+            exchange.messages.extend((request, words))
         self._thread.reply = reply = array("q", words)
         return reply.buffer_info()[0]
 
@@ -189,9 +172,9 @@ class Library:
                 if not value.is_contiguous() or value.is_neg() or (dtype.is_complex and value.is_conj()):
                     value = value.resolve_conj().resolve_neg().contiguous()
                 handle, shape = next(self._handles), value.shape
-                self._held[handle] = value
-                if self._thread.messages:
-                    self._thread.lent[handle] = value
+                self.held[handle] = value
+                if exchange := self._thread.exchange:
+                    exchange.lent[handle] = value
                 place = _CPU if value.is_cpu else value.get_device()
                 words += (TENSOR, handle, value.data_ptr(), _CODES[dtype], place, len(shape), *shape)
             elif isinstance(value, int):
@@ -215,7 +198,7 @@ class Library:
                 value, at = self._read(words, at, value) if value else ([], at)
             elif tag == TENSOR:
                 end = at + 4 + words[at + 3]
-                value, shape, at = self._held[value], tuple(words[at + 4 : end]), end
+                value, shape, at = self.held[value], tuple(words[at + 4 : end]), end
                 if value.shape != shape:
                     value = value.view(-1)[: math.prod(shape)].view(shape)
             elif tag == NONE:

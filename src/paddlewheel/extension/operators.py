@@ -61,7 +61,10 @@ def _as_op(definition: Definition) -> CallableOp:
     single = len(required) == len(definition.outputs) == 1
 
     def kernel(*inputs: Any, **attrs: Any) -> Any:
-        results = taping.run(definition, inputs, [attrs[key] for key in names] if names else ())
+        values = [attrs[key] for key in names] if names else ()
+        results = definition.latest(*inputs, *values) if names else definition.latest(*inputs)
+        if results is None:
+            results = taping.run(definition, inputs, values)
         for output in required:
             if results[output] is None and output not in definition.overwrites:
                 raise OperatorError(f"{definition.name} gave its output {definition.outputs[output]!r} no memory.")

@@ -26,29 +26,13 @@ def _regrouped(lengths: Lengths, flat: Iterable[Any]) -> list[Any]:
     return [next(items) if length is None else [next(items) for _ in range(length)] for length in lengths]
 
 
-def _own(definition: Definition, inputs: Sequence[Any], attrs: Sequence[Any], lengths: Lengths) -> list[Any]:
-    """The kernel's results, each in memory of its own."""
-    results = definition.run(inputs, attrs, lengths)
-    flat = results
-    if definition.has_lists:
-        inputs, flat = list(flatten(inputs)), list(flatten(results))
-    taken = [each.untyped_storage() for each in inputs if each is not None]
-    for position, result in enumerate(flat):
-        if result is not None:
-            storage = result.untyped_storage()
-            if storage in taken:
-                flat[position] = result.clone()
-            taken.append(storage)
-    return _regrouped(_lengths(results), flat) if definition.has_lists else flat
-
-
 class _Step(torch.autograd.Function):  # type: ignore[misc]
     """Autograd sees the shadow of an integer tensor that needs a gradient, and the kernel the tensor itself."""
 
     @staticmethod
     def forward(context: Any, call: list[Any], *tracked: Any) -> tuple[Any, ...]:
         definition, inputs, attrs, lengths, shadowed = call
-        outputs = results = _own(definition, inputs, attrs, lengths)
+        outputs = results = definition.run(inputs, attrs, lengths)
         call.append(results)
         known = [*inputs, *results]
         saved = [known[n] for n in definition.gradient.sources if n < len(known)] if definition.gradient else []
@@ -103,8 +87,8 @@ def run(definition: Definition, inputs: Sequence[Any], attrs: Sequence[Any], len
             wanted, shadowed = True, shadowed or type(each) is shadows.Shadowed
     if shadowed:
         inputs = _regrouped(_lengths(inputs), map(shadows.plain, flat))
-    if not (wanted and (definition.gradient is not None or definition.order) and torch.is_grad_enabled()):
-        return _own(definition, inputs, attrs, lengths)
+    if not (wanted and definition.is_taped and torch.is_grad_enabled()):
+        return definition.run(inputs, attrs, lengths)
     call: list[Any] = [definition, inputs, attrs, lengths, shadowed]
     outputs = _apply(call, *(map(shadows.recorded, flat) if shadowed else flat))
     if shadowed:

@@ -38,6 +38,11 @@ namespace detail {
 
 class Writer {
  public:
+  Writer() {
+    words_.reserve(64);
+    restart();
+  }
+
   template <typename T>
   std::enable_if_t<std::is_arithmetic_v<T>> put(T value) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -99,7 +104,7 @@ class Writer {
     (words_.push_back(static_cast<int64_t>(each)), ...);
   }
 
-  std::vector<int64_t> words_{0};
+  std::vector<int64_t> words_;
 };
 
 // A value that has been read, before it is known which C++ type it is wanted as.

@@ -143,6 +143,7 @@ PW_EXPORTED int64_t pw_connect(PwHost host) {
 PW_EXPORTED const int64_t* pw_call(const int64_t* request) {
   using namespace paddle::detail;
   std::vector<int64_t> released;
+  released.reserve(16);
   std::vector<int64_t>* const outer = std::exchange(released_in_call(), &released);
   Writer reply;
   try {
