@@ -6,6 +6,11 @@ from typing import Any
 
 import paddle
 from paddle.nn import functional
+from paddle.nn.functional.flash_attention import flash_attention
+from paddle.vision import ops as vision
+from paddlewheel.core.errors import Unimplemented
+from paddlewheel.ops import norm
+from paddlewheel.ops.detection import nms, priors
 
 _SAME = {
     paddle: """abs acos add add_n asin atan bmm cast ceil clip concat cos divide dot equal erf exp flatten floor gather
@@ -19,6 +24,84 @@ _SAME = {
 def argsort(x: Any, axis: int, descending: bool, stable: bool = False) -> tuple[Any, Any]:
     order = paddle.argsort(x, axis, descending)
     return paddle.take_along_axis(x, order, axis), order
+
+
+def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float, begin_norm_axis: int) -> Any:
+    return norm.layer_norm(x, scale, bias, epsilon=epsilon, begin_norm_axis=begin_norm_axis)
+
+
+def batch_norm(
+    x: Any,
+    mean: Any,
+    variance: Any,
+    scale: Any,
+    bias: Any,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> tuple[Any, ...]:
+    """The result and the running statistics. None stands for the three results that only Paddle's gradient reads."""
+    training = (not is_test or trainable_statistics) and not use_global_stats
+    out = functional.batch_norm(x, mean, variance, scale, bias, training, momentum, epsilon, data_format)
+    return out, mean, variance, None, None, None
+
+
+def flash_attn(
+    q: Any,
+    k: Any,
+    v: Any,
+    fixed_seed_offset: Any,
+    attn_mask: Any,
+    dropout: float,
+    causal: bool,
+    return_softmax: bool,
+    is_test: bool,
+    rng_name: str,
+) -> tuple[Any, ...]:
+    """The result and perhaps the weights. None stands for the two results that only Paddle's gradient reads."""
+    if attn_mask is None:
+        random = {"fixed_seed_offset": fixed_seed_offset, "rng_name": rng_name}
+        return *flash_attention(q, k, v, dropout, causal, return_softmax, training=not is_test, **random), None, None
+    if return_softmax:
+        raise Unimplemented("flash_attn cannot return the weights when it is given a mask.")
+    return functional.scaled_dot_product_attention(q, k, v, attn_mask, dropout, causal, not is_test), None, None, None
+
+
+def anchor_generator(
+    input: Any, anchor_sizes: Any, aspect_ratios: Any, variances: Any, stride: Any, offset: float
+) -> tuple[Any, Any]:
+    shapes = {"anchor_sizes": anchor_sizes, "aspect_ratios": aspect_ratios, "variances": variances}
+    return priors.anchor_generator(input, **shapes, stride=stride, offset=offset)
+
+
+def box_coder(
+    prior_box: Any, prior_box_var: Any, target_box: Any, code_type: str, box_normalized: bool, axis: int, variance: Any
+) -> Any:
+    spread = (variance or None) if prior_box_var is None else prior_box_var
+    return vision.box_coder(prior_box, spread, target_box, code_type, box_normalized, axis)
+
+
+def distribute_fpn_proposals(fpn_rois: Any, rois_num: Any, *levels: Any) -> tuple[Any, Any, Any]:
+    """`levels` are the lowest, the highest and the reference level, the reference scale and `pixel_offset`."""
+    regions, order, counts = vision.distribute_fpn_proposals(fpn_rois, *levels, rois_num=rois_num)  # type: ignore[misc]
+    return regions, counts, order
+
+
+def matrix_nms(
+    bboxes: Any, scores: Any, score_threshold: float, nms_top_k: int, keep_top_k: int, post_threshold: float, *more: Any
+) -> tuple[Any, Any, Any]:
+    """`more` are the arguments of the public function from `use_gaussian` to `normalized`."""
+    limits = score_threshold, post_threshold, nms_top_k, keep_top_k
+    out, counts, index = vision.matrix_nms(bboxes, scores, *limits, *more, return_index=True)  # type: ignore[misc]
+    return out, index, counts
+
+
+def multiclass_nms3(bboxes: Any, scores: Any, rois_num: Any, *settings: Any) -> tuple[Any, Any, Any]:
+    names = "score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta", "background_label"
+    return nms.multiclass_nms(bboxes, scores, rois_num, version=3, **dict(zip(names, settings, strict=True)))
 
 
 def __getattr__(name: str) -> Any:

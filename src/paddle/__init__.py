@@ -75,17 +75,21 @@ __getattr__ = _lazy(
         "paddle.amp": "autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype is_autocast_enabled",
         "paddle.autograd": "grad no_grad enable_grad set_grad_enabled is_grad_enabled",
         "paddle.base": "core",
+        "paddle.compat.proxy": "enable_compat disable_compat use_compat_guard",
         "paddle.device": """set_device get_device is_compiled_with_cuda is_compiled_with_xpu is_compiled_with_rocm
             is_compiled_with_npu is_compiled_with_mlu is_compiled_with_ipu is_compiled_with_cinn
             is_compiled_with_custom_device is_compiled_with_distribute get_cudnn_version
-            get_default_device XPUPinnedPlace XPUPlace NPUPlace IPUPlace MLUPlace CustomPlace""",
+            get_default_device set_default_device get_device_module device_guard Event Stream
+            XPUPinnedPlace XPUPlace NPUPlace IPUPlace MLUPlace CustomPlace""",
         "paddle.distributed": "DataParallel",
         "paddle.framework.flags": "get_flags set_flags disable_signal_handler",
         "paddle.framework.io": "save load async_save clear_async_save_task_queue",
+        "paddle.framework.random": "Generator",
         "paddle.hapi": "Model summary flops",
         "paddle.nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",
         "paddle.nn.initializer": "LazyGuard",
         "paddle.audio.functional.window": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
         "paddle.reader": "batch",
+        "paddle.tensor.limits": "int long short",
     },
 )

@@ -13,6 +13,10 @@ from paddlewheel.core.errors import WrongType
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _is_no_name(value: Any) -> bool:
+    return not isinstance(value, str | None)
+
+
 def formerly(
     order: str,
     recognized: Callable[..., bool] | None = None,
@@ -38,6 +42,8 @@ def formerly(
             if len(args) <= same:
                 return function(*args, **keywords)
             if is_new and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
+                return function(*args, **keywords)
+            if names[len(args) - 1 :] == ["name"] and len(args) <= code.co_argcount and _is_no_name(args[-1]):
                 return function(*args, **keywords)
             if len(args) > len(names):
                 raise WrongType(f"{function.__qualname__} takes {len(names)} positional arguments, not {len(args)}.")

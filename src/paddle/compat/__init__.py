@@ -3,5 +3,6 @@
 from paddle._namespaces import lazy
 from paddle.base.compat import *
 from paddle.compat.functions import *
+from paddle.compat.proxy import *
 
 __getattr__ = lazy(__name__, {})

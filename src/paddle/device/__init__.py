@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from paddle.base.unsupported import VENDOR_DEVICES, refused
@@ -43,6 +45,17 @@ def get_device(input: Any = None) -> Any:
 
 def get_default_device() -> Place:
     return places.as_place(None)
+
+
+def set_default_device(device: Any) -> None:
+    set_device(device)
+
+
+def get_device_module(device: Any = None) -> ModuleType:
+    """`paddle.cuda` for a GPU, even one that is not there, and `paddle.device.cpu` for the CPU."""
+    named_gpu = isinstance(device, str) and device.partition(":")[0].lower() in ("gpu", "cuda")
+    is_gpu = named_gpu or _convert_to_place(device).is_gpu_place()
+    return importlib.import_module("paddle.cuda" if is_gpu else "paddle.device.cpu")
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,12 +27,16 @@ class GeneratorState:
 class Generator:
     """The random stream of one device."""
 
-    def __init__(self, place: places.Place | None = None) -> None:
-        self._device = (place or places.CPUPlace()).device
+    def __init__(self, device: places.Place | str | None = None, *, place: places.Place | None = None) -> None:
+        self._device = places.as_place(device or place or "cpu").device
 
     def manual_seed(self, seed: int) -> Generator:
         randomness.generator(self._device).manual_seed(seed)
         return self
+
+    def seed(self) -> int:
+        """Start again from a seed of the system's choice, and return that."""
+        return self.manual_seed(secrets.randbits(63)).initial_seed()
 
     def initial_seed(self) -> int:
         return int(randomness.generator(self._device).initial_seed())

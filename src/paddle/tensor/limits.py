@@ -21,6 +21,8 @@ from paddlewheel.values import memory
 
 __all__ = ["cdouble", "cfloat", "double", "finfo", "float", "half", "iinfo"]
 
+short, int, long = dtypes.int16, dtypes.int32, dtypes.int64  # Not exported, lest `import *` hide Python's `int`.
+
 
 @dataclass(frozen=True)
 class FloatLimits:
@@ -30,15 +32,15 @@ class FloatLimits:
     resolution: builtins.float
     smallest_normal: builtins.float
     tiny: builtins.float
-    bits: int
+    bits: builtins.int
     dtype: str
 
 
 @dataclass(frozen=True)
 class IntegerLimits:
-    min: int
-    max: int
-    bits: int
+    min: builtins.int
+    max: builtins.int
+    bits: builtins.int
     dtype: str
 
 

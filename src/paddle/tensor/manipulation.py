@@ -130,8 +130,10 @@ def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     return layout.transpose(input, perm=dims)
 
 
-def swapaxes(x: Tensor, axis0: int, axis1: int) -> Tensor:
-    """A view with two axes exchanged."""
+def swapaxes(x: Tensor, axis0: Any, axis1: int | None = None) -> Tensor:
+    """A view with two axes exchanged. Given a list, it is `transpose`."""
+    if axis1 is None:
+        return transpose(x, axis0)
     order = list(range(x.ndim))
     first, second = as_axis(axis0, x.ndim), as_axis(axis1, x.ndim)
     if order:

@@ -63,7 +63,7 @@ def matrix_norm(
     return scalar((reduction.amax if p > 0 else reduction.amin)(sums, axis=axes, keepdim=keepdim, name=name))
 
 
-@formerly("x p axis keepdim name", ends_with_name)
+@formerly("x p axis keepdim name", ends_with_name, defaults={"p": "fro"})
 def norm(
     x: Tensor,
     p: float | str | None = None,

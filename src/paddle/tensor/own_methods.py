@@ -60,6 +60,7 @@ class HookHandle:
 @_attach(Tensor)
 class _Gradients:
     grad = property(gradients.get, gradients.put)
+    grad_ = grad
     grad_fn = property(gradients.grad_fn)
     is_leaf = property(gradients.is_leaf)
     clear_grad = clear_gradient = _zero_grads = gradients.clear
@@ -390,6 +391,10 @@ class _Storage:
         )
         memory.share(self, memory.window(whole.contiguous(), shape, None, whole.contiguous().offset))
         return self
+
+    def reconstruct_from_(self: Any, other: Tensor) -> None:
+        """Become a copy of `other`, whatever its shape and type."""
+        memory.share(self, other.detach().clone())
 
     def value(self: Any) -> Tensor:
         return self

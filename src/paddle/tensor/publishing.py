@@ -29,6 +29,9 @@ _ALIASES: dict[str, dict[str, str]] = {
     "lerp": {"end": "y"},
     "isin": {"elements": "x", "test_elements": "test_x"},
     "diagonal": {"dim1": "axis1", "dim2": "axis2"},
+    "swapaxes": {"perm": "axis0", "dim0": "axis0", "dim1": "axis1"},
+    "take_along_dim": {"arr": "input"},
+    "vsplit": {"num_or_sections": "num_or_indices"},
     "is_tensor": {"obj": "x"},
 }
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
-from paddle.tensor._operands import cast, pair, tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
 from paddle.tensor._signatures import factory, spread
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
-from paddlewheel.ops import basic, creation, random, sampling
+from paddlewheel.ops import basic, creation, fluid_layout, random, sampling
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -53,6 +54,23 @@ def uniform(
     """
     check_shape(shape, "uniform")
     return scalar(random.uniform(shape=shape, min=min, max=max, seed=seed, dtype=_inexact(dtype), name=name))
+
+
+def uniform_random_batch_size_like(
+    input: Tensor,
+    shape: Sequence[int],
+    dtype: DTypeLike = "float32",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+) -> Tensor:
+    """`uniform`, where size number `output_dim_idx` is that of axis `input_dim_idx` of `input`."""
+    if not isinstance(shape, list | tuple):
+        raise WrongType(f"`shape` must be a list of integers, but got {shape!r}.")
+    sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    return fluid_layout.uniform_batch_size_like(input, dtype=_inexact(dtype), min=min, max=max, seed=seed, **sizes)
 
 
 @factory
@@ -154,6 +172,7 @@ def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Ten
     return sampling.randperm(n=n, dtype=dtype, name=name)
 
 
+@formerly("x name", ends_with_name)
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     """1 with the probability in each element of `x`, or with `p` everywhere, and 0 otherwise."""
     return sampling.bernoulli(x if p is None else full_like(x, p), name=name)

@@ -7,7 +7,8 @@ from typing import Any
 
 from paddle._aliases import into
 from paddle._release import scalar
-from paddle.tensor._operands import cast, constant, from_array, tensor_argument
+from paddle._signatures import formerly
+from paddle.tensor._operands import cast, constant, ends_with_name, from_array, tensor_argument
 from paddle.tensor.creation import full_like, zeros
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -61,6 +62,7 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Any, name: str | None = No
     return scatter_nd_add(zeros(shape, updates.dtype), index, updates, name)
 
 
+@formerly("x index axis value name", ends_with_name)
 def index_add(
     x: Tensor,
     index: Any,

@@ -224,6 +224,7 @@ def isin(
     return search.isin(x, test_x, invert=invert, name=name)
 
 
+@formerly("x ps threshold seed name", defaults={"seed": None})
 def top_p_sampling(
     x: Tensor,
     ps: Tensor,

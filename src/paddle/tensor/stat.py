@@ -22,6 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@formerly("x axis unbiased keepdim name", defaults={"unbiased": True})
 def var(
     x: Tensor,
     axis: Axis = None,
