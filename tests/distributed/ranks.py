@@ -180,6 +180,66 @@ def planned(folder):
     return {"losses": train(model, optimizer), "shapes": [model[2].weight._local_shape, x._local_shape]}
 
 
+def stages(folder):
+    found, mesh = {}, dist.ProcessMesh(list(range(SIZE)), ["dp"])
+    for level in (1, 3):
+        model = network()
+        model, optimizer = dist.parallelize(model, adam(model), mesh, {"dp_config": {"sharding_level": level}})
+        losses = train(model, optimizer, lambda batch: dist.shard_tensor(batch, mesh, [dist.Shard(0)]))
+        held = model[0].weight, optimizer._get_accumulator("moment1", model[0].weight)
+        found[level] = {"losses": losses, "shapes": [each._local_shape for each in held]}
+    return found
+
+
+def sequences(folder):
+    mesh, model, seen = dist.ProcessMesh(list(range(SIZE)), ["mp"]), network(), []
+    model.extend([nn.Identity(), nn.Identity()])
+    watch = dist.PrepareLayerInput(lambda process_mesh: lambda layer, inputs: seen.append(inputs[0]._local_shape))
+    plan = {
+        "0": dist.SequenceParallelBegin(),
+        "2": dist.SequenceParallelDisable(),
+        "3": dist.SequenceParallelEnd(),
+        "4": dist.SequenceParallelEnable(),
+        "[1-4]": watch,
+    }
+    dist.parallelize(model, None, mesh, {"mp_config": {"parallelize_plan": plan}})
+    return {"out": model(paddle.to_tensor(X)).numpy().tolist(), "shapes": seen}
+
+
+def local_parts(folder):
+    mesh = dist.ProcessMesh(list(range(SIZE)), ["x"])
+
+    class Total(dist.LocalLayer):
+        def forward(self, x):
+            return x.square().sum()
+
+    x = dist.shard_tensor(X[0], mesh, [dist.Shard(0)], stop_gradient=False)
+    total = Total([(mesh, [dist.Partial()])], [None])(x) * 1
+    total.backward()
+    centre = dist.local_map(lambda x: x - x.mean(), [[dist.Shard(1)]], [[dist.Shard(1)]], reshard_inputs=True)
+    return {"total": float(total), "grad": x.grad.numpy().tolist(), "centred": centre(x).numpy().tolist()}
+
+
+def one_callable(folder):
+    model = spread(network())
+    run = dist.to_static(model, None, nn.CrossEntropyLoss(), dist.shard_optimizer(adam(model)))
+    losses = [float(run(paddle.to_tensor(x), paddle.to_tensor(y))) for x, y in zip(X, Y, strict=True)]
+    model, scaler = spread(network()), dist.shard_scaler(paddle.amp.GradScaler(init_loss_scaling=8))
+    optimizer, scaled = adam(model), []
+    for x, y in zip(X, Y, strict=True):
+        loss = nn.functional.cross_entropy(model(paddle.to_tensor(x)), paddle.to_tensor(y))
+        scaler.scale(loss).backward()
+        scaler.step(optimizer), scaler.update(), optimizer.clear_grad()
+        scaled.append(float(loss))
+    return [losses, scaled]
+
+
+def split_layers(folder):
+    x, start = paddle.to_tensor(X[0]), nn.initializer.Assign
+    weights = [start(np.split(WEIGHTS[0], SIZE, axis)[RANK]) for axis in (0, 1)]
+    return [dist.split(x, (6, 6), "linear", axis, SIZE, weight_attr=weights[axis]).tolist() for axis in (0, 1)]
+
+
 def load(folder):
     found = {}
     for name in ("split", "spread"):

@@ -53,3 +53,13 @@ def test_paddles_own_wrappers_are_refused():
 
     with pytest.raises(NotImplementedError, match="distributed_optimizer"):
         HybridParallelOptimizer(None)
+
+
+def test_a_part_of_an_embedding_gives_zeros_for_other_ids():
+    table, ids = paddle.arange(6.0).reshape([3, 2]), paddle.to_tensor([0, 2, 4, 5])
+    assert paddle.distributed.collective._c_lookup_table(table, ids, 2).tolist() == [[0, 0], [0, 1], [4, 5], [0, 0]]
+
+
+def test_calls_on_a_servers_tables_are_refused():
+    with pytest.raises(NotImplementedError, match="Parameter servers"):
+        paddle.distributed.fleet.load_model("model", 0)

@@ -15,7 +15,7 @@ import paddle
 
 SCRIPT = Path(__file__).with_name("ranks.py")
 CASES = runpy.run_path(str(SCRIPT))
-ON_TWO = "collectives data_parallel no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned engines listeners"  # noqa: E501
+ON_TWO = "collectives data_parallel no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned stages sequences local_parts one_callable split_layers engines listeners"  # noqa: E501
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cases read /proc and send signals")
 
@@ -111,6 +111,35 @@ def test_a_plan_spreads_a_model_and_its_batches(two, serial):
         assert rank["shapes"] == [[3, 4], [2, 6]]
 
 
+def test_sharding_stages_split_the_state_and_then_the_weights(two, serial):
+    for rank in two["stages"]:
+        np.testing.assert_allclose([rank["1"]["losses"], rank["3"]["losses"]], [serial] * 2, atol=1e-5)
+        assert [rank["1"]["shapes"], rank["3"]["shapes"]] == [[[6, 6], [3, 6]], [[3, 6], [3, 6]]]
+
+
+def test_sequence_plans_split_only_where_they_say(two):
+    w, b, v, c = CASES["WEIGHTS"]
+    for rank in two["sequences"]:
+        np.testing.assert_allclose(rank["out"], np.tanh(CASES["X"] @ w + b) @ v + c, atol=1e-5)
+        assert rank["shapes"] == [[2, 3, 6], [3, 4, 6], [3, 4, 4], [3, 2, 4]]
+
+
+def test_local_code_sees_its_own_part(two):
+    x = CASES["X"][0]
+    for rank in two["local_parts"]:
+        assert rank["total"] == pytest.approx(np.square(x).sum())
+        np.testing.assert_allclose(rank["grad"], 2 * x, atol=1e-6)
+        np.testing.assert_allclose(rank["centred"], np.hstack([h - h.mean() for h in np.hsplit(x, 2)]), atol=1e-6)
+
+
+def test_to_static_and_loss_scaling_match_one_process(two, serial):
+    np.testing.assert_allclose(two["one_callable"], [[serial] * 2] * 2, atol=1e-5)
+
+
+def test_split_makes_a_shared_linear_layer(two):
+    np.testing.assert_allclose(two["split_layers"], [[CASES["X"][0] @ CASES["WEIGHTS"][0]] * 2] * 2, atol=1e-5)
+
+
 def test_the_high_level_model_matches_one_process(two):
     np.testing.assert_allclose(two["high_level"], [CASES["high_level"](None)] * 2, atol=1e-5)
 
@@ -183,6 +212,18 @@ def test_two_launchers_form_one_job(tmp_path, serial):
     np.testing.assert_allclose(
         np.mean([rank["data_parallel"] for rank in results(tmp_path, 2, *nodes)], 0), serial, atol=1e-5
     )
+
+
+def test_ranks_meet_without_a_launcher():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        master = f"127.0.0.1:{probe.getsockname()[1]}"
+    code = """import sys, paddle.distributed as d
+d.gloo_init_parallel_env(int(sys.argv[1]), 2, sys.argv[2])
+d.gloo_barrier()
+print(d.fleet.all_reduce(d.get_rank() + 1))
+d.gloo_release()"""
+    ranks = [subprocess.Popen([sys.executable, "-c", code, rank, master], stdout=subprocess.PIPE) for rank in "01"]
+    assert [rank.communicate(timeout=120)[0].split()[-1] for rank in ranks] == [b"3", b"3"]
 
 
 def test_spawn(tmp_path):

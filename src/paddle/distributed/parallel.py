@@ -9,7 +9,7 @@ from typing import Any
 
 import paddle
 from paddle.distributed import parallel_helper as parallel_helper
-from paddle.distributed.communication.group import Group, joined
+from paddle.distributed.communication.group import Group, destroy_process_group, joined
 from paddle.nn.layer.layers import Layer
 from paddlewheel.dispatch import mode
 from paddlewheel.ops import collective
@@ -29,6 +29,22 @@ def get_world_size(group: Group | None = None) -> int:
 def init_parallel_env(nccl_config: Any = None) -> Group:
     """Connect to the other ranks that the launcher started, if there are any, and return the group of all."""
     return joined(None)
+
+
+def gloo_init_parallel_env(rank_id: int, rank_num: int, server_endpoint: str) -> None:
+    """Join a job that no launcher started. Rank 0 listens at `server_endpoint`."""
+    place = {"PADDLE_TRAINER_ID": rank_id, "PADDLE_TRAINERS_NUM": rank_num, "PADDLE_MASTER": server_endpoint}
+    os.environ.update({name: str(value) for name, value in place.items()}, PADDLE_DISTRI_BACKEND="gloo")
+    joined(None)
+
+
+def gloo_barrier() -> None:
+    with mode.eager():
+        paddle.distributed.barrier()
+
+
+def gloo_release() -> None:
+    destroy_process_group()
 
 
 class ParallelEnv:

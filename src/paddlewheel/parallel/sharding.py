@@ -83,8 +83,10 @@ def from_local(tensor: Tensor, mesh: Any, placements: Placements) -> Tensor:
     return wrap(DTensor.from_local(tensor._torch, mesh, _converted(placements)))
 
 
-def local(tensor: Tensor) -> Tensor:
-    return wrap(tensor._torch.to_local()) if is_sharded(tensor) else tensor
+def local(tensor: Tensor, of_gradient: Placements = ()) -> Tensor:
+    if not is_sharded(tensor):
+        return tensor
+    return wrap(tensor._torch.to_local(grad_placements=_converted(of_gradient) or None))
 
 
 def whole(tensor: Tensor) -> Tensor:
@@ -92,18 +94,31 @@ def whole(tensor: Tensor) -> Tensor:
 
 
 @contextlib.contextmanager
-def gathered(tensors: Iterable[Any]) -> Iterator[None]:
-    """Make these leaves whole inside the block, where they may be read or overwritten, and spread them again after."""
-    spread = {tensor: tensor._torch for tensor in tensors if is_sharded(tensor)}
-    for tensor, data in spread.items():
-        tensor._torch = data.detach().full_tensor().requires_grad_(data.requires_grad)
+def borrowed(tensors: Iterable[Tensor]) -> Iterator[None]:
+    """These leaves may be spread in another way inside the block. After it, their own memory has their new values."""
+    before = {tensor: (tensor._torch, tensor._attached) for tensor in tensors}
     try:
         yield
     finally:
-        for tensor, data in spread.items():
-            again = distribute_tensor(tensor._torch.detach(), data.device_mesh, data.placements)
-            data.detach().to_local().copy_(again.to_local())
-            tensor._torch = data
+        for tensor, (data, attached) in before.items():
+            value, target = whole(tensor)._torch.detach(), data.detach()
+            if isinstance(target, DTensor):
+                value, target = (
+                    distribute_tensor(value, data.device_mesh, data.placements).to_local(),
+                    target.to_local(),
+                )
+            target.copy_(value)
+            tensor._torch, tensor._attached = data, attached
+
+
+@contextlib.contextmanager
+def gathered(tensors: Iterable[Any]) -> Iterator[None]:
+    """Make these leaves whole inside the block, where they may be read or overwritten, and spread them again after."""
+    spread = list(filter(is_sharded, tensors))
+    with borrowed(spread):
+        for tensor in spread:
+            tensor._torch = tensor._torch.detach().full_tensor().requires_grad_(tensor._torch.requires_grad)
+        yield
 
 
 def _each(function: Callable[[Tensor], Any], inputs: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Spreading tensors, layers and optimizer state over a mesh."""
+"""Spreading tensors and layers over a mesh."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import paddle
+from paddle._namespaces import lazy
 from paddle.distributed.auto_parallel.dist_context import get_default_distributed_context
 from paddle.distributed.auto_parallel.process_mesh import Partial, ProcessMesh, ReduceType, Replicate, Shard, get_mesh
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
@@ -15,8 +16,8 @@ from paddlewheel.parallel import job, sharding
 from paddlewheel.values.tensor import Parameter, Tensor
 
 __all__ = [
-    "dtensor_from_fn", "dtensor_from_local", "reshard", "shard_layer", "shard_op", "shard_optimizer", "shard_tensor",
-    "unshard_dtensor",
+    "dtensor_from_fn", "dtensor_from_local", "dtensor_to_local", "in_auto_parallel_align_mode", "reshard",
+    "shard_layer", "shard_op", "shard_tensor", "unshard_dtensor",
 ]  # fmt: skip
 
 
@@ -59,8 +60,7 @@ def shard_tensor(
     """Spread `data`, which is the same on all ranks, over `mesh`. A parameter is changed in place.
 
     The forms of 2022 work too: a `shard_spec` of mesh axis names, or a `dist_attr` with a `dims_mapping`.
-    On a program's
-    parameter this is a note for `Engine`.
+    On a program's parameter this is a note for `Engine`.
     """
     dist_attr = mesh if isinstance(mesh, Mapping) else dist_attr
     if dist_attr is not None:
@@ -112,6 +112,15 @@ def dtensor_from_local(local_tensor: Tensor, mesh: ProcessMesh, placements: Sequ
     return sharding.from_local(local_tensor, _device_mesh(mesh), _plain(mesh, placements, local_tensor.ndim))
 
 
+def dtensor_to_local(
+    dist_tensor: Tensor, mesh: ProcessMesh | None = None, placements: Sequence[Any] | None = None
+) -> Tensor:
+    """This rank's part. `placements` says how the gradients of the parts add up, if not as the parts do."""
+    if mesh is None or placements is None:
+        return sharding.local(dist_tensor)
+    return sharding.local(dist_tensor, _plain(mesh, placements, dist_tensor.ndim))
+
+
 def dtensor_from_fn(
     fn: Callable[..., Tensor], mesh: ProcessMesh, placements: Sequence[Any], *args: Any, **kwargs: Any
 ) -> Tensor:
@@ -143,15 +152,9 @@ def shard_layer(
     return layer
 
 
-def shard_optimizer(optimizer: Any, shard_fn: Any = None, gradient_accumulation_steps: int = 1) -> Any:
-    """The state of SGD, Momentum, Adam and AdamW is always spread as its parameter is, so this changes nothing else."""
-    if shard_fn is not None:
-        raise Unimplemented(
-            "`shard_fn` is not supported.", "paddle.distributed.sharding shares out whole parameters' state."
-        )
-    if gradient_accumulation_steps > 1:
-        return paddle.optimizer.wrappers.GradientMergeOptimizer(optimizer, gradient_accumulation_steps, avg=False)
-    return optimizer
+def in_auto_parallel_align_mode() -> bool:
+    """Paddle's switch for making runs on different meshes agree bit for bit. There is none here."""
+    return False
 
 
 def _placements(tensor: Tensor) -> list[Any] | None:
@@ -169,3 +172,12 @@ for _name, _member in {
     "process_mesh": property(lambda t: ProcessMesh(sharding.layout(t)[0]) if sharding.is_sharded(t) else None),
 }.items():
     setattr(Tensor, _name, _member)
+
+# Paddle defines these here.
+__getattr__ = lazy(
+    __name__,
+    {
+        "paddle.distributed.auto_parallel": """DistModel ShardingStage1 ShardingStage2 ShardingStage3 Strategy
+        shard_dataloader shard_optimizer shard_scaler to_static"""
+    },
+)

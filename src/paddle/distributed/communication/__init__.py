@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import paddle
-from paddle._release import RELEASE
+from paddle._signatures import formerly
 from paddle.distributed.communication.group import Group, joined, place_in
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
@@ -132,18 +132,19 @@ def reduce_scatter(
 
 def exchange(received: Any, sent: Any, group: Group | None) -> Task:
     if isinstance(sent, Tensor):
-        return alltoall_single(received, sent, group=group)
+        return alltoall_single(out_tensor=received, in_tensor=sent, group=group)
     return _in_group(group, lambda g: _deliver(received, collective.all_to_all(paddle.stack(sent), ring_id=g.id)))
 
 
+@formerly("in_tensor_list out_tensor_list group sync_op")
 def alltoall(out_tensor_list: Any, in_tensor_list: Any, group: Group | None = None, sync_op: bool = True) -> Task:
     """Send item `i` to rank `i`, and get an item from each rank. Before 3.0 the lists came in the other order."""
-    lengths = [len(each) for each in (out_tensor_list, in_tensor_list)]
-    if not lengths[1] or (lengths[0] and not RELEASE.is_3):
+    if not len(in_tensor_list):
         return exchange(in_tensor_list, out_tensor_list, group)
     return exchange(out_tensor_list, in_tensor_list, group)
 
 
+@formerly("in_tensor out_tensor in_split_sizes out_split_sizes group sync_op")
 def alltoall_single(
     out_tensor: Tensor,
     in_tensor: Tensor,
@@ -152,7 +153,7 @@ def alltoall_single(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
-    """`alltoall` of blocks of rows, which are equal unless their sizes are given."""
+    """`alltoall` of blocks of rows, equal unless their sizes are given. Before 3.0 the input came first."""
     sizes = {"sent": in_split_sizes or (), "received": out_split_sizes or ()}
     return _in_group(group, lambda g: _fill(out_tensor, collective.all_to_all(in_tensor, ring_id=g.id, **sizes)))
 

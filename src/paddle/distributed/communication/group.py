@@ -49,7 +49,7 @@ def get_group(id: int = 0) -> Group:
     return _groups[id]
 
 
-_get_global_group = get_group
+_get_global_group = _get_default_group = get_group
 
 
 def joined(group: Group | None) -> Group:

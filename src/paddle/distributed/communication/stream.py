@@ -40,7 +40,13 @@ def alltoall_single(
     sync_op: bool = True,
     use_calc_stream: bool = False,
 ) -> Task:
-    return calls.alltoall_single(out_tensor, in_tensor, in_split_sizes, out_split_sizes, group, sync_op)
+    return calls.alltoall_single(
+        out_tensor=out_tensor,
+        in_tensor=in_tensor,
+        in_split_sizes=in_split_sizes,
+        out_split_sizes=out_split_sizes,
+        group=group,
+    )
 
 
 def broadcast(tensor: Tensor, src: int, group: Any = None, sync_op: bool = True, use_calc_stream: bool = False) -> Task:

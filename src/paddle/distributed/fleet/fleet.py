@@ -127,6 +127,12 @@ class Fleet(PaddleCloudRoleMaker):
     def worker_endpoints(self, to_string: bool = False) -> Any:
         return ",".join(self.get_trainer_endpoints()) if to_string else self.get_trainer_endpoints()
 
+    def node_num(self) -> int:
+        return len({endpoint.rpartition(":")[0] for endpoint in self.get_trainer_endpoints()})
+
+    def all_reduce(self, input: Any, mode: str = "sum") -> Any:
+        return self.util.all_reduce(input, mode)
+
     def barrier_worker(self) -> None:
         self.util.barrier()
 
@@ -138,7 +144,12 @@ class Fleet(PaddleCloudRoleMaker):
     def init_server(self, *args: Any, **kwargs: Any) -> None:
         raise Unimplemented(PARAMETER_SERVERS)
 
-    run_server = init_server
+    # All of these work on a server's tables.
+    run_server = load_model = load_inference_model = load_one_table = save_one_table = save_dense_params = init_server
+    save_cache_model = save_cache_table = shrink = init_coordinator = make_fl_strategy = init_server
+
+    def is_coordinator(self) -> bool:
+        return False
 
     def save_persistables(self, executor: Any, dirname: str, main_program: Any = None, mode: int = 0) -> None:
         if self.is_first_worker():

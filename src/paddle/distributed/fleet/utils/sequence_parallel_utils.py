@@ -25,6 +25,7 @@ class _Exchange:
 
 ScatterOp, GatherOp = _Exchange(collective.enter_split), _Exchange(collective.leave_joined)
 AllGatherOp, ReduceScatterOp = _Exchange(collective.all_gather), _Exchange(collective.reduce_scatter)
+scatter, all_gather, reduce_scatter = ScatterOp.apply, AllGatherOp.apply, ReduceScatterOp.apply
 
 
 def mark_as_sequence_parallel_parameter(parameter: Tensor) -> None:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-import paddle
 from paddle.distributed import fleet
-from paddle.distributed.communication.group import Group
+from paddle.distributed.communication.group import Group, joined
 from paddle.distributed.fleet.layers.mpu import mp_ops
 from paddle.distributed.fleet.layers.mpu.random import MODEL_PARALLEL_RNG, get_rng_state_tracker
 from paddle.nn import Layer, functional
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import collective
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["ColumnParallelLinear", "ParallelCrossEntropy", "RowParallelLinear", "VocabParallelEmbedding"]
@@ -121,13 +119,34 @@ class ParallelCrossEntropy(_Split):
         self.ignore_index = ignore_index
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        ring, classes = self.model_parallel_group.id, input.shape[-1]
-        label = label if label.ndim == input.ndim else label.unsqueeze(-1)
-        own = paddle.logsumexp(input, -1, keepdim=True)
-        total = paddle.logsumexp(collective.leave_joined(own, nranks=self.world_size, ring_id=ring), -1, keepdim=True)
-        column = label - self.rank * classes
-        held = (column >= 0) & (column < classes)
-        picked = paddle.take_along_axis(input, column * held.astype(column.dtype), -1) * held.astype(input.dtype)
-        return (total - collective.leave_summed(picked, ring_id=ring)) * (label != self.ignore_index).astype(
-            input.dtype
+        return mp_ops._c_softmax_with_cross_entropy(input, label, self.model_parallel_group, False, self.ignore_index)
+
+
+def split(
+    x: Tensor,
+    size: tuple[int, int],
+    operation: str,
+    axis: int = 0,
+    num_partitions: int = 1,
+    gather_out: bool = True,
+    weight_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """Apply a new "embedding" or "linear" layer whose weight, of the shape `size`, all ranks share along `axis`."""
+    group = joined(None)
+    if num_partitions != group.nranks:
+        raise InvalidArgument(f"`num_partitions` must be the number of ranks, {group.nranks}, not {num_partitions}.")
+    if (operation, axis) == ("embedding", 0):
+        return VocabParallelEmbedding(*size, weight_attr, group)(x)
+    if (operation, axis) == ("linear", 0):
+        layer: Any = RowParallelLinear(*size, weight_attr, False, x.shape[-1] != size[0], mp_group=group)
+        layer.bias = None if bias_attr is False else layer.create_parameter([size[1]], bias_attr, is_bias=True)
+    elif (operation, axis) == ("linear", 1):
+        layer = ColumnParallelLinear(*size, weight_attr, False, gather_out, mp_group=group)
+        layer.bias = None if bias_attr is False else layer._part([size[1]], 0, bias_attr, is_bias=True)
+    else:
+        raise InvalidArgument(
+            f"Expected 'embedding' on axis 0 or 'linear' on axis 0 or 1, not {operation!r} on {axis}."
         )
+    return layer(x)

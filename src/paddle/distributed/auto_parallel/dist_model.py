@@ -1,0 +1,92 @@
+"""A spread model, its loss and its optimizer as one callable."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+from paddle.distributed.auto_parallel.optimizers import ShardingStage1, ShardingStage3, shard_optimizer
+from paddle.distributed.auto_parallel.strategy import Strategy
+from paddle.optimizer.wrappers import GradientMergeOptimizer
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
+
+__all__ = ["DistModel", "to_static"]
+
+
+class DistModel:
+    """A call trains one step, evaluates or predicts, and returns NumPy values. It runs eagerly, so needs no specs."""
+
+    def __init__(
+        self,
+        layer: Any,
+        loader: Any,
+        loss: Any = None,
+        optimizer: Any = None,
+        strategy: Strategy | None = None,
+        metrics: Any = None,
+        input_spec: Any = None,
+    ) -> None:
+        chosen: Any = strategy or Strategy()
+        if metrics or any(getattr(chosen, name).enable for name in ("pipeline", "qat", "tuning", "amp")):
+            raise Unimplemented("DistModel takes no metrics, and no strategy for pipelines, qat, tuning or amp.")
+        if optimizer is not None and chosen.sharding.enable:
+            optimizer = shard_optimizer(optimizer, (ShardingStage3 if chosen.sharding.stage > 2 else ShardingStage1)(0))
+        if optimizer is not None and chosen.gradient_merge.enable:
+            optimizer = GradientMergeOptimizer(optimizer, chosen.gradient_merge.k_steps, chosen.gradient_merge.avg)
+        self._layer, self._loss, self._optimizer = layer, loss, optimizer
+        self._switch("predict" if loss is None else "eval" if optimizer is None else "train")
+
+    def _switch(self, mode: str) -> None:
+        if mode != "predict" and self._loss is None:
+            raise PreconditionNotMet(f"The mode {mode!r} needs a loss.")
+        if mode == "train" and self._optimizer is None:
+            raise PreconditionNotMet("The mode 'train' needs an optimizer.")
+        self._mode = mode
+        self._layer.train() if mode == "train" else self._layer.eval()
+
+    def train(self) -> None:
+        self._switch("train")
+
+    def eval(self) -> None:
+        self._switch("eval")
+
+    def predict(self) -> None:
+        self._switch("predict")
+
+    def __call__(self, *args: Any) -> Any:
+        """Takes the inputs and then, unless predicting, the labels. Each may be one tensor or a list."""
+        with paddle.set_grad_enabled(self._mode == "train"):
+            if self._mode == "predict":
+                return [each.numpy() for each in paddle.utils.flatten(self._layer(*paddle.utils.flatten(args)))]
+            outputs = self._layer(*paddle.utils.flatten(args[:-1]))
+            loss = self._loss(*paddle.utils.flatten([outputs, args[-1]]))
+        if self._mode == "train":
+            loss.backward()
+            self._optimizer.step()
+            self._optimizer.clear_grad()
+        return loss.numpy()
+
+    def state_dict(self, mode: str = "all", split_fusion: bool = True, load_sharded_model: bool = True) -> Any:
+        """The parameters ("param"), the optimizer's state ("opt") or both. Nothing is fused, so the flags are hints."""
+        if mode not in ("all", "param", "opt"):
+            raise InvalidArgument(f"`mode` must be 'all', 'param' or 'opt', but it is {mode!r}.")
+        weights = self._layer.state_dict() if mode != "opt" else {}
+        return {**weights, **(self._optimizer.state_dict() if mode != "param" and self._optimizer else {})}
+
+    def set_state_dict(self, state_dict: Any) -> None:
+        names = self._layer.state_dict().keys()
+        if weights := {key: value for key, value in state_dict.items() if key in names}:
+            self._layer.set_state_dict(weights)
+        if self._optimizer and (rest := {key: value for key, value in state_dict.items() if key not in names}):
+            self._optimizer.set_state_dict(rest)
+
+
+def to_static(
+    layer: Any,
+    loader: Any = None,
+    loss: Any = None,
+    optimizer: Any = None,
+    strategy: Strategy | None = None,
+    input_spec: Any = None,
+) -> DistModel:
+    return DistModel(layer, loader, loss, optimizer, strategy, input_spec=input_spec)

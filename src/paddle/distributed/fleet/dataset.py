@@ -1,0 +1,7 @@
+"""The data sets of parameter servers."""
+
+from paddle.base.unsupported import PARAMETER_SERVERS, refused
+
+InMemoryDataset, QueueDataset, TreeIndex = (
+    refused(name, PARAMETER_SERVERS) for name in ("InMemoryDataset", "QueueDataset", "TreeIndex")
+)
