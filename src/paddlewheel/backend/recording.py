@@ -43,3 +43,14 @@ def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
 def version(tensor: torch.Tensor) -> int:
     """How often the tensor's memory has been changed in place."""
     return int(getattr(tensor, "_version", 0))
+
+
+keeps_graph: Callable[[], bool] = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
+"""Whether the backward pass that is running may be followed by another over the same graph."""
+
+_saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", lambda _: None)
+
+
+def hooks_saved_tensors() -> bool:
+    """Whether someone has asked to see each tensor that is saved for a backward pass."""
+    return _saving_hooks(True) is not None

@@ -8,9 +8,12 @@ from typing import Any
 
 import torch
 
+from paddlewheel.backend import recording
 from paddlewheel.capture.scalars import store
+from paddlewheel.capture.training import TrainingStep
 from paddlewheel.compiler import Options, Plan, compile_program
 from paddlewheel.compiler.codegen import located
+from paddlewheel.compiler.halves import can_halve
 from paddlewheel.core import unique_name
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.dispatch.building import as_variable
@@ -31,6 +34,8 @@ class ProgramFunction:
         self._changed = [name for name in feeds if name in written]
         self._differentiates = any(is_gradient_type(operation.type) for operation in program.all_operations())
         self._plans: dict[tuple[bool, ...], Plan] = {}
+        self._written, self._can_halve = written, not self._changed and can_halve(program)
+        self._steps: dict[tuple[bool, ...], TrainingStep | None] = {}
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Any]:
         if mode.is_static():
@@ -44,6 +49,8 @@ class ProgramFunction:
         loads = {name: self.state[name]._torch for name in plan.loads}
         taped = self._differentiates and not torch.is_grad_enabled()
         try:
+            if (step := self._step(plan, given := [*values, *loads.values()])) is not None:
+                return list(map(wrap, step(given)))
             with torch.enable_grad() if taped else contextlib.nullcontext():
                 results = plan.function(*values, *loads.values())
         except eager.KERNEL_FAILURES as error:
@@ -62,6 +69,25 @@ class ProgramFunction:
             else:
                 target._torch = new._torch
         return outputs[: len(self.fetches)]
+
+    def _step(self, plan: Plan, given: Sequence[Any]) -> TrainingStep | None:
+        """What runs this call with a compiled gradient, if it needs one and can have it."""
+        if not (self._can_halve and torch.is_grad_enabled()) or recording.hooks_saved_tensors():
+            return None
+        if set(map(type, given)) != {torch.Tensor}:
+            return None
+        needs = tuple([each.requires_grad for each in given])
+        if needs not in self._steps:
+            names, self._steps[needs] = [*plan.feeds, *plan.loads], None
+            wanted = [position for position, need in enumerate(needs) if need]
+            # A gradient for what the program overwrites, and state that is replaced unread, are left to autograd.
+            if wanted and self._written.isdisjoint(names[each] for each in wanted) and {*plan.stores} <= {*plan.loads}:
+                count = len(self.fetches)
+                self._steps[needs] = TrainingStep(
+                    self.program, names, self.fetches, wanted, lambda inputs: plan.function(*inputs)[:count]
+                )
+        step = self._steps[needs]
+        return step if step is not None and step.serves else None
 
     def _plan(self, ragged: tuple[bool, ...]) -> Plan:
         if ragged not in self._plans:

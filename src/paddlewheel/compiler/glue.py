@@ -102,3 +102,11 @@ def replay(results: list[Any], leaves: list[Any], seeds: list[Any], *, wanted: t
         return torch.zeros_like(tensor) if grad is None and tensor is not None else grad
 
     return [gradient(leaf) for leaf in chosen]
+
+
+@_glue(aliasing=VIEW)
+def take_all(values: list[Any]) -> Any:
+    """Empty the caller's list, so that each value is freed at its last use."""
+    taken = values.copy()
+    values.clear()
+    return taken

@@ -63,8 +63,8 @@ def compile_program(
     ragged = any(feeds.values()) or makes_lod(program)
 
     def compile_body(body: Graph) -> Callable[..., Any]:
-        _optimize(body, chosen)
-        return _finish(body, ())
+        optimize(body, chosen)
+        return finish(body, ())
 
     lowering = Lowering(block, ragged, chosen.differentiable, compile_body)
     places = [lowering, *(lowering.twin() for _ in range(chosen.places - 1))]
@@ -81,7 +81,7 @@ def compile_program(
     stores = tuple(name for name in lowering.written if name in block.vars and block.vars[name].persistable)
     fetched = [place.output(name) for place in places for name in fetches]
     graph.outputs = [*fetched, *map(lowering.output, stores)]
-    _optimize(graph, chosen)
+    optimize(graph, chosen)
 
     graph.schedule()
     taken: set[Value] = set()
@@ -95,16 +95,16 @@ def compile_program(
     )
     loads = {name: value for name, value in lowering.loads.items() if graph.uses[value]}
     graph.inputs += loads.values()
-    function = _finish(graph, {loads[name] for name in stores if name in loads})
+    function = finish(graph, {loads[name] for name in stores if name in loads})
     ops = (registry.find(operation.type) for operation in program.all_operations())
     return Plan(function, tuple(feeds), tuple(loads), stores, shared, any(op and op.effects & RANDOM for op in ops))
 
 
-def _optimize(graph: Graph, options: Options) -> None:
+def optimize(graph: Graph, options: Options) -> None:
     for each in options.passes:
         each.run(graph)
     gradients.expand(graph)
 
 
-def _finish(graph: Graph, expendable: Collection[Value]) -> Callable[..., tuple[Any, ...]]:
+def finish(graph: Graph, expendable: Collection[Value]) -> Callable[..., tuple[Any, ...]]:
     return codegen.generate(graph, storage.protect(graph, expendable))

@@ -99,21 +99,27 @@ def _seeded(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None]) -> tuple[
     return ends, starts
 
 
+def changed_error(now: object, then: object) -> Exception:
+    return PreconditionNotMet(
+        "A tensor that the backward pass needs was changed in place after it was used: "
+        f"received tensor_version:{now} != wrapper_version_snapshot:{then}.",
+        hint="Use the operation without the trailing underscore, or change a clone().",
+    )
+
+
+def freed_error() -> Exception:
+    return PreconditionNotMet(
+        "This part of the graph was freed by an earlier backward pass.",
+        hint="Pass retain_graph=True to every backward() or paddle.grad() but the last.",
+    )
+
+
 def _explained(error: RuntimeError) -> Exception:
     if isinstance(error, EnforceNotMet):
         return error
     if found := re.search(r"\[(.*?)\].* is at version (\d+); expected version (\d+)", str(error)):
-        return PreconditionNotMet(
-            "A tensor that the backward pass needs was changed in place after it was used: "
-            f"received tensor_version:{found[2]} != wrapper_version_snapshot:{found[3]}.",
-            hint="Use the operation without the trailing underscore, or change a clone().",
-        )
-    if "backward through the graph a second time" in str(error):
-        return PreconditionNotMet(
-            "This part of the graph was freed by an earlier backward pass.",
-            hint="Pass retain_graph=True to every backward() or paddle.grad() but the last.",
-        )
-    return error
+        return changed_error(found[2], found[3])
+    return freed_error() if "backward through the graph a second time" in str(error) else error
 
 
 def refuse_dump(path: object) -> None:
