@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -14,16 +15,16 @@ from paddle._missing import missing
 # 2.6 renamed `fluid` to `base`. A module that exists under only one of the two answers to both.
 _TWINS = {"paddle.fluid.": "paddle.base.", "paddle.base.": "paddle.fluid."}
 _ALIASES = {
+    # Modules in 1.8. They are functions since, and those stand in for them.
+    "paddle.batch": "paddle.reader.decorator:batch",
+    "paddle.complex": "paddle.fluid.dygraph.complex_numbers:namespace",
     "paddle.base.unique_name": "paddlewheel.core.unique_name",
     "paddle.base.layer_helper_base": "paddle.base.layer_helper",
     "paddle.fluid.annotations": "paddle.fluid.wrapped_decorator",
     "paddle.base.libpaddle": "paddle.base.core",
     "paddle.fluid.core_avx": "paddle.base.core",
-    "paddle.fluid.data_feed_desc": "paddle.fluid.dataset",
     "paddle.fluid.dataloader": "paddle.io.dataloader",
-    "paddle.incubate.hapi": "paddle.hapi",
     "paddle.incubate.hapi.distributed": "paddle.io",
-    "paddle.incubate.hapi.vision": "paddle.vision",
     "paddle.incubate.layers": "paddle.fluid.contrib.layers",
     "paddle.static.log_helper": "paddle.fluid.wrapped_decorator",
     "paddle.fluid.install_check": "paddle.utils.install_check",
@@ -105,7 +106,8 @@ class _Importer:
         return None
 
     def exec_module(self, module: Any) -> None:
-        sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
+        target = module.__spec__.loader_state
+        sys.modules[module.__name__] = pkgutil.resolve_name(target if ":" in target else f"{target}:")
 
 
 sys.meta_path.insert(0, _Importer())

@@ -165,3 +165,10 @@ def test_text_from_a_program_is_never_run():
     name = "x'); raise SystemExit  # \n"
     out = static.data(name, [2, 3]) + 1
     np.testing.assert_array_equal(static.Executor().run(feed={name: ROWS}, fetch_list=[out])[0], ROWS + 1)
+
+
+def test_a_feed_may_lack_the_last_axes_but_not_have_more(static_mode):
+    doubled, executor = paddle.static.data("label", [-1, 1], "int64") * 2, paddle.static.Executor()
+    assert executor.run(feed={"label": np.arange(3)}, fetch_list=[doubled])[0].tolist() == [0, 2, 4]
+    with pytest.raises(ValueError, match="was fed shape"):
+        executor.run(feed={"label": np.zeros((3, 1, 1), "int64")}, fetch_list=[doubled])

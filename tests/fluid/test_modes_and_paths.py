@@ -188,3 +188,49 @@ def test_arithmetic_on_the_first_constants_can_be_fetched():
     first = layers.fill_constant([2], "float32", 3)
     total = first + layers.ones([2], "float32")
     assert [each.tolist() for each in fluid.Executor().run(fetch_list=[total, first])] == [[4, 4], [3, 3]]
+
+
+def test_modules_that_became_functions_can_be_imported_and_stay_functions():
+    import paddle.complex as numbers
+    from paddle.batch import batch
+
+    z = paddle.complex(paddle.ones([2]), paddle.ones([2]))
+    assert numbers.sum(numbers.elementwise_mul(z, z)).numpy().tolist() == [4j]
+    assert list(batch(lambda: range(3), 2)()) == list(paddle.batch(lambda: range(3), 2)()) == [[0, 1], [2]]
+
+
+def test_the_gradient_of_a_sparse_table_comes_as_rows():
+    with dygraph.guard():
+        table = dygraph.Embedding([6, 2], is_sparse=True)
+        table(dygraph.to_variable(np.array([3, 1, 3]))).backward()
+        values, rows = table.weight.gradient()
+    assert (values.tolist(), rows.tolist()) == ([[1, 1], [2, 2]], [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("Brightness", [4, 23, 42]), ("Contrast", [12, 31, 49]), ("Saturation", [6, 25, 43])]
+)
+def test_the_first_colour_transforms_match_paddles_recorded_pixels(name, expected):
+    from paddle.incubate.hapi.vision import transforms
+
+    np.random.seed(1)
+    image = (np.arange(12).reshape(2, 2, 3) * 20 + 5).astype("uint8")
+    assert getattr(transforms, f"{name}Transform")(0.4)(image)[0, 0].tolist() == expected
+
+
+def test_a_data_feed_description_is_edited_as_text(tmp_path):
+    (path := tmp_path / "feed.proto").write_text('batch_size: 2 multi_slot_desc { slots { name: "words" } }')
+    feed = fluid.DataFeedDesc(path)
+    feed.set_batch_size(8), feed.set_use_slots(["words"])
+    expected = 'batch_size: 8 multi_slot_desc { slots { name: "words" is_used: true } } pipe_command: "cat"'
+    assert feed.desc().split() == expected.split()
+    with pytest.raises(ValueError, match="no slot named 'label'"):
+        feed.set_dense_slots(["label"])
+
+
+def test_a_ploter_saves_its_curves(tmp_path):
+    pytest.importorskip("matplotlib")
+    curves = paddle.utils.Ploter("train cost")
+    curves.append("train cost", 0, 2.0), curves.append("train cost", 1, 1.0)
+    curves.plot(tmp_path / "costs.svg")
+    assert "train cost" in (tmp_path / "costs.svg").read_text()

@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import pickle
 import tarfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,3 +104,22 @@ def test_images_come_as_bgr_planes_less_their_mean(tmp_path):
     planes = image.load_and_transform(str(tmp_path / "a.png"), 4, 3, is_train=False, mean=[1, 2, 3])
 
     np.testing.assert_array_equal(planes, np.broadcast_to([[[29]], [[18]], [[7]]], (3, 3, 3)))
+
+
+def test_sentiment_alternates_the_moods_and_numbers_words_by_frequency(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "reviews.zip", "w") as archive:
+        archive.writestr("movie_reviews/pos/a.txt", "good, good film")
+        archive.writestr("movie_reviews/neg/a.txt", "bad film film")
+    words = paddle.dataset.sentiment.get_word_dict(path=path)
+    assert words == [("film", 0), ("good", 1), ("bad", 2), (",", 3)]
+    assert list(paddle.dataset.sentiment.train(path=path)) == [([2, 0, 0], 0), ([1, 3, 1, 0], 1)]
+
+
+def test_the_labelled_images_of_an_archive_are_pickled_in_batches(tmp_path):
+    with tarfile.open(path := tmp_path / "images.tar", "w") as archive:
+        for name in "abcd":
+            (tmp_path / name).write_text(name)
+            archive.add(tmp_path / name, name)
+    listing = paddle.dataset.image.batch_images_from_tar(path, "train", {"a": 0, "c": 1, "d": 0}, 2)
+    batches = [pickle.loads(Path(line).read_bytes()) for line in Path(listing).read_text().splitlines()]
+    assert batches == [{"label": [0, 1], "data": [b"a", b"c"]}, {"label": [0], "data": [b"d"]}]

@@ -151,3 +151,37 @@ def test_edit_distance_is_levenshteins(pairs):
 
     expected = [levenshtein(*([token for token in each if token != 3] for each in pair)) for pair in pairs]
     assert (distances.numpy()[:, 0].tolist(), int(count)) == (expected, len(pairs))
+
+
+def shared_cell(graph):
+    first = fluid.contrib.InitState(graph.input(np.float32([[0.1, 0.2, 0.3], [-0.5, 0.4, 0]])), need_reorder=True)
+    cell = fluid.contrib.StateCell({"x": None}, {"h": first}, "h")
+    cell.state_updater(lambda c: c.set_state("h", layers.fc([c.get_state("h"), c.get_input("x")], 3, act="tanh")))
+    return cell
+
+
+def with_sines(graph):
+    graph.executor.run(fluid.default_startup_program())
+    graph.started = True
+    for each in fluid.default_main_program().all_parameters():
+        each.set_value(2 * np.sin(2 * np.arange(np.prod(each.shape)) + 1).reshape(each.shape).astype("float32"))
+    return graph
+
+
+def test_a_training_decoder_matches_paddles_recorded_states(graph):
+    decoder = fluid.contrib.TrainingDecoder(cell := shared_cell(graph))
+    words = graph.input(np.float32([[1, 0], [0, 1], [1, 1]]), [1, 2])
+    with decoder.block():
+        cell.compute_state({"x": decoder.step_input(words)})
+        cell.update_states()
+        decoder.output(cell.out_state())
+    assert_allclose(with_sines(graph)(decoder())[:, 1], [0.817, 0.8604, 0.7926], atol=1e-4)
+
+
+def test_a_beam_search_over_a_cell_matches_paddles_recorded_sentences(graph):
+    start = [graph.input(each, [1, 1], [1, 1]) for each in (np.zeros((2, 1), "int64"), np.ones((2, 1), "float32"))]
+    decoder = fluid.contrib.BeamSearchDecoder(shared_cell(graph), *start, 6, 2, topk_size=4, max_len=3, beam_size=2)
+    decoder.decode()
+    ids, scores = decoder()
+    assert with_sines(graph).sequences(ids) == [[0, 0, 0, 0], [0, 0, 0, 3]] * 2
+    assert_allclose(graph(scores)[3::4], [-0.4479, -0.8854, -0.4768, -0.897], atol=1e-4)

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
+from paddle._release import RELEASE
 from paddle.base import opening
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -62,3 +63,10 @@ def one(x: Tensor) -> Tensor:
         x.set_shape([1])  # The compiler widens what an op computes to what is declared.
         return x
     return layout.reshape(x, shape=[1])
+
+
+def left_open(x: Tensor, *axes: int) -> Tensor:
+    """As 1.8, declare -1 for sizes that the release itself did not work out. Without `axes`, declare no shape."""
+    if RELEASE.starts_static and isinstance(x, Variable) and not mode.is_capturing():
+        x.declared_shape = tuple(-1 if axis in axes else size for axis, size in enumerate(x.shape)) if axes else None
+    return x

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._namespaces import lazy
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader
@@ -206,3 +207,6 @@ class DataLoader:
     @staticmethod
     def from_dataset(dataset: Any, places: Any, drop_last: bool = True) -> Any:
         raise Unimplemented("The file datasets of parameter servers are not available.", "Use from_generator.")
+
+
+__getattr__ = lazy(__name__, {"paddle.io": "BatchSampler Dataset default_collate_fn"})

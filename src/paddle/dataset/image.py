@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+import os
+import pickle
+import tarfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from paddle.reader.decorator import groups
+from paddlewheel.formats import atomic
 from paddlewheel.values.convert import Array
 
 __all__ = [
-    "center_crop", "left_right_flip", "load_and_transform", "load_image", "load_image_bytes", "random_crop",
-    "resize_short", "simple_transform", "to_chw",
+    "batch_images_from_tar", "center_crop", "left_right_flip", "load_and_transform", "load_image", "load_image_bytes",
+    "random_crop", "resize_short", "simple_transform", "to_chw",
 ]  # fmt: skip
 
 
@@ -71,3 +77,23 @@ def load_and_transform(
     filename: str, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
 ) -> Array:
     return simple_transform(load_image(filename, is_color), resize_size, crop_size, is_train, is_color, mean)
+
+
+def batch_images_from_tar(
+    data_file: str, dataset_name: str, img2label: Mapping[str, Any], num_per_batch: int = 1024
+) -> str:
+    """Pickle the labelled images of an archive in batches beside it, once, and return a file that lists them.
+
+    A batch is a dict with the images' bytes under "data" and their labels under "label".
+    """
+    folder = Path(f"{os.fspath(data_file)}_batch", dataset_name).absolute()
+    listing = folder.with_name(f"{dataset_name}.txt")
+    if not listing.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tarfile.open(data_file) as archive, atomic.writing(listing) as lines:
+            for number, members in enumerate(groups((m for m in archive if m.name in img2label), num_per_batch)):
+                images = [archive.extractfile(each).read() for each in members]  # type: ignore[union-attr]
+                batch = {"label": [img2label[each.name] for each in members], "data": images}
+                (path := folder / f"batch_{number}").write_bytes(pickle.dumps(batch, protocol=2))
+                lines.write(os.fsencode(path) + b"\n")
+    return str(listing)

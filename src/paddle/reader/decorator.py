@@ -43,6 +43,9 @@ def batch(reader: Reader, batch_size: int, drop_last: bool = False) -> Reader:
     return lambda: groups(reader(), int(batch_size), drop_last)
 
 
+vars(batch)["batch"] = batch  # For `from paddle.batch import batch`.
+
+
 def cache(reader: Reader) -> Reader:
     """Read everything now, and serve it from memory."""
     samples = tuple(reader())

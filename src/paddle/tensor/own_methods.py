@@ -90,9 +90,13 @@ class _Gradients:
         gradients.backward((self,), (grad_tensor,), bool(retain_graph))
 
     def gradient(self: Any) -> Any:
-        """`.grad` as an array, or None."""
+        """`.grad` as an array, or None. For a sparse embedding: the rows that have one, and their numbers."""
         grad = self.grad
-        return None if grad is None else grad.numpy()
+        if grad is None or not getattr(self, "_is_sparse_table", False):
+            return None if grad is None else grad.numpy()
+        dense = grad.numpy()
+        rows = np.flatnonzero(dense.any(1))
+        return dense[rows], rows
 
     def _grad_name(self: Any) -> str:
         return f"{self.name}@GRAD"

@@ -15,5 +15,6 @@ __getattr__ = lazy(
         "paddle.base.framework": "require_version",
         "paddle.tensor.creation": "check_shape",
         "paddle.utils.install_check": "run_check",
+        "paddle.utils.plot": "Ploter",
     },
 )

@@ -31,6 +31,10 @@ _MESSAGES = {
         1001 exact *double""",
     "Scalar": "1 kind int32; 2 b bool; 3 i int64; 4 r double; 5 c Complex",
     "Complex": "1 real double; 2 imaginary double",
+    "DataFeedDesc": """1 name string; 2 batch_size int32; 3 multi_slot_desc MultiSlotDesc; 4 pipe_command string;
+        5 thread_num int32""",
+    "MultiSlotDesc": "1 slots *FeedSlot",
+    "FeedSlot": "1 name string; 2 type string; 3 is_dense bool; 4 is_used bool; 5 shape *int32",
 }
 
 
@@ -54,7 +58,7 @@ def _classes() -> dict[str, Any]:
 
 
 _CLASSES = _classes()
-ProgramDesc, TensorDesc = _CLASSES["ProgramDesc"], _CLASSES["TensorDesc"]
+ProgramDesc, TensorDesc, DataFeedDesc = _CLASSES["ProgramDesc"], _CLASSES["TensorDesc"], _CLASSES["DataFeedDesc"]
 
 
 def parse(message_class: Any, data: bytes) -> Any:

@@ -10,7 +10,6 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType, Kind
-from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.schema import MAY_ALIAS, RANDOM, UNKNOWN, Legacy, Spec
 from paddlewheel.schema.spelling import Long
@@ -74,20 +73,6 @@ def merge_selected_rows(x: AnyValue) -> AnyValue:
 )
 def get_tensor_from_selected_rows(x: AnyValue) -> torch.Tensor:
     return x.data if isinstance(x, Rows | Ragged) else x
-
-
-@op(
-    legacy=Legacy("match_matrix_tensor", out=["Out", "Tmp"]),
-    infer=lambda x, y, w: (x.shaped((UNKNOWN, 1)), Spec((UNKNOWN, 1), x.dtype, 0)),
-    lod="x",
-)
-def match_matrix_tensor(x: Ragged, y: Ragged, w: torch.Tensor, *, dim_t: int = 1) -> tuple[Ragged, torch.Tensor]:
-    if not x.lod or not y.lod or len(x.lod[0]) != len(y.lod[0]):
-        raise InvalidArgument("Both inputs need a LoD, with as many sequences in one as in the other.")
-    projected = torch.einsum("nh,htk->ntk", x.data, w)
-    pairs = zip(projected.split(lengths_of(x.lod[0])), y.data.split(lengths_of(y.lod[0])), strict=True)
-    scores = [torch.einsum("ntk,mk->tnm", left, right).reshape(-1, 1) for left, right in pairs]
-    return Ragged(torch.cat(scores), (offsets_of(map(len, scores)),)), projected.reshape(-1, 1)
 
 
 @op(legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"]), effects=RANDOM, differentiable=False)

@@ -50,11 +50,10 @@ def sequence_slice(x: Ragged, offset: torch.Tensor, length: torch.Tensor) -> Rag
 @op(legacy="sequence_expand", infer=some_rows, lod="x")
 def sequence_expand(x: Ragged, y: Ragged, *, ref_level: int = -1) -> Ragged:
     """Repeat each sequence of `x`, or each row if it has none, as often as a level of `y` says."""
-    if not -1 <= ref_level < len(lod.levels(y, "y")) or len(x.lod) > 1:
-        raise InvalidArgument(
-            f"`x` may have one LoD level and `ref_level` must be one of the {len(y.lod)} of `y`, "
-            f"but they are {len(x.lod)} and {ref_level}."
-        )
+    if not -1 <= ref_level < len(lod.levels(y, "y")):
+        raise InvalidArgument(f"`ref_level` must be one of the {len(y.lod)} LoD levels of `y`, but it is {ref_level}.")
+    if len(x.lod) > 1:  # A decoder's state has a row for each beam, and picks up the beams' LoD from their words.
+        x = Ragged(x.data, ())
     repeats = spans_at(y.lod[ref_level])
     _require_count(lod.count_of(x), repeats.count, "items in `x` to repeat for them")
     return lod.take(x, repeats.owners)

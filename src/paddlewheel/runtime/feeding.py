@@ -68,7 +68,8 @@ def _check(variable: Variable, data: torch.Tensor) -> None:
     declared, shape = variable.declared_shape, data.shape
     if declared is None or declared == shape:
         return
-    if len(declared) != len(shape) or any(0 <= want != got for want, got in zip(declared, shape, strict=True)):
+    # As in Paddle, a feed may lack the last axes: scripts declare labels as [-1, 1] and feed them as a vector.
+    if not 0 < len(shape) <= len(declared) or any(0 <= want != got for want, got in zip(declared, shape, strict=False)):
         raise InvalidArgument(
             f"The variable {variable.name!r} is declared with shape {list(declared)}, but was fed shape {list(shape)}."
         )

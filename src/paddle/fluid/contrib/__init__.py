@@ -11,7 +11,9 @@ __getattr__ = lazy(
     {
         "paddle.fluid.contrib.layers": """BasicGRUUnit BasicLSTMUnit basic_gru basic_lstm ctr_metric_bundle
             fused_elemwise_activation fused_embedding_seq_pool match_matrix_tensor multiclass_nms2 partial_concat
-            partial_sum rank_attention shuffle_batch tdm_child tdm_sampler tree_conv""",
+            partial_sum rank_attention sequence_topk_avg_pooling shuffle_batch tdm_child tdm_sampler tree_conv
+            var_conv_2d""",
+        "paddle.fluid.contrib.decoder.beam_search_decoder": "BeamSearchDecoder InitState StateCell TrainingDecoder",
         "paddle.fluid.contrib.tools": """distributed_batch_reader extend_with_decoupled_weight_decay memory_usage
             op_freq_statistic""",
     },

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import paddle
 from paddle.fluid import layers
 from paddlewheel.values.tensor import Tensor
@@ -24,8 +26,17 @@ def trace(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, name: st
     return layers.trace(input, offset, dim1, dim2, name=name)
 
 
-vars(paddle.complex).update(
-    {f"elementwise_{kind}": getattr(layers, f"elementwise_{kind}") for kind in ("add", "sub", "mul", "div")},
+def _elementwise(kind: str) -> Callable[..., Tensor]:
+    def function(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None, *, act: str | None = None) -> Tensor:
+        return getattr(layers, kind)(x, y, axis, act, name)
+
+    function.__name__ = function.__qualname__ = kind
+    return function
+
+
+namespace = paddle.complex
+vars(namespace).update(
+    {f"elementwise_{kind}": _elementwise(f"elementwise_{kind}") for kind in ("add", "sub", "mul", "div")},
     kron=kron,
     matmul=layers.matmul,
     reshape=reshape,

@@ -10,7 +10,7 @@ from typing import Any
 
 import paddle
 from paddle.base.checks import FLOATS, layer
-from paddle.base.legacy import legacy_layer
+from paddle.base.legacy import left_open, legacy_layer
 from paddle.fluid.layers import regions as _regions
 from paddle.fluid.layers.regions import *  # noqa: F403
 from paddle.static.nn import common
@@ -71,7 +71,7 @@ def density_prior_box(
     """Prior boxes of which each size is repeated on a grid of its density within each cell."""
     if densities is None or fixed_sizes is None or len(densities) != len(fixed_sizes):
         raise InvalidArgument(f"Each of `fixed_sizes` needs a density, but they are {fixed_sizes} and {densities}.")
-    return priors.density_prior_box(
+    found = priors.density_prior_box(
         input,
         image,
         densities=densities,
@@ -85,6 +85,7 @@ def density_prior_box(
         flatten_to_2d=flatten_to_2d,
         name=name,
     )
+    return (left_open(found[0], 0), left_open(found[1], 0)) if flatten_to_2d else found
 
 
 @legacy_layer
@@ -142,7 +143,7 @@ def multi_box_head(
         levels.append((*heads, own.reshape([-1, 4]), spread.reshape([-1, 4])))
     offsets, scores, placed, spreads = (paddle.concat(list(each), -2) for each in zip(*levels, strict=True))
     placed.stop_gradient = spreads.stop_gradient = True
-    return offsets, scores, placed, spreads
+    return left_open(offsets, 1), left_open(scores, 1), placed, spreads
 
 
 @legacy_layer

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle.base.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, layer, list_of, require_choice
+from paddle.base.legacy import left_open
 from paddle.base.spelled import activated
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
@@ -244,13 +245,18 @@ def affine_channel(
 @layer(theta=FLOATS, out_shape=INTS)
 def affine_grid(theta: Tensor, out_shape: Shape, name: str | None = None) -> Tensor:
     """The sampling points of an affine transform of each image."""
-    return rearrange.affine_grid(theta, output_shape=out_shape, name=name)
+    return left_open(rearrange.affine_grid(theta, output_shape=out_shape, name=name), 1, 2)
 
 
 @layer(x=FLOATS, grid=FLOATS)
 def grid_sampler(x: Tensor, grid: Tensor, name: str | None = None) -> Tensor:
     """Sample bilinearly at points from -1 to 1."""
-    return rearrange.grid_sample(x, grid, name=name)
+    out = rearrange.grid_sample(x, grid, name=name)
+    if isinstance(grid, Variable) and grid.op and grid.op.type == "affine_grid" and out.ndim == 4:
+        sizes = grid.op.attributes.get("output_shape")  # The grid's own declaration may leave them open.
+        if sizes and "OutputShape" not in grid.op.input_slots:
+            out.set_shape([*out.shape[:2], *sizes[2:]])
+    return out
 
 
 @layer(x=NUMBERS)

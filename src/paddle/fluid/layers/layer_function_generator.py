@@ -1,13 +1,15 @@
-"""Making a layer function of an op's type."""
+"""Making a layer function of an op's type, and the decorators that files of custom layers use."""
 
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.legacy import legacy_layer
+from paddle.base.legacy import Function, legacy_layer
 from paddle.base.spelled import activated, call
+from paddle.utils import decorators
 from paddlewheel.dispatch import mode
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
@@ -31,3 +33,34 @@ def generate_layer_fn(op_type: str) -> Callable[..., Tensor]:
 
 
 generate_activation_fn = generate_layer_fn
+
+
+def _description(op_type: str) -> str:
+    op = registry.find(op_type)
+    return (op and op.__doc__) or f"The {op_type} operator."
+
+
+def templatedoc(op_type: str | None = None) -> Callable[[Function], Function]:
+    """Fill `${comment}` in a function's docstring with the description of that op, or of the one named like it."""
+
+    def decorate(function: Function) -> Function:
+        comment = _description(op_type or function.__name__)
+        function.__doc__ = string.Template(function.__doc__ or "").safe_substitute(comment=comment)
+        return function
+
+    return decorate
+
+
+def autodoc(comment: str = "") -> Callable[[Function], Function]:
+    """Give a function the description of the op that is named like it, followed by `comment`."""
+
+    def decorate(function: Function) -> Function:
+        function.__doc__ = _description(function.__name__) + comment
+        return function
+
+    return decorate
+
+
+def deprecated(func_or_class: Function) -> Function:
+    """Warn whenever it is called."""
+    return decorators.deprecated(level=1)(func_or_class)

@@ -9,7 +9,7 @@ from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.base.legacy import legacy_layer, one
 from paddle.base.parameters import new_parameter
 from paddle.fluid.layers.algebra import matmul, reduce_mean, reduce_sum
-from paddle.fluid.layers.shaping import one_hot
+from paddle.fluid.layers.shaping import one_hot, reshape
 from paddle.static.nn import loss as contrastive
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
@@ -165,8 +165,9 @@ def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | 
 
 @layer(anchor=FLOATS, positive=FLOATS, labels=FLOATS | INT64)
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
-    """The N-pair loss of metric learning, as one number."""
-    alike = (layout.reshape(labels, shape=[-1, 1]) == layout.reshape(labels, shape=[1, -1])).astype(anchor.dtype)
+    """The N-pair loss of metric learning, as one number. As 1.8, it leaves `labels` a column."""
+    labels = reshape(labels, [-1, 1], inplace=True)
+    alike = (labels == layout.reshape(labels, shape=[1, -1])).astype(anchor.dtype)
     alike = alike / reduce_sum(alike, 1, keep_dim=True)
     each = softmax_with_cross_entropy(matmul(anchor, positive, transpose_y=True), alike, soft_label=True)
     lengths = reduce_mean(reduce_sum(unary.square(anchor) + unary.square(positive), 1))

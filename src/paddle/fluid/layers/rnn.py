@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle.base.checks import FLOATS, INDICES, INT, REAL, Rule, instance, layer
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import legacy_layer
+from paddle.base.legacy import left_open, legacy_layer
 from paddle.base.parameters import new_parameter
 from paddle.fluid.layers.cells import GRUCell, LSTMCell, RNNCell, rnn
 from paddle.fluid.layers.decoders import (
@@ -281,4 +281,5 @@ def beam_search_decode(
     ids: Tensor, scores: Tensor, beam_size: int, end_id: int, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     """Whole sentences and their running scores, from arrays of what `beam_search` chose. The best comes first."""
-    return beams.beam_search_decode(ids, scores, beam_size=beam_size, end_id=end_id, name=name)
+    words, totals = beams.beam_search_decode(ids, scores, beam_size=beam_size, end_id=end_id, name=name)
+    return left_open(words), left_open(totals)

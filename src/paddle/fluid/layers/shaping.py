@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
+from paddle._release import RELEASE
 from paddle.base.checks import (
     FLOATS,
     INDEX_TYPE,
@@ -62,13 +63,17 @@ def reshape(
 ) -> Tensor:
     """A size of 0 is copied from `x` and one of -1 is worked out. `actual_shape` wins over `shape` when it runs.
 
-    `inplace` is a hint.
+    As 1.8, `inplace` gives the new shape to a program's variable itself. Otherwise it is a hint.
     """
+    overwrites = inplace and RELEASE.starts_static and isinstance(x, Variable) and not mode.is_capturing()
+    before, target = list(x.shape), x if overwrites and not x.persistable else None
     with mode.named("reshape2", name):
-        out = layout.reshape(x, shape=shape if actual_shape is None else actual_shape)
-        if isinstance(out, Variable) and actual_shape is not None and not isinstance(shape, Tensor):
-            known = [-1 if isinstance(each, Tensor) else each for each in shape]
-            out.set_shape(each or x.shape[axis] for axis, each in enumerate(known))
+        out = layout.reshape(x, shape=shape if actual_shape is None else actual_shape, out=target)
+        if isinstance(out, Variable):
+            out.need_check_feed = False  # An input is still fed in the shape that it had.
+            if actual_shape is not None and not isinstance(shape, Tensor):
+                known = [-1 if isinstance(each, Tensor) else each for each in shape]
+                out.set_shape(each or before[axis] for axis, each in enumerate(known))
         return activated(out, act)
 
 
@@ -297,7 +302,7 @@ def shape(input: Tensor) -> Tensor:
 @layer(input=TENSOR)
 def rank(input: Tensor) -> Tensor:
     """The number of axes."""
-    return basic.full(shape=[1], value=input.ndim, dtype="int32")
+    return basic.full(shape=[] if RELEASE.starts_static else [1], value=input.ndim, dtype="int32")
 
 
 @layer(input=TENSOR)

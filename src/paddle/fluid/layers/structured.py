@@ -7,6 +7,7 @@ from typing import Any
 
 from paddle.base.checks import FLOATS, INDICES, layer
 from paddle.base.layer_helper import layer_scope, new_weight
+from paddle.base.legacy import left_open
 from paddle.base.param_attr import ParamAttr
 from paddlewheel.core.errors import NotFound
 from paddlewheel.dispatch import mode
@@ -73,7 +74,8 @@ def warpctc(
     label_length: Tensor | None = None,
 ) -> Tensor:
     """Each sequence's CTC loss, from logits. Padded ones are [time, batch, classes]."""
-    return alignment.warpctc(input, label, input_length, label_length, blank=blank, norm_by_times=norm_by_times)
+    loss = alignment.warpctc(input, label, input_length, label_length, blank=blank, norm_by_times=norm_by_times)
+    return left_open(loss, 0)
 
 
 @layer(input=FLOATS)

@@ -23,7 +23,7 @@ from paddle.base.checks import (
     require_choice,
 )
 from paddle.base.layer_helper import LayerHelper
-from paddle.base.legacy import legacy_layer, one
+from paddle.base.legacy import left_open, legacy_layer, one
 from paddle.base.spelled import call, listed
 from paddle.fluid.layers.algebra import into, kron as kron, sums as sums, trace as trace
 from paddle.tensor import array
@@ -45,7 +45,6 @@ ARRAY = instance("an array", np.ndarray)
 
 create_parameter = legacy_layer(parameters.create_parameter)
 create_global_var = legacy_layer(parameters.create_global_var)
-tensor_array_to_tensor = legacy_layer(array.tensor_array_to_tensor)
 
 
 def stopped(x: Tensor, stop: bool = True) -> Tensor:
@@ -79,6 +78,17 @@ def concat(input: Tensor | Sequence[Tensor], axis: Any = 0, name: str | None = N
     if len(items) == 1 and isinstance(items[0], Tensor) and array.is_array(items[0]):
         return array.tensor_array_to_tensor(items[0], axis, name=name)[0]
     return joining.concat(items, axis=axis, name=name)
+
+
+@legacy_layer
+def tensor_array_to_tensor(
+    input: Any, axis: int = 1, name: Any = None, use_stack: Any = False
+) -> tuple[Tensor, Tensor]:
+    """Concatenate or stack the items of an array. Also returns each item's size along `axis`."""
+    if isinstance(name, bool):  # Later releases take `use_stack` before `name`.
+        name, use_stack = use_stack or None, name
+    joined, sizes = array.tensor_array_to_tensor(input, axis, use_stack, name)
+    return joined, left_open(sizes)
 
 
 @layer(input=VALUES | ARRAY | REAL | instance("a list", list, tuple))
@@ -171,7 +181,7 @@ def ones_like(x: Tensor, out: Tensor | None = None) -> Tensor:
 @layer(start=REAL | NUMBERS, end=REAL | NUMBERS, step=REAL | NUMBERS, dtype=VALUE_TYPE)
 def range(start: Any, end: Any, step: Any, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """Numbers from `start` up to but not including `end`."""
-    return stopped(paddle.arange(start, end, step, dtype=dtype, name=name))
+    return stopped(left_open(paddle.arange(start, end, step, dtype=dtype, name=name), 0))
 
 
 def arange(start: Any, end: Any, step: Any = 1, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
@@ -182,7 +192,7 @@ def arange(start: Any, end: Any, step: Any = 1, dtype: DTypeLike | None = None, 
 @layer(start=REAL | NUMBERS, stop=REAL | NUMBERS, num=INT | INTS)
 def linspace(start: Any, stop: Any, num: int | Tensor, dtype: DTypeLike) -> Tensor:
     """`num` evenly spaced numbers, both ends included."""
-    return paddle.linspace(start, stop, num, dtype=dtype)
+    return left_open(paddle.linspace(start, stop, num, dtype=dtype), 0)
 
 
 @layer(num_rows=INT, num_columns=INT, batch_shape=list_of(INT))

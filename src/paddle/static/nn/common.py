@@ -190,6 +190,8 @@ def deform_conv2d(
 def look_up(op: Any, ids: Tensor, table: Tensor, padding_idx: int | None, is_sparse: bool) -> Tensor:
     """Rows of `table`. A negative `padding_idx` counts from the end."""
     padding = -1 if padding_idx is None else padding_idx % table.shape[0]
+    if is_sparse:
+        table._is_sparse_table = True  # type: ignore[attr-defined]
     return op(ids, table, padding_idx=padding, is_sparse=is_sparse)
 
 

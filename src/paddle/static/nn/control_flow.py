@@ -91,6 +91,8 @@ def _selected(mask: Variable, if_true: Any, if_false: Any, label: str) -> Any:
         pair = [float(each) for each in pair]
     pair = [each if isinstance(each, Tensor) else _as_tensor(each, like) for each in pair]
     chosen = control_flow.select_input(pair, mask)
+    if RELEASE.starts_static and (pair[0].dtype, pair[0].ndim) != (pair[1].dtype, pair[1].ndim):
+        chosen.set_spec(pair[0].spec)  # No declaration fits both branches, and 1.8 takes that of the false one.
     if pair[0].dtype is pair[1].dtype or is_array(chosen) or _before_pir():
         return chosen
     # Since PIR a result has one type. Only the branch that ran has a value, so the cast follows the choice.

@@ -7,23 +7,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle.base.checks import FLOATS, INDEX_TYPE, INDICES, INT, NUMBERS, layer, list_of, require_choice
+from paddle.base.checks import FLOATS, INDEX_TYPE, INDICES, INT, NUMBERS, TENSOR, layer, list_of, require_choice
 from paddle.base.initializer import Constant
 from paddle.base.layer_helper import LayerHelper, layer_scope
 from paddle.base.parameters import new_parameter
 from paddle.base.spelled import activated, call, listed
 from paddle.fluid import layers
 from paddle.static.nn import common
+from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import embedding, fluid_features, fluid_layout, fluid_rows
+from paddlewheel.ops import embedding, fluid_features, fluid_layout, fluid_matching, fluid_rows
 from paddlewheel.values.nested import offsets_of
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "batch_fc", "correlation",
     "fused_elemwise_activation", "fused_embedding_seq_pool", "index_sample", "match_matrix_tensor", "multiclass_nms2",
-    "partial_concat", "partial_sum", "rank_attention", "shuffle_batch", "tdm_child", "tdm_sampler", "tree_conv",
+    "partial_concat", "partial_sum", "rank_attention", "sequence_topk_avg_pooling", "shuffle_batch", "tdm_child",
+    "tdm_sampler", "tree_conv", "var_conv_2d",
 ]  # fmt: skip
 
 index_sample, multiclass_nms2 = layers.index_sample, layers.multiclass_nms2
@@ -126,8 +128,44 @@ def match_matrix_tensor(
     """For each pair of sequences and each channel, `x · W · y` of every two rows, as one column. Also `x · W`."""
     with layer_scope("match_matrix_tensor", name) as prefix:
         weight = new_parameter(prefix, param_attr, [x.shape[-1], channel_num, y.shape[-1]], dtype)
-        out, projected = fluid_rows.match_matrix_tensor(x, y, weight, dim_t=channel_num)
+        out, projected = fluid_matching.match_matrix_tensor(x, y, weight, dim_t=channel_num)
         return activated(out, act), projected
+
+
+@layer(input=FLOATS, row=TENSOR, col=TENSOR)
+def var_conv_2d(
+    input: Tensor,
+    row: Tensor,
+    col: Tensor,
+    input_channel: int,
+    output_channel: int,
+    filter_size: int | Sequence[int],
+    stride: int | Sequence[int] = 1,
+    param_attr: Any = None,
+    act: str | None = None,
+    dtype: DTypeLike = "float32",
+    name: str | None = None,
+) -> Tensor:
+    """Convolve flattened images whose heights and widths are the lengths of the sequences in `row` and `col`."""
+    (height, width), (down, across) = (
+        convert_to_list(filter_size, 2, "filter_size"),
+        convert_to_list(stride, 2, "stride"),
+    )
+    with layer_scope("var_conv_2d", name) as prefix:
+        weight = new_parameter(prefix, param_attr, [output_channel, input_channel * height * width], dtype)
+        window = {"kernel_h": height, "kernel_w": width, "stride_h": down, "stride_w": across}
+        channels = {"input_channel": input_channel, "output_channel": output_channel}
+        return activated(fluid_matching.var_conv_2d(input, row, col, weight, **channels, **window), act)
+
+
+@layer(input=FLOATS, row=TENSOR, col=TENSOR, topks=list_of(INT), channel_num=INT)
+def sequence_topk_avg_pooling(
+    input: Tensor, row: Tensor, col: Tensor, topks: Sequence[int], channel_num: int
+) -> Tensor:
+    """The means of the `k` largest values in each row and channel of images such as `var_conv_2d` takes."""
+    if not topks or min(topks) < 1:
+        raise InvalidArgument(f"`topks` must hold positive integers, but it is {list(topks)}.")
+    return fluid_matching.sequence_topk_avg_pooling(input, row, col, topks=topks, channel_num=channel_num)
 
 
 @layer(input=FLOATS, rank_offset=INDICES)

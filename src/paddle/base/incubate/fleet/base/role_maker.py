@@ -1,5 +1,6 @@
 """The role makers, under their 1.x path."""
 
+from paddle.base.unsupported import PARAMETER_SERVERS, refused
 from paddle.distributed.fleet.base.role_maker import (
     PaddleCloudRoleMaker,
     Role,
@@ -8,3 +9,7 @@ from paddle.distributed.fleet.base.role_maker import (
 )
 
 __all__ = ["PaddleCloudRoleMaker", "Role", "UserDefinedCollectiveRoleMaker", "UserDefinedRoleMaker"]
+
+RoleMakerBase = PaddleCloudRoleMaker
+GeneralRoleMaker = refused("GeneralRoleMaker", PARAMETER_SERVERS)
+MPISymetricRoleMaker = refused("MPISymetricRoleMaker", PARAMETER_SERVERS)

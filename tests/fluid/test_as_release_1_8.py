@@ -1,0 +1,48 @@
+"""What only holds with PADDLEWHEEL_AS=1.8. The expected values were recorded on Paddle 1.8.5."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+import json, numpy as np, paddle.fluid as fluid
+from paddle.fluid import layers
+
+x = fluid.layers.data("x", [2, 3], append_batch_size=False, stop_gradient=False)
+hidden = x * x
+flat = layers.reshape(hidden, [6], inplace=True)
+(grad,) = fluid.gradients(layers.reduce_sum(flat * layers.range(0, 6, 1, "float32")), x)
+grid = layers.affine_grid(fluid.data("theta", [None, 2, 3]), [3, 1, 8, 9])
+true = layers.ones([1], "bool")
+either = layers.cond(true, lambda: layers.ones([1, 2], "float32"), lambda: layers.ones([3], "int32"))
+feed = {"x": np.ones((2, 3), "float32"), "theta": np.ones((3, 2, 3), "float32")}
+found = fluid.Executor(fluid.CPUPlace()).run(feed=feed, fetch_list=[hidden, grad, either, layers.rank(x)])
+print(json.dumps({
+    "in place": [flat is hidden, hidden.shape, found[0].shape, found[1].tolist()],
+    "open": [layers.linspace(0, 1, 5, "float32").shape, grid.shape],
+    "sampled": layers.grid_sampler(fluid.data("images", [None, 1, 8, 9]), grid).shape,
+    "branches": [either.shape, either.dtype == fluid.core.VarDesc.VarType.INT32, found[2].tolist()],
+    "rank": found[3].tolist(),
+}))
+"""
+
+
+@pytest.fixture(scope="module")
+def seen():
+    environment = {**os.environ, "PADDLEWHEEL_AS": "1.8"}
+    return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment))
+
+
+def test_reshape_in_place_changes_the_variable_and_keeps_its_gradient(seen):
+    assert seen["in place"] == [True, [6], [6], [[0, 2, 4], [6, 8, 10]]]
+
+
+def test_declarations_are_those_of_the_release(seen):
+    assert (seen["open"], seen["sampled"], seen["rank"]) == ([[-1], [-1, -1, -1, 2]], [-1, 1, 8, 9], 2)
+
+
+def test_unlike_branches_are_declared_as_the_false_one_and_run_as_the_chosen_one(seen):
+    assert seen["branches"] == [[3], True, [[1, 1]]]
