@@ -111,6 +111,19 @@ def test_check_says_which_release_fits(tmp_path, capsys, name, text, release):
     assert checked(tmp_path, capsys) == (0, release, [])
 
 
+def test_check_takes_a_single_file(tmp_path, model, capsys):
+    (tmp_path / "train.py").write_text("import paddle.fluid")
+    assert checked(tmp_path / "train.py", capsys) == (0, "1.8", [])
+    assert checked(f"{model}/net.pdmodel", capsys) == (0, "3.3", [])
+
+
+def test_check_reads_an_indented_cell_and_locates_broken_json(tmp_path, capsys):
+    cell = {"cell_type": "code", "source": ["  import paddle\n", "  paddle.nothing"]}
+    (tmp_path / "a.ipynb").write_text(json.dumps({"cells": [cell]}))
+    (tmp_path / "b.ipynb").write_text('{"cells": [\n<<<<<<< HEAD\n')
+    assert checked(tmp_path, capsys)[2] == [("a.ipynb", 1, 2, "name"), ("b.ipynb", None, 2, "unreadable")]
+
+
 def test_run_puts_our_paddle_first_in_child_processes_too(tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other" / "paddle.py").write_text("raise SystemExit('not ours')")

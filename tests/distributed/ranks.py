@@ -217,7 +217,7 @@ def local_parts(folder):
     total = Total([(mesh, [dist.Partial()])], [None])(x) * 1
     total.backward()
     centre = dist.local_map(lambda x: x - x.mean(), [[dist.Shard(1)]], [[dist.Shard(1)]], reshard_inputs=True)
-    return {"total": float(total), "grad": x.grad.numpy().tolist(), "centred": centre(x).numpy().tolist()}
+    return {"total": float(total), "grad": x.grad.tolist(), "centred": centre(x).tolist()}
 
 
 def one_callable(folder):

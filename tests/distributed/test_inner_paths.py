@@ -63,3 +63,24 @@ def test_a_part_of_an_embedding_gives_zeros_for_other_ids():
 def test_calls_on_a_servers_tables_are_refused():
     with pytest.raises(NotImplementedError, match="Parameter servers"):
         paddle.distributed.fleet.load_model("model", 0)
+
+
+def test_the_tracer_tells_the_amp_settings():
+    tracer, levels = paddle.framework._dygraph_tracer(), paddle.core.AmpLevel
+    assert (tracer._amp_level, tracer._amp_dtype) == (levels.O0, "float32")
+    with paddle.amp.auto_cast(custom_black_list=["relu"], level="O2", dtype="bfloat16"):
+        assert (tracer._amp_level, tracer._amp_dtype) == (levels.O2, "bfloat16")
+        assert "relu" in tracer._get_amp_op_list()[1]
+
+
+def test_a_parameter_from_a_tensor():
+    made = paddle.base.framework.EagerParamBase.from_tensor(tensor=paddle.ones([2]), trainable=False, name="scale")
+    assert (made.tolist(), made.stop_gradient, made.name) == ([1, 1], True, "scale")
+
+
+def test_a_strategy_takes_the_hints_of_a_build_strategy_and_no_unknown_name():
+    strategy = paddle.distributed.fleet.DistributedStrategy()
+    strategy.enable_sequential_execution, strategy.exec_strategy.num_threads = True, 4
+    assert (strategy.enable_sequential_execution, strategy.exec_strategy.num_threads) == (True, 4)
+    with pytest.raises(AttributeError, match="enable_everything"):
+        strategy.enable_everything = True

@@ -123,3 +123,13 @@ def test_the_labelled_images_of_an_archive_are_pickled_in_batches(tmp_path):
     listing = paddle.dataset.image.batch_images_from_tar(path, "train", {"a": 0, "c": 1, "d": 0}, 2)
     batches = [pickle.loads(Path(line).read_bytes()) for line in Path(listing).read_text().splitlines()]
     assert batches == [{"label": [0, 1], "data": [b"a", b"c"]}, {"label": [0], "data": [b"d"]}]
+
+
+def test_housing_data_is_read_whole_or_refused(tmp_path):
+    rows = "\r\n".join(" ".join(map(str, range(start, start + 14))) for start in range(0, 70, 14))
+    (path := tmp_path / "housing.data").write_text(rows, "utf-8-sig")
+    assert listed(datasets.UCIHousing(str(path), "test")) == [[[0.5] * 13, [69]]]
+    for text, cause in {"": "0 in all", rows[:-3]: "69 in all", rows.replace("28", "NA"): "'NA'"}.items():
+        path.write_text(text)
+        with pytest.raises(ValueError, match=f"housing.data must hold.*{cause}"):
+            datasets.UCIHousing(str(path))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import os
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -34,6 +35,10 @@ Tensor = DenseTensor = LoDTensor
 DenseTensorArray = LoDTensorArray
 VarBase = _tensor.Tensor
 eager = SimpleNamespace(Tensor=_tensor.Tensor, ops=SimpleNamespace(legacy=ops))
+
+
+class AmpLevel(enum.IntEnum):
+    O0, O1, O2, O3, OD = range(5)
 
 
 class _VarTypes(type):

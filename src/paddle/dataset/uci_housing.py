@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from paddle.dataset import common
 from paddle.reader.decorator import Reader
+from paddlewheel.core.errors import InvalidArgument
 
 __all__ = ["test", "train"]
 
@@ -17,8 +19,18 @@ MD5 = "d4accdce7a25600298819f8e28e8d593"
 feature_names = "CRIM ZN INDUS CHAS NOX RM AGE DIS RAD TAX PTRATIO B LSTAT".split()  # noqa: SIM905
 
 
+def _table(file: Path) -> Any:
+    try:
+        numbers = np.array(file.read_text("utf-8-sig").split(), float)
+    except ValueError as error:
+        raise InvalidArgument(f"{file} must hold only numbers and white space: {error}.") from None
+    if not numbers.size or numbers.size % (len(feature_names) + 1):
+        raise InvalidArgument(f"{file} must hold rows of 14 numbers, but it has {numbers.size} in all.")
+    return numbers.reshape(-1, len(feature_names) + 1)
+
+
 def _reader(part: int, path: str | None) -> Reader:
-    table = np.fromfile(common.located(path, URL, "uci_housing", MD5), sep=" ").reshape(-1, len(feature_names) + 1)
+    table = _table(Path(common.located(path, URL, "uci_housing", MD5)))
     table[:, :-1] = ((table - table.mean(0)) / np.ptp(table, 0))[:, :-1]
     rows = np.split(table, [int(len(table) * 0.8)])[part]
 

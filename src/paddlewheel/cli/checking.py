@@ -70,6 +70,7 @@ def _lack(path: str) -> str | None:
 def _files(root: Path, report: Report) -> Iterator[Path]:
     if not root.is_dir():
         yield root
+        return
     for folder, inner, names in os.walk(root, onerror=lambda error: report.unreadable(error.filename, None, error)):
         skipped = (name for name in inner if name.startswith(".") or Path(folder, name, "pyvenv.cfg").exists())
         inner[:] = sorted(set(inner).difference(skipped, ["site-packages", "node_modules"]))
@@ -84,7 +85,8 @@ class Report:
 
     def unreadable(self, file: Any, cell: int | None, error: Exception) -> None:
         reason = getattr(error, "msg", None) or getattr(error, "strerror", None) or str(error)
-        line = error.lineno if isinstance(error, SyntaxError) else None
+        line = error.lineno if isinstance(error, SyntaxError | json.JSONDecodeError) else None
+        reason = f"it is not JSON: {reason}" if isinstance(error, json.JSONDecodeError) else reason
         self.findings[Finding(str(file), cell, line, "unreadable", f"cannot be read: {reason}")] = None
 
     def add_file(self, path: Path, named: bool) -> None:
@@ -107,9 +109,8 @@ class Report:
 
     def _add_model(self, path: Path) -> None:
         for type_, count in read_model(path, check_ops=False, with_parameters=False).unsupported().items():
-            self.findings[Finding(str(path), None, None, "op", f"the operator {type_} is not available ({count}x)")] = (
-                None
-            )
+            message = f"the operator {type_} is not available ({count}x)"
+            self.findings[Finding(str(path), None, None, "op", message)] = None
 
     def _add_pins(self, path: Path) -> None:
         for pin in _PIN.finditer(path.read_text("utf-8-sig")):

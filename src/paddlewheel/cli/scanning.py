@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+import textwrap
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,7 +36,7 @@ def cells(path: Path) -> Iterator[tuple[int | None, str]]:
         raise ValueError("a notebook must have a list of cells")
     for number, cell in enumerate(notebook["cells"], 1):
         if cell["cell_type"] == "code":
-            source = "".join(cell["source"])
+            source = textwrap.dedent("".join(cell["source"]))  # As IPython does.
             if re.match(r"\s*%%(time|capture|writefile)", source):
                 yield number, re.sub("%%.*", "", source, count=1)
             elif not source.lstrip().startswith("%%"):

@@ -59,7 +59,8 @@ def float_limits(dtype: dtypes.DType) -> Any:
 
 
 def to_list(tensor: Tensor) -> Any:
-    return tensor._torch.tolist()
+    data = tensor._torch
+    return (data.full_tensor() if hasattr(data, "full_tensor") else data).tolist()  # It may be spread over ranks.
 
 
 def replace(target: Tensor, value: Tensor) -> None:

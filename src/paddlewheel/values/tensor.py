@@ -145,6 +145,14 @@ class Parameter(Tensor):
         self.optimize_attr = {"learning_rate": 1.0}
         self.stop_gradient = not requires_grad
 
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, **settings: Any) -> Parameter:
+        """A parameter over the memory of `tensor`, with settings such as `name` and `trainable`."""
+        made = cls(tensor)
+        for name, value in settings.items():
+            setattr(made, name, value)
+        return made
+
     @property
     def trainable(self) -> bool:
         return not self.stop_gradient

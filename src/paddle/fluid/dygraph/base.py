@@ -12,6 +12,8 @@ import numpy as np
 
 import paddle
 from paddle._release import RELEASE
+from paddle.amp.casting import current_policy
+from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
 from paddle.base.legacy import explicitly_eager
 from paddle.framework.flags import retain_gradients
@@ -62,6 +64,17 @@ class Tracer:
     @property
     def _expected_place(self) -> places.Place:
         return places.as_place(None)
+
+    @property
+    def _amp_level(self) -> AmpLevel:
+        return AmpLevel[policy.level] if (policy := current_policy()) else AmpLevel.O0
+
+    @property
+    def _amp_dtype(self) -> str:
+        return policy.half.label if (policy := current_policy()) else "float32"
+
+    def _get_amp_op_list(self) -> tuple[set[str], set[str]]:
+        return (set(policy.white), set(policy.black)) if (policy := current_policy()) else (set(), set())
 
     def train_mode(self) -> None:
         LastMode.training = True

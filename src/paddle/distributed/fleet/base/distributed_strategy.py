@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from paddle.base.strategies import BuildStrategy, ExecutionStrategy
 from paddlewheel.core.errors import Unimplemented
 
 _HONOURED: dict[str, Any] = {
@@ -21,14 +22,20 @@ _HONOURED: dict[str, Any] = {
     "fuse_grad_size_in_MB": 32,
 }
 # These change only speed or memory, or describe a switch that is off.
-_HINTS = """recompute recompute_configs pipeline_configs lamb_configs lars_configs dgc_configs
-    localsgd_configs a_sync_configs
-    build_strategy execution_strategy exec_strategy fuse_all_reduce_ops nccl_comm_num use_hierarchical_allreduce
-    hierarchical_allreduce_inter_nranks sync_nccl_allreduce last_comm_group_size_MB cudnn_exhaustive_search
-    conv_workspace_size_limit cudnn_batchnorm_spatial_persistent without_graph_optimization fuse_grad_merge
-    fuse_grad_size_in_num semi_auto auto_search split_data heter_ccl_mode fuse_elewise_add_act_ops fuse_bn_act_ops
-    enable_inplace enable_addto forward_recompute recompute_checkpoints""".split()  # noqa: SIM905
-_REFUSED = "pipeline a_sync dgc lamb lars localsgd adaptive_localsgd fp16_allreduce sync_batch_norm asp qat use_dgc use_local_sgd use_amp".split()  # noqa: E501, SIM905
+_HINTS = [
+    "recompute", "recompute_configs", "pipeline_configs", "lamb_configs", "lars_configs", "dgc_configs",
+    "localsgd_configs", "a_sync_configs", "hierarchical_allreduce_inter_nranks", "sync_nccl_allreduce",
+    "last_comm_group_size_MB", "cudnn_exhaustive_search", "conv_workspace_size_limit",
+    "cudnn_batchnorm_spatial_persistent", "without_graph_optimization", "fuse_grad_merge", "fuse_grad_size_in_num",
+    "semi_auto", "auto_search", "split_data", "heter_ccl_mode", "forward_recompute", "recompute_checkpoints",
+    "nccl_comm_num", "use_hierarchical_allreduce",
+    # In 1.x this class was a BuildStrategy.
+    *(name for name in vars(BuildStrategy) if name.startswith(("fuse", "enable_", "memory_"))),
+]  # fmt: skip
+_REFUSED = [
+    "pipeline", "a_sync", "dgc", "lamb", "lars", "localsgd", "adaptive_localsgd", "fp16_allreduce", "sync_batch_norm",
+    "asp", "qat", "use_dgc", "use_local_sgd", "use_amp",
+]  # fmt: skip
 
 
 class DistributedStrategy:
@@ -36,6 +43,9 @@ class DistributedStrategy:
 
     def __init__(self) -> None:
         hints: dict[str, Any] = {name: {} if name.endswith("_configs") else None for name in _HINTS}
+        hints.update(
+            build_strategy=BuildStrategy(), execution_strategy=ExecutionStrategy(), exec_strategy=ExecutionStrategy()
+        )
         vars(self).update(dict.fromkeys(_REFUSED, False), **hints, **copy.deepcopy(_HONOURED))
 
     def __getattr__(self, name: str) -> Any:
