@@ -108,6 +108,22 @@ def test_dense_layers_and_attention(tmp_path):
         assert_serves(predictor, net, paddle.randn(shape))
 
 
+def test_a_model_of_fixed_size_takes_other_sizes_and_numbers_of_threads(tmp_path):
+    images = nn.Sequential(nn.Conv2D(64, 96, 3, groups=2), nn.ReLU(), nn.Conv2D(96, 256, 1))
+    rows = nn.Sequential(nn.Linear(128, 160), nn.GELU(), nn.Linear(160, 128))
+    for net, shapes in (
+        (images, [[1, 64, 7, 7], [3, 64, 20, 9], [1, 64, 3, 3]]),
+        (rows, [[4, 40, 128], [1, 1, 128], [0, 3, 128]]),
+    ):
+        served(net, shapes[0], tmp_path)
+        for threads in (1, 2):
+            config = inference.Config(tmp_path)
+            config.set_cpu_math_library_num_threads(threads)
+            predictor = inference.create_predictor(config)
+            for shape in shapes * 2:
+                assert_serves(predictor, net, paddle.randn(shape))
+
+
 def test_float64_and_a_process_without_onednn(tmp_path, monkeypatch):
     net = nn.Sequential(nn.Conv2D(2, 3, 3), nn.BatchNorm2D(3), nn.ReLU())
     x = paddle.randn([1, 2, 9, 9])

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from paddle.inference.enums import PrecisionType
 from paddle.inference.tuning import Tuning
+from paddlewheel.backend import low_precision
+from paddlewheel.compiler.passes import inference_precision
 from paddlewheel.compiler.passes.inference import INFERENCE
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.core import places
@@ -63,7 +65,10 @@ class Config(Tuning):  # type: ignore[misc]
         self._threads: int | None = None
         self._passes = PassBuilder()
         self._optimize = self._onednn = True
-        self._quiet = self._new_ir = self._by_name = self._feed_fetch_ops = self._onnx = self._profile = False
+        self._quiet = self._new_ir = self._by_name = self._feed_fetch_ops = self._profile = False
+        self._onnx: bool | None = None  # None leaves the choice to the predictor.
+        self._precision = PrecisionType.Float32
+        self._lowered: dict[PrecisionType, frozenset[str]] = {}
         if len(model) == 1 and isinstance(model[0], Config):
             self.__dict__.update(copy.deepcopy(vars(model[0])))
         elif model:
@@ -164,7 +169,41 @@ class Config(Tuning):  # type: ignore[misc]
         self._passes.delete_pass(pass_type)
 
     def _chosen_passes(self) -> list[Pass]:
-        return [each for each in INFERENCE if self._optimize and each.name in self._passes.all_passes()]
+        passes = [each for each in INFERENCE if self._optimize and each.name in self._passes.all_passes()]
+        if self._precision is PrecisionType.Float32:
+            return passes
+        lower = inference_precision.in_int8 if self.mkldnn_int8_enabled() else inference_precision.in_bfloat16
+        return [*passes, lower(self._lowered.get(self._precision, frozenset()))]
+
+    def _leaves_engine_open(self) -> bool:
+        """Whether nothing has been asked for that only Paddlewheel's own engine gives."""
+        return self._onnx is None and not (self.use_gpu() or self._profile) and self._chosen_passes() == [*INFERENCE]
+
+    def enable_mkldnn_int8(self, mkldnn_int8_enabled_op_types: Iterable[str] = ()) -> None:
+        """Run large convolutions and dense layers on 8-bit integers, or only those of the given operator types."""
+        self._lowered[PrecisionType.Int8] = frozenset(mkldnn_int8_enabled_op_types)
+        self._use(PrecisionType.Int8, low_precision.gains_from_int8())
+
+    def enable_mkldnn_bfloat16(self) -> None:
+        """Run convolutions and dense layers in bfloat16."""
+        self._use(PrecisionType.Bfloat16, low_precision.gains_from_bfloat16())
+
+    def set_bfloat16_op(self, op_list: Iterable[str]) -> None:
+        """Limit bfloat16 to the layers of these operator types."""
+        self._lowered[PrecisionType.Bfloat16] = frozenset(op_list)
+
+    def _use(self, precision: PrecisionType, gains: bool) -> None:
+        if gains:
+            self._precision = precision
+        else:
+            name = precision.name.lower()
+            warnings.warn(f"This processor is no faster in {name}, so the model keeps its own types.", stacklevel=3)
+
+    def mkldnn_int8_enabled(self) -> bool:
+        return self._precision is PrecisionType.Int8
+
+    enable_onednn_int8, onednn_int8_enabled = enable_mkldnn_int8, mkldnn_int8_enabled
+    enable_onednn_bfloat16 = enable_mkldnn_bfloat16
 
     def enable_mkldnn(self) -> None:
         """A hint only: PyTorch uses oneDNN wherever it has it."""
@@ -184,10 +223,11 @@ class Config(Tuning):  # type: ignore[misc]
         self._onnx = True
 
     def disable_onnxruntime(self) -> None:
+        """Never use ONNX Runtime, not even for a model that it runs faster."""
         self._onnx = False
 
     def onnxruntime_enabled(self) -> bool:
-        return self._onnx
+        return bool(self._onnx)
 
     def enable_profile(self) -> None:
         """Print the time that each kernel took, when the predictor and its clones are gone."""
@@ -250,7 +290,8 @@ class Config(Tuning):  # type: ignore[misc]
             "place": self._place().label,
             "cpu_math_thread": self._threads or "all",
             "ir_optim": self._optimize,
-            "onnxruntime": self._onnx,
+            "precision": self._precision.name,
+            "onnxruntime": self.onnxruntime_enabled(),
         }
         return "\n".join(f"{key:<16}{value}" for key, value in rows.items())
 

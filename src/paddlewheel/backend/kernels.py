@@ -9,12 +9,18 @@ from typing import Any
 import torch
 
 
+def direct(overload: Any) -> Callable[..., Any]:
+    """An operator of `torch.ops` without its Python wrapper."""
+    function: Callable[..., Any] = getattr(overload, "_op", overload)
+    return function
+
+
 def _aten(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Use the ATen operator of this name if this PyTorch has it, and the decorated function if not."""
 
     def choose(fallback: Callable[..., Any]) -> Callable[..., Any]:
         packet = getattr(torch.ops.aten, name, None)
-        return fallback if packet is None else getattr(packet.default, "_op", packet.default)
+        return fallback if packet is None else direct(packet.default)
 
     return choose
 

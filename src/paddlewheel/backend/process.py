@@ -30,6 +30,8 @@ def configure() -> None:
     # oneDNN keeps a compiled kernel for each shape that it meets, 1024 of them in each of two caches.
     os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+    # A predictor may load ONNX Runtime unasked. Its uploader's thread would also keep a forked child from exiting.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if hasattr(os, "register_at_fork"):
         # OpenMP's threads do not survive a fork, and a child that waits for them hangs.
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))

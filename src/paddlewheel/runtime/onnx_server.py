@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
 import onnxruntime
 
+from paddlewheel.backend import process
 from paddlewheel.core import places
 from paddlewheel.core.errors import KernelError, Unimplemented
 from paddlewheel.formats import onnx_export
@@ -14,6 +18,18 @@ from paddlewheel.formats.model import Model
 from paddlewheel.runtime.predictor import Server
 from paddlewheel.values.convert import from_numpy, to_numpy
 from paddlewheel.values.nested import TensorArray, split_lod
+
+_SESSIONS: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _keep_sessions_forever() -> None:
+    """Destroying a session waits for its threads, and a forked child has none of them."""
+    for session in _SESSIONS:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_sessions_forever)
 
 
 class OnnxModel(Server):
@@ -23,11 +39,14 @@ class OnnxModel(Server):
         super().__init__(model, places.CPUPlace())
         self.content: bytes = onnx_export.convert(model, opset).SerializeToString()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads or 0, 4
+        options.intra_op_num_threads = min(threads or process.thread_count(), process.thread_count())
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch's threads may want the cores.
         try:
             self._session = onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no common base.
             raise Unimplemented(f"ONNX Runtime cannot load {model.origin}: {error}") from None
+        _SESSIONS.add(self._session)
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         given = zip(self.input_names, self.checked(feeds), strict=True)

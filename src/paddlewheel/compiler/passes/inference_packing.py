@@ -21,7 +21,8 @@ from paddlewheel.schema.op import FRESH
 
 _NONE, _RELU = Activation(), Activation("relu")
 _SMALLEST_DENSE = 1 << 14  # Below this many weights, calling oneDNN costs more than it saves.
-_LIKELY_SIZE = 64  # Of an image whose size is unknown. It only picks the layout of the weights.
+_MANY_ROWS = 128
+_LIKELY_SIZE = 64  # Of an image whose size is unknown. It only picks the first layout of the weights.
 
 
 def _packed_convolution(
@@ -81,9 +82,8 @@ def pack_convolutions(graph: Graph, node: Node) -> None:
         strides, padding, dilations, *_ = conv.measure(likely, weight.shape, *settings).settings
     except InvalidArgument:
         return
-    layer = packed.Convolution(
-        weight, constant(node.args["bias"]), padding, strides, dilations, attrs["groups"], likely
-    )
+    bias = constant(node.args["bias"])
+    layer = packed.Convolution(weight, bias, (padding, strides, dilations, attrs["groups"]), likely)
     fused = make(packed_convolution, node, x, results=node.results, layer=layer, settings=settings, after=_NONE)
     graph.replace([node], [fused])
 
@@ -94,7 +94,9 @@ def pack_dense_layers(graph: Graph, node: Node) -> None:
     if weight is None or not has_constant_weights(node) or node.attrs["activation"] not in ("", "relu"):
         return
     if weight.numel() >= _SMALLEST_DENSE and packed.available(weight):
-        layer = packed.Dense(weight, None if bias is None else bias.reshape(-1))
+        bias, spec = None if bias is None else bias.reshape(-1), node.args["x"].spec
+        rows = -1 if spec is None else spec.shaped(spec.shape[: node.attrs["row_axes"]]).numel
+        layer = packed.DenseAsConvolution(weight, bias, rows) if rows >= _MANY_ROWS else packed.Dense(weight, bias)
         settings = {"row_axes": node.attrs["row_axes"], "after": _RELU if node.attrs["activation"] else _NONE}
         graph.replace([node], [make(packed_dense, node, node.args["x"], results=node.results, layer=layer, **settings)])
 

@@ -80,6 +80,8 @@ class Graph:
     def node(self, op_type: str, *inputs: Any, outputs: int | None = None, **attrs: Any) -> Any:
         names = [self.fresh() for _ in range(1 if outputs is None else outputs)]
         sources = [each.name if isinstance(each, Edge) else each or "" for each in inputs]
+        while sources and not sources[-1]:  # ONNX Runtime fuses nothing into a node that ends in an absent input.
+            sources.pop()
         self.nodes.append(helper.make_node(op_type, sources, names, **attrs))
         return names[0] if outputs is None else names
 
