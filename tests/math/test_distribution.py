@@ -147,3 +147,10 @@ def test_transforms_invert_and_know_their_jacobian(make):
 def test_a_transformed_distribution_accounts_for_the_change_of_volume():
     ours = D.TransformedDistribution(D.Independent(D.Normal(t([0, 1]), t(1.0)), 1), [D.ExpTransform()])
     np.testing.assert_allclose(ours.log_prob(t([2, 3])), stats.lognorm.logpdf([2, 3], 1, scale=np.exp([0, 1])).sum())
+
+
+def test_a_normal_sample_passes_gradients_as_soft_actor_critic_scripts_expect():
+    loc, scale = paddle.to_tensor([1.0], stop_gradient=False), paddle.to_tensor([2.0], stop_gradient=False)
+    drawn = paddle.distribution.Normal(loc, scale).sample([1])
+    drawn.sum().backward()
+    np.testing.assert_allclose([loc.grad.item(), scale.grad.item()], [1, (drawn.item() - 1) / 2], rtol=1e-5)

@@ -272,3 +272,55 @@ def test_the_forms_of_masked_attention_agree():
     close(F.flashmask_attention(q, k, v, paddle.to_tensor([2, 2, 4, 4]).reshape([1, 1, 4, 1]), causal=True), want)
     pattern = paddle.to_tensor([[[0, 1, 3, 4, 6]]], "int32"), paddle.to_tensor([[[0, 0, 1, 2, 2, 3]]], "int32")
     close(F.sparse_attention(*(each.swapaxes(1, 2) for each in (q, k, v)), *pattern).swapaxes(1, 2), want)
+
+
+def test_padding_that_counts_in_an_average_is_as_wide_after_as_before(run):
+    # Recorded from Paddle 2.6.2 and 3.3.1.
+    result = run(lambda x: F.avg_pool1d(x, 4, 1, [1, 2], exclusive=False), x=np.ones((1, 1, 5), "float32"))
+    close(result.out.ravel(), [3 / 4, 1, 1, 3 / 4, 2 / 3])
+
+
+@given(st.integers(3, 8), st.integers(1, 3), st.integers(1, 3), st.booleans())
+def test_windows_that_overhang_are_summed_as_they_are(size, window, stride, ceil_mode):
+    x = np.arange(1.0, size + 1)
+    count = (math.ceil if ceil_mode else math.floor)((size - window) / stride) + 1
+    sums = [np.square(x[start * stride :][:window]).sum() for start in range(count)]
+    close(F.lp_pool1d(paddle.to_tensor(x[None, None]), 2, window, stride, 0, ceil_mode).numpy().ravel(), np.sqrt(sums))
+
+
+def test_maxima_with_the_same_padding_come_with_their_positions(run):
+    x = np.array([[[1, 5, 2, 0, 7]]], "float32")
+    values, positions = run(lambda x: F.max_pool1d(x, 2, 2, "SAME", True), x=x, saved=False).outs
+    assert (values.ravel().tolist(), positions.ravel().tolist()) == ([5, 2, 7], [1, 2, 4])
+
+
+def test_batch_norm_passes_on_a_single_value_and_keeps_its_statistics(run):
+    def normalized(x, mean, variance, weight):
+        return F.batch_norm(x, mean, variance, weight, weight, training=True), mean * 1, variance * 1
+
+    x, ones = normal(1, 3, 1, 1), np.ones(3, "float32")
+    result = run(normalized, x=x, mean=ones, variance=ones, weight=ones, constant=["mean", "variance"], saved=False)
+    for got, want in zip([*result.outs, result.grads["x"]], [x, ones, ones, np.ones_like(x)], strict=True):
+        close(got, want)
+
+
+def test_a_bias_that_broadcasts_is_added_to_a_convolution(run):
+    result = run(
+        F.conv2d,
+        x=np.ones((1, 1, 2, 2), "float32"),
+        weight=np.ones((2, 1, 2, 2), "float32"),
+        bias=np.float32([[[[1]], [[2]]]]),
+    )
+    assert result.out.ravel().tolist() == [5, 6]
+
+
+def test_class_ids_may_be_stored_as_floats(run):
+    x = normal(3, 4)
+    result = run(lambda x, label: F.cross_entropy(x, label), x=x, label=np.float32([2, 0, 3]), constant=["label"])
+    close(result.out, -special.log_softmax(x, 1)[range(3), [2, 0, 3]].mean())
+    with pytest.raises(ValueError, match="soft_label"):
+        F.cross_entropy(paddle.to_tensor(x), paddle.to_tensor(x))
+
+
+def test_a_short_padding_list_starts_at_the_last_axis_in_any_format():
+    assert F.pad(paddle.ones([1, 1, 1, 1]), [1, 2], data_format="NHWC").shape == [1, 1, 1, 4]

@@ -196,3 +196,29 @@ def test_parameters_go_to_a_vector_and_back():
         [[1], [2]],
         [1, 2, 3],
     )
+
+
+def test_layers_take_the_second_names_of_arguments():
+    x = paddle.to_tensor([[[[0.5, 2.0]]]])
+    assert nn.Softshrink(lambd=1.0)(input=x).flatten().tolist() == [0, 1]
+    assert nn.AdaptiveMaxPool2d(1, return_indices=True)(input=x)[1].item() == 1
+    assert nn.Fold(output_size=[1, 2], kernel_size=1)(x[0]).shape == [1, 1, 1, 2]
+    assert nn.Conv2D(1, 3, 1)(input=x).shape == [1, 3, 1, 2]
+    layers = nn.LayerList(modules=[nn.Linear(1, 1), nn.ReLU(), nn.Tanh()])
+    assert (len(layers.parameters()), layers.parameters(recurse=False)) == (2, [])
+    assert isinstance(layers.pop(1), nn.ReLU)
+    assert list(layers._modules) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        (nn.Flatten(), "Flatten()"),
+        (nn.PixelShuffle(2), "PixelShuffle(upscale_factor=2)"),
+        (nn.Unfold(2), "Unfold(kernel_size=2, dilation=1, padding=0, stride=1)"),
+        (nn.UpsamplingNearest2D([3, 3]), "UpsamplingNearest2D(size=[3, 3], data_format=NCHW)"),
+        (nn.ZeroPad1D(1), "ZeroPad1D(padding=[1, 1], mode=constant, value=0.0, data_format=NCL)"),
+    ],
+)
+def test_layers_print_as_in_paddle(printed):
+    assert repr(printed[0]) == printed[1]

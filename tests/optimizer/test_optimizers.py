@@ -242,3 +242,14 @@ def test_lbfgs_finishes_a_line_search_beyond_max_eval():
     optimizer.step(closure)
     # The curvature condition holds once the slope has fallen to 0.9 of the first, and one search cannot finish.
     assert 100 <= weight.item() < 999
+
+
+def test_the_decay_of_a_group_replaces_a_parameters_own_regularizer():
+    attr = paddle.ParamAttr(
+        initializer=paddle.nn.initializer.Constant(1.0), regularizer=paddle.regularizer.L2Decay(0.1)
+    )
+    weight = paddle.create_parameter([1], "float32", attr=attr)
+    optimizer = paddle.optimizer.SGD(1.0, [{"params": [weight], "weight_decay": 0.25}])
+    (weight * 0).sum().backward()
+    optimizer.step()
+    assert weight.item() == 0.75

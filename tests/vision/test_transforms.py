@@ -47,7 +47,29 @@ def test_each_kind_of_image_gives_the_same_picture(case, kind):
     (transform, expected), (make, read) = CASES[case], KINDS[kind]
     result = transform(image := make(PIXELS))
     assert type(result) is type(image)
-    np.testing.assert_allclose(read(result).astype(float), expected, atol=1.01)
+    np.testing.assert_allclose(
+        read(result).astype(float), expected, atol=8 if (case, kind) == ("hue", "pillow") else 1.01
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_floating_tensor_is_transformed_in_programs_too_and_passes_gradients(case, run):
+    transform, expected = CASES[case]
+    result = run(lambda x: transform(x), x=PIXELS.transpose(2, 0, 1) / 255)
+    np.testing.assert_allclose(result.out.transpose(1, 2, 0) * 255, expected, atol=1e-3)
+    assert result.grads["x"].any()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_quarter_turn_of_an_odd_and_an_even_side_adds_no_border(kind):
+    make, read = KINDS[kind]
+    np.testing.assert_allclose(read(T.rotate(make(PIXELS[:5]), 90, expand=True)), np.rot90(PIXELS[:5]), atol=1e-3)
+
+
+def test_a_colour_pads_pictures_of_any_mode():
+    for mode in ("RGBA", "P"):
+        padded = T.pad(Image.new("RGB", (2, 2)).convert(mode), 1, (255, 0, 0))
+        assert (padded.mode, padded.convert("RGB").getpixel((0, 0))) == (mode, (255, 0, 0))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,13 @@ class Normal(_Shifted):
         return self.scale.square()
 
     def _drawn(self, shape: Shape, seed: int) -> Tensor:
-        return self.loc + self.scale * gaussian(sample_shape(shape, self.loc), seed=seed, dtype=self.dtype)
+        return self.loc + self.scale * gaussian(
+            sample_shape(shape, self.loc), seed=operator.index(seed), dtype=self.dtype
+        )
 
     def sample(self, shape: Shape = [], seed: int = 0) -> Tensor:
-        """Draw values. A `seed` other than 0 gives the same ones on every call."""
-        return self._drawn(shape, seed).detach()
+        """Draw values, which pass gradients to the parameters. A `seed` other than 0 gives the same ones each time."""
+        return self._drawn(shape, seed)
 
     def rsample(self, shape: Shape = []) -> Tensor:
         return self._drawn(shape, 0)
@@ -103,6 +106,8 @@ class LogNormal(Distribution):
     def rsample(self, shape: Shape = []) -> Tensor:
         return self._base.rsample(shape).exp()
 
+    sample = rsample
+
     def log_prob(self, value: Tensor) -> Tensor:
         return self._base.log_prob(value.log()) - value.log()
 
@@ -129,7 +134,7 @@ class Uniform(Distribution):
     def sample(self, shape: Shape = [], seed: int = 0) -> Tensor:
         """Draw values, which pass gradients to the bounds. A `seed` other than 0 gives the same ones on every call."""
         return self.low + (self.high - self.low) * paddle.uniform(
-            sample_shape(shape, self.low), self.dtype, 0.0, 1.0, seed
+            sample_shape(shape, self.low), self.dtype, 0.0, 1.0, operator.index(seed)
         )
 
     def rsample(self, shape: Shape = []) -> Tensor:
@@ -249,6 +254,8 @@ class StudentT(_Shifted):
 
     def rsample(self, shape: Shape = []) -> Tensor:
         return self.loc + Normal(0.0, self.scale).rsample(shape) * (Chi2(self.df).rsample(shape) / self.df).rsqrt()
+
+    sample = rsample
 
     def _log_constant(self) -> Tensor:
         return self.scale.log() + self.df.log() / 2 + log_beta(self.df / 2, 0.5)

@@ -209,6 +209,10 @@ class Categorical(Distribution):
         shares = self.logits / self.logits.sum(-1, keepdim=True)
         if shares.ndim == 1:
             return shares.gather(value.reshape([-1])).reshape(sample_shape([], value))
+        if value.ndim > 1 and any(
+            min(pair) > 1 and pair[0] != pair[1] for pair in zip(value.shape[:-1], shares.shape, strict=False)
+        ):
+            raise InvalidArgument(f"Categories of shape {value.shape} do not fit the batch {list(self.batch_shape)}.")
         return shares.index_select(value, -1) if value.ndim == 1 else shares.take_along_axis(value, -1)
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddle._aliases import Function, aliased
+from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops import basic
 from paddlewheel.values.tensor import Tensor
 
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+
+
+def also(**aliases: str) -> Callable[[Function], Function]:
+    """Let a method take the second names that 3.x has for arguments, given as `alias="parameter"`."""
+    return lambda method: aliased(method, **aliases)
 
 
 def one_of(value: Any, choices: Collection[Any], name: str) -> Any:
@@ -36,7 +42,7 @@ def floating(x: Any, name: str = "x") -> Any:
 
 def with_rank(x: Tensor, ranks: Collection[int], name: str = "x") -> Tensor:
     if tensor(x, name).ndim not in ranks:
-        raise InvalidArgument(f"`{name}` must have {' or '.join(map(str, ranks))} axes, but its shape is {x.shape}.")
+        raise BadShape(f"`{name}` must have {' or '.join(map(str, ranks))} axes, but its shape is {x.shape}.")
     return x
 
 

@@ -96,7 +96,8 @@ class Optimizer(Tracked):
     """The base of optimizers. A subclass names its state in `_slots` and calls one op in `_update`.
 
     `parameters` is a list of tensors, or of dicts with "params" and settings for them alone; there "learning_rate"
-    is a factor on the optimizer's rate. A parameter's own regularizer takes the place of `weight_decay`.
+    is a factor on the optimizer's rate. A parameter's own regularizer takes the place of `weight_decay`, except in
+    such a group.
 
     Subclasses written for Paddle, with `_create_accumulators` and `_append_optimize_op`, work as well.
     """
@@ -187,6 +188,8 @@ class Optimizer(Tracked):
             raise InvalidArgument("A parameter can be in only one group.")
         for param in params:
             param.optimize_attr = {"learning_rate": param_group.get("learning_rate", 1.0)}
+            if self.type != "adamw":
+                param.regularizer = None
         if self._param_groups and not isinstance(self._param_groups[0], dict):
             self._param_groups = [{"params": self._param_groups}]
         self._param_groups.append(param_group)

@@ -27,11 +27,16 @@ def resized(image: Array, size: Sequence[int], method: str) -> Array:
     return like(F.interpolate(_planes(image), tuple(size), mode=method)[0].permute(1, 2, 0).numpy(), image)
 
 
-def warped(image: Array, matrix: Array, size: Sequence[int], method: str, fill: float | Sequence[float]) -> Array:
-    """The image of this size whose point (x, y) shows the point `matrix @ (x, y, 1)`. Pixels' centres are at halves."""
+def sampling_grid(matrix: Array, source: Sequence[int], size: Sequence[int]) -> Array:
+    """Where, from -1 to 1, each pixel (x, y) finds the point `matrix @ (x, y, 1)`. Pixels' centres are at halves."""
     rows, columns = np.mgrid[: size[0], : size[1]] + 0.5
     points = np.stack([columns, rows, np.ones_like(rows)], -1) @ matrix.T
+    return points[..., :2] / points[..., 2:] / source[::-1] * 2 - 1
+
+
+def warped(image: Array, matrix: Array, size: Sequence[int], method: str, fill: float | Sequence[float]) -> Array:
+    """The image of this size that `sampling_grid` describes."""
     planes = _planes(image - np.asarray(fill, "float64") if np.any(fill) else image)
-    grid = from_numpy(points[..., :2] / points[..., 2:] / image.shape[1::-1] * 2 - 1).to(planes.dtype)
+    grid = from_numpy(sampling_grid(matrix, image.shape[:2], size)).to(planes.dtype)
     sampled = F.grid_sample(planes, grid[None], mode=method, align_corners=False)
     return like(sampled[0].permute(1, 2, 0).numpy() + np.asarray(fill), image)

@@ -33,6 +33,8 @@ def _normalize(
     x = windows.channels_first(x, layout)
     if x.ndim < 2 or any(each is not None and each.shape != x.shape[1:2] for each in (scale, bias, mean, variance)):
         raise InvalidArgument(f"Scale, bias, mean and variance must each have a value for each channel in {layout}.")
+    if training and x.numel() == x.shape[1]:  # One value has no statistics, so Paddle passes it on as it is.
+        return windows.restored(x.clone(), layout), (x, mean)
     running = (None, None) if training else (mean, variance)
     out, batch_mean, inverse_std = torch.native_batch_norm(x, scale, bias, *running, training, 0.0, epsilon)
     if training:
@@ -88,6 +90,8 @@ def _(x: Any, scale: Any, bias: Any, mean: Any, variance: Any, **attrs: Any) -> 
 def _(
     saved: Any, out_grad: torch.Tensor, *, data_layout: str, wanted: tuple[bool, ...]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    if len(saved) == 2:
+        return out_grad.clone(), torch.zeros_like(saved[1]), torch.zeros_like(saved[1])
     grad = windows.channels_first(out_grad, data_layout)
     if grad.stride() != saved[0].stride():  # The kernel is several times slower on operands of unlike layout.
         grad = torch.empty_like(saved[0]).copy_(grad)

@@ -61,10 +61,13 @@ def _padded_pool(x: torch.Tensor, kind: str, ksize: Any, strides: Any, out: Any,
     if kind == "max":
         lowest = torch.finfo(x.dtype).min
         return _MAX[len(out)](windows.padded(windows.padded(x, pairs, lowest), overhang, lowest), ksize, strides)
-    counted = windows.padded(x.new_ones(1, 1, *x.shape[2:]), pairs, 0.0 if exclusive else 1.0)
+    # Where padding counts, Paddle takes it to be as wide after the input as before it.
+    even = [(before, before) for before, _ in pairs]
+    counted = windows.padded(x.new_ones(1, 1, *x.shape[2:]), even, 0.0 if exclusive else 1.0)
+    beyond = [(0, after - before + extra) for (before, after), (_, extra) in zip(pairs, overhang, strict=True)]
     total, count = (
-        _AVERAGE[len(out)](windows.padded(each, overhang), ksize, strides, divisor_override=1)
-        for each in (windows.padded(x, pairs), counted)
+        _AVERAGE[len(out)](each, ksize, strides, divisor_override=1)
+        for each in (windows.padded(windows.padded(x, pairs), overhang), windows.padded(counted, beyond))
     )
     return total / count
 

@@ -18,7 +18,8 @@ from paddle.nn.functional.vision import *
 # The names that 3.x also accepts, besides `input=` and `dim=`. Each applies where a function has its meaning.
 _ALIASES = {
     "target": "label", "eps": "epsilon", "return_indices": "return_mask", "lambd": "threshold", "tensor": "x",
-    "x1": "x", "x2": "y", "min_val": "min", "max_val": "max",
+    "x1": "x", "x2": "y", "min_val": "min", "max_val": "max", "output_size": "output_sizes",
+    "kernel_size": "kernel_sizes", "stride": "strides", "padding": "paddings", "dilation": "dilations",
 }  # fmt: skip
 
 

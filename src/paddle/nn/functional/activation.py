@@ -186,7 +186,7 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
 
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """The first half along `axis`, times the sigmoid of the second."""
-    value, gate = floating(x).split(2, axis)
+    value, gate = floating(tensor(x)).split(2, axis)
     return value * activation.sigmoid(gate)
 
 

@@ -47,6 +47,16 @@ def _with_class_axis(label: Tensor, scores: Tensor, axis: int) -> Tensor:
     return label.unsqueeze(axis) if label.ndim < scores.ndim else label
 
 
+def _class_ids(label: Tensor, scores: Tensor, axis: int) -> Tensor:
+    """Paddle takes ids that are stored as floats."""
+    if label.ndim == scores.ndim and label.shape[axis] != 1:
+        raise InvalidArgument(
+            f"Expected one class id for each row of {scores.shape}, but the labels have the shape {label.shape}.",
+            hint="For distributions over the classes, pass soft_label=True.",
+        )
+    return label.astype("int64")
+
+
 def cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -67,6 +77,8 @@ def cross_entropy(
     rank = tensor(input, "input").ndim
     if not rank or tensor(label, "label").ndim not in (rank, rank - 1):
         raise InvalidArgument(f"Labels of shape {label.shape} do not fit an input of shape {input.shape}.")
+    if label.dtype.is_floating_point and not (soft_label or label_smoothing):
+        label = _class_ids(label, input, axis)
     plain = weight is None and not soft_label and not label_smoothing and use_softmax
     if plain and reduction == "mean" and axis in (-1, rank - 1):
         return scalar(losses.mean_cross_entropy(input, label, ignore_index=ignore_index, name=name))
@@ -116,6 +128,8 @@ def softmax_with_cross_entropy(
     axis: int = -1,
 ) -> Any:
     """The cross entropy of each row, with size 1 on `axis`. It is always computed in the stable way."""
+    if tensor(label, "label").dtype.is_floating_point and not soft_label:
+        label = _class_ids(label, logits, axis)
     label = _with_class_axis(label, logits, axis)
     found = ops.softmax_with_cross_entropy(logits, label, soft_label=soft_label, ignore_index=ignore_index, axis=axis)
     return found if return_softmax else found[0]
@@ -183,6 +197,8 @@ def hsigmoid_loss(
 
 
 def _check_all_classes_are_here(group: Any) -> None:
+    if not (group is None or group is False or hasattr(group, "nranks")):
+        raise InvalidArgument(f"`group` must be None, False or a group of ranks, but it is {group!r}.")
     if group is not False and (normalization.rank_count() if group is None else group.nranks) > 1:
         raise Unimplemented("Classes cannot be split across ranks.", hint="Pass group=False, with all classes on each.")
 

@@ -83,7 +83,8 @@ def pad(
     """Pad with a constant, or by the modes "reflect", "replicate" and "circular".
 
     `pad` has a number before and one after each axis. A list for all axes starts at the first, unless
-    `pad_from_left_axis` is False. Otherwise it starts at the last spatial axis: left, right, top, bottom, front, back.
+    `pad_from_left_axis` is False. One for the spatial axes starts at the last of them: left, right, top, bottom,
+    front, back. Any other starts at the last axis.
     """
     one_of(mode, ("constant", "reflect", "replicate", "circular"), "mode")
     rank, last = tensor(x).ndim, _is_last(data_format)
@@ -94,7 +95,7 @@ def pad(
     known = not any(isinstance(each, Variable) for each in amounts)
     if mode == "constant" and (known or len(pairs) != rank - 2 or rank > 5):
         if len(pairs) < rank or not pad_from_left_axis:
-            after = int(last and len(pairs) <= rank - 2)
+            after = int(last and len(pairs) == rank - 2)
             pairs = [[0, 0]] * (rank - len(pairs) - after) + pairs[::-1] + [[0, 0]] * after
         return padding_ops.pad(x, paddings=[each for pair in pairs for each in pair], pad_value=value, name=name)
     if rank not in (3, 4, 5) or len(pairs) > rank - 2:
@@ -157,7 +158,7 @@ def interpolate(
         raise WrongType(f"`align_corners` must be a bool, but got {align_corners!r}.")
     if (size is None) == (scale_factor is None) and (size is None or recompute_scale_factor):
         raise InvalidArgument("Give one of `size` and `scale_factor`.")
-    if (align_corners and method in ("nearest", "area")) or (antialias and method not in ("bilinear", "bicubic")):
+    if (align_corners and method == "nearest") or (antialias and method not in ("bilinear", "bicubic")):
         raise InvalidArgument(f"The mode {mode!r} cannot go with {'align_corners' if align_corners else 'antialias'}.")
     if size is None:
         target = {"scale": (factors := _target(scale_factor, dims, "scale_factor"))}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.nn._arguments import floating, is_channels_last, per_axis, window_padding, with_rank
+from paddle.nn._arguments import floating, is_channels_last, per_axis, tensor, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.conv import convolution
 from paddlewheel.values.tensor import Tensor
@@ -32,6 +32,9 @@ def convolve(
     with_rank(weight, (dims + 2,), "weight")
     if 0 in weight.shape[2:]:
         raise InvalidArgument(f"A filter cannot be empty, but its shape is {weight.shape}.")
+    if bias is not None and (tensor(bias, "bias").ndim != 1 or bias.shape[0] == 1):  # Any that broadcasts will do.
+        window = stride, padding, dilation, groups, data_format, name, output_padding, output_size
+        return convolve(dims, x, weight, None, *window) + bias
     paddings, algorithm = window_padding(padding, dims, last)
     settings: dict[str, Any] = {
         "strides": per_axis(stride, dims, "stride"),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 import paddle
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, is_channels_last, one_of, size_of, tensor, with_rank
@@ -20,7 +22,7 @@ _SELU_FLOOR = -1.0507009873554805 * 1.6732632423543772
 
 
 def _check_probability(p: float) -> None:
-    if not isinstance(p, float | int | Tensor):
+    if not isinstance(p, float | int | np.floating | Tensor):
         raise WrongType(f"`p` must be a number, but got {p!r}.")
     if not isinstance(p, Variable) and not 0 <= p <= 1:
         raise InvalidArgument(f"`p` must be from 0 to 1, but it is {p}.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from paddle import diag_embed
+from paddle.base.checks import INDICES, expects
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional.vision import temporal_shift
 from paddlewheel.ops import beam_search, sequence
@@ -18,6 +19,7 @@ def sequence_mask(x: Tensor, maxlen: Any = None, dtype: Any = "int64", name: str
     return sequence.sequence_mask(x, maxlen=-1 if maxlen is None else maxlen, dtype=dtype, name=name)
 
 
+@expects(ids=INDICES, parents=INDICES)
 def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
     """Follow each beam's parents back from the last step, to give its ids. Both are [time, batch, beam]."""
     return beam_search.gather_tree(with_rank(ids, (3,), "ids"), with_rank(parents, (3,), "parents"))

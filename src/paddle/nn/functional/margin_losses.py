@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import paddle
+from paddle.nn._arguments import tensor
 from paddle.nn.functional.common import cosine_similarity, pairwise_distance
 from paddle.nn.functional.value_losses import reduced
 from paddlewheel.core.errors import InvalidArgument
@@ -21,7 +22,7 @@ __all__ = [
 
 
 def _check_alike(first: Tensor, second: Tensor) -> None:
-    if first.ndim != second.ndim:
+    if tensor(first, "input").ndim != tensor(second, "label").ndim:
         raise InvalidArgument(f"The shapes must be equal, but they are {first.shape} and {second.shape}.")
     for pair in zip(first.shape, second.shape, strict=True):
         agreed(*pair, f"The sizes in {first.shape} and {second.shape}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle.nn._arguments import floating, is_channels_last, per_axis, size_of, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import indexed_pool, pool
+from paddlewheel.ops import indexed_pool, pad, pool, windows
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -28,8 +28,14 @@ def _run(x: Tensor, dims: int, kind: str, last: bool, mask: bool, exclusive: boo
         layout = ("NCHW", "NHWC", "NCDHW", "NDHWC")[2 * (dims - 2) + last]
         pooling = pool.pool2d if dims == 2 else pool.pool3d
         return pooling(x, pooling_type=kind, exclusive=exclusive, data_format=layout, **attrs)
-    if last or attrs.pop("padding_algorithm", "") == "SAME":
-        raise InvalidArgument("`return_mask` needs the channels first, and padding other than 'SAME'.")
+    if last:
+        raise InvalidArgument("`return_mask` needs the channels first.")
+    if attrs.pop("padding_algorithm", "") == "SAME":
+        if min(x.shape[2:]) < 0:
+            raise InvalidArgument(f"`return_mask` with the padding 'SAME' needs known sizes, but they are {x.shape}.")
+        pairs = windows.padding_pairs((), "SAME", x.shape[2:], attrs["ksize"], attrs["strides"])
+        numbers = window_padding([each for pair in pairs for each in pair], dims, False)[0]
+        attrs.update(paddings=numbers, ceil_mode=False)
     return indexed_pool.MAX_POOL[dims](x, **attrs)
 
 
@@ -73,13 +79,34 @@ def _average(
         return _pool(x, dims, "avg", window, ceil_mode, data_format, exclusive=exclusive, name=name)
     if divisor <= 0:
         raise InvalidArgument(f"`divisor_override` must be positive, but it is {divisor}.")
-    mean = _pool(x, dims, "avg", window, ceil_mode, data_format, exclusive=False, name=name)
-    return mean * (math.prod(per_axis(window[0], dims, "kernel_size")) / divisor)
+    last = is_channels_last(data_format, dims)
+    attrs = _window(dims, *window, last)  # type: ignore[call-arg]
+    if ceil_mode or len(attrs["paddings"]) > dims or attrs["padding_algorithm"] == "SAME":
+        # Windows at the far edges then count fewer elements, so all are made whole with zeros.
+        x = _padded_to_whole_windows(x, dims, ceil_mode, data_format, **attrs)
+        window = *window[:2], 0
+    mean = _pool(x, dims, "avg", window, False, data_format, exclusive=False, name=name)
+    return mean * (math.prod(attrs["ksize"]) / divisor)
+
+
+def _padded_to_whole_windows(x: Tensor, dims: int, ceil_mode: bool, data_format: str, **window: Any) -> Tensor:
+    last = is_channels_last(data_format, dims)
+    sizes = with_rank(x, (dims + 2,)).shape[2 - last :][:dims]
+    if window["padding_algorithm"] == "SAME" and min(sizes) < 0:
+        raise InvalidArgument(f"Summing windows with the padding 'SAME' needs known sizes, but they are {x.shape}.")
+    pairs = windows.padding_pairs(
+        window["paddings"], window["padding_algorithm"], sizes, window["ksize"], window["strides"]
+    )
+    ends = zip(pairs, window["strides"], strict=True)
+    amounts = [each for (before, after), stride in ends for each in (before, after + (stride - 1) * ceil_mode)]
+    return pad.pad(x, paddings=[0, 0] * (2 - last) + amounts + [0, 0] * last)
 
 
 def _norm(x: Tensor, dims: int, power: float, window: tuple[Any, ...], ceil_mode: bool, data_format: str) -> Tensor:
     if power == 0:
         raise InvalidArgument("`norm_type` cannot be 0.")
+    if isinstance(window[2], bool):  # PyTorch has `ceil_mode` where `padding` is, and 3.3 takes that order too.
+        window, ceil_mode = (*window[:2], 0), window[2]
     if power == math.inf:
         return _pool(x, dims, "max", window, ceil_mode, data_format)
     return _average(x ** float(power), dims, window, ceil_mode, False, 1, data_format, None) ** (1 / power)
@@ -123,7 +150,7 @@ def _unpool(x: Tensor, indices: Tensor, dims: int, window: tuple[Any, ...], data
     if sizes is None:
         axes = enumerate(zip(attrs["ksize"], attrs["strides"], attrs["paddings"], strict=True), 2)
         sizes = [(size_of(x, axis) - 1) * stride - 2 * padding + size for axis, (size, stride, padding) in axes]
-    attrs["output_size"] = list(sizes)[-dims:]
+    attrs["output_size"] = list(sizes.unbind() if isinstance(sizes, Tensor) else sizes)[-dims:]
     if dims > 1:
         return indexed_pool.UNPOOL[dims](x, indices, **attrs)
     attrs = {key: [int(key != "paddings"), *values] for key, values in attrs.items()}

@@ -9,7 +9,7 @@ from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.base import initializer as base
 from paddle.base.initializer import Initializer, fans
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops import initial, random
 from paddlewheel.values.tensor import Tensor
 
@@ -202,5 +202,5 @@ class Orthogonal(Initializer):
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         if len(shape) < 2:
-            raise InvalidArgument(f"An orthogonal weight needs at least 2 axes, but its shape is {list(shape)}.")
+            raise BadShape(f"An orthogonal weight needs at least 2 axes, but its shape is {list(shape)}.")
         return _drawn(initial.orthogonal, shape=shape, gain=self._gain, seed=seed, dtype=dtype, out=out)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle.base.initializer import Constant, Initializer
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops import basic
 from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
@@ -64,7 +64,7 @@ class Dirac(_FromArray):
 
     def _array(self, shape: tuple[int, ...]) -> Array:
         if len(shape) not in (3, 4, 5) or self._groups < 1 or shape[0] % self._groups:
-            raise InvalidArgument(
+            raise BadShape(
                 f"Dirac needs a filter of 3 to 5 axes whose outputs divide into {self._groups} groups, "
                 f"but its shape is {list(shape)}."
             )

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.base.initializer import Constant
-from paddle.nn._arguments import with_rank
+from paddle.nn._arguments import also, with_rank
 from paddle.nn.functional import activation
-from paddle.nn.layer.configured import Configured
+from paddle.nn.layer.configured import Configured, same_as
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -49,7 +50,7 @@ class _Plain(Configured):
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name=name)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         return self._function(x, name=self._name)  # type: ignore[misc]
 
 
@@ -130,6 +131,9 @@ class GELU(Configured, function=activation.gelu):
 class GLU(Configured, function=activation.glu):
     """`functional.glu` as a layer."""
 
+    dim = same_as("_axis")
+
+    @also(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__(axis=axis, name=name)
 
@@ -137,6 +141,9 @@ class GLU(Configured, function=activation.glu):
 class Hardshrink(Configured, function=activation.hardshrink):
     """`functional.hardshrink` as a layer."""
 
+    lambd = same_as("_threshold")
+
+    @also(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__(threshold=threshold, name=name)
 
@@ -144,6 +151,9 @@ class Hardshrink(Configured, function=activation.hardshrink):
 class Softshrink(Configured, function=activation.softshrink):
     """`functional.softshrink` as a layer."""
 
+    lambd = same_as("_threshold")
+
+    @also(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__(threshold=threshold, name=name)
 
@@ -172,6 +182,9 @@ class Softplus(Configured, function=activation.softplus):
 class Softmax(Configured, function=activation.softmax):
     """`functional.softmax` as a layer."""
 
+    dim = same_as("_axis")
+
+    @also(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__(axis=axis, name=name)
 
@@ -179,6 +192,9 @@ class Softmax(Configured, function=activation.softmax):
 class LogSoftmax(Configured, function=activation.log_softmax):
     """`functional.log_softmax` as a layer."""
 
+    dim = same_as("_axis")
+
+    @also(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__(axis=axis, name=name)
 
@@ -192,6 +208,8 @@ class Maxout(Configured, function=activation.maxout):
 
 class ThresholdedReLU(Configured, function=activation.thresholded_relu):
     """`functional.thresholded_relu` as a layer."""
+
+    _shown = "threshold value" if RELEASE.is_3 else "threshold"
 
     @formerly("self threshold name", lambda *args: isinstance(args[2], str | None))
     def __init__(self, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> None:
@@ -209,10 +227,12 @@ class Silu(Configured, function=activation.silu):
 class RReLU(Configured, function=activation.rrelu):
     """`functional.rrelu` as a layer."""
 
+    _shown = "lower upper training dtype"
+
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
         super().__init__(lower=lower, upper=upper, name=name)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         return activation.rrelu(x, training=self.training, **self._settings())
 
 
@@ -240,7 +260,7 @@ class PReLU(Configured):
         self._weight_attr = weight_attr
         self._weight = self.create_parameter([num_parameters], weight_attr, default_initializer=Constant(init))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         return activation.prelu(x, self._weight, self._data_format)
 
 

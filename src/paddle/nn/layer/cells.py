@@ -7,7 +7,7 @@ from typing import Any
 import paddle
 from paddle._signatures import formerly
 from paddle.base.param_attr import ParamAttr
-from paddle.nn._arguments import one_of, size_of
+from paddle.nn._arguments import one_of, size_of, tensor
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import nests
@@ -26,7 +26,7 @@ class RNNCellBase(Layer):
         self, batch_ref: Any, shape: Any = None, dtype: Any = None, init_value: float = 0.0, batch_dim_idx: int = 0
     ) -> Any:
         """Constant states for the batch of `batch_ref`. `shape`, by default `state_shape`, is a nest of shapes."""
-        reference = nests.flatten(batch_ref)[0]
+        reference = tensor(nests.flatten(batch_ref)[0], "batch_ref")
         batch = size_of(reference, batch_dim_idx)
         if dtype is None:
             dtype = getattr(self, "state_dtype", reference.dtype if reference.dtype.is_inexact else None)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+from paddle._release import RELEASE
 from paddle._signatures import formerly
+from paddle.nn._arguments import also
 from paddle.nn.functional import common, dropping, input as lookup
 from paddle.nn.initializer import Assign
-from paddle.nn.layer.configured import Configured
+from paddle.nn.layer.configured import Configured, same_as
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.padding import Pad1D, Pad2D, Pad3D, ZeroPad2D  # noqa: F401
 from paddlewheel.core import dtypes
@@ -19,9 +21,26 @@ from paddlewheel.ops import matmul
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "AlphaDropout", "Bilinear", "CosineSimilarity", "Dropout", "Dropout2D", "Dropout3D", "Embedding",
-    "FeatureAlphaDropout", "Flatten", "Fold", "Identity", "Linear", "PairwiseDistance", "Unflatten", "Unfold",
-    "Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D",
+    "AlphaDropout",
+    "Bilinear",
+    "CosineSimilarity",
+    "Dropout",
+    "Dropout2D",
+    "Dropout3D",
+    "Embedding",
+    "FeatureAlphaDropout",
+    "Flatten",
+    "Fold",
+    "Identity",
+    "Linear",
+    "PairwiseDistance",
+    "Unflatten",
+    "Unfold",
+    "Upsample",
+    "UpsamplingBilinear2D",
+    "UpsamplingBilinear2d",
+    "UpsamplingNearest2D",
+    "UpsamplingNearest2d",
 ]  # fmt: skip
 
 
@@ -128,9 +147,11 @@ class Embedding(Layer):
         if _freeze:
             self.weight.stop_gradient = True
 
-    def forward(self, x: Tensor) -> Tensor:
+    padding_idx = same_as("_padding_idx")
+
+    def forward(self, x: Any = None, *, input: Any = None) -> Tensor:
         return lookup.embedding(
-            x,
+            x if input is None else input,
             self.weight,
             self._padding_idx,
             max_norm=self._max_norm,
@@ -142,7 +163,8 @@ class Embedding(Layer):
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
-        return f"{self._num_embeddings}, {self._embedding_dim}{padding}, sparse={self._sparse}"
+        scaling = f", scale_grad_by_freq={self._scale_grad_by_freq}" * RELEASE.is_3
+        return f"{self._num_embeddings}, {self._embedding_dim}{padding}, sparse={self._sparse}{scaling}"
 
 
 class _Public(Configured):
@@ -150,14 +172,14 @@ class _Public(Configured):
 
 
 class _Dropping(_Public):
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:  # type: ignore[override]
         return self._function(input, training=self.training, **self._settings())  # type: ignore[misc]
 
 
 class Dropout(_Dropping, function=dropping.dropout):
     """`functional.dropout` as a layer."""
 
-    _shown = "p axis mode"
+    _shown = "p axis mode inplace" if RELEASE.is_3 else "p axis mode"
 
     @formerly("self p axis mode name", lambda *args: not isinstance(args[2], bool))
     def __init__(
@@ -202,6 +224,8 @@ class FeatureAlphaDropout(_Dropping, function=dropping.feature_alpha_dropout):
 class Upsample(_Public, function=common.interpolate):
     """`functional.interpolate` as a layer."""
 
+    _shown = "mode align_corners align_mode data_format"
+
     @formerly(
         "self size scale_factor mode align_corners align_mode data_format name",
         lambda *args: isinstance(args[7], str),
@@ -229,9 +253,15 @@ class Upsample(_Public, function=common.interpolate):
             name=name,
         )
 
+    def extra_repr(self) -> str:
+        target = f"size={self.size}" if self.scale_factor is None else f"scale_factor={self.scale_factor}"
+        return f"{target}, {super().extra_repr()}"
+
 
 class UpsamplingNearest2D(Upsample):
     """Resize images by repeating pixels."""
+
+    _shown = "data_format"
 
     def __init__(
         self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
@@ -242,13 +272,20 @@ class UpsamplingNearest2D(Upsample):
 class UpsamplingBilinear2D(Upsample):
     """Resize images bilinearly, with the corners aligned."""
 
+    _shown = "data_format"
+
     def __init__(
         self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__(size, scale_factor, "bilinear", True, 0, data_format, name=name)
 
 
-class Unfold(_Public, function=common.unfold):
+class _Columns(_Public):
+    _shown = "kernel_size=kernel_sizes dilation=dilations padding=paddings stride=strides"
+    kernel_size, dilation, padding, stride = map(same_as, ("kernel_sizes", "dilations", "paddings", "strides"))
+
+
+class Unfold(_Columns, function=common.unfold):
     """`functional.unfold` as a layer."""
 
     def __init__(
@@ -257,9 +294,18 @@ class Unfold(_Public, function=common.unfold):
         super().__init__(kernel_sizes=kernel_sizes, dilations=dilations, paddings=paddings, strides=strides, name=name)
 
 
-class Fold(_Public, function=common.fold):
+class Fold(_Columns, function=common.fold):
     """`functional.fold` as a layer."""
 
+    output_size = same_as("output_sizes")
+
+    @also(
+        output_size="output_sizes",
+        kernel_size="kernel_sizes",
+        dilation="dilations",
+        padding="paddings",
+        stride="strides",
+    )
     def __init__(
         self,
         output_sizes: Any,
@@ -282,6 +328,8 @@ class Fold(_Public, function=common.fold):
 class Flatten(_Public, function=paddle.flatten):
     """Join the axes from `start_axis` to `stop_axis` into one."""
 
+    _shown = ""
+
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__(start_axis=start_axis, stop_axis=stop_axis)
 
@@ -296,6 +344,9 @@ class Unflatten(_Public, function=paddle.unflatten):
 class CosineSimilarity(Configured, function=common.cosine_similarity):
     """`functional.cosine_similarity` as a layer."""
 
+    dim = same_as("_axis")
+
+    @also(dim="axis")
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
         super().__init__(axis=axis, eps=eps)
 
@@ -307,9 +358,15 @@ class PairwiseDistance(_Public, function=common.pairwise_distance):
     """`functional.pairwise_distance` as a layer."""
 
     _shown = "p"
+    eps, norm = same_as("epsilon"), same_as("p")
 
+    @also(eps="epsilon")
     def __init__(self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None) -> None:
         super().__init__(p=p, epsilon=epsilon, keepdim=keepdim, name=name)
 
+    @also(x1="x", x2="y")
     def forward(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
         return common.pairwise_distance(x, y, **self._settings())
+
+
+UpsamplingBilinear2d, UpsamplingNearest2d = UpsamplingBilinear2D, UpsamplingNearest2D

@@ -16,7 +16,7 @@ class Configured(Layer):
 
     _function: ClassVar[Callable[..., Any]]
     _attribute_prefix = "_"
-    _shown = ""  # The settings that printing shows, if not all.
+    _shown: str | None = None  # The settings that printing shows, if not all: each a key, or `label=key`.
     _renamed: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls, function: Callable[..., Any] | None = None, **keywords: Any) -> None:
@@ -33,11 +33,16 @@ class Configured(Layer):
     def _settings(self) -> dict[str, Any]:
         return {key: getattr(self, attribute) for key, attribute in self._attributes.items()}
 
-    def forward(self, x: Any) -> Any:
-        return self._function(x, **self._settings())  # type: ignore[misc]
+    def forward(self, x: Any = None, *, input: Any = None) -> Any:
+        return self._function(x if input is None else input, **self._settings())  # type: ignore[misc]
 
     def extra_repr(self) -> str:
-        known = {"dtype": self._dtype, **self._settings()}
-        known["padding"] = known.get("padding", known.get("pad"))
-        keys = self._shown.split() or [key for key in self._attributes if key != "name" and known[key] is not None]
-        return ", ".join(f"{key}={known[key]}" for key in [*keys, *["name"] * bool(known.get("name"))] if key in known)
+        known = {"dtype": self._dtype, "training": self.training, **self._settings()}
+        given = [key for key in self._attributes if key != "name" and known[key] is not None]
+        entries = [*(given if self._shown is None else self._shown.split()), *["name"] * bool(known.get("name"))]
+        return ", ".join(f"{each.partition('=')[0]}={known[each.rpartition('=')[2]]}" for each in entries)
+
+
+def same_as(attribute: str) -> Any:
+    """A second name for an attribute."""
+    return property(lambda layer: getattr(layer, attribute), lambda layer, value: setattr(layer, attribute, value))

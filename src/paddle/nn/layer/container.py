@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from paddle.nn._arguments import also
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.values.tensor import Parameter
@@ -20,7 +21,13 @@ def _key_at(members: Mapping[str, Any], index: Any) -> str:
     return list(members)[position]
 
 
+class NoPairs(WrongType, AssertionError):
+    """What was given for a dict cannot be one. Paddle checks that with `assert`."""
+
+
 def _pairs(items: Any) -> list[Any]:
+    if not isinstance(items, Iterable):
+        raise NoPairs(f"Expected a dict, or pairs of a name and a value, but got {type(items).__name__}.")
     pairs = list(items.items() if hasattr(items, "items") else items)
     if any(len(pair) != 2 for pair in pairs):
         raise InvalidArgument("Expected a dict, or pairs of a name and a value.")
@@ -44,6 +51,7 @@ class _Ordered(Layer):
         self._sub_layers.clear()
         self.extend(layers)
 
+    @also(module="sublayer")
     def append(self, sublayer: Layer) -> Self:
         """Add a layer at the end."""
         number = len(self._sub_layers)
@@ -52,12 +60,14 @@ class _Ordered(Layer):
         self.add_sublayer(str(number), sublayer)
         return self
 
+    @also(modules="sublayers")
     def extend(self, sublayers: Iterable[Layer]) -> Self:
         """Add layers at the end."""
         for layer in list(sublayers):
             self.append(layer)
         return self
 
+    @also(module="sublayer")
     def insert(self, index: int, sublayer: Layer) -> Self:
         """Put a layer before position `index`. All are then named by their positions."""
         layers = list(self)
@@ -100,6 +110,7 @@ class Sequential(_Ordered):
 class LayerList(_Ordered):
     """A list whose layers are registered."""
 
+    @also(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         self.extend(() if sublayers is None else sublayers)
@@ -114,10 +125,17 @@ class LayerList(_Ordered):
         del layers[idx]
         self._renumber(layers)
 
+    def pop(self, key: int | slice) -> Any:
+        """Remove a layer, or a slice of them, and return it."""
+        removed = self[key]
+        del self[key]
+        return removed
+
 
 class LayerDict(Layer):
     """A dict whose layers are registered."""
 
+    @also(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)
@@ -157,6 +175,7 @@ class LayerDict(Layer):
     def items(self) -> Iterable[tuple[str, Layer]]:
         return self._sub_layers.items()
 
+    @also(modules="sublayers")
     def update(self, sublayers: Any) -> None:
         """Add or replace layers, from a dict or from pairs."""
         for key, layer in _pairs(sublayers):

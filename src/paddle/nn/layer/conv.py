@@ -77,7 +77,8 @@ class _ConvNd(Layer):
         self.weight = self.create_parameter(shape + self._kernel_size, weight_attr, dtype, False, start, device)
         self.bias = self.create_parameter([out_channels], bias_attr, dtype, True, None, device)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Any = None, *, input: Any = None) -> Tensor:
+        x = x if input is None else input
         if self._padding_mode != "zeros":
             x = pad(x, self._reversed_padding_repeated_twice, self._padding_mode, data_format=self._data_format)
         if len(self._kernel_size) == 1:
@@ -118,7 +119,7 @@ class _ConvNd(Layer):
 
 
 class _Transposed(_ConvNd):
-    def forward(self, x: Tensor, output_size: Any = None) -> Tensor:
+    def forward(self, x: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
         window = self._stride, self._padding, self._dilation, self._groups, self._data_format
         more = self.output_padding if output_size is None else 0
         return convolve(len(self._kernel_size), x, self.weight, self.bias, *window, None, more, output_size)

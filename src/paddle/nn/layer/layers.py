@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.base.initializer import Initializer
 from paddle.base.parameters import new_parameter
@@ -41,6 +42,13 @@ class LastMode:
     training = True
 
 
+def _build_on_first_call(layer: Layer, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """A layer of 1.x can make its parameters in `_build_once`, from the shapes of its first inputs."""
+    if not vars(layer).get("_built"):
+        layer._build_once(*inputs, **kwargs)
+        layer._built = True
+
+
 class Layer(LayerTree, Tracked):
     """A network or a part of one. A subclass makes its parameters and sublayers in `__init__` and defines `forward`.
 
@@ -61,6 +69,8 @@ class Layer(LayerTree, Tracked):
             _hooks_with_kwargs=set(),
             _hooks_always_called=set(),
         )
+        if RELEASE.version < (2,) and hasattr(type(self), "_build_once"):
+            Layer.register_forward_pre_hook(self, _build_on_first_call, with_kwargs=True)
 
     @functools.cached_property
     def _helper(self) -> Any:
@@ -68,6 +78,9 @@ class Layer(LayerTree, Tracked):
         from paddle.base.layer_helper import LayerObjectHelper
 
         return LayerObjectHelper(self._full_name)
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def full_name(self) -> str:
         """The unique name that starts those of its parameters, such as `linear_0`."""

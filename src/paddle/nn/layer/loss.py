@@ -6,21 +6,42 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.nn import functional
 from paddle.nn._arguments import one_of
 from paddle.nn.functional.value_losses import REDUCTIONS
-from paddle.nn.layer.configured import Configured
+from paddle.nn.layer.configured import Configured, same_as
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import joining
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "AdaptiveLogSoftmaxWithLoss", "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss",
-    "GaussianNLLLoss", "HSigmoidLoss", "HingeEmbeddingLoss", "KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss",
-    "MultiLabelMarginLoss", "MultiLabelSoftMarginLoss", "MultiMarginLoss", "NLLLoss", "PoissonNLLLoss", "RNNTLoss",
-    "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
+    "AdaptiveLogSoftmaxWithLoss",
+    "BCELoss",
+    "BCEWithLogitsLoss",
+    "CTCLoss",
+    "CosineEmbeddingLoss",
+    "CrossEntropyLoss",
+    "GaussianNLLLoss",
+    "HSigmoidLoss",
+    "HingeEmbeddingLoss",
+    "HuberLoss",
+    "KLDivLoss",
+    "L1Loss",
+    "MSELoss",
+    "MarginRankingLoss",
+    "MultiLabelMarginLoss",
+    "MultiLabelSoftMarginLoss",
+    "MultiMarginLoss",
+    "NLLLoss",
+    "PoissonNLLLoss",
+    "RNNTLoss",
+    "SmoothL1Loss",
+    "SoftMarginLoss",
+    "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss",
 ]  # fmt: skip
 
 
@@ -33,7 +54,7 @@ class _Loss(Configured):
         one_of(settings["reduction"], (*REDUCTIONS, *["batchmean"] * isinstance(self, KLDivLoss)), "reduction")
         super().__init__(**settings)
 
-    def forward(self, *inputs: Tensor, **named: Any) -> Tensor:
+    def forward(self, *inputs: Tensor, **named: Any) -> Tensor:  # type: ignore[override]
         return self._function(*inputs, **named, **self._settings())  # type: ignore[misc]
 
     def extra_repr(self) -> str:
@@ -73,6 +94,8 @@ class NLLLoss(_Loss, function=functional.nll_loss):
         self, weight: Tensor | None = None, ignore_index: int = -100, reduction: str = "mean", name: str | None = None
     ) -> None:
         super().__init__(weight=weight, ignore_index=ignore_index, reduction=reduction, name=name)
+
+    _weight, _ignore_index, _reduction = map(same_as, ("weight", "ignore_index", "reduction"))
 
 
 class MSELoss(_Loss, function=functional.mse_loss):
@@ -166,6 +189,8 @@ class CosineEmbeddingLoss(_Loss, function=functional.cosine_embedding_loss):
     """`functional.cosine_embedding_loss` as a layer."""
 
     def __init__(self, margin: float = 0, reduction: str = "mean", name: str | None = None) -> None:
+        if not RELEASE.is_3 and not -1 <= margin <= 1:
+            raise InvalidArgument(f"`margin` is a cosine, so it must be from -1 to 1, but it is {margin}.")
         super().__init__(margin=margin, reduction=reduction, name=name)
 
 
@@ -241,6 +266,9 @@ class SmoothL1Loss(_Loss, function=functional.smooth_l1_loss):
         self, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True, name: str | None = None
     ) -> None:
         super().__init__(reduction=reduction, delta=delta, is_huber=is_huber, name=name)
+
+
+HuberLoss = SmoothL1Loss
 
 
 class CTCLoss(_Loss, function=functional.ctc_loss):

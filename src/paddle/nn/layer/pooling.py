@@ -4,15 +4,42 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle.nn._arguments import also
 from paddle.nn.functional import pooling
-from paddle.nn.layer.configured import Configured
+from paddle.nn.layer.configured import Configured, same_as
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AdaptiveAvgPool3D", "AdaptiveMaxPool1D", "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2D", "AdaptiveMaxPool2d", "AdaptiveMaxPool3D", "AdaptiveMaxPool3d", "AvgPool1D", "AvgPool2D",
-    "AvgPool3D", "FractionalMaxPool2D", "FractionalMaxPool3D", "LPPool1D", "LPPool1d", "LPPool2D", "LPPool2d",
-    "MaxPool1D", "MaxPool2D", "MaxPool3D", "MaxUnPool1D", "MaxUnPool2D", "MaxUnPool3D",
+    "AdaptiveAvgPool1D",
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2D",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3D",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1D",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2D",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3D",
+    "AdaptiveMaxPool3d",
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "FractionalMaxPool2D",
+    "FractionalMaxPool3D",
+    "LPPool1D",
+    "LPPool1d",
+    "LPPool2D",
+    "LPPool2d",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+    "MaxUnPool1D",
+    "MaxUnPool2D",
+    "MaxUnPool3D",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
 ]  # fmt: skip
 
 
@@ -20,19 +47,20 @@ class _Pool(Configured):
     _shown = "kernel_size stride padding"
     _attribute_prefix = ""
     _renamed = {"kernel_size": "ksize", "divisor_override": "divisor"}
+    kernel_size = same_as("ksize")
 
-    @property
-    def kernel_size(self) -> Any:
-        return self.ksize
 
-    @kernel_size.setter
-    def kernel_size(self, size: Any) -> None:
-        self.ksize = size
+class _Adaptive(Configured):
+    output_size, return_indices = same_as("_output_size"), same_as("_return_mask")
 
 
 class _Unpool(_Pool):
-    def forward(self, x: Tensor, indices: Tensor) -> Tensor:  # type: ignore[override]
-        return self._function(x, indices, **self._settings())  # type: ignore[misc]
+    _shown = "output_size"
+
+    @also(input="x")
+    def forward(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
+        chosen = {} if output_size is None else {"output_size": output_size}
+        return self._function(x, indices, **self._settings() | chosen)  # type: ignore[misc]
 
 
 class AvgPool1D(_Pool, function=pooling.avg_pool1d):
@@ -109,13 +137,17 @@ class AdaptiveMaxPool1D(_Pool, function=pooling.adaptive_max_pool1d):
     """`functional.adaptive_max_pool1d` as a layer."""
 
     _shown = "output_size return_mask"
+    return_indices = same_as("return_mask")
 
+    @also(return_indices="return_mask")
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 
 
 class LPPool1D(_Pool, function=pooling.lp_pool1d):
     """`functional.lp_pool1d` as a layer."""
+
+    _shown = "norm_type kernel_size stride padding"
 
     def __init__(
         self,
@@ -210,7 +242,7 @@ class MaxUnPool2D(_Unpool, function=pooling.max_unpool2d):
         )
 
 
-class AdaptiveAvgPool2D(Configured, function=pooling.adaptive_avg_pool2d):
+class AdaptiveAvgPool2D(_Adaptive, function=pooling.adaptive_avg_pool2d):
     """`functional.adaptive_avg_pool2d` as a layer."""
 
     _shown = "output_size"
@@ -219,15 +251,18 @@ class AdaptiveAvgPool2D(Configured, function=pooling.adaptive_avg_pool2d):
         super().__init__(output_size=output_size, data_format=data_format, name=name)
 
 
-class AdaptiveMaxPool2D(Configured, function=pooling.adaptive_max_pool2d):
+class AdaptiveMaxPool2D(_Adaptive, function=pooling.adaptive_max_pool2d):
     """`functional.adaptive_max_pool2d` as a layer."""
 
+    @also(return_indices="return_mask")
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 
 
 class LPPool2D(_Pool, function=pooling.lp_pool2d):
     """`functional.lp_pool2d` as a layer."""
+
+    _shown = "norm_type kernel_size stride padding"
 
     def __init__(
         self,
@@ -338,7 +373,7 @@ class MaxUnPool3D(_Unpool, function=pooling.max_unpool3d):
         )
 
 
-class AdaptiveAvgPool3D(Configured, function=pooling.adaptive_avg_pool3d):
+class AdaptiveAvgPool3D(_Adaptive, function=pooling.adaptive_avg_pool3d):
     """`functional.adaptive_avg_pool3d` as a layer."""
 
     _shown = "output_size"
@@ -347,9 +382,10 @@ class AdaptiveAvgPool3D(Configured, function=pooling.adaptive_avg_pool3d):
         super().__init__(output_size=output_size, data_format=data_format, name=name)
 
 
-class AdaptiveMaxPool3D(Configured, function=pooling.adaptive_max_pool3d):
+class AdaptiveMaxPool3D(_Adaptive, function=pooling.adaptive_max_pool3d):
     """`functional.adaptive_max_pool3d` as a layer."""
 
+    @also(return_indices="return_mask")
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 
@@ -372,3 +408,5 @@ class FractionalMaxPool3D(Configured, function=pooling.fractional_max_pool3d):
 
 AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d = AdaptiveMaxPool1D, AdaptiveMaxPool2D, AdaptiveMaxPool3D
 LPPool1d, LPPool2d = LPPool1D, LPPool2D
+AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d = AdaptiveAvgPool1D, AdaptiveAvgPool2D, AdaptiveAvgPool3D
+MaxUnpool1d, MaxUnpool2d, MaxUnpool3d = MaxUnPool1D, MaxUnPool2D, MaxUnPool3D

@@ -10,7 +10,12 @@ __all__ = [
 ]  # fmt: skip
 
 
-class PixelShuffle(Configured, function=vision.pixel_shuffle):
+class _Shuffle(Configured):
+    def extra_repr(self) -> str:
+        return super().extra_repr().replace(", data_format=NCHW", "")
+
+
+class PixelShuffle(_Shuffle, function=vision.pixel_shuffle):
     """`functional.pixel_shuffle` as a layer."""
 
     def __init__(self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None) -> None:
@@ -18,7 +23,7 @@ class PixelShuffle(Configured, function=vision.pixel_shuffle):
         super().__init__(upscale_factor=upscale_factor, data_format=data_format, name=name)
 
 
-class PixelUnshuffle(Configured, function=vision.pixel_unshuffle):
+class PixelUnshuffle(_Shuffle, function=vision.pixel_unshuffle):
     """`functional.pixel_unshuffle` as a layer."""
 
     def __init__(self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None) -> None:
@@ -26,7 +31,7 @@ class PixelUnshuffle(Configured, function=vision.pixel_unshuffle):
         super().__init__(downscale_factor=downscale_factor, data_format=data_format, name=name)
 
 
-class ChannelShuffle(Configured, function=vision.channel_shuffle):
+class ChannelShuffle(_Shuffle, function=vision.channel_shuffle):
     """`functional.channel_shuffle` as a layer."""
 
     def __init__(self, groups: int, data_format: str = "NCHW", name: str | None = None) -> None:

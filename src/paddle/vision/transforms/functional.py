@@ -1,7 +1,7 @@
 """Functions on one image: Pillow's, an array [height, width, channels], or a tensor [channels, height, width].
 
-Each returns the kind that it was given. For tensors, gradients pass through crops, flips, padding, resizing and
-normalization, and the rest work on values alone.
+Each returns the kind that it was given. On floating tensors they are made of ordinary ops, so they pass gradients
+and work in programs; only symmetric padding, padding with a colour and bicubic warps need the values.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageOps
 
 import paddle
+from paddle.nn._arguments import size_of as extent_of
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.data import images
 from paddlewheel.values.convert import Array
@@ -40,6 +41,23 @@ def _is_tensor_image(img: Any) -> bool:
 
 def _is_numpy_image(img: Any) -> bool:
     return isinstance(img, np.ndarray) and img.ndim in (2, 3)
+
+
+def _is_floating_tensor(img: Any) -> bool:
+    return isinstance(img, Tensor) and img.dtype.is_floating_point and bool(size_of(img))
+
+
+def _for_channels(values: Fill, img: Tensor) -> Tensor:
+    return paddle.assign(np.reshape(values, (-1, 1, 1)).astype("float64")).astype(img.dtype)
+
+
+def _pillow_colour(fill: Fill, img: Image.Image) -> Any:
+    """One number stands for all bands."""
+    if isinstance(fill, list | tuple):
+        return tuple(map(round, fill))
+    return (
+        fill if img.mode == "F" else round(fill) if len(img.getbands()) == 1 else (round(fill),) * len(img.getbands())
+    )
 
 
 def size_of(img: Picture) -> tuple[int, int]:
@@ -135,6 +153,8 @@ def pad(img: Picture, padding: int | Sequence[int], fill: Fill = 0, padding_mode
     kind = _PADDING[_one_of("padding_mode", padding_mode, _PADDING)]
     if isinstance(img, Tensor) and kind and isinstance(fill, int | float):
         return _as_batch(img, lambda x: paddle.nn.functional.pad(x, [left, right, top, bottom], kind, float(fill)))
+    if isinstance(img, Image.Image) and padding_mode == "constant":
+        return ImageOps.expand(img, (left, top, right, bottom), _pillow_colour(fill, img))
 
     def padded(array: Array) -> Array:
         if padding_mode != "constant":
@@ -196,48 +216,86 @@ def _gray(array: Array) -> Array:
     return array if array.shape[2] == 1 else (array[..., :3] @ _LUMA)[..., None]
 
 
+def _gray_tensor(img: Tensor) -> Tensor:
+    return (
+        img if img.shape[-3] == 1 else (img[..., :3, :, :] * _for_channels(_LUMA.tolist(), img)).sum(-3, keepdim=True)
+    )
+
+
 def to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
     """The brightness, in one channel or three."""
     if num_output_channels not in (1, 3):
         raise InvalidArgument(f"`num_output_channels` must be 1 or 3, but it is {num_output_channels}.")
     if isinstance(img, Image.Image):
         return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
+    if _is_floating_tensor(img):
+        return paddle.concat([_gray_tensor(img)] * num_output_channels, -3)
     return _as_array(img, lambda array: images.like(_gray(array), array).repeat(num_output_channels, 2))
 
 
-def _enhanced(img: Picture, factor: float, enhancer: Any, plain: Callable[[Array], Any]) -> Picture:
-    """Move away from a plain version of the image. A tensor's floats run from 0 to 1, and an array's have no limit."""
+def _enhanced(img: Picture, factor: float, enhancer: Any, plain: Callable[[Any, tuple[int, int]], Any]) -> Picture:
+    """Move away from what `plain` makes of the gray image and its two spatial axes.
+
+    A tensor's floats run from 0 to 1, and an array's have no limit.
+    """
     if factor < 0:
         raise InvalidArgument(f"The factor cannot be negative, but it is {factor}.")
     if isinstance(img, Image.Image):
         return enhancer(img).enhance(factor)
+    if _is_floating_tensor(img):
+        return (img * factor + plain(_gray_tensor(img), (-2, -1)) * (1 - factor)).clip(0.0, 1.0)
 
     def blended(array: Array) -> Array:
-        mixed = factor * array.astype("float64") + (1 - factor) * plain(array)
-        return images.like(mixed.clip(0, 1) if isinstance(img, Tensor) and array.dtype.kind == "f" else mixed, array)
+        return images.like(factor * array.astype("float64") + (1 - factor) * plain(_gray(array), (0, 1)), array)
 
     return _as_array(img, blended)
 
 
 def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
     """A factor of 0 gives black, and 1 the image."""
-    return _enhanced(img, brightness_factor, ImageEnhance.Brightness, lambda array: 0)
+    return _enhanced(img, brightness_factor, ImageEnhance.Brightness, lambda gray, axes: 0)
 
 
 def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
     """A factor of 0 gives the mean gray, and 1 the image."""
-    return _enhanced(img, contrast_factor, ImageEnhance.Contrast, lambda array: _gray(array).mean())
+    return _enhanced(img, contrast_factor, ImageEnhance.Contrast, lambda gray, axes: gray.mean(axes, keepdims=True))
 
 
 def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
     """A factor of 0 gives shades of gray, and 1 the image."""
-    return _enhanced(img, saturation_factor, ImageEnhance.Color, _gray)
+    return _enhanced(img, saturation_factor, ImageEnhance.Color, lambda gray, axes: gray)
+
+
+def _turned_picture(img: Image.Image, share: float) -> Image.Image:
+    if img.mode in ("1", "L", "LA", "I", "F"):
+        return img
+    hue, *rest = img.convert("RGB").convert("HSV").split()
+    turned = Image.merge("HSV", [hue.point(lambda level: (level + int(share * 255)) % 256), *rest]).convert("RGB")
+    if img.mode == "RGBA":
+        turned.putalpha(img.getchannel("A"))
+    return turned.convert(img.mode)
+
+
+def _turned_tensor(img: Tensor, share: float) -> Tensor:
+    if img.shape[-3] < 3:
+        return img
+    rgb = img[..., :3, :, :]
+    value, top = rgb.max(-3, keepdim=True), rgb.argmax(-3, keepdim=True)
+    chroma, lean = value - rgb.min(-3, keepdim=True), (rgb.roll(-1, -3) - rgb.roll(-2, -3)).take_along_axis(top, -3)
+    hue = top.astype(img.dtype) * 2 + lean / (chroma + (chroma == 0).astype(img.dtype))
+    sixths = (hue + _for_channels([6 * share + each for each in (5, 3, 1)], img)) % 6
+    colours = value - chroma * sixths.minimum(4 - sixths).clip(0.0, 1.0)
+    return colours if img.shape[-3] == 3 else paddle.concat([colours, img[..., 3:, :, :]], -3)
 
 
 def adjust_hue(img: Picture, hue_factor: float) -> Picture:
     """Turn the colours by this share of the colour wheel, from -0.5 to 0.5."""
     if not -0.5 <= hue_factor <= 0.5:
         raise InvalidArgument(f"`hue_factor` must be from -0.5 to 0.5, but it is {hue_factor}.")
+    if isinstance(img, Image.Image):
+        return _turned_picture(img, hue_factor)
+    if _is_floating_tensor(img):
+        return _turned_tensor(img, hue_factor)
 
     def turned(array: Array) -> Array:
         if array.shape[2] < 3:
@@ -254,6 +312,19 @@ def adjust_hue(img: Picture, hue_factor: float) -> Picture:
 
 def _warped(img: Picture, inverse: Array, size: Sequence[int], interpolation: str, fill: Fill) -> Picture:
     _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic"))
+    if isinstance(img, Image.Image):
+        kind, count = (Image.Transform.PERSPECTIVE, 8) if inverse[2, :2].any() else (Image.Transform.AFFINE, 6)
+        numbers, method = inverse.ravel()[:count].tolist(), Image.Resampling[interpolation.upper()]
+        return img.transform((size[1], size[0]), kind, numbers, method, fillcolor=_pillow_colour(fill, img))
+    if _is_floating_tensor(img) and interpolation != "bicubic":
+        colour = _for_channels(fill, img)
+        grid = paddle.assign(images.sampling_grid(inverse, size_of(img), size)).astype(img.dtype)
+
+        def sampled(batch: Tensor) -> Tensor:
+            grids = grid.expand([extent_of(batch, 0), *grid.shape])
+            return paddle.nn.functional.grid_sample(batch - colour, grids, interpolation, align_corners=False) + colour
+
+        return _as_batch(img, sampled)
     return _as_array(img, lambda array: images.warped(array, inverse, size, interpolation, fill))
 
 
@@ -281,7 +352,7 @@ def rotate(
     matrix = _about(center or (width / 2, height / 2), _clockwise(-angle))
     if expand:
         corners = matrix[:2] @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
-        span = np.ceil(corners.max(1)) - np.floor(corners.min(1))
+        span = np.ceil(corners.max(1)) - np.floor(corners.min(1)) if angle % 90 else np.ptp(corners, 1).round()
         matrix[:2, 2] += span / 2 - corners.mean(1)
         size = int(span[1]), int(span[0])
     return _warped(img, np.linalg.inv(matrix), size, interpolation, fill)

@@ -38,6 +38,16 @@ def _range(name: str, value: Range, middle: float = 0, lowest: float = -math.inf
     return bounds[0], bounds[1]
 
 
+def _check_input(
+    value: Range, name: str, center: float = 1, bound: Sequence[float] = (0, math.inf), clip_first_on_zero: bool = True
+) -> list[float] | None:
+    """For the colour transforms of model libraries: the bounds of a factor, or None if it can only be `center`."""
+    low, high = _range(name, value, center, 0 if clip_first_on_zero else bound[0])
+    if low < bound[0] or high > bound[1]:
+        raise InvalidArgument(f"`{name}` must stay within {list(bound)}, but it is {value}.")
+    return None if low == high == center else [low, high]
+
+
 def _share(name: str, value: float) -> float:
     if not 0 <= value <= 1:
         raise InvalidArgument(f"`{name}` must be from 0 to 1, but it is {value}.")
@@ -274,15 +284,21 @@ class ColorJitter(BaseTransform):
         self, brightness: Range = 0, contrast: Range = 0, saturation: Range = 0, hue: Range = 0, keys: Keys = None
     ) -> None:
         super().__init__(keys)
-        self._parts = (
-            BrightnessTransform(brightness),
-            ContrastTransform(contrast),
-            SaturationTransform(saturation),
-            HueTransform(hue),
-        )
+        self.brightness, self.contrast, self.saturation, self.hue = brightness, contrast, saturation, hue
+        self._parts()
+
+    def _parts(self) -> list[BaseTransform]:
+        return [
+            BrightnessTransform(self.brightness),
+            ContrastTransform(self.contrast),
+            SaturationTransform(self.saturation),
+            HueTransform(self.hue),
+        ]
 
     def _apply_image(self, img: Picture) -> Picture:
-        return Compose(random.sample(self._parts, 4))(img)
+        parts = self._parts()
+        random.shuffle(parts)
+        return Compose(parts)(img)
 
 
 class Grayscale(BaseTransform):
