@@ -5,7 +5,7 @@ from __future__ import annotations
 import paddle
 from paddle import fft
 from paddle.nn import functional
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadShape
 from paddlewheel.ops import fft as ops
 from paddlewheel.ops.unary import real_type
 from paddlewheel.values.tensor import Tensor
@@ -29,12 +29,12 @@ def _window(
     """The window, centred in `n_fft` samples, and the step between frames."""
     length, hop_length = n_fft if length is None else length, n_fft // 4 if hop_length is None else hop_length
     if not 0 < length <= n_fft or hop_length < 1:
-        raise InvalidArgument(
+        raise BadShape(
             f"`win_length` must be from 1 to {n_fft} and `hop_length` positive, but they are {length} and {hop_length}."
         )
     window = paddle.ones([length], real_type(x.dtype)) if window is None else window
     if list(window.shape) != [length]:
-        raise InvalidArgument(f"`window` must have the shape [{length}], but it is {list(window.shape)}.")
+        raise BadShape(f"`window` must have the shape [{length}], but it is {list(window.shape)}.")
     margin = n_fft - length
     return functional.pad(window, [margin // 2, margin - margin // 2]) if margin else window, hop_length
 
@@ -56,13 +56,15 @@ def stft(
     `center` pads both ends by half a frame. Real signals give half the spectrum unless `onesided` is False.
     """
     if x.ndim not in (1, 2):
-        raise InvalidArgument(f"`x` must be a signal or a batch of them, but its shape is {list(x.shape)}.")
+        raise BadShape(f"`x` must be a signal or a batch of them, but its shape is {list(x.shape)}.")
     window, hop_length = _window(x, n_fft, hop_length, win_length, window)
     is_complex = x.dtype.is_complex or window.dtype.is_complex
     if is_complex and onesided:
-        raise InvalidArgument("The spectrum of complex numbers is not symmetric, so `onesided` must be False.")
+        raise BadShape("The spectrum of complex numbers is not symmetric, so `onesided` must be False.")
     signals = x if x.ndim == 2 else x.unsqueeze(0)
     if center:
+        if pad_mode not in ("reflect", "constant", "replicate", "circular"):
+            raise BadShape(f"`pad_mode` must be reflect, constant, replicate or circular, but it is {pad_mode!r}.")
         signals = functional.pad(signals.unsqueeze(1), [n_fft // 2] * 2, pad_mode, data_format="NCL").squeeze(1)
     onesided = not is_complex if onesided is None else onesided
     out = ops.stft(
@@ -87,10 +89,10 @@ def istft(
     """The signal whose `stft` is nearest to `x`, cut to `length`. A sample that no window covers is NaN."""
     bins = n_fft // 2 + 1 if onesided else n_fft
     if x.ndim not in (2, 3) or x.shape[-2] != bins or not x.dtype.is_complex:
-        raise InvalidArgument(f"Expected complex frames of {bins} frequencies, but got {x.dtype.label}{list(x.shape)}.")
+        raise BadShape(f"Expected complex frames of {bins} frequencies, but got {x.dtype.label}{list(x.shape)}.")
     window, hop_length = _window(x, n_fft, hop_length, win_length, window)
     if (return_complex and onesided) or (window.dtype.is_complex and not return_complex):
-        raise InvalidArgument("A complex signal needs `onesided=False`, and a complex window needs `return_complex`.")
+        raise BadShape("A complex signal needs `onesided=False`, and a complex window needs `return_complex`.")
     frames = (fft.ifft if return_complex else fft.irfft)(x, n_fft, -2, "ortho" if normalized else "backward")
     window = window.unsqueeze(1)
     signal = overlap_add(frames * window, hop_length)

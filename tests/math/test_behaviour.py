@@ -142,3 +142,42 @@ def test_numbers_keep_their_sign_and_precision_in_eager_operators():
 
     assert [(single / 0.0).item(), (single / -0.0).item(), (single * 1e300).item()] == [np.inf, -np.inf, np.inf]
     assert [(0.1 * single).item(), (0.1 * double).item(), (3 - double).item()] == [np.float32(0.1), 0.1, 2]
+
+
+def test_subtracting_a_number_keeps_an_unsigned_type(run):
+    result = run(lambda x: [x - 2, 0 - x], x=np.array([3, 1], "uint8"))
+
+    np.testing.assert_array_equal(result.outs, np.array([[1, 255], [253, 255]], "uint8"), strict=True)
+
+
+def test_a_number_on_an_edge_of_a_histogram_counts_in_the_bin_above(run):
+    counts = run(lambda x: paddle.histogram(x, 100), x=np.array([-7, -1, 5])).out
+
+    assert np.flatnonzero(counts).tolist() == [0, 50, 99]
+
+
+def test_the_median_of_nothing_but_nan_sends_no_gradient(run):
+    result = run(lambda x: paddle.nanmedian(x, 1), x=np.array([[np.nan, np.nan], [1, np.nan]]))
+
+    assert result.grads["x"].tolist() == [[0, 0], [1, 0]]
+
+
+@pytest.mark.parametrize("name", ["fft", "rfft", "irfft", "hfft", "ihfft"])
+def test_an_empty_batch_has_an_empty_spectrum(name):
+    assert getattr(paddle.fft, name)(paddle.zeros([0, 4])).shape == list(getattr(np.fft, name)(np.zeros((0, 4))).shape)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_retained_gradient_is_that_of_the_value_before_a_change_in_place(dtype):
+    y = paddle.to_tensor([[1, 2], [3, 4]], dtype, stop_gradient=False) * 2
+    y.retain_grads()
+
+    y.fill_diagonal_(0).sum().backward()
+
+    assert y.grad.tolist() == [[0, 1], [1, 0]]
+
+
+def test_every_change_in_place_is_counted_even_if_it_changes_the_type_or_the_shape():
+    x = paddle.ones([2, 2])
+
+    assert [change().inplace_version for change in (x.exp_, lambda: x.cast_("int32"), x.cumsum_)] == [1, 2, 3]

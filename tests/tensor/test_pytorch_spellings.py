@@ -75,3 +75,43 @@ def test_a_mapped_file_is_read_in_slices_and_never_written(tmp_path):
     np.testing.assert_array_equal(np.fromfile(path, "float32"), values)
     with pytest.raises(ValueError, match=r"32 bytes of .*weights"):
         storage.get_slice("float32", 8, 24)
+
+
+X = np.array([[5, 1, 3, 7], [2, 8, 6, 4]], "float32")
+INDEX = np.array([[1, 0], [3, 2]])
+CALLS = {
+    "gather": lambda m, x, i: m.gather(input=x, dim=1, index=i),
+    "scatter": lambda m, x, i: m.scatter(x, dim=1, index=i, src=x * 10),
+    "scatter a number": lambda m, x, i: x.clone().scatter_(dim=1, index=i, value=9.0),
+    "scatter and add": lambda m, x, i: x.scatter(1, i, 9.0, reduce="add"),
+    "index_add": lambda m, x, i: x.clone().index_add_(dim=0, index=i[0], source=x, alpha=2),
+    "median": lambda m, x, i: m.median(x, dim=1)[1],
+    "flatten": lambda m, x, i: m.flatten(x[None], start_dim=0, end_dim=1),
+    "unflatten": lambda m, x, i: x.unflatten(dim=1, sizes=(2, 2)),
+    "transpose": lambda m, x, i: m.transpose(x, dim0=0, dim1=1),
+    "tile": lambda m, x, i: m.tile(x, dims=(2, 1)),
+    "tensor_split": lambda m, x, i: m.tensor_split(x, sections=3, dim=1)[0],
+    "unfold": lambda m, x, i: x.unfold(dimension=1, size=2, step=2),
+    "view": lambda m, x, i: x.view(dtype=m.int32),
+    "eye": lambda m, x, i: m.eye(n=2, m=3),
+    "linspace": lambda m, x, i: m.linspace(0, end=1, steps=3),
+    "sizes": lambda m, x, i: x.reshape(x.size(-1), x.size()[0]),
+    "joined shapes": lambda m, x, i: x.reshape((1,) + x.shape[:-1] + (2, 2)),  # noqa: RUF005
+    "counted shapes": lambda m, x, i: x.reshape(x.shape.numel()) * (x.shape == (2, 4)),
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_a_call_in_pytorchs_spelling_gives_its_result(call):
+    got, want = call(paddle, *map(paddle.to_tensor, (X, INDEX))), call(torch, *map(torch.tensor, (X, INDEX)))
+
+    np.testing.assert_array_equal(got.numpy(), want.numpy(), strict=True)
+
+
+def test_a_shape_and_a_size_print_and_are_saved_as_a_plain_list_and_integer(tmp_path):
+    x, path = paddle.ones([2, 3]), str(tmp_path / "facts")
+
+    paddle.save({"shape": x.shape, "size": x.size}, path)
+
+    assert f"{x.shape} {x.size} {x.shape[1:] + [1]}" == "[2, 3] 6 [3, 1]"  # noqa: RUF005
+    assert [(type(each), each) for each in paddle.load(path).values()] == [(list, [2, 3]), (int, 6)]

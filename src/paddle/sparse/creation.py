@@ -170,6 +170,13 @@ class SparseTensor(Tensor):
     def clone(self) -> SparseTensor:
         return self._with(self._values.clone())
 
+    def copy_(self, src: Any, blocking: bool = True, non_blocking: bool = False) -> SparseTensor:
+        """Take over the places and the values of another sparse tensor."""
+        if not isinstance(src, SparseTensor):
+            raise WrongType(f"`src` must be a sparse tensor, but got {type(src).__name__}.")
+        vars(self).update(vars(src.detach().clone()))
+        return self
+
     def astype(self, dtype: DTypeLike) -> SparseTensor:
         return self._with(self._values.astype(dtype))
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:  # Editors cannot follow the lines above.
     from paddle.tensor.reduction import *
     from paddle.tensor.scattering import *
     from paddle.tensor.search import *
+    from paddle.tensor.sizes import *
     from paddle.tensor.slicing import *
     from paddle.tensor.stat import *
     from paddle.tensor.to_string import *

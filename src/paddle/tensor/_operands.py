@@ -9,7 +9,7 @@ import numpy as np
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType, DTypeLike
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import NotATensor, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops import basic, binary, rules
@@ -33,7 +33,7 @@ def tensor_argument(x: Any, name: str = "x") -> Tensor:
         return x
     if isinstance(x, np.ndarray) and not mode.is_static():
         return wrap(from_data(x, None, places.device()))
-    raise WrongType(f"`{name}` must be a tensor, but got {type(x).__name__}.")
+    raise NotATensor(f"`{name}` must be a tensor, but got {type(x).__name__}.")
 
 
 def cast(x: Tensor, dtype: DTypeLike | None) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from paddle._release import RELEASE, scalar
@@ -13,22 +12,7 @@ from paddlewheel.ir import Variable
 from paddlewheel.ops import basic, complexes, creation
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["Size", "imag", "is_complex", "is_floating_point", "is_integer", "numel", "rank", "real", "shape"]
-
-
-class Size(list[int]):
-    """A shape, as a list that can count its elements."""
-
-    def __init__(self, *sizes: Any) -> None:
-        super().__init__(sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int) else sizes)
-        if not all(hasattr(size, "__index__") for size in self):
-            raise WrongType(f"A Size holds integers, but got {list(self)}.")
-
-    def numel(self) -> int:
-        return math.prod(self)
-
-    def __repr__(self) -> str:
-        return f"paddle.Size({list(self)})"
+__all__ = ["imag", "is_complex", "is_floating_point", "is_integer", "numel", "rank", "real", "shape"]
 
 
 def shape(input: Tensor) -> Tensor:

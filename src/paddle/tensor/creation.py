@@ -13,7 +13,7 @@ from paddle._aliases import into
 from paddle._release import RELEASE, scalar
 from paddle.base.parameters import create_global_var as create_global_var, create_parameter as create_parameter
 from paddle.tensor._operands import tensor_argument
-from paddle.tensor._signatures import factory, spread
+from paddle.tensor._torch_style import factory, spread
 from paddle.tensor.matrices import *  # noqa: F403
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.dtypes import DType, DTypeLike
@@ -314,4 +314,5 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None, *, out: Tensor 
 
 def polar(abs: Tensor, angle: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their magnitudes and angles."""
+    abs, angle = tensor_argument(abs, "abs"), tensor_argument(angle, "angle")
     return into(complex(abs * angle.cos(), abs * angle.sin(), name), out)

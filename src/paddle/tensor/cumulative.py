@@ -10,7 +10,7 @@ from paddle.tensor._operands import cast, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import BadChoice, InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.ops import joining, layout, reduction, rules, scan
 from paddlewheel.values.tensor import Tensor
@@ -60,7 +60,7 @@ def _running(op: CallableOp, which: str) -> Callable[..., tuple[Tensor, Tensor]]
         x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
     ) -> tuple[Tensor, Tensor]:
         if dtypes.as_dtype(dtype) not in (dtypes.int32, dtypes.int64):
-            raise WrongType(f"`dtype` must be int32 or int64, but it is {dtype}.")
+            raise BadChoice(f"`dtype` must be int32 or int64, but it is {dtype}.")
         return op(layout.reshape(x, shape=[-1]) if axis is None else x, axis=axis or 0, dtype=dtype, name=name)
 
     function.__name__ = function.__qualname__ = op.name

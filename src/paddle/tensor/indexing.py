@@ -67,7 +67,7 @@ def _is_single(x: Tensor, item: Tensor) -> bool:
 def _normalized(x: Tensor, item: Any) -> Any:
     if item is None or item is Ellipsis or isinstance(item, slice) or type(item) is int:
         return item
-    if isinstance(item, np.integer):
+    if isinstance(item, np.integer | int) and not isinstance(item, bool):
         return int(item)
     if isinstance(item, list | tuple) and any(isinstance(leaf, Variable) for leaf in nests.flatten(item)):
         item = to_tensor(item)

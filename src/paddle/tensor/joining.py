@@ -11,7 +11,7 @@ from paddle._release import RELEASE
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddlewheel.core.dtypes import Kind
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ir import Variable
 from paddlewheel.ops import counting, joining, shaping, slicing
 from paddlewheel.ops.rules import as_axis
@@ -29,7 +29,7 @@ def _joined(x: Any, axis: Any, use_stack: bool, name: str | None) -> Tensor:
     if isinstance(x, Variable) and x.type is Kind.LOD_TENSOR_ARRAY:
         return counting.array_to_tensor(x, axis=axis, use_stack=use_stack, name=name)[0]
     if isinstance(x, Variable) or not isinstance(x, Tensor):
-        raise WrongType(f"Expected a list of tensors, but got {type(x).__name__}.")
+        raise NotATensor(f"Expected a list of tensors, but got {type(x).__name__}.")
     return (joining.stack if use_stack else joining.concat)(joining.unbind(x), axis=axis, name=name)
 
 
@@ -39,6 +39,8 @@ def concat(
     """Join tensors along an axis that they have."""
     if isinstance(x, (list, tuple)):
         return joining.concat(x, axis=axis, name=name, out=out)
+    if isinstance(x, Variable) and x.type is not Kind.LOD_TENSOR_ARRAY:  # Programs take one tensor for a list of it.
+        return joining.concat([x], axis=axis, name=name, out=out)
     return into(_joined(x, axis, False, name), out)
 
 

@@ -24,8 +24,17 @@ __all__ = ["cdouble", "cfloat", "double", "finfo", "float", "half", "iinfo"]
 short, int, long = dtypes.int16, dtypes.int32, dtypes.int64  # Not exported, lest `import *` hide Python's `int`.
 
 
-@dataclass(frozen=True)
-class FloatLimits:
+class _Limits:
+    def __repr__(self) -> str:
+        shown = (
+            f"{key}={value:g}" if isinstance(value, builtins.float) else f"{key}={value}"
+            for key, value in vars(self).items()
+        )
+        return f"paddle.{'finfo' if isinstance(self, FloatLimits) else 'iinfo'}({', '.join(shown)})"
+
+
+@dataclass(frozen=True, repr=False)
+class FloatLimits(_Limits):
     min: builtins.float
     max: builtins.float
     eps: builtins.float
@@ -36,8 +45,8 @@ class FloatLimits:
     dtype: str
 
 
-@dataclass(frozen=True)
-class IntegerLimits:
+@dataclass(frozen=True, repr=False)
+class IntegerLimits(_Limits):
     min: builtins.int
     max: builtins.int
     bits: builtins.int

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle.tensor._operands import tensor_argument
-from paddle.tensor._signatures import spread
+from paddle.tensor._torch_style import spread
 from paddle.tensor.array import tensor_array_to_tensor as tensor_array_to_tensor
 from paddle.tensor.creation import Shape, fill_constant as fill_constant
 from paddle.tensor.distinct import *  # noqa: F403
@@ -25,7 +25,7 @@ from paddle.tensor.scattering import *  # noqa: F403
 from paddle.tensor.slicing import *  # noqa: F403
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops import basic, complexes, creation, layout, shaping
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values import memory
@@ -146,9 +146,12 @@ swapdims = swapaxes
 
 def moveaxis(x: Tensor, source: Any, destination: Any, name: str | None = None) -> Tensor:
     """A view with some axes moved to new positions, and the others in their old order."""
-    old, new = ([as_axis(a, x.ndim) for a in ([e] if isinstance(e, int) else e)] for e in (source, destination))
+    old, new = ([e] if isinstance(e, int) else list(e) for e in (source, destination))
+    if not all(hasattr(axis, "__index__") for axis in old + new):
+        raise BadShape(f"Axes must be integers, but got {source} and {destination}.")
+    old, new = ([as_axis(axis, x.ndim) for axis in each] for each in (old, new))
     if not len(old) == len(new) == len(set(old)) == len(set(new)):
-        raise InvalidArgument(f"Expected equally many different axes, but got {source} and {destination}.")
+        raise BadShape(f"Expected equally many different axes, but got {source} and {destination}.")
     order = [axis for axis in range(x.ndim) if axis not in old]
     for position, axis in sorted(zip(new, old, strict=True)):
         order.insert(position, axis)

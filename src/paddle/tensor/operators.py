@@ -33,7 +33,7 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
             if terms is not None and dtype.is_inexact:
                 return basic.scale.entry(x, scale=terms[0], bias=terms[1])
             if terms is not None and (type(y) is float or abs(y) <= _EXACT_IN_FLOAT32):
-                dtype = type_with_number(dtype, terms[0] + terms[1])
+                dtype = type_with_number(dtype, y)
                 return basic.scale(cast(x, dtype), scale=terms[0], bias=terms[1])
         if not isinstance(y, _OPERANDS):
             return NotImplemented

@@ -13,17 +13,19 @@ import numpy as np
 
 from paddle._release import RELEASE
 from paddle.tensor import creation, indexing, manipulation, to_string
-from paddle.tensor._signatures import spread
+from paddle.tensor._torch_style import spread
 from paddle.tensor.attribute import numel
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType, DTypeLike, Kind
 from paddlewheel.core.errors import InvalidArgument, NoValue, OutOfRange, PreconditionNotMet, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import in_place, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops import basic
 from paddlewheel.values import gradients, memory
 from paddlewheel.values.tensor import Tensor, overwrite
+
+Tensor.__module__ = "paddle"  # As `type(x)` prints in Paddle. Pickles that name the other module still load.
 
 
 class Mismatch(InvalidArgument, AssertionError):
@@ -139,7 +141,6 @@ class _Elements:
     __setitem__ = indexing.assign_item
     __len__ = _length
     __repr__ = __str__ = to_string.to_string
-    size = property(memory.size)
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
@@ -279,6 +280,10 @@ class _Conversions:
     def is_cuda(self: Any) -> bool:
         return bool(self.place.is_gpu_place())
 
+    @property
+    def _place_str(self: Any) -> str:
+        return str(self.place)
+
     def get_device(self: Any) -> int:
         """The GPU's number, or -1 on the CPU."""
         return int(self.place.get_device_id()) if self.is_cuda else -1
@@ -309,7 +314,11 @@ _copies = itertools.count()
 
 def _state(tensor: Tensor) -> dict[str, Any]:
     """What a tensor holds besides its data and its history."""
-    return {key: value for key, value in vars(tensor).items() if key not in ("_torch", "_attached", "_grad_is_zero")}
+    return {
+        key: value
+        for key, value in vars(tensor).items()
+        if key not in ("_torch", "_attached", "_grad_is_zero", "_writes")
+    }
 
 
 def _restored(kind: type[Tensor], data: Any, dtype: DTypeLike, stop_gradient: bool, place: Any = None) -> Tensor:
@@ -333,8 +342,8 @@ class _Storage:
     is_contiguous, contiguous = memory.is_contiguous, memory.contiguous
     strides, offset = property(memory.strides), property(memory.byte_offset)
     get_strides, _offset, data_ptr, _numel = memory.strides, memory.byte_offset, memory.address, memory.size
-    inplace_version = property(memory.version)
-    _inplace_version, _bump_inplace_version = memory.version, memory.bump_version
+    inplace_version = property(in_place.version)
+    _inplace_version, _bump_inplace_version = in_place.version, memory.bump_version
     _is_shared_buffer_with = _is_shared_underline_tensor_with = memory.shares_buffer
     _share_memory = share_memory_ = memory.to_shared_memory
     data = property(memory.detached, memory.share)

@@ -11,7 +11,7 @@ from paddle._release import scalar
 from paddle.tensor._operands import cast, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadAxis, InvalidArgument
 from paddlewheel.ops import arithmetic, layout, matmul as matrices, products, reduction, rules, unary
 from paddlewheel.values.tensor import Tensor
 
@@ -98,7 +98,7 @@ def kron(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: str | None = None) -> Tensor:
     """The cross product along `axis`. The default, 9, stands for the first axis of size 3."""
-    return products.cross(x, y, axis=9 if axis is None else axis, name=name)
+    return products.cross(*pair(x, y), axis=9 if axis is None else axis, name=name)
 
 
 def einsum(equation: str, *operands: Tensor) -> Tensor:
@@ -167,7 +167,7 @@ def _contracted(x: Tensor, y: Tensor, axes: Any) -> list[list[int]]:
     axes = axes.tolist() if isinstance(axes, Tensor) else axes
     if isinstance(axes, int):
         if not 0 <= axes <= min(x.ndim, y.ndim):
-            raise InvalidArgument(f"`axes` must be from 0 to {min(x.ndim, y.ndim)}, but it is {axes}.")
+            raise BadAxis(f"`axes` must be from 0 to {min(x.ndim, y.ndim)}, but it is {axes}.")
         return [list(range(x.ndim - axes, x.ndim)), list(range(axes))]
     lists = [axes] if not axes or isinstance(axes[0], int) else [[int(axis) for axis in each] for each in axes[:2]]
     first, second = lists[0], lists[-1]

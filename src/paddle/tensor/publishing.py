@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
@@ -10,8 +9,10 @@ from typing import Any
 
 from paddle._aliases import aliased
 from paddle._release import RELEASE
-from paddle.base import checks
-from paddlewheel.dispatch import mode
+from paddle.tensor import scattering, stat
+from paddle.tensor._strictness import strict
+from paddle.tensor._torch_style import by_dim
+from paddle.tensor.inplace import in_place
 from paddlewheel.values.tensor import Tensor
 
 # A function is a method if its first parameter has one of these names, unless it is listed below.
@@ -32,32 +33,33 @@ _ALIASES: dict[str, dict[str, str]] = {
     "swapaxes": {"perm": "axis0", "dim0": "axis0", "dim1": "axis1"},
     "take_along_dim": {"arr": "input"},
     "vsplit": {"num_or_sections": "num_or_indices"},
+    "exponential": {"lambd": "lam"},
+    "eye": {"n": "num_rows", "m": "num_columns"},
+    "finfo": {"type": "dtype"},
+    "flatten": {"start_dim": "start_axis", "end_dim": "stop_axis"},
+    "index_add": {"source": "value"},
+    "index_put": {"values": "value"},
+    "linspace": {"end": "stop", "steps": "num"},
+    "take_along_axis": {"input": "arr"},
+    "tensor_split": dict.fromkeys(("indices_or_sections", "indices", "sections"), "num_or_indices"),
+    "tile": {"dims": "repeat_times"},
+    "to_tensor": {"device": "place"},
+    "transpose": {"dim0": "perm", "dim1": "name"},
+    "unflatten": {"sizes": "shape"},
+    "unfold": {"dimension": "axis"},
+    "uniform": {"from": "min", "to": "max"},
+    "view": dict.fromkeys(("size", "dtype"), "shape_or_dtype"),
     "is_tensor": {"obj": "x"},
 }
 
 
-_WIDE_FLOATS = checks.Rule(
-    "a tensor of float32 or float64", lambda x: checks.FLOATS.accepts(x) and x.dtype.itemsize > 2
-)
-# The types that programs took up to 2.6. Since then these functions promote the others.
-_OLD_RULES = {
-    **dict.fromkeys(("tanh", "sqrt", "sinh", "cosh", "stanh", "std", "var", "norm"), checks.FLOATS),
-    **dict.fromkeys(("prod", "clip", "clip_"), checks.NUMBERS),
-    **dict.fromkeys(("inverse", "solve"), _WIDE_FLOATS),
-    "add_n": checks.NUMBERS | checks.list_of(checks.NUMBERS),
+# With the keyword `dim`, these are PyTorch's functions of the same names.
+_BY_DIM: dict[str, Callable[..., Any]] = {
+    "gather": scattering.gather_by_dim,
+    "median": stat.median_by_dim,
+    "scatter": scattering.scatter_by_dim,
+    "scatter_": in_place(scattering.scatter_by_dim),
 }
-
-
-def _refusing(function: Callable[..., Any], rule: checks.Rule) -> Callable[..., Any]:
-    first = inspect.unwrap(function).__code__.co_varnames[0]
-
-    @functools.wraps(function)
-    def call(*args: Any, **keywords: Any) -> Any:
-        if mode.is_static() and not mode.is_capturing():
-            checks.require(rule, args[0] if args else keywords.get(first), first, function.__name__)
-        return function(*args, **keywords)
-
-    return call
 
 
 def _finder(module: ModuleType, public: dict[str, Any]) -> Callable[[str], Any]:
@@ -82,10 +84,12 @@ def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
             if isinstance(value, FunctionType):
                 code = inspect.unwrap(value).__code__
                 if value not in replaced:
-                    rule = _OLD_RULES.get(value.__name__)
                     open_ended = code.co_flags & inspect.CO_VARKEYWORDS
-                    checked = value if RELEASE.is_3 or rule is None else _refusing(value, rule)
-                    replaced[value] = value if open_ended else aliased(checked, **_ALIASES.get(value.__name__, {}))
+                    aliases = _ALIASES.get(value.__name__.removesuffix("_"), {})
+                    lenient = value if open_ended else aliased(value, **aliases)
+                    if value.__name__ in _BY_DIM:
+                        lenient = by_dim(lenient, _BY_DIM[value.__name__])
+                    replaced[value] = lenient if RELEASE.is_3 else strict(lenient)
                 value = replaced[value]
                 receives = name in _MORE_METHODS or (code.co_argcount and code.co_varnames[0] in _RECEIVERS)
                 if receives and name not in _NO_METHODS and name not in vars(Tensor):

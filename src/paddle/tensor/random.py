@@ -10,12 +10,13 @@ from paddle._aliases import into
 from paddle._release import RELEASE, scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
-from paddle.tensor._signatures import factory, spread
+from paddle.tensor._torch_style import factory, spread
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.ir import Variable
 from paddlewheel.ops import basic, creation, fluid_layout, random, sampling
 from paddlewheel.values.tensor import Tensor
 
@@ -207,7 +208,7 @@ def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
         drawn = cast(draw(x), x.dtype)
         return drawn if x.stop_gradient else creation.fill(x) + drawn
 
-    return update(x, compute, name)
+    return basic.assign(compute(x), out=x) if isinstance(x, Variable) else update(x, compute, name)
 
 
 def uniform_(x: Tensor, min: float = _LOWEST, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:

@@ -35,6 +35,8 @@ def sum(
         dtype = _SUM_TYPES.get(getattr(x, "dtype", None))  # type: ignore[arg-type]
     elif type(dtype) is bool:  # PyTorch's order, which 3.x accepts too.
         return sum(x, axis, keepdim or None, dtype, name, out=out)
+    elif tensor_argument(x).dtype.is_inexact and not dtypes.as_dtype(dtype).is_inexact:
+        x = cast(x, dtype)
     return scalar(
         reduction.sum.entry(x, axis=() if axis is None else axis, keepdim=keepdim, dtype=dtype, name=name, out=out)
     )

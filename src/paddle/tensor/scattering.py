@@ -12,7 +12,7 @@ from paddle.tensor._operands import cast, constant, ends_with_name, from_array, 
 from paddle.tensor.creation import full_like, zeros
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops import basic, gathering, shaping
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor
@@ -25,6 +25,10 @@ __all__ = [
 ]  # fmt: skip
 
 
+class BadIndices(BadShape, WrongType):
+    """Indices that are no integers, which Paddle finds with `assert`."""
+
+
 def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None, out: Tensor | None = None) -> Tensor:
     """The slices along `axis` that a vector of indices names. A 0-d index drops the axis.
 
@@ -33,6 +37,20 @@ def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None, out
     if type(index) is int:
         return into(take_along_axis(x, axis, index, broadcast=False), out)
     return into(scalar(gathering.gather(x, index, axis=0 if axis is None else axis, name=name)), out)
+
+
+def gather_by_dim(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """PyTorch's `gather`. An index of a lower rank can only be meant for Paddle's."""
+    if tensor_argument(index, "index").ndim < input.ndim:
+        return gather(input, index, dim)
+    return take_along_axis(input, index, dim, broadcast=False)
+
+
+def scatter_by_dim(
+    input: Tensor, dim: int, index: Tensor, src: Any = None, reduce: str | None = None, value: float | None = None
+) -> Tensor:
+    """PyTorch's `scatter`, of a tensor `src` or a number `value`."""
+    return put_along_axis(input, index, value if src is None else src, dim, reduce or "assign", broadcast=False)
 
 
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
@@ -96,6 +114,7 @@ def index_fill(x: Tensor, index: Any, axis: Any, value: float | Tensor, name: st
     """`x` with `value` throughout the slices along `axis` that `index` names."""
     if type(index) is int:
         index, axis = axis, index
+    x, index = tensor_argument(x), tensor_argument(index, "index")
     if isinstance(value, Tensor) and any(size != 1 for size in value.shape):
         raise InvalidArgument(f"`value` must be one number, but its shape is {list(value.shape)}.")
     order = list(range(tensor_argument(x).ndim))
@@ -133,6 +152,8 @@ def take_along_axis(
     arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True, *, out: Tensor | None = None
 ) -> Tensor:
     """For each position in `indices`, the element of `arr` whose coordinate on `axis` is the index found there."""
+    if not tensor_argument(indices, "indices").dtype.is_integer:
+        raise BadIndices(f"`indices` must hold integers, but its type is {indices.dtype.label}.")
     if broadcast or indices.ndim != arr.ndim:
         indices = _broadcast(arr, indices, axis)
         wider = [

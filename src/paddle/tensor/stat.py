@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
@@ -11,7 +14,7 @@ from paddle._signatures import formerly
 from paddle.tensor._operands import Axis, cast, ends_with_name, from_array, inexact, tensor_argument
 from paddle.tensor.reduction import mean as mean
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import BadChoice, InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.ops import rules, statistics, unary
 from paddlewheel.values.tensor import Tensor
@@ -50,6 +53,7 @@ def std(x: Tensor, axis: Axis = None, unbiased: bool = True, keepdim: bool = Fal
 
 
 def _distinct_axes(x: Tensor, axis: Any) -> tuple[int, ...]:
+    axis = axis.tolist() if isinstance(axis, Tensor | np.ndarray | np.integer) else axis
     axes = () if axis is None else tuple(axis) if isinstance(axis, list | tuple) else (axis,)
     if not all(isinstance(each, int) for each in axes) or len({rules.as_axis(k, x.ndim) for k in axes}) < len(axes):
         raise InvalidArgument(f"`axis` must be None, an integer or a list of different integers, but it is {axis!r}.")
@@ -77,6 +81,11 @@ def median(
     """The middle element. Of two, "avg" takes their mean; "min" takes the lower, with its position along `axis`."""
     x = inexact(x) if mode == "avg" else tensor_argument(x)
     return into(_median(statistics.median, x, axis, keepdim, mode, name), out)
+
+
+def median_by_dim(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """PyTorch's `median`: the lower middle element, with its position along `dim`."""
+    return median(input, dim, keepdim, mode="avg" if dim is None else "min")
 
 
 @formerly("x axis keepdim name")
@@ -139,6 +148,10 @@ def histogram(
     name: str | None = None,
 ) -> Tensor:
     """Count elements in bins of equal width from `min` to `max`, or over their own range if both are 0."""
+    if isinstance(bins, int) and bins < 1:
+        raise InvalidArgument(f"`bins` must be at least 1, but it is {bins}.")
+    if isinstance(min, int | float) and isinstance(max, int | float) and not -math.inf < min <= max < math.inf:
+        raise BadChoice(f"The range must be finite and ascending, but it is [{min}, {max}].")
     return statistics.histogram(input, weight, bins=bins, min=min, max=max, density=density, name=name)
 
 

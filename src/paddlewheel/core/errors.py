@@ -29,6 +29,14 @@ class BadChoice(InvalidArgument, WrongType):
     """An argument is none of a few allowed values. Paddle's releases differ on the type of this error."""
 
 
+class NotATensor(InvalidArgument, WrongType):
+    """Something else came in place of a tensor: a `TypeError` in Paddle's old programs, a `ValueError` elsewhere."""
+
+
+class BadAxis(OutOfRange, AssertionError):
+    """An axis lies outside its tensor, which many of Paddle's functions find with `assert`."""
+
+
 class BadShape(InvalidArgument, AssertionError):
     """A shape breaks a rule that Paddle checked with `assert` up to 2.6."""
 

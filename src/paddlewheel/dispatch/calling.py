@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 
 from paddlewheel.core import places
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import NotATensor, WrongType
 from paddlewheel.dispatch import building, eager
 from paddlewheel.dispatch.mode import PROCESS, THREAD, is_static
 from paddlewheel.ir import Variable
@@ -42,6 +42,8 @@ class CallableOp(Op):
 
     def call(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         name, out = keywords.pop("name", None), keywords.pop("out", None)
+        if not isinstance(out, Tensor | list | tuple | None):
+            raise NotATensor(f"`out` of {self.name} must be a tensor, but got {_kind(out)}.")
         given = dict(zip((port.name for port in self.inputs), args, strict=False))
         inputs = {
             port.name: self._operand(port, given.get(port.name, keywords.pop(port.name, None))) for port in self.inputs
@@ -67,7 +69,7 @@ class CallableOp(Op):
             return value
         if hasattr(value, "__array_interface__") and not is_static():
             return wrap(from_data(value, None, places.device()))
-        raise WrongType(f"`{port.name}` of {self.name} must be a tensor, but got {_kind(value)}.")
+        raise NotATensor(f"`{port.name}` of {self.name} must be a tensor, but got {_kind(value)}.")
 
     def overriding_gradient(self, rule: Function) -> Function:
         """Set a gradient that departs from autograd's because Paddle's does. It applies eagerly too.

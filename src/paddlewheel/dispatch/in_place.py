@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 
 import torch
 
+from paddlewheel.backend import recording as backend
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch.eager import shares_memory
+from paddlewheel.values.shadows import recorded
 from paddlewheel.values.tensor import Tensor, wrap
+
+
+def version(x: Tensor) -> int:
+    """How often `x` was changed in place, counting the changes that gave it other memory."""
+    return backend.version(x._torch) + int(vars(x).get("_writes", 0))
+
+
+def _keep_old_gradient(data: torch.Tensor) -> None:
+    """In Paddle, `retain_grads` keeps the gradient of the value that the tensor had at that time."""
+    reference = weakref.ref(data)
+
+    def keep(grad: torch.Tensor | None) -> None:
+        if grad is not None and (found := reference()) is not None:
+            found.grad = grad.clone()
+
+    data.register_hook(keep)
 
 
 def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool = False) -> Tensor:
@@ -18,7 +37,7 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
     """
     data = x._torch
     recording = torch.is_grad_enabled()
-    if recording and data.requires_grad and data.is_leaf:
+    if recording and data.requires_grad and recorded(data).is_leaf:
         raise InvalidArgument(
             f"Leaf Tensor ({x.name}) that doesn't stop gradient can't use inplace strategy, which {name} does.",
             hint="Call it under paddle.no_grad(), or use the function without the trailing underscore.",
@@ -32,13 +51,17 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
         raise InvalidArgument(
             f"{name} cannot change the shape of its tensor from {list(data.shape)} to {list(result.shape)}."
         )
+    if result.requires_grad and (held := recorded(data)).retains_grad:
+        _keep_old_gradient(held)
     if (
         result.shape != data.shape
         or result.dtype is not data.dtype
         or (reshapes and shares_memory(result, [source._torch]))
     ):
-        x._torch = result
         torch.autograd.graph.increment_version(data)
+        writes = version(x)
+        x._torch = result
+        x._writes = writes - backend.version(result)
     else:
         data.copy_(result)
     if result.requires_grad:

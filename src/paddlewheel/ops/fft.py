@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 
@@ -15,15 +17,24 @@ from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Spec
 Axes = tuple[int, ...]
 
 
+def _transformed(function: Any, x: torch.Tensor, sizes: Any, axes: Axes, normalization: str) -> torch.Tensor:
+    """MKL refuses an empty batch, so that one is padded with zeros and cut again."""
+    if x.numel():
+        return function(x, sizes, axes, normalization)
+    empty = [axis for axis, size in enumerate(x.shape) if not size and not {axis, axis - x.ndim} & set(axes)]
+    out = function(x.sum(empty, True) if empty else x, sizes, axes, normalization)
+    return out[tuple(slice(0 if axis in empty else None) for axis in range(x.ndim))]
+
+
 @op(legacy="fft_c2c", infer=same)
 def fft_c2c(x: torch.Tensor, *, axes: Axes, normalization: str, forward: bool) -> torch.Tensor:
-    return (torch.fft.fftn if forward else torch.fft.ifftn)(x, None, axes, normalization)
+    return _transformed(torch.fft.fftn if forward else torch.fft.ifftn, x, None, axes, normalization)
 
 
 @op(legacy="fft_r2c")
 def fft_r2c(x: torch.Tensor, *, axes: Axes, normalization: str, forward: bool, onesided: bool) -> torch.Tensor:
     halved, whole = (torch.fft.rfftn, torch.fft.fftn) if forward else (torch.fft.ihfftn, torch.fft.ifftn)
-    return (halved if onesided else whole)(x, None, axes, normalization).resolve_conj()
+    return _transformed(halved if onesided else whole, x, None, axes, normalization).resolve_conj()
 
 
 @fft_r2c.infer
@@ -35,7 +46,7 @@ def _(x: Spec, *, axes: Axes, onesided: bool) -> Spec:
 @op(legacy="fft_c2r")
 def fft_c2r(x: torch.Tensor, *, axes: Axes, normalization: str, forward: bool, last_dim_size: int = 0) -> torch.Tensor:
     sizes = [*(x.shape[axis] for axis in axes[:-1]), last_dim_size or 2 * (x.shape[axes[-1]] - 1)]
-    return (torch.fft.hfftn if forward else torch.fft.irfftn)(x, sizes, axes, normalization)
+    return _transformed(torch.fft.hfftn if forward else torch.fft.irfftn, x, sizes, axes, normalization)
 
 
 @fft_c2r.infer

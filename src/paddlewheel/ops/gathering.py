@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation import as_longs
 from paddlewheel.ops.rules import agreed, as_axis, same
@@ -228,9 +228,11 @@ def fill_diagonal(x: torch.Tensor, *, value: float = 0.0, offset: int = 0, wrap:
 def fill_diagonal_tensor(
     x: torch.Tensor, y: torch.Tensor, *, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> torch.Tensor:
+    if as_axis(dim1, x.ndim) == as_axis(dim2, x.ndim):
+        raise BadShape(f"A diagonal needs two different axes, but {dim1} and {dim2} are the same.")
     shape = x.diagonal(offset, dim1, dim2).shape
     if y.shape != shape and y.shape != (1, *shape):
-        raise InvalidArgument(f"The diagonal has the shape {list(shape)}, but the values have {list(y.shape)}.")
+        raise BadShape(f"The diagonal has the shape {list(shape)}, but the values have {list(y.shape)}.")
     return x.diagonal_scatter(y.reshape(shape), offset, dim1, dim2)
 
 

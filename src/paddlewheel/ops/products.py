@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import torch
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed, as_axis, broadcast_shapes, probing, promoted
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Legacy, Spec
@@ -99,7 +99,7 @@ def cross(x: torch.Tensor, y: torch.Tensor, *, axis: int = _FIRST_OF_THREE) -> t
 def _diagonal_spec(x: Spec, *, offset: int, axis1: int, axis2: int) -> Spec:
     first, second = as_axis(axis1, x.ndim), as_axis(axis2, x.ndim)
     if first == second:
-        raise InvalidArgument(f"A diagonal needs two different axes, but {axis1} and {axis2} are the same.")
+        raise BadShape(f"A diagonal needs two different axes, but {axis1} and {axis2} are the same.")
     rows, columns = x.shape[first], x.shape[second]
     length = UNKNOWN if UNKNOWN in (rows, columns) else max(0, min(rows + min(offset, 0), columns - max(offset, 0)))
     return x.shaped((*(size for axis, size in enumerate(x.shape) if axis not in (first, second)), length))
@@ -127,21 +127,21 @@ def einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")
     if len(terms) != len(ranks):
-        raise InvalidArgument(f"The equation {equation!r} has {len(terms)} operands, but {len(ranks)} were given.")
+        raise BadShape(f"The equation {equation!r} has {len(terms)} operands, but {len(ranks)} were given.")
     for term in (*terms, right):
         if set(term.replace("...", "", 1)) - set(string.ascii_letters):
-            raise InvalidArgument(f"{term!r} in the equation {equation!r} must be letters and at most one ellipsis.")
+            raise BadShape(f"{term!r} in the equation {equation!r} must be letters and at most one ellipsis.")
     hidden = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
     for term, rank, count in zip(terms, ranks, hidden, strict=True):
         if count < 0 or (count and "..." not in term):
-            raise InvalidArgument(f"{term!r} in the equation {equation!r} does not fit an operand with {rank} axes.")
+            raise BadShape(f"{term!r} in the equation {equation!r} does not fit an operand with {rank} axes.")
     spare = "".join(letter for letter in string.ascii_letters if letter not in equation)[: max(hidden)]
     if not arrow:
         right = "..." + "".join(sorted(k for k, count in Counter(left).items() if count == 1 and k.isalpha()))
     result = right.replace("...", spare)
     terms = [term.replace("...", spare[len(spare) - count :]) for term, count in zip(terms, hidden, strict=True)]
     if len(set(result)) != len(result) or set(result) - set("".join(terms)):
-        raise InvalidArgument(f"Each label of the result of {equation!r} must occur once there, and in some operand.")
+        raise BadShape(f"Each label of the result of {equation!r} must occur once there, and in some operand.")
     return terms, result
 
 
@@ -160,11 +160,15 @@ def _(operands: list[Spec], *, equation: str) -> Spec:
     return operands[0].shaped(sizes[label][0] for label in result)
 
 
-@op(infer=lambda x, *, n: x.shaped((x.shape[0], x.shape[0] if n is None else n)))
-def vander(x: torch.Tensor, *, n: int | None = None, increasing: bool = False) -> torch.Tensor:
+def _columns(x: Spec | torch.Tensor, n: int | None) -> int:
     if x.ndim != 1 or (n or 0) < 0:
         raise InvalidArgument(f"Expected a vector and a count of columns, but got the shape {list(x.shape)} and {n}.")
-    columns = len(x) if n is None else n
+    return x.shape[0] if n is None else n
+
+
+@op(infer=lambda x, *, n: x.shaped((*x.shape[:1], _columns(x, n))))
+def vander(x: torch.Tensor, *, n: int | None = None, increasing: bool = False) -> torch.Tensor:
+    columns = _columns(x, n)
     factors = torch.cat([torch.ones_like(x)[:, None], x[:, None].expand(-1, max(columns - 1, 0))], 1)
     powers = factors.cumprod(1, dtype=x.dtype)[:, :columns]
     return powers if increasing else powers.flip(1)

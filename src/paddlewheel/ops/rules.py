@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.core.errors import BadAxis, InvalidArgument
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.schema import UNKNOWN, Op, Spec
 
@@ -22,9 +22,7 @@ def same(x: Spec, *others: Any) -> Spec:
 def as_axis(axis: int, rank: int) -> int:
     """Count an axis from the front. A 0-d tensor accepts 0 and -1."""
     if not -max(rank, 1) <= axis < max(rank, 1):
-        raise OutOfRange(
-            f"The axis must be from {-max(rank, 1)} to {max(rank, 1) - 1} for rank {rank}, but it is {axis}."
-        )
+        raise BadAxis(f"The axis must be from {-max(rank, 1)} to {max(rank, 1) - 1} for rank {rank}, but it is {axis}.")
     return int(axis) % max(rank, 1)
 
 

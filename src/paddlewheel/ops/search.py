@@ -9,7 +9,7 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
-from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
+from paddlewheel.core.errors import InvalidArgument, KernelError, OutOfRange, WrongType
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops import arithmetic, basic, binary
 from paddlewheel.ops.reduction import reduced_shape
@@ -75,7 +75,14 @@ def _one_along(x: Spec, *, axis: int, keepdim: bool) -> tuple[Spec, Spec]:
     return _with_indices(x, reduced_shape(x.shape, (axis,), keepdim))
 
 
-@op(legacy=Legacy("kthvalue", out=_WITH_INDICES), infer=_one_along)
+def _kth_specs(x: Spec, *, k: int, axis: int, keepdim: bool) -> tuple[Spec, Spec]:
+    size = x.shape[as_axis(axis, x.ndim)] if x.ndim else 1
+    if k is not UNKNOWN and (k < 1 or 0 <= size < k):
+        raise InvalidArgument(f"`k` must be from 1 to the size of the axis, {size}, but it is {k}.")
+    return _one_along(x, axis=axis, keepdim=keepdim)
+
+
+@op(legacy=Legacy("kthvalue", out=_WITH_INDICES), infer=_kth_specs)
 def kthvalue(x: torch.Tensor, *, k: int = 1, axis: int = -1, keepdim: bool = False) -> Pair:
     values, indices = torch.kthvalue(x, k, axis, keepdim)
     return values, indices
@@ -198,12 +205,18 @@ def multiplex(x: list[torch.Tensor], index: torch.Tensor) -> torch.Tensor:
     return torch.stack(x)[_from_front(index.reshape(-1), len(x)), torch.arange(len(index), device=index.device)]
 
 
-@op(
-    legacy="searchsorted",
-    infer=lambda _, values, *, out_int32: Spec(values.shape, dtypes.int32 if out_int32 else dtypes.int64),
-    differentiable=False,
-    lod="values",
-)
+def _found_places(sorted_sequence: Spec, values: Spec, *, out_int32: bool) -> Spec:
+    batch, rows = sorted_sequence.shape[:-1], values.shape[:-1]
+    if batch and (
+        len(batch) != len(rows) or any(len({*pair} - {UNKNOWN}) > 1 for pair in zip(batch, rows, strict=True))
+    ):
+        raise KernelError(f"`values` must have the leading sizes {list(batch)}, but they are {list(rows)}.")
+    if out_int32 and sorted_sequence.ndim and sorted_sequence.shape[-1] >= 2**31:
+        raise KernelError(f"int32 cannot hold the positions in a sequence of {sorted_sequence.shape[-1]}.")
+    return Spec(values.shape, dtypes.int32 if out_int32 else dtypes.int64)
+
+
+@op(legacy="searchsorted", infer=_found_places, differentiable=False, lod="values")
 def searchsorted(
     sorted_sequence: torch.Tensor, values: torch.Tensor, *, out_int32: bool = False, right: bool = False
 ) -> torch.Tensor:
@@ -212,6 +225,7 @@ def searchsorted(
 
 @op(infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False)
 def isin(x: torch.Tensor, test_x: torch.Tensor, *, invert: bool = False) -> torch.Tensor:
+    x, test_x = (each.byte() if each.dtype is torch.bool else each for each in (x, test_x))
     return torch.isin(x, test_x, invert=invert)
 
 

@@ -55,6 +55,7 @@ def _middles(x: torch.Tensor, axis: Axes, keepdim: bool, skip_nan: bool, mode: s
     shape = reduced_shape(x.shape, axis, keepdim)
     if skip_nan:
         positions = positions.masked_fill(count == 0, -1)
+        middle = torch.where(count[..., 0] == 0, middle.detach(), middle)
     return middle.to(x.dtype).reshape(shape), positions.reshape((*shape, 2))
 
 
@@ -121,9 +122,14 @@ def histogram(
     max: float = 0.0,
     density: bool = False,
 ) -> torch.Tensor:
-    weights = None if weight is None else weight.double().cpu()
-    counts = torch.histogram(x.double().cpu(), bins, range=_range(x, min, max), weight=weights, density=density).hist
-    return counts.to(x.device, torch.float32 if density or weight is not None else torch.int64)
+    """PyTorch's own compares with rounded edges, and so can put a number that lies on one into the bin below."""
+    (low, high), values = _range(x, min, max), x.double()
+    inside = (values >= low) & (values <= high)
+    places = ((values[inside] - low) * bins / (high - low)).long().clamp_(max=bins - 1)
+    counts = torch.bincount(places, None if weight is None else weight.double()[inside], bins)
+    if density:
+        counts = counts / (counts.sum() * (high - low) / bins)
+    return counts.float() if density or weight is not None else counts
 
 
 @op(infer=lambda x, *, bins: Spec((bins + 1,), dtypes.float32), differentiable=False, lod=False)

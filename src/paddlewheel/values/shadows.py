@@ -21,6 +21,7 @@ _OF_FIRST = frozenset({
     "flip", "roll", "split_with_sizes", "unbind", "narrow", "index_select", "gather", "tril", "triu", "diagonal",
     "__getitem__",
 })  # fmt: skip
+_WRITING = frozenset({"index_put", "diagonal_scatter"})  # Their indices, if any, come in a tuple.
 
 
 class Shadowed(torch.Tensor):  # type: ignore[misc]
@@ -35,6 +36,10 @@ class Shadowed(torch.Tensor):  # type: ignore[misc]
         result, name = function(*plains, **keywords), getattr(function, "__name__", "")
         if name in ("__setitem__", "copy_") and _is_shadowed(args[0]):
             function(args[0].shadow, *plains[1:-1], _widened(args[-1]))
+        if name in _WRITING and torch.is_grad_enabled():
+            return paired(
+                result, function(*(each if type(each) is tuple else _widened(each) for each in args), **keywords)
+            )
         if not torch.is_grad_enabled() or not (name in _OF_ALL or (name in _OF_FIRST and _is_shadowed(args[0]))):
             return result
         if name == "to":

@@ -7,14 +7,40 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
+from paddle._aliases import into
 from paddlewheel.core import places
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_INTEGERS = (int, np.integer)
 _OPTIONS = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
     for name, default in {"out": None, "device": None, "requires_grad": False, "pin_memory": False}.items()
 ]
+
+
+def _is_size(value: Any) -> bool:
+    return isinstance(value, _INTEGERS) or hasattr(value, "stop_gradient")
+
+
+def by_dim(function: Function, pytorchs: Callable[..., Any]) -> Function:
+    """`function`, which hands a call with one of PyTorch's keywords, such as `dim`, to `pytorchs`.
+
+    Paddle's functions also take `dim` for `axis`, so a call that has other keywords of Paddle's stays with `function`.
+    """
+    theirs = {"out", *inspect.signature(pytorchs).parameters}
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        marked = keywords and keywords.keys() & {"dim", "src", "value", "reduce"}
+        if marked and keywords.keys() <= theirs and (len(args) < 2 or isinstance(args[1], int)):
+            out = keywords.pop("out", None)
+            return into(pytorchs(*args, **keywords), out)
+        return function(*args, **keywords)
+
+    return cast(Function, call)
 
 
 def spread(position: int) -> Callable[[Function], Function]:
@@ -23,10 +49,12 @@ def spread(position: int) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def call(*args: Any, **keywords: Any) -> Any:
-            if len(args) > position and isinstance(args[position], int):
-                if all(isinstance(each, int) or hasattr(each, "stop_gradient") for each in args[position:]):
+            if len(args) > position and type(first := args[position]) is not list:
+                numbered = isinstance(first, _INTEGERS)
+                if (numbered or len(args) > position + 1) and all(map(_is_size, args[position:])):
                     return function(*args[:position], args[position:], **keywords)
-                return function(*args[:position], [args[position]], *args[position + 1 :], **keywords)
+                if numbered:
+                    return function(*args[:position], [args[position]], *args[position + 1 :], **keywords)
             return function(*args, **keywords)
 
         if position == 1:
