@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ir import Variable
+from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor
 
 Result = TypeVar("Result", bound=Tensor)
@@ -47,7 +47,7 @@ _HAS_ZERO_D = RELEASE.has_zero_d
 
 def scalar(x: Result) -> Result:
     """Give a 0-d result the shape [1] where the script expects that: in a legacy program, or up to release 2.4."""
-    if _HAS_ZERO_D and not (type(x) is Variable and x.block.program.is_legacy):
+    if _HAS_ZERO_D and not (type(x) is ScriptVariable and x.block.program.is_legacy):
         return x
     if x.ndim:
         return x

@@ -26,7 +26,7 @@ def test_a_module_that_neither_has_is_missing():
 
 def test_a_layer_inside_a_program_guard_is_static_until_the_guard_ends():
     with fluid.program_guard(fluid.Program()):
-        assert isinstance(layers.zeros([2], "float32"), fluid.Variable)
+        assert type(layers.zeros([2], "float32")) is fluid.Variable
         with dygraph.guard():
             assert layers.ones([2], "float32").numpy().tolist() == [1, 1]
         assert not paddle.in_dynamic_mode()
@@ -234,3 +234,9 @@ def test_a_ploter_saves_its_curves(tmp_path):
     curves.append("train cost", 0, 2.0), curves.append("train cost", 1, 1.0)
     curves.plot(tmp_path / "costs.svg")
     assert "train cost" in (tmp_path / "costs.svg").read_text()
+
+
+def test_an_eager_tensor_counts_as_a_variable_but_not_as_a_value():
+    x = paddle.ones([1])
+    assert isinstance(x, fluid.framework.Variable) and isinstance(x, paddle.static.Variable)
+    assert not isinstance(x, paddle.pir.Value) and not isinstance(ONES, fluid.Variable)

@@ -104,3 +104,23 @@ def test_num_iters_counts_across_the_epochs_of_a_stream():
     model = new_model()
     model.fit(Stream(), batch_size=4, epochs=5, verbose=0, num_iters=6)
     np.testing.assert_allclose(predictions(model), by_hand(2), atol=1e-5)
+
+
+def test_summary_takes_nested_sizes():
+    found = paddle.summary(nn.LSTM(2, 3), [(-1, 5, 2), ((1, None, 3), (1, -1, 3))])
+    assert found["total_params"] == 4 * 3 * (2 + 3 + 2)
+
+
+def test_a_script_builds_its_own_counter_from_the_hooks(capsys):
+    counting, layer = paddle.hapi.dynamic_flops, nn.Linear(2, 3)
+    for name in ("total_ops", "total_params"):
+        layer.register_buffer(name, paddle.zeros([1], "int64"))
+    for hook in (counting.register_hooks[nn.Linear], counting.count_parameters, counting.count_io_info):
+        layer.register_forward_post_hook(hook)
+    layer(paddle.ones([4, 2]))
+    table = paddle.hapi.static_flops.Table(["in", "out", "size", "ops"])
+    table.add_row(
+        [layer.input_shape.tolist(), layer.output_shape.tolist(), int(layer.total_params), int(layer.total_ops)]
+    )
+    table.print_table()
+    assert "[4, 2] [4, 3] 9 24" in " ".join(capsys.readouterr().out.split())

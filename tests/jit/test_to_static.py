@@ -143,3 +143,66 @@ def test_a_tensor_that_served_as_a_number_is_read_anew(use):
     assert len(static(x)) == 1
     count.add_(count)
     assert len(static(x)) == 2
+
+
+class Steep(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(context, x):
+        return x * 1
+
+    @staticmethod
+    def backward(context, grad):
+        return grad * 5
+
+
+def with_python_gradient(x):
+    return Steep.apply(x)
+
+
+def with_hook(x):
+    y = x * 1
+    y.register_hook(lambda grad: grad * 5)
+    return y
+
+
+def with_backward(x):
+    (x * 4).backward()
+    return x * 1
+
+
+@pytest.mark.parametrize("function", [with_python_gradient, with_hook, with_backward])
+def test_python_in_the_backward_pass_runs_eagerly_even_with_full_graph(function):
+    static, x = paddle.jit.to_static(function, full_graph=True), paddle.to_tensor([1.0], stop_gradient=False)
+    with pytest.warns(UserWarning, match="eagerly"):
+        static(x).backward()
+    static(x).backward()
+    assert x.grad.tolist() == [10]
+
+
+def test_a_function_has_modes_of_its_own_and_a_method_those_of_its_layer():
+    static = paddle.jit.to_static(lambda x: nn.functional.dropout(x, 0.5), full_graph=True)
+    assert set(static(paddle.ones([64])).tolist()) == {0, 2}
+    static.eval()
+    assert set(static(paddle.ones([64])).tolist()) == {1}
+    with pytest.raises(RuntimeError, match="layer"):
+        Net().forward.eval()
+
+
+def test_a_function_marked_dynamic_runs_on_each_call():
+    marked = paddle.jit.marker.force_dynamic(lambda x: x + paddle.in_dynamic_mode())
+    with pytest.warns(UserWarning, match="force_dynamic"):
+        assert paddle.jit.to_static(lambda x: marked(x))(paddle.zeros([1])).tolist() == [1]
+
+
+def test_inputs_are_named_after_their_parameters_positions_and_keys():
+    specs = [InputSpec([1]), [InputSpec([1]), {"mask": InputSpec([1]), "ids": [InputSpec([1])]}]]
+    static = paddle.jit.to_static(lambda x, rest: x + rest[0], specs)
+    assert [each.name for each in static.inputs] == ["x", "rest_0", "ids_0", "mask"]
+
+
+def test_inside_a_dygraph_guard_a_function_is_captured_and_its_result_keeps_its_gradient():
+    static = paddle.jit.to_static(lambda x: x * x)
+    with paddle.fluid.dygraph.guard():
+        y = static(paddle.to_tensor([3.0], stop_gradient=False))
+        (y * 2).backward()
+    assert (static.get_traced_count(), y.grad.tolist()) == (1, [2])

@@ -62,6 +62,17 @@ def test_hooks_replace_gradients_until_removed_and_inner_ones_can_be_kept():
     assert (x.grad.item(), y.grad.item()) == (22, 2)
 
 
+def test_an_inner_gradient_is_kept_as_it_was_before_later_hooks():
+    x = leaf(1.0)
+    y = x * 1
+    y.register_hook(lambda grad: grad * 2)
+    y.retain_grads()
+    y.register_hook(lambda grad: grad * 5)
+    for _ in range(2):
+        (y * 3).backward(retain_graph=True)
+    assert (y.grad.item(), x.grad.item(), paddle.grad(y * 3, y)[0].item()) == (12, 60, 30)
+
+
 def test_a_freed_graph_and_a_stale_value_say_what_to_do():
     y = leaf(1.0).exp()
     y.backward()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle.autograd.grad_mode import is_grad_enabled, no_grad
+from paddlewheel.capture.errors import NeedsAutograd
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
@@ -114,6 +115,10 @@ class _Call:
         return items
 
 
+class _NoBackward(NotImplementedError, OSError):
+    """Paddle reports this as an OSError."""
+
+
 class PyLayer:
     """Define the static methods `forward(ctx, ...)` and `backward(ctx, *grads)`, and call `apply(...)`.
 
@@ -126,7 +131,7 @@ class PyLayer:
 
     @staticmethod
     def backward(ctx: Any, *args: Any) -> Any:
-        raise NotImplementedError("A PyLayer must define `backward` to be differentiated.")
+        raise _NoBackward("A PyLayer must define `backward` to be differentiated.")
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
@@ -135,7 +140,7 @@ class PyLayer:
         if not mode.is_static():
             outputs = functions.record(call, inputs)
         elif is_grad_enabled() and not all(each.stop_gradient for each in inputs):
-            raise Unimplemented(
+            raise NeedsAutograd(
                 f"A program cannot hold the Python gradient of {cls.__name__}.",
                 hint="To export the forward computation alone, do so under paddle.no_grad().",
             )

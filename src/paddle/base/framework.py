@@ -24,7 +24,7 @@ from paddle.framework.modes import (
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Block as Block, Operation, Program, Variable
+from paddlewheel.ir import Block as Block, Operation, Program, ScriptVariable as Variable
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.variable import GRAD
 from paddlewheel.schema import registry

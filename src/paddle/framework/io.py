@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import collections
 import concurrent.futures
 import contextlib
+import functools
 import io
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
 
 from paddle.base.framework import EagerParamBase as EagerParamBase  # PaddleNLP looks for it here.
 from paddle.framework.random import GeneratorState
@@ -173,6 +177,25 @@ def _legacy_save(obj: dict[str, Any], path: Target, protocol: int = 2) -> None:
 
 def _legacy_load(path: Target, **configs: Any) -> Any:
     return load(path, **{"return_numpy": True, **configs})
+
+
+def _parse_every_object(obj: Any, condition_func: Callable[[Any], bool], convert_func: Callable[[Any], Any]) -> Any:
+    """The nest with each part converted that meets the condition. Other libraries' loaders are built on this."""
+    if condition_func(obj):
+        return convert_func(obj)
+    parse = functools.partial(_parse_every_object, condition_func=condition_func, convert_func=convert_func)
+    if type(obj) in (dict, collections.OrderedDict):
+        return type(obj)((key, parse(item)) for key, item in obj.items())
+    return type(obj)(map(parse, obj)) if type(obj) in (list, tuple, set) else obj
+
+
+def _transformed_from_lodtensor(obj: Any) -> bool:
+    """Whether this is a tensor without a name, as a pickle holds it."""
+    return isinstance(obj, np.ndarray)
+
+
+def _to_LodTensor(ndarray: Any) -> Any:
+    return objects.presented(from_numpy(ndarray), None, as_numpy=False, static=True)
 
 
 _saver = concurrent.futures.ThreadPoolExecutor(1, "paddle.async_save")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._release import RELEASE
 from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
 from paddle.hapi import callbacks as stock
 from paddle.hapi.model_summary import summary
@@ -88,6 +89,8 @@ class Model:
         self._is_static = any(isinstance(each, Variable) for each in network.parameters())
         if self._is_static and not self._inputs:
             raise WrongType("In static mode, `inputs` must describe the network's inputs with InputSpecs.")
+        if not RELEASE.is_3 and any(getattr(spec, "name", "") is None for spec in self._inputs):
+            raise InvalidArgument(f"In Paddle {RELEASE.text} each of `inputs` needs a name, but they are {inputs}.")
         self._seen_inputs: list[Any] = []
         self._optimizer: Any = None
         self._loss: Any = None
@@ -132,14 +135,19 @@ class Model:
             self._scaler = self._steps.scaler = paddle.amp.GradScaler(casting.get("dtype") != "bfloat16", **amp)
             self._steps.casting = functools.partial(paddle.amp.auto_cast, **casting)  # type: ignore[arg-type]
 
-    def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:
+    def _prepared(self, phase: str) -> Any:
         if self._steps is None or (phase == "train" and None in (self._optimizer, self._loss)):
             raise PreconditionNotMet("Call `prepare` first; training needs an optimizer and a loss.")
+        return self._steps
+
+    def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:
+        steps = self._prepared(phase)
         self.mode, self._seen_inputs = phase, listed(inputs)
-        return self._steps.run(phase, listed(inputs), listed(labels), update)
+        outcome: Outcome = steps.run(phase, listed(inputs), listed(labels), update)
+        return outcome
 
     def _reported(self, outcome: Outcome) -> Any:
-        scores = [metric.update(*state) for metric, state in zip(self._metrics, outcome.states, strict=True)]
+        scores = self._steps.score(outcome)
         return (outcome.losses, scores) if scores and outcome.losses else scores or outcome.losses
 
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
@@ -167,8 +175,7 @@ class Model:
         outputs, steps = [], length(loader)
         shared = phase != "train" and job.world_size() > 1 and hasattr(getattr(loader, "batch_sampler", 0), "nranks")
         left = len(loader.dataset) if shared else 0
-        for metric in self._metrics:
-            metric.reset()
+        self._prepared(phase).reset()
         for step, batch in enumerate(itertools.islice(loader, limit)):
             inputs, labels = self._split(batch)
             call(f"{phase}_batch_begin", step, logs)
@@ -180,10 +187,10 @@ class Model:
             if phase == "predict":
                 outputs.append(outcome.outputs)
             else:
-                self._reported(outcome)
-                losses = [[float(np.mean(each)) for each in outcome.losses]] * (self._loss is not None)
-                scores = [value for metric in self._metrics for value in listed(metric.accumulate())]
-                logs.update(zip(self._metrics_name(), losses + scores, strict=True))
+                self._steps.score(outcome)
+                if self._loss is not None:
+                    logs["loss"] = [float(np.mean(each)) for each in outcome.losses]
+                logs.update(self._steps.scores())
             logs.update(step=step, batch_size=size)
             call(f"{phase}_batch_end", step, logs)
             if self.stop_training and phase == "train":

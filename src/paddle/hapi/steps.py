@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,11 +43,27 @@ class Steps:
         self.network, self.optimizer, self.loss, self.metrics = network, optimizer, loss, metrics
         self.casting: Callable[[], Any] = contextlib.nullcontext
 
+    def reset(self) -> None:
+        for metric in self.metrics:
+            metric.reset()
+
+    def score(self, outcome: Outcome) -> list[Any]:
+        """Count a batch in each metric, and return what they make of that batch."""
+        return [metric.update(*state) for metric, state in zip(self.metrics, outcome.states, strict=True)]
+
+    def scores(self) -> dict[str, Any]:
+        """The metrics since the last `reset`."""
+        pairs = (zip(listed(each.name()), listed(each.accumulate()), strict=True) for each in self.metrics)
+        return dict(itertools.chain(*pairs))
+
+    def _outputs(self, phase: str, inputs: Sequence[Tensor]) -> list[Any]:
+        return listed(self.network(*inputs))
+
     def _forward(self, phase: str, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> Outcome:
         if hasattr(self.network, "train"):
             (self.network.train if phase == "train" else self.network.eval)()
         with self.casting():
-            outputs = listed(self.network(*inputs))
+            outputs = self._outputs(phase, inputs)
             if phase == "predict":
                 return Outcome(outputs)
             losses = [] if self.loss is None else listed(self.loss(*outputs, *labels))
@@ -70,11 +87,13 @@ class EagerSteps(Steps):
             given = ([x if isinstance(x, Tensor) else paddle.to_tensor(x) for x in part] for part in (inputs, labels))
             outcome = self._forward(phase, *given)
             if phase == "train":
-                total = _total(outcome.losses)
-                (total if self.scaler is None else self.scaler.scale(total)).backward()
+                self._objective(outcome.losses).backward()
                 if update:
                     self.update()
             return outcome.mapped(_array)
+
+    def _objective(self, losses: list[Tensor]) -> Any:
+        return _total(losses) if self.scaler is None else self.scaler.scale(_total(losses))
 
     def update(self) -> None:
         if self.scaler is None:

@@ -9,13 +9,15 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.jit.dy2static.program_translator import LOG, ProgramTranslator, StaticFunction
+from paddle._release import RELEASE
+from paddle.jit.dy2static.program_translator import LOG, ProgramTranslator, StaticFunction, convert_to_static
 from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.jit.saving import save
 from paddle.jit.translated_layer import load
 from paddle.nn import Layer
 from paddlewheel.capture import sources
 from paddlewheel.core.errors import WrongType
+from paddlewheel.ir import Variable
 
 __all__ = [
     "enable_to_static", "ignore_module", "load", "not_to_static", "save", "set_code_level", "set_verbosity", "to_static"
@@ -26,7 +28,7 @@ def to_static(
     function: Any = None,
     input_spec: Sequence[Any] | None = None,
     build_strategy: Any = None,
-    backend: str | None = None,
+    backend: str | None = "CINN" if RELEASE.is_3 else None,
     **kwargs: Any,
 ) -> Any:
     """Run a function, or a layer's `forward`, as a compiled program. Gradients flow through it as before.
@@ -53,6 +55,17 @@ def to_static(
         return static
     vars(function)["forward"] = static
     return function
+
+
+def dygraph_to_static_func(func: Any) -> Any:
+    """Rewrite a function so that, called in static mode, its `if`, `while` and `for` on variables become ops."""
+    return convert_to_static(func)
+
+
+def set_dynamic_shape(variable: Any, shape_list: Sequence[int | None]) -> None:
+    """Declare the shape of a variable during capture, with -1 for sizes that vary. An eager tensor is left alone."""
+    if isinstance(variable, Variable):
+        variable.set_shape(shape_list)
 
 
 def not_to_static(func: Any = None) -> Any:

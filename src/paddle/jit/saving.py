@@ -168,7 +168,7 @@ def _outputs(static: StaticFunction, concrete: ConcreteProgram, output_spec: Any
         return outputs
     known = [[each.name for each in program.outputs] for program in (*static.programs(), concrete)]
     wanted = [each.name for each in output_spec]
-    for names in known:
+    for names in (*known, static.eager_outputs):
         if len(names) == len(outputs) and set(wanted) <= set(names):
             return [outputs[names.index(name)] for name in wanted]
     if len(wanted) != len(outputs):

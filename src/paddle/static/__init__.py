@@ -12,7 +12,7 @@ from paddlewheel.dispatch.mode import (
     program_guard,
     startup_program as default_startup_program,
 )
-from paddlewheel.ir import Program, Variable
+from paddlewheel.ir import Program, ScriptVariable as Variable
 from paddlewheel.runtime.scope import Scope
 
 __getattr__ = lazy(

@@ -6,11 +6,15 @@ import linecache
 import traceback
 
 from paddlewheel.capture.sources import is_library
-from paddlewheel.core.errors import EnforceNotMet
+from paddlewheel.core.errors import EnforceNotMet, Unimplemented
 
 
 class CaptureError(EnforceNotMet, RuntimeError):
     """A function does something that a program cannot hold."""
+
+
+class NeedsAutograd(CaptureError, Unimplemented):
+    """A function takes part in the backward pass with Python code. Running it eagerly loses nothing but speed."""
 
 
 def users_line(error: BaseException) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from paddlewheel.capture import aliases, lists, nests
-from paddlewheel.capture.errors import CaptureError, users_line
+from paddlewheel.capture.errors import CaptureError, NeedsAutograd, users_line
 from paddlewheel.capture.scalars import store
 from paddlewheel.capture.snapshot import SCALARS, Contents, Slot, Snapshot
 from paddlewheel.core import unique_name
@@ -150,7 +150,9 @@ class Session:
             reason = str(error)
         else:
             return None
-        return CaptureError(f"At {users_line(error)}: {reason}")
+        return (NeedsAutograd if isinstance(error, NeedsAutograd) else CaptureError)(
+            f"At {users_line(error)}: {reason}"
+        )
 
     def _result(self, leaf: Any) -> Any:
         if lists.is_dynamic(leaf):

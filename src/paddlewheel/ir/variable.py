@@ -56,6 +56,9 @@ class Variable(Tensor):
     Making one adds it to `block`.
     """
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        return object.__new__(ScriptVariable if cls is Variable else cls)
+
     def __init__(
         self,
         block: Block,
@@ -189,7 +192,19 @@ class Variable(Tensor):
     __str__ = _to_readable_code = __repr__
 
 
-class ParameterVariable(Variable, Parameter):
+class _CoversTensors(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) if cls is ScriptVariable else super().__instancecheck__(instance)
+
+
+class ScriptVariable(Variable, metaclass=_CoversTensors):
+    """The class of every variable, which scripts know as `Variable`. As in Paddle, eager tensors count as instances."""
+
+
+ScriptVariable.__name__ = "Variable"
+
+
+class ParameterVariable(ScriptVariable, Parameter):
     """A parameter of a program."""
 
     def __init__(self, block: Block, shape: Iterable[int], dtype: dtypes.DTypeLike, name: str | None = None) -> None:

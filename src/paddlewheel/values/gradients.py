@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -78,8 +79,29 @@ def add_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Callabl
         changed = None if grad is None else hook(wrap(grad.to(dtype)))
         return None if changed is None else changed._torch.to(grad)
 
-    remove: Callable[[], None] = recorded(tensor._torch).register_hook(call).remove
+    data = recorded(tensor._torch)
+    if data.retains_grad and not hasattr(data, "retains_unhooked"):
+        _retain_unhooked(data)
+    remove: Callable[[], None] = data.register_hook(call).remove
     return remove
+
+
+def _retain_unhooked(data: Any) -> None:
+    """In Paddle, a hook that is added after `retain_grads` does not change what is retained. In PyTorch it does."""
+    data.retains_unhooked = True
+    reference, version, arrived = weakref.ref(data), recording.version(data), list[torch.Tensor]()
+
+    def before_hooks(grad: torch.Tensor | None) -> None:
+        alive = reference()
+        if grad is not None and alive is not None and recording.version(alive) == version:
+            arrived[:] = [grad.clone() if alive.grad is None else alive.grad + grad]
+
+    def after_retaining(_: Any) -> None:
+        if arrived and (alive := reference()) is not None:
+            alive.grad = arrived.pop()
+
+    data.register_hook(before_hooks)
+    data.grad_fn.register_prehook(after_retaining)
 
 
 def _seeded(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +18,7 @@ from paddle.distributed.auto_parallel.dist_saver import DistributedSaver
 from paddle.distributed.auto_parallel.strategy import Strategy
 from paddle.distributed.fleet.optimizers import Sharded, innermost
 from paddle.distributed.parallel import DataParallel, init_parallel_env
+from paddle.hapi.steps import EagerSteps, Outcome, listed
 from paddle.optimizer.wrappers import GradientMergeOptimizer
 from paddle.static import InputSpec
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
@@ -28,12 +29,8 @@ from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.tensor import Tensor, as_parameter
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _specs(given: Any) -> list[InputSpec]:
-    specs = _listed(given)
+    specs = listed(given)
     if not all(isinstance(each, InputSpec) for each in specs):
         raise WrongType(f"Expected InputSpecs, but got {given!r}.")
     if any(each.name is None for each in specs):
@@ -84,6 +81,20 @@ def _switches(strategy: Any) -> tuple[Any, bool, Any]:
     )
 
 
+class _RankSteps(EagerSteps):
+    """The steps of `paddle.Model`, for a network whose results may be split among the ranks."""
+
+    loss_scale = 1
+
+    def _outputs(self, phase: str, inputs: Sequence[Tensor]) -> list[Any]:
+        outputs = super()._outputs(phase, inputs)
+        return [sharding.whole(each) for each in outputs] if phase == "eval" else outputs
+
+    def _objective(self, losses: list[Tensor]) -> Any:
+        total = paddle.add_n([each.sum() for each in losses])
+        return total if self.loss_scale == 1 else total * self.loss_scale
+
+
 class Engine:
     """Serial on one rank. On several it is data parallel, or sharded if the model calls `shard_tensor`.
 
@@ -103,7 +114,7 @@ class Engine:
         inputs_spec: Any = None,
         labels_spec: Any = None,
     ) -> None:
-        if any(isinstance(each, InputSpec) for each in _listed(loss)):
+        if any(isinstance(each, InputSpec) for each in listed(loss)):
             inputs_spec, labels_spec, cluster, strategy = loss, optimizer or labels_spec, metrics, cluster or strategy
             loss = optimizer = metrics = None
         if not isinstance(model, paddle.nn.Layer):
@@ -113,7 +124,7 @@ class Engine:
         self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)
         self.strategy = strategy or (fleet.DistributedStrategy() if self._early else Strategy())
         self._merge, self._shards, self._amp = _switches(self.strategy)
-        self._loss, self._optimizer, self._metrics = loss, optimizer, _listed(metrics)
+        self._loss, self._optimizer, self._metrics = loss, optimizer, listed(metrics)
         self._network: Any = None  # What is called, once the first batch has shown how the model is spread.
         self._gradient_scale = True
         self._stepper: Any = None
@@ -138,7 +149,7 @@ class Engine:
             optimizer,
             loss,
             gradient_scale,
-            _listed(metrics),
+            listed(metrics),
         )
 
     def _prepare_specs(self, inputs_spec: Any = None, labels_spec: Any = None, *, mode: str | None = None) -> None:
@@ -165,17 +176,23 @@ class Engine:
             self._stepper = GradientMergeOptimizer(stepper, **self._merge) if self._merge else stepper
         return self._stepper
 
-    def _steps(
-        self, data: Any, split: int | None, batch_size: int | None, steps: int | None, collate: Any, training: bool
-    ) -> Iterator[Any]:
-        """This rank's inputs and labels for each batch."""
+    def _steps(self, phase: str) -> _RankSteps:
+        steps = _RankSteps(self.model, None, self._loss, [] if phase == "train" else self._metrics)
+        if self._amp:
+            steps.casting = functools.partial(paddle.amp.auto_cast, **self._amp)
+        return steps
+
+    def _epoch(
+        self, phase: str, steps: _RankSteps, data: Any, split: int | None, batch_size: int | None, limit: int | None,
+        collate: Any,
+    ) -> Iterator[tuple[Outcome, int]]:  # fmt: skip
+        """What each batch gives, and its size. Only in training do ranks take a share of a batch."""
         loader = paddle.io.DataLoader(
-            data, batch_size=batch_size, drop_last=training and bool(batch_size), collate_fn=collate
+            data, batch_size=batch_size, drop_last=phase == "train" and bool(batch_size), collate_fn=collate
         )
-        for batch in itertools.islice(loader, steps):
-            fields = [
-                paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else _listed(batch))
-            ]
+        ranks = self._group.nranks
+        for batch in itertools.islice(loader, limit):
+            fields = [paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else listed(batch))]
             count = split or len(self.inputs_spec) or max(len(fields) - 1, 1)
             if not self.inputs_spec:
                 self.inputs_spec = [
@@ -183,28 +200,17 @@ class Engine:
                 ]
             if self._network is None:
                 self._start(fields[:count])
-            if training and self._network is not self.model:
-                if len(fields[0]) % self._group.nranks:
-                    raise InvalidArgument(
-                        f"{self._group.nranks} ranks cannot share a batch of {len(fields[0])} equally."
-                    )
-                fields = [each.chunk(self._group.nranks)[self._group.rank] for each in fields]
-            self.model.train(training)
-            yield fields[:count], fields[count:]
-
-    def _forward(self, network: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
-        with paddle.amp.auto_cast(**self._amp) if self._amp else contextlib.nullcontext():
-            return _listed(network(*inputs))
-
-    def _train(self, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> list[float]:
-        optimizer, parallel = self._updater(), self._network is not self.model
-        losses = _listed(self._loss(*self._forward(self._network, inputs), *labels))
-        total = paddle.add_n([each.sum() for each in losses])
-        (total * self._group.nranks if parallel and not self._gradient_scale else total).backward()
-        optimizer.step()
-        optimizer.clear_grad()
-        own = [float(each.numpy().mean()) for each in losses]
-        return np.mean(transfers.gather_objects(own, self._group.id), axis=0).tolist() if parallel else own
+            steps.optimizer = self._updater() if phase == "train" else None
+            shared = phase == "train" and self._network is not self.model
+            if shared:
+                if len(fields[0]) % ranks:
+                    raise InvalidArgument(f"{ranks} ranks cannot share a batch of {len(fields[0])} equally.")
+                fields = [each.chunk(ranks)[self._group.rank] for each in fields]
+                steps.network, steps.loss_scale = self._network, 1 if self._gradient_scale else ranks
+            outcome = steps.run(phase, fields[:count], fields[count:])
+            own = [float(each.mean()) for each in outcome.losses]
+            outcome.losses = np.mean(transfers.gather_objects(own, self._group.id), axis=0).tolist() if shared else own
+            yield outcome, len(fields[0])
 
     def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
         """Train. The early form takes `(batch_size, epochs, steps_per_epoch)` and returns each step's list of losses.
@@ -227,12 +233,11 @@ class Engine:
     ) -> History:  # fmt: skip
         if callbacks:
             raise Unimplemented("Engine does not take callbacks.", "paddle.Model does.")
-        history = History()
+        history, steps = History(), self._steps("train")
         for epoch in range(epochs):
-            for step, batch in enumerate(
-                self._steps(data, train_sample_split, batch_size, steps_per_epoch, collate_fn, True)
-            ):
-                history.add(self._train(*batch))
+            batches = self._epoch("train", steps, data, train_sample_split, batch_size, steps_per_epoch, collate_fn)
+            for step, (outcome, _) in enumerate(batches):
+                history.add(outcome.losses)
                 if isinstance(schedule := self._optimizer._learning_rate, paddle.optimizer.lr.LRScheduler):
                     schedule.step()
                 if verbose and step % log_freq == 0 and job.rank() == 0:
@@ -259,20 +264,15 @@ class Engine:
         self, data: Any, valid_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,
         log_freq: int = 10, collate_fn: Callable[..., Any] | None = None, verbose: int = 2,
     ) -> dict[str, Any]:  # fmt: skip
-        losses, sizes = [], []
-        for metric in self._metrics:
-            metric.reset()
-        with mode.eager(), paddle.no_grad():
-            for inputs, labels in self._steps(data, valid_sample_split, batch_size, steps, collate_fn, False):
-                outputs = [sharding.whole(each) for each in self._forward(self.model, inputs)]
-                sizes.append(len(inputs[0]))
-                losses += [sum(x.numpy().mean() for x in _listed(self._loss(*outputs, *labels)))] if self._loss else []
-                for metric in self._metrics:
-                    metric.update(*(np.asarray(each) for each in _listed(metric.compute(*outputs, *labels))))
-        scores = {"loss": float(np.average(losses, weights=sizes))} if losses else {}
-        for metric in self._metrics:
-            scores.update(zip(_listed(metric.name()), _listed(metric.accumulate()), strict=True))
-        return scores
+        runner, losses, sizes = self._steps("eval"), [], []
+        runner.reset()
+        with mode.eager():
+            for outcome, size in self._epoch("eval", runner, data, valid_sample_split, batch_size, steps, collate_fn):
+                runner.score(outcome)
+                losses.append(sum(outcome.losses))
+                sizes.append(size)
+        mean = {"loss": float(np.average(losses, weights=sizes))} if self._loss and losses else {}
+        return mean | runner.scores()
 
     def predict(self, test_data: Any, *args: Any, **kwargs: Any) -> list[list[Any]]:
         """Each step's list of outputs. The arguments are as for `evaluate`."""
@@ -282,9 +282,10 @@ class Engine:
         self, data: Any, test_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,
         collate_fn: Callable[..., Any] | None = None, verbose: int = 2,
     ) -> list[list[Any]]:  # fmt: skip
-        with mode.eager(), paddle.no_grad():
-            batches = self._steps(data, test_sample_split, batch_size, steps, collate_fn, False)
-            return [[each.numpy() for each in self._forward(self.model, inputs)] for inputs, _ in batches]
+        with mode.eager():
+            runner = self._steps("predict")
+            batches = self._epoch("predict", runner, data, test_sample_split, batch_size, steps, collate_fn)
+            return [outcome.outputs for outcome, _ in batches]
 
     def save(self, path: str, training: bool = True, mode: str | None = None) -> None:
         """Write `<path>_dist<rank>`: `.pdparams` and `.pdopt`, or without `training` a model for inference.

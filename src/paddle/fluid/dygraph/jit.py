@@ -13,7 +13,8 @@ from paddle.jit import (
     save as save,
     to_static,
 )
-from paddle.jit.dy2static import convert_to_static
+from paddle.jit.api import dygraph_to_static_func
+from paddle.jit.dy2static import convert_to_static as convert_to_static
 from paddlewheel.core import nests
 from paddlewheel.core.errors import WrongType
 from paddlewheel.values.tensor import Tensor
@@ -23,11 +24,6 @@ __all__ = [
 ]  # fmt: skip
 
 declarative = to_static
-
-
-def dygraph_to_static_func(func: Any) -> Any:
-    """Rewrite a function so that, called in static mode, its `if`, `while` and `for` on variables become ops."""
-    return convert_to_static(func)
 
 
 def extract_vars(inputs: Any) -> list[Tensor]:

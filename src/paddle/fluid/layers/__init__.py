@@ -21,6 +21,6 @@ from paddle.fluid.layers.shaping import *
 from paddle.fluid.layers.structured import *
 from paddle.fluid.layers.tensor import *
 from paddle.fluid.layers.trainable import *
-from paddlewheel.ir import Variable
+from paddlewheel.ir import ScriptVariable as Variable
 
 __getattr__ = lazy(__name__, {"paddle.fluid.layers.loading": "load"})

@@ -15,7 +15,7 @@ from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.scalars import as_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
+from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor
 
 
@@ -154,7 +154,7 @@ def _number(builtin: type, dtype: Callable[[], Any]) -> Callable[..., Any]:
 
 def _type(*args: Any, **keywords: Any) -> Any:
     kind = type(*args, **keywords)
-    return Tensor if kind is Variable and mode.is_capturing() else kind
+    return Tensor if kind is ScriptVariable and mode.is_capturing() else kind
 
 
 def _print(*values: Any, **keywords: Any) -> None:

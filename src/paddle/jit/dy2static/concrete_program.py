@@ -43,16 +43,17 @@ class ConcreteProgram:
         self._run = ProgramFunction(session.program, [each.name for each in self.feeds], fetches, session.state)
 
     def _declare(self, name: str, value: Any) -> Any:
-        def variable(leaf: Any) -> Any:
-            if not isinstance(leaf, InputSpec):
-                return leaf
-            block, free = self.main_program.global_block(), self.session.free_name(leaf.name or name)
-            made = Variable(block, name=free, shape=leaf.shape, dtype=leaf.dtype, is_data=True, need_check_feed=True)
-            made.inherits_stop = leaf.stop_gradient
-            self.feeds.append(made)
-            return made
-
-        return nests.map_leaves(variable, value)
+        """As in Paddle, an input without a name gets that of its parameter and its position, or its key."""
+        if (items := nests.children(value)) is not None:
+            names = {key: key if isinstance(key, str) else f"{name}_{key}" for key in items}
+            return nests.rebuilt(value, {key: self._declare(names[key], item) for key, item in items.items()})
+        if not isinstance(value, InputSpec):
+            return value
+        block, free = self.main_program.global_block(), self.session.free_name(value.name or name)
+        made = Variable(block, name=free, shape=value.shape, dtype=value.dtype, is_data=True, need_check_feed=True)
+        made.inherits_stop = value.stop_gradient
+        self.feeds.append(made)
+        return made
 
     def as_model(self, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> Model:
         """With the inputs and the outputs at these positions, or all of them."""

@@ -12,19 +12,34 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from paddle.framework.flags import retain_gradients
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import ConcreteProgram
 from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of
-from paddlewheel.capture import sources
-from paddlewheel.capture.errors import CaptureError, users_line
+from paddlewheel.capture import nests, sources
+from paddlewheel.capture.errors import CaptureError, NeedsAutograd, users_line
 from paddlewheel.capture.session import Session
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program
+from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
 
 LOG = logging.getLogger("paddle.jit")
 MOST_PROGRAMS = 32  # For one function. After that it runs eagerly, or with `full_graph` forgets the oldest.
+
+
+class ProgramCache(list[ConcreteProgram]):
+    """A function's programs, with the methods by which scripts ask for them."""
+
+    def concrete_programs(self) -> list[ConcreteProgram]:
+        return list(self)
+
+    def last(self) -> tuple[Hashable, tuple[ConcreteProgram, ConcreteProgram]]:
+        """The one that was used last, after its key."""
+        if not self:
+            raise PreconditionNotMet("The function has no program until it has been called.")
+        return key_of(self[-1].arguments), (self[-1], self[-1])
 
 
 class StaticFunction:
@@ -42,7 +57,8 @@ class StaticFunction:
         self._programs: dict[Hashable, list[ConcreteProgram]] = {}
         self._eager: set[Hashable] = set()
         self._captures = 0
-        self._warned = False
+        self._warned, self._training = False, True
+        self.eager_outputs: list[str] = []  # The names of the results of the last eager run, for `output_spec`.
         self.last_arguments: Arguments | None = None
 
     def __get__(self, instance: Any, owner: type | None = None) -> StaticFunction:
@@ -69,6 +85,9 @@ class StaticFunction:
     def class_instance(self) -> Any:
         return getattr(self.dygraph_function, "__self__", None)
 
+    _class_instance = class_instance
+    _dygraph_function = property(lambda self: self.dygraph_function)
+
     @functools.cached_property
     def signature(self) -> Signature:
         return Signature(self.dygraph_function)
@@ -81,27 +100,36 @@ class StaticFunction:
         if mode.is_static():
             return runtime.callee(self.dygraph_function)(*args, **kwargs)
         if not StaticFunction.enabled or self.is_property:
-            return self.dygraph_function(*args, **kwargs)
+            return self._eagerly(args, kwargs)
         tensors: list[Tensor] = []
         arguments = self.last_arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
         key, StaticFunction.last_called = key_of(arguments), weakref.ref(self)
-        # Mixed precision decides op by op as they run, so under it no program is made.
-        if key in self._eager or mode.THREAD.interceptors:
-            return self.dygraph_function(*args, **kwargs)
+        # Mixed precision and the debugging tools act op by op as they run, so under them no program is made.
+        if key in self._eager or any(each is not retain_gradients for each in mode.THREAD.interceptors):
+            return self._eagerly(args, kwargs)
         program = self._cached(key, self.full_graph)
         if program is None:
             try:
                 program = self._capture(key, arguments, self.full_graph)
             except Exception as error:
-                if self.full_graph:
+                if self.full_graph and not isinstance(error, NeedsAutograd):
                     raise
                 reason = str(error) if isinstance(error, CaptureError) else f"At {users_line(error)}: {error!r}"
             if program is None:
                 return self._fall_back(key, reason, args, kwargs)
-        return program(tensors)
+        result = program(tensors)
+        for leaf in nests.leaves(result) if mode.THREAD.interceptors else ():
+            if isinstance(leaf, Tensor):
+                gradients.retain(leaf)
+        return result
+
+    def _eagerly(self, args: Any, kwargs: Any) -> Any:
+        result = self.dygraph_function(*args, **kwargs)
+        self.eager_outputs = [leaf.name for leaf in nests.leaves(result) if isinstance(leaf, Tensor)]
+        return result
 
     def _fall_back(self, key: Hashable, reason: str, args: Any, kwargs: Any) -> Any:
-        result = self.dygraph_function(*args, **kwargs)  # A mistake of the function's own is raised here.
+        result = self._eagerly(args, kwargs)  # A mistake of the function's own is raised here.
         if self._captures < MOST_PROGRAMS:
             self._eager.add(key)
         if not self._warned:
@@ -121,6 +149,10 @@ class StaticFunction:
         if LOG.isEnabledFor(logging.DEBUG):
             LOG.debug("%s", self.code)
         program = ConcreteProgram(self.dygraph_function, self.signature, arguments, Session(whole))
+        if self.full_graph and not self._training:
+            for operation in program.main_program.all_operations():
+                if "is_test" in operation.attributes:
+                    operation.attributes["is_test"] = True
         self._programs[key] = [program, *self._programs.pop(key, [])][:MOST_PROGRAMS]
         if len(self._programs) > MOST_PROGRAMS:
             del self._programs[next(iter(self._programs))]
@@ -176,8 +208,27 @@ class StaticFunction:
     def programs(self) -> list[ConcreteProgram]:
         return [program for programs in self._programs.values() for program in programs]
 
+    @property
+    def program_cache(self) -> ProgramCache:
+        recent, oldest_first = key_of(self.last_arguments), self.programs()[::-1]
+        return ProgramCache(sorted(oldest_first, key=lambda each: key_of(each.arguments) == recent))
+
     def get_traced_count(self) -> int:
         return len(self.programs())
+
+    def train(self) -> None:
+        self._set_training(True)
+
+    def eval(self) -> None:
+        """With `full_graph`, run a plain function's dropout and batch norm as in evaluation."""
+        self._set_training(False)
+
+    def _set_training(self, training: bool) -> None:
+        if hasattr(self.class_instance, "training"):
+            raise PreconditionNotMet(f"`{self.signature.name}` follows its layer. Call the layer's train() or eval().")
+        if training != self._training and self.full_graph:
+            self._programs.clear()
+        self._training = training
 
     def rollback(self) -> Any:
         """Give the layer its eager method back, and its sublayers theirs. Returns that method."""
@@ -231,10 +282,10 @@ class ProgramTranslator:
             found = StaticFunction(dygraph_func).get_concrete_program(*args, **kwargs)[0]
         return found.main_program, found.startup_program, found.feeds, found.outputs
 
-    def get_program_cache(self) -> list[ConcreteProgram]:
+    def get_program_cache(self) -> ProgramCache:
         """The programs of the decorated function that was called last."""
         function = StaticFunction.last_called()
-        return [] if function is None else function.programs()
+        return ProgramCache() if function is None else function.program_cache
 
     def save_inference_model(self, dirname: Any, feed: Any = None, fetch: Any = None) -> None:
         """Save the decorated function that was called last, with the inputs and outputs at these positions."""

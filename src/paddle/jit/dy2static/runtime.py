@@ -9,11 +9,15 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+import paddle
 from paddle.autograd import PyLayer, no_grad
 from paddle.jit.dy2static import builtins
 from paddle.static.debugging import Assert
 from paddlewheel.capture import lists, session, sources
 from paddlewheel.capture.branches import Branch, both, choose, either, negated, truth
+from paddlewheel.capture.errors import NeedsAutograd
 from paddlewheel.capture.loops import Loop, iterate
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
@@ -49,6 +53,10 @@ def callee(function: Any) -> Any:
             return lambda hook: None
         if isinstance(owner, type) and issubclass(owner, PyLayer) and name == "apply":
             return no_grad()(function)
+    if current is not None and isinstance(owner, Variable) and name in ("backward", "register_hook"):
+        raise NeedsAutograd(f"A program cannot hold a call of {name}().")
+    if name == "to_variable" and module.startswith("paddle.") and not mode.is_capturing():
+        return _constant
     if isinstance(owner, list) and name == "pop":
         return functools.partial(builtins.pop, owner)
     if isinstance(function, functools.partial):
@@ -59,6 +67,11 @@ def callee(function: Any) -> Any:
         return _converted(function)
     call = inspect.getattr_static(type(function), "__call__", None)
     return types.MethodType(callee(call), function) if isinstance(call, types.FunctionType) else function
+
+
+def _constant(value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: Any = None) -> Tensor:
+    """`to_variable`, in a rewritten function that is called in static mode."""
+    return value if isinstance(value, Tensor) else paddle.to_tensor(np.atleast_1d(value), dtype)
 
 
 def _value_of(variable: Variable, *index: int) -> Tensor:
