@@ -169,3 +169,10 @@ def test_the_backward_pass_frees_what_it_needed():
     assert count() == 1 < held
     with pytest.raises(RuntimeError, match="retain_graph"):
         loss.backward()
+
+
+def test_no_gradient_passes_an_op_that_has_none():
+    def best_score(x):
+        return paddle.text.viterbi_decode(x.reshape([1, 1, 2]), paddle.zeros([2, 2]), paddle.to_tensor([1]), False)[0]
+
+    assert paddle.jit.to_static(best_score)(leaf(1.0, 2.0)).stop_gradient

@@ -141,9 +141,10 @@ class Lowering:
             return self.call(glue.with_lod, bound.value, bound.lod)
         return bound.value
 
-    def _bind(self, name: str, bound: Bound) -> None:
+    def _bind(self, name: str, bound: Bound, differentiable: bool = True) -> None:
         variable = self.block.find(name)
-        if self.graph.differentiable and variable is not None and variable.stops_gradient:
+        stops = variable is not None and (variable.stops_gradient or (not differentiable and variable.dtype.is_inexact))
+        if self.graph.differentiable and stops:
             bound = Bound(self.call(glue.detach, bound.value), bound.lod)
         self.names[name] = bound
         self.written[name] = None
@@ -181,9 +182,9 @@ class Lowering:
                 plain = port.form is Form.DENSE or (port.form is Form.WHOLE and not self.ragged)
                 if plain and self._is_widened(value, operation):
                     self._widened.add(value)
-                    self._bind(value.name, Bound(self._reshaped(value, (1,))))
+                    self._bind(value.name, Bound(self._reshaped(value, (1,))), op.differentiable)
                 else:
-                    self._bind(value.name, Bound(value, lod) if plain else self._unpacked(value))
+                    self._bind(value.name, Bound(value, lod) if plain else self._unpacked(value), op.differentiable)
         places: list[Place | None] = []
         for slot, result in zip(slots, results, strict=False):
             places += [(slot, position) for position in range(len(result) if isinstance(result, list) else 1)]
