@@ -68,3 +68,33 @@ def test_pruned_weights_stay_zero_in_training(algorithm):
     optimizer.step()
     assert (layer.weight != 0).tolist() == (mask != 0).tolist()
     assert mask.reshape([2, 4, 4]).sum(1).max() == 2
+
+
+def test_a_pruned_program_stays_pruned_in_training(static_mode):
+    loss = paddle.static.nn.fc(paddle.static.data("x", [-1, 8]), 3).square().mean()
+    incubate.asp.decorate(paddle.optimizer.SGD(0.1)).minimize(loss)
+    executor, program = paddle.static.Executor(), paddle.static.default_main_program()
+    executor.run(paddle.static.default_startup_program())
+    assert list(incubate.asp.prune_model(program)) == ["fc_0.w_0"]
+    before = np.array(paddle.static.global_scope().find_var("fc_0.w_0").get_tensor())
+    (after,) = executor.run(program, {"x": np.ones((2, 8), "float32")}, ["fc_0.w_0"])
+    assert ((after.T.reshape(-1, 4) == 0).sum(1) == 2).all()
+    assert ((after != before) == (before != 0)).all()
+
+
+def test_numbered_random_streams_each_go_on_where_they_were_left():
+    expected = [paddle.rand([2]).tolist() for _ in range(2)]
+    paddle.seed(0)
+    first, second = incubate.get_rng_state(use_index=True), incubate.register_rng_state_as_index()
+    drawn = []
+    for stream in (second, first, second, first):
+        incubate.set_rng_state(stream, use_index=True)
+        drawn.append(paddle.rand([2]).tolist())
+    assert drawn == [expected[0], expected[0], expected[1], expected[1]]
+
+
+def test_a_bilateral_grid_is_read_at_the_depth_of_the_guide(run):
+    x, guide = np.float32([[[[2, 3]]]]), np.float32([[[0.25, 0.5]]])
+    grid = np.float32([[10, 20], [1, 5]]).reshape(1, 2, 2, 1, 1)  # A factor and an offset at two depths.
+    result = run(lambda **given: incubate.layers.bilateral_slice(**given, has_offset=True), x=x, guide=guide, grid=grid)
+    assert result.out.ravel().tolist() == [2 * 10 + 1, 3 * 15 + 3]

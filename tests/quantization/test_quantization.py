@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
-from paddle import nn
+from paddle import nn, quantization
 from paddle.nn import quant
 from paddle.quantization import PTQ, QAT, QuantConfig, observers, quanters
 
@@ -77,3 +77,38 @@ def test_the_interface_of_paddle_2_exports_what_it_trained(tmp_path):
     assert [type(each).__name__ for each in model] == ["Conv2D", "ReLU", "QuantizedLinear"]
     method.save_quantized_model(model, str(tmp_path / "net"), [x])
     close(paddle.jit.load(str(tmp_path / "net"))(x), model.eval()(x).numpy().ravel())
+
+
+def test_calibration_finds_bounds_that_leave_out_a_few_large_values():
+    values = np.append(np.random.uniform(-1, 1, 20000), 1.8).astype("float32")
+    bounds = []
+    for quantizer in (quantization.AbsmaxQuantizer(), quantization.HistQuantizer(hist_percent=0.9)):
+        for batch in (values[:100] / 2, values):
+            quantizer.sample_data(None, [paddle.to_tensor(batch)])
+        quantizer.cal_thresholds()
+        bounds += quantizer.thresholds
+    np.testing.assert_allclose(bounds, [1.8, 0.9], atol=0.01)
+
+
+def test_the_least_divergent_bound_cuts_a_thin_tail_and_keeps_an_even_spread():
+    quantizer, evenly = quantization.KLQuantizer(quant_bits=4), np.linspace(1e-5, 1, 100000)
+    quantizer.sample_data(None, [paddle.to_tensor(evenly), paddle.to_tensor(np.log(evenly))])
+    quantizer.cal_thresholds()
+    assert quantizer.thresholds[0] == 1
+    assert quantizer.thresholds[1] < 0.7 * -np.log(1e-5)
+
+
+def test_an_imperative_export_folds_batch_norm_and_rounds_by_the_calibration(tmp_path):
+    model = nn.Sequential(nn.Linear(1, 1, nn.initializer.Constant(3.0), False), nn.BatchNorm1D(1, epsilon=0.0))
+    model[1].set_state_dict({"weight": [1.0], "bias": [0.5], "_mean": [2.0], "_variance": [4.0]})
+    ptq = quantization.ImperativePTQ(quantization.PTQConfig(*[quantization.AbsmaxQuantizer()] * 2))
+    observed = ptq.quantize(model, fuse=True, fuse_list=[["0", "1"]])
+    with pytest.raises(RuntimeError, match="no data"):
+        ptq.save_quantized_model(observed, str(tmp_path / "net"), [paddle.static.InputSpec([None, 1])])
+    close(observed(paddle.to_tensor([[127.0]])), [(3 * 127 - 2) / 2 + 0.5])
+    ptq.save_quantized_model(observed, str(tmp_path / "net"), [paddle.static.InputSpec([None, 1])])
+    close(paddle.jit.load(str(tmp_path / "net"))(paddle.to_tensor([[2.4], [500.0]])), [1.5 * 2 - 0.5, 1.5 * 127 - 0.5])
+
+
+def test_functions_as_layers():
+    assert quant.subtract()(paddle.ones([1]), paddle.full([1], 3.0)).item() == -2

@@ -46,3 +46,10 @@ def test_paddles_weights_give_paddles_outputs(name):
 def test_weights_that_were_never_published_are_refused():
     with pytest.raises(ValueError, match=r"No weights are published for mobilenetv2_0\.25"):
         models.mobilenet_v2(True, 0.25)
+
+
+def test_outputs_of_inner_layers_come_back_by_name():
+    model = paddle.nn.Sequential(paddle.nn.ReLU(), paddle.nn.Hardtanh(), paddle.nn.Linear(5, 5))
+    getter = paddle.vision.models._utils.IntermediateLayerGetter(model, {"0": "positive", "1": "small"})
+    found = getter(paddle.to_tensor([-1.0, 2.0]))
+    assert {name: value.tolist() for name, value in found.items()} == {"positive": [0, 2], "small": [0, 1]}

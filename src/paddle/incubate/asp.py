@@ -12,7 +12,13 @@ import numpy as np
 
 import paddle
 from paddle import nn
-from paddlewheel.core.errors import Unimplemented
+from paddle._release import RELEASE
+from paddle.base.initializer import Constant
+from paddle.base.parameters import new_state
+from paddlewheel.core.errors import PreconditionNotMet, WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program, Role, Variable
+from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
 
@@ -110,6 +116,7 @@ def _prune(weight: Array, m: int, n: int, func_name: MaskAlgo, name: str) -> tup
 
 
 _pruners: dict[Any, Callable[..., tuple[Array, Array]]] = {nn.Linear: _prune, nn.Conv2D: _prune}
+_PRUNED_OPS = frozenset(["mul", "matmul", "matmul_v2", "conv2d", "depthwise_conv2d"])
 _excluded: set[str] = set()
 _masks: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
@@ -129,23 +136,76 @@ def reset_excluded_layers(main_program: Any = None) -> None:
     _excluded.clear()
 
 
+def _pruner(layer: nn.Layer) -> Any:
+    keys = (*type(layer).__mro__, layer.full_name().rpartition("_")[0])
+    return next((_pruners[key] for key in keys if key in _pruners), None)
+
+
+def _is_eligible(weight: Tensor) -> bool:
+    return weight.ndim > 1 and not any(part in weight.name for part in _excluded)
+
+
+class ASPHelper:
+    """What is known about the parameters of a program."""
+
+    @staticmethod
+    def _pruner(program: Program, name: str) -> Any:
+        """A program has no layers, so a weight is known by how its name starts, or by the ops that read it."""
+        named = _pruners.get(name.partition(".")[0].rpartition("_")[0])
+        reads = (each.type for each in program.all_operations() if name in (*each.input("Y"), *each.input("Filter")))
+        found = named or (None if _PRUNED_OPS.isdisjoint(reads) else _prune)
+        return found if _is_eligible(program.global_block().var(name)) else None
+
+    @classmethod
+    def _is_supported_layer(cls, main_program: Program, param_name: str) -> bool:
+        return cls._pruner(main_program, param_name) is not None
+
+    @staticmethod
+    def _get_mask_name(param_name: str) -> str:
+        return f"{param_name}.asp_mask"
+
+
+def _weights(model: nn.Layer | Program) -> list[tuple[Any, Any]]:
+    """Each weight to prune, with the function that does it."""
+    if isinstance(model, Program):
+        pairs = [(weight, ASPHelper._pruner(model, weight.name)) for weight in model.all_parameters()]
+    elif isinstance(model, nn.Layer):
+        pairs = [(weight, _pruner(layer)) for layer in model.modules() for weight in layer.parameters(False)]
+    else:
+        raise WrongType(f"`model` must be a Layer or a Program, but got {type(model).__name__}.")
+    return [(weight, prune) for weight, prune in pairs if prune and _is_eligible(weight)]
+
+
+def _stored(name: str, hint: str) -> Any:
+    found = global_scope().find_var(name)
+    if found is None:
+        raise PreconditionNotMet(f"The variable {name!r} has no value yet.", hint=hint)
+    return found.get_tensor()
+
+
 def prune_model(
-    model: nn.Layer, n: int = 2, m: int = 4, mask_algo: str = "mask_1d", with_mask: bool = True
-) -> dict[str, Tensor]:
-    """Prune an eager network, and give the masks by name. With `with_mask`, decorated optimizers keep them."""
-    if not isinstance(model, nn.Layer):
-        raise Unimplemented(f"Only eager layers can be pruned, but got {type(model).__name__}.")
-    masks = {}
-    for layer in model.modules():
-        keys = (*type(layer).__mro__, layer.full_name().rpartition("_")[0])
-        prune = next((_pruners[key] for key in keys if key in _pruners), None)
-        for weight in layer.parameters(False):
-            if prune and weight.ndim > 1 and not any(part in weight.name for part in _excluded):
-                pruned, mask = prune(weight.numpy(), m, n, MaskAlgo[mask_algo.upper()], weight.name)
-                weight.set_value(pruned)
-                masks[weight.name] = paddle.to_tensor(mask, weight.dtype, weight.place)
-                if with_mask:
-                    weight._sparsity_mask, _masks[id(weight)] = masks[weight.name], weight
+    model: nn.Layer | Program, n: int = 2, m: int = 4, mask_algo: str = "mask_1d", with_mask: bool = True
+) -> dict[str, Any]:
+    """Prune a network, and give the masks by name. With `with_mask`, decorated optimizers keep them.
+
+    A program is pruned in the global scope, after its startup program has run.
+    """
+    masks, algorithm = {}, MaskAlgo[mask_algo.upper()]
+    for weight, prune in _weights(model):
+        if isinstance(weight, Variable):
+            values = _stored(weight.name, "Run the startup program first.")
+            pruned, masks[weight.name] = prune(np.array(values), m, n, algorithm, weight.name)
+            values.set(pruned)
+            if with_mask:
+                hint = "Call `minimize` on a decorated optimizer before the startup program, or pass with_mask=False."
+                _stored(ASPHelper._get_mask_name(weight.name), hint).set(masks[weight.name].astype(pruned.dtype))
+            continue
+        pruned, mask = prune(weight.numpy(), m, n, algorithm, weight.name)
+        weight.set_value(pruned)
+        kept = paddle.to_tensor(mask, weight.dtype, weight.place)
+        masks[weight.name] = kept if RELEASE.is_3 else mask
+        if with_mask:
+            weight._sparsity_mask, _masks[id(weight)] = kept, weight
     return masks
 
 
@@ -167,9 +227,17 @@ class OptimizerWithSparsityGuarantee:
         """Update, and then mask."""
         self._masking(self._optimizer.step())
 
-    def minimize(self, *args: Any, **kwargs: Any) -> Any:
-        """Update, and then mask."""
-        return self._masking(self._optimizer.minimize(*args, **kwargs))
+    def minimize(self, loss: Tensor, startup_program: Program | None = None, *args: Any, **kwargs: Any) -> Any:
+        """Update, and then mask. A program gets masks of ones, which `prune_model` fills."""
+        result = self._optimizer.minimize(loss, startup_program, *args, **kwargs)
+        if not isinstance(loss, Variable):
+            return self._masking(result)
+        program = loss.block.program
+        with mode.building(program, startup_program), program.role(Role.Optimize):
+            for weight, _ in _weights(program):
+                mask = new_state(ASPHelper._get_mask_name(weight.name), weight.shape, weight.dtype, Constant(1.0))
+                paddle.assign(weight * mask, weight)
+        return result
 
 
 def decorate(optimizer: Any) -> OptimizerWithSparsityGuarantee:

@@ -10,6 +10,7 @@ import numpy as np
 
 import paddle
 from paddle._release import scalar
+from paddle.base.checks import FLOATS, TENSOR, expects
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import basic, metrics
 from paddlewheel.values.tensor import Tensor
@@ -171,6 +172,7 @@ class Auc(_Named):
         return np.float64((negatives * (found - positives / 2)).sum() / max(found[-1] * mistaken[-1], 1))
 
 
+@expects(input=FLOATS, label=TENSOR)
 def accuracy(
     input: Tensor,
     label: Tensor,

@@ -6,4 +6,5 @@ from paddle.quantization.base_quanter import BaseQuanter
 from paddle.quantization.config import QuantConfig
 from paddle.quantization.factory import quanter
 from paddle.quantization.imperative import ImperativeQuantAware
+from paddle.quantization.imperative_ptq import *
 from paddle.quantization.quantize import PTQ, QAT

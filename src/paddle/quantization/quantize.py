@@ -9,7 +9,8 @@ from paddle.nn import Layer
 from paddle.nn.quant.format import ConvertibleQuantedLayer, LinearQuanterDequanter
 from paddle.quantization.base_quanter import BaseQuanter
 from paddle.quantization.config import QuantConfig, SingleLayerConfig
-from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
+from paddle.quantization.fusing import fuse_layers
+from paddlewheel.core.errors import PreconditionNotMet
 
 
 class ObserveWrapper(Layer):
@@ -79,7 +80,11 @@ class PTQ(Quantization):
     """Post-training quantization."""
 
     def quantize(self, model: Layer, inplace: bool = False, fuse: bool = False, fuse_list: Any = None) -> Layer:
-        """A network with observers, to be run on some data before `convert`."""
+        """A network with observers, to be run on some data before `convert`.
+
+        `fuse` first folds the batch norms of `fuse_list`, which has pairs of dotted names.
+        """
         if fuse:
-            raise Unimplemented("Batch norm cannot be folded here, so `fuse` must be False.")
-        return self._quantized(model, inplace, False)
+            model, inplace = model if inplace else copy.deepcopy(model), True
+            fuse_layers(model.eval(), fuse_list)
+        return self._quantized(model.eval() if fuse else model, inplace, False)

@@ -9,7 +9,10 @@ import paddle
 from paddle.autograd import autograd
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["Hessian", "Jacobian", "disable_prim", "enable_prim", "forward_grad", "grad", "jvp", "prim_enabled", "vjp"]
+__all__ = [
+    "Hessian", "Jacobian", "disable_prim", "enable_prim", "forward_grad", "grad", "jvp", "prim2orig", "prim_enabled",
+    "vjp",
+]  # fmt: skip
 
 _prim = False
 
@@ -27,6 +30,10 @@ def disable_prim() -> None:
 
 def prim_enabled() -> bool:
     return _prim
+
+
+def prim2orig(block: Any = None, blacklist: Any = None) -> None:
+    """A hint. In Paddle it makes a program of primitives runnable, and here derivatives are runnable from the start."""
 
 
 def _listed(value: Any) -> list[Any]:

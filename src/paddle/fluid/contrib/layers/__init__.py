@@ -1,6 +1,7 @@
 """Layers for recommendation, and recurrent networks built from plain ops."""
 
 from paddle.base.legacy import legacy_layer as _legacy_layer
+from paddle.fluid.contrib.layers.bilateral import *
 from paddle.fluid.contrib.layers.nn import *
 from paddle.fluid.contrib.layers.rnn_impl import *
 from paddle.fluid.layers.detection import multiclass_nms2
