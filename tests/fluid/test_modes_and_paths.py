@@ -240,3 +240,22 @@ def test_an_eager_tensor_counts_as_a_variable_but_not_as_a_value():
     x = paddle.ones([1])
     assert isinstance(x, fluid.framework.Variable) and isinstance(x, paddle.static.Variable)
     assert not isinstance(x, paddle.pir.Value) and not isinstance(ONES, fluid.Variable)
+
+
+def test_a_variable_of_a_fluid_program_is_true_but_no_flag():
+    bias = fluid.data("bias", [None, 3])
+    assert (bias or None) is bias
+    with pytest.warns(UserWarning, match="use cond"):
+        assert layers.reduce_sum(bias) > 0
+    with pytest.raises(TypeError, match="no value yet"):
+        layers.dropout(bias, 0.5, is_test=bias)
+
+
+def test_eager_dropout_repeats_under_the_default_programs_seed():
+    def masks():
+        with dygraph.guard():
+            fluid.default_main_program().random_seed = 7
+            return [layers.dropout(layers.ones([50], "float32"), 0.5).numpy().tolist() for _ in range(2)]
+
+    first, second = masks()
+    assert first != second and masks() == [first, second]

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from paddle.base.ir_graph import Graph
 from paddle.base.strategies import BuildStrategy, ExecutionStrategy
 from paddlewheel.compiler import Options
 from paddlewheel.core import places as devices
@@ -20,7 +21,9 @@ __all__ = ["BuildStrategy", "CompiledProgram", "ExecutionStrategy"]
 class CompiledProgram:
     """A program with a build strategy. Every program is compiled, so this is no faster than the program itself."""
 
-    def __init__(self, program_or_graph: Program, build_strategy: BuildStrategy | None = None) -> None:
+    def __init__(self, program_or_graph: Program | Graph, build_strategy: BuildStrategy | None = None) -> None:
+        if isinstance(program_or_graph, Graph):
+            program_or_graph = program_or_graph.program
         if not isinstance(program_or_graph, Program):
             raise WrongType(f"CompiledProgram takes a Program, but got {type(program_or_graph).__name__}.")
         self._program = program_or_graph

@@ -155,6 +155,7 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.base.compiler": "BuildStrategy ExecutionStrategy",
+        "paddle.base.ir_graph": "Graph",
         "paddle.base.parallel_executor": "ParallelExecutor",
         "paddle.fluid.dygraph.base": "BackwardStrategy Tracer",
         "paddle.fluid.dygraph.parallel": "ParallelStrategy",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._release import RELEASE
 from paddle.base.compiler import CompiledProgram
 from paddlewheel.core import places
 from paddlewheel.core.errors import (
@@ -56,7 +57,7 @@ def as_array(value: Any, legacy: bool) -> Any:
     if value is None:
         return None
     array = to_numpy(value.data if isinstance(value, Ragged | Rows) else value, copy=False)
-    return array.view(OneElement) if legacy and array.size == 1 and array.ndim else array
+    return array.view(OneElement) if array.size == 1 and ((legacy and array.ndim) or not RELEASE.is_3) else array
 
 
 def as_numpy(tensor: Any, copy: bool = False) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 from paddle._namespaces import lazy
 from paddle._release import RELEASE
 from paddle.base import descs as descs
+from paddle.base.ir_graph import IrGraph as IrGraph
 from paddle.base.legacy import Function
 from paddle.base.unsupported import VENDOR_DEVICES, refused
 from paddle.framework.flags import global_flags
@@ -165,7 +166,6 @@ IpuStrategy = refused("IpuStrategy", VENDOR_DEVICES)
 IpuCompiledProgram = refused("IpuCompiledProgram", VENDOR_DEVICES)
 ipu_shard_guard = refused("ipu_shard_guard", VENDOR_DEVICES)
 set_ipu_shard = refused("set_ipu_shard", VENDOR_DEVICES)
-IrGraph = refused("IrGraph", "Edit the Program itself, through its blocks and operations.")
 
 _scope_counts: dict[str, int] = {}
 

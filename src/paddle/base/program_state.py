@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.dispatch.mode import is_capturing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import Program, Variable
 from paddlewheel.runtime.scope import Scope, global_scope
@@ -51,6 +53,19 @@ def set_value(self: Variable, value: Any, scope: Scope | None = None) -> None:
     chosen, array = _scope(scope), _as_array(self, value)
     handle = get_value(self, chosen)
     handle.set(array, handle._place() if handle._is_initialized() else places.as_place(None))
+
+
+def __bool__(self: Variable) -> bool:
+    """Before PIR every variable is true, and scripts write `if mask:` for `if mask is not None:`.
+
+    Our own functions never mean that, so for them it stays an error.
+    """
+    caller = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
+    if self.block.program.is_pir or is_capturing() or caller in ("paddle", "paddlewheel"):
+        return Tensor.__bool__(self)
+    if self.dtype is dtypes.bool_ and set(self.shape) <= {1}:
+        warnings.warn(f"{self.name!r} counts as true whatever it will hold. To branch on it, use cond.", stacklevel=2)
+    return True
 
 
 def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> dict[str, LoDTensor]:
@@ -105,7 +120,7 @@ def parse_from_string(binary_str: bytes) -> Program:
 
 
 for _owner, _methods in (
-    (Variable, [get_value, set_value]),
+    (Variable, [get_value, set_value, __bool__]),
     (Program, [state_dict, set_state_dict, serialize_to_string]),
 ):
     for _method in _methods:

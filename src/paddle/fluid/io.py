@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,6 +77,8 @@ def save_inference_model(
     values = {} if program_only else Model.of(program, global_scope().read).parameters
     if params_filename is None and graph_name in values:
         raise InvalidArgument(f"The graph and a variable would both be saved as {graph_name!r}.")
+    if not values and not program_only:
+        warnings.warn("The model has no parameters, so only its graph is saved.", stacklevel=2)
     with atomic.saving(as_path(dirname, "dirname")) as transaction:
         transaction.write(graph_name, program_desc.dumps(program, program_desc.FLUID_VERSION))
         if not export_for_deployment:

@@ -49,12 +49,19 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
+def _is_dequantized(variable: Variable) -> bool:
+    """Paddle declares a quantized weight as floats though it stores integers, and its row of scales as a vector."""
+    return any(op.type == "dequantize_linear" and variable.name in op.reads() for op in variable.block.operations)
+
+
 def fitted(variable: Variable, value: Stored, origin: str) -> Stored:
     """`value` as the variable declares it. One float type converts to another, and the shape [1] to [] and back."""
     data: Any = value.data if isinstance(value, Ragged | Rows) else value
     shape, found = variable.declared_shape, dtypes.FROM_TORCH[data.dtype]
     if shape in ((), (1,)) and data.shape in ((), (1,)) and not isinstance(value, Ragged | Rows):
         value = data.reshape(shape)  # type: ignore[union-attr]
+    elif shape and data.shape == (1, *shape) and _is_dequantized(variable):
+        value = data[0]
     elif shape not in (None, (0,)) and not isinstance(value, Rows):
         sizes = zip(shape or (), data.shape, strict=False)
         if variable.ndim != data.ndim or any(wanted not in (-1, size) for wanted, size in sizes):
@@ -64,7 +71,7 @@ def fitted(variable: Variable, value: Stored, origin: str) -> Stored:
             )
     if found is variable.dtype:
         return value
-    if not (found.is_floating_point and variable.dtype.is_floating_point):
+    if not ((found.is_floating_point or _is_dequantized(variable)) and variable.dtype.is_floating_point):
         raise BadFile(
             f"{origin} does not fit the program: {variable.name!r} has the type {variable.dtype.label} "
             f"in the program, but {found.label} there."

@@ -12,6 +12,7 @@ import torch
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, Legacy, Spec
+from paddlewheel.schema.spelling import Previous
 
 _AVERAGES = {"in_state": "OutState", "in_accum": "OutAccum"}
 
@@ -37,6 +38,11 @@ def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) 
 
 def _simulated(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
     return _integers(x, scale, bits, round_type) * (scale / _largest(bits)) + (x - x.detach())
+
+
+def _quantized(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
+    """The integers, with the gradient that a dequantization turns into the identity."""
+    return _integers(x, scale, bits, round_type) + (x - x.detach()) * (_largest(bits) / scale.clamp(min=1e-30))
 
 
 def _peak(x: torch.Tensor, axis: int | None = None) -> torch.Tensor:
@@ -111,6 +117,88 @@ def moving_average_abs_max_scale(
     return x, (in_accum / in_state.clamp(min=1)).detach() if is_test else _averaged_peak(
         x, in_state, in_accum, moving_rate
     )
+
+
+@op(legacy=Legacy("fake_quantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
+def fake_quantize_abs_max(
+    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1
+) -> tuple[torch.Tensor, torch.Tensor]:
+    scale = _peak(x)
+    return _quantized(x, scale[0], bit_length, round_type), scale
+
+
+@op(legacy=Legacy("fake_channel_wise_quantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
+def fake_channel_wise_quantize_abs_max(
+    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
+) -> tuple[torch.Tensor, torch.Tensor]:
+    scale = _peak(x, quant_axis)
+    return _quantized(x, _along(scale, x, quant_axis), bit_length, round_type), scale
+
+
+@op(
+    legacy="fake_quantize_moving_average_abs_max",
+    infer=same,
+    writes={"in_scale": "OutScale", **_AVERAGES},
+    writing=lambda attrs: not attrs["is_test"],
+)
+def fake_quantize_moving_average_abs_max(
+    x: torch.Tensor,
+    in_scale: torch.Tensor,
+    in_state: torch.Tensor | None,
+    in_accum: torch.Tensor | None,
+    *,
+    moving_rate: float = 0.9,
+    bit_length: int = 8,
+    is_test: bool = False,
+    round_type: int = 1,
+) -> torch.Tensor:
+    if not is_test:
+        in_scale.copy_(_averaged_peak(x, in_state, in_accum, moving_rate))
+    return _quantized(x, _along(in_scale, x, 0), bit_length, round_type)
+
+
+@op(
+    legacy=Legacy("fake_quantize_range_abs_max", step="Iter", peaks=Previous("OutScales")),
+    infer=same,
+    writes={"in_scale": "OutScale", "peaks": "OutScales"},
+    writing=lambda attrs: not attrs["is_test"],
+)
+def fake_quantize_range_abs_max(
+    x: torch.Tensor,
+    in_scale: torch.Tensor,
+    step: torch.Tensor | None,
+    peaks: torch.Tensor | None,
+    *,
+    window_size: int = 10000,
+    bit_length: int = 8,
+    is_test: bool = False,
+    round_type: int = 1,
+) -> torch.Tensor:
+    """The scale is the highest peak of the last `window_size` steps."""
+    if not is_test and step is not None and peaks is not None:
+        in_scale.copy_(peaks.index_copy_(0, step % window_size, _peak(x)).max())
+    return _quantized(x, _along(in_scale, x, 0), bit_length, round_type)
+
+
+@op(legacy="fake_dequantize_max_abs", infer=same)
+def fake_dequantize_max_abs(x: torch.Tensor, scale: torch.Tensor, *, max_range: float) -> torch.Tensor:
+    return x * (_along(scale, x, 0).clamp(min=1e-30) / max_range)
+
+
+@op(legacy="fake_channel_wise_dequantize_max_abs", infer=same)
+def fake_channel_wise_dequantize_max_abs(
+    x: torch.Tensor,
+    scales: list[torch.Tensor],
+    *,
+    quant_bits: tuple[int, ...] = (8,),
+    quant_axis: int = 0,
+    x_num_col_dims: int = 1,
+) -> torch.Tensor:
+    """With one scale, `x` is a weight. With a second, that of an input, it is their product."""
+    axis = quant_axis if len(scales) == 1 else x_num_col_dims
+    for scale, bits in zip(scales, quant_bits, strict=False):
+        x = x * (_along(scale, x, axis).clamp(min=1e-30) / _largest(bits))
+    return x
 
 
 @op(legacy=Legacy("quantize_linear", out="Y"), infer=same, aliasing=MAY_ALIAS, differentiable=False)

@@ -155,8 +155,8 @@ def to_variable(
         tensor = wrap(from_numpy(array).to(places.device()))
     else:
         tensor = Tensor(array, dtype=dtype or array.dtype)
-    if name is not None:
-        tensor.name = name
+    if name is not None or RELEASE.starts_static:
+        tensor.name = name or unique_name.generate("generated_var")
     return tensor
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 
 from paddle.base.checks import (
@@ -18,8 +19,10 @@ from paddle.base.checks import (
 from paddle.base.spelled import call
 from paddle.fluid.layers.tensor import ARRAY, Shape, settled
 from paddle.nn.layer.layers import LastMode
+from paddlewheel.core import randomness
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program
 from paddlewheel.ops import dropout as dropping, fluid_layout, random
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
@@ -28,6 +31,8 @@ __all__ = [
     "dropout", "gaussian_random", "gaussian_random_batch_size_like", "randint", "randn", "random_crop", "randperm",
     "sampling_id", "uniform_random", "uniform_random_batch_size_like",
 ]  # fmt: skip
+
+_seeded: weakref.WeakSet[Program] = weakref.WeakSet()
 
 
 def dropped(
@@ -49,8 +54,11 @@ def dropout(
 ) -> Tensor:
     """Zero elements at random. By default tests scale down; "upscale_in_train" scales up in training instead.
 
-    In eager mode it follows the last `train()` or `eval()` of any layer.
+    In eager mode it follows the last `train()` or `eval()` of any layer, and the default program's `random_seed`.
     """
+    if not mode.is_static() and (program := mode.main_program()).random_seed and program not in _seeded:
+        _seeded.add(program)
+        randomness.seed(program.random_seed)
     follows_layers = not mode.is_static() or mode.is_capturing()
     is_test = bool(is_test) or (follows_layers and not LastMode.training)
     return dropped(x, dropout_prob, is_test, seed, dropout_implementation, name)

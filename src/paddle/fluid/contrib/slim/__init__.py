@@ -1,0 +1,1 @@
+"""Model compression. Of its parts, only quantization is here."""
