@@ -138,7 +138,7 @@ class PostTrainingQuantization:
             for feed in itertools.islice(self._feeds(program), self._batch_nums):
                 yield dict(zip(names, self._executor.run(program, feed, list(names), scope=self._scope), strict=True))
 
-        found = calibration.thresholds(batches, *self._algo)
+        found = calibration.thresholds(batches(), *self._algo)
         if names and not found:
             raise InvalidArgument("The calibration data has no batches.")
         for group in self._alike:
