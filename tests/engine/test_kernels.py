@@ -120,3 +120,20 @@ def test_attention_has_a_second_derivative():
 
     (curvature,) = paddle.grad(slope(x), x)
     assert float(curvature.sum()) == pytest.approx(float(slope(x + 0.01) - slope(x - 0.01)) / 0.02, rel=0.02)
+
+
+def test_attention_has_the_plain_gradient_where_a_mask_hides_every_key():
+    rng = np.random.default_rng(0)
+    query, key, value = (paddle.to_tensor(rng.normal(size=(1, 3, 2, 4)), "float32", stop_gradient=False) for _ in "qkv")
+    mask = paddle.full([1, 1, 3, 3], -1e9)
+    paddle.nn.functional.scaled_dot_product_attention(query, key, value, mask).sum().backward()
+    np.testing.assert_allclose(value.grad, np.ones(value.shape), rtol=1e-5)  # Three queries, with a third each.
+
+
+@pytest.mark.parametrize("p", [0.001, 0.1, 0.5, 0.995, 1.0])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
+def test_dropout_drops_at_its_rate_in_each_of_the_places_that_share_a_draw(p, dtype):
+    paddle.seed(5)
+    out = paddle.nn.functional.dropout(paddle.ones([100_001, 4], dtype), p).astype("float64").numpy()
+    np.testing.assert_allclose((out == 0).mean(0), p, atol=5 * np.sqrt(p * (1 - p) / len(out)))
+    np.testing.assert_allclose(out[out != 0] * (1 - p), 1, rtol=1e-2)

@@ -22,6 +22,14 @@ def _fused(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.T
     return torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, scale=scale)
 
 
+def _hides_a_whole_row(mask: torch.Tensor) -> bool:
+    """The fused gradient recovers weights from each row's log-sum, which -1e9 on all keys rounds away."""
+    if mask.is_meta or not mask.numel():
+        return False
+    largest = mask.amax(-1)
+    return bool(((largest < -2e4) & largest.isfinite()).any())
+
+
 class _TwiceDifferentiable(torch.autograd.Function):
     """The fused kernel has no second derivative, so a gradient that is itself recorded comes from the plain formula."""
 
@@ -58,6 +66,8 @@ def attention(
     if not fits:
         return _plain(query, key, value, mask, scale)
     if torch.is_grad_enabled() and (query.requires_grad or key.requires_grad or value.requires_grad):
+        if mask is not None and _hides_a_whole_row(mask):
+            return _plain(query, key, value, mask, scale)
         return _TwiceDifferentiable.apply(query, key, value, mask, scale)
     return _fused(query, key, value, mask, scale)
 

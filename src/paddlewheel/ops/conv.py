@@ -118,9 +118,13 @@ def _convolve(
         out, matrix = patches.convolve(x, weight, bias, picks, windows.split_shape(shape, data_format)[2])
         out = windows.restored(out, data_format)
         return out if channels_last else out.contiguous(), (x, weight, settings, extra, skipped, picks, matrix)
-    if channels_last:
+    # On one channel, as in a grey image, the filter's gradient gains more from channels-last than a copy costs.
+    for_now = not channels_last and x.shape[1] == 1 and x.ndim == 4 and x.is_cpu and weight.requires_grad
+    if channels_last or for_now:
         x, weight = as_channels_last(x), as_channels_last(weight)
     out = torch.convolution(x, weight, bias, *settings)
+    if for_now and not windows.is_channels_last(data_format):
+        out = out.contiguous()
     if extra and transposed:
         out = windows.padded(out, extra)
     return windows.restored(out, data_format), (x, weight, settings, extra, skipped)

@@ -13,6 +13,16 @@ from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy
 
 
+def _ones_and_zeros(x: torch.Tensor, p: float, generator: torch.Generator) -> torch.Tensor:
+    """As float32, with zeros at a rate of `p`. On a CPU, cutting up 64-bit draws is far faster than `bernoulli_`."""
+    if not x.is_cpu or p == 1:
+        return x.new_empty(x.shape, dtype=torch.float32).bernoulli_(1 - p, generator=generator)
+    piece = torch.int16 if 0.01 <= p <= 0.99 else torch.int32
+    words = x.new_empty((x.numel() * piece.itemsize + 7) // 8, dtype=torch.int64)
+    draws = words.random_(-(2**63), None, generator=generator).view(piece)[: x.numel()].view(x.shape)
+    return draws.float().ge_(round((p - 0.5) * 256**piece.itemsize))
+
+
 def _dropped(
     x: torch.Tensor, seed_tensor: Any, *, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool
 ) -> tuple[torch.Tensor, torch.Tensor, Any]:
@@ -25,8 +35,8 @@ def _dropped(
         return (x, mask, None) if upscale else (x * (1 - p), mask, 1 - p)
     # A seed of 0 would mean the shared generator.
     own_seed = int(seed_tensor) + 1 if seed_tensor is not None else seed + 1 if fix_seed else 0
-    mask = torch.empty(x.shape, dtype=torch.uint8, device=x.device)
-    factor = mask.bernoulli_(1 - p, generator=randomness.generator(x.device, own_seed)).to(x.dtype, copy=True)
+    kept = _ones_and_zeros(x, p, randomness.generator(x.device, own_seed))
+    mask, factor = kept.to(torch.int8).view(torch.uint8), kept.to(x.dtype)
     if upscale and p < 1:
         factor.div_(1 - p)
     return x * factor, mask, factor

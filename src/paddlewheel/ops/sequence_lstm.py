@@ -43,23 +43,29 @@ def forward(
     squashed = gates.new_empty(len(gates), width)
     hidden[: len(h0)], cells[: len(c0)] = h0, c0
     by_gate = gates.view(-1, 4, width)
-    columns = (gates, by_gate[:, 1:3], *by_gate.unbind(1), hidden[len(h0) :], cells[len(c0) :], squashed)
-    early, late = (None, None) if peepholes is None else (peepholes[:2], peepholes[2])
-    h, c = h0, c0
-    for size, row, both, candidate, i, f, o, new_h, new_c, tanh_c in zip(
-        sizes, *(each.split(sizes) for each in columns), strict=True
+    # tanh(x) is 1 - 2 sigmoid(-2x), so one call serves the candidate and the gates.
+    by_gate[:, 0].mul_(-2)
+    weight = torch.cat([weight[:, :width] * -2, weight[:, width:]], 1)
+    early = late = None
+    if peepholes is not None:
+        early, late = torch.cat([torch.zeros_like(peepholes[:1]), peepholes[:2]]), peepholes[2]
+    by_gate = by_gate[:, :, None]  # With this axis in every operand, a cell broadcasts over its gates.
+    together = by_gate[:, : 4 if peepholes is None else 3, 0]
+    columns = (gates, together, *by_gate.unbind(1), cells[len(h0) :, None], squashed[:, None], hidden[len(h0) :])
+    h, c, running = h0, c0[:, None], len(h0)
+    for size, row, some, candidate, i, f, o, new_c, tanh_c, new_h in zip(
+        sizes, *(each.split_with_sizes(sizes) for each in columns), strict=True
     ):
-        h, c = _head(h, size), _head(c, size)
+        if size < running:
+            h, c, running = h[:size], c[:size], size
         row.addmm_(h, weight)
-        if early is not None:
-            both.addcmul_(c.unsqueeze(1), early)
-        both.sigmoid_()
-        # tanh is several times quicker on contiguous memory.
-        candidate.copy_(tanh_c.copy_(candidate).tanh_())
-        c = torch.mul(f, c, out=new_c).addcmul_(i, tanh_c)
+        (some if early is None else some.addcmul_(c, early)).sigmoid_()
+        c = torch.addcmul(i, f, c, out=new_c).addcmul_(i, candidate, value=-2)
         if late is not None:
-            o.addcmul_(c, late)
-        h = torch.mul(o.sigmoid_(), torch.tanh(c, out=tanh_c), out=new_h)
+            o.addcmul_(c, late).sigmoid_()
+        torch.mul(o, torch.tanh(c, out=tanh_c), out=new_h.unsqueeze(1))
+        h = new_h
+    torch.add(gates.new_ones(()), by_gate[:, 0], alpha=-2, out=by_gate[:, 0])
     return Trace(steps, gates, hidden, cells, squashed)
 
 

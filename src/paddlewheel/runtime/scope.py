@@ -111,9 +111,7 @@ class Scope:
         slots = self.slots
         for name, value in zip(names, values, strict=True):
             handle = slots[name].handle if name in slots else None
-            if type(handle) is LoDTensor and handle.data is value:  # It was updated in place.
-                handle.version += 1
-            else:
+            if type(handle) is not LoDTensor or handle.data is not value:  # Most are updated in place.
                 self.write(name, value)
 
     def new_scope(self) -> Scope:

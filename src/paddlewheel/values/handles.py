@@ -21,7 +21,6 @@ class LoDTensor:
     def __init__(self, recursive_sequence_lengths: Sequence[Sequence[int]] = ()) -> None:
         self.data: torch.Tensor | None = None
         self.offsets: LoD = ()
-        self.version = 0  # Raised by each write, so that anything derived from the data can tell it is stale.
         if len(recursive_sequence_lengths):
             self.set_recursive_sequence_lengths(recursive_sequence_lengths)
 
@@ -30,13 +29,11 @@ class LoDTensor:
 
     def write(self, value: Any) -> None:
         self.data, self.offsets = split_lod(value)
-        self.version += 1
 
     def set(self, array: Any, place: Any = None, zero_copy: bool = False) -> None:
         """Replace the data, keeping the LoD. Unless `zero_copy` is set, the array is copied."""
         data = from_numpy(np.asarray(array) if zero_copy else np.array(array, order="C"))
         self.data = data.to(places.as_place(place).device)
-        self.version += 1
 
     def _filled(self) -> torch.Tensor:
         if self.data is None:
