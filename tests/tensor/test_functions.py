@@ -156,3 +156,61 @@ def test_bad_shapes_and_data_are_named():
         paddle.to_tensor([[1], [2, 3]])
     with pytest.raises(ValueError, match="size 5 cannot be split into 2"):
         paddle.split(paddle.arange(5), 2)
+
+
+def test_a_saved_model_keeps_the_changes_that_it_makes_to_its_input(tmp_path):
+    def change(x):
+        x[0] = 5
+        return x.scale_(2)
+
+    paddle.jit.save(paddle.jit.to_static(change), str(tmp_path / "model"), [paddle.static.InputSpec([2])])
+
+    assert paddle.jit.load(str(tmp_path / "model"))(paddle.ones([2])).tolist() == [10, 2]
+
+
+FROM_PADDLES_OPS = {
+    "take": (lambda x: x.take(ints([-1, 5], [0, 2])), X.take([[-1, 5], [0, 2]])),
+    "take wrapped": (lambda x: x.take(ints(-30, 25), "wrap"), X.take([-30, 25], mode="wrap")),
+    "take clipped": (lambda x: x.take(ints(-30, 25), "clip"), X.take([-30, 25], mode="clip")),
+    "masked_scatter": (lambda x: x.masked_scatter(x % 2 > 0, -x), np.where(X % 2, -(X // 2), X)),
+    "fftshift": (paddle.fft.fftshift, np.fft.fftshift(X)),
+    "ifftshift": (lambda x: paddle.fft.ifftshift(x, [0, 1]), np.fft.ifftshift(X, [0, 1])),
+    "longer fft": (lambda x: paddle.fft.fft(x, 5, 0).real(), np.fft.fft(X, 5, 0).real),
+    "shorter fft": (lambda x: paddle.fft.fft(x, 3).real(), np.fft.fft(X, 3).real),
+}
+
+
+@pytest.mark.parametrize(("function", "expected"), FROM_PADDLES_OPS.values(), ids=FROM_PADDLES_OPS)
+def test_functions_that_paddle_composes_are_saved_as_its_ops(run, tmp_path, function, expected):
+    np.testing.assert_allclose(run(function, x=X, batched=["x"]).out, expected, atol=1e-4)
+    assert b"pw_" not in (tmp_path / "model_0.pdmodel").read_bytes()
+
+
+def test_saved_operations_hold_only_what_paddle_reads_rightly(static_mode):
+    """It misreads these axes if they are negative, capital letters in an equation, and a float's limit as a bound."""
+    x, index = paddle.static.data("x", [2, 3, 3]), paddle.static.data("index", [2], "int32")
+
+    assert x.gather(index, -1).op.attr("axis") == x.split(3, -1)[0].op.attr("axis") == 2
+    assert x.repeat_interleave(2, -1).op.attr("dim") == x.trace(0, -1, 1).op.attr("axis1") == 2
+    assert list(x.narrow(-1, 0, 1).op.attr("axes")) == [2]
+    assert paddle.tensordot(x, x, [[0], [0]]).op.attr("equation").islower()
+    assert 2**30 < np.float32(index.clip(0).op.attr("max")) < 2**31
+
+
+def test_lists_and_the_constructor_give_the_types_of_paddle_3():
+    single, double = paddle.ones([], "int32"), paddle.ones([], "float64")
+    made = [paddle.to_tensor(each) for each in ([np.int32(1)], [np.ones(2, "float16")], [single], [double, 1.0])]
+    made += [paddle.Tensor([1, 2]), paddle.Tensor(np.arange(2)), paddle.where(single > 0, 1.0, 0.0)]
+
+    assert " ".join(each.numpy().dtype.name for each in made) == "int64 float32 int32 float64 float32 int64 float32"
+    assert paddle.Tensor(2, 3).shape == [2, 3]
+    named = paddle.Tensor(np.ones(2), paddle.CPUPlace(), True, False, "w", False)
+    assert (named.persistable, named.name, named.stop_gradient) == (True, "w", False)
+
+
+def test_solve_takes_a_vector_for_each_matrix(run):
+    matrices, vectors = np.random.rand(3, 3, 3) + 3 * np.eye(3), np.random.rand(3, 3)
+
+    result = run(paddle.linalg.solve, x=matrices, y=vectors)
+
+    np.testing.assert_allclose(result.out, np.linalg.solve(matrices, vectors[..., None])[..., 0])

@@ -115,3 +115,11 @@ def test_a_shape_and_a_size_print_and_are_saved_as_a_plain_list_and_integer(tmp_
 
     assert f"{x.shape} {x.size} {x.shape[1:] + [1]}" == "[2, 3] 6 [3, 1]"  # noqa: RUF005
     assert [(type(each), each) for each in paddle.load(path).values()] == [(list, [2, 3]), (int, 6)]
+
+
+def test_a_device_is_a_name_that_also_serves_as_a_place():
+    x = paddle.to_tensor([1.0], place="cpu")
+
+    assert (x.device, x.device.type, x.device.index, x.device.is_cpu_place()) == ("cpu", "cpu", None, True)
+    assert x.device == x.place == paddle.zeros([1], device=x.device).to(paddle.device("cpu")).place
+    assert (paddle.device("gpu", 1), paddle.device("cuda:1").index) == ("cuda:1", 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ from paddle.base.unsupported import VENDOR_DEVICES, refused
 from paddle.device import cuda
 from paddle.device.cuda import *
 from paddle.framework import random as _random
+from paddle.tensor.devices import Device
 from paddle.tensor.typed import *
 from paddlewheel.backend import gpus
 from paddlewheel.core import places
@@ -139,3 +141,12 @@ def get_rng_state(device: Any = None) -> _random.GeneratorState:
 
 def set_rng_state(new_state: _random.GeneratorState, device: Any = None) -> None:
     _random.Generator(_convert_to_place(device)).set_state(new_state)
+
+
+class _CallableModule(ModuleType):
+    """`paddle.device("cuda:0")` names a device, as in PyTorch."""
+
+    __call__ = Device
+
+
+sys.modules[__name__].__class__ = _CallableModule

@@ -36,6 +36,11 @@ def tensor_argument(x: Any, name: str = "x") -> Tensor:
     raise NotATensor(f"`{name}` must be a tensor, but got {type(x).__name__}.")
 
 
+def from_front(axis: Any, x: Tensor) -> Any:
+    """An axis for the ops that Paddle runs wrongly, or not at all, if a saved one counts from the end."""
+    return rules.as_axis(axis, tensor_argument(x).ndim) if type(axis) is int and axis < 0 else axis
+
+
 def cast(x: Tensor, dtype: DTypeLike | None) -> Tensor:
     """`x` itself where it has the type already, or none is asked for."""
     if dtype is None or x.dtype is dtype or x.dtype is (dtype := dtypes.as_dtype(dtype)):

@@ -7,10 +7,14 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
+from paddle._aliases import aliased
 from paddle.base import checks
 from paddle.base.checks import INDICES, INT, Rule
 from paddlewheel.core import dtypes, nests
@@ -126,6 +130,14 @@ def _counted_from_the_front(function: str, given: Arguments) -> None:
         raise OutOfRange(f"Up to Paddle 2.6, an index of {function} cannot be negative, but one is {lowest}.")
 
 
+def _assignable(function: str, given: Arguments) -> None:
+    source = given.get("x")
+    if isinstance(source, np.ndarray) and source.dtype.name in ("int8", "uint8", "int16"):
+        raise WrongType(f"Up to Paddle 2.6, {function} takes no array of {source.dtype} in a program.")
+    if isinstance(source, list | tuple) and any(math.prod(each.shape) != 1 for each in _tensors(source)):
+        raise WrongType(f"Up to Paddle 2.6, each tensor in a list for {function} must be one number.")
+
+
 _IN_PROGRAMS: list[tuple[Check, str]] = [
     *((_without(labels.split()), names) for labels, names in _REFUSED_TYPES.items()),
     *((_following(rules), name) for name, rules in _RULES.items()),
@@ -133,12 +145,19 @@ _IN_PROGRAMS: list[tuple[Check, str]] = [
     (_no_trained_bools, "broadcast_to expand expand_as tile"),
     (_exact_bounds, "linspace logspace"),
     (_not_empty, "cond"),
+    (_assignable, "assign"),
 ]
 _ALWAYS: list[tuple[Check, str]] = [
-    (_not_empty, "all logsumexp lu matrix_power pinv svd"),
+    (_not_empty, "all logsumexp lu matrix_power norm pinv svd"),
     (_positive_k, "topk"),
     (_counted_from_the_front, "scatter"),
 ]
+
+
+def _is_the_scripts(frame: Any) -> bool:
+    while (module := frame.f_globals.get("__name__", "")) == aliased.__module__:
+        frame = frame.f_back
+    return not module.startswith("paddle.")
 
 
 def strict(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -157,7 +176,7 @@ def strict(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **keywords: Any) -> Any:
         by_hand = mode.is_static() and not mode.is_capturing() and not mode.main_program().is_pir
         due = in_programs + always if by_hand else always
-        if due and not sys._getframe(1).f_globals.get("__name__", "").startswith("paddle."):
+        if due and _is_the_scripts(sys._getframe(1)):
             given = {**dict(zip(parameters, args, strict=False)), **keywords}
             for check in due:
                 check(name, {key: value for key, value in given.items() if value is not None})

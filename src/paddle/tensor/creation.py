@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -59,11 +60,28 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
     """
     chosen = None if dtype is None else dtypes.as_dtype(dtype)
     if mode.PROCESS.plain or not mode.is_static():
+        if chosen is None and type(data) in (list, tuple):
+            data, chosen = _listed(data)
         made = memory.copied(data, chosen, place, stop_gradient)
         return made if _HAS_ZERO_D else scalar(made)
     made = scalar(_in_program(data, chosen))
     made.stop_gradient = stop_gradient
     return made
+
+
+def _listed(data: Any) -> tuple[Any, DType | None]:
+    """Lists of int32 give int64 and those of float16 the default type. In 3.x, lists of tensors keep their type."""
+    first = data
+    while type(first) in (list, tuple) and first:
+        first = first[0]
+    if isinstance(first, Tensor) and RELEASE.is_3:
+        return data, dtypes.float64 if first.dtype is dtypes.float64 else None
+    if isinstance(first, np.ndarray | np.generic | Tensor) and str(first.dtype).endswith(("int32", "float16")):
+        with contextlib.suppress(ValueError):  # Rows of unequal lengths, which are explained when they are copied.
+            array = np.array(data)
+            if array.dtype in (np.int32, np.float16):
+                return array, dtypes.int64 if array.dtype == np.int32 else dtypes.default()
+    return data, None
 
 
 def _in_program(data: Any, dtype: DType | None) -> Tensor:
@@ -72,6 +90,8 @@ def _in_program(data: Any, dtype: DType | None) -> Tensor:
     variables = [leaf for leaf in nests.flatten(data) if isinstance(leaf, Variable)]
     if variables:
         return joining.stack([_in_program(item, dtype or variables[0].dtype) for item in data])
+    if dtype is None and type(data) in (list, tuple):
+        data, dtype = _listed(data)
     known = memory.copied(data, dtype, "cpu", True)
     return basic.assign_value(values=known.numpy(), shape=known.shape, dtype=known.dtype)
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from paddle._aliases import into
 from paddle._release import RELEASE
-from paddle.tensor._operands import tensor_argument
+from paddle.tensor._operands import from_front, tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ir import Variable
 from paddlewheel.ops import counting, joining, shaping, slicing
-from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -56,8 +55,7 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None, *, out: T
 
 def split(x: Tensor, num_or_sections: Any, axis: int | Tensor = 0, name: str | None = None) -> list[Tensor]:
     """Cut into that many equal parts, or into parts of the given sizes, of which one may be -1. They are copies."""
-    if type(axis) is int and axis < 0:  # Paddle cannot run a saved split whose axis counts from the end.
-        axis = as_axis(axis, tensor_argument(x).ndim)
+    axis = from_front(axis, x)
     if isinstance(num_or_sections, list | tuple):
         return joining.split(x, sections=num_or_sections, axis=axis, name=name)
     return joining.split(x, num=num_or_sections, axis=axis, name=name)

@@ -16,6 +16,8 @@ from paddle.tensor.stat import bincount as bincount, histogram as histogram, his
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import linalg, random, reduction
+from paddlewheel.ops.rules import floating
+from paddlewheel.ops.unary import real_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -75,7 +77,9 @@ def matrix_rank(
     if tol is not None and (atol is not None or rtol is not None):
         raise InvalidArgument("Give either `tol`, or `atol` and `rtol`, not both.")
     limits = (
-        each if each is None or isinstance(each, Tensor) else constant(x, each, dtypes.float64).reshape([])
+        each
+        if each is None or isinstance(each, Tensor)
+        else constant(x, each, real_type(floating(x.dtype))).reshape([])
         for each in (atol if tol is None else tol, rtol)
     )
     dtype = dtypes.int64 if RELEASE.is_3 else dtypes.int32
@@ -127,7 +131,10 @@ def lstsq(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The least-squares solution, its residuals, the rank and the singular values. Some drivers leave some empty."""
     driver = _one_of("driver", driver or "gelsy", "gels", "gelsy", "gelsd", "gelss")
-    return linalg.lstsq(x, y, rcond=rcond, driver=driver, name=name)
+    solution, residuals, rank, singular = linalg.lstsq(x, y, rcond=rcond, driver=driver, name=name)
+    if not RELEASE.is_3 and driver == "gelsy" and x.shape[-2] > x.shape[-1]:
+        residuals = (x @ solution - y).square().sum(-min(y.ndim, 2))
+    return solution, residuals, rank, singular
 
 
 def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:

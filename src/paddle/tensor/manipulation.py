@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.tensor._operands import tensor_argument
+from paddle.tensor._operands import from_front, tensor_argument
 from paddle.tensor._torch_style import spread
 from paddle.tensor.array import tensor_array_to_tensor as tensor_array_to_tensor
 from paddle.tensor.creation import Shape, fill_constant as fill_constant
@@ -202,7 +202,9 @@ def repeat_interleave(
     """Repeat each slice along `axis`, or each element, a common or its own number of times."""
     if axis is None:
         x, axis = flatten(x), 0
+    axis = from_front(axis, x)
     if isinstance(repeats, Tensor):
+        repeats = repeats if repeats.ndim else expand(repeats, [_sizes(x)[axis]])
         out = shaping.repeat_interleave(x, repeats, axis=axis, name=name)
     else:
         out = shaping.repeat_interleave(x, repeats=repeats, axis=axis, name=name)

@@ -25,6 +25,7 @@ from paddle.tensor.reduction import *  # noqa: F403
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ir import Variable
 from paddlewheel.ops import activation, basic, binary, rules, unary
 from paddlewheel.schema import registry, spec
 from paddlewheel.values.tensor import Tensor
@@ -34,6 +35,9 @@ __all__ = [
     "isneginf", "isposinf", "isreal", "lerp", "lerp_", "logit", "logit_", "multigammaln", "multigammaln_",
     "nan_to_num", "nan_to_num_", "polygamma", "polygamma_", "rad2deg", "scale", "scale_", "softmax", "stanh",
 ]  # fmt: skip
+
+# A file spells an absent bound as a float32, and Paddle needs one that fits an integer tensor's type.
+_WIDEST = {dtypes.int32: 2**31 - 2**7, dtypes.int64: 2**63 - 2**39}
 
 
 def scale(
@@ -65,6 +69,8 @@ def clip(
             return basic.assign(x if max is None else x.minimum(max), name=name, out=out)
         if RELEASE.is_3 and isinstance(bound, float):
             x = inexact(x)
+    if isinstance(x, Variable) and (widest := _WIDEST.get(x.dtype)):
+        min, max = -widest if min is None else min, widest if max is None else max
     return unary.clip(x, min=min, max=max, inclusive=RELEASE.is_3, name=name, out=out)
 
 

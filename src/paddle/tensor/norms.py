@@ -35,7 +35,7 @@ def vector_norm(
     out: Tensor | None = None,
 ) -> Tensor:
     """`sum(|x|**p)**(1/p)` over the axes. A `p` of 0 counts elements that are not zero; infinities take extremes."""
-    if isinstance(p, str):
+    if isinstance(p, str | list | tuple):
         raise InvalidArgument(f"`p` must be a number for the norm of a vector, but it is {p!r}.")
     x, axes = inexact(cast(x, dtype)), _axes(axis)
     if len(axes) <= 1:

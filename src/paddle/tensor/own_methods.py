@@ -273,10 +273,6 @@ class _Conversions:
     _copy_to = memory.moved
 
     @property
-    def device(self: Any) -> places.Place:
-        return self.place
-
-    @property
     def is_cuda(self: Any) -> bool:
         return bool(self.place.is_gpu_place())
 

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._release import scalar
-from paddle.tensor._operands import cast, pair, tensor_argument
+from paddle.tensor._operands import cast, from_front, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadAxis, InvalidArgument
+from paddlewheel.ir import Variable
 from paddlewheel.ops import arithmetic, layout, matmul as matrices, products, reduction, rules, unary
 from paddlewheel.values.tensor import Tensor
 
@@ -101,6 +102,14 @@ def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: str | None = None) -
     return products.cross(*pair(x, y), axis=9 if axis is None else axis, name=name)
 
 
+def _contraction(operands: Sequence[Tensor], equation: str, name: str | None = None) -> Tensor:
+    """Paddle's op knows only small letters."""
+    if isinstance(operands[0], Variable) and not equation.islower():
+        letters = dict.fromkeys(filter(str.isalpha, equation))
+        equation = equation.translate(dict(zip(map(ord, letters), string.ascii_letters, strict=False)))
+    return products.einsum(list(operands), equation=equation, name=name)
+
+
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     """Multiply and sum as an equation in Einstein's notation says. Operands are contracted from left to right."""
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
@@ -110,9 +119,9 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     tensors = [cast(each, dtype) for each in operands]
     while len(tensors) > 2:  # The op of Paddle's programs takes two at most.
         kept = "".join(label for label in dict.fromkeys(terms[0] + terms[1]) if label in result + "".join(terms[2:]))
-        tensors[:2] = [products.einsum(tensors[:2], equation=f"{terms[0]},{terms[1]}->{kept}")]
+        tensors[:2] = [_contraction(tensors[:2], f"{terms[0]},{terms[1]}->{kept}")]
         terms[:2] = [kept]
-    return scalar(products.einsum(tensors, equation=f"{','.join(terms)}->{result}"))
+    return scalar(_contraction(tensors, f"{','.join(terms)}->{result}"))
 
 
 def t(input: Tensor, name: str | None = None) -> Tensor:
@@ -136,7 +145,7 @@ def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: s
 
 def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None) -> Tensor:
     """The sum of each `diagonal`."""
-    return scalar(products.trace(x, offset=offset, axis1=axis1, axis2=axis2, name=name))
+    return scalar(products.trace(x, offset=offset, axis1=from_front(axis1, x), axis2=from_front(axis2, x), name=name))
 
 
 def vander(x: Tensor, n: int | None = None, increasing: bool = False, name: str | None = None) -> Tensor:
@@ -185,4 +194,4 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
         labels[1][rules.as_axis(other, y.ndim)] = labels[0][rules.as_axis(own, x.ndim)]
     first, second = map("".join, labels)
     result = "".join(label for label in first + second if (first + second).count(label) == 1)
-    return scalar(products.einsum(list(pair(x, y)), equation=f"{first},{second}->{result}", name=name))
+    return scalar(_contraction(pair(x, y), f"{first},{second}->{result}", name))

@@ -8,7 +8,7 @@ from typing import Any
 from paddle._aliases import into
 from paddle._release import scalar
 from paddle._signatures import formerly
-from paddle.tensor._operands import cast, constant, ends_with_name, from_array, tensor_argument
+from paddle.tensor._operands import cast, constant, ends_with_name, from_array, from_front, tensor_argument
 from paddle.tensor.creation import full_like, zeros
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -36,7 +36,7 @@ def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None, out
     """
     if type(index) is int:
         return into(take_along_axis(x, axis, index, broadcast=False), out)
-    return into(scalar(gathering.gather(x, index, axis=0 if axis is None else axis, name=name)), out)
+    return into(scalar(gathering.gather(x, index, axis=0 if axis is None else from_front(axis, x), name=name)), out)
 
 
 def gather_by_dim(input: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -94,7 +94,9 @@ def index_add(
     """`x` with `alpha` times the slices of `value` added to those along `axis` that `index` names."""
     if type(index) is int:
         index, axis = axis, index
-    return into(gathering.index_add(x, index, value if alpha == 1 else value * alpha, axis=axis, name=name), out)
+    return into(
+        gathering.index_add(x, index, value if alpha == 1 else value * alpha, axis=from_front(axis, x), name=name), out
+    )
 
 
 def _beside(x: Tensor, value: Any) -> Tensor:

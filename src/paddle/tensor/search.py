@@ -14,6 +14,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import CallableOp
+from paddlewheel.ir import Variable
 from paddlewheel.ops import search
 from paddlewheel.values.tensor import Tensor
 
@@ -136,7 +137,11 @@ def where(
     condition = cast(tensor_argument(condition, "condition"), dtypes.bool_)
     if isinstance(x, int | float) and isinstance(y, int | float):
         floats = isinstance(x, float) or isinstance(y, float)
-        x = constant(condition, x, dtypes.float64 if floats else type_with_number(dtypes.bool_, x))
+        x = constant(
+            condition,
+            x,
+            (dtypes.default() if RELEASE.is_3 else dtypes.float64) if floats else type_with_number(dtypes.bool_, x),
+        )
     return search.broadcast_where(condition, *pair(x, y), name=name, out=out)
 
 
@@ -158,6 +163,8 @@ def index_select(
     """The slices of `x` along `axis` at the positions in the vector `index`."""
     if isinstance(axis, Tensor) and isinstance(index, int):  # PyTorch's order, which 3.x accepts too.
         index, axis = axis, index
+    if isinstance(index, Variable) and not index.ndim:
+        index = index.reshape([1])
     return search.index_select(x, index, axis=axis, name=name, out=out)
 
 
@@ -179,6 +186,7 @@ def multiplex(inputs: list[Tensor], index: Tensor, name: str | None = None) -> T
     """Row `i` of the result is row `i` of `inputs[index[i]]`."""
     if isinstance(inputs, list | tuple) and len(inputs) < 2:
         raise InvalidArgument(f"`inputs` must hold at least 2 tensors, but holds {len(inputs)}.")
+    index = cast(index, dtypes.int32) if tensor_argument(index, "index").dtype is dtypes.int64 else index  # For files.
     return search.multiplex(inputs, index, name=name)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle.tensor import indexing
+from paddle.tensor._operands import from_front
 from paddle.tensor.creation import Shape
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import slicing
@@ -16,25 +17,26 @@ from paddlewheel.values.tensor import Tensor
 __all__ = ["crop", "narrow", "select_scatter", "slice", "slice_scatter", "strided_slice"]
 
 
-def _bounds(axes: Sequence[int], **lists: Any) -> dict[str, Any]:
+def _bounds(x: Tensor, axes: Sequence[int], **lists: Any) -> dict[str, Any]:
     for name, value in {"axes": axes, **lists}.items():
         if not isinstance(value, list | tuple | range | Tensor) and not hasattr(value, "tolist"):
             raise InvalidArgument(f"`{name}` must be a list or a tensor, but got {value!r}.")
     if not len(axes):
         raise InvalidArgument("`axes` must name at least one axis.")
+    axes = [from_front(axis, x) for axis in axes] if isinstance(axes, list | tuple) else axes
     return {"axes": axes, **lists, "infer_flags": indexing.known_flags(len(axes), *lists.values())}
 
 
 def slice(input: Tensor, axes: Sequence[int], starts: Shape, ends: Shape) -> Tensor:
     """A view of `starts[i]:ends[i]` along each `axes[i]`."""
-    return slicing.slice(input, **_bounds(axes, starts=starts, ends=ends))
+    return slicing.slice(input, **_bounds(input, axes, starts=starts, ends=ends))
 
 
 def strided_slice(
     x: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape, name: str | None = None
 ) -> Tensor:
     """`slice` with steps. With a negative step, an end of -1 goes through the first element."""
-    return slicing.strided_slice(x, **_bounds(axes, starts=starts, ends=ends, strides=strides), name=name)
+    return slicing.strided_slice(x, **_bounds(x, axes, starts=starts, ends=ends, strides=strides), name=name)
 
 
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
@@ -47,8 +49,15 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     return slice(input, [dim], [start], [start + length])
 
 
+def _any_below(values: Sequence[Any], least: int) -> bool:
+    return any(isinstance(each, int) and each < least for each in values)
+
+
 def crop(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, name: str | None = None) -> Tensor:
     """A copy of the box of this shape that starts at `offsets`. A size of -1 goes to the end."""
+    for what, values, least in (("shape", shape, -1), ("offsets", offsets, 0)):
+        if isinstance(values, list | tuple) and (len(values) != x.ndim or _any_below(values, least)):
+            raise InvalidArgument(f"`{what}` must hold {x.ndim} integers from {least} up, but it is {list(values)}.")
     shape = [-1] * x.ndim if shape is None else shape
     return slicing.crop(x, shape=shape, offsets=[0] * x.ndim if offsets is None else offsets, name=name)
 

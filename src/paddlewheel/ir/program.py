@@ -174,14 +174,17 @@ class Program:
                 wanted.add(name)
             else:
                 raise NotFound(f"The program has no variable named {name!r}.")
-        needed = wanted - fed
+        # What computes a fed variable is cut off. What writes to a declared input changes it in place, and stays.
+        cut = {name for name in fed if name not in block.vars or not block.vars[name].is_data}
+        needed = wanted - cut
         for operation in reversed(block.operations):
-            updates = operation.role & Role.Optimize or operation.type in MARKERS
+            supplies = operation.type == "read" and needed.intersection(operation.writes()) <= fed
+            updates = operation.role & Role.Optimize or operation.type in MARKERS or supplies
             if operation in kept or (not updates and not needed.isdisjoint(operation.writes())):
                 kept.add(operation)
                 if operation.sub_block is not None and not operation.type.endswith("_grad"):
                     block.complete_captures(operation)
-                needed.update(name for name in operation.reads() if name not in fed)
+                needed.update(name for name in operation.reads() if name not in cut)
         twin = self._copy(operation for operation in block.operations if operation in kept)
         used = twin._mentioned() | wanted | fed
         twin._drop_variables(lambda variable: variable.name not in used)

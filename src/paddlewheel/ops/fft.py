@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ops import basic, pad, shaping, slicing
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.ops.unary import real_type
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Spec
@@ -60,9 +61,27 @@ def fit_length(x: torch.Tensor, *, axis: int, length: int) -> torch.Tensor:
     return F.pad(x, (0, 0) * (x.ndim - 1 - as_axis(axis, x.ndim)) + (0, length - x.shape[axis])).clone()
 
 
+@fit_length.decompose
+def _(x: Any, *, axis: int, length: int, out: Any = None) -> Any:
+    axis, shape = as_axis(axis, x.ndim), with_size(x.shape, axis, length)
+    if (missing := length - max(x.shape[axis], 0)) > 0:
+        x = pad.pad(x, paddings=with_size([0] * 2 * x.ndim, 2 * axis + 1, missing))
+    fitted = slicing.slice(x, axes=[axis], starts=[0], ends=[length], out=out)
+    fitted.set_shape(shape)
+    return fitted
+
+
 @op(infer=same)
 def fft_shift(x: torch.Tensor, *, axes: Axes, inverse: bool) -> torch.Tensor:
     return (torch.fft.ifftshift if inverse else torch.fft.fftshift)(x, axes) if axes else x.clone()
+
+
+@fft_shift.decompose
+def _(x: Any, *, axes: Axes, inverse: bool, out: Any = None) -> Any:
+    for axis in (as_axis(each, x.ndim) for each in axes):
+        half = (x.shape[axis] if x.shape[axis] >= 0 else basic.shape(x)[axis : axis + 1]) // 2
+        x = shaping.roll(x, shifts=-half if inverse else half, axis=[axis])
+    return basic.assign(x, out=out)
 
 
 def _check_frames(axis: int, hop_length: int) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadShape, InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
+from paddlewheel.ops import basic, binary, joining, layout, scan, search
 from paddlewheel.ops.creation import as_longs
 from paddlewheel.ops.rules import agreed, as_axis, same
 from paddlewheel.ops.slicing import fitted
@@ -242,3 +244,14 @@ def masked_scatter(x: torch.Tensor, mask: torch.Tensor, value: torch.Tensor) -> 
     if needed > value.numel():
         raise InvalidArgument(f"The mask selects {needed} elements, but there are only {value.numel()} values.")
     return x.masked_scatter(mask, value)
+
+
+@masked_scatter.decompose
+def _(x: Any, mask: Any, value: Any, out: Any = None) -> Any:
+    """The running count of the mask says which value is next. A leading zero serves until the first is due."""
+    chosen = binary.logical_or(basic.full_like(x, dtype=dtypes.bool_), mask)
+    counts = scan.cumsum(basic.cast(chosen, dtype=dtypes.int64, source=dtypes.bool_), flatten=True)
+    padded = joining.concat([basic.full(shape=[1], dtype=value.dtype), layout.reshape(value, shape=[-1])])
+    values = layout.reshape(gather(padded, counts), shape=basic.shape(x))
+    values.set_shape(x.shape)
+    return search.where(chosen, values, x, out=out)

@@ -76,9 +76,7 @@ def cholesky_solve(x: torch.Tensor, y: torch.Tensor, *, upper: bool = False) -> 
 
 @_probed(legacy="solve")
 def solve(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    """Only a `y` with one axis is a vector. PyTorch would also take a batch of them."""
-    if y.ndim == x.ndim - 1 > 1:
-        y = y.unsqueeze(0)
+    """`y` is a vector if it has one axis, and a batch of them if it has the shape of `x` without its last axis."""
     return torch.linalg.solve(x, y)
 
 

@@ -31,7 +31,7 @@ def uniform(
     out.uniform_(min, max, generator=randomness.generator(out.device, seed))
     if diag_num:
         out.view(-1)[:: diag_step + 1][:diag_num] = diag_val
-    return out
+    return out.data  # Its count of changes in place starts at 0.
 
 
 @op(legacy=Legacy("gaussian_random", shape=SHAPE), infer=declared, effects=RANDOM, differentiable=False)
@@ -39,4 +39,4 @@ def gaussian(
     *, shape: tuple[int, ...], mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DType = dtypes.float32
 ) -> torch.Tensor:
     out = torch.empty(shape, dtype=dtype.torch, device=places.device())
-    return out.normal_(mean, std, generator=randomness.generator(out.device, seed))
+    return out.normal_(mean, std, generator=randomness.generator(out.device, seed)).data

@@ -11,7 +11,7 @@ from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, KernelError, OutOfRange, WrongType
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ops import arithmetic, basic, binary
+from paddlewheel.ops import arithmetic, basic, binary, creation, layout
 from paddlewheel.ops.reduction import reduced_shape
 from paddlewheel.ops.rules import agreed, as_axis, broadcast_shapes, promoted, sum_to, with_size
 from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Spec
@@ -198,6 +198,22 @@ def take(x: torch.Tensor, index: torch.Tensor, *, mode: str = "raise") -> torch.
     size = x.numel()
     index = index.remainder(size) if mode == "wrap" else index.clamp(0, size - 1) if mode == "clip" else index
     return torch.take(x, _from_front(index, size))
+
+
+@take.decompose
+def _(x: Any, index: Any, *, mode: str, out: Any = None) -> Any:
+    size = basic.cast(creation.numel(x), dtype=index.dtype, source=dtypes.int64)
+    places = layout.reshape(index, shape=[-1])
+    if mode == "clip":
+        places = binary.minimum(binary.maximum(places, basic.full_like(places)), size - 1)
+    else:
+        places = (
+            places % size if mode == "wrap" else where(places < -size, places, where(places < 0, places + size, places))
+        )
+    taken = index_select(layout.reshape(x, shape=[-1]), places)
+    shaped = layout.reshape(taken, shape=basic.shape(index) if -1 in index.shape else index.shape, out=out)
+    shaped.set_shape(index.shape)
+    return shaped
 
 
 @op(legacy=Legacy("multiplex", index="Ids"), infer=lambda x, index: x[0].shaped((index.shape[0], *x[0].shape[1:])))

@@ -15,6 +15,7 @@ from paddlewheel.values.convert import Array, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
 _numbers = itertools.count()
+_SETTINGS = ("value", "place", "persistable", "zero_copy", "name", "stop_gradient")
 
 
 class Tensor:
@@ -34,10 +35,26 @@ class Tensor:
 
     __array_priority__ = 100
 
-    def __init__(self, value: Any = (), place: Any = None, *, dtype: Any = None, name: str | None = None) -> None:
+    def __init__(self, *args: Any, dtype: Any = None, data: Any = None, device: Any = None, **settings: Any) -> None:
+        """`Tensor(value, place, persistable, zero_copy, name, stop_gradient)` copies an array or a tensor.
+
+        As in PyTorch, a list gives float32, and integers are the sizes of a new tensor. `zero_copy` is only a hint.
+        """
+        if args and all(type(each) is int for each in args):
+            args = (np.zeros(args, np.float32),)
+        given = {"value": () if data is None else data, "place": device, **dict(zip(_SETTINGS, args, strict=False))}
+        if unknown := [*(settings.keys() - _SETTINGS), *args[len(_SETTINGS) :]]:
+            raise WrongType(f"Tensor takes {', '.join(_SETTINGS)} and dtype, but also got {unknown}.")
+        given.update(settings)
+        if dtype is None and isinstance(given["value"], list | tuple) and not np.iscomplexobj(given["value"]):
+            dtype = dtypes.float32
         chosen = None if dtype is None else dtypes.as_dtype(dtype)
-        self._torch = from_data(value, chosen, places.as_place(place).device)
-        self._name = name
+        self._torch = from_data(given["value"], chosen, places.as_place(given["place"]).device)
+        self._name = given.get("name")
+        if given.get("persistable"):
+            self.persistable = True
+        if not given.get("stop_gradient", True):
+            self.stop_gradient = False
 
     @property
     def name(self) -> str:
