@@ -2,13 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test packages lint bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/digits.py
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+# Public packages on Paddlewheel. Each list of requirements is installed into a folder of its own.
+CHECK := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 NO_ALBUMENTATIONS_UPDATE=1 $(BIN)/python -m pytest -q
+OCR3 := tests/packages/check_paddleocr3.py
+packages: build/requirements build/requirements-paddleocr3
+	PYTHONPATH=build/requirements $(CHECK) $(filter-out $(OCR3),$(wildcard tests/packages/check_*.py))
+	PYTHONPATH=build/requirements-paddleocr3 $(CHECK) $(OCR3)
+
+build/requirement%: tests/packages/requirement%.txt $(VENV)/installed
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-deps --target $@ --requirement $<
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ import paddle
         ("ShuffleNetV2_x0_25", 32),
         ("MobileViT_XXS", 64),
         ("PVT_V2_B0", 32),
+        ("FasterNet_T0", 32),
     ],
 )
 def test_trains_a_step_and_exports(name, size, tmp_path):
