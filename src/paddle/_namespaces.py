@@ -61,6 +61,17 @@ def alias(path: str, target: str) -> None:
     _ALIASES[path] = target
 
 
+def submodules(package: str, names: str) -> None:
+    """Let a module stand for the submodules over which Paddle spreads its members. Call it after defining those.
+
+    A member keeps its name, as in Paddle, where a function is called like the module that it comes from.
+    """
+    module = sys.modules[package]
+    for name in names.split():
+        sys.modules[f"{package}.{name}"] = module
+        vars(module).setdefault(name, module)
+
+
 def _is_file(name: str) -> bool:
     parent = importlib.import_module(name.rpartition(".")[0])
     return PathFinder.find_spec(name, vars(parent).get("__path__", [])) is not None

@@ -222,3 +222,12 @@ def test_layers_take_the_second_names_of_arguments():
 )
 def test_layers_print_as_in_paddle(printed):
     assert repr(printed[0]) == printed[1]
+
+
+def test_paddles_module_paths_can_be_imported_without_hiding_functions_of_their_names():
+    from paddle.audio.features.layers import MFCC
+    from paddle.nn.layer.distance import PairwiseDistance
+    from paddle.vision.models.alexnet import alexnet
+
+    assert (MFCC, PairwiseDistance) == (paddle.audio.features.MFCC, nn.PairwiseDistance)
+    assert paddle.vision.models.alexnet is alexnet

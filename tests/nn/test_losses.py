@@ -141,3 +141,10 @@ def test_sampled_class_centres_start_with_those_of_the_labels():
 def test_the_gradient_at_a_logit_of_zero_is_a_half_less_the_label(run, loss):
     result = run(loss, x=np.zeros((1, 2), "float32"), y=np.array([[0, 1]], "float32"), constant=["y"])
     close(result.grads["x"], [[0.5, -0.5]])
+
+
+def test_a_masked_class_without_a_share_of_the_soft_label_costs_nothing():
+    logits = paddle.to_tensor([[0.0, 0.0, -np.inf]], stop_gradient=False)
+    loss = paddle.nn.functional.cross_entropy(logits, paddle.to_tensor([[1.0, 0.0, 0.0]]), soft_label=True)
+    loss.backward()
+    np.testing.assert_allclose([loss.item(), *logits.grad[0].tolist()], [np.log(2), -0.5, 0.5, 0], rtol=1e-6)

@@ -54,7 +54,10 @@ class Bernoulli(_OfChance, ExponentialFamily):
     def __init__(self, probs: Any, name: str | None = None) -> None:
         self._keep(probs)
         self.name, self.probs = name or "Bernoulli", inside_unit(self.probs)
-        self.logits = self.probs.logit()
+
+    @property
+    def logits(self) -> Tensor:
+        return self.probs.logit()
 
     @property
     def mean(self) -> Tensor:
@@ -78,7 +81,7 @@ class Bernoulli(_OfChance, ExponentialFamily):
         return paddle.where(value < 0, 0.0, paddle.where(value < 1, 1 - self.probs, 1.0))
 
     def entropy(self) -> Tensor:
-        return binary_entropy(self.probs)
+        return -self.log_prob(self.probs)
 
 
 class Geometric(_OfChance):

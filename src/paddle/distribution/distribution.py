@@ -37,6 +37,7 @@ def parameters(*values: Any) -> list[Tensor]:
 
 def sample_shape(shape: Shape, like: Tensor) -> list[Any]:
     """`shape` and then that of `like`, whose sizes a program may know only when it runs."""
+    shape = shape.tolist() if isinstance(shape, np.ndarray | Tensor) else shape
     if not isinstance(shape, list | tuple):
         raise WrongType(f"The shape of a sample must be a list of integers, but got {shape!r}.")
     return [*shape, *(size if size >= 0 else paddle.shape(like)[axis] for axis, size in enumerate(like.shape))]

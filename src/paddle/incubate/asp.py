@@ -12,6 +12,7 @@ import numpy as np
 
 import paddle
 from paddle import nn
+from paddle._namespaces import submodules
 from paddle._release import RELEASE
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
@@ -243,3 +244,6 @@ class OptimizerWithSparsityGuarantee:
 def decorate(optimizer: Any) -> OptimizerWithSparsityGuarantee:
     """Make an optimizer keep the masks of `prune_model`."""
     return OptimizerWithSparsityGuarantee(optimizer)
+
+
+submodules(__name__, "asp supported_layer_list utils")

@@ -139,8 +139,8 @@ class AdamW(Adam):
         if not (lr_ratio is None or callable(lr_ratio)):
             raise WrongType(f"`lr_ratio` must be a function of a parameter, but got {lr_ratio!r}.")
         shared = learning_rate, beta1, beta2, epsilon, parameters, None, grad_clip, lazy_mode, multi_precision
-        super().__init__(*shared, amsgrad=amsgrad, name=name)
         self._weight_decay, self._lr_ratio, self._apply_decay_param_fun = weight_decay, lr_ratio, apply_decay_param_fun
+        super().__init__(*shared, amsgrad=amsgrad, name=name)
 
     def _default_regularizer(self, options: Options) -> Any:
         return None

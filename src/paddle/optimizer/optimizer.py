@@ -186,6 +186,7 @@ class Optimizer(Tracked):
         params = param_group["params"] = [params] if isinstance(params, Tensor) else list(params)
         if not {id(each) for each in self._all_parameters()}.isdisjoint(map(id, params)):
             raise InvalidArgument("A parameter can be in only one group.")
+        param_group.setdefault("weight_decay", vars(self).get("_weight_decay", self.regularization))
         for param in params:
             param.optimize_attr = {"learning_rate": param_group.get("learning_rate", 1.0)}
             if self.type != "adamw":

@@ -1,5 +1,6 @@
 """Quantizing a network, while it trains (`QAT`) or afterwards (`PTQ`)."""
 
+from paddle._namespaces import submodules as _submodules
 from paddle.quantization import observers, quanters
 from paddle.quantization.base_observer import BaseObserver
 from paddle.quantization.base_quanter import BaseQuanter
@@ -7,4 +8,6 @@ from paddle.quantization.config import QuantConfig
 from paddle.quantization.factory import quanter
 from paddle.quantization.imperative import ImperativeQuantAware
 from paddle.quantization.imperative_ptq import *
-from paddle.quantization.quantize import PTQ, QAT
+from paddle.quantization.quantize import PTQ, QAT, ObserveWrapper
+
+_submodules(__name__, "ptq qat wrapper")

@@ -1,6 +1,6 @@
 """Odds and ends: nests, generated names, checks of the installation, downloads and custom operators."""
 
-from paddle._namespaces import alias, lazy
+from paddle._namespaces import alias, lazy, submodules
 from paddle.utils.decorators import deprecated, try_import
 from paddle.utils.layers_utils import *
 from paddlewheel.core import unique_name
@@ -8,6 +8,7 @@ from paddlewheel.core import unique_name
 alias("paddle.utils.unique_name", "paddlewheel.core.unique_name")
 alias("paddle.utils.lazy_import", "paddle.utils.decorators")
 alias("paddle.utils.profiler", "paddle.fluid.profiler")
+submodules(__name__, "deprecated")
 
 __getattr__ = lazy(
     __name__,

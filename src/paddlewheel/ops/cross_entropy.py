@@ -66,7 +66,10 @@ def softmax_with_cross_entropy(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The loss, with size 1 on `axis`, and the probabilities. Without `use_softmax` the input is probabilities."""
     logs = torch.log_softmax(logits, axis) if use_softmax else logits.clamp(min=torch.finfo(logits.dtype).tiny).log()
-    loss = -(label * logs).sum(axis, keepdim=True) if soft_label else _negated_pick(logs, label, axis, ignore_index)
+    if soft_label:  # A class that is masked with minus infinity, and has no share of the label, costs nothing.
+        loss = -(label * logs.clamp(min=torch.finfo(logs.dtype).min)).sum(axis, keepdim=True)
+    else:
+        loss = _negated_pick(logs, label, axis, ignore_index)
     return loss, logs.exp() if use_softmax else logits.clone()
 
 

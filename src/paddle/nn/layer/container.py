@@ -125,6 +125,9 @@ class LayerList(_Ordered):
         del layers[idx]
         self._renumber(layers)
 
+    def __add__(self, other: Iterable[Layer]) -> LayerList:
+        return LayerList([*self, *other])
+
     def pop(self, key: int | slice) -> Any:
         """Remove a layer, or a slice of them, and return it."""
         removed = self[key]

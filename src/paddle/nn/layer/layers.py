@@ -36,6 +36,9 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
+_IncompatibleKeys = IncompatibleKeys
+
+
 class LastMode:
     """Whether `train` or `eval` was called last, on any layer. The eager functions of 1.x follow it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._namespaces import submodules
 from paddle.nn import Layer, Linear, functional
 from paddle.nn.functional.conv import convolve
 from paddle.nn.layer.conv import _Transposed
@@ -73,3 +74,6 @@ class QuantedLinear(_Quanted):
 
 class QuantedConv2D(_Quanted):
     """What a `Conv2D` becomes."""
+
+
+submodules(__name__, "conv linear")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._namespaces import submodules as _submodules
 from paddle.base.checks import require_choice
 from paddle.dataset import common, conll05, imdb, imikolov, movielens, uci_housing, wmt14, wmt16
 from paddle.io import Dataset
@@ -177,3 +178,6 @@ class WMT16(_Samples):
         """The ids by word of "en" or "de" or, with `reverse`, its words by id."""
         size = self.src_dict_size if lang == self.lang else self.trg_dict_size
         return wmt16.get_dict(lang, size, reverse, path=self.data_file)
+
+
+_submodules(__name__, "conll05 imdb imikolov movielens uci_housing wmt14 wmt16")

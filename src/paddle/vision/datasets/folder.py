@@ -19,10 +19,18 @@ IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tif
 Function = Callable[[Any], Any] | None
 
 
+def pil_loader(path: str) -> Image.Image:
+    with Image.open(path) as image:
+        return image.convert("RGB")
+
+
+def cv2_loader(path: str) -> Any:
+    return np.array(pil_loader(path))
+
+
 def default_loader(path: str) -> Any:
     """The image in RGB: Pillow's, or an array under the backend "cv2"."""
-    with Image.open(path) as image:
-        return np.array(image.convert("RGB")) if get_image_backend() == "cv2" else image.convert("RGB")
+    return cv2_loader(path) if get_image_backend() == "cv2" else pil_loader(path)
 
 
 class ImageFolder(Dataset[Any]):

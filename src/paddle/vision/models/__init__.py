@@ -1,6 +1,6 @@
 """The stock image classifiers. They take Paddle's published weights."""
 
-from paddle._namespaces import alias as _alias
+from paddle._namespaces import alias as _alias, submodules as _submodules
 from paddle.vision.models.classic import *
 from paddle.vision.models.concatenating import *
 from paddle.vision.models.inception import *
@@ -15,3 +15,6 @@ for _module, _names in {
 }.items():
     for _name in _names.split():
         _alias(f"{__name__}.{_name}", f"{__name__}.{_module}")
+
+
+_submodules(__name__, "alexnet googlenet")
