@@ -66,7 +66,10 @@ def test_pooling(run, stride, padding, kind):
             return weighted(F.max_pool2d(x, 3, stride, padding))
         return weighted(F.avg_pool2d(x, 3, stride, padding, exclusive=kind == "exclusive"))
 
-    patches = windows(x, 3, stride, padding, 0 if kind == "inclusive" else np.nan)
+    top, bottom, left, right = padding if kind == "inclusive" else [0] * 4
+    counted = [top, min(top, bottom), left, min(left, right)]  # Paddle counts no more after the input than before.
+    zeros = np.pad(x, [(0, 0), (0, 0), counted[:2], counted[2:]])
+    patches = windows(zeros, 3, stride, np.subtract(padding, counted), np.nan)
     want = (np.nanmax if kind == "max" else np.nanmean)(patches, (-2, -1))
     np.testing.assert_allclose(run(pool, x=x, batched=["x"]).outs[0], want, atol=1e-6)
 

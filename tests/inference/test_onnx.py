@@ -71,7 +71,7 @@ class Layers(nn.Layer):
             nn.Conv2DTranspose(4, 2, 3, 2, 1, 1), nn.BatchNorm2D(4), nn.GroupNorm(2, 4), nn.InstanceNorm2D(4),
             nn.LayerNorm([6, 6]), nn.PReLU(4), nn.MaxPool2D(3, 2, ceil_mode=True), nn.AvgPool2D(3, 1, 1),
             nn.AvgPool2D(3, 1, 1, exclusive=False), nn.AdaptiveAvgPool2D(1), nn.AdaptiveAvgPool2D([2, 3]),
-            nn.Dropout(0.3, mode="downscale_in_infer"), nn.Linear(6, 2),
+            nn.Dropout(0.3, mode="downscale_in_infer"), nn.Linear(6, 2), nn.AvgPool2D(4, 1, "SAME", exclusive=False),
         ])  # fmt: skip
         self.sequences = nn.LayerList([nn.LSTM(6, 3, 2, "bidirect"), nn.GRU(6, 3), nn.SimpleRNN(6, 3)])
         self.encoder, self.words = nn.TransformerEncoderLayer(6, 2, 8), nn.Embedding(10, 3, padding_idx=1)

@@ -40,6 +40,21 @@ def _scaled(g: Graph, value: Any, x: Edge, scale: Edge | None, bias: Edge | None
     return g.Add(value, _per_channel(g, bias, x)) if bias else value
 
 
+def _with_counted_padding(
+    g: Graph, x: Edge, ksize: Sequence[int], strides: Sequence[int], paddings: Sequence[int], algorithm: str
+) -> tuple[Any, dict[str, Any]]:
+    """For an average in which padding counts. After the input, Paddle counts no more of it than there is before."""
+    sizes = [1 if stride == 1 else size for size, stride in zip(x.shape[2:], strides, strict=True)]
+    if algorithm == "SAME" and min(sizes) < 0:
+        raise Unimplemented("An average with a stride, the padding 'SAME' and `exclusive=False` needs fixed sizes.")
+    before, after = zip(*windows.padding_pairs(paddings, algorithm, sizes, ksize, strides), strict=True)
+    counted = list(map(min, before, after))
+    if counted == list(after):
+        return x, {"pads": [*before, *after], "count_include_pad": 1}
+    rest = [whole - part for whole, part in zip(after, counted, strict=True)]
+    return g.Pad(x, g.vector([0, 0, *before, 0, 0, *counted])), {"pads": [0] * len(rest) + rest}
+
+
 def _padding(x: Edge, paddings: Sequence[int], algorithm: str) -> dict[str, Any]:
     if algorithm == "SAME":
         return {"auto_pad": "SAME_UPPER"}
@@ -82,8 +97,8 @@ def _(g: Graph, x: Edge, *, pooling_type: str, ksize: Any, strides: Any, **attrs
         window = [size // out for size, out in sizes]
         return g.node(kind, x, kernel_shape=window, strides=window)
     settings = _padding(x, attrs["paddings"], attrs["padding_algorithm"])
-    if pooling_type == "avg":
-        settings["count_include_pad"] = int(not attrs["exclusive"])
+    if pooling_type == "avg" and not attrs["exclusive"]:
+        x, settings = _with_counted_padding(g, x, ksize, strides, attrs["paddings"], attrs["padding_algorithm"])
     return g.node(kind, x, kernel_shape=ksize, strides=strides, ceil_mode=int(attrs["ceil_mode"]), **settings)
 
 
