@@ -51,7 +51,7 @@ def send_u_recv(
 ) -> Tensor:
     """Send each edge's source row to its destination, and reduce there. `out_size` sets the number of rows."""
     size = 0 if out_size is None else out_size
-    return graphs.send_u_recv(x, src_index, dst_index, reduce_op=reduce_op.upper(), out_size=size, name=name)
+    return graphs.send_u_recv(x, src_index, dst_index, reduce_op=reduce_op.upper(), out_size=size, name=name)[0]
 
 
 def send_ue_recv(
@@ -68,7 +68,7 @@ def send_ue_recv(
     (y, how), size = _combined(y, message_op), 0 if out_size is None else out_size
     return graphs.send_ue_recv(
         x, y, src_index, dst_index, message_op=how, reduce_op=reduce_op.upper(), out_size=size, name=name
-    )
+    )[0]
 
 
 def send_uv(

@@ -181,3 +181,14 @@ def test_every_change_in_place_is_counted_even_if_it_changes_the_type_or_the_sha
     x = paddle.ones([2, 2])
 
     assert [change().inplace_version for change in (x.exp_, lambda: x.cast_("int32"), x.cumsum_)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("first_row", [lambda w: w[0], lambda w: w.unbind()[0], lambda w: (w * 1).unbind()[0]])
+def test_any_view_that_needs_gradients_can_be_changed_in_place(first_row):
+    weight = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]], stop_gradient=False)
+    row = first_row(weight)
+
+    row[0] = 7
+    row.scale_(3).sum().backward()
+
+    assert (row.tolist(), weight.grad.tolist()) == ([21, 6], [[0, 3], [0, 0]])

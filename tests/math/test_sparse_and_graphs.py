@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -85,3 +87,16 @@ def test_neighbours_are_sampled_by_weight_and_renumbered():
         [0, 1, 1],
         [1, 0, 7, 8, 9],
     ]
+
+
+def test_the_mean_of_a_segment_of_integers_is_cut_towards_zero():
+    assert paddle.geometric.segment_mean(paddle.to_tensor([-1, -2]), paddle.to_tensor([0, 0])).tolist() == [-1]
+
+
+def test_copies_of_a_sparse_tensor_are_apart_from_it():
+    x = paddle.to_tensor([[0.0, 2.0]]).to_sparse_coo(2)
+    copies = [copy.deepcopy(x), paddle.ones([1, 2]).to_sparse_coo(2).copy_(x)]
+
+    x.values().zero_()
+
+    assert [(each.size, each.to_dense().tolist()) for each in copies] == [(2, [[0, 2]])] * 2

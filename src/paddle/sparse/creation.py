@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -176,6 +177,13 @@ class SparseTensor(Tensor):
             raise WrongType(f"`src` must be a sparse tensor, but got {type(src).__name__}.")
         vars(self).update(vars(src.detach().clone()))
         return self
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
+        return SparseTensor(*copy.deepcopy((self._indices, self._values), memo), self._shape, self._compressed)
 
     def astype(self, dtype: DTypeLike) -> SparseTensor:
         return self._with(self._values.astype(dtype))

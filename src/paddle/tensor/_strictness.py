@@ -174,7 +174,7 @@ def strict(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
-        by_hand = mode.is_static() and not mode.is_capturing() and not mode.main_program().is_pir
+        by_hand = mode.is_static() and not mode.is_capturing()
         due = in_programs + always if by_hand else always
         if due and _is_the_scripts(sys._getframe(1)):
             given = {**dict(zip(parameters, args, strict=False)), **keywords}

@@ -173,7 +173,7 @@ def t_(input: Tensor, name: str | None = None) -> Tensor:
 
 
 def _contracted(x: Tensor, y: Tensor, axes: Any) -> list[list[int]]:
-    axes = axes.tolist() if isinstance(axes, Tensor) else axes
+    axes = axes.tolist() if hasattr(axes, "tolist") else axes
     if isinstance(axes, int):
         if not 0 <= axes <= min(x.ndim, y.ndim):
             raise BadAxis(f"`axes` must be from 0 to {min(x.ndim, y.ndim)}, but it is {axes}.")

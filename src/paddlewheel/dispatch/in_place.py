@@ -63,7 +63,15 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
         x._torch = result
         x._writes = writes - backend.version(result)
     else:
-        data.copy_(result)
+        try:
+            data.copy_(result)
+        except RuntimeError:
+            if not (result.requires_grad or data.requires_grad):
+                raise
+            # Autograd cannot record a write through some views: a trained leaf's, or a result of `unbind`. As in
+            # Paddle, the base then gets the values and keeps its history.
+            data.detach().copy_(result.detach())
+            x._torch = result
     if result.requires_grad:
         x._attached = None
     return x

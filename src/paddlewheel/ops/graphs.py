@@ -16,8 +16,9 @@ from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Spec
 _REDUCTIONS = {"SUM": "sum", "MEAN": "mean", "MAX": "amax", "MIN": "amin"}
 _MESSAGES = {"ADD": torch.add, "MUL": torch.mul}
 _EDGES: dict[str, Any] = {"src_index": "Src_index", "dst_index": "Dst_index"}
-_RECEIVING: dict[str, Any] = {"out_size": Dynamic("out_size", tensor="Out_size"), "unused": ["Dst_count"], **_EDGES}
+_RECEIVING: dict[str, Any] = {"out_size": Dynamic("out_size", tensor="Out_size"), "out": ("Out", "Dst_count"), **_EDGES}
 Sizes = tuple[int, ...]
+Pair = tuple[torch.Tensor, torch.Tensor]
 
 
 def _gathered_in(rows: torch.Tensor, index: torch.Tensor, count: int, reduction: str) -> torch.Tensor:
@@ -28,6 +29,8 @@ def _gathered_in(rows: torch.Tensor, index: torch.Tensor, count: int, reduction:
     if reduction == "SUM":
         return out.index_add(0, index, rows)
     spread = index.reshape(-1, *[1] * (rows.ndim - 1)).expand_as(rows)
+    if reduction == "MEAN" and not rows.is_floating_point():  # PyTorch would round down, not towards zero.
+        return _gathered_in(rows.double(), index, count, reduction).to(rows.dtype)
     if reduction == "MEAN" or not rows.requires_grad:
         return out.scatter_reduce(0, spread, rows, _REDUCTIONS[reduction], include_self=False)
     # PyTorch would share the gradient of an extreme that is 0 with the zero that it replaces.
@@ -48,6 +51,17 @@ def _count(x: Any, out_size: Sizes) -> int:
     return out_size[0] if out_size and (out_size[0] > 0 or out_size[0] is UNKNOWN) else x.shape[0]
 
 
+def _received(rows: torch.Tensor, index: torch.Tensor, count: int, reduction: str) -> Pair:
+    """The reduced rows and, for a mean, how many went into each."""
+    out = _gathered_in(rows, index, count, reduction)
+    counted = torch.bincount(index.reshape(-1), minlength=count) if reduction == "MEAN" else index.new_empty(0)
+    return out, counted.int()
+
+
+def _received_specs(x: Spec, row: Sizes, out_size: Sizes) -> tuple[Spec, Spec]:
+    return x.shaped((_count(x, out_size), *row)), Spec((UNKNOWN,), dtypes.int32)
+
+
 def _message(first: torch.Tensor, second: torch.Tensor, message_op: str) -> torch.Tensor:
     """The axes after the first broadcast."""
     rank = max(first.ndim, second.ndim)
@@ -57,18 +71,18 @@ def _message(first: torch.Tensor, second: torch.Tensor, message_op: str) -> torc
 
 @op(
     legacy=Legacy("graph_send_recv", **_RECEIVING),
-    infer=lambda x, *edges, out_size: x.shaped((_count(x, out_size), *x.shape[1:])),
+    infer=lambda x, *edges, out_size: _received_specs(x, x.shape[1:], out_size),
     lod=False,
 )
 def send_u_recv(
     x: torch.Tensor, src_index: torch.Tensor, dst_index: torch.Tensor, *, reduce_op: str = "SUM", out_size: Sizes = (0,)
-) -> torch.Tensor:
-    return _gathered_in(x.index_select(0, src_index.reshape(-1)), dst_index, _count(x, out_size), reduce_op)
+) -> Pair:
+    return _received(x.index_select(0, src_index.reshape(-1)), dst_index, _count(x, out_size), reduce_op)
 
 
 @op(
     legacy=Legacy("graph_send_ue_recv", **_RECEIVING),
-    infer=lambda x, y, *edges, out_size: x.shaped((_count(x, out_size), *broadcast_shapes(x.shape[1:], y.shape[1:]))),
+    infer=lambda x, y, *edges, out_size: _received_specs(x, broadcast_shapes(x.shape[1:], y.shape[1:]), out_size),
     lod=False,
 )
 def send_ue_recv(
@@ -80,9 +94,9 @@ def send_ue_recv(
     message_op: str = "ADD",
     reduce_op: str = "SUM",
     out_size: Sizes = (0,),
-) -> torch.Tensor:
+) -> Pair:
     messages = _message(x.index_select(0, src_index.reshape(-1)), y, message_op)
-    return _gathered_in(messages, dst_index, _count(x, out_size), reduce_op)
+    return _received(messages, dst_index, _count(x, out_size), reduce_op)
 
 
 @op(
