@@ -16,6 +16,8 @@ __all__ = ["diag_embed", "gather_tree", "sequence_mask", "temporal_shift"]
 
 def sequence_mask(x: Tensor, maxlen: Any = None, dtype: Any = "int64", name: str | None = None) -> Tensor:
     """Add an axis of `maxlen`, by default the largest length, that is 1 before each length in `x`."""
+    if isinstance(maxlen, Tensor):
+        maxlen = maxlen.astype("int32")  # Paddle 2.6 reads no other type from a saved model.
     return sequence.sequence_mask(x, maxlen=-1 if maxlen is None else maxlen, dtype=dtype, name=name)
 
 

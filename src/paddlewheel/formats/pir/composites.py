@@ -5,6 +5,7 @@ Each takes the builder, the operands and the attributes, and gives its first res
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -66,6 +67,27 @@ def _shape_broadcast(b: Builder, x: Variable, y: Variable) -> Variable:
     return b.call("where", b.call("equal", x, b.full(1, x.dtype)), b.cast(y, x.dtype), x)
 
 
+def _baddbmm(b: Builder, base: Variable, x: Variable, y: Variable, *, beta: float, alpha: float) -> Variable:
+    product = b.call("scale", b.call("matmul_v2", x, y), scale=alpha)
+    return b.call("elementwise_add", b.call("scale", base, scale=beta), product)
+
+
+def _range(b: Builder, start: Variable, end: Variable, step: Variable, *, dtype: Any) -> Variable:
+    """With `end`, if a step lands on it."""
+    start, end, step = (b.cast(each, dtypes.float64) for each in (start, end, step))
+    steps = b.call("floor", b.call("elementwise_div", b.call("elementwise_sub", end, start), step))
+    stop = b.call("elementwise_add", start, b.call("elementwise_mul", b.call("scale", steps, bias=0.5), step))
+    return b.cast(b.call("range", start, stop, step), dtypes.as_dtype(dtype))
+
+
+def _lp_pool2d(b: Builder, x: Variable, *, kernel_size: list[int], norm_type: float, **window: Any) -> Variable:
+    if math.isinf(norm_type) or window["ceil_mode"]:
+        raise Unimplemented("pd_op.lp_pool2d is supported only for a finite norm_type, and without ceil_mode.")
+    window.update(ksize=kernel_size, pooling_type="avg", exclusive=False)
+    mean = b.call("pool2d", b.call("pow", x, factor=norm_type), **window)
+    return b.call("pow", b.call("scale", mean, scale=math.prod(kernel_size)), factor=1 / norm_type)
+
+
 def _copy(b: Builder, x: Variable, **placement: Any) -> Variable:
     return b.call("assign", x)
 
@@ -77,6 +99,10 @@ COMPOSITES: dict[str, Callable[..., Variable]] = {
     "std": lambda b, x, **attrs: b.call("sqrt", _var(b, x, **attrs)),
     "rms_norm": _rms_norm,
     "swiglu": _swiglu,
+    "baddbmm": _baddbmm,
+    "range_v2": _range,
+    "lp_pool2d": _lp_pool2d,
+    "gammaln": lambda b, x: b.call("lgamma", x),
     "shape_broadcast": _shape_broadcast,
     "slice_array_dense": lambda b, array, start: b.call("read_from_array", array, b.cast(start, dtypes.int64)),
     "select_input": lambda b, mask, *choices: b.call("select_input", list(choices), mask),

@@ -182,6 +182,9 @@ class _Reader(Builder):
                 result.set_spec(found)
                 result = self._conformed(result, spec)
             results.append(result)
+        if row.name.endswith("median") and attrs["mode"] == "min":  # Our op has the positions of both middles.
+            last = [results[1].ndim - 1]
+            results[1] = self.call("slice", results[1], axes=last, starts=[0], ends=[1], decrease_axis=last)
         return results
 
     def _conformed(self, result: Variable, spec: Spec | None) -> Variable:
@@ -311,6 +314,8 @@ def _adjust(row: Row, inputs: dict[str, Any], attrs: dict[str, Any]) -> None:
     """What the legacy spelling states and PIR leaves to be understood."""
     if row.legacy.startswith("reduce_"):
         attrs["reduce_all"] = attrs.get("reduce_all") or attrs["dim"] == []
+    if row.name == "matrix_rank":
+        attrs["dtype"] = dtypes.int64.value
     if row.name == "cast":
         attrs["in_dtype"] = inputs["X"].dtype.value
     if row.name == "sum" and attrs["out_dtype"] == -1 and not inputs["X"].dtype.is_inexact:

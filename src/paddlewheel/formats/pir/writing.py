@@ -30,6 +30,7 @@ from paddlewheel.schema.spelling import VarRef
 # Legacy attributes that change only gradients or speed, or that only repeat what the operands say.
 _HARMLESS = {"is_test", "use_cudnn", "use_mkldnn", "force_cpu", "in_dtype", "str_value", "is_sparse", "is_distributed",
              "remote_prefetch", "infer_flags", "numeric_stable_mode", "inclusive", "shared"}  # fmt: skip
+_INT_ARRAYS = {("full", "shape"), ("median", "axis"), ("nanmedian", "axis")}
 _SPARE_TYPES = {
     ("dropout", "Mask"): dtypes.uint8,
     ("rnn", "DropoutState"): dtypes.uint8,
@@ -214,7 +215,7 @@ class _Writer:
             value = attrs.pop(field.legacy, field.default)
             if field.type != "p" and (value is REQUIRED or _is_tensor(value)):
                 raise Unimplemented(f"{operation.describe()} needs a constant `{field.legacy}` in PIR")
-            written[field.name] = ("intarray" if (row.name, field.name) == ("full", "shape") else field.type, value)
+            written[field.name] = ("intarray" if (row.name, field.name) in _INT_ARRAYS else field.type, value)
         _refuse_leftovers(operation, call.op, spelling, values, slots, attrs)
 
         named = [outputs.get(slot.rstrip("*"), []) for slot in row.results]
@@ -305,6 +306,8 @@ def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any
         # Going backwards, an end of -1 lies before the first element in the legacy op, and is the last one in PIR.
         pairs = zip(attrs["ends"], attrs["strides"], strict=True)
         attrs["ends"] = [-(2**31) if end == -1 and stride < 0 else end for end, stride in pairs]
+    if row.name.endswith("median") and attrs["mode"] == "min":
+        raise Unimplemented("PIR's lower median has one position, and this one has two")
     if type_ == "range":
         attrs["dtype"] = result.dtype
     if type_ == "tril_triu":
