@@ -1,6 +1,6 @@
 """Time the workloads here, on real Paddle and on the other engines, and write the table and the chart.
 
-    python benchmarks/compare.py --peer PYTHON [--peer PYTHON ...] [--only GLOB] [--others] [--write]
+    python benchmarks/compare.py --peer PYTHON [--peer PYTHON ...] [--only GLOB] [--no-others] [--write]
 
 Each peer is an interpreter with a Paddle release. It is tried on one thread and on all, with and without oneDNN, and
 its best time counts. Our runs alternate with theirs, always with default settings, so that a busy spell hurts both.
@@ -22,7 +22,8 @@ HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "performance.md"
 ALL_CORES = {"OMP_NUM_THREADS": str(THREADS), "FLAGS_paddle_num_threads": str(THREADS)}
 PEER_SETTINGS = [ALL_CORES, {**ALL_CORES, "FLAGS_use_mkldnn": "1"}, {"OMP_NUM_THREADS": "1"}]
-OTHER_ENGINES = {"static": "torch", "eager": "torch", "infer": "ort"}
+ENGINES = {"torch": "PyTorch", "compiled": "`torch.compile`", "ort": "ONNX Runtime", "openvino": "OpenVINO"}
+RIVALS = {"static": ("torch", "compiled"), "eager": ("torch",), "infer": ("ort", "openvino")}
 # Billions of floating-point operations in the matrix products of a forward pass. A training step has three times that.
 GIGAFLOPS = {"mlp": 0.0178, "resnet18": 4.74, "encoder": 6.98, "lstm": 1.26, "resnet50": 8.18}
 HEADER = "Workload | Ours, ms | Paddle, ms | Speed-up | Share of matmul rate | First call, ms | Peak MB"
@@ -41,20 +42,20 @@ def fastest(results):
 
 
 def measure(name, peers, others):
-    """Our best result, the best of any peer, and that of the engine that a user could switch to."""
-    ours, theirs, other = [], [], []
+    """Our best result, the best of any peer, and the best of each engine that a user could switch to."""
     kind, model = name.split("-")
+    ours, theirs, rivals = [], [], {engine: [] for engine in RIVALS.get(kind, ()) if others and model != "ops"}
     for settings in PEER_SETTINGS:
         ours.append(run(sys.executable, "workloads.py", name))
         theirs += [run(python, "workloads.py", name, settings) for python in peers]
-        if others and kind in OTHER_ENGINES and model != "ops":
-            other.append(run(sys.executable, "reference.py", f"{OTHER_ENGINES[kind]}-{model}"))
+        for engine, results in rivals.items():
+            results.append(run(sys.executable, "reference.py", f"{engine}-{model}", {"ORT_DISABLE_TELEMETRY": "1"}))
     ours, theirs = fastest(ours), fastest(theirs)
     if not ours:
         sys.exit(f"{name} does not run here")
     if theirs and abs(ours["value"] - theirs["value"]) > 0.02 * abs(theirs["value"]):
         sys.exit(f"{name} computes {ours['value']:.5g} here and {theirs['value']:.5g} on Paddle")
-    return ours, theirs, fastest(other)
+    return ours, theirs, {engine: fastest(results) for engine, results in rivals.items() if any(results)}
 
 
 def row(name, ours, theirs, peak_rate):
@@ -69,6 +70,24 @@ def row(name, ours, theirs, peak_rate):
         *(" / ".join(f"{each[key]:.0f}" for each in (ours, theirs) if each) for key in ("first_ms", "peak_mb")),
     ]
     return f"| {' | '.join(cell or '' for cell in cells)} |"
+
+
+def table_head(header):
+    return [f"| {header} |", "|---" + "|--:" * header.count("|") + "|"]
+
+
+def against_engines(ratios):
+    """`ratios` has, for each workload, how many times as fast we are as each engine."""
+    rows = {name: found for name, found in ratios.items() if found}
+    for kind in RIVALS:
+        group = [found for name, found in ratios.items() if name.startswith(kind) and found]
+        engines = [engine for engine in ENGINES if group and all(engine in found for found in group)]
+        if engines:
+            rows[f"{kind}, geometric mean"] = {e: statistics.geometric_mean(each[e] for each in group) for e in engines}
+    lines = table_head(" | ".join(["Our speed-up over", *ENGINES.values()]))
+    for name, found in rows.items():
+        lines.append(f"| {name} | " + " | ".join(f"{found[e]:.2f}" if e in found else "" for e in ENGINES) + " |")
+    return ["", *lines] if rows else []
 
 
 def draw(speedups, path):
@@ -88,17 +107,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer", action="append", default=[], metavar="PYTHON")
     parser.add_argument("--only", default="*", metavar="GLOB", help="workloads to run")
-    parser.add_argument("--others", action="store_true", help="also time plain PyTorch and ONNX Runtime")
+    parser.add_argument("--others", action=argparse.BooleanOptionalAction, default=True, help="time other engines too")
     parser.add_argument("--write", action="store_true", help="replace the table and the chart in the docs")
     options = parser.parse_args()
 
     peak_rate = run(sys.executable, "reference.py", "sgemm")["gflops"]
-    lines, speedups = [f"| {HEADER} |", "|---" + "|--:" * HEADER.count("|") + "|"], {}
+    lines, speedups, ratios = table_head(HEADER), {}, {}
     print(*lines, sep="\n")
     for name in fnmatch.filter(NAMES, options.only):
-        ours, theirs, other = measure(name, options.peer, options.others)
+        ours, theirs, rivals = measure(name, options.peer, options.others)
         lines.append(row(name, ours, theirs, peak_rate))
-        print(lines[-1], f"PyTorch or ONNX Runtime: {other['step_ms']:.2f} ms" if other else "", flush=True)
+        print(lines[-1], flush=True)
+        ratios[name] = {engine: result["step_ms"] / ours["step_ms"] for engine, result in rivals.items()}
         if theirs:
             speedups[name] = theirs["step_ms"] / ours["step_ms"]
     kinds = {name.split("-")[0]: fnmatch.filter(speedups, name.split("-")[0] + "-*") for name in speedups}
@@ -107,9 +127,9 @@ def main():
         "",
         f"Geometric mean speed-ups: {', '.join(means) or 'none'}. The matmul rate was {peak_rate:.0f} GFLOP/s.",
     ]
-    print(lines[-1])
+    print(lines[-1], *against_engines(ratios), sep="\n")
     if options.write:
-        table = "\n".join(["<!-- table -->", *lines, "<!-- end of table -->"])
+        table = "\n".join(["<!-- table -->", *lines, *against_engines(ratios), "<!-- end of table -->"])
         page = re.sub(r"(?s)<!-- table -->.*<!-- end of table -->", lambda _: table, PAGE.read_text(encoding="utf-8"))
         PAGE.write_text(page, encoding="utf-8")
         draw(speedups, PAGE.with_name("speed.png"))

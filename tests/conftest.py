@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import second_device
 from hypothesis import HealthCheck, settings
 
 import paddle
@@ -21,8 +22,25 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    meaning = "where tests compute: by default on a GPU if there is one; meta is a stand-in for a GPU"
+    parser.addoption("--device", choices=("cpu", "gpu", "meta"), help=meaning)
+
+
 @pytest.fixture(autouse=True)
-def fresh_state():
+def device(request):
+    """A test that is marked `second_device` runs on the stand-in where there is no GPU."""
+    chosen = request.config.getoption("--device")
+    if chosen == "meta" or (request.node.get_closest_marker("second_device") and not paddle.device.cuda.device_count()):
+        with second_device.as_default():
+            yield
+    else:
+        paddle.set_device(chosen or ("gpu" if paddle.device.cuda.device_count() else "cpu"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def fresh_state(device):
     static = paddle.static
     previous = mode.switch_main_program(static.Program()), mode.switch_startup_program(static.Program())
     paddle.seed(0)

@@ -50,6 +50,7 @@ class Adam(_TwoMoments):
     """
 
     type = "adam"
+    _takes_rows = True
     _raw_epsilon = False
 
     @formerly(

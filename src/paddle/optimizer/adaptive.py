@@ -18,6 +18,7 @@ class Adagrad(Optimizer):
     """Divide each step by the root of the sum of all squared gradients so far."""
 
     type = "adagrad"
+    _takes_rows = True
 
     def __init__(
         self,

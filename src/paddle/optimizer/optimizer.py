@@ -104,6 +104,7 @@ class Optimizer(Tracked):
 
     type = "optimizer"
     _multi_precision = False
+    _takes_rows = False  # Whether its op takes the sparse gradient of an embedding.
     _rate_types: tuple[Any, ...] = (int, float, np.floating, LRScheduler)
 
     def __init__(
@@ -434,13 +435,18 @@ class Optimizer(Tracked):
             if half:
                 conditioning.copy_into_(params, targets)
 
+    def _keeps_gradients(self, options: Options) -> bool:
+        """Whether the gradients of parameters without a regularizer of their own reach `_update` as they are."""
+        clip, regularizer = options.get("grad_clip", self._grad_clip), self._default_regularizer(options)
+        return clip is None and regularizer is None and not self._multi_precision
+
     def step(self) -> None:
         """Update each parameter that has a gradient."""
         if self._param_groups is None:
             raise BadSetting("This optimizer has no parameters to update.", hint="Pass it `model.parameters()`.")
         with mode.eager():
             for group in self._groups():
-                if pairs := with_gradients(group["params"]):
+                if pairs := with_gradients(group["params"], self._takes_rows and self._keeps_gradients(group)):
                     self._apply(pairs, group)
 
     def backward(
@@ -509,9 +515,14 @@ class Optimizer(Tracked):
         return self._apply_optimize(loss, startup_program, pairs), pairs
 
 
-def with_gradients(params: Iterable[Tensor]) -> Pairs:
+def with_gradients(params: Iterable[Tensor], as_rows: bool = False) -> Pairs:
     """Each trainable eager parameter that has a gradient, with that gradient."""
-    return [(p, grad) for p in params if not p.stop_gradient and (grad := gradients.get(p)) is not None]
+    found = (
+        (each, gradients.get(each, as_rows and getattr(each, "regularizer", None) is None))
+        for each in params
+        if not each.stop_gradient
+    )
+    return [pair for pair in found if pair[1] is not None]
 
 
 def _rate_factor(param: Tensor) -> Any:

@@ -25,6 +25,7 @@ class SGD(Optimizer):
     """Subtract the gradient times the learning rate."""
 
     type = "sgd"
+    _takes_rows = True
 
     def __init__(
         self,

@@ -28,10 +28,12 @@ def collect(
     retain: bool,
     create: bool,
 ) -> tuple[torch.Tensor | None, ...]:
-    """The gradient for each input, or None where there is no path."""
+    """The gradient for each input, dense, or None where there is no path."""
     if _run is None:
-        return tuple(torch.autograd.grad(outputs, inputs, seeds, retain, create, allow_unused=True))
-    return tuple(_run(tuple(outputs), tuple(seeds), retain, create, tuple(inputs), True, accumulate_grad=False))
+        found = torch.autograd.grad(outputs, inputs, seeds, retain, create, allow_unused=True)
+    else:
+        found = _run(tuple(outputs), tuple(seeds), retain, create, tuple(inputs), True, accumulate_grad=False)
+    return tuple(each.to_dense() if each is not None and each.is_sparse else each for each in found)
 
 
 def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import torch
+import torch.distributed as dist
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
@@ -23,10 +24,14 @@ def _check_range(ids: torch.Tensor, count: int) -> None:
         raise OutOfRange(f"Ids must be from 0 to {count - 1}, but one is {outside[0].item()}.")
 
 
-def _rows(ids: torch.Tensor, w: torch.Tensor, padding_idx: int, by_frequency: bool = False) -> torch.Tensor:
+def _rows(
+    ids: torch.Tensor, w: torch.Tensor, padding_idx: int, sparse: bool, by_frequency: bool = False
+) -> torch.Tensor:
     ids = _as_ids(ids)
+    # Ranks exchange dense gradients, and so do the ops that a table may have been computed by.
+    sparse = sparse and w.is_leaf and not by_frequency and not (dist.is_available() and dist.is_initialized())
     try:
-        rows = torch.embedding(w, ids, -1, by_frequency)
+        rows = torch.embedding(w, ids, -1, by_frequency, sparse)
     except IndexError:
         _check_range(ids, len(w))
         raise
@@ -50,8 +55,8 @@ def embedding(
     is_sparse: bool = False,
     scale_grad_by_freq: bool = False,
 ) -> torch.Tensor:
-    """The row of `padding_idx` reads as zeros. The gradient is dense, whatever `is_sparse` tells optimizers."""
-    return _rows(ids, w, padding_idx, scale_grad_by_freq)
+    """The row of `padding_idx` reads as zeros. With `is_sparse`, autograd keeps only the rows of the gradient."""
+    return _rows(ids, w, padding_idx, is_sparse, scale_grad_by_freq)
 
 
 @op(legacy=Legacy("lookup_table", named="embedding"), infer=lambda ids, w: _row_spec(ids.shape[:-1], ids, w), lod="ids")
@@ -59,7 +64,7 @@ def lookup_table(ids: torch.Tensor, w: torch.Tensor, *, padding_idx: int = -1, i
     """The form of 1.x, whose ids have a last axis of size 1."""
     if ids.shape[-1:] != (1,):
         raise InvalidArgument(f"The last axis of the ids must have size 1, but their shape is {list(ids.shape)}.")
-    return _rows(ids.squeeze(-1), w, padding_idx)
+    return _rows(ids.squeeze(-1), w, padding_idx, is_sparse)
 
 
 @lookup_table.gradient

@@ -11,6 +11,7 @@ import torch
 from paddlewheel.core import randomness
 from paddlewheel.dispatch import op
 from paddlewheel.dispatch.calling import CallableOp
+from paddlewheel.ops.row_updates import takes_rows
 from paddlewheel.schema import RANDOM, Legacy
 from paddlewheel.schema.spelling import Attrs
 
@@ -32,6 +33,7 @@ def _blend_square(average: torch.Tensor, value: torch.Tensor, keep: float) -> to
 
 
 @_update("adagrad", "moment")
+@takes_rows()
 def adagrad_(
     param: Tensors, grad: Tensors, learning_rate: torch.Tensor, moment: Tensors, *, epsilon: float = 1e-6
 ) -> None:

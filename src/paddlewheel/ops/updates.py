@@ -14,6 +14,7 @@ import torch
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ops.row_updates import takes_rows
 from paddlewheel.schema import Dynamic, Legacy
 from paddlewheel.schema.spelling import Attrs
 
@@ -51,6 +52,7 @@ def _round_into(param: Tensors, master: Tensors | None) -> None:
     batched=True,
     differentiable=False,
 )
+@takes_rows()
 def sgd_(
     param: Tensors, grad: Tensors, learning_rate: torch.Tensor, master: Tensors | None, *, multi_precision: bool = False
 ) -> None:
@@ -148,7 +150,7 @@ def _adam(
 def _adam_on_rows(columns: tuple[Tensors, ...], settings: dict[str, Any]) -> None:
     """Leave alone, moments included, the rows of a table that have no gradient."""
     for index, grad in enumerate(columns[1]):
-        rows = grad.reshape(len(grad), -1).any(1).nonzero()[:, 0]
+        rows = grad.reshape(len(grad), math.prod(grad.shape[1:])).any(1).nonzero()[:, 0]
         picked = [column and [column[index][rows]] for column in columns]
         kernels.adam_(*picked, **settings)
         for position in (0, 2, 3, 4):
@@ -162,6 +164,7 @@ def _adam_on_rows(columns: tuple[Tensors, ...], settings: dict[str, Any]) -> Non
     batched=True,
     differentiable=False,
 )
+@takes_rows(lambda attrs: attrs["sparse_rows"])
 def adam_(
     param: Tensors,
     grad: Tensors,
@@ -202,6 +205,7 @@ def adam_(
     batched=True,
     differentiable=False,
 )
+@takes_rows(lambda attrs: attrs["sparse_rows"])
 def adamw_(
     param: Tensors,
     grad: Tensors,

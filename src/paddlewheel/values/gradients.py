@@ -24,8 +24,11 @@ def _like(grad: torch.Tensor, tensor: Tensor) -> Tensor:
     return wrap(grad.round().to(tensor._torch.dtype) if type(tensor._torch) is Shadowed else grad)
 
 
-def get(tensor: Tensor) -> Tensor | None:
-    """The gradient so far, or None if there has been none. It shares memory with the stored one."""
+def get(tensor: Tensor, as_rows: bool = False) -> Tensor | None:
+    """The gradient so far, or None if there has been none. It shares memory with the stored one.
+
+    That of a sparse embedding is stored as rows, until someone asks for it without `as_rows`.
+    """
     holder = tensor._torch
     if type(holder) is Shadowed:
         found = get(wrap(holder.shadow))
@@ -37,6 +40,8 @@ def get(tensor: Tensor) -> Tensor | None:
         if not tensor._grad_is_zero:
             return None
         grad = holder.grad = torch.zeros_like(holder)
+    elif grad.is_sparse and not as_rows:
+        grad = holder.grad = grad.to_dense()
     return wrap(grad)
 
 
@@ -76,8 +81,10 @@ def add_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Callabl
     dtype = tensor._torch.dtype
 
     def call(grad: torch.Tensor | None) -> torch.Tensor | None:
-        changed = None if grad is None else hook(wrap(grad.to(dtype)))
-        return None if changed is None else changed._torch.to(grad)
+        changed = None if grad is None else hook(wrap(grad.to_dense().to(dtype)))
+        if grad is None or changed is None:
+            return None
+        return changed._torch.to(grad).to_sparse(1) if grad.is_sparse else changed._torch.to(grad)
 
     data = recorded(tensor._torch)
     if data.retains_grad and not hasattr(data, "retains_unhooked"):

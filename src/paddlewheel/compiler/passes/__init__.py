@@ -1,6 +1,6 @@
 """The optimizing passes. Each leaves a graph's results as they are, to rounding."""
 
-from paddlewheel.compiler.passes import cleanup, fusion, memory_layout
+from paddlewheel.compiler.passes import cleanup, fusion, memory_layout, sparse_tables
 from paddlewheel.compiler.rewriting import Pass
 
 TRAINING: tuple[Pass, ...] = (
@@ -14,5 +14,6 @@ TRAINING: tuple[Pass, ...] = (
     fusion.pool_before_relu,
     fusion.fuse_elewise_add_act_pass,
     memory_layout.choose_layout,
+    sparse_tables.update_rows_only,
     cleanup.batch_updates,
 )
