@@ -48,7 +48,7 @@ def test_each_kind_of_image_gives_the_same_picture(case, kind):
     result = transform(image := make(PIXELS))
     assert type(result) is type(image)
     np.testing.assert_allclose(
-        read(result).astype(float), expected, atol=8 if (case, kind) == ("hue", "pillow") else 1.01
+        read(result).astype(float), expected, atol=8 if case == "hue" and kind != "tensor" else 1.01
     )
 
 
@@ -91,6 +91,12 @@ def test_halving_an_array_averages_its_pixels_and_labels_pass():
     expected = (PIXELS.reshape(3, 2, 4, 2, 3).mean((1, 3)) - [1, 2, 3]) / 2
     np.testing.assert_allclose(image, expected.transpose(2, 0, 1), rtol=1e-6)
     assert label == 7
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_halving_bytes_averages_them(channels):
+    pixels = np.random.randint(256, size=(6, 8, channels), dtype="uint8")
+    np.testing.assert_allclose(T.resize(pixels, 3), pixels.reshape(3, 2, 4, 2, channels).mean((1, 3)), atol=1)
 
 
 def test_what_is_no_image_is_refused():

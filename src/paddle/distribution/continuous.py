@@ -34,12 +34,22 @@ __all__ = [
 _LOG_2PI = math.log(2 * math.pi)
 
 
+def _are_numbers(*values: Any) -> bool:
+    return all(isinstance(each, int | float) for each in values)
+
+
+def _as_asked(sample: Tensor, shape: Shape, from_numbers: bool) -> Tensor:
+    """Up to 2.4 a number becomes a tensor of shape [1], but adds no axis to a sample."""
+    return sample.squeeze(-1) if from_numbers and sample.ndim > max(len(shape), 1) else sample
+
+
 class _Shifted(Distribution):
     """`loc + scale * z`, where a subclass describes `z`."""
 
     def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
         self.loc, self.scale = parameters(loc, scale)
         self.name, self.dtype = name or type(self).__name__, self.loc.dtype
+        self.all_arg_is_float = _are_numbers(loc, scale)
         super().__init__(self.loc.shape)
 
     def _standard(self, value: Tensor) -> Tensor:
@@ -71,7 +81,7 @@ class Normal(_Shifted):
 
     def sample(self, shape: Shape = [], seed: int = 0) -> Tensor:
         """Draw values, which pass gradients to the parameters. A `seed` other than 0 gives the same ones each time."""
-        return self._drawn(shape, seed)
+        return _as_asked(self._drawn(shape, seed), shape, self.all_arg_is_float)
 
     def rsample(self, shape: Shape = []) -> Tensor:
         return self._drawn(shape, 0)
@@ -121,6 +131,7 @@ class Uniform(Distribution):
     def __init__(self, low: Any, high: Any, name: str | None = None) -> None:
         self.low, self.high = parameters(low, high)
         self.name, self.dtype = name or "Uniform", self.low.dtype
+        self.all_arg_is_float = _are_numbers(low, high)
         super().__init__(self.low.shape)
 
     @property
@@ -133,9 +144,8 @@ class Uniform(Distribution):
 
     def sample(self, shape: Shape = [], seed: int = 0) -> Tensor:
         """Draw values, which pass gradients to the bounds. A `seed` other than 0 gives the same ones on every call."""
-        return self.low + (self.high - self.low) * paddle.uniform(
-            sample_shape(shape, self.low), self.dtype, 0.0, 1.0, operator.index(seed)
-        )
+        shares = paddle.uniform(sample_shape(shape, self.low), self.dtype, 0.0, 1.0, operator.index(seed))
+        return _as_asked(self.low + (self.high - self.low) * shares, shape, self.all_arg_is_float)
 
     def rsample(self, shape: Shape = []) -> Tensor:
         return self.sample(shape)

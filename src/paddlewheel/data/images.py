@@ -24,6 +24,9 @@ def _planes(image: Array) -> torch.Tensor:
 
 def resized(image: Array, size: Sequence[int], method: str) -> Array:
     """`method` is nearest, bilinear, bicubic or area."""
+    if image.dtype == np.uint8 and method == "bilinear":  # It has a kernel for bytes, which is several times quicker.
+        planes = from_numpy(np.ascontiguousarray(image))[None].permute(0, 3, 1, 2)
+        return F.interpolate(planes, tuple(size), mode=method)[0].permute(1, 2, 0).contiguous().numpy()
     return like(F.interpolate(_planes(image), tuple(size), mode=method)[0].permute(1, 2, 0).numpy(), image)
 
 

@@ -30,7 +30,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | No
 
 def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None) -> Tensor:
     """Column `k` of the result is `x1 @ weight[k] @ x2` for each row, plus the bias."""
-    return losses.bilinear(x1, x2, weight, bias, name=name)
+    return losses.bilinear(floating(x1, "x1"), floating(x2, "x2"), weight, bias, name=name)
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:

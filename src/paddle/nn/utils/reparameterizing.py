@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+from paddle._release import RELEASE
 from paddle.base.param_attr import ParamAttr
 from paddle.nn.functional.norm import normalize
 from paddle.nn.initializer import Assign
@@ -53,7 +54,9 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
         raise InvalidArgument(f"`dim` must be an axis of a weight of shape {weight.shape}, but it is {dim}.")
     hook.dim = None if dim in (None, -1) else dim % weight.ndim  # type: ignore[operator]
     direction = _starting_at(layer, weight)
-    lengths = _starting_at(layer, hook.length(weight.detach()).reshape([] if hook.dim is None else [-1]))
+    lengths = _starting_at(
+        layer, hook.length(weight.detach()).reshape([] if hook.dim is None and RELEASE.has_zero_d else [-1])
+    )
     delattr(layer, name)
     layer.add_parameter(f"{name}_v", direction)
     layer.add_parameter(f"{name}_g", lengths)

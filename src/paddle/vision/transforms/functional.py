@@ -47,14 +47,19 @@ def _is_floating_tensor(img: Any) -> bool:
     return isinstance(img, Tensor) and img.dtype.is_floating_point and bool(size_of(img))
 
 
+def _suits_pillow(img: Any) -> bool:
+    """Pillow is several times quicker than NumPy on an array of colour bytes."""
+    return isinstance(img, np.ndarray) and img.dtype == np.uint8 and img.ndim == 3 and img.shape[2] == 3
+
+
 def _for_channels(values: Fill, img: Tensor) -> Tensor:
     return paddle.assign(np.reshape(values, (-1, 1, 1)).astype("float64")).astype(img.dtype)
 
 
 def _pillow_colour(fill: Fill, img: Image.Image) -> Any:
     """One number stands for all bands."""
-    if isinstance(fill, list | tuple):
-        return tuple(map(round, fill))
+    if isinstance(fill, list | tuple | np.ndarray):
+        return tuple(map(round, fill)) if len(fill) > 1 else _pillow_colour(fill[0], img)
     return (
         fill if img.mode == "F" else round(fill) if len(img.getbands()) == 1 else (round(fill),) * len(img.getbands())
     )
@@ -189,11 +194,17 @@ def center_crop(img: Picture, output_size: int | Sequence[int]) -> Picture:
 
 def hflip(img: Picture) -> Picture:
     """Mirror left and right."""
-    return img.flip(-1) if isinstance(img, Tensor) else _as_array(img, lambda array: array[:, ::-1].copy())
+    if isinstance(img, Image.Image):
+        return ImageOps.mirror(img)
+    if isinstance(img, Tensor):
+        return img.flip(-1)
+    return _as_array(img, lambda array: array.take(np.arange(array.shape[1])[::-1], 1))
 
 
 def vflip(img: Picture) -> Picture:
     """Mirror top and bottom."""
+    if isinstance(img, Image.Image):
+        return ImageOps.flip(img)
     return img.flip(-2) if isinstance(img, Tensor) else _as_array(img, lambda array: array[::-1].copy())
 
 
@@ -242,6 +253,8 @@ def _enhanced(img: Picture, factor: float, enhancer: Any, plain: Callable[[Any, 
         raise InvalidArgument(f"The factor cannot be negative, but it is {factor}.")
     if isinstance(img, Image.Image):
         return enhancer(img).enhance(factor)
+    if _suits_pillow(img):
+        return np.array(enhancer(Image.fromarray(img)).enhance(factor))
     if _is_floating_tensor(img):
         return (img * factor + plain(_gray_tensor(img), (-2, -1)) * (1 - factor)).clip(0.0, 1.0)
 
@@ -294,6 +307,8 @@ def adjust_hue(img: Picture, hue_factor: float) -> Picture:
         raise InvalidArgument(f"`hue_factor` must be from -0.5 to 0.5, but it is {hue_factor}.")
     if isinstance(img, Image.Image):
         return _turned_picture(img, hue_factor)
+    if _suits_pillow(img):
+        return np.array(_turned_picture(Image.fromarray(img), hue_factor))
     if _is_floating_tensor(img):
         return _turned_tensor(img, hue_factor)
 
@@ -316,6 +331,8 @@ def _warped(img: Picture, inverse: Array, size: Sequence[int], interpolation: st
         kind, count = (Image.Transform.PERSPECTIVE, 8) if inverse[2, :2].any() else (Image.Transform.AFFINE, 6)
         numbers, method = inverse.ravel()[:count].tolist(), Image.Resampling[interpolation.upper()]
         return img.transform((size[1], size[0]), kind, numbers, method, fillcolor=_pillow_colour(fill, img))
+    if _suits_pillow(img) and interpolation == "nearest":
+        return np.array(_warped(Image.fromarray(img), inverse, size, interpolation, fill))
     if _is_floating_tensor(img) and interpolation != "bicubic":
         colour = _for_channels(fill, img)
         grid = paddle.assign(images.sampling_grid(inverse, size_of(img), size)).astype(img.dtype)
