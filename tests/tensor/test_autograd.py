@@ -73,6 +73,14 @@ def test_an_inner_gradient_is_kept_as_it_was_before_later_hooks():
     assert (y.grad.item(), x.grad.item(), paddle.grad(y * 3, y)[0].item()) == (12, 60, 30)
 
 
+def test_a_view_may_change_a_leaf():
+    x = paddle.to_tensor([[1.0, 2.0]], stop_gradient=False)
+    view = x.reshape([-1])
+    view[0] = 5
+    (view * 3).sum().backward()
+    assert (x.tolist(), x.grad.tolist(), x.is_leaf) == ([[5, 2]], [[0, 3]], True)
+
+
 def test_a_freed_graph_and_a_stale_value_say_what_to_do():
     y = leaf(1.0).exp()
     y.backward()

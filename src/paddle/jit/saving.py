@@ -11,7 +11,7 @@ from typing import Any
 from paddle._release import RELEASE
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import ConcreteProgram
-from paddle.jit.dy2static.program_translator import StaticFunction
+from paddle.jit.dy2static.program_translator import POSITION, StaticFunction
 from paddle.jit.dy2static.signature import Arguments, as_specs, specs_in
 from paddle.nn import Layer
 from paddlewheel.capture import lists, nests
@@ -168,9 +168,12 @@ def _outputs(static: StaticFunction, concrete: ConcreteProgram, output_spec: Any
         return outputs
     known = [[each.name for each in program.outputs] for program in (*static.programs(), concrete)]
     wanted = [each.name for each in output_spec]
-    for names in (*known, static.eager_outputs):
+    for names in known:
         if len(names) == len(outputs) and set(wanted) <= set(names):
             return [outputs[names.index(name)] for name in wanted]
+    positions = [getattr(each, POSITION, len(outputs)) for each in output_spec]
+    if max(positions) < len(outputs):
+        return [outputs[position] for position in positions]
     if len(wanted) != len(outputs):
         raise InvalidArgument(f"`output_spec` names {wanted}, but the function's outputs are {known[0]}.")
     warnings.warn(f"`output_spec` names {wanted}, which the function did not return; all are saved.", stacklevel=5)

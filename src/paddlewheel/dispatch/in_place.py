@@ -62,6 +62,9 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
         writes = version(x)
         x._torch = result
         x._writes = writes - backend.version(result)
+    elif recording and data.requires_grad and data._base is not None and data._base.is_leaf:
+        data.detach().copy_(result.detach())  # Paddle lets a view change a leaf, which stays one. PyTorch does not.
+        x._torch = result
     else:
         try:
             data.copy_(result)

@@ -26,6 +26,7 @@ from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
 
 LOG = logging.getLogger("paddle.jit")
+POSITION = "_pw_position"  # Of a tensor among the results of an eager run, by which `output_spec` knows it.
 MOST_PROGRAMS = 32  # For one function. After that it runs eagerly, or with `full_graph` forgets the oldest.
 
 
@@ -58,7 +59,6 @@ class StaticFunction:
         self._eager: set[Hashable] = set()
         self._captures = 0
         self._warned, self._training = False, True
-        self.eager_outputs: list[str] = []  # The names of the results of the last eager run, for `output_spec`.
         self.last_arguments: Arguments | None = None
 
     def __get__(self, instance: Any, owner: type | None = None) -> StaticFunction:
@@ -125,7 +125,8 @@ class StaticFunction:
 
     def _eagerly(self, args: Any, kwargs: Any) -> Any:
         result = self.dygraph_function(*args, **kwargs)
-        self.eager_outputs = [leaf.name for leaf in nests.leaves(result) if isinstance(leaf, Tensor)]
+        for position, leaf in enumerate(each for each in nests.leaves(result) if isinstance(each, Tensor)):
+            vars(leaf)[POSITION] = position
         return result
 
     def _fall_back(self, key: Hashable, reason: str, args: Any, kwargs: Any) -> Any:
