@@ -123,3 +123,13 @@ def test_a_device_is_a_name_that_also_serves_as_a_place():
     assert (x.device, x.device.type, x.device.index, x.device.is_cpu_place()) == ("cpu", "cpu", None, True)
     assert x.device == x.place == paddle.zeros([1], device=x.device).to(paddle.device("cpu")).place
     assert (paddle.device("gpu", 1), paddle.device("cuda:1").index) == ("cuda:1", 1)
+
+
+def test_shapes_mean_the_same_in_a_captured_function():
+    def reshaped(x, other):
+        flat = x.reshape(x.size(0), -1).reshape(x.shape.numel()) * (2 if x.shape == (2, 4) else 3)
+        return flat.reshape(other[:1] + x.shape[-1:] + (1,))
+
+    x = paddle.to_tensor(X)
+
+    np.testing.assert_array_equal(paddle.jit.to_static(reshaped, full_graph=True)(x, x.shape), 2 * X[..., None])

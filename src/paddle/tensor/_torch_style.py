@@ -49,7 +49,7 @@ def spread(position: int) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def call(*args: Any, **keywords: Any) -> Any:
-            if len(args) > position and type(first := args[position]) is not list:
+            if len(args) > position and not isinstance(first := args[position], (list, tuple)):
                 numbered = isinstance(first, _INTEGERS)
                 if (numbered or len(args) > position + 1) and all(map(_is_size, args[position:])):
                     return function(*args[:position], args[position:], **keywords)

@@ -298,7 +298,7 @@ def range(
 
 
 def _spaced(op: Any, dtype: DTypeLike | None, name: str | None, num: int | Tensor, *numbers: Scalar) -> Tensor:
-    num = int(num) if isinstance(num, float) and num.is_integer() else num
+    num = int(num) if isinstance(num, float) and not num % 1 else num
     if not (num.dtype.is_integer if isinstance(num, Tensor) else isinstance(num, int | np.integer)):
         raise WrongType(f"`num` must be an integer, but got {num!r}.")
     start, stop, *base = (each if isinstance(each, Tensor) else full([1], each, "float64") for each in numbers)

@@ -47,7 +47,7 @@ def gather_by_dim(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def scatter_by_dim(
-    input: Tensor, dim: int, index: Tensor, src: Any = None, reduce: str | None = None, value: float | None = None
+    input: Tensor, dim: int, index: Tensor, src: Any = None, reduce: str | None = None, value: Any = None
 ) -> Tensor:
     """PyTorch's `scatter`, of a tensor `src` or a number `value`."""
     return put_along_axis(input, index, value if src is None else src, dim, reduce or "assign", broadcast=False)

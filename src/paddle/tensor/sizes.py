@@ -8,7 +8,6 @@ from typing import Any
 from paddle._release import RELEASE
 from paddlewheel.core.errors import WrongType
 from paddlewheel.ops.rules import as_axis
-from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Size"]
@@ -26,11 +25,17 @@ class Size(list[int]):
         if not all(hasattr(size, "__index__") for size in self):
             raise WrongType(f"A Size holds integers, but got {list(self)}.")
 
+    @classmethod
+    def _like(cls, sizes: Any) -> Any:
+        made = list.__new__(cls)
+        made.extend(sizes)
+        return made
+
     def numel(self) -> int:
         return math.prod(self)
 
     def __getitem__(self, index: Any) -> Any:
-        return type(self)(_item(self, index)) if type(index) is slice else _item(self, index)
+        return self._like(_item(self, index)) if type(index) is slice else _item(self, index)
 
     def __eq__(self, other: Any) -> Any:
         return _equal(self, list(other) if isinstance(other, tuple) else other)
@@ -39,16 +44,16 @@ class Size(list[int]):
         return list.__ne__(self, list(other) if isinstance(other, tuple) else other)
 
     def __add__(self, other: Any) -> Any:
-        return _Shape([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+        return self._like([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
 
     def __radd__(self, other: Any) -> Any:
-        return _Shape([*other, *self]) if isinstance(other, tuple) else NotImplemented
+        return self._like([*other, *self]) if isinstance(other, tuple) else NotImplemented
 
     def __repr__(self) -> str:
         return f"paddle.Size({list(self)})"
 
 
-class _Shape(Size):
+class TensorShape(Size):
     """A tensor's own. Scripts of every generation print and store shapes, so it does both as a plain list."""
 
     __slots__ = ()
@@ -64,18 +69,20 @@ class _Count(int):
     sizes: Any
 
     def __call__(self, dim: int | None = None) -> Any:
-        return _Shape(self.sizes) if dim is None else self.sizes[as_axis(dim, len(self.sizes))]
+        return TensorShape(self.sizes) if dim is None else self.sizes[as_axis(dim, len(self.sizes))]
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return int, (int(self),)
 
 
-def _count(x: Tensor) -> int:
+def size_of(x: Tensor) -> int:
+    if not RELEASE.is_3:
+        return math.prod(x.shape)
     count = _Count(math.prod(sizes := x.shape))
     count.sizes = sizes
     return count
 
 
+Tensor.size = property(size_of)  # type: ignore[attr-defined]
 if RELEASE.is_3:
-    Tensor.shape = property(lambda x: _Shape(x._torch.shape))  # type: ignore[assignment, method-assign]
-Tensor.size = property(_count if RELEASE.is_3 else memory.size)  # type: ignore[attr-defined]
+    Tensor.shape = property(lambda x: TensorShape(x._torch.shape))  # type: ignore[assignment, method-assign]

@@ -10,6 +10,7 @@ from typing import Any
 import paddle
 from paddle._release import RELEASE
 from paddle.static.debugging import Print
+from paddle.tensor.sizes import TensorShape
 from paddlewheel.capture import branches, lists, loops, session
 from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.scalars import as_tensor
@@ -19,7 +20,7 @@ from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor
 
 
-class RuntimeShape(list[Any]):
+class RuntimeShape(TensorShape):
     """A shape in which some sizes are variables."""
 
     def __eq__(self, other: Any) -> Any:
@@ -31,13 +32,10 @@ class RuntimeShape(list[Any]):
     def __ne__(self, other: Any) -> Any:
         return branches.negated(self == other)
 
-    def __getitem__(self, index: Any) -> Any:
-        return RuntimeShape(list(self)[index]) if isinstance(index, slice) else list(self)[index]
-
 
 def shape_of(x: Variable) -> Any:
     if -1 not in x.shape:
-        return list(x.shape)
+        return TensorShape(x.shape) if RELEASE.is_3 else list(x.shape)
     sizes = paddle.shape(x)
     return RuntimeShape(size if size >= 0 else sizes[axis] for axis, size in enumerate(x.shape))
 

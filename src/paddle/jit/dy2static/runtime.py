@@ -15,6 +15,7 @@ import paddle
 from paddle.autograd import PyLayer, no_grad
 from paddle.jit.dy2static import builtins
 from paddle.static.debugging import Assert
+from paddle.tensor.sizes import TensorShape, size_of
 from paddlewheel.capture import lists, session, sources
 from paddlewheel.capture.branches import Branch, both, choose, either, negated, truth
 from paddlewheel.capture.errors import NeedsAutograd
@@ -107,7 +108,7 @@ def attribute(thing: Any, name: str) -> Any:
         if name == "shape":
             return builtins.shape_of(thing)
         if name == "size" and -1 not in thing.shape:
-            return thing.spec.numel
+            return size_of(thing)
     elif isinstance(found := getattr(type(thing), name, None), property) and found.fget is not None:
         return getattr(thing, name) if sources.is_library(found.fget.__module__) else callee(found.fget)(thing)
     return getattr(thing, name)
@@ -115,7 +116,7 @@ def attribute(thing: Any, name: str) -> Any:
 
 def indexed(thing: Any) -> Any:
     """What to subscript in place of `thing`."""
-    is_sequence = type(thing) in (list, tuple, builtins.RuntimeShape)
+    is_sequence = type(thing) in (list, tuple, TensorShape, builtins.RuntimeShape)
     return builtins.Indexed(thing) if is_sequence and mode.is_static() else thing
 
 

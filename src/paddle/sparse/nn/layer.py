@@ -23,28 +23,28 @@ _Size = int | Sequence[int]
 class ReLU(nn.ReLU):
     """`functional.relu` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
         return functional.relu(x)
 
 
 class ReLU6(nn.ReLU6):
     """`functional.relu6` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
         return functional.relu6(x)
 
 
 class LeakyReLU(nn.LeakyReLU):
     """`functional.leaky_relu` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
         return functional.leaky_relu(x, self._negative_slope)
 
 
 class Softmax(nn.Softmax):
     """`functional.softmax` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:
+    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
         return functional.softmax(x, self._axis)
 
 
