@@ -184,6 +184,53 @@ def test_a_subclass_written_for_paddle_works_and_can_be_copied():
     assert [each.item() for each in copy.deepcopy(optimizer).state_dict().values()] == [2]
 
 
+class Layerwise(paddle.optimizer.AdamW):
+    """As model libraries write it: a quarter of the rate for biases."""
+
+    def _append_optimize_op(self, block, pair):
+        settings = pair[0].optimize_attr
+        before = settings["learning_rate"]
+        settings["learning_rate"] *= 0.25 if pair[0].ndim == 1 else 1
+        super()._append_optimize_op(block, pair)
+        settings["learning_rate"] = before
+
+
+class BySpelling(paddle.optimizer.Optimizer):
+    def _append_optimize_op(self, block, pair):
+        rate = self._create_param_lr(pair) * (0.25 if pair[0].ndim == 1 else 1)
+        inputs = {"Param": pair[0], "Grad": pair[1], "LearningRate": rate}
+        return block.append_op(type="sgd", inputs=inputs, outputs={"ParamOut": pair[0]}, stop_gradient=True)
+
+
+@pytest.mark.parametrize("in_program", [False, True])
+@pytest.mark.parametrize("kind", [Layerwise, BySpelling])
+def test_a_subclass_decides_how_each_parameter_is_updated(kind, in_program):
+    if in_program:
+        paddle.enable_static()
+    layer = paddle.nn.Linear(1, 1, paddle.nn.initializer.Constant(0))
+    loss = layer(paddle.ones([1, 1])).sum()
+    if not in_program:
+        loss.backward()
+    kind(0.5, parameters=layer.parameters()).minimize(loss)
+    found = layer.parameters()
+    if in_program:
+        static.Executor().run(static.default_startup_program())
+        found = static.Executor().run(fetch_list=found)
+    np.testing.assert_allclose([each.item() for each in found], [-0.5, -0.125], rtol=1e-4)
+    assert not any(each.stop_gradient for each in layer.parameters())
+
+
+def test_a_step_goes_through_a_subclass_that_changes_the_gradients():
+    class Signs(paddle.optimizer.SGD):
+        def _apply_optimize(self, loss, startup_program, params_grads, param_group_idx=0):
+            return super()._apply_optimize(loss, startup_program, [(p, grad.sign()) for p, grad in params_grads])
+
+    weight = paddle.to_tensor([0.0], stop_gradient=False)
+    (weight * 7).backward()
+    Signs(1.0, [weight]).step()
+    assert weight.item() == -1
+
+
 def test_error_clip_bounds_what_flows_back(static_mode):
     weight = static.create_parameter([1], "float32", default_initializer=paddle.nn.initializer.Constant(0))
     hidden = weight * 2

@@ -87,7 +87,8 @@ class LRScheduler(Tracked):
     def step(self, epoch: int | None = None) -> None:
         """Move on by one, or to `epoch`."""
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self.last_lr = self.get_lr()
+        # A subclass whose `get_lr` builds on the last rate can have this method for jumps.
+        self.last_lr = (self.get_lr if epoch is None else getattr(self, "_get_closed_form_lr", self.get_lr))()
         self._report()
 
     def _report(self) -> None:

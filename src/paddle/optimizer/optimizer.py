@@ -17,6 +17,7 @@ from paddle.base.parameters import new_state
 from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_callback
 from paddle.optimizer import restoring
 from paddle.optimizer.lr import LRScheduler
+from paddle.optimizer.subclassing import OneByOne, rate_factor
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
@@ -92,7 +93,7 @@ def as_regularizer(decay: Any) -> WeightDecayRegularizer | None:
     return decay
 
 
-class Optimizer(Tracked):
+class Optimizer(OneByOne, Tracked):
     """The base of optimizers. A subclass names its state in `_slots` and calls one op in `_update`.
 
     `parameters` is a list of tensors, or of dicts with "params" and settings for them alone; there "learning_rate"
@@ -154,22 +155,7 @@ class Optimizer(Tracked):
         return None
 
     def _update(self, batch: Batch) -> None:
-        block = mode.current_block()
-        self._create_accumulators(block, batch.params)
-        pairs = list(zip(batch.params, batch.grads, strict=True))
-        for pair in pairs:
-            self._append_optimize_op(block, pair)
-        self._finish_update(block, pairs)
-
-    def _create_accumulators(self, block: Any, parameters: Iterable[Tensor]) -> None:
-        for param in parameters:
-            self._state(param, {})
-
-    def _append_optimize_op(self, block: Any, param_and_grad: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} does not say how to update a parameter.")
-
-    def _finish_update(self, block: Any, parameters_and_grads: Pairs) -> None:
-        """Called after `_append_optimize_op` has seen each parameter."""
 
     def _option(self, options: Options, key: str) -> Any:
         return options[key] if key in options else getattr(self, "_" + key)
@@ -276,9 +262,6 @@ class Optimizer(Tracked):
         rate = self._global_learning_rate()
         return rate if factor == 1 else basic.scale(rate, scale=factor)
 
-    def _create_param_lr(self, param_and_grad: Any) -> Tensor:
-        return self._scaled_rate(_rate_factor(param_and_grad[0])).astype(param_and_grad[0].dtype)
-
     # State.
 
     def _add_accumulator(
@@ -370,7 +353,7 @@ class Optimizer(Tracked):
         slots = [prefix + slot.name for slot in self._slots(*groups[0])] if groups else []
         owners, rest = restoring.by_owner(saved, slots, masters)
         foreign = [key for key in rest if not key.startswith("learning_rate_")]
-        if foreign and groups and not owners and type(self)._append_optimize_op is Optimizer._append_optimize_op:
+        if foreign and groups and not owners and not self._goes_one_by_one():
             raise InvalidArgument(f"{type(self).__name__} has no use for the state {foreign[0]!r}.")
         matched = restoring.match(owners, [param for param, _ in groups], slots)
         with mode.eager():
@@ -418,33 +401,44 @@ class Optimizer(Tracked):
         if clip is not None:
             pairs = clip(pairs)
         default, mixed = self._default_regularizer(options), self._multi_precision
+        if self._goes_one_by_one():
+            self._update_one_by_one(self.append_regularization_ops(pairs, default), options)
+            return
         batches: dict[tuple[Any, ...], tuple[Tensors, Tensors, list[Any]]] = {}
         for param, grad in pairs:
             half = mixed and param.dtype in HALVES
-            key = _rate_factor(param), self._regularizer(param, default), half, self._variant(param)
+            key = rate_factor(param), self._regularizer(param, default), half, self._variant(param)
             params, grads, states = batches.get(key) or batches.setdefault(key, ([], [], []))
             params.append(param)
             grads.append(grad)
             states.append(self._state(param, options))
-        for (factor, regularizer, half, variant), (params, grads, states) in batches.items():
-            targets = params
-            if half:
-                targets, grads = list(map(self._master, params)), conditioning.cast_all(grads, dtype=dtypes.float32)
-            batch = Batch(targets, grads, self._scaled_rate(factor), list(zip(*states, strict=True)), options, variant)
-            self._update(batch if regularizer is None else self._penalized(batch, regularizer))
-            if half:
-                conditioning.copy_into_(params, targets)
+        for (factor, regularizer, _, variant), (params, grads, states) in batches.items():
+            self._update_batch(params, grads, self._scaled_rate(factor), states, options, variant, regularizer)
+
+    def _update_batch(
+        self, params: Tensors, grads: Tensors, rate: Tensor, states: Any, options: Options, variant: Any, penalty: Any
+    ) -> None:
+        targets = params
+        if half := self._multi_precision and params[0].dtype in HALVES:
+            targets, grads = list(map(self._master, params)), conditioning.cast_all(grads, dtype=dtypes.float32)
+        batch = Batch(targets, grads, rate, list(zip(*states, strict=True)), options, variant)
+        self._update(batch if penalty is None else self._penalized(batch, penalty))
+        if half:
+            conditioning.copy_into_(params, targets)
 
     def _keeps_gradients(self, options: Options) -> bool:
         """Whether the gradients of parameters without a regularizer of their own reach `_update` as they are."""
         clip, regularizer = options.get("grad_clip", self._grad_clip), self._default_regularizer(options)
-        return clip is None and regularizer is None and not self._multi_precision
+        return clip is None and regularizer is None and not (self._multi_precision or self._goes_one_by_one())
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
         if self._param_groups is None:
             raise BadSetting("This optimizer has no parameters to update.", hint="Pass it `model.parameters()`.")
         with mode.eager():
+            if type(self)._apply_optimize is not Optimizer._apply_optimize:
+                self._apply_optimize(None, None, with_gradients(self._all_parameters()))
+                return
             for group in self._groups():
                 if pairs := with_gradients(group["params"], self._takes_rows and self._keeps_gradients(group)):
                     self._apply(pairs, group)
@@ -523,11 +517,6 @@ def with_gradients(params: Iterable[Tensor], as_rows: bool = False) -> Pairs:
         if not each.stop_gradient
     )
     return [pair for pair in found if pair[1] is not None]
-
-
-def _rate_factor(param: Tensor) -> Any:
-    settings = getattr(param, "optimize_attr", None)
-    return settings.get("learning_rate", 1.0) if settings else 1.0
 
 
 @contextlib.contextmanager

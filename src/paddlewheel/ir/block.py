@@ -144,7 +144,8 @@ class Block:
         operation = self._insert_op(len(self.operations), type, inputs, outputs, attrs)
         if stop_gradient:
             for name in operation.writes():
-                self.var_recursive(name).stop_gradient = True
+                if not (written := self.var_recursive(name)).persistable:  # An updated parameter stays trainable.
+                    written.stop_gradient = True
         return operation
 
     def _prepend_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None) -> Operation:
