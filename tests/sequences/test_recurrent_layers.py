@@ -71,10 +71,12 @@ def test_gru_and_its_unit_read_their_weight_as_two_matrices(graph, origin_mode):
 
     settings = {"param_attr": graph.weights(weight), "origin_mode": origin_mode}
     out = layers.dynamic_gru(graph.input(x, LENGTHS), WIDTH, h_0=graph.input(start), **settings)
+    backwards = layers.dynamic_gru(graph.input(x, LENGTHS), WIDTH, is_reverse=True, **settings)
     unit = layers.gru_unit(graph.input(x[:4]), graph.input(start), 3 * WIDTH, **settings)[0]
 
     assert_allclose(graph(out), unrolled(step, x, [start])[0])
     assert_allclose(graph(unit), [step(*pair)[0] for pair in zip(x, start, strict=False)])
+    graph.check_gradients(layers.concat([out + backwards, unit]))
 
 
 def test_lstm_unit_adds_its_forget_bias(graph):

@@ -138,6 +138,11 @@ class Steps:
         self.rows = np.empty_like(self.places)
         self.rows[self.places] = np.arange(len(self.rows))
 
+    @functools.cached_property
+    def previous(self) -> Array:
+        """For each row, where the state before it is, among the initial states followed by all rows."""
+        return ranges(np.cumsum([0, *self.sizes[:1], *self.sizes])[: len(self.sizes)], np.array(self.sizes, int))
+
     def by_time(self, rows: torch.Tensor) -> torch.Tensor:
         return rows.index_select(0, on(rows, self.rows))
 

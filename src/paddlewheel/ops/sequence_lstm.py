@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from paddlewheel.backend.kernels import sigmoid_backward, tanh_backward
-from paddlewheel.ops.lod import Steps, on, ranges
+from paddlewheel.ops.lod import Steps, on
 
 
 class Trace(NamedTuple):
@@ -85,7 +84,7 @@ def backward(trace: Trace, weight: torch.Tensor, peepholes: torch.Tensor | None,
     """
     sizes, width = trace.steps.sizes, len(weight)
     first = sizes[0]
-    before = on(weight, ranges(np.cumsum([0, first, *sizes])[: len(sizes)], np.array(sizes)))
+    before = on(weight, trace.steps.previous)
     old_cells = trace.cells.index_select(0, before)
     candidate, i, f, o = trace.gates.view(-1, 4, width).unbind(1)
     factors = [

@@ -10,7 +10,7 @@ import torch
 from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops import sequence_lstm
+from paddlewheel.ops import sequence_gru, sequence_lstm
 from paddlewheel.ops.lod import Steps, levels, on, steps_at
 from paddlewheel.ops.rules import agreed
 from paddlewheel.schema import RANDOM, Legacy, Spec
@@ -47,6 +47,11 @@ def _initial(state: torch.Tensor | None, steps: Steps, like: torch.Tensor, width
     if state.shape != (len(steps.order), width):
         raise InvalidArgument(f"An initial state must be {[len(steps.order), width]}, but it is {list(state.shape)}.")
     return state.index_select(0, on(state, running))
+
+
+def _of_all_sequences(grad: torch.Tensor, steps: Steps) -> torch.Tensor:
+    """The gradient of an initial state, given that of what `_initial` made of it."""
+    return grad.new_zeros(len(steps.order), grad.shape[1]).index_copy_(0, on(grad, steps.order[: len(grad)]), grad)
 
 
 def _scan(
@@ -148,14 +153,14 @@ def _(
     wanted: tuple[bool, ...],
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None, torch.Tensor | None]:
     steps = saved.steps
-    blank = weight.new_zeros(len(steps.order), len(weight))
     if not steps.sizes:
+        blank = weight.new_zeros(len(steps.order), len(weight))
         return saved.gates, torch.zeros_like(weight), torch.zeros_like(bias), blank, blank
     peepholes = _bias_and_peepholes(bias, len(weight), use_peepholes)[1]
     found = sequence_lstm.backward(saved, weight, peepholes, steps.by_time(out_grad))
     bias_grad = torch.cat([found.gates.sum(0), *([] if found.peepholes is None else [found.peepholes])])
     h0, c0 = (
-        blank.index_copy(0, on(blank, steps.order[: len(grad)]), grad) if want else None
+        _of_all_sequences(grad, steps) if want else None
         for grad, want in zip((found.h0, found.c0), wanted[3:], strict=True)
     )
     return steps.by_sequence(found.gates), found.weight, bias_grad.reshape(bias.shape), h0, c0
@@ -208,9 +213,7 @@ def lstmp(
 
 
 def _gru_step(weight: torch.Tensor, of_gate: Activation, of_candidate: Activation, origin_mode: bool) -> Any:
-    """`weight` is two matrices one after the other in memory: that of both gates, and that of the candidate."""
-    width = len(weight)
-    for_gates, for_candidate = (part.view(width, -1) for part in weight.reshape(-1).split(2 * width * width))
+    width, (for_gates, for_candidate) = len(weight), sequence_gru.matrices(weight)
 
     def step(x: torch.Tensor, h: torch.Tensor) -> tuple[torch.Tensor, ...]:
         x_gates, x_candidate = x.split(2 * width, 1)
@@ -239,11 +242,38 @@ def gru(
     origin_mode: bool = False,
 ) -> tuple[Ragged, torch.Tensor, torch.Tensor, torch.Tensor]:
     """The results after the first have their rows in the order of time."""
-    steps = steps_at(levels(input, "input")[-1], is_reverse)
-    step = _gru_step(weight, _activation(gate_activation), _activation(activation), origin_mode)
+    settings = {"gate_activation": gate_activation, "activation": activation, "origin_mode": origin_mode}
+    return _traced_gru(input, weight, bias, h0, is_reverse=is_reverse, **settings)[:4]
+
+
+@gru.saving
+def _traced_gru(
+    input: Ragged, weight: torch.Tensor, bias: torch.Tensor | None, h0: torch.Tensor | None, **attrs: Any
+) -> tuple[Ragged, torch.Tensor, torch.Tensor, torch.Tensor, Any]:
+    steps = steps_at(levels(input, "input")[-1], attrs["is_reverse"])
+    of_gate, of_candidate = _activation(attrs["gate_activation"]), _activation(attrs["activation"])
+    step = _gru_step(weight, of_gate, of_candidate, attrs["origin_mode"])
     rows = steps.by_time(input.data if bias is None else input.data + bias)
-    hidden, gates, candidates, kept = _scan(step, rows, steps, _initial(h0, steps, weight, len(weight)))
-    return Ragged(steps.by_sequence(hidden), input.lod), torch.cat([gates, candidates], 1), kept, hidden
+    first = _initial(h0, steps, weight, len(weight))
+    hidden, gates, candidates, kept = _scan(step, rows, steps, first)
+    trace = sequence_gru.Trace(steps, torch.cat([gates, candidates], 1), kept, first, hidden)
+    return Ragged(steps.by_sequence(hidden), input.lod), trace.gates, kept, hidden, trace
+
+
+@gru.gradient_when(lambda attrs: (attrs["gate_activation"], attrs["activation"]) == ("sigmoid", "tanh"))
+def _(
+    weight: torch.Tensor,
+    bias_shape: torch.Size | None,
+    saved: Any,
+    out_grad: torch.Tensor,
+    *,
+    origin_mode: bool,
+    wanted: tuple[bool, ...],
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None, torch.Tensor | None]:
+    steps = saved.steps
+    rows, weight_grad, first = sequence_gru.backward(saved, weight, steps.by_time(out_grad), origin_mode)
+    bias_grad = None if bias_shape is None else rows.sum(0).view(bias_shape)
+    return steps.by_sequence(rows), weight_grad, bias_grad, _of_all_sequences(first, steps) if wanted[3] else None
 
 
 @op(

@@ -27,35 +27,70 @@ def _labels(label: torch.Tensor, spans: Spans, padded: bool) -> torch.Tensor:
     return flat.long()
 
 
-@op(legacy=Legacy("linear_chain_crf", out=["Alpha", "EmissionExps", "TransitionExps", "LogLikelihood"]), lod=False)
-def linear_chain_crf(
+def _traced_crf(
     emission: Ragged, transition: torch.Tensor, label: torch.Tensor, length: torch.Tensor | None
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The last result is each sequence's negative log-likelihood. The first has the normalized forward messages."""
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, Any]:
     scores, spans = rows_and_spans(emission, length, "input")
     tags, steps = _labels(label, spans, length is not None), steps_at(spans.offsets)
     if len(tags) and not 0 <= int(tags.min()) <= int(tags.max()) < scores.shape[1]:
         raise OutOfRange(f"Labels must be from 0 to {scores.shape[1] - 1}, but they are {tags.unique().tolist()}.")
     weights, peaks = transition.exp(), scores.detach().amax(1, keepdim=True)
     moves, messages, masses = weights[2:], list[torch.Tensor](), []
-    for odds in steps.by_time((scores - peaks).exp()).split(steps.sizes or [0]):
+    all_odds = steps.by_time((scores - peaks).exp())
+    for odds in all_odds.split(steps.sizes or [0]):
         odds = odds * (messages[-1][: len(odds)] @ moves if messages else weights[0])
         masses.append(odds.sum(1, keepdim=True))
         messages.append(odds / masses[-1])
-    alpha, mass = (steps.by_sequence(torch.cat(each)) for each in (messages, masses))
+    in_time = torch.cat(messages), torch.cat(masses)
+    alpha, mass = map(steps.by_sequence, in_time)
     first, last = on(tags, spans.positions == 0), on(tags, spans.ends[spans.lengths > 0] - 1)
-    path = scores.gather(1, tags[:, None])[:, 0] + transition[torch.where(first, 0, tags.roll(1) + 2), tags]
+    sources = torch.where(first, 0, tags.roll(1) + 2)
+    path = scores.gather(1, tags[:, None])[:, 0] + transition[sources, tags]
     ending = (alpha[last] @ weights[1]).log() - transition[1, tags[last]]
     costs = ((mass.log() + peaks)[:, 0] - path).index_add(0, last, ending)
     totals = costs.new_zeros(spans.count).index_add(0, on(tags, spans.owners), costs)
     given = emission.data.detach()
     alpha = alpha if length is None else spans.padded(alpha, given.shape[1])
-    return alpha.detach(), (given - given.amax(-1, keepdim=True)).exp(), weights.detach(), totals[:, None]
+    saved = spans, tags, sources, last, weights, all_odds, *in_time
+    return totals[:, None], alpha.detach(), (given - given.amax(-1, keepdim=True)).exp(), weights.detach(), saved
+
+
+@op(legacy=Legacy("linear_chain_crf", out=["LogLikelihood", "Alpha", "EmissionExps", "TransitionExps"]), lod=False)
+def linear_chain_crf(
+    emission: Ragged, transition: torch.Tensor, label: torch.Tensor, length: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The first result is each sequence's negative log-likelihood. The second has the normalized forward messages."""
+    return _traced_crf(emission, transition, label, length)[:4]
+
+
+linear_chain_crf.saving(_traced_crf)
+
+
+@linear_chain_crf.gradient
+def _(
+    emission_shape: torch.Size, length: torch.Tensor | None, saved: Any, out_grad: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """How often the model expects each tag and each move, less how often the labels have them."""
+    spans, tags, sources, last, weights, odds, alpha, mass = saved
+    steps, seeds = steps_at(spans.offsets), out_grad.reshape(-1)[on(tags, spans.owners)]
+    ends, back, first = on(tags, steps.places)[last], weights[2:].T.contiguous(), sum(steps.sizes[:1])
+    beta = torch.zeros_like(alpha).index_copy_(
+        0, ends, (seeds[last] / (alpha[ends] @ weights[1]))[:, None] * weights[1]
+    )
+    betas, arriving = beta.split(steps.sizes), odds / mass
+    for earlier, own, rows in reversed(list(zip(betas, betas[1:], arriving.split(steps.sizes)[1:], strict=False))):
+        torch.mm(rows.mul_(own), back, out=earlier[: len(own)])
+    expected = alpha * beta
+    moves = alpha[on(tags, steps.previous[first:] - first)].T @ arriving[first:] * weights[2:]
+    transition_grad = torch.cat([expected[:first].sum(0, keepdim=True), expected[ends].sum(0, keepdim=True), moves])
+    transition_grad.index_put_((sources, tags), -seeds, accumulate=True)[1].index_add_(0, tags[last], -seeds[last])
+    grad = steps.by_sequence(expected).scatter_add_(1, tags[:, None], -seeds[:, None])
+    return grad if length is None else spans.padded(grad, emission_shape[1]), transition_grad
 
 
 @linear_chain_crf.infer
 def _(emission: Spec, transition: Spec, label: Spec, length: Spec | None) -> tuple[Spec, ...]:
-    return emission, emission, transition, emission.shaped((UNKNOWN if length is None else emission.shape[0], 1))
+    return emission.shaped((UNKNOWN if length is None else emission.shape[0], 1)), emission, emission, transition
 
 
 @op(legacy=Legacy("crf_decoding", out="ViterbiPath"), differentiable=False, lod="emission")

@@ -27,7 +27,7 @@ def linear_chain_crf(input: Tensor, label: Tensor, param_attr: Any = None, lengt
     """
     with layer_scope("linear_chain_crf") as prefix:
         transition = new_weight(prefix, param_attr, [input.shape[-1] + 2, input.shape[-1]], input.dtype)
-        return tagging.linear_chain_crf(input, transition, label, length)[-1]
+        return tagging.linear_chain_crf(input, transition, label, length)[0]
 
 
 @layer(input=FLOATS)
