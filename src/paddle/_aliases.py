@@ -7,8 +7,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ops import basic
+from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,16 +52,30 @@ def aliased(function: Function, **aliases: str) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
-        if not keywords:
-            # Python enters a function much faster without a star, and most calls have one or two arguments.
-            if len(args) == 1:
-                return function(args[0])
-            if len(args) == 2:
-                return (with_list if type(args[1]) is list else function)(args[0], args[1])
-            return function(*args)
-        return function(*args, **keywords) if names.issuperset(keywords) else translated(args, keywords)
+        try:
+            if not keywords:
+                # Python enters a function much faster without a star, and most calls have one or two arguments.
+                if len(args) == 1:
+                    return function(args[0])
+                if len(args) == 2:
+                    return (with_list if type(args[1]) is list else function)(args[0], args[1])
+                return function(*args)
+            return function(*args, **keywords) if names.issuperset(keywords) else translated(args, keywords)
+        except AttributeError as error:
+            _blame_argument(function, error, {**dict(zip(code.co_varnames, args, strict=False)), **keywords})
+            raise
 
     return cast(Function, call)
+
+
+def _blame_argument(function: Callable[..., Any], error: AttributeError, given: dict[str, Any]) -> None:
+    """Name the argument that should have been a tensor, where that is why an attribute was missing."""
+    annotations = inspect.unwrap(function).__annotations__
+    for name, value in given.items():
+        suspect = error.obj is value or error.obj is getattr(value, "dtype", value)
+        if error.name and suspect and annotations.get(name) == "Tensor" and not isinstance(value, Tensor):
+            kind = type(value).__name__
+            raise NotATensor(f"`{name}` of {function.__name__} must be a tensor, but got {kind}.") from None
 
 
 def into(result: Any, out: Any) -> Any:

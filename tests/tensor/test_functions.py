@@ -214,3 +214,17 @@ def test_solve_takes_a_vector_for_each_matrix(run):
     result = run(paddle.linalg.solve, x=matrices, y=vectors)
 
     np.testing.assert_allclose(result.out, np.linalg.solve(matrices, vectors[..., None])[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: paddle.inner(x, [1.0]), "`y` of inner must be a tensor, but got list"),
+        (lambda x: paddle.narrow(None, 0, 0, 1), "`input` of narrow must be a tensor, but got NoneType"),
+        (lambda x: paddle.exp_(M), "`x` of exp_ must be a tensor, but got ndarray"),
+        (lambda x: paddle.linalg.lu_unpack(x, paddle.ones([3, 3], "int32")), r"pivots must have the shape \[3\]"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(paddle.to_tensor(M))

@@ -134,8 +134,21 @@ def lu(x: torch.Tensor, *, pivot: bool = True) -> Triple:
     return factors, pivots, infos
 
 
-@_probed(legacy=Legacy("lu_unpack", out=("Pmat", "L", "U"), y="Pivots"))
+def _unpacked(x: Spec, y: Spec, *, unpack_ludata: bool, unpack_pivots: bool) -> tuple[Spec, ...]:
+    if x.ndim < 2:
+        raise InvalidArgument(f"Expected matrices, but the shape is {list(x.shape)}.")
+    *batch, rows, columns = x.shape
+    least = UNKNOWN if UNKNOWN in (rows, columns) else min(rows, columns)
+    parts = (unpack_pivots, (rows, rows)), (unpack_ludata, (rows, least)), (unpack_ludata, (least, columns))
+    return tuple(x.shaped((*batch, *shape) if wanted else (0,)) for wanted, shape in parts)
+
+
+@op(legacy=Legacy("lu_unpack", out=("Pmat", "L", "U"), y="Pivots"), infer=_unpacked, lod=False)
 def lu_unpack(x: torch.Tensor, y: torch.Tensor, *, unpack_ludata: bool = True, unpack_pivots: bool = True) -> Triple:
+    """PyTorch trusts the pivots, and writes outside its memory if they do not fit."""
+    expected = [*x.shape[:-2], min(x.shape[-2:], default=0)]
+    if unpack_pivots and list(y.shape) != expected:
+        raise InvalidArgument(f"The pivots must have the shape {expected}, but it is {list(y.shape)}.")
     if y.numel() and not 1 <= y.min() <= y.max() <= x.shape[-2]:
         raise InvalidArgument(f"Pivots must be from 1 to {x.shape[-2]}, but they are from {y.min()} to {y.max()}.")
     p, lower, upper = torch.lu_unpack(x, y.int().contiguous(), unpack_ludata, unpack_pivots)
