@@ -12,7 +12,7 @@ from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import matmul
+from paddlewheel.ops import cells, matmul
 from paddlewheel.ops.activation import relu, sigmoid, tanh
 from paddlewheel.values.tensor import Tensor
 
@@ -44,6 +44,39 @@ class RNNCellBase(Layer):
         return filled(self.state_shape if shape is None else shape, dtype)
 
 
+def _projections(x: Tensor, hidden: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
+    weight_ih, weight_hh, bias_ih, bias_hh = weights
+    from_input = matmul.matmul(x, weight_ih, transpose_y=True) + bias_ih
+    return from_input, matmul.matmul(hidden, weight_hh, transpose_y=True) + bias_hh
+
+
+def _lstm_step(
+    x: Tensor, hidden: Tensor, memory: Tensor, weight_ih: Tensor, weight_hh: Tensor, bias_ih: Tensor, bias_hh: Tensor
+) -> tuple[Tensor, Tensor]:
+    from_input, from_state = _projections(x, hidden, weight_ih, weight_hh, bias_ih, bias_hh)
+    write, keep, content, read = (from_input + from_state).split(4, -1)
+    memory = sigmoid(keep) * memory + sigmoid(write) * tanh(content)
+    return sigmoid(read) * tanh(memory), memory
+
+
+def _gru_step(
+    x: Tensor, hidden: Tensor, weight_ih: Tensor, weight_hh: Tensor, bias_ih: Tensor, bias_hh: Tensor
+) -> Tensor:
+    new, old = (each.split(3, -1) for each in _projections(x, hidden, weight_ih, weight_hh, bias_ih, bias_hh))
+    candidate = tanh(new[2] + sigmoid(new[0] + old[0]) * old[2])
+    return candidate + (hidden - candidate) * sigmoid(new[1] + old[1])
+
+
+cells.lstm_cell.decompose(_lstm_step)
+cells.gru_cell.decompose(_gru_step)
+
+
+def _fits_one_kernel(x: Tensor, *states: Tensor) -> bool:
+    """The kernels take matrices of one type with equally many rows, and Paddle anything that broadcasts."""
+    rows = x.shape[:-1]
+    return len(rows) == 1 and all(each.shape[:-1] == rows and each.dtype is x.dtype for each in states)
+
+
 class _Cell(RNNCellBase):
     def __init__(
         self, gates: int, input_size: int, hidden_size: int, attrs: tuple[Any, ...], proj_size: int = 0
@@ -71,9 +104,8 @@ class _Cell(RNNCellBase):
     def state_shape(self) -> Any:
         return (self.hidden_size,)
 
-    def _projections(self, inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        from_input = matmul.matmul(inputs, self.weight_ih, transpose_y=True) + self.bias_ih
-        return from_input, matmul.matmul(hidden, self.weight_hh, transpose_y=True) + self.bias_hh
+    def _weights(self) -> tuple[Tensor, ...]:
+        return self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}"
@@ -97,8 +129,8 @@ class SimpleRNNCell(_Cell):
         self.activation = one_of(activation, ("tanh", "relu"), "activation")
 
     def forward(self, inputs: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        from_input, from_state = self._projections(
-            inputs, self.get_initial_states(inputs) if states is None else states
+        from_input, from_state = _projections(
+            inputs, self.get_initial_states(inputs) if states is None else states, *self._weights()
         )
         hidden = (tanh if self.activation == "tanh" else relu)(from_input + from_state)
         return hidden, hidden
@@ -132,10 +164,8 @@ class LSTMCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         hidden, memory = self.get_initial_states(inputs) if states is None else states
-        from_input, from_state = self._projections(inputs, hidden)
-        write, keep, content, read = (from_input + from_state).split(4, -1)
-        memory = sigmoid(keep) * memory + sigmoid(write) * tanh(content)
-        hidden = sigmoid(read) * tanh(memory)
+        step = cells.lstm_cell if not self.proj_size and _fits_one_kernel(inputs, hidden, memory) else _lstm_step
+        hidden, memory = step(inputs, hidden, memory, *self._weights())
         hidden = matmul.matmul(hidden, self.weight_ho) if self.proj_size else hidden
         return hidden, (hidden, memory)
 
@@ -157,7 +187,5 @@ class GRUCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
         hidden = self.get_initial_states(inputs) if states is None else states
-        new, old = (each.split(3, -1) for each in self._projections(inputs, hidden))
-        candidate = tanh(new[2] + sigmoid(new[0] + old[0]) * old[2])
-        hidden = candidate + (hidden - candidate) * sigmoid(new[1] + old[1])
+        hidden = (cells.gru_cell if _fits_one_kernel(inputs, hidden) else _gru_step)(inputs, hidden, *self._weights())
         return hidden, hidden
