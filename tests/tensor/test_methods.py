@@ -110,3 +110,11 @@ def test_the_profiler_records_only_the_scheduled_steps(tmp_path, capsys):
     )
     profiler.summary()
     assert "step 2" in capsys.readouterr().out
+
+
+def test_a_programs_tensor_array_can_be_appended_to(static_mode):
+    items = paddle.tensor.create_array("float32", [paddle.zeros([1])])
+
+    items.append(paddle.ones([1]))
+
+    assert paddle.static.Executor().run(fetch_list=[paddle.concat(items)])[0].tolist() == [0, 1]

@@ -148,7 +148,7 @@ _IN_PROGRAMS: list[tuple[Check, str]] = [
     (_assignable, "assign"),
 ]
 _ALWAYS: list[tuple[Check, str]] = [
-    (_not_empty, "all logsumexp lu matrix_power norm pinv svd"),
+    (_not_empty, "all eig logsumexp lu matrix_power norm pinv svd"),
     (_positive_k, "topk"),
     (_counted_from_the_front, "scatter"),
 ]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from paddle._release import RELEASE
-from paddle.tensor import creation, indexing, manipulation, to_string
+from paddle.tensor import array, creation, indexing, manipulation, to_string
 from paddle.tensor._torch_style import spread
 from paddle.tensor.attribute import numel
 from paddle.tensor.inplace import update
@@ -475,6 +475,10 @@ class _InPrograms:
     def item(self: Any) -> Tensor:
         """A program has no numbers, so this is the variable as a 0-d one."""
         return self.reshape([]) if self.ndim else self
+
+    def append(self: Any, var: Tensor) -> None:
+        """Add an item at the end of a tensor array."""
+        array.array_write(var, array.array_length(self), self)
 
     def contiguous(self: Any) -> Tensor:
         return self

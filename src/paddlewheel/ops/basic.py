@@ -61,7 +61,10 @@ def _write_float_value(attrs: Attrs) -> None:
 
 
 @op(
-    legacy=[Legacy("fill_any_like", write=_write_float_value), Legacy("fill_zeros_like", fixed={"value": 0})],
+    legacy=[
+        Legacy("fill_any_like", write=_write_float_value),
+        *(Legacy(old, fixed={"value": 0}) for old in ("fill_zeros_like", "fill_zeros_like2")),
+    ],
     infer=lambda x, *, dtype: Spec(x.shape, dtype or x.dtype),
     differentiable=False,
 )
@@ -106,7 +109,7 @@ def _(out_grad: torch.Tensor) -> torch.Tensor:
 
 
 @op(
-    legacy=Legacy("cast", dtype="out_dtype", source="in_dtype"),
+    legacy=[Legacy(each, dtype="out_dtype", source="in_dtype") for each in ("cast", "transfer_dtype")],
     infer=lambda x, *, dtype: Spec(x.shape, dtype),
     aliasing=MAY_ALIAS,
 )

@@ -182,3 +182,26 @@ def shuffle_batch(x: torch.Tensor, *, seed: int = 0) -> torch.Tensor:
     rows = x.reshape(-1, x.shape[-1])
     order = torch.randperm(len(rows), generator=randomness.generator(x.device, seed), device=x.device)
     return rows[order].reshape(x.shape)
+
+
+def _columns(shape: Sequence[int], start_index: int, length: int) -> slice:
+    if len(shape) != 2 or not -shape[1] <= start_index < shape[1]:
+        raise InvalidArgument(f"Expected matrices that have a column {start_index}, but a shape is {list(shape)}.")
+    first = start_index % shape[1]
+    return slice(first, shape[1] if length < 0 else min(first + length, shape[1]))
+
+
+def _partial_spec(x: Sequence[Spec], start_index: int, length: int) -> Spec:
+    spans = (_columns(each.shape, start_index, length) for each in x)
+    return x[0].shaped((x[0].shape[0], sum(span.stop - span.start for span in spans)))
+
+
+@op(legacy="partial_concat", infer=lambda x, *, start_index, length: _partial_spec(x, start_index, length))
+def partial_concat(x: list[torch.Tensor], *, start_index: int = 0, length: int = -1) -> torch.Tensor:
+    return torch.cat([each[:, _columns(each.shape, start_index, length)] for each in x], 1)
+
+
+@op(legacy="partial_sum", infer=lambda x, *, start_index, length: _partial_spec(x[:1], start_index, length))
+def partial_sum(x: list[torch.Tensor], *, start_index: int = 0, length: int = -1) -> torch.Tensor:
+    parts = [each[:, _columns(each.shape, start_index, length)] for each in x]
+    return torch.stack(parts).sum(0, dtype=x[0].dtype)

@@ -67,26 +67,16 @@ def fused_embedding_seq_pool(
         return layers.sequence_pool(common.look_up(embedding.lookup_table, input, table, padding_idx, is_sparse), "sum")
 
 
-def _columns(inputs: Any, start: int, length: int) -> list[Tensor]:
-    parts = []
-    for each in listed(inputs):
-        if each.ndim != 2 or not -each.shape[1] <= start < each.shape[1]:
-            raise InvalidArgument(f"Expected matrices that have a column {start}, but a shape is {list(each.shape)}.")
-        first = start % each.shape[1]
-        parts.append(layers.slice(each, [1], [first], [each.shape[1] if length < 0 else first + length]))
-    return parts
-
-
 @layer(input=NUMBERS | list_of(NUMBERS), start_index=INT, length=INT)
 def partial_concat(input: Sequence[Tensor], start_index: int = 0, length: int = -1) -> Tensor:
     """Join the same columns of several matrices."""
-    return layers.concat(_columns(input, start_index, length), 1)
+    return fluid_layout.partial_concat(listed(input), start_index=start_index, length=length)
 
 
 @layer(input=list_of(NUMBERS), start_index=INT, length=INT)
 def partial_sum(input: Sequence[Tensor], start_index: int = 0, length: int = -1) -> Tensor:
     """Add the same columns of several matrices."""
-    return layers.sums(_columns(input, start_index, length))
+    return fluid_layout.partial_sum(listed(input), start_index=start_index, length=length)
 
 
 @layer(x=NUMBERS, seed=INT)
