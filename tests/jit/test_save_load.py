@@ -113,7 +113,7 @@ def test_a_python_gradient_is_left_out_of_an_export(tmp_path):
 
 def test_output_spec_knows_the_results_of_an_eager_run(tmp_path):
     static, x = paddle.jit.to_static(lambda x: (x + 1, x * 5)), paddle.ones([1])
-    with paddle.amp.auto_cast():
+    with paddle.amp.auto_cast(dtype="bfloat16"):
         _, second = static(x)
     paddle.jit.save(static, tmp_path / "model", output_spec=[second])
     assert paddle.jit.load(tmp_path / "model")(x).tolist() == [5]

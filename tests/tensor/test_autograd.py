@@ -73,6 +73,14 @@ def test_an_inner_gradient_is_kept_as_it_was_before_later_hooks():
     assert (y.grad.item(), x.grad.item(), paddle.grad(y * 3, y)[0].item()) == (12, 60, 30)
 
 
+def test_the_hooks_of_a_leaf_are_not_for_paddle_grad():
+    x = leaf(1.0)
+    x.register_hook(lambda grad: grad * 2)
+    assert paddle.grad(x * 3, x)[0].item() == 3
+    (x * 3).backward()
+    assert x.grad.item() == 6
+
+
 def test_a_view_may_change_a_leaf():
     x = paddle.to_tensor([[1.0, 2.0]], stop_gradient=False)
     view = x.reshape([-1])

@@ -75,18 +75,21 @@ def is_leaf(tensor: Tensor) -> bool:
     return bool(recorded(tensor._torch).is_leaf)
 
 
+_asked_leaves: list[int] = []  # By id. In Paddle, the hooks of a leaf are for `backward` and not for `grad`.
+
+
 def add_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Callable[[], None]:
     """Pass the tensor's gradient through `hook`. Returns the function that removes it."""
 
-    dtype = tensor._torch.dtype
+    data, dtype = recorded(tensor._torch), tensor._torch.dtype
+    key = id(data)
 
     def call(grad: torch.Tensor | None) -> torch.Tensor | None:
-        changed = None if grad is None else hook(wrap(grad.to_dense().to(dtype)))
+        changed = None if grad is None or key in _asked_leaves else hook(wrap(grad.to_dense().to(dtype)))
         if grad is None or changed is None:
             return None
         return changed._torch.to(grad).to_sparse(1) if grad.is_sparse else changed._torch.to(grad)
 
-    data = recorded(tensor._torch)
     if data.retains_grad and not hasattr(data, "retains_unhooked"):
         _retain_unhooked(data)
     remove: Callable[[], None] = data.register_hook(call).remove
@@ -179,6 +182,8 @@ def grad(
     if not ends or not wanted:
         return [None] * len(inputs)
     hooks = [recorded(each._torch).register_hook(torch.zeros_like) for each in blocked if each._torch.requires_grad]
+    leaves = [id(each) for each in wanted if each.is_leaf]
+    _asked_leaves.extend(leaves)
     try:
         found = iter(recording.collect(ends, wanted, starts, retain, create))
     except RuntimeError as error:
@@ -186,6 +191,8 @@ def grad(
     finally:
         for hook in hooks:
             hook.remove()
+        for key in leaves:
+            _asked_leaves.remove(key)
     grads = [next(found) if each._torch.requires_grad else None for each in inputs]
     return [None if each is None else _like(_as_result(each, create), x) for each, x in zip(grads, inputs, strict=True)]
 

@@ -58,6 +58,7 @@ class StaticFunction:
         self._programs: dict[Hashable, list[ConcreteProgram]] = {}
         self._eager: set[Hashable] = set()
         self._captures = 0
+        self._recent: tuple[Any, Arguments, Hashable] | None = None
         self._warned, self._training = False, True
         self.last_arguments: Arguments | None = None
 
@@ -101,9 +102,8 @@ class StaticFunction:
             return runtime.callee(self.dygraph_function)(*args, **kwargs)
         if not StaticFunction.enabled or self.is_property:
             return self._eagerly(args, kwargs)
-        tensors: list[Tensor] = []
-        arguments = self.last_arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
-        key, StaticFunction.last_called = key_of(arguments), weakref.ref(self)
+        tensors, arguments, key = self._described(args, kwargs)
+        self.last_arguments, StaticFunction.last_called = arguments, weakref.ref(self)
         # Mixed precision and the debugging tools act op by op as they run, so under them no program is made.
         if key in self._eager or any(each is not retain_gradients for each in mode.THREAD.interceptors):
             return self._eagerly(args, kwargs)
@@ -122,6 +122,16 @@ class StaticFunction:
             if isinstance(leaf, Tensor):
                 gradients.retain(leaf)
         return result
+
+    def _described(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Arguments, Hashable]:
+        """The tensors, the arguments as specs, and their key. A call like the last, on tensors alone, is quick."""
+        forms = not kwargs and [type(x) is Tensor and (x._torch.shape, x.dtype, x.stop_gradient) for x in args]
+        if forms and all(forms) and self._recent and forms == self._recent[0]:
+            return list(args), self._recent[1], self._recent[2]
+        tensors: list[Tensor] = []
+        arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
+        self._recent = forms, arguments, key_of(arguments)
+        return tensors, arguments, self._recent[2]
 
     def _eagerly(self, args: Any, kwargs: Any) -> Any:
         result = self.dygraph_function(*args, **kwargs)
