@@ -81,3 +81,7 @@ def test_eager_parameters_each_restart_from_the_seed_of_the_default_program():
     assert nn.Linear(2, 2).weight.tolist() != nn.Linear(2, 2).weight.tolist()
     paddle.static.default_main_program().random_seed = 5
     assert nn.Linear(2, 2).weight.tolist() == nn.Linear(2, 2).weight.tolist()
+
+
+def test_an_initializer_can_stand_for_the_settings_of_a_parameter():
+    assert paddle.create_parameter([1], "float32", attr=paddle.nn.initializer.Assign([0.5])).item() == 0.5

@@ -231,3 +231,10 @@ def test_paddles_module_paths_can_be_imported_without_hiding_functions_of_their_
 
     assert (MFCC, PairwiseDistance) == (paddle.audio.features.MFCC, nn.PairwiseDistance)
     assert paddle.vision.models.alexnet is alexnet
+
+
+def test_loaded_state_is_copied_from_arrays_of_any_layout():
+    layer, values = nn.Linear(2, 2), np.arange(4, dtype="float32").reshape(2, 2)
+    layer.set_state_dict({"weight": values[::-1].T, "bias": np.broadcast_to(values[1, :1], [2])})
+    values[:] = 9
+    assert (layer.weight.tolist(), layer.bias.tolist()) == ([[2, 0], [3, 1]], [2, 2])

@@ -141,7 +141,9 @@ def create_parameter(
 ) -> Parameter:
     """Make a trainable parameter. Weights start from Xavier's uniform distribution and biases from zero."""
     _check_shape(shape)
-    if not isinstance(attr, ParamAttr | None) or not isinstance(default_initializer, Initializer | None):
+    if not isinstance(attr, ParamAttr | Initializer | str | None) or not isinstance(
+        default_initializer, Initializer | None
+    ):
         raise WrongType(f"Expected a ParamAttr and an initializer, but got {attr!r} and {default_initializer!r}.")
     prefix = name or unique_name.generate("create_parameter")
     return new_parameter(prefix, attr or ParamAttr(name), shape, dtype, is_bias, default_initializer)

@@ -11,7 +11,8 @@ from paddlewheel.core.errors import WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values import moving
-from paddlewheel.values.tensor import Tensor, overwrite
+from paddlewheel.values.convert import from_numpy
+from paddlewheel.values.tensor import Tensor, overwrite, wrap
 
 
 def _as_tensor(key: str, value: Any) -> Tensor:
@@ -23,7 +24,7 @@ def _as_tensor(key: str, value: Any) -> Tensor:
         return value
     if not hasattr(value, "__array__") and not isinstance(value, list | int | float):
         raise WrongType(f"The state of {key!r} must be a tensor or an array, but got {type(value).__name__}.")
-    return Tensor(np.asarray(value), "cpu")
+    return wrap(from_numpy(np.asarray(value)))  # No copy, since `store` makes one.
 
 
 def _fits(given: list[int], wanted: list[int]) -> bool:
