@@ -72,3 +72,15 @@ def test_mean_average_precision_accumulates_until_reset():
     assert [step(hit), step(miss)] == [[1, 1], [0, 0.25]]
     metric.reset(executor)
     assert step(hit) == [1, 1]
+
+
+def test_nms_of_many_boxes_is_the_greedy_choice():
+    random = np.random.default_rng(0)
+    corners = random.uniform(0, 30, (150, 2))
+    boxes, kept = np.hstack([corners, corners + random.uniform(4, 12, (150, 2))]), []
+    for index, box in enumerate(boxes):
+        others = boxes[kept]
+        shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
+        if (shared / (np.prod(box[2:] - box[:2]) + (others[:, 2:] - others[:, :2]).prod(1) - shared) <= 0.3).all():
+            kept.append(index)
+    assert ops.nms(paddle.to_tensor(boxes), 0.3).tolist() == kept

@@ -154,3 +154,10 @@ def test_a_normal_sample_passes_gradients_as_soft_actor_critic_scripts_expect():
     drawn = paddle.distribution.Normal(loc, scale).sample([1])
     drawn.sum().backward()
     np.testing.assert_allclose([loc.grad.item(), scale.grad.item()], [1, (drawn.item() - 1) / 2], rtol=1e-5)
+
+
+def test_one_multinomial_sample_follows_the_weights_and_never_takes_a_zero():
+    weights = np.array([0, 1, 0, 3, 4, 0], "float32")
+    drawn = paddle.multinomial(paddle.to_tensor(np.tile(weights, (20_000, 1)))).numpy()
+    shares = np.bincount(drawn[:, 0], minlength=6) / len(drawn)
+    np.testing.assert_allclose(shares, weights / 8, rtol=0.06)

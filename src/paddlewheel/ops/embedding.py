@@ -96,4 +96,5 @@ def one_hot(
     depth = int(ids.max()) + 1 if depth == -1 else depth
     if not allow_out_of_range:
         _check_range(ids, depth)
+        return ids.new_zeros((*ids.shape, depth), dtype=dtype.torch).scatter_(-1, ids.unsqueeze(-1), 1)
     return (ids.unsqueeze(-1) == torch.arange(depth, device=x.device)).to(dtype.torch)

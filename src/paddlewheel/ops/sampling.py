@@ -81,7 +81,16 @@ def standard_gamma(x: torch.Tensor) -> torch.Tensor:
 def multinomial(x: torch.Tensor, *, num_samples: int = 1, replacement: bool = False) -> torch.Tensor:
     if not replacement and x.numel() and (fewest := int(x.count_nonzero(-1).min())) < num_samples:
         raise InvalidArgument(f"{num_samples} different samples cannot be drawn from {fewest} possible outcomes.")
-    return torch.multinomial(x, num_samples, replacement, generator=randomness.generator(x.device))
+    generator = randomness.generator(x.device)
+    if num_samples == 1 and x.is_cpu and x.ndim in (1, 2) and x.numel() and x.is_floating_point():
+        # PyTorch draws a number for each outcome, which for a vocabulary takes ten times as long as one for each row.
+        totals = x.cumsum(-1, dtype=torch.float64)
+        whole = totals[..., -1:]
+        if x.min() >= 0 and whole.isfinite().all() and whole.all():
+            return torch.searchsorted(
+                totals, (1 - torch.rand(whole.shape, dtype=whole.dtype, generator=generator)) * whole
+            )
+    return torch.multinomial(x, num_samples, replacement, generator=generator)
 
 
 @multinomial.infer

@@ -8,6 +8,8 @@ import numpy as np
 
 from paddlewheel.values.convert import Array
 
+_BLOCK = 32  # Boxes that are settled among themselves before they are compared with all the others.
+
 
 def _area(points: list[complex]) -> float:
     return sum((a.conjugate() * b).imag for a, b in itertools.pairwise(points + points[:1])) / 2
@@ -49,7 +51,7 @@ def overlap(one: Array, others: Array, pixel: int) -> Array:
         return np.array([_polygon_overlap(one, each) for each in others])
     width = np.minimum(one[..., 2], others[..., 2]) - np.maximum(one[..., 0], others[..., 0])
     height = np.minimum(one[..., 3], others[..., 3]) - np.maximum(one[..., 1], others[..., 1])
-    shared = np.where((width < 0) | (height < 0), 0, (width + pixel) * (height + pixel))
+    shared = (width + pixel) * (height + pixel) * (np.minimum(width, height) >= 0)
     union = _box_area(one, pixel) + _box_area(others, pixel) - shared
     found: Array = np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
     return found
@@ -64,12 +66,19 @@ def best(scores: Array, above: float = -np.inf, most: int = -1) -> Array:
 def survivors(boxes: Array, order: Array, threshold: float, eta: float, pixel: int, most: int = -1) -> Array:
     """Those of `order` that overlap no earlier survivor by more than `threshold`, which `eta` lowers towards 0.5."""
     kept: list[int] = []
-    worst = np.zeros(len(order), boxes.dtype)
+    worst, size = np.zeros(len(order), boxes.dtype), _BLOCK if boxes.shape[-1] == 4 else 1
     while len(order) and len(kept) != most:
-        kept.append(order[0])
-        if eta < 1 and threshold > 0.5:
-            threshold *= eta
-        worst = np.maximum(worst[1:], overlap(boxes[order[0]], boxes[order[1:]], pixel))
-        passed = worst <= threshold
-        order, worst = order[1:][passed], worst[passed]
+        block, own, chosen = boxes[order[:size]], worst[:size], []
+        among = overlap(block[:, None], block, pixel) if size > 1 else np.zeros((1, 1))
+        for position in range(len(block)):
+            if (not kept or own[position] <= threshold) and len(kept) != most:
+                kept.append(order[position])
+                chosen.append(position)
+                own = np.maximum(own, among[position])
+                threshold *= eta if eta < 1 and threshold > 0.5 else 1
+        order, worst = order[size:], worst[size:]
+        rest = np.asfortranarray(boxes[order])  # Each coordinate is then read in one run.
+        against = overlap(block[chosen, None], rest, pixel).max(0) if size > 1 else overlap(block[0], rest, pixel)
+        worst = np.maximum(worst, against)
+        order, worst = order[worst <= threshold], worst[worst <= threshold]
     return np.array(kept, np.int64)
