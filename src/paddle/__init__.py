@@ -50,6 +50,7 @@ if TYPE_CHECKING:  # Editors cannot follow the lazy table.
         utils,
         vision,
     )
+    from paddle._editor.paddle import *
     from paddle.autograd import enable_grad, grad, no_grad, set_grad_enabled
     from paddle.device import get_device, is_compiled_with_cuda, set_device
     from paddle.distributed import DataParallel

@@ -3,6 +3,8 @@
 `import paddle` passes through here, so every name is imported when it is first used.
 """
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import lazy
 
 NAMES = {
@@ -23,5 +25,8 @@ NAMES = {
     "paddle.base.lod_tensor": "create_lod_tensor create_random_int_lodtensor",
     "paddle.framework.flags": "get_flags set_flags",
 }
+
+if TYPE_CHECKING:
+    from paddle._editor.base import *
 
 __getattr__ = lazy(__name__, NAMES)

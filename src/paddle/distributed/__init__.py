@@ -1,5 +1,7 @@
 """Training on many processes and machines. Transport, rendezvous and restarts are those of `torch.distributed`."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import alias as _alias, lazy as _lazy
 from paddle.distributed.communication import *
 from paddle.distributed.communication import stream
@@ -24,6 +26,9 @@ from paddle.distributed.parallel import (
 )
 
 _alias("paddle.distributed.auto_parallel.static", "paddle.distributed.auto_parallel")
+if TYPE_CHECKING:
+    from paddle._editor.distributed import *
+
 __getattr__ = _lazy(
     __name__,
     {

@@ -1,5 +1,7 @@
 """The API of Paddle 1.x. Its modules and those of `paddle.base` answer to both paths."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import lazy
 from paddle.base import NAMES as _SHARED
 from paddle.fluid.data import data
@@ -14,5 +16,8 @@ _NAMES = {
     "paddle.fluid.io": "load load_program_state save set_program_state",
     "paddle.fluid.transpiler": "DistributeTranspiler DistributeTranspilerConfig memory_optimize release_memory",
 }
+
+if TYPE_CHECKING:
+    from paddle._editor.fluid import *
 
 __getattr__ = lazy(__name__, _NAMES)

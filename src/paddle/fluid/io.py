@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from paddle._namespaces import lazy
 from paddle.static import io as _static
@@ -116,6 +116,9 @@ def get_parameter_value(para: Variable, executor: Any) -> Any:
 def get_parameter_value_by_name(name: str, executor: Any, program: Program | None = None) -> Any:
     return get_parameter_value(valid_program(program).global_block().var(name), executor)
 
+
+if TYPE_CHECKING:
+    from paddle._editor.fluid_io import *  # noqa: F403
 
 __getattr__ = lazy(
     __name__,

@@ -1,6 +1,11 @@
 """What Paddle calls experimental. Each part is imported when it is first used."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import lazy as _lazy
+
+if TYPE_CHECKING:
+    from paddle._editor.incubate import *
 
 __getattr__ = _lazy(
     __name__,

@@ -1,5 +1,7 @@
 """Building and running programs."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import lazy
 from paddle.base import descs as _descs
 from paddle.base.backward import append_backward, gradients
@@ -14,6 +16,9 @@ from paddlewheel.dispatch.mode import (
 )
 from paddlewheel.ir import Program, ScriptVariable as Variable
 from paddlewheel.runtime.scope import Scope
+
+if TYPE_CHECKING:
+    from paddle._editor.static import *
 
 __getattr__ = lazy(
     __name__,

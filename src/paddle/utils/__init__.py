@@ -1,5 +1,7 @@
 """Odds and ends: nests, generated names, checks of the installation, downloads and custom operators."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import alias, lazy, submodules
 from paddle.utils.decorators import deprecated, try_import
 from paddle.utils.layers_utils import *
@@ -9,6 +11,9 @@ alias("paddle.utils.unique_name", "paddlewheel.core.unique_name")
 alias("paddle.utils.lazy_import", "paddle.utils.decorators")
 alias("paddle.utils.profiler", "paddle.fluid.profiler")
 submodules(__name__, "deprecated")
+
+if TYPE_CHECKING:
+    from paddle._editor.utils import *
 
 __getattr__ = lazy(
     __name__,

@@ -14,11 +14,16 @@ from paddlewheel.values import shadows
 from paddlewheel.values.convert import Array, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
+if TYPE_CHECKING:  # The API attaches the methods, and a stub lists them for editors.
+    from paddlewheel.values.methods import Methods
+else:
+    Methods = object
+
 _numbers = itertools.count()
 _SETTINGS = ("value", "place", "persistable", "zero_copy", "name", "stop_gradient")
 
 
-class Tensor:
+class Tensor(Methods):
     """An array on a device, which can record how it was computed.
 
     It wraps a `torch.Tensor` and is no subclass of it, since `shape`, `size` and many more mean other things.

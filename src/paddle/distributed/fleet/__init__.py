@@ -1,5 +1,7 @@
 """Collective training: one strategy object sets up data, tensor and optimizer parallelism."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import alias as _alias, lazy as _lazy
 from paddle.base.unsupported import PARAMETER_SERVERS as _WHY, refused as _refused
 from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
@@ -15,4 +17,7 @@ MultiSlotStringDataGenerator = _refused("MultiSlotStringDataGenerator", _WHY)
 _alias(f"{__name__}.auto", "paddle.distributed.auto_parallel")
 _alias(f"{__name__}.launch", "paddle.distributed.launch")
 _alias(f"{__name__}.model", "paddle.distributed.fleet.meta_parallel")
+if TYPE_CHECKING:
+    from paddle._editor.fleet import *
+
 __getattr__ = _lazy(__name__, {f"{__name__}.dataset": "InMemoryDataset QueueDataset"})

@@ -1,5 +1,7 @@
 """The eager mode of 1.x and its layer classes."""
 
+from typing import TYPE_CHECKING
+
 from paddle._namespaces import alias, lazy
 from paddle.fluid.dygraph.base import *
 from paddle.fluid.dygraph.complex_numbers import ComplexVariable
@@ -18,6 +20,9 @@ for _name, _target in {
     "tracer": "paddle.fluid.dygraph.base",
 }.items():
     alias(f"{__name__}.{_name}", _target)
+
+if TYPE_CHECKING:
+    from paddle._editor.fluid_dygraph import *
 
 __getattr__ = lazy(
     __name__,

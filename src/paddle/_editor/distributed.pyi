@@ -1,0 +1,42 @@
+# Written by tools/editor_stubs.py.
+from paddle.distributed.auto_parallel import (
+    ColWiseParallel as ColWiseParallel,
+    DistModel as DistModel,
+    LocalLayer as LocalLayer,
+    Partial as Partial,
+    Placement as Placement,
+    PrepareLayerInput as PrepareLayerInput,
+    PrepareLayerOutput as PrepareLayerOutput,
+    ProcessMesh as ProcessMesh,
+    ReduceType as ReduceType,
+    Replicate as Replicate,
+    RowWiseParallel as RowWiseParallel,
+    SequenceParallelBegin as SequenceParallelBegin,
+    SequenceParallelDisable as SequenceParallelDisable,
+    SequenceParallelEnable as SequenceParallelEnable,
+    SequenceParallelEnd as SequenceParallelEnd,
+    Shard as Shard,
+    ShardingStage1 as ShardingStage1,
+    ShardingStage2 as ShardingStage2,
+    ShardingStage3 as ShardingStage3,
+    Strategy as Strategy,
+    dtensor_from_fn as dtensor_from_fn,
+    get_mesh as get_mesh,
+    in_auto_parallel_align_mode as in_auto_parallel_align_mode,
+    local_map as local_map,
+    parallelize as parallelize,
+    reshard as reshard,
+    set_mesh as set_mesh,
+    shard_dataloader as shard_dataloader,
+    shard_layer as shard_layer,
+    shard_op as shard_op,
+    shard_optimizer as shard_optimizer,
+    shard_scaler as shard_scaler,
+    shard_tensor as shard_tensor,
+    to_static as to_static,
+    unshard_dtensor as unshard_dtensor,
+)
+from paddle.distributed.checkpoint import load_state_dict as load_state_dict, save_state_dict as save_state_dict
+from paddle.distributed.fleet.dataset import InMemoryDataset as InMemoryDataset, QueueDataset as QueueDataset
+from paddle.distributed.fleet.layers.mpu.mp_layers import split as split
+from paddle.distributed.launch import spawn as spawn

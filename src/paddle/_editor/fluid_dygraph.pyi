@@ -1,0 +1,17 @@
+# Written by tools/editor_stubs.py.
+from paddle.amp import AmpScaler as AmpScaler, amp_guard as amp_guard
+from paddle.fluid.dygraph.checkpoint import load_dygraph as load_dygraph, save_dygraph as save_dygraph
+from paddle.fluid.dygraph.jit import (
+    ProgramTranslator as ProgramTranslator,
+    TracedLayer as TracedLayer,
+    TranslatedLayer as TranslatedLayer,
+    declarative as declarative,
+    dygraph_to_static_func as dygraph_to_static_func,
+    not_to_static as not_to_static,
+)
+from paddle.fluid.dygraph.parallel import (
+    DataParallel as DataParallel,
+    Env as Env,
+    ParallelEnv as ParallelEnv,
+    prepare_context as prepare_context,
+)

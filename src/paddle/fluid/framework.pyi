@@ -1,0 +1,2 @@
+# Written by tools/editor_stubs.py.
+from paddle.base.framework import *
