@@ -32,6 +32,8 @@ def device(request):
     """A test that is marked `second_device` runs on the stand-in where there is no GPU."""
     chosen = request.config.getoption("--device")
     if chosen == "meta" or (request.node.get_closest_marker("second_device") and not paddle.device.cuda.device_count()):
+        if request.node.get_closest_marker("real_device"):
+            pytest.skip("the stand-in has no numbers for other threads or libraries")
         with second_device.as_default():
             yield
     else:
@@ -94,6 +96,7 @@ def _eagerly(function, arrays, differentiated):
     tensors = {name: paddle.to_tensor(a, stop_gradient=name not in differentiated) for name, a in arrays.items()}
     with mode.intercepting(_check_aliasing):
         outs = _listed(function(**tensors))
+    assert all(out.place == paddle.empty([0]).place for out in outs), "a result is on another device"
     ends = [out for out in outs if not out.stop_gradient and out.dtype.is_inexact]
     found = []
     if ends and differentiated:

@@ -77,6 +77,7 @@ def test_a_save_follows_a_link_and_keeps_permissions(tmp_path):
     assert (paddle.load(tmp_path / "real"), (tmp_path / "real").stat().st_mode & 0o777) == (2, 0o640)
 
 
+@pytest.mark.real_device
 def test_a_load_during_saves_sees_one_of_them(dense, tmp_path):
     static.save(dense.main, tmp_path / "a")
 

@@ -137,6 +137,7 @@ def test_input_spec():
 
 
 @pytest.mark.parametrize("use", [lambda x, n: x[:n], lambda x, n: x.topk(n)[0][::-1], lambda x, n: paddle.arange(n)])
+@pytest.mark.real_device
 def test_a_tensor_that_served_as_a_number_is_read_anew(use):
     count, x = paddle.to_tensor(1), paddle.arange(3)
     static = paddle.jit.to_static(lambda x: use(x, count))

@@ -99,6 +99,7 @@ def test_an_iterable_loader_gives_a_feed_to_each_place(drop_last, expected):
     assert [[float(feed["x"]) for feed in feeds] for feeds in list(loader())] == expected
 
 
+@pytest.mark.real_device
 def test_an_eager_loader_gives_tensors():
     loader = fluid.io.DataLoader.from_generator(capacity=2, return_list=True)
     loader.set_sample_generator(lambda: (([i, i], i) for i in five()), 2)

@@ -27,6 +27,7 @@ def test_printing(values, text):
     assert repr(x) == f"Tensor({facts},\n       {text})"
 
 
+@pytest.mark.real_device
 def test_to_tensor_copies_and_from_numpy_and_dlpack_share():
     array = np.zeros(2)
     copied, shared, imported = paddle.to_tensor(array), paddle.from_numpy(array), paddle.from_dlpack(array)

@@ -85,7 +85,7 @@ class Int8Convolution(_Int8):
 
     def onto(self, total: torch.Tensor, x: torch.Tensor, activation: Activation) -> torch.Tensor:
         given, (scales, zeros, bias) = self._quantized(x), self._terms
-        weight, after = self._layouts.get(x.shape, given[2] != 0), ("sum", 1.0, activation.name, [], "")
+        weight, after = self._layouts.get(x.shape, given[2] != 0), ("sum", 1.0, activation.name, (), "")
         return self._onto(*given, weight, scales, zeros, total, bias, *self._settings, *_AS_FLOAT32, 1.0, 0, *after)
 
 

@@ -83,8 +83,13 @@ def rewrap(result: Any) -> Any:
 
 def shares_memory(result: torch.Tensor, args: Iterable[Any]) -> bool:
     address = result.untyped_storage().data_ptr()
-    tensors = (arg.data if isinstance(arg, Ragged) else arg for arg in flatten(args))
-    return any(isinstance(each, torch.Tensor) and each.untyped_storage().data_ptr() == address for each in tensors)
+    for arg in args:  # A plain loop, since every cast and split comes through here.
+        if isinstance(arg, torch.Tensor):
+            if arg.untyped_storage().data_ptr() == address:
+                return True
+        elif isinstance(arg, Ragged | list) and shares_memory(result, [arg.data] if isinstance(arg, Ragged) else arg):
+            return True
+    return False
 
 
 def unshared(result: Any, args: Iterable[Any]) -> Any:
@@ -93,7 +98,7 @@ def unshared(result: Any, args: Iterable[Any]) -> Any:
         return result.clone(memory_format=torch.contiguous_format) if shares_memory(result, args) else result
     if isinstance(result, Ragged):
         return Ragged(unshared(result.data, args), result.lod)
-    return type(result)(unshared(item, args) for item in result) if isinstance(result, list | tuple) else result
+    return type(result)([unshared(item, args) for item in result]) if isinstance(result, (list, tuple)) else result
 
 
 def explained(error: Exception, what: str, args: Iterable[Any]) -> Exception:

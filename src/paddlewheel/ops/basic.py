@@ -120,7 +120,7 @@ def cast(x: torch.Tensor, *, dtype: DType, source: DType | None = None) -> torch
 
 @op(legacy="shape", infer=lambda input: Spec((input.ndim,), dtypes.int32), differentiable=False, lod=False)
 def shape(input: torch.Tensor) -> torch.Tensor:
-    return torch.tensor(input.shape, dtype=torch.int32)
+    return torch.tensor(input.shape, dtype=torch.int32, device=input.device)
 
 
 def _add(first: Any, second: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
@@ -107,4 +107,4 @@ def array_read(array: TensorArray, i: torch.Tensor) -> AnyValue:
     lod=False,
 )
 def array_length(array: TensorArray) -> torch.Tensor:
-    return torch.tensor([len(array)])
+    return torch.tensor([len(array)], device=places.device())

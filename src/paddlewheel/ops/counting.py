@@ -26,7 +26,7 @@ def array_to_tensor(x: TensorArray, *, axis: int = 0, use_stack: bool = False) -
     if not items or any(item is None for item in items):
         raise InvalidArgument("A tensor array can only be joined when it is not empty and all its places are written.")
     sizes = [item.shape[axis] if -item.ndim <= axis < item.ndim else 1 for item in items]
-    return (torch.stack if use_stack else torch.cat)(items, axis), torch.tensor(sizes, dtype=torch.int32)
+    return (torch.stack if use_stack else torch.cat)(items, axis), items[0].new_tensor(sizes, dtype=torch.int32)
 
 
 @array_to_tensor.infer

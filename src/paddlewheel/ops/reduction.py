@@ -159,4 +159,4 @@ def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
 
 @op(legacy="is_empty", infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
 def is_empty(x: torch.Tensor) -> torch.Tensor:
-    return torch.tensor(x.numel() == 0)
+    return torch.tensor(x.numel() == 0, device=x.device)

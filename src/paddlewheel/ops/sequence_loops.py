@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
@@ -46,7 +46,7 @@ def lod_rank_table(x: Ragged, *, level: int = 0) -> RankTable:
 
 @op(legacy="max_sequence_len", infer=lambda rank_table: Spec((1,), dtypes.int64), differentiable=False, lod=False)
 def max_sequence_len(rank_table: RankTable) -> torch.Tensor:
-    return torch.tensor([len(rank_table.steps.sizes)])
+    return torch.tensor([len(rank_table.steps.sizes)], device=places.device())
 
 
 @op(legacy="lod_tensor_to_array", lod=False)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.detection import batches
 from paddlewheel.ops.detection.suppression import best, overlap
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.convert import Array
-from paddlewheel.values.nested import Ragged
+from paddlewheel.values.nested import Ragged, map_tensors
 
 Verdict = tuple[float, float]
 """A detection's score, and 1 if it was right or else 0."""
@@ -89,7 +89,8 @@ def detection_map(
     right = batches.joined([torch.from_numpy(each) for each in tables])
     wrong = Ragged(torch.stack([right.data[:, 0], 1 - right.data[:, 1]], 1), right.lod)
     mean = torch.tensor([sum(precisions) / max(len(precisions), 1)], dtype=torch.float32)
-    return mean, torch.tensor(counts, dtype=torch.int32)[:, None], right, wrong
+    results = mean, torch.tensor(counts, dtype=torch.int32)[:, None], right, wrong
+    return tuple(map_tensors(lambda tensor: tensor.to(places.device()), each) for each in results)
 
 
 @detection_map.infer
