@@ -20,7 +20,10 @@ true = layers.ones([1], "bool")
 either = layers.cond(true, lambda: layers.ones([1, 2], "float32"), lambda: layers.ones([3], "int32"))
 feed = {"x": np.ones((2, 3), "float32"), "theta": np.ones((3, 2, 3), "float32")}
 found = fluid.Executor(fluid.CPUPlace()).run(feed=feed, fetch_list=[hidden, grad, either, layers.rank(x)])
+with fluid.dygraph.guard(), fluid.dygraph.no_grad():
+    kept = layers.dropout(layers.ones([2], "float32"), 0.25).numpy().tolist()
 print(json.dumps({
+    "dropout": kept,
     "in place": [flat is hidden, hidden.shape, found[0].shape, found[1].tolist()],
     "open": [layers.linspace(0, 1, 5, "float32").shape, grid.shape],
     "sampled": layers.grid_sampler(fluid.data("images", [None, 1, 8, 9]), grid).shape,
@@ -46,3 +49,7 @@ def test_declarations_are_those_of_the_release(seen):
 
 def test_unlike_branches_are_declared_as_the_false_one_and_run_as_the_chosen_one(seen):
     assert seen["branches"] == [[3], True, [[1, 1]]]
+
+
+def test_dropout_tests_under_no_grad(seen):
+    assert seen["dropout"] == [0.75, 0.75]

@@ -206,3 +206,9 @@ def test_hash_is_xxh64_of_each_row(run):
 def test_an_eager_call_names_the_argument_that_is_no_tensor():
     with pytest.raises(TypeError, match="`x` of unique_with_counts must be a tensor"):
         layers.unique([10])
+
+
+def test_counts_of_regions_may_stand_where_2_x_takes_them():
+    images = paddle.arange(2.0).reshape([2, 1, 1, 1]).expand([2, 1, 4, 4])
+    regions, counts = paddle.to_tensor([[0.0, 0, 2, 2]] * 3), paddle.to_tensor([1, 2], "int32")
+    assert layers.roi_align(images, regions, 1, 1, 1.0, -1, counts).numpy().ravel().tolist() == [0, 1, 1]

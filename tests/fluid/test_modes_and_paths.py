@@ -259,3 +259,26 @@ def test_eager_dropout_repeats_under_the_default_programs_seed():
 
     first, second = masks()
     assert first != second and masks() == [first, second]
+
+
+def test_penalties_and_error_clipping_can_be_applied_by_hand():
+    hidden = layers.fc(fluid.data("x", [None, 3]), 1, param_attr=fluid.initializer.Constant(2), bias_attr=False)
+    hidden._set_error_clip(fluid.clip.ErrorClipByValue(0.25))
+    pairs = fluid.backward.append_backward(layers.reduce_sum(hidden), callbacks=[fluid.clip.error_clip_callback])
+    ((_, grad),) = fluid.regularizer.append_regularization_ops(pairs, fluid.regularizer.L2Decay(10))
+    executor = fluid.Executor()
+    executor.run(fluid.default_startup_program())
+    assert executor.run(feed={"x": ONES}, fetch_list=[grad])[0].tolist() == [[20.5]] * 3
+
+
+def test_a_handle_goes_through_dlpack_and_gives_single_elements():
+    handle = fluid.core.from_dlpack(fluid.create_lod_tensor(ONES, [[2]], fluid.CPUPlace())._to_dlpack())
+    handle._set_float_element(4, 7)
+    assert (np.array(handle).tolist(), handle._get_float_element(4)) == ([[1, 1, 1], [1, 7, 1]], 7)
+
+
+def test_the_momentum_of_contrib_rescales_gradients():
+    weight = paddle.create_parameter([1], "float32", default_initializer=fluid.initializer.Constant(1))
+    (loss := weight * 4).backward()
+    fluid.contrib.optimizer.Momentum(1.0, 0.9, [weight], rescale_grad=0.5).minimize(loss)
+    assert weight.tolist() == [-1]

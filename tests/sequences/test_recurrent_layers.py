@@ -194,3 +194,12 @@ def test_misuse_of_a_recurrence_is_named():
         rnn.step_input(x)
     with pytest.raises(ValueError, match="needs a step_input first"), rnn.block():
         rnn.memory(shape=[2])
+
+
+def test_birnn_joins_a_forward_and_a_backward_pass(graph):
+    def adding(inputs, state):
+        return state + inputs, state + inputs
+
+    start = graph.input(np.zeros((1, 1), "float32"))
+    out, _ = layers.birnn(adding, adding, graph.input(np.float32([[[1], [2], [4]]])), (start, start))
+    assert graph(out).tolist() == [[[1, 7], [3, 6], [7, 4]]]

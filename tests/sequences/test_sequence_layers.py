@@ -131,3 +131,8 @@ def test_an_image_becomes_the_sequence_of_its_patches(graph):
 def test_sequences_that_do_not_fit_are_refused(graph, build, message):
     with pytest.raises(ValueError, match=message):
         graph(build(graph, graph.input(np.ones((3, 1)), [2, 1])))
+
+
+def test_concat_along_the_rows_lays_the_sequences_end_to_end(graph):
+    first, second = graph.input(np.float32([1, 2, 3]), [1, 2]), graph.input(np.float32([4, 5]), [2])
+    assert graph.sequences(layers.concat([first, second, first])) == [[1], [2, 3], [4, 5], [1], [2, 3]]

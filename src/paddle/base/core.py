@@ -14,6 +14,7 @@ from paddle.base.descs import BlockDesc as BlockDesc, OpDesc as OpDesc, ProgramD
 from paddle.base.unsupported import PARAMETER_SERVERS, refused
 from paddle.framework.flags import global_flags
 from paddle.framework.random import Generator
+from paddle.tensor import exchange
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import EnforceNotMet as EnforceNotMet, EOFException as EOFException
 from paddlewheel.core.places import (
@@ -140,6 +141,13 @@ def default_cpu_generator() -> Generator:
 
 def default_cuda_generator(device_id: int = 0) -> Generator:
     return Generator(CUDAPlace(device_id))
+
+
+def from_dlpack(dltensor: Any) -> LoDTensor:
+    """A handle on the memory of a DLPack capsule."""
+    handle = LoDTensor()
+    handle.write(exchange.from_dlpack(dltensor)._torch)
+    return handle
 
 
 def get_num_threads() -> int:

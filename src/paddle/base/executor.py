@@ -22,13 +22,15 @@ from paddlewheel.dispatch import eager, mode
 from paddlewheel.ir import Operation, Program, Role, Variable
 from paddlewheel.runtime import batches
 from paddlewheel.runtime.runner import Runner
-from paddlewheel.runtime.scope import Scope, global_scope, scope_guard
+from paddlewheel.runtime.scope import Scope, global_scope, scope_guard, switch_scope
 from paddlewheel.values.convert import to_numpy
 from paddlewheel.values.handles import handle_of
 from paddlewheel.values.nested import Ragged, Rows, TensorArray
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Executor", "global_scope", "scope_guard"]
+
+_switch_scope = switch_scope
 
 
 class OneElement(np.ndarray[Any, Any]):

@@ -120,6 +120,15 @@ _current_expected_place_ = _current_expected_place
 _set_expected_place = places.set_current
 
 
+def _dygraph_place_guard(place: Any) -> contextlib.AbstractContextManager[Any]:
+    return places.on(places.as_place(place))
+
+
+def _dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[Any]:
+    """Without a tracer, add to the default program inside the block. With one, compute at once."""
+    return mode.building(mode.main_program()) if tracer is None else mode.eager()
+
+
 def _get_paddle_place(place: Any) -> places.Place | None:
     return None if place is None else places.as_place(place)
 
@@ -223,7 +232,8 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.base": "core unique_name",
-        "paddle.base.core": "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_rocm is_compiled_with_xpu",
+        "paddle.base.core": """is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_npu is_compiled_with_rocm
+            is_compiled_with_xpu""",
         "paddle.fluid.dygraph": "ComplexVariable",
         "paddle.fluid.dygraph.base": "_dygraph_tracer",
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",

@@ -10,6 +10,7 @@ import numpy as np
 
 import paddle
 from paddle._namespaces import lazy
+from paddle._release import RELEASE
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader
@@ -182,9 +183,11 @@ class PyReader(GeneratorLoader):
 
 
 class DataLoader:
-    """Calling this class makes a `paddle.io.DataLoader`."""
+    """Calling this class makes a `paddle.io.DataLoader`. As 1.8, batches for a `feed_list` are feeds by default."""
 
     def __new__(cls, dataset: Any, *args: Any, **settings: Any) -> Any:
+        if RELEASE.starts_static and mode.is_static() and len(args) < 3 and (args[:1] or settings.get("feed_list")):
+            settings.setdefault("return_list", False)
         return paddle.io.DataLoader(dataset, *args, **settings)
 
     @staticmethod

@@ -11,6 +11,10 @@ from paddle.vision.datasets import Cifar10, Cifar100
 
 __all__ = ["test10", "test100", "train10", "train100"]
 
+URL_PREFIX = "https://dataset.bj.bcebos.com/cifar/"
+CIFAR10_URL, CIFAR10_MD5 = URL_PREFIX + Cifar10._archive, Cifar10._md5
+CIFAR100_URL, CIFAR100_MD5 = URL_PREFIX + Cifar100._archive, Cifar100._md5
+
 
 def _reader(data: Cifar10, cycle: bool = False) -> Reader:
     def read() -> Iterator[Any]:

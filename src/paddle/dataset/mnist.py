@@ -10,6 +10,13 @@ from paddle.vision.datasets import MNIST
 
 __all__ = ["test", "train"]
 
+URL_PREFIX = "https://dataset.bj.bcebos.com/mnist/"
+TRAIN_IMAGE_URL, TRAIN_LABEL_URL, TEST_IMAGE_URL, TEST_LABEL_URL = (
+    f"{URL_PREFIX}{part}-{kind}-ubyte.gz" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")
+)
+TRAIN_IMAGE_MD5, TRAIN_LABEL_MD5 = MNIST._parts["train"][1:]
+TEST_IMAGE_MD5, TEST_LABEL_MD5 = MNIST._parts["test"][1:]
+
 
 def _reader(data: MNIST) -> Reader:
     def read() -> Iterator[Any]:

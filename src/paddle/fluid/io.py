@@ -16,7 +16,7 @@ from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.formats import atomic, export, program_desc, variables
 from paddlewheel.formats.model import Model, PathLike
 from paddlewheel.formats.source import as_path
-from paddlewheel.ir import Program, Variable
+from paddlewheel.ir import Block, Program, Variable
 from paddlewheel.runtime.scope import global_scope
 
 _get_valid_program = valid_program
@@ -104,6 +104,10 @@ def load_inference_model(
     loaded = _static.load_inference_model(dirname, executor, **names)
     loaded[0].is_legacy = True
     return loaded
+
+
+def _clone_var_in_block_(block: Block, var: Variable) -> Variable:
+    return block._clone_variable(var)
 
 
 def get_parameter_value(para: Variable, executor: Any) -> Any:

@@ -126,8 +126,10 @@ class SGDOptimizer(Optimizer, modern.SGD):
         regularization: Decay = None,
         grad_clip: Clip | None = None,
         name: str | None = None,
+        *,
+        multi_precision: bool = False,
     ) -> None:
-        modern.SGD.__init__(self, learning_rate, parameter_list, regularization, grad_clip, name=name)
+        modern.SGD.__init__(self, learning_rate, parameter_list, regularization, grad_clip, multi_precision, name)
 
 
 class MomentumOptimizer(Optimizer, modern.Momentum):
@@ -186,7 +188,11 @@ class AdamOptimizer(Optimizer, modern.Adam):
         grad_clip: Clip | None = None,
         name: str | None = None,
         lazy_mode: bool = False,
+        use_global_beta_pow: bool = False,
+        flatten_param_grads: bool = False,
+        align_size: int = -1,
     ) -> None:
+        """The last three arguments choose how state is laid out, so they are hints."""
         modern.Adam.__init__(
             self, learning_rate, beta1, beta2, epsilon, parameter_list, regularization, grad_clip, lazy_mode, name=name
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from paddle import regularizer
 from paddle.regularizer import WeightDecayRegularizer
 
@@ -23,3 +25,12 @@ class L2DecayRegularizer(regularizer.L2Decay):
 
 
 L1Decay, L2Decay = L1DecayRegularizer, L2DecayRegularizer
+
+
+def append_regularization_ops(parameters_and_grads: Any, regularization: Any = None) -> list[tuple[Any, Any]]:
+    """Add to each gradient that of its parameter's regularizer, or else of `regularization`."""
+    pairs = []
+    for param, grad in parameters_and_grads:
+        chosen = getattr(param, "regularizer", None) or regularization
+        pairs.append((param, grad if grad is None or chosen is None else chosen._add_to([grad], [param])[0]))
+    return pairs

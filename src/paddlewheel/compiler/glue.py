@@ -27,6 +27,15 @@ def first_lod(candidates: list[LoD]) -> Any:
 
 
 @_glue()
+def joined_lod(lods: list[LoD]) -> Any:
+    """The LoD of sequences laid end to end, if all have as many levels."""
+    if len(set(map(len, lods))) > 1:
+        return ()
+    levels = zip(*lods, strict=True)
+    return tuple(nested.offsets_of(n for offsets in level for n in nested.lengths_of(offsets)) for level in levels)
+
+
+@_glue()
 def attribute(source: Any, *, convert: Callable[[Any], Any]) -> Any:
     return convert(source)
 

@@ -17,7 +17,7 @@ from paddlewheel.ir import Block, Operation, Program, binding, pairing
 from paddlewheel.ir.binding import Use, flatten, map_operand
 from paddlewheel.ir.block import MARKERS, is_gradient_type
 from paddlewheel.ir.operation import EMPTY
-from paddlewheel.ops import layout
+from paddlewheel.ops import joining, layout
 from paddlewheel.schema import IO, Body, Op, registry
 from paddlewheel.schema.op import Form, Port
 from paddlewheel.values.nested import TensorArray
@@ -169,6 +169,8 @@ class Lowering:
             captured = operation.input(spelling.slot(op.inputs[0].name))
             attrs[op.body_attribute], always = self._body(operation, captured, operation.output(spelling.out[0]))
         lod = self._lod(binding.lod_sources(op, bound))
+        if op is joining.concat and attrs["axis"] == 0 and all(each.lod for each in bound["x"]):
+            lod = self.call(glue.joined_lod, [each.lod for each in bound["x"]])
         slots = [*spelling.out, *[""] * len(op.results)]
         results = [self._results(port, operation.output(slot)) for port, slot in zip(op.results, slots, strict=False)]
         node = self._node(op, args, attrs, results)

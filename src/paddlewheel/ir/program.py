@@ -144,15 +144,19 @@ class Program:
         if for_test:
             for block in twin.blocks:
                 block.operations = [operation for operation in block.operations if not operation.is_training_only]
-                for operation in block.operations:
-                    if "is_test" in operation.attributes:
-                        operation.attributes["is_test"] = True
+            twin.set_is_test_attr()
             idle = self._mentioned() - twin._mentioned()
             twin._drop_variables(lambda variable: variable.name in idle)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Program:
         return self.clone()
+
+    def set_is_test_attr(self) -> None:
+        """Put dropout, batch norm and the like in evaluation mode."""
+        for operation in self.all_operations():
+            if "is_test" in operation.attributes:
+                operation._set_attr("is_test", True)
 
     def _prune(self, targets: Any) -> Program:
         return self._prune_with_input([], targets)

@@ -159,6 +159,9 @@ class Variable(Tensor):
         declaration = self.block.declaration(self)
         return declaration if declaration and self.block.program.is_pir else self.op or declaration
 
+    def _set_error_clip(self, error_clip: Any) -> None:
+        self.error_clip = error_clip
+
     def is_same(self, other: object) -> bool:
         return self is other
 

@@ -92,6 +92,18 @@ class LoDTensor:
     def _numel(self) -> int:
         return int(self._filled().numel())
 
+    def _get_float_element(self, index: int) -> float:
+        return float(self._filled().reshape(-1)[index])
+
+    def _set_float_element(self, index: int, value: float) -> None:
+        self.data = self._filled().clone(memory_format=torch.contiguous_format)
+        self.data.view(-1)[index] = value
+
+    _get_double_element, _set_double_element = _get_float_element, _set_float_element
+
+    def _to_dlpack(self) -> Any:
+        return torch.to_dlpack(self._filled())
+
     def _clear(self) -> None:
         self.write(None)
 

@@ -5,11 +5,13 @@ from paddle._namespaces import alias, lazy
 for _name in ("memory_usage_calc", "op_frequence", "reader", "extend_optimizer"):
     alias(f"{__name__}.{_name}", f"{__name__}.tools")
 alias(f"{__name__}.mixed_precision", "paddle.static.amp")
+alias(f"{__name__}.sparsity", "paddle.incubate.asp")
 
 __getattr__ = lazy(
     __name__,
     {
-        "paddle.fluid.contrib.layers": """BasicGRUUnit BasicLSTMUnit basic_gru basic_lstm ctr_metric_bundle
+        "paddle.fluid.contrib.layers": """BasicGRUUnit BasicLSTMUnit basic_gru basic_lstm batch_fc bilateral_slice
+            correlation ctr_metric_bundle
             fused_elemwise_activation fused_embedding_seq_pool match_matrix_tensor multiclass_nms2 partial_concat
             partial_sum rank_attention sequence_topk_avg_pooling shuffle_batch tdm_child tdm_sampler tree_conv
             var_conv_2d""",

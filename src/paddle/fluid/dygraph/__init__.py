@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 __getattr__ = lazy(
     __name__,
     {
-        "paddle.amp": "AmpScaler amp_guard",
+        "paddle.fluid.dygraph.amp": "AmpScaler amp_decorate amp_guard",
         "paddle.fluid.dygraph.checkpoint": "load_dygraph save_dygraph",
         "paddle.fluid.dygraph.jit": """ProgramTranslator TracedLayer TranslatedLayer declarative dygraph_to_static_func
             not_to_static""",

@@ -11,6 +11,8 @@ from paddle.jit import (
     load as load,
     not_to_static,
     save as save,
+    set_code_level as set_code_level,
+    set_verbosity as set_verbosity,
     to_static,
 )
 from paddle.jit.api import dygraph_to_static_func

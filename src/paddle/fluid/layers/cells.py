@@ -225,3 +225,20 @@ def rnn(
     outputs, states = _scan(step, turned(sequences), initial_states)
     outputs = turned(outputs) if time_major else nests.map_leaves(swap_time_and_batch, turned(outputs))
     return outputs, nests.map_leaves(lambda each: each[-1], states)
+
+
+def birnn(
+    cell_fw: Any,
+    cell_bw: Any,
+    inputs: Any,
+    initial_states: Any = None,
+    sequence_length: Tensor | None = None,
+    time_major: bool = False,
+    **kwargs: Any,
+) -> tuple[Any, Any]:
+    """Run one cell forwards and one backwards. Outputs are joined along the last axis, and states paired."""
+    first, second = (None, None) if initial_states is None else initial_states
+    ahead, ahead_states = rnn(cell_fw, inputs, first, sequence_length, time_major, **kwargs)
+    back, back_states = rnn(cell_bw, inputs, second, sequence_length, time_major, is_reverse=True, **kwargs)
+    pairs = zip(nests.flatten(ahead), nests.flatten(back), strict=True)
+    return nests.pack(ahead, [paddle.concat(list(pair), -1) for pair in pairs]), (ahead_states, back_states)

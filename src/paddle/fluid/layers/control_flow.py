@@ -123,9 +123,9 @@ def not_equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None
 
 
 @layer(x=NUMBERS, cond=BOOLS)
-def is_empty(x: Tensor, cond: Tensor | None = None) -> Tensor:
+def is_empty(x: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """Whether `x` has no elements, written into `cond` if that is given."""
-    empty = one(reduction.is_empty(x))
+    empty = one(reduction.is_empty(x, name=name))
     return empty if cond is None else basic.assign(empty, out=cond)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import weakref
 from collections.abc import Sequence
 
+import paddle
+from paddle._release import RELEASE
 from paddle.base.checks import (
     FLOAT_TYPE,
     FLOATS,
@@ -55,12 +57,14 @@ def dropout(
     """Zero elements at random. By default tests scale down; "upscale_in_train" scales up in training instead.
 
     In eager mode it follows the last `train()` or `eval()` of any layer, and the default program's `random_seed`.
+    As 1.8, it also tests under `no_grad`.
     """
     if not mode.is_static() and (program := mode.main_program()).random_seed and program not in _seeded:
         _seeded.add(program)
         randomness.seed(program.random_seed)
+    trains = LastMode.training and (not RELEASE.starts_static or paddle.is_grad_enabled())
     follows_layers = not mode.is_static() or mode.is_capturing()
-    is_test = bool(is_test) or (follows_layers and not LastMode.training)
+    is_test = bool(is_test) or (follows_layers and not trains)
     return dropped(x, dropout_prob, is_test, seed, dropout_implementation, name)
 
 

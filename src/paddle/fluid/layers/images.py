@@ -278,9 +278,11 @@ def pixel_shuffle(x: Tensor, upscale_factor: int) -> Tensor:
 
 
 @layer(x=FLOATS, seg_num=INT, shift_ratio=REAL)
-def temporal_shift(x: Tensor, seg_num: int, shift_ratio: float = 0.25, name: str | None = None) -> Tensor:
+def temporal_shift(
+    x: Tensor, seg_num: int, shift_ratio: float = 0.25, name: str | None = None, data_format: str = "NCHW"
+) -> Tensor:
     """Shift a share of the channels one frame back, and as many one frame on, in clips of `seg_num` frames."""
-    return rearrange.temporal_shift(x, seg_num=seg_num, shift_ratio=shift_ratio, name=name)
+    return functional.temporal_shift(x, seg_num, shift_ratio, name, data_format)
 
 
 @layer(x=FLOATS)

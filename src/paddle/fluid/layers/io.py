@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from paddle._namespaces import lazy
 from paddle.base.opening import enter_graph
 from paddle.base.reader import PyReader
 from paddle.fluid.layers.inputs import data
@@ -62,3 +63,6 @@ def read_file(reader: PyReader) -> Any:
 def double_buffer(reader: PyReader, place: Any = None, name: str | None = None) -> PyReader:
     """The reader itself, since every reader reads ahead."""
     return _checked(reader)
+
+
+__getattr__ = lazy(__name__, {"paddle.fluid.layers.loading": "load"})

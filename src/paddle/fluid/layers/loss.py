@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._namespaces import lazy
 from paddle.base.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, layer, require_choice
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.base.legacy import legacy_layer, one
@@ -246,3 +247,6 @@ def sampled_softmax_with_cross_entropy(
     )
     each = [softmax_with_cross_entropy(picked, positions[:, index : index + 1]) for index in range(num_true)]
     return basic.scale(basic.add_n(each), scale=1 / num_true)
+
+
+__getattr__ = lazy(__name__, {"paddle.fluid.layers": "edit_distance warpctc"})

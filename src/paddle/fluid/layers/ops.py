@@ -33,7 +33,7 @@ def _plain(op: Any, accepted: Rule = FLOATS) -> Callable[..., Tensor]:
 
 
 relu, sigmoid, tanh = map(_plain, (activation.relu, activation.sigmoid, activation.tanh))
-logsigmoid, softplus = map(_plain, (nonlinear.logsigmoid, nonlinear.softplus))
+logsigmoid = _plain(nonlinear.logsigmoid)
 softsign, tanh_shrink = map(_plain, (nonlinear.softsign, nonlinear.tanh_shrink))
 exp, log, sqrt, rsqrt, erf = map(_plain, (unary.exp, unary.log, unary.sqrt, unary.rsqrt, unary.erf))
 sin, cos, tan, sinh, cosh = map(_plain, (unary.sin, unary.cos, unary.tan, unary.sinh, unary.cosh))
@@ -145,6 +145,12 @@ def hard_swish(
 ) -> Tensor:
     """`x · clip(x + offset, 0, threshold) / scale`."""
     return nonlinear.hardswish(x, threshold=threshold, scale=scale, offset=offset, name=name)
+
+
+@layer(x=FLOATS)
+def softplus(x: Tensor, name: str | None = None, *, beta: float = 1, threshold: float = 20) -> Tensor:
+    """`log(1 + exp(beta · x)) / beta`, and `x` itself where `beta · x` exceeds `threshold`."""
+    return nonlinear.softplus(x, beta=beta, threshold=threshold, name=name)
 
 
 @layer(x=FLOATS, threshold=REAL)

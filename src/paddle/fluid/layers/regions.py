@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._release import RELEASE
+from paddle._signatures import formerly
 from paddle.base.legacy import legacy_layer
 from paddle.static.nn import common
 from paddlewheel.core.errors import InvalidArgument
@@ -21,6 +22,12 @@ __all__ = [
     "generate_proposals", "prroi_pool", "psroi_pool", "retinanet_target_assign", "roi_align",
     "roi_perspective_transform", "roi_pool", "rpn_target_assign",
 ]  # fmt: skip
+
+
+def _as_in_2(order: str) -> Any:
+    """Also take the order of 2.x, in which counts of regions come before `name`."""
+    place = order.split().index("name") - 1
+    return formerly(order, lambda *args: not isinstance(args[place], str | None), until=0)
 
 
 @legacy_layer
@@ -48,6 +55,10 @@ def anchor_generator(
 
 
 @legacy_layer
+@_as_in_2(
+    "scores bbox_deltas im_info anchors variances pre_nms_top_n post_nms_top_n nms_thresh min_size eta "
+    "return_rois_num name"
+)
 def generate_proposals(
     scores: Tensor,
     bbox_deltas: Tensor,
@@ -206,6 +217,7 @@ def generate_mask_labels(
 
 
 @legacy_layer
+@_as_in_2("fpn_rois min_level max_level refer_level refer_scale rois_num name")
 def distribute_fpn_proposals(
     fpn_rois: Tensor,
     min_level: int,
@@ -229,6 +241,7 @@ def distribute_fpn_proposals(
 
 
 @legacy_layer
+@_as_in_2("multi_rois multi_scores min_level max_level post_nms_top_n rois_num_per_level name")
 def collect_fpn_proposals(
     multi_rois: Sequence[Tensor],
     multi_scores: Sequence[Tensor],
@@ -260,6 +273,9 @@ def box_decoder_and_assign(
 
 
 @legacy_layer
+@formerly(
+    "input rois pooled_height pooled_width spatial_scale rois_num name", lambda *_: RELEASE.version[0] == 2, until=0
+)
 def roi_pool(
     input: Tensor,
     rois: Tensor,
@@ -284,6 +300,7 @@ def roi_pool(
 
 
 @legacy_layer
+@_as_in_2("input rois pooled_height pooled_width spatial_scale sampling_ratio rois_num name")
 def roi_align(
     input: Tensor,
     rois: Tensor,

@@ -9,7 +9,7 @@ from paddle.base.checks import FLOATS, INDICES, INT, REAL, Rule, instance, layer
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.base.legacy import left_open, legacy_layer
 from paddle.base.parameters import new_parameter
-from paddle.fluid.layers.cells import GRUCell, LSTMCell, RNNCell, rnn
+from paddle.fluid.layers.cells import GRUCell, LSTMCell, RNNCell, birnn, rnn
 from paddle.fluid.layers.decoders import (
     BasicDecoder,
     DecodeHelper,
@@ -28,9 +28,27 @@ from paddlewheel.ops import beam_search as beams, sequence_rnn
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "BasicDecoder", "BeamSearchDecoder", "DecodeHelper", "Decoder", "GRUCell", "GreedyEmbeddingHelper", "LSTMCell",
-    "RNNCell", "SampleEmbeddingHelper", "TrainingHelper", "beam_search", "beam_search_decode", "dynamic_decode",
-    "dynamic_gru", "dynamic_lstm", "dynamic_lstmp", "gru_unit", "lstm", "lstm_unit", "rnn",
+    "BasicDecoder",
+    "BeamSearchDecoder",
+    "DecodeHelper",
+    "Decoder",
+    "GRUCell",
+    "GreedyEmbeddingHelper",
+    "LSTMCell",
+    "RNNCell",
+    "SampleEmbeddingHelper",
+    "TrainingHelper",
+    "beam_search",
+    "beam_search_decode",
+    "birnn",
+    "dynamic_decode",
+    "dynamic_gru",
+    "dynamic_lstm",
+    "dynamic_lstmp",
+    "gru_unit",
+    "lstm",
+    "lstm_unit",
+    "rnn",
 ]  # fmt: skip
 
 dynamic_decode = legacy_layer(decode.dynamic_decode)

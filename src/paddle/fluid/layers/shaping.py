@@ -251,9 +251,9 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 
 
 @layer(inputs=list_of(NUMBERS), index=INDICES)
-def multiplex(inputs: Sequence[Tensor], index: Tensor) -> Tensor:
+def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
     """Each row from the input that `index` names for it."""
-    return paddle.multiplex(inputs, index)  # type: ignore[arg-type]
+    return paddle.multiplex(inputs, index, name)  # type: ignore[arg-type]
 
 
 @layer(condition=TENSOR)

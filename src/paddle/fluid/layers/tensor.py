@@ -190,9 +190,11 @@ def arange(start: Any, end: Any, step: Any = 1, dtype: DTypeLike | None = None, 
 
 
 @layer(start=REAL | NUMBERS, stop=REAL | NUMBERS, num=INT | INTS)
-def linspace(start: Any, stop: Any, num: int | Tensor, dtype: DTypeLike) -> Tensor:
+def linspace(
+    start: Any, stop: Any, num: int | Tensor, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """`num` evenly spaced numbers, both ends included."""
-    return left_open(paddle.linspace(start, stop, num, dtype=dtype), 0)
+    return left_open(paddle.linspace(start, stop, num, dtype=dtype or "float32", name=name), 0)
 
 
 @layer(num_rows=INT, num_columns=INT, batch_shape=list_of(INT))
@@ -201,12 +203,13 @@ def eye(
     num_columns: int | None = None,
     batch_shape: Sequence[int] | None = None,
     dtype: DTypeLike = "float32",
+    name: str | None = None,
 ) -> Tensor:
     """An identity matrix, repeated over `batch_shape`."""
     sizes = [num_rows, num_rows if num_columns is None else num_columns]
     if not all(isinstance(size, int) and size >= 0 for size in [*sizes, *(batch_shape or ())]):
         raise WrongType(f"Sizes must be integers of at least 0, but they are {sizes} and {batch_shape}.")
-    matrix = paddle.eye(*sizes, dtype=dtype)  # type: ignore[arg-type, misc]
+    matrix = paddle.eye(*sizes, dtype=dtype, name=name)  # type: ignore[arg-type, misc]
     return stopped(matrix if batch_shape is None else paddle.tile(matrix, [*batch_shape, 1, 1]))
 
 

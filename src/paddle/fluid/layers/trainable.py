@@ -61,9 +61,11 @@ def embedding(
 
 
 @legacy_layer
-def prelu(x: Tensor, mode: str, param_attr: Any = None, name: str | None = None) -> Tensor:
+def prelu(
+    x: Tensor, mode: str, param_attr: Any = None, name: str | None = None, *, data_format: str = "NCHW"
+) -> Tensor:
     """A leaky rectifier that learns one slope for "all", or one for each "channel" or "element"."""
-    return common.prelu(x, mode, param_attr, name=name)
+    return common.prelu(x, mode, param_attr, data_format, name)
 
 
 @layer(input=FLOATS)

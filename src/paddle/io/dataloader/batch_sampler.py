@@ -33,7 +33,10 @@ class BatchSampler(Sampler[list[int]]):
         shuffle: bool = False,
         batch_size: int = 1,
         drop_last: bool = False,
+        *,
+        indices: Any = None,
     ) -> None:
+        sampler = indices if sampler is None else sampler  # Its name in 1.8.
         if (dataset is None) == (sampler is None) or (shuffle and dataset is None):
             raise BadData("A BatchSampler takes either a `dataset`, which it may shuffle, or a `sampler`.")
         if isinstance(dataset, IterableDataset):
