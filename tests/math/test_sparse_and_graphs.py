@@ -100,3 +100,9 @@ def test_copies_of_a_sparse_tensor_are_apart_from_it():
     x.values().zero_()
 
     assert [(each.size, each.to_dense().tolist()) for each in copies] == [(2, [[0, 2]])] * 2
+
+
+def test_a_sum_over_the_only_sparse_axis_keeps_it():
+    x = paddle.to_tensor([[-2.0, 0.0], [1.0, 2.0]]).to_sparse_coo(1)
+
+    assert [paddle.sparse.sum(x, axis).to_dense().tolist() for axis in (0, 1, None)] == [[[-1, 2]], [-2, 3], [1]]

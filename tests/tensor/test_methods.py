@@ -119,3 +119,21 @@ def test_a_programs_tensor_array_can_be_appended_to(static_mode):
     items.append(paddle.ones([1]))
 
     assert paddle.static.Executor().run(fetch_list=[paddle.concat(items)])[0].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("to_parameter", [False, True])
+def test_a_tensor_declares_its_twin_in_the_default_program(to_parameter):
+    x, program = paddle.ones([2, 3], "float64"), paddle.static.default_main_program()
+
+    twin = x._to_static_var(to_parameter)
+
+    assert program.global_block().var(x.name) is twin
+    assert (list(twin.shape), twin.dtype, len(program.all_parameters())) == ([2, 3], paddle.float64, to_parameter)
+
+
+def test_an_empty_tensor_has_data_unless_it_was_only_declared_or_was_cleared():
+    cleared = paddle.ones([2])
+    cleared._clear_data()
+    tensors = [paddle.zeros([0]), paddle.ones([2]).set_(), paddle.Tensor(), paddle.create_tensor("int32"), cleared]
+
+    assert [each._is_initialized() for each in tensors] == [True, True, False, False, False]

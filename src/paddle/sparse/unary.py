@@ -113,10 +113,14 @@ def sum(
     keepdim: bool = False,
     name: str | None = None,
 ) -> SparseTensor:
-    """Add up elements over some axes, or all. As in Paddle, the result keeps one axis, and compressed rows keep all."""
-    x = by_elements(x)
+    """Add up elements over some axes, or all.
+
+    As in Paddle, the result keeps at least one of the sparse axes, and compressed rows keep all.
+    """
+    sparse_axes, x = set(range(checked(x).sparse_dim())), by_elements(x)
     axes = {as_axis(each, x.ndim) for each in ([axis] if isinstance(axis, int) else axis or range(x.ndim))}
-    kept = [each for each in range(x.ndim) if keepdim or x._compressed or each not in axes] or [0]
+    dropped = set() if keepdim or x._compressed else axes - {0} if sparse_axes <= axes else axes
+    kept = [each for each in range(x.ndim) if each not in dropped]
     indices = paddle.stack([x._indices[each] * int(each not in axes) for each in kept])
     values = x.values().unsqueeze(1).sum(1, dtype)
     return rebuilt(x, indices, values, [1 if each in axes else x.shape[each] for each in kept])

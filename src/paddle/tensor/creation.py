@@ -163,7 +163,7 @@ def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool =
     if mode.is_static():
         return mode.current_block().create_var(name, dtype=dtype, persistable=persistable)
     made = zeros([0], dtype)
-    made.name, made.persistable = name, persistable
+    made.name, made.persistable, made._is_blank = name, persistable, True
     return made
 
 

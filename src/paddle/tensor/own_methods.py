@@ -418,16 +418,25 @@ class _Storage:
     def _share_underline_tensor_to(self: Any, other: Tensor) -> None:
         memory.share(other, self)
 
+    def _to_static_var(self: Any, to_parameter: bool = False, **kwargs: Any) -> Variable:
+        """A variable of the default program with this tensor's name, shape and type, but not its values."""
+        block, flags = self.block, {"persistable": self.persistable, "stop_gradient": self.stop_gradient}
+        create = block.create_parameter if to_parameter else block.create_var
+        made: Variable = create(**{"name": self.name, "shape": self.shape, "dtype": self.dtype, **flags, **kwargs})
+        return made
+
     def _slice(self: Any, begin: int, end: int) -> Tensor:
         return self.detach()[begin:end]
 
     def _clear(self: Any) -> None:
         memory.share(self, self.new_zeros([0]))
+        self._is_blank = True
 
     _clear_data = _clear_dataptr = _clear
 
     def _is_initialized(self: Any) -> bool:
-        return bool(self.shape != [0])
+        """Until 3.0 an empty tensor counted as one without data."""
+        return bool(self.shape != [0] or (RELEASE.is_3 and not self._is_blank))
 
     def _md5sum(self: Any) -> str:
         return hashlib.md5(self.numpy().tobytes(), usedforsecurity=False).hexdigest()

@@ -97,7 +97,8 @@ def eig(x: torch.Tensor) -> Pair:
 
 @_probed(legacy="eigvals")
 def eigvals(x: torch.Tensor) -> torch.Tensor:
-    return torch.linalg.eigvals(x)
+    """Paddle hands LAPACK the transpose, which has the same eigenvalues in another order."""
+    return torch.linalg.eigvals(x.mT if x.ndim > 1 else x)
 
 
 @_probed(legacy=Legacy("eigh", out=("Eigenvalues", "Eigenvectors"), triangle="UPLO"))

@@ -36,6 +36,7 @@ class Tensor(Methods):
     _name: str | None = None
     _wants_gradient = False  # For the types that PyTorch does not differentiate.
     _grad_is_zero = False  # The gradient was cleared, and its zeros have not been made yet.
+    _is_blank = False  # If it is empty, that is for want of data: it was only declared, or it was cleared.
     persistable = False
 
     __array_priority__ = 100
@@ -56,6 +57,8 @@ class Tensor(Methods):
         chosen = None if dtype is None else dtypes.as_dtype(dtype)
         self._torch = from_data(given["value"], chosen, places.as_place(given["place"]).device)
         self._name = given.get("name")
+        if not args and data is None and "value" not in settings:
+            self._is_blank = True
         if given.get("persistable"):
             self.persistable = True
         if not given.get("stop_gradient", True):
