@@ -8,7 +8,7 @@ from typing import Any
 from paddle.autograd.grad_mode import is_grad_enabled, no_grad
 from paddlewheel.capture.errors import NeedsAutograd
 from paddlewheel.core import nests
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.values import functions
 from paddlewheel.values.tensor import Tensor
@@ -44,9 +44,7 @@ class PyLayerContext:
         self.materialize_grads = value
 
     def set_grad_in_dtype_consistent(self, flag: bool) -> None:
-        """Each gradient always comes to `backward` in the type of its output."""
-        if not flag:
-            raise Unimplemented("Gradients always have the type of their output.")
+        """A hint that spares Paddle a cast. Here each gradient always comes to `backward` in its output's type."""
 
 
 def _tensors(value: Any) -> list[Tensor]:

@@ -25,7 +25,7 @@ from paddle.framework.modes import (
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Block as Block, Operation, Program, ScriptVariable as Variable
+from paddlewheel.ir import Block as Block, Operation, Program
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.variable import GRAD
 from paddlewheel.schema import registry
@@ -108,7 +108,7 @@ def grad_var_name(var_name: str) -> str:
     return var_name + GRAD
 
 
-def _get_var(name: str, program: Program | None = None) -> Variable:
+def _get_var(name: str, program: Program | None = None) -> Any:
     return (program or mode.main_program()).global_block().var(name)
 
 
