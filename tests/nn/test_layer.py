@@ -238,3 +238,10 @@ def test_loaded_state_is_copied_from_arrays_of_any_layout():
     layer.set_state_dict({"weight": values[::-1].T, "bias": np.broadcast_to(values[1, :1], [2])})
     values[:] = 9
     assert (layer.weight.tolist(), layer.bias.tolist()) == ([[2, 0], [3, 1]], [2, 2])
+
+
+def test_a_parameter_can_be_made_from_a_shape_and_a_type():
+    layer = nn.Layer()
+    layer.weight = paddle.base.framework.EagerParamBase([2, 1], "float64", name="own", trainable=False)
+    (made,) = layer.parameters()
+    assert (made.name, made.tolist(), made.dtype, made.stop_gradient) == ("own", [[0], [0]], paddle.float64, True)

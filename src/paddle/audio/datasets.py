@@ -65,6 +65,15 @@ class ESC50(AudioClassificationDataset):
         "url": "https://paddleaudio.bj.bcebos.com/datasets/ESC-50-master.zip",
         "md5": "7771e4b9d86d0945acce719c7a59305a",
     }
+    label_list = [
+        "Dog", "Rooster", "Pig", "Cow", "Frog", "Cat", "Hen", "Insects (flying)", "Sheep", "Crow", "Rain", "Sea waves",
+        "Crackling fire", "Crickets", "Chirping birds", "Water drops", "Wind", "Pouring water", "Toilet flush",
+        "Thunderstorm", "Crying baby", "Sneezing", "Clapping", "Breathing", "Coughing", "Footsteps", "Laughing",
+        "Brushing teeth", "Snoring", "Drinking, sipping", "Door knock", "Mouse click", "Keyboard typing",
+        "Door, wood creaks", "Can opening", "Washing machine", "Vacuum cleaner", "Clock alarm", "Clock tick",
+        "Glass breaking", "Helicopter", "Chainsaw", "Siren", "Car horn", "Engine", "Train", "Church bells", "Airplane",
+        "Fireworks", "Hand saw",
+    ]  # fmt: skip
 
     def __init__(
         self,
@@ -78,7 +87,6 @@ class ESC50(AudioClassificationDataset):
         root = _unpacked("ESC-50-master", archive or self.archive)
         with open(root / "meta" / "esc50.csv", newline="", encoding="utf-8-sig") as table:
             rows = list(csv.DictReader(table))
-        self.label_list = [name for _, name in sorted({(int(row["target"]), row["category"]) for row in rows})]
         rows = [row for row in rows if (int(row["fold"]) != split) == (mode == "train")]
         files = [str(root / "audio" / row["filename"]) for row in rows]
         super().__init__(files, [int(row["target"]) for row in rows], feat_type, **kwargs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -19,6 +20,13 @@ FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 def also(**aliases: str) -> Callable[[Function], Function]:
     """Let a method take the second names that 3.x has for arguments, given as `alias="parameter"`."""
     return lambda method: aliased(method, **aliases)
+
+
+def x_or_input(forward: Function) -> Function:
+    """Show tools the signature `(x)` for a `forward` that, to be quick, takes `input=` for `x` itself."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    vars(forward)["__signature__"] = inspect.Signature([inspect.Parameter(name, kind) for name in ("self", "x")])
+    return forward
 
 
 def one_of(value: Any, choices: Collection[Any], name: str) -> Any:

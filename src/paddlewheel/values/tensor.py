@@ -161,22 +161,31 @@ class Parameter(Tensor):
     is_distributed = False
     optimize_attr: dict[str, Any]
 
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
-        """A parameter over the memory of `data`."""
+    def __init__(self, data: Any = None, requires_grad: Any = True, **settings: Any) -> None:
+        """A parameter over the memory of `data`, with settings such as `name` and `trainable`.
+
+        `Parameter(shape, dtype)`, as Paddle has it for `EagerParamBase`, gives zeros.
+        """
+        if "shape" in settings or "dtype" in settings or (isinstance(data, list | tuple) and requires_grad is not True):
+            shape, dtype = settings.pop("shape", data), dtypes.as_dtype(settings.pop("dtype", requires_grad))
+            data, requires_grad = (
+                wrap(torch.zeros(list(shape), dtype=dtype.torch, device=places.as_place(None).device)),
+                True,
+            )
         if not isinstance(data, Tensor | None):
             raise WrongType(f"A parameter is made from a tensor, but got {type(data).__name__}.")
         self._torch = (Tensor() if data is None else data)._torch.detach()
         self._name = unique_name.generate("_eager_param_base")
         self.optimize_attr = {"learning_rate": 1.0}
         self.stop_gradient = not requires_grad
+        for name, value in settings.items():
+            if name != "type":  # Paddle's kind of variable, of which eager mode has one.
+                setattr(self, name, value)
 
     @classmethod
     def from_tensor(cls, tensor: Tensor, **settings: Any) -> Parameter:
         """A parameter over the memory of `tensor`, with settings such as `name` and `trainable`."""
-        made = cls(tensor)
-        for name, value in settings.items():
-            setattr(made, name, value)
-        return made
+        return cls(tensor, **settings)
 
     @property
     def trainable(self) -> bool:

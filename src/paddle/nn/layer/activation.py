@@ -239,7 +239,7 @@ class RReLU(Configured, function=activation.rrelu):
 class Softmax2D(_Plain):
     """Softmax over the channels of [N, C, H, W] or [C, H, W]."""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         return activation.softmax(with_rank(x, (3, 4)), -3, name=self._name)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import paddle
 from paddle._release import RELEASE
 from paddle._signatures import formerly
-from paddle.nn._arguments import also
+from paddle.nn._arguments import also, x_or_input
 from paddle.nn.functional import common, dropping, input as lookup
 from paddle.nn.initializer import Assign
 from paddle.nn.layer.configured import Configured, same_as
@@ -149,6 +149,7 @@ class Embedding(Layer):
 
     padding_idx = same_as("_padding_idx")
 
+    @x_or_input
     def forward(self, x: Any = None, *, input: Any = None) -> Tensor:
         return lookup.embedding(
             x if input is None else input,
@@ -255,7 +256,8 @@ class Upsample(_Public, function=common.interpolate):
 
     def extra_repr(self) -> str:
         target = f"size={self.size}" if self.scale_factor is None else f"scale_factor={self.scale_factor}"
-        return f"{target}, {super().extra_repr()}"
+        shown = f"{target}, {super().extra_repr()}"
+        return shown if RELEASE.is_3 else shown.replace("data_format=None", "data_format=NCHW")
 
 
 class UpsamplingNearest2D(Upsample):
@@ -266,6 +268,7 @@ class UpsamplingNearest2D(Upsample):
     def __init__(
         self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
     ) -> None:
+        size = [size] * 2 if isinstance(size, int) else size
         super().__init__(size, scale_factor, "nearest", False, 0, data_format, name=name)
 
 
@@ -277,6 +280,7 @@ class UpsamplingBilinear2D(Upsample):
     def __init__(
         self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
     ) -> None:
+        size = [size] * 2 if isinstance(size, int) else size
         super().__init__(size, scale_factor, "bilinear", True, 0, data_format, name=name)
 
 

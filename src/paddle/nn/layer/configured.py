@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from paddle.nn._arguments import x_or_input
 from paddle.nn.layer.layers import Layer
 
 
@@ -33,6 +34,7 @@ class Configured(Layer):
     def _settings(self) -> dict[str, Any]:
         return {key: getattr(self, attribute) for key, attribute in self._attributes.items()}
 
+    @x_or_input
     def forward(self, x: Any = None, *, input: Any = None) -> Any:
         return self._function(x if input is None else input, **self._settings())  # type: ignore[misc]
 

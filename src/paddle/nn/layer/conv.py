@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from paddle._signatures import formerly
-from paddle.nn._arguments import is_channels_last, one_of, per_axis, window_padding
+from paddle.nn._arguments import is_channels_last, one_of, per_axis, window_padding, x_or_input
 from paddle.nn.functional.common import pad
 from paddle.nn.functional.conv import convolve
 from paddle.nn.initializer import Normal
@@ -77,6 +77,7 @@ class _ConvNd(Layer):
         self.weight = self.create_parameter(shape + self._kernel_size, weight_attr, dtype, False, start, device)
         self.bias = self.create_parameter([out_channels], bias_attr, dtype, True, None, device)
 
+    @x_or_input
     def forward(self, x: Any = None, *, input: Any = None) -> Tensor:
         x = x if input is None else input
         if self._padding_mode != "zeros":

@@ -56,7 +56,7 @@ def _for_channels(values: Fill, img: Tensor) -> Tensor:
     return paddle.assign(np.reshape(values, (-1, 1, 1)).astype("float64")).astype(img.dtype)
 
 
-def _pillow_colour(fill: Fill, img: Image.Image) -> Any:
+def _pillow_colour(fill: Any, img: Image.Image) -> Any:
     """One number stands for all bands."""
     if isinstance(fill, list | tuple | np.ndarray):
         return tuple(map(round, fill)) if len(fill) > 1 else _pillow_colour(fill[0], img)

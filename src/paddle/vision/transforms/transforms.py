@@ -280,6 +280,8 @@ class HueTransform(_Jitter):
 class ColorJitter(BaseTransform):
     """The four colour transforms, in a random order."""
 
+    _KINDS: tuple[Any, ...] = BrightnessTransform, ContrastTransform, SaturationTransform, HueTransform
+
     def __init__(
         self, brightness: Range = 0, contrast: Range = 0, saturation: Range = 0, hue: Range = 0, keys: Keys = None
     ) -> None:
@@ -288,12 +290,8 @@ class ColorJitter(BaseTransform):
         self._parts()
 
     def _parts(self) -> list[BaseTransform]:
-        return [
-            BrightnessTransform(self.brightness),
-            ContrastTransform(self.contrast),
-            SaturationTransform(self.saturation),
-            HueTransform(self.hue),
-        ]
+        ranges = self.brightness, self.contrast, self.saturation, self.hue
+        return [kind(value) for kind, value in zip(self._KINDS, ranges, strict=True)]
 
     def _apply_image(self, img: Picture) -> Picture:
         parts = self._parts()

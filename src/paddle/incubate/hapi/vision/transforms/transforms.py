@@ -57,13 +57,4 @@ class HueTransform(_OnArrays, modern.HueTransform):  # type: ignore[no-redef]
 class ColorJitter(modern.ColorJitter):  # type: ignore[no-redef]
     """All four, in a random order."""
 
-    def __init__(
-        self, brightness: Any = 0, contrast: Any = 0, saturation: Any = 0, hue: Any = 0, keys: Any = None
-    ) -> None:
-        super().__init__(keys=keys)
-        self._parts = (
-            BrightnessTransform(brightness),
-            ContrastTransform(contrast),
-            SaturationTransform(saturation),
-            HueTransform(hue),
-        )
+    _KINDS = BrightnessTransform, ContrastTransform, SaturationTransform, HueTransform
