@@ -43,7 +43,8 @@ def _keep_freed_memory() -> None:
     if tuned or platform.system() != "Linux" or platform.libc_ver()[0] != "glibc":
         return
     mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    if not mallopt(_M_MMAP_THRESHOLD, 128 << 20):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # The most that glibc took before 2.35.
     mallopt(_M_TRIM_THRESHOLD, 512 << 20)
     mallopt(_M_TOP_PAD, 4 << 20)
 
