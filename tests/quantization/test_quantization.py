@@ -112,3 +112,25 @@ def test_an_imperative_export_folds_batch_norm_and_rounds_by_the_calibration(tmp
 
 def test_functions_as_layers():
     assert quant.subtract()(paddle.ones([1]), paddle.full([1], 3.0)).item() == -2
+
+
+def test_a_checkpoint_of_paddles_quantization_aware_training_loads():
+    model = quantization.ImperativeQuantAware().quantize(nn.Sequential(nn.Linear(1, 1)))
+    inner = [
+        "weight",
+        "bias",
+        "_fake_quant_weight._scale",
+        *(f"_fake_quant_input._{k}" for k in ("scale", "state", "accum")),
+    ]
+    state = {f"0._layer.{key}": np.full([1] * (1 + (key == "weight")), 2.0) for key in inner}
+    missing, unused = model.set_state_dict({**state, "0._ma_output_scale._scale": np.ones(1)})
+    assert (missing, unused) == ([], ["0._ma_output_scale._scale"])
+    assert {each.item() for each in model.parameters()} == {2}
+
+
+def test_a_tool_can_trace_eager_layers_into_a_program():
+    layer, program = nn.Linear(2, 3), paddle.static.Program()
+    paddle.enable_static()
+    with paddle.static.program_guard(program), paddle.base.dygraph.base._to_static_mode_guard_():
+        layer(paddle.static.data("x", [1, 2]))
+    assert [each.name for each in program.all_parameters()] == [layer.weight.name, layer.bias.name]

@@ -18,6 +18,7 @@ from paddle.base.layer_helper import LayerHelperBase
 from paddle.base.legacy import explicitly_eager
 from paddle.framework.flags import retain_gradients
 from paddle.nn.layer.layers import LastMode
+from paddlewheel.capture.session import Session
 from paddlewheel.core import places, unique_name
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import WrongType
@@ -33,6 +34,15 @@ __all__ = [
 ]  # fmt: skip
 
 in_declarative_mode = in_to_static_mode = mode.is_capturing
+
+
+def _to_static_mode_guard_(is_to_static: bool = True) -> contextlib.AbstractContextManager[Any]:
+    """Inside, eager layers add to the default program, and their parameters become its own. Pruning tools trace so."""
+    if not is_to_static:
+        return contextlib.nullcontext()
+    session = Session(whole=True)
+    session.program = mode.main_program()
+    return mode.building(session.program, adopt=session.adopt)
 
 
 @dataclass

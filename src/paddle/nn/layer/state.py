@@ -37,6 +37,9 @@ def matched(
 ) -> tuple[list[tuple[Tensor, Tensor]], dict[str, str], list[str]]:
     """Pair each tensor with its value. Also gives the keys that have none, with the reason, and those left over."""
     pairs, missing = [], {}
+    if any("._ma_output_scale." in str(key) and key not in own for key in state):
+        # Paddle's `ImperativeQuantAware` wraps each layer in one that records the scale of its output. Ours does not.
+        state = {key if key in own else key.replace("._layer.", "."): value for key, value in state.items()}
     for key, target in own.items():
         if key not in state:
             missing[key] = f"{key} is not in the given state."

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from paddle.base.checks import require_choice
+from paddle.base.unsupported import refused
+
 Slots = list[list[str]]
 
 
@@ -28,3 +33,34 @@ SUPPORT_ACT_QUANTIZATION_OP_DICT = {
     **_rows("slice strided_slice", "Input"),
 }  # fmt: skip
 SUPPORT_QUANTIZATION_OP_DICT = {**SUPPORT_WEIGHT_QUANTIZATION_OP_DICT, **SUPPORT_ACT_QUANTIZATION_OP_DICT}
+
+
+class BaseQuantizer:
+    """Sorts the types to quantize into those with a weight and the others. By default, products and convolutions."""
+
+    def __init__(self, quantizable_op_type: Sequence[str] = [], quant_bits: int = 8) -> None:
+        for type_ in quantizable_op_type:
+            require_choice(type_, SUPPORT_QUANTIZATION_OP_DICT, "quantizable_op_type")
+        self._types, self._quant_bits = list(quantizable_op_type or SUPPORT_WEIGHT_QUANTIZATION_OP_DICT), quant_bits
+
+    @property
+    def weight_quant_operation_types(self) -> list[str]:
+        return [each for each in self._types if each in SUPPORT_WEIGHT_QUANTIZATION_OP_DICT]
+
+    @property
+    def activation_quant_operation_types(self) -> list[str]:
+        return [each for each in self._types if each in SUPPORT_ACT_QUANTIZATION_OP_DICT]
+
+    @property
+    def observer_operation_types(self) -> list[str]:
+        return list(SUPPORT_ACT_QUANTIZATION_OP_DICT)
+
+
+class ARMCPUQuantizer(BaseQuantizer):
+    """ARM processors take the default choice."""
+
+
+TensorRTQuantizer, MKLDNNQuantizer = (
+    refused(name, "Paddle's TensorRT and oneDNN passes are not supported. Leave `deploy_backend` unset.")
+    for name in ("TensorRTQuantizer", "MKLDNNQuantizer")
+)
