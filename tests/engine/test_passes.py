@@ -86,7 +86,7 @@ def test_a_classifier_is_fused(tmp_path):
 
     graph = compare(build, {"x": normal(4, 2, 6, 6), "label": np.array([[0], [2], [1], [1]])}, tmp_path)
 
-    assert [graph.count(f'"{name}"') for name in ("add", "softmax", "cross_entropy_with_softmax", "momentum_")] == [
+    assert [graph.count(f'"{name}"') for name in ("add", "softmax", "averaged_loss", "momentum_")] == [
         0,
         0,
         1,
@@ -128,3 +128,26 @@ def test_a_gradient_penalty():
         return [(slope**2).mean()]
 
     compare(build, {"x": normal(3, 5)})
+
+
+LOSSES = {
+    "counted": lambda scores, label: (F.cross_entropy(scores, label, ignore_index=2),),
+    "flat": lambda scores, label: (F.cross_entropy(scores, label[:, 0]) * 3,),
+    "all": lambda scores, label: (layers.mean(layers.softmax_with_cross_entropy(scores, label, ignore_index=2)),),
+    "shown": lambda scores, label: (layers.reduce_mean(layers.cross_entropy(p := F.softmax(scores), label)), p),
+}
+
+
+@pytest.mark.parametrize("kind", LOSSES)
+@pytest.mark.parametrize("labels", [[0, 2, 1, 3], [2, 2, 2, 2]])
+def test_an_averaged_loss_is_fused(kind, labels, tmp_path):
+    feed = {"x": normal(4, 3), "label": np.array(labels)[:, None]}
+    assert "averaged_loss" in compare(lambda x, label: LOSSES[kind](nn.Linear(3, 4)(x), label), feed, tmp_path)
+
+
+def test_probabilities_that_also_enter_the_loss_keep_their_gradient():
+    def build(x, label):
+        loss, probabilities = LOSSES["shown"](nn.Linear(3, 4)(x), label)
+        return (loss + uneven_mean(probabilities),)
+
+    compare(build, {"x": normal(4, 3), "label": np.array([[0], [2], [1], [3]])})

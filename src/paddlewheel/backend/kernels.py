@@ -62,11 +62,18 @@ def log_softmax_backward(grad: torch.Tensor, out: torch.Tensor, axis: int, dtype
     return grad - out.exp() * grad.sum(axis, keepdim=True)
 
 
+@_aten("nll_loss_forward")
+def nll_loss_forward(logs: torch.Tensor, label: torch.Tensor, *settings: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    """The total and how many labels count. `settings` are no weights, the reduction 2 and the ignored label."""
+    total = torch.nn.functional.nll_loss(logs, label, ignore_index=settings[2], reduction="sum")
+    return total, (label != settings[2]).sum(dtype=logs.dtype)
+
+
 @_aten("nll_loss_backward")
 def nll_loss_backward(grad: torch.Tensor, logs: torch.Tensor, label: torch.Tensor, *settings: Any) -> torch.Tensor:
-    """Of the loss of each row. `settings` are no weights, the reduction 0, the ignored label and an unused total."""
+    """`settings` are no weights, the reduction (0 for none, 1 for a mean), the ignored label and the divisor."""
     loss = functools.partial(torch.nn.functional.nll_loss, target=label, ignore_index=settings[2], reduction="none")
-    return _by_autograd(loss, grad, logs)[0]
+    return _by_autograd(loss, (grad / settings[3]).expand(label.shape) if settings[1] else grad, logs)[0]
 
 
 @_aten("convolution_backward")

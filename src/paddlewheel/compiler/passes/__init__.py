@@ -1,6 +1,6 @@
 """The optimizing passes. Each leaves a graph's results as they are, to rounding."""
 
-from paddlewheel.compiler.passes import cleanup, fusion, memory_layout, sparse_tables
+from paddlewheel.compiler.passes import averaged_loss, cleanup, fusion, memory_layout, sparse_tables
 from paddlewheel.compiler.rewriting import Pass
 
 TRAINING: tuple[Pass, ...] = (
@@ -11,6 +11,7 @@ TRAINING: tuple[Pass, ...] = (
     fusion.unify_convolutions,
     fusion.fuse_bias,
     fusion.fuse_softmax_with_cross_entropy,
+    averaged_loss.fuse_averaged_loss,
     fusion.pool_before_relu,
     fusion.fuse_elewise_add_act_pass,
     memory_layout.choose_layout,
