@@ -75,6 +75,10 @@ def delivered(batch: Any, place: places.Place, as_handles: bool, copy: bool) -> 
         data = as_data(array)
         if not isinstance(data, torch.Tensor):
             return data
-        return (handle_of if as_handles else wrap)(data.to(place.device, copy=copy))
+        if place.is_gpu_place() and data.is_cpu:  # From pinned memory, Python need not wait for the copy.
+            data = data.pin_memory().to(place.device, non_blocking=True)
+        else:
+            data = data.to(place.device, copy=copy)
+        return (handle_of if as_handles else wrap)(data)
 
     return map_arrays(deliver, batch)
