@@ -134,3 +134,14 @@ def test_a_tool_can_trace_eager_layers_into_a_program():
     with paddle.static.program_guard(program), paddle.base.dygraph.base._to_static_mode_guard_():
         layer(paddle.static.data("x", [1, 2]))
     assert [each.name for each in program.all_parameters()] == [layer.weight.name, layer.bias.name]
+
+
+def test_a_pass_on_each_sub_graph_changes_the_whole_graph(static_mode):
+    from paddle.static import quantization as passes
+
+    paddle.static.nn.fc(paddle.static.data("x", [1, 2]), 1)
+    graph = paddle.framework.IrGraph(paddle.base.core.Graph(paddle.static.default_main_program().desc))
+    types = passes.quant_config.BaseQuantizer().weight_quant_operation_types
+    for part in graph.all_sub_graphs():
+        passes.QuantizationTransformPass(paddle.static.global_scope(), "cpu", quantizable_op_type=types).apply(part)
+    assert any(each.type.startswith("fake_quantize") for each in graph.to_program().global_block().ops)

@@ -49,6 +49,10 @@ class IrGraph:
     def clone(self) -> IrGraph:
         return IrGraph(Graph(ProgramDesc(self.graph.program)), self.for_test)
 
+    def all_sub_graphs(self, for_test: bool = False) -> list[IrGraph]:
+        """The graphs to apply a pass to. That is only this one: passes leave branches and loop bodies as they are."""
+        return [self]
+
     def to_program(self) -> Program:
         return self.graph.program.clone()
 
