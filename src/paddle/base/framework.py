@@ -25,13 +25,13 @@ from paddle.framework.modes import (
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Block as Block, Operation, Program
+from paddlewheel.ir import Block as Block, Operation, Program, ScriptVariable
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.variable import GRAD
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Parameter, Tensor
 
-Operator = Operation
+Operator, Variable = Operation, ScriptVariable
 ParamBase = EagerParamBase = Parameter
 GRAD_VAR_SUFFIX, EMPTY_VAR_NAME = GRAD, EMPTY
 
