@@ -33,7 +33,7 @@ def device(request):
     chosen = request.config.getoption("--device")
     if chosen == "meta" or (request.node.get_closest_marker("second_device") and not paddle.device.cuda.device_count()):
         if request.node.get_closest_marker("real_device"):
-            pytest.skip("the stand-in has no numbers for other threads or libraries")
+            pytest.skip("the stand-in serves neither other threads or libraries nor sparse tensors")
         with second_device.as_default():
             yield
     else:

@@ -6,6 +6,8 @@ import pytest
 import paddle
 from paddle import nn, optimizer, static
 
+pytestmark = pytest.mark.real_device
+
 ROWS, WIDTH, PADDING = 1 << 18, 4, 7
 START = np.random.default_rng(0).normal(size=(ROWS, WIDTH)).astype("float32")
 BATCHES = [([[1, 5, 5], [PADDING, 9, 1]], [[5], [2]]), ([[9, 9, 3], [0, 3, 1]], [[PADDING], [ROWS - 1]])]
