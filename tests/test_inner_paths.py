@@ -84,3 +84,9 @@ def test_a_strategy_takes_the_hints_of_a_build_strategy_and_no_unknown_name():
     assert (strategy.enable_sequential_execution, strategy.exec_strategy.num_threads) == (True, 4)
     with pytest.raises(AttributeError, match="enable_everything"):
         strategy.enable_everything = True
+
+
+def test_what_detection_libraries_import_for_their_own_ops():
+    from paddle.common_ops_import import Variable
+
+    assert Variable is paddle.static.Variable is paddle.fluid.framework.Variable
