@@ -65,6 +65,7 @@ _old_names.restore(_RELEASE.text.rpartition(".")[0])
 _Program.zero_d_setting = _RELEASE.has_zero_d
 if not _RELEASE.is_3:
     _Program.pir_setting = False
+    Tensor._gives_numbers = True
 if _RELEASE.starts_static:
     enable_static()
 

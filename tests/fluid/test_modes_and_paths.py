@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -282,3 +283,13 @@ def test_the_momentum_of_contrib_rescales_gradients():
     (loss := weight * 4).backward()
     fluid.contrib.optimizer.Momentum(1.0, 0.9, [weight], rescale_grad=0.5).minimize(loss)
     assert weight.tolist() == [-1]
+
+
+def test_an_eager_loss_of_one_element_serves_as_a_number_and_is_stored_as_an_array(tmp_path):
+    with dygraph.guard():
+        loss = layers.reduce_mean(dygraph.to_variable(np.float32([1, 4]))).numpy()
+        paddle.save({"loss": loss}, str(tmp_path / "log"))
+    assert (loss.shape, loss[0], float(loss), "%.2f" % (0 + loss)) == ((1,), 2.5, 2.5, "2.50")
+    assert type(pickle.loads(pickle.dumps(loss))) is np.ndarray
+    assert paddle.load(str(tmp_path / "log"))["loss"].tolist() == [2.5]
+    assert type(paddle.ones([1]).numpy()) is np.ndarray

@@ -207,3 +207,36 @@ def test_inside_a_dygraph_guard_a_function_is_captured_and_its_result_keeps_its_
         y = static(paddle.to_tensor([3.0], stop_gradient=False))
         (y * 2).backward()
     assert (static.get_traced_count(), y.grad.tolist()) == (1, [2])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("normalize", [paddle.nn.utils.weight_norm, paddle.nn.utils.spectral_norm])
+def test_a_layer_whose_hook_computes_its_weight_trains_as_one_program(normalize):
+    layers = []
+    for _ in range(2):
+        paddle.seed(0)
+        layers.append(paddle.nn.Sequential(normalize(paddle.nn.Linear(3, 2))))
+    captured = paddle.jit.to_static(layers[1])
+    for layer in layers:
+        optimizer = paddle.optimizer.SGD(0.1, parameters=layer.parameters())
+        for _ in range(3):
+            layer(paddle.arange(6.0).reshape([2, 3])).sin().sum().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+    assert captured.forward.get_traced_count() == 1
+    for name, value in layers[0].state_dict().items():
+        np.testing.assert_allclose(captured.state_dict()[name], value, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_kept_beam_search_decoder_is_captured():
+    decoder = paddle.nn.BeamSearchDecoder(
+        paddle.nn.GRUCell(4, 4), 0, 1, 2, paddle.nn.Embedding(7, 4), paddle.nn.Linear(4, 7)
+    )
+
+    def decode(state):
+        return paddle.nn.dynamic_decode(decoder, state, max_step_num=3)[0]
+
+    captured, states = paddle.jit.to_static(decode), [paddle.randn([2, 4]) for _ in range(2)]
+    assert [captured(state).tolist() for state in states] == [decode(state).tolist() for state in states]
+    assert captured.get_traced_count() == 1

@@ -23,7 +23,7 @@ from paddlewheel.ir import Operation, Program, Role, Variable
 from paddlewheel.runtime import batches
 from paddlewheel.runtime.runner import Runner
 from paddlewheel.runtime.scope import Scope, global_scope, scope_guard, switch_scope
-from paddlewheel.values.convert import to_numpy
+from paddlewheel.values.convert import OneElement, to_numpy
 from paddlewheel.values.handles import handle_of
 from paddlewheel.values.nested import Ragged, Rows, TensorArray
 from paddlewheel.values.tensor import Tensor
@@ -31,26 +31,6 @@ from paddlewheel.values.tensor import Tensor
 __all__ = ["Executor", "global_scope", "scope_guard"]
 
 _switch_scope = switch_scope
-
-
-class OneElement(np.ndarray[Any, Any]):
-    """An array of one element that also serves as a number, as all did before NumPy 2.4."""
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __format__(self, format_spec: str) -> str:
-        return format(self.item(), format_spec) if format_spec and self.size == 1 else str(self)
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        plain = np.asarray(array)
-        return plain[()] if not plain.ndim else plain.view(OneElement) if plain.size == 1 else plain
 
 
 def as_array(value: Any, legacy: bool) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import paddle
 from paddle.static.nn.control_flow import while_loop
 from paddle.tensor.array import array_write, create_array, tensor_array_to_tensor
+from paddlewheel.capture.session import PER_CALL
 from paddlewheel.core import nests
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
@@ -83,6 +84,7 @@ class BeamSearchDecoder(Decoder):
     ) -> None:
         self.cell, self.embedding_fn, self.output_fn = cell, embedding_fn, output_fn
         self.start_token, self.end_token, self.beam_size = start_token, end_token, beam_size
+        vars(self)[PER_CALL] = ("batch_size", "vocab_size")
 
     @staticmethod
     def tile_beam_merge_with_batch(x: Tensor, beam_size: int) -> Tensor:

@@ -21,6 +21,8 @@ from paddlewheel.ir import ParameterVariable, Program, Variable
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Parameter, Tensor
 
+PER_CALL = "_per_call"  # The attribute in which an object names those that each call sets before it reads them.
+
 _current: contextvars.ContextVar[Session | None] = contextvars.ContextVar("capture", default=None)
 
 
@@ -166,7 +168,9 @@ class Session:
         before = self.snapshot.before[slot]
         if isinstance(slot, Contents) and slot.keyed:
             changed = [key for key in before | value if before.get(key) is not value.get(key)]
-            require_whole_graph(f"It changes `{slot.label}.{next(iter(changed), '')}`, which is Python's state.")
+            lasting = [key for key in changed if key not in before.get(PER_CALL, ())]
+            if lasting or not changed:
+                require_whole_graph(f"It changes `{slot.label}.{next(iter(lasting), '')}`, which is Python's state.")
             for key in changed:
                 if _has_variables(new := value.get(key)):
                     if isinstance(new, Variable) and id(before.get(key)) in self._adopted:

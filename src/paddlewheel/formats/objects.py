@@ -21,7 +21,7 @@ from paddlewheel.formats.source import MAX_NESTING, Malformed
 from paddlewheel.formats.streams import Stored
 from paddlewheel.formats.unpickling import NAME_TABLE
 from paddlewheel.ir import Program, Variable
-from paddlewheel.values.convert import Array, from_numpy, to_numpy
+from paddlewheel.values.convert import Array, OneElement, from_numpy, to_numpy
 from paddlewheel.values.handles import LoDTensor, SelectedRows, handle_of
 from paddlewheel.values.nested import Ragged, Rows, split_lod
 from paddlewheel.values.tensor import Tensor, wrap
@@ -128,7 +128,7 @@ def snapshot(obj: Any) -> Any:
 
 
 def _is_numeric(value: Any) -> bool:
-    return type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.char not in "gG"
+    return type(value) in (np.ndarray, OneElement) and value.dtype.kind in "biufc" and value.dtype.char not in "gG"
 
 
 def _is_pair(value: Any) -> bool:

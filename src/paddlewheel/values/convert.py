@@ -16,6 +16,29 @@ Array: TypeAlias = np.ndarray[Any, Any]
 _CARRIERS = {torch.bfloat16: torch.uint16, torch.float8_e4m3fn: torch.int8, torch.float8_e5m2: torch.int8}
 
 
+class OneElement(np.ndarray[Any, Any]):
+    """An array of one element that also serves as a number, as all did before NumPy 2.4."""
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self.item(), format_spec) if format_spec and self.size == 1 else str(self)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)  # Files name no class of ours.
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = np.asarray(array)
+        return plain[()] if not plain.ndim else plain.view(OneElement) if plain.size == 1 else plain
+
+
 def from_numpy(array: Array) -> torch.Tensor:
     """A contiguous tensor that shares the array's memory where it can. A uint16 array holds bfloat16 bits."""
     flags = array.flags

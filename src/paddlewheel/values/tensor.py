@@ -11,7 +11,7 @@ import torch
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values import shadows
-from paddlewheel.values.convert import Array, from_data, to_numpy
+from paddlewheel.values.convert import Array, OneElement, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
 if TYPE_CHECKING:  # The API attaches the methods, and a stub lists them for editors.
@@ -38,6 +38,7 @@ class Tensor(Methods):
     _grad_is_zero = False  # The gradient was cleared, and its zeros have not been made yet.
     _is_blank = False  # If it is empty, that is for want of data: it was only declared, or it was cleared.
     persistable = False
+    _gives_numbers = False  # For scripts that are older than NumPy 2.4: `numpy()` may give a `OneElement`.
 
     __array_priority__ = 100
 
@@ -107,7 +108,8 @@ class Tensor(Methods):
 
     def numpy(self, set_to_1d: bool = False) -> Array:
         """A copy of the data. bfloat16 comes back as its bits, in uint16. `set_to_1d` is a hint from 2.5."""
-        return to_numpy(self._torch)
+        array = to_numpy(self._torch)
+        return array.view(OneElement) if self._gives_numbers and array.size == 1 and array.ndim else array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)

@@ -108,6 +108,7 @@ def _eager_on(place: Any) -> Iterator[None]:
     chosen = places.as_place(place)
     static, guards, before = mode.is_static(), list(mode.PROCESS.guards), places.as_place(None)
     training, LastMode.training = LastMode.training, True
+    gave_numbers, Tensor._gives_numbers = Tensor._gives_numbers, True
     mode.set_static(False)
     places.set_current(chosen)
     try:
@@ -117,7 +118,7 @@ def _eager_on(place: Any) -> Iterator[None]:
         places.set_current(before)
         mode.set_static(static)
         mode.PROCESS.guards[: len(guards)] = guards[: len(mode.PROCESS.guards)]
-        LastMode.training = training
+        LastMode.training, Tensor._gives_numbers = training, gave_numbers
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from paddle.nn.initializer import Assign
 from paddle.nn.layer import conv
 from paddle.nn.layer.common import Linear
 from paddle.nn.layer.layers import Layer
+from paddlewheel.capture.session import PER_CALL
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
@@ -22,6 +23,7 @@ class _Reparameterization:
         if any(type(hook) is type(self) and hook.name == name for hook in layer._forward_pre_hooks.values()):
             raise PreconditionNotMet(f"The weight {name!r} is normalized in this way already.")
         self.name: str = name
+        vars(layer)[PER_CALL] = (*vars(layer).get(PER_CALL, ()), name)
 
     def compute_weight(self, layer: Layer) -> Tensor:
         raise NotImplementedError
