@@ -98,3 +98,11 @@ def test_a_bilateral_grid_is_read_at_the_depth_of_the_guide(run):
     grid = np.float32([[10, 20], [1, 5]]).reshape(1, 2, 2, 1, 1)  # A factor and an offset at two depths.
     result = run(lambda **given: incubate.layers.bilateral_slice(**given, has_offset=True), x=x, guide=guide, grid=grid)
     assert result.out.ravel().tolist() == [2 * 10 + 1, 3 * 15 + 3]
+
+
+def test_derivatives_in_a_program_need_no_declared_gradient(static_mode):
+    x = paddle.static.data("x", [1])
+    y = (x * x).sin()
+    slopes = [incubate.autograd.grad(y, x), incubate.autograd.forward_grad(y, x)]
+    found = paddle.static.Executor().run(feed={"x": np.float32([2])}, fetch_list=slopes)
+    np.testing.assert_allclose(found, [[4 * np.cos(4)]] * 2, rtol=1e-5)

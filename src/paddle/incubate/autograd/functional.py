@@ -7,6 +7,7 @@ from typing import Any
 
 import paddle
 from paddle.autograd import autograd
+from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -52,15 +53,23 @@ def _separate(xs: Any) -> list[Tensor]:
     return copies
 
 
+def _differentiable(inputs: Any) -> list[Tensor]:
+    """A program's variable can be differentiated for even if it was not declared so, as with Paddle's primitives."""
+    for each in _listed(inputs):
+        if isinstance(each, Variable):
+            each.stop_gradient = False
+    return _listed(inputs)
+
+
 def grad(outputs: Any, inputs: Any, grad_outputs: Any = None) -> Any:
     """The gradient of the sum of `outputs`, weighted by `grad_outputs`, for each input."""
-    return _like(autograd.gradient_or_zeros(outputs, _listed(inputs), grad_outputs), inputs)
+    return _like(autograd.gradient_or_zeros(outputs, _differentiable(inputs), grad_outputs), inputs)
 
 
 def forward_grad(outputs: Any, inputs: Any, grad_inputs: Any = None) -> Any:
     """How each output changes when the inputs move along `grad_inputs`, or along ones."""
     weights = _separate([paddle.zeros_like(each) for each in _listed(outputs)])
-    pulled = autograd.gradient_or_zeros(outputs, _listed(inputs), weights)
+    pulled = autograd.gradient_or_zeros(outputs, _differentiable(inputs), weights)
     return _like(autograd.gradient_or_zeros(pulled, weights, grad_inputs), outputs)
 
 
