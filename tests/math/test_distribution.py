@@ -161,3 +161,24 @@ def test_one_multinomial_sample_follows_the_weights_and_never_takes_a_zero():
     drawn = paddle.multinomial(paddle.to_tensor(np.tile(weights, (20_000, 1)))).numpy()
     shares = np.bincount(drawn[:, 0], minlength=6) / len(drawn)
     np.testing.assert_allclose(shares, weights / 8, rtol=0.06)
+
+
+def test_a_transform_of_ones_own_says_by_its_domain_that_it_takes_vectors():
+    from paddle.distribution import variable
+
+    class Doubling(paddle.distribution.Transform):
+        _domain = _codomain = property(lambda self: variable.Independent(variable.real, 1))
+
+        def _inverse(self, y):
+            return y / 2
+
+        def _forward(self, x):
+            return x * 2
+
+        def _forward_log_det_jacobian(self, x):
+            return paddle.full(x.shape[:-1], x.shape[-1] * np.log(2))
+
+    normal = paddle.distribution.Normal(paddle.zeros([3]), 1.0)
+    density = paddle.distribution.TransformedDistribution(normal, [Doubling()]).log_prob(paddle.zeros([3]))
+    np.testing.assert_allclose(density.item(), -3 * np.log(2 * np.sqrt(2 * np.pi)), rtol=1e-5)
+    assert Doubling()._domain.constraint(paddle.to_tensor([[0, np.nan], [1, 2]])).tolist() == [False, True]

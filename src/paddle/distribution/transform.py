@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
+from paddle.distribution import constraint, variable
 from paddle.distribution.distribution import Distribution, Shape, summed
 from paddle.nn import functional
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
@@ -19,6 +20,9 @@ __all__ = [
     "ReshapeTransform", "SigmoidTransform", "SoftmaxTransform", "StackTransform", "StickBreakingTransform",
     "TanhTransform", "Transform", "Type",
 ]  # fmt: skip
+
+
+_VECTORS, _SHARES = variable.Independent(variable.real, 1), variable.Variable(False, 1, constraint.simplex)
 
 
 class Type(enum.Enum):
@@ -42,7 +46,13 @@ class Transform:
     """A subclass defines `_forward`, `_inverse`, and the log-determinant of either direction."""
 
     _type = Type.BIJECTION
-    _event_ranks = (0, 0)  # How many last axes one input and one result have.
+    _domain: variable.Variable = variable.real
+    _codomain: variable.Variable = variable.real
+
+    @functools.cached_property
+    def _event_ranks(self) -> tuple[int, int]:
+        """How many last axes one input and one result have."""
+        return self._domain.event_rank, self._codomain.event_rank
 
     def __call__(self, input: Any) -> Any:
         """Apply this to a tensor, after a transform, or to a distribution."""
@@ -103,7 +113,7 @@ class Transform:
 class AbsTransform(Transform):
     """`|x|`. Its inverse gives both candidates, the negative one first."""
 
-    _type = Type.SURJECTION
+    _type, _codomain = Type.SURJECTION, variable.positive
 
     def _forward(self, x: Tensor) -> Tensor:
         return x.abs()
@@ -137,6 +147,8 @@ class AffineTransform(Transform):
 class ExpTransform(Transform):
     """`exp(x)`."""
 
+    _codomain = variable.positive
+
     def _forward(self, x: Tensor) -> Tensor:
         return x.exp()
 
@@ -149,6 +161,8 @@ class ExpTransform(Transform):
 
 class PowerTransform(Transform):
     """`x ** power`."""
+
+    _codomain = variable.positive
 
     def __init__(self, power: Tensor) -> None:
         self.power = _typed(power, Tensor, "power")
@@ -169,6 +183,8 @@ class PowerTransform(Transform):
 class SigmoidTransform(Transform):
     """`1 / (1 + exp(-x))`."""
 
+    _codomain = variable.Variable(False, 0, constraint.Range(0.0, 1.0))
+
     def _forward(self, x: Tensor) -> Tensor:
         return x.sigmoid()
 
@@ -181,6 +197,8 @@ class SigmoidTransform(Transform):
 
 class TanhTransform(Transform):
     """`tanh(x)`."""
+
+    _codomain = variable.Variable(False, 0, constraint.Range(-1.0, 1.0))
 
     def _forward(self, x: Tensor) -> Tensor:
         return x.tanh()
@@ -195,7 +213,7 @@ class TanhTransform(Transform):
 class SoftmaxTransform(Transform):
     """Softmax along the last axis. Its inverse, the logarithm, gives one of the many possible inputs."""
 
-    _type, _event_ranks = Type.OTHER, (1, 1)
+    _type, _domain, _codomain = Type.OTHER, _VECTORS, _SHARES
 
     def _forward(self, x: Tensor) -> Tensor:
         return functional.softmax(x)
@@ -207,7 +225,7 @@ class SoftmaxTransform(Transform):
 class StickBreakingTransform(Transform):
     """From `n` real numbers to `n + 1` shares: each number says how much of what is left its share takes."""
 
-    _event_ranks = (1, 1)
+    _domain, _codomain = _VECTORS, _SHARES
 
     @staticmethod
     def _evening(x: Tensor) -> Tensor:
@@ -247,7 +265,8 @@ class ReshapeTransform(Transform):
         self.out_event_shape = tuple(_typed(out_event_shape, Sequence, "out_event_shape"))
         if math.prod(in_event_shape) != math.prod(out_event_shape):
             raise InvalidArgument(f"The shapes {list(in_event_shape)} and {list(out_event_shape)} differ in size.")
-        self._event_ranks = len(in_event_shape), len(out_event_shape)
+        self._domain = variable.Independent(variable.real, len(in_event_shape))
+        self._codomain = variable.Independent(variable.real, len(out_event_shape))
 
     def _forward(self, x: Tensor) -> Tensor:
         return x.reshape(self._forward_shape(x.shape))
@@ -271,6 +290,10 @@ def _log_det(transform: Transform, x: Tensor, rank: int) -> Tensor:
     return found if rank == own else summed(found + summed(paddle.zeros_like(x), own), rank - own)
 
 
+def _widened(values: variable.Variable, rank: int) -> variable.Variable:
+    return variable.Independent(values, rank - values.event_rank)
+
+
 class _Compound(Transform):
     def __init__(self, transforms: Sequence[Transform]) -> None:
         self.transforms = [
@@ -289,7 +312,9 @@ class ChainTransform(_Compound):
         taken = given = 0
         for needs, makes in (each._event_ranks for each in self.transforms):
             taken, given = taken + max(needs - given, 0), max(given - needs, 0) + makes
-        self._event_ranks = taken, given
+        if self.transforms:
+            self._domain = _widened(self.transforms[0]._domain, taken)
+            self._codomain = _widened(self.transforms[-1]._codomain, given)
 
     def _forward(self, x: Tensor) -> Tensor:
         return functools.reduce(lambda x, each: each.forward(x), self.transforms, x)
@@ -318,8 +343,8 @@ class IndependentTransform(ChainTransform):
         super().__init__([base])
         if reinterpreted_batch_rank < 1:
             raise InvalidArgument(f"`reinterpreted_batch_rank` must be positive, but it is {reinterpreted_batch_rank}.")
-        taken, given = base._event_ranks
-        self._event_ranks = taken + reinterpreted_batch_rank, given + reinterpreted_batch_rank
+        self._domain = variable.Independent(base._domain, reinterpreted_batch_rank)
+        self._codomain = variable.Independent(base._codomain, reinterpreted_batch_rank)
 
 
 class StackTransform(_Compound):
