@@ -24,6 +24,7 @@ with fluid.dygraph.guard(), fluid.dygraph.no_grad():
     kept = layers.dropout(layers.ones([2], "float32"), 0.25).numpy().tolist()
 print(json.dumps({
     "dropout": kept,
+    "masked": (fluid.data("losses", [None, 3, 1, 1]) * fluid.data("mask", [None, 3])).shape,
     "in place": [flat is hidden, hidden.shape, found[0].shape, found[1].tolist()],
     "open": [layers.linspace(0, 1, 5, "float32").shape, grid.shape],
     "sampled": layers.grid_sampler(fluid.data("images", [None, 1, 8, 9]), grid).shape,
@@ -53,3 +54,7 @@ def test_unlike_branches_are_declared_as_the_false_one_and_run_as_the_chosen_one
 
 def test_dropout_tests_under_no_grad(seen):
     assert seen["dropout"] == [0.75, 0.75]
+
+
+def test_an_operand_with_a_batch_axis_lines_up_with_the_first_axes(seen):
+    assert seen["masked"] == [-1, 3, 1, 1]

@@ -188,3 +188,17 @@ def test_integers_have_gradients_when_they_ask_for_them(graph):
     x.stop_gradient = False
 
     assert graph(*fluid.gradients([layers.concat([x, x])], [x])).tolist() == [2, 2]
+
+
+def test_a_body_can_give_a_loop_variable_its_first_value_from_outside(graph):
+    source, program = graph.input(np.float32([2, 3])), fluid.default_main_program()
+    cache = fluid.data("cache", [None])
+
+    def body(step, total, kept):
+        inner, program.current_block_idx = program.current_block_idx, 0
+        layers.assign(source * 10, cache)
+        program.current_block_idx = inner
+        return step + 1, total + kept, kept
+
+    start = [layers.zeros([1], "int64"), layers.zeros_like(source), cache]
+    assert graph(layers.while_loop(lambda step, *_: step < 2, body, start)[1]).tolist() == [40, 60]

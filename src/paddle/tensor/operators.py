@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,13 +67,13 @@ def _direct_reflected(op: Callable[..., Tensor], general: Operator) -> Operator:
     return operator
 
 
-def _keeps_integers(x: Tensor) -> bool:
-    """In 1.x, `/` of integers gave an integer."""
+def _of_1_x(x: Tensor) -> bool:
+    """Whether operators on `x` follow 1.x, where `/` of integers gave an integer."""
     return RELEASE.starts_static or (RELEASE.is_3 and isinstance(x, Variable) and x.block.program.is_legacy)
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_inexact or y.dtype.is_inexact or _keeps_integers(x):
+    if x.dtype.is_inexact or y.dtype.is_inexact or _of_1_x(x):
         return arithmetic.divide(x, y)
     return arithmetic.divide(inexact(x), inexact(y))
 
@@ -95,11 +96,33 @@ def _power(x: Tensor, y: Any) -> Any:
     return _raise_to_tensor(x, y)
 
 
-def _named_tmp(operator: Callable[..., Any]) -> Callable[..., Any]:
+def _fit(first: Sequence[int], second: Sequence[int]) -> bool:
+    return all(a == b or min(a, b) <= 1 for a, b in zip(first, second, strict=False))
+
+
+def _batch_aligned(x: Tensor, y: Any) -> tuple[Tensor, Any]:
+    """In a program of 1.x, an operand with a batch axis but fewer axes lines up with the other's first axes."""
+    if not isinstance(y, Variable) or x.ndim == y.ndim or not _of_1_x(y) or mode.is_capturing():
+        return x, y
+    short, long = sorted((x, y), key=lambda each: each.ndim)
+    if short.shape[:1] != [-1] or y.shape[0] != -1 or not _fit(short.shape, long.shape):
+        return x, y
+    if not RELEASE.starts_static and _fit(short.shape[::-1], long.shape[::-1]):
+        warnings.warn(
+            f"The shapes {list(x.shape)} and {list(y.shape)} are lined up by their last axes, as since Paddle 2.0. "
+            "If the script is for 1.x, which lines up their first axes, set PADDLEWHEEL_AS=1.8.",
+            stacklevel=3,
+        )
+        return x, y
+    padded = short.unsqueeze(list(range(short.ndim, long.ndim)))
+    return (padded, y) if short is x else (x, padded)
+
+
+def _named_tmp(operator: Callable[..., Any], broadcasts: bool) -> Callable[..., Any]:
     @functools.wraps(operator)
     def in_program(*operands: Any) -> Any:
         with mode.named("tmp", "tmp"):
-            return operator(*operands)
+            return operator(*(_batch_aligned(*operands) if broadcasts and len(operands) == 2 else operands))
 
     return in_program
 
@@ -156,7 +179,7 @@ def attach() -> None:
         setattr(Tensor, f"__{name}__", direct.get(name, operator))
     general["truediv"] = _divide_in_program
     for name, operator in general.items():
-        setattr(Variable, f"__{name}__", _named_tmp(operator))
+        setattr(Variable, f"__{name}__", _named_tmp(operator, "matmul" not in name))
     for owner in (Tensor, Variable):
         for old, new in (("__div__", "__truediv__"), ("__rdiv__", "__rtruediv__")):
             setattr(owner, old, getattr(owner, new))

@@ -267,8 +267,17 @@ def while_loop(
         return list(nests.pack(loop_vars, carried))
 
     condition = basic.assign(blocks.as_condition(cond(*current()), "The result of `cond` of while_loop"))
+    outer = mode.current_block()
+    start = len(outer.operations)
     with blocks.loop(condition, is_test):
-        _carry_over(carried, nests.flatten(_next_values(body(*current()), loop_vars)))
+        results = nests.flatten(_next_values(body(*current()), loop_vars))
+        # A body may add operations before the loop that give a loop variable its first value, such as a cache.
+        late = {name for operation in outer.operations[start:] for name in operation.writes()}
+        with outer.program.inside(outer):
+            for first, copy in zip(given, carried, strict=True):
+                if isinstance(first, Variable) and first is not copy and first.name in late:
+                    basic.assign(first, out=copy)
+        _carry_over(carried, results)
         basic.assign(building.as_variable(cond(*current())), out=condition)
     _write_back(given, carried)
     return current()
