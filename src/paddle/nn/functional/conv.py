@@ -32,7 +32,8 @@ def convolve(
     with_rank(weight, (dims + 2,), "weight")
     if 0 in weight.shape[2:]:
         raise InvalidArgument(f"A filter cannot be empty, but its shape is {weight.shape}.")
-    if bias is not None and (tensor(bias, "bias").ndim != 1 or bias.shape[0] == 1):  # Any that broadcasts will do.
+    channels = weight.shape[0] if output_padding is None else weight.shape[1] * groups
+    if bias is not None and (tensor(bias, "bias").ndim != 1 or bias.shape[0] == 1 != channels):  # It broadcasts.
         window = stride, padding, dilation, groups, data_format, name, output_padding, output_size
         return convolve(dims, x, weight, None, *window) + bias
     paddings, algorithm = window_padding(padding, dims, last)
