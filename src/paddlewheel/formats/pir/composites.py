@@ -1,6 +1,6 @@
 """PIR operations that no single legacy operation matches, read as several.
 
-Each takes the builder, the operands and the attributes, and gives its first result.
+Each takes the builder, the operands and the attributes, and gives its first result, or a list of all.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.pir.builder import Builder
 from paddlewheel.ir import Variable
+from paddlewheel.schema import registry
 from paddlewheel.schema.spelling import VarRef
 
 
@@ -88,11 +89,19 @@ def _lp_pool2d(b: Builder, x: Variable, *, kernel_size: list[int], norm_type: fl
     return b.call("pow", b.call("scale", mean, scale=math.prod(kernel_size)), factor=1 / norm_type)
 
 
+def _fractional_max_pool(b: Builder, x: Variable, *, return_mask: bool, **windows: Any) -> list[Variable]:
+    op, spelling = registry.lookup("pw_fractional_max_pool")
+    results = {slot: b.variable("fractional_max_pool") for slot in spelling.out}
+    for slot, spec in b.spell(spelling.type, {spelling.slot(op.inputs[0].name): x}, results, windows).items():
+        results[slot].set_spec(spec)
+    return list(results.values())
+
+
 def _copy(b: Builder, x: Variable, **placement: Any) -> Variable:
     return b.call("assign", x)
 
 
-COMPOSITES: dict[str, Callable[..., Variable]] = {
+COMPOSITES: dict[str, Callable[..., Variable | list[Variable]]] = {
     "linear_v2": _linear,
     "masked_fill": _masked_fill,
     "var": _var,
@@ -102,6 +111,7 @@ COMPOSITES: dict[str, Callable[..., Variable]] = {
     "baddbmm": _baddbmm,
     "range_v2": _range,
     "lp_pool2d": _lp_pool2d,
+    **dict.fromkeys(["fractional_max_pool2d", "fractional_max_pool3d"], _fractional_max_pool),
     "gammaln": lambda b, x: b.call("lgamma", x),
     "shape_broadcast": _shape_broadcast,
     "slice_array_dense": lambda b, array, start: b.call("read_from_array", array, b.cast(start, dtypes.int64)),

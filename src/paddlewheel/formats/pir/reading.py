@@ -27,7 +27,8 @@ from paddlewheel.schema.spelling import VarRef
 
 _ANNOTATIONS = ("struct_name", "op_callstack", "op_role", "chunk_id", "origin_id", "op_namescope", "op_dist_attr",
                 "sym_shape_str", "is_inplace", "stop_gradient", "persistable", "place")  # fmt: skip
-_IMPLIED = {"tril": {"lower": True}, "triu": {"lower": False}, "round": {"half_to_even": True}}
+_IMPLIED = {"tril": {"lower": True}, "triu": {"lower": False}, "round": {"half_to_even": True},
+            "interp_antialias": {"antialias": True}}  # fmt: skip
 # These end in an underscore for the sake of running statistics and the like. Their first result is a new tensor.
 _NOT_IN_PLACE = ("batch_norm_", "sync_batch_norm_", "rnn_")
 
@@ -134,8 +135,11 @@ class _Reader(Builder):
         if dialect == "1" and plain in ("full", "assign_value"):
             operands = []
         row = ROWS.get(plain) if dialect == "1" else _custom_row(plain, attrs) if dialect == "3" else None
+        if dialect == "1" and name == "interp_antialias":
+            row = ROWS[f"{attrs['interp_method']}_interp"]._replace(name=name)
         if dialect == "1" and plain in COMPOSITES:
-            return [self._conformed(COMPOSITES[plain](self, *operands, **attrs), specs[0])]
+            made = binding.flatten([COMPOSITES[plain](self, *operands, **attrs)])
+            return [self._conformed(each, spec) for each, spec in zip(made, specs, strict=False)]
         if row is None or registry.find(row.legacy) is None:
             results = [self._fresh(name, spec) for spec in specs]
             inputs, outputs = ({f"{key}{n}": each for n, each in enumerate(group)}
@@ -314,7 +318,7 @@ def _adjust(row: Row, inputs: dict[str, Any], attrs: dict[str, Any]) -> None:
     """What the legacy spelling states and PIR leaves to be understood."""
     if row.legacy.startswith("reduce_"):
         attrs["reduce_all"] = attrs.get("reduce_all") or attrs["dim"] == []
-    if row.name == "matrix_rank":
+    if row.legacy == "matrix_rank":
         attrs["dtype"] = dtypes.int64.value
     if row.name == "cast":
         attrs["in_dtype"] = inputs["X"].dtype.value

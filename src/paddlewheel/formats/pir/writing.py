@@ -308,6 +308,10 @@ def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any
         attrs["ends"] = [-(2**31) if end == -1 and stride < 0 else end for end, stride in pairs]
     if row.name.endswith("median") and attrs["mode"] == "min":
         raise Unimplemented("PIR's lower median has one position, and this one has two")
+    if attrs.pop("antialias", False):
+        return row._replace(name="interp_antialias")
+    if type_ == "matrix_rank" and "TolTensor" in slots:
+        return ROWS["matrix_rank_atol_rtol" if "RtolTensor" in slots else "matrix_rank_tol"]
     if type_ == "range":
         attrs["dtype"] = result.dtype
     if type_ == "tril_triu":
