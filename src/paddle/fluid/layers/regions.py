@@ -178,14 +178,20 @@ def generate_proposal_labels(
     use_random: bool = True,
     is_cls_agnostic: bool = False,
     is_cascade_rcnn: bool = False,
+    max_overlap: Tensor | None = None,
+    return_max_overlap: bool = False,
 ) -> tuple[Tensor, ...]:
-    """A sample of regions, their labels, their target offsets for each class, and inner and outer weights."""
-    return targets.generate_proposal_labels(
+    """A sample of regions, their labels, their target offsets for each class, and inner and outer weights.
+
+    With `return_max_overlap`, also each one's overlap with the truth, which is the next stage's `max_overlap`.
+    """
+    found = targets.generate_proposal_labels(
         rpn_rois,
         gt_classes,
         is_crowd,
         gt_boxes,
         im_info,
+        max_overlap,
         batch_size_per_im=batch_size_per_im,
         fg_fraction=fg_fraction,
         fg_thresh=fg_thresh,
@@ -197,6 +203,7 @@ def generate_proposal_labels(
         is_cls_agnostic=is_cls_agnostic,
         is_cascade_rcnn=is_cascade_rcnn,
     )
+    return found if return_max_overlap else found[:5]
 
 
 @legacy_layer

@@ -42,7 +42,7 @@ class Editor:
     def passed(self) -> None:
         self._position += 1
 
-    def add(self, type_: str, inputs: dict[str, Any], outputs: dict[str, Any], **attrs: Any) -> None:
+    def add(self, type_: str, inputs: dict[str, Any], outputs: dict[str, Any], /, **attrs: Any) -> None:
         for name in outputs.values():
             self.block.create_var(name)
         self.block._insert_op(self._position, type_, inputs, outputs, attrs)

@@ -126,7 +126,8 @@ class PostTrainingQuantization:
             yield parts[0] if isinstance(parts[0], Mapping) else dict(zip(names, parts, strict=False))
 
     def _calibrate(self, editor: Editor) -> dict[str, float]:
-        program, names = editor.block.program, {}
+        program = editor.block.program
+        names: dict[str, None] = {}
         for operation in editor.walk():
             inputs = utils._get_op_input_var_names(operation)
             if not self._skipped.isdisjoint(inputs):

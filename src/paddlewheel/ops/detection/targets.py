@@ -129,7 +129,7 @@ def retinanet_target_assign(
 @op(
     legacy=Legacy(
         "generate_proposal_labels",
-        out=("Rois", "LabelsInt32", "BboxTargets", "BboxInsideWeights", "BboxOutsideWeights"),
+        out=("Rois", "LabelsInt32", "BboxTargets", "BboxInsideWeights", "BboxOutsideWeights", "MaxOverlapWithGT"),
     ),
     effects=RANDOM,
     **_SETTINGS,
@@ -140,6 +140,7 @@ def generate_proposal_labels(
     is_crowd: Ragged,
     gt_boxes: Ragged,
     im_info: torch.Tensor,
+    max_overlap: torch.Tensor | None,
     *,
     batch_size_per_im: int,
     fg_fraction: float,
@@ -151,15 +152,20 @@ def generate_proposal_labels(
     use_random: bool = True,
     is_cascade_rcnn: bool = False,
     is_cls_agnostic: bool = False,
-) -> tuple[Ragged, Ragged, Ragged, Ragged, Ragged]:
-    """The true boxes are candidates too. In a cascade they are the first regions already, and nothing is left out."""
-    images = []
+) -> tuple[Ragged, Ragged, Ragged, Ragged, Ragged, Ragged]:
+    """The true boxes are candidates too. In a cascade nothing is left out, and they are among the regions already.
+
+    There they come first or, since 2.0, are those whose `max_overlap` is 1.
+    """
+    images, regions = [], list(batches.per_image(rpn_rois))
+    if is_cascade_rcnn and max_overlap is not None:
+        overlaps = max_overlap.reshape(-1).split(list(map(len, regions)))
+        regions = [rois[overlap < 1] for rois, overlap in zip(regions, overlaps, strict=True)]
+    leading = is_cascade_rcnn and max_overlap is None
     for rois, classes, crowd, truth, info in zip(
-        *map(batches.per_image, (rpn_rois, gt_classes, is_crowd, gt_boxes)), im_info, strict=True
+        regions, *map(batches.per_image, (gt_classes, is_crowd, gt_boxes)), im_info, strict=True
     ):
-        boxes = torch.cat(
-            [rois[: len(truth)], rois[len(truth) :] / info[2]] if is_cascade_rcnn else [truth, rois / info[2]]
-        )
+        boxes = torch.cat([rois[: len(truth)], rois[len(truth) :] / info[2]] if leading else [truth, rois / info[2]])
         _, largest, nearest = _nearest(boxes, truth)
         largest[: len(truth)].masked_fill_(crowd.reshape(-1) != 0, -1)
         if is_cascade_rcnn:
@@ -174,15 +180,16 @@ def generate_proposal_labels(
         slots = rows, labels[rows].clamp(max=1) if is_cls_agnostic else labels[rows]
         targets[slots] = encoded(truth[nearest[objects]], boxes[objects], 1)[rows] / boxes.new_tensor(bbox_reg_weights)
         weights[slots] = 1
-        chosen = boxes[torch.cat([objects, background])] * info[2]
-        images.append((chosen, labels.int()[:, None], targets.flatten(1), weights.flatten(1), weights.flatten(1)))
+        chosen, flat = torch.cat([objects, background]), weights.flatten(1)
+        images.append((boxes[chosen] * info[2], labels.int()[:, None], targets.flatten(1), flat, flat, largest[chosen]))
     return _columns(images)  # type: ignore[no-any-return]
 
 
 @generate_proposal_labels.infer
 def _(rpn_rois: Spec, *others: Spec, class_nums: int) -> tuple[Spec, ...]:
     wide = batches.rows_spec(4 * class_nums, rpn_rois.dtype)
-    return batches.rows_spec(4, rpn_rois.dtype), batches.rows_spec(1, dtypes.int32), wide, wide, wide
+    overlaps = Spec(wide.shape[:1], wide.dtype, wide.lod_level)
+    return batches.rows_spec(4, rpn_rois.dtype), batches.rows_spec(1, dtypes.int32), wide, wide, wide, overlaps
 
 
 def _painted(polygons: Sequence[torch.Tensor], box: torch.Tensor, resolution: int) -> torch.Tensor:

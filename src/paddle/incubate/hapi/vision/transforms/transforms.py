@@ -13,7 +13,7 @@ from paddle.vision import transforms as modern
 from paddle.vision.transforms.transforms import *  # noqa: F403
 from paddlewheel.values.convert import Array
 
-_GREY = np.float32([0.114, 0.587, 0.299])
+_GREY = np.array([0.114, 0.587, 0.299], "float32")
 
 
 def _blended(image: Array, other: Any, spread: Any) -> Array:
