@@ -292,6 +292,7 @@ def test_an_eager_loss_of_one_element_serves_as_a_number_and_is_stored_as_an_arr
     assert (loss.shape, loss[0], float(loss), "%.2f" % (0 + loss)) == ((1,), 2.5, 2.5, "2.50")
     assert type(pickle.loads(pickle.dumps(loss))) is np.ndarray
     assert paddle.load(str(tmp_path / "log"))["loss"].tolist() == [2.5]
+    assert float(layers.reduce_sum(paddle.ones([2])).numpy()) == 2
     assert type(paddle.ones([1]).numpy()) is np.ndarray
 
 

@@ -192,3 +192,36 @@ def test_any_view_that_needs_gradients_can_be_changed_in_place(first_row):
     row.scale_(3).sum().backward()
 
     assert (row.tolist(), weight.grad.tolist()) == ([21, 6], [[0, 3], [0, 0]])
+
+
+SQUARE = np.float32([[2, 1, 0], [1, 3, 1], [0, 1, 4]])
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: paddle.linalg.solve(x, x), np.eye(3)),
+        (paddle.linalg.eigvalsh, np.linalg.eigvalsh(SQUARE)),
+        (lambda x: paddle.linalg.multi_dot([x, x]), SQUARE @ SQUARE),
+        (lambda x: paddle.block_diag([x, x]), np.kron(np.eye(2), SQUARE)),
+        (lambda x: paddle.block_diag([x.T, x.T]), np.kron(np.eye(2), SQUARE)),
+        (lambda x: paddle.select_scatter(x, x[:, 0], 0, 1), SQUARE[[0, 0, 2]]),
+    ],
+)
+def test_an_unknown_size_may_turn_out_to_be_the_one_that_fits(run, function, expected):
+    np.testing.assert_allclose(run(function, x=SQUARE, batched=["x"]).outs[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: paddle.cdist(x, x[:2] + 1, p=1.0), np.abs(SQUARE[:, None] - SQUARE[:2] - 1).sum(-1)),
+        (lambda x: paddle.hypot(x, x[0] + 1), np.hypot(SQUARE, SQUARE[0] + 1)),
+        (lambda x: paddle.isin(x, x[0]), np.isin(SQUARE, SQUARE[0])),
+        (lambda x: paddle.isin(x, x[0], invert=True), ~np.isin(SQUARE, SQUARE[0])),
+        (lambda x: paddle.unfold(x, 0, 2, 1), np.lib.stride_tricks.sliding_window_view(SQUARE, 2, 0)),
+    ],
+)
+def test_ops_of_our_own_are_exported_as_those_of_pir(run, tmp_path, function, expected):
+    np.testing.assert_allclose(run(function, x=SQUARE, batched=["x"]).outs[0], expected, atol=1e-5)
+    assert list(tmp_path.glob("*.json"))

@@ -50,7 +50,11 @@ def legacy_layer(function: Function) -> Function:
         choose_mode(*args, *keywords.values())
         if _eager_requests or mode.is_static():
             return function(*args, **keywords)
-        return opening.compute(function, args, keywords)
+        result = opening.compute(function, args, keywords)
+        for each in flatten([result]):
+            if type(each) is Tensor:
+                each._gives_numbers = True
+        return result
 
     return cast(Function, in_chosen_mode)
 

@@ -106,11 +106,12 @@ def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
     if any(tensor_argument(each, "inputs").ndim > 2 for each in inputs):
         raise InvalidArgument(f"A block can have two axes at most, but the shapes are {[e.shape for e in inputs]}.")
     blocks = [each if each.ndim == 2 else each.reshape([1, -1]) for each in inputs]
-    widths = [each.shape[1] for each in blocks]
+    sizes = [[n if n >= 0 else basic.shape(each)[axis] for axis, n in enumerate(each.shape)] for each in blocks]
+    widths = [width for _, width in sizes]
     rows = []
     for position, block in enumerate(blocks):
         gaps = (sum(widths[:position]), sum(widths[position + 1 :]))
-        left, right = (basic.full(shape=[block.shape[0], gap], dtype=block.dtype) for gap in gaps)
+        left, right = (basic.full(shape=[sizes[position][0], gap], dtype=block.dtype) for gap in gaps)
         rows.append(joining.concat([left, block, right], axis=1))
     return joining.concat(rows, name=name) if rows else basic.full(shape=[1, 0], dtype=dtypes.default())
 

@@ -82,6 +82,8 @@ def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: str |
     """`x` with `values` as its slice number `index` along `axis`."""
     axis = as_axis(axis, x.ndim)
     expected = [*x.shape[:axis], *x.shape[axis + 1 :]]
-    if list(values.shape) != expected:
+    if values.ndim != len(expected) or any(
+        a != b and min(a, b) >= 0 for a, b in zip(values.shape, expected, strict=True)
+    ):
         raise InvalidArgument(f"`values` must have the shape {expected}, but it is {list(values.shape)}.")
     return indexing.setitem(x, (*[builtins.slice(None)] * axis, index), values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -80,20 +81,29 @@ def probing(op: Op, fill: Callable[..., torch.Tensor] = torch.zeros) -> None:
             raise InvalidArgument(str(error)) from None
         return list(found) if op.returns_tuple else [found]
 
-    def merged(first: Any, second: Any) -> Any:
+    def merged(first: Any, second: Any, trusted: bool = True) -> Any:
         if isinstance(first, list):
-            return [merged(*pair) for pair in zip(first, second, strict=True)]
+            return [merged(a, b, trusted) for a, b in zip(first, second, strict=True)]
         if first is None:
             return None
-        shape = tuple(a if a == b else UNKNOWN for a, b in zip(first.shape, second.shape, strict=True))
+        shape = tuple(a if trusted and a == b else UNKNOWN for a, b in zip(first.shape, second.shape, strict=True))
         return Spec(shape, dtypes.FROM_TORCH[first.dtype])
 
     def rule(*specs: Any, **attrs: Any) -> Any:
         sizes = [size for spec in flatten(specs) if spec is not None for size in spec.shape]
         values = flatten(list(value) if type(value) is tuple else value for value in attrs.values())
-        first = sample(specs, attrs, 12)
         unknown = UNKNOWN in sizes or any(value is UNKNOWN for value in values)
-        results = merged(first, sample(specs, attrs, 24) if unknown else first)
+        try:
+            first = sample(specs, attrs, 12)
+            results = merged(first, sample(specs, attrs, 24) if unknown else first)
+        except InvalidArgument:
+            # An unknown size may have to equal a known one, as in a square matrix. One sample shows only the ranks.
+            for size in sorted(set(sizes) - {UNKNOWN}) if unknown else ():
+                with contextlib.suppress(InvalidArgument):
+                    results = merged(found := sample(specs, attrs, size), found, trusted=False)
+                    break
+            else:
+                raise
         return tuple(results) if op.returns_tuple else results[0]
 
     op.infer(rule)

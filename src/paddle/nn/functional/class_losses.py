@@ -9,7 +9,7 @@ import numpy as np
 
 import paddle
 from paddle._release import scalar
-from paddle.nn._arguments import floating, one_of, tensor
+from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddle.nn.functional.value_losses import REDUCTIONS, reduced
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.ir import Variable
@@ -158,12 +158,12 @@ def nll_loss(
 
 def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None) -> Tensor:
     """One minus the overlap of probabilities [N, ..., C] and class ids [N, ..., 1], averaged over the batch."""
-    if input.ndim < 2 or label.ndim != input.ndim or label.shape[-1] != 1:
+    if input.ndim < 2 or label.ndim != input.ndim or label.shape[-1] not in (1, -1):
         raise InvalidArgument(
             f"Expected input [N, ..., C] and labels [N, ..., 1], not {input.shape} and {label.shape}."
         )
     wanted, axes = (
-        embedding.one_hot(label.squeeze(-1), depth=input.shape[-1], dtype=input.dtype),
+        embedding.one_hot(label.squeeze(-1), depth=size_of(input, -1), dtype=input.dtype),
         list(range(1, input.ndim)),
     )
     return (1 - 2 * (input * wanted).sum(axes) / (input.sum(axes) + wanted.sum(axes) + epsilon)).mean()

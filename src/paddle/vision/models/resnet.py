@@ -35,14 +35,14 @@ class BasicBlock(nn.Layer):
     ) -> None:
         super().__init__()
         self._build(inplanes, planes, stride, groups, base_width, dilation, norm_layer or nn.BatchNorm2D)
-        self.relu, self.downsample, self.stride = nn.ReLU(), downsample, stride
+        self.downsample, self.stride = downsample, stride
 
     def _build(
         self, inputs: int, planes: int, stride: int, groups: int, width: int, dilation: int, norm: Maker
     ) -> None:
         if (groups, width, dilation) != (1, 64, 1):
             raise InvalidArgument("A BasicBlock takes no `groups`, `base_width` or `dilation`; use BottleneckBlock.")
-        self.conv1, self.bn1 = plain_conv(inputs, planes, 3, stride), norm(planes)
+        self.conv1, self.bn1, self.relu = plain_conv(inputs, planes, 3, stride), norm(planes), nn.ReLU()
         self.conv2, self.bn2 = plain_conv(planes, planes, 3), norm(planes)
 
     def _residual(self, x: Tensor) -> Tensor:
@@ -64,6 +64,7 @@ class BottleneckBlock(BasicBlock):
         self.conv1, self.bn1 = plain_conv(inputs, inner, 1), norm(inner)
         self.conv2 = nn.Conv2D(inner, inner, 3, stride, dilation, dilation, groups, bias_attr=False)
         self.bn2, self.conv3, self.bn3 = norm(inner), plain_conv(inner, outputs, 1), norm(outputs)
+        self.relu = nn.ReLU()
 
     def _residual(self, x: Tensor) -> Tensor:
         return self.bn3(self.conv3(self.relu(super()._residual(x))))

@@ -1,4 +1,4 @@
-"""Legacy operations that PIR dropped, rewritten as legacy operations that it kept."""
+"""Operations that PIR lacks, rewritten as legacy operations that it kept."""
 
 from __future__ import annotations
 
@@ -75,11 +75,43 @@ def _by_ranks(b: Builder, operation: Operation) -> None:
     b.call("reshape2", number, shape=[1], out=out)
 
 
+def _cdist(b: Builder, operation: Operation) -> None:
+    x, y = (b.call("unsqueeze2", _variable(operation, slot), axes=[axis]) for slot, axis in (("X", -2), ("Y", -3)))
+    gaps = b.call("elementwise_sub", x, y)
+    b.call("p_norm", gaps, porder=operation.attributes["p"], axis=-1, out=_variable(operation, "Out"))
+
+
+def _hypot(b: Builder, operation: Operation) -> None:
+    out = _variable(operation, "Out")
+    squares = (b.call("square", b.cast(_variable(operation, slot), dtypes.float64)) for slot in "XY")
+    b.cast(b.call("sqrt", b.call("elementwise_add", *squares)), out.dtype, out)
+
+
+def _isin(b: Builder, operation: Operation) -> None:
+    x, members = table.resolved(operation)[1].values()
+    invert, dtype = operation.attributes["invert"], dtypes.promote(x.dtype, members.dtype)
+    pair = b.call("unsqueeze2", b.cast(x, dtype), axes=[-1]), b.call("reshape2", b.cast(members, dtype), shape=[-1])
+    compared = b.call("not_equal" if invert else "equal", *pair)
+    b.call("reduce_all" if invert else "reduce_any", compared, dim=[-1], out=_variable(operation, "Out"))
+
+
+def _tensor_unfold(b: Builder, operation: Operation) -> None:
+    x, attrs = _variable(operation, "X"), operation.attributes
+    axis, last = attrs["axis"] % x.ndim, x.ndim - 1
+    moved = b.call("transpose2", x, axis=[*range(axis), *range(axis + 1, x.ndim), axis])
+    frames = b.call("frame", moved, frame_length=attrs["size"], hop_length=attrs["step"], axis=-1)
+    b.call("transpose2", frames, axis=[*range(axis), x.ndim, *range(axis, last), last], out=_variable(operation, "Out"))
+
+
 _REWRITES: dict[str, Callable[[Builder, Operation], Any]] = {
     "matmul": _matmul,
     "mul": _mul,
     "lookup_table": _lookup_table,
     "top_k": _top_k,
+    "pw_cdist": _cdist,
+    "pw_hypot": _hypot,
+    "pw_isin": _isin,
+    "pw_tensor_unfold": _tensor_unfold,
     **dict.fromkeys((type_ for type_ in table.BY_LEGACY if type_.startswith("elementwise_")), _broadcasting),
     **dict.fromkeys(_COMPARISONS, _broadcasting),
 }
