@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -112,3 +114,15 @@ def test_data_sets_combine():
     assert [int(field) for field in composed[2][1:]] == [2, 20]
     assert len(list(io.ChainDataset([Stream(), Stream()]))) == 12
     assert set(io.WeightedRandomSampler([0, 1, 0, 2], 20)) == {1, 3}
+
+
+def test_workers_end_when_the_main_process_is_killed():
+    code = """import os, signal, numpy, paddle
+rows = numpy.ones((9, 1 << 17), "float32")
+samples = paddle.reader.multiprocess_reader([lambda: rows])()
+next(samples)
+batches = iter(paddle.io.DataLoader(rows, num_workers=2, use_shared_memory=False))
+print(next(batches).shape[1], flush=True)
+os.kill(os.getpid(), signal.SIGKILL)"""
+    # The output ends only once the workers, which share it, have ended.
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).stdout == b"131072\n"

@@ -16,6 +16,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.data.workers import end_with_parent
 
 __all__ = [
     "ComposeNotAligned", "batch", "buffered", "cache", "chain", "compose", "firstn", "map_readers",
@@ -150,6 +151,7 @@ def xmap_readers(
 
 
 def _send_all(reader: Reader, pipe: multiprocessing.connection.Connection) -> None:
+    end_with_parent()
     try:
         for sample in reader():
             pipe.send((True, sample))

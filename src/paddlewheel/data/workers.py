@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import functools
 import multiprocessing
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -54,8 +57,20 @@ class _Streamed(_Indexed, torch.utils.data.IterableDataset):  # type: ignore[mis
         return iter(self.fetch())
 
 
+def end_with_parent() -> None:
+    """For a forked process. If its parent were killed, it would wait forever to send its last batch down the pipe."""
+
+    def watch(parent: Any) -> None:
+        while os.getppid() == parent.pid:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
+
+
 def _start(initialize: Callable[[int], Any] | None, number: int) -> None:
     """PyTorch has given NumPy and Python their own seeds. A forked process cannot use the GPU."""
+    end_with_parent()
     places.set_current(places.CPUPlace())
     mode.set_static(False)
     randomness.generator(torch.device("cpu")).manual_seed(torch.initial_seed())
