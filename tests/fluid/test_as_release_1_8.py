@@ -1,4 +1,4 @@
-"""What only holds with PADDLEWHEEL_AS=1.8. The expected values were recorded on Paddle 1.8.5."""
+"""What only holds with PADDLEWHEEL_AS=1.8. The expected values were recorded on Paddle 1.8.5, where it runs them."""
 
 import json
 import os
@@ -24,6 +24,7 @@ with fluid.dygraph.guard(), fluid.dygraph.no_grad():
     kept = layers.dropout(layers.ones([2], "float32"), 0.25).numpy().tolist()
 print(json.dumps({
     "dropout": kept,
+    "unstacked": len(layers.unstack(layers.range(0, 3, 1, "int32"))),
     "masked": (fluid.data("losses", [None, 3, 1, 1]) * fluid.data("mask", [None, 3])).shape,
     "in place": [flat is hidden, hidden.shape, found[0].shape, found[1].tolist()],
     "open": [layers.linspace(0, 1, 5, "float32").shape, grid.shape],
@@ -46,6 +47,10 @@ def test_reshape_in_place_changes_the_variable_and_keeps_its_gradient(seen):
 
 def test_declarations_are_those_of_the_release(seen):
     assert (seen["open"], seen["sampled"], seen["rank"]) == ([[-1], [-1, -1, -1, 2]], [-1, 1, 8, 9], 2)
+
+
+def test_layers_know_the_sizes_that_the_release_leaves_open(seen):
+    assert seen["unstacked"] == 3
 
 
 def test_unlike_branches_are_declared_as_the_false_one_and_run_as_the_chosen_one(seen):

@@ -70,7 +70,7 @@ def one(x: Tensor) -> Tensor:
 
 
 def left_open(x: Tensor, *axes: int) -> Tensor:
-    """As 1.8, declare -1 for sizes that the release itself did not work out. Without `axes`, declare no shape."""
+    """As 1.8, show scripts -1 for the sizes that the release itself did not work out. Without `axes`, show no shape."""
     if RELEASE.starts_static and isinstance(x, Variable) and not mode.is_capturing():
-        x.declared_shape = tuple(-1 if axis in axes else size for axis, size in enumerate(x.shape)) if axes else None
+        x.shown_shape = tuple(-1 if axis in axes else size for axis, size in enumerate(x.shape)) if axes else ()
     return x

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +13,7 @@ from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch.mode import is_capturing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import Program, Variable
+from paddlewheel.ir.variable import called_by_script
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor
@@ -60,8 +60,7 @@ def __bool__(self: Variable) -> bool:
 
     Our own functions never mean that, so for them it stays an error.
     """
-    caller = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
-    if self.block.program.is_pir or is_capturing() or caller in ("paddle", "paddlewheel"):
+    if self.block.program.is_pir or is_capturing() or not called_by_script():
         return Tensor.__bool__(self)
     if self.dtype is dtypes.bool_ and set(self.shape) <= {1}:
         warnings.warn(f"{self.name!r} counts as true whatever it will hold. To branch on it, use cond.", stacklevel=2)

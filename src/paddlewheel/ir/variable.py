@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from paddlewheel.ir.operation import Operation
 
 GRAD = "@GRAD"
+
+
+def called_by_script() -> bool:
+    """Whether the function that asks was called from outside Paddlewheel."""
+    return str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0] not in ("paddle", "paddlewheel")
 
 
 class _EitherSequence:
@@ -55,6 +61,9 @@ class Variable(Tensor):
 
     Making one adds it to `block`.
     """
+
+    # What scripts read as `shape`, where a release declared less than is known. Layers still get the known sizes.
+    shown_shape: tuple[int, ...] | None = None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         return object.__new__(ScriptVariable if cls is Variable else cls)
@@ -111,6 +120,7 @@ class Variable(Tensor):
         return Spec(self.declared_shape or (), self._dtype, self.lod_level, self.type)
 
     def set_shape(self, shape: Iterable[int | None]) -> None:
+        self.shown_shape = None
         self.declared_shape = tuple(-1 if size is None or size < 0 else int(size) for size in shape)
 
     def set_spec(self, spec: Spec) -> None:
@@ -119,7 +129,8 @@ class Variable(Tensor):
 
     @property
     def shape(self) -> Any:
-        return (_ShapeList if self.block.program.is_pir else _ShapeTuple)(self.declared_shape or ())
+        sizes = self.shown_shape if self.shown_shape is not None and called_by_script() else self.declared_shape
+        return (_ShapeList if self.block.program.is_pir else _ShapeTuple)(sizes or ())
 
     @property
     def ndim(self) -> int:

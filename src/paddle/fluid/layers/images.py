@@ -251,12 +251,7 @@ def affine_grid(theta: Tensor, out_shape: Shape, name: str | None = None) -> Ten
 @layer(x=FLOATS, grid=FLOATS)
 def grid_sampler(x: Tensor, grid: Tensor, name: str | None = None) -> Tensor:
     """Sample bilinearly at points from -1 to 1."""
-    out = rearrange.grid_sample(x, grid, name=name)
-    if isinstance(grid, Variable) and grid.op and grid.op.type == "affine_grid" and out.ndim == 4:
-        sizes = grid.op.attributes.get("output_shape")  # The grid's own declaration may leave them open.
-        if sizes and "OutputShape" not in grid.op.input_slots:
-            out.set_shape([*out.shape[:2], *sizes[2:]])
-    return out
+    return rearrange.grid_sample(x, grid, name=name)
 
 
 @layer(x=NUMBERS)
