@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
 from paddlewheel.schema import Legacy, Spec
@@ -127,3 +127,26 @@ def cross_entropy2(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """What 1.x writes for hard labels: the loss, and the probability of each label."""
     return _of_probabilities(x, label, ignore_index)
+
+
+@op(
+    legacy=Legacy("margin_cross_entropy", out=("Softmax", "Loss")),
+    infer=lambda logits, label: (same(logits), logits.shaped(with_size(logits.shape, -1, 1))),
+)
+def margin_cross_entropy(
+    logits: torch.Tensor,
+    label: torch.Tensor,
+    *,
+    margin1: float = 1.0,
+    margin2: float = 0.5,
+    margin3: float = 0.0,
+    scale: float = 64.0,
+    nranks: int = 1,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Of scaled cosines, with that of the label made `cos(margin1·θ + margin2) - margin3`."""
+    if nranks != 1:
+        raise Unimplemented(f"margin_cross_entropy needs all classes on one rank, but they are on {nranks}.")
+    indices = label.long().reshape(-1, 1)
+    cosine = (logits.gather(1, indices).acos() * margin1 + margin2).cos() - margin3
+    logs = (logits.scatter(1, indices, cosine) * scale).log_softmax(1)
+    return logs.exp(), -logs.gather(1, indices)

@@ -160,3 +160,11 @@ def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
 @op(legacy="is_empty", infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
 def is_empty(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel() == 0, device=x.device)
+
+
+@op(legacy="identity_loss", infer=lambda x, *, reduction: x.shaped(x.shape if reduction == 2 else ()))
+def identity_loss(x: torch.Tensor, *, reduction: int = 1) -> torch.Tensor:
+    """The sum for 0, the mean for 1, and a copy for 2."""
+    if reduction not in (0, 1, 2):
+        raise InvalidArgument(f"`reduction` of identity_loss must be 0, 1 or 2, but it is {reduction}.")
+    return (x.sum, x.mean, x.clone)[reduction]()

@@ -77,6 +77,13 @@ def standard_gamma(x: torch.Tensor) -> torch.Tensor:
         return torch.distributions.Gamma(wide, 1.0, validate_args=False).rsample().to(x.dtype)
 
 
+@op(legacy=Legacy("dirichlet", x="Alpha"), infer=same, effects=RANDOM, differentiable=False)
+def dirichlet(x: torch.Tensor) -> torch.Tensor:
+    with randomness.as_default(x.device):
+        wide = x.to(torch.promote_types(x.dtype, torch.float32))
+        return torch.distributions.Dirichlet(wide, validate_args=False).sample().to(x.dtype)
+
+
 @op(legacy="multinomial", effects=RANDOM, differentiable=False)
 def multinomial(x: torch.Tensor, *, num_samples: int = 1, replacement: bool = False) -> torch.Tensor:
     if not replacement and x.numel() and (fewest := int(x.count_nonzero(-1).min())) < num_samples:
