@@ -1,4 +1,4 @@
-"""Names that Python and NumPy had in the time of an old Paddle release, and that its scripts use."""
+"""Names that Python, NumPy and Pillow had in the time of an old Paddle release, and that its scripts use."""
 
 from __future__ import annotations
 
@@ -33,3 +33,7 @@ def restore(release: str) -> None:
         _supply(numpy, {**_BUILT_IN, "unicode": str, "asscalar": lambda array: array.item()})
         _supply(collections, {name: getattr(collections.abc, name) for name in _ABSTRACT.split()})
         _supply(time, {"clock": time.process_time})
+        from PIL import Image
+
+        filters = Image.Resampling
+        _supply(Image, {"ANTIALIAS": filters.LANCZOS, "CUBIC": filters.BICUBIC, "LINEAR": filters.BILINEAR})

@@ -127,7 +127,8 @@ def test_check_reads_an_indented_cell_and_locates_broken_json(tmp_path, capsys):
 def test_run_puts_our_paddle_first_in_child_processes_too(tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other" / "paddle.py").write_text("raise SystemExit('not ours')")
-    child = "import os, numpy, paddle; print(paddle.__version__, numpy.int(2.5), os.environ['PADDLEWHEEL_CHECKPOINT'])"
+    child = "import os, numpy, paddle, PIL.Image as image; assert image.ANTIALIAS == image.LANCZOS; "
+    child += "print(paddle.__version__, numpy.int(2.5), os.environ['PADDLEWHEEL_CHECKPOINT'])"
     script = f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {child!r}])\nprint(sys.argv[1:])\nexit(7)"
     (tmp_path / "job.py").write_text(script)
     path = os.pathsep.join([str(tmp_path / "other"), *sys.path])
