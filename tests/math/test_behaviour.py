@@ -225,3 +225,10 @@ def test_an_unknown_size_may_turn_out_to_be_the_one_that_fits(run, function, exp
 def test_ops_of_our_own_are_exported_as_those_of_pir(run, tmp_path, function, expected):
     np.testing.assert_allclose(run(function, x=SQUARE, batched=["x"]).outs[0], expected, atol=1e-5)
     assert list(tmp_path.glob("*.json"))
+
+
+def test_a_program_refuses_to_invert_integers(static_mode):
+    whole = paddle.static.data("whole", [2, 2], "int32")
+    for call in (lambda: paddle.inverse(whole), lambda: paddle.linalg.solve(whole, whole)):
+        with pytest.raises(TypeError, match="float32, float64 or complex, but it is int32"):
+            call()

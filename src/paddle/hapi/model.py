@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._release import RELEASE
 from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
 from paddle.hapi import callbacks as stock
 from paddle.hapi.model_summary import summary
@@ -89,8 +88,6 @@ class Model:
         self._is_static = any(isinstance(each, Variable) for each in network.parameters())
         if self._is_static and not self._inputs:
             raise WrongType("In static mode, `inputs` must describe the network's inputs with InputSpecs.")
-        if not RELEASE.is_3 and any(getattr(spec, "name", "") is None for spec in self._inputs):
-            raise InvalidArgument(f"In Paddle {RELEASE.text} each of `inputs` needs a name, but they are {inputs}.")
         self._seen_inputs: list[Any] = []
         self._optimizer: Any = None
         self._loss: Any = None

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.nn.clip import ClipGradBase
-from paddle.optimizer.optimizer import HALVES, BadSetting, Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
+from paddle.optimizer.optimizer import HALVES, Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
-from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops import basic, more_updates, updates
 from paddlewheel.values.tensor import Tensor
@@ -139,12 +137,6 @@ class AdamW(Adam):
             raise Unimplemented("`use_lowprecision_moment` is not supported: moments have the master weights' type.")
         if not isinstance(weight_decay, int | float | Tensor):
             raise WrongType(f"AdamW's `weight_decay` must be a number or a tensor, but got {weight_decay!r}.")
-        if not RELEASE.is_3:
-            for key, value in {"learning_rate": learning_rate, "weight_decay": weight_decay}.items():
-                if isinstance(value, int):
-                    raise WrongType(f"Up to 2.6, AdamW's `{key}` must be a float, but got the integer {value}.")
-            if parameters is None and not mode.is_static():
-                raise BadSetting("In eager mode AdamW needs `parameters`.", hint="Pass it `model.parameters()`.")
         if not (lr_ratio is None or callable(lr_ratio)):
             raise WrongType(f"`lr_ratio` must be a function of a parameter, but got {lr_ratio!r}.")
         shared = learning_rate, beta1, beta2, epsilon, parameters, None, grad_clip, lazy_mode, multi_precision

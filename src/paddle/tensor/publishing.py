@@ -8,9 +8,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from paddle._aliases import aliased
-from paddle._release import RELEASE
 from paddle.tensor import scattering, stat
-from paddle.tensor._strictness import strict
 from paddle.tensor._torch_style import by_dim
 from paddle.tensor.inplace import in_place
 from paddlewheel.values.tensor import Tensor
@@ -89,7 +87,7 @@ def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
                     lenient = value if open_ended else aliased(value, **aliases)
                     if value.__name__ in _BY_DIM:
                         lenient = by_dim(lenient, _BY_DIM[value.__name__])
-                    replaced[value] = lenient if RELEASE.is_3 else strict(lenient)
+                    replaced[value] = lenient
                 value = replaced[value]
                 receives = name in _MORE_METHODS or (code.co_argcount and code.co_varnames[0] in _RECEIVERS)
                 if receives and name not in _NO_METHODS and name not in vars(Tensor):

@@ -37,6 +37,10 @@ class BadAxis(OutOfRange, AssertionError):
     """An axis lies outside its tensor, which many of Paddle's functions find with `assert`."""
 
 
+class BadIndex(OutOfRange, RuntimeError):
+    """An element of a tensor of indices lies outside its axis, which Paddle's kernels report in several ways."""
+
+
 class BadShape(InvalidArgument, AssertionError):
     """A shape breaks a rule that Paddle checked with `assert` up to 2.6."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import BadShape, InvalidArgument, OutOfRange, WrongType
+from paddlewheel.core.errors import BadIndex, BadShape, InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops import basic, binary, joining, layout, scan, search
 from paddlewheel.ops.creation import as_longs
@@ -28,7 +28,7 @@ def checked(index: torch.Tensor, size: int, axis: int) -> torch.Tensor:
     low, high = map(int, torch.aminmax(index))
     if low < -size or high >= size:
         culprit = high if high >= size else low
-        raise OutOfRange(f"The index {culprit} is out of range for axis {axis}, whose size is {size}.")
+        raise BadIndex(f"The index {culprit} is out of range for axis {axis}, whose size is {size}.")
     return index if low >= 0 else index % size
 
 

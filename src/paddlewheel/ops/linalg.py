@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.rules import probing
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
@@ -39,7 +39,13 @@ def _square(x: Spec) -> Spec:
     return x.shaped(x.shape)
 
 
-@op(legacy=Legacy("inverse", x="Input", out="Output"), infer=_square)
+def _invertible(x: Spec) -> Spec:
+    if x.dtype.label not in ("float32", "float64", "complex64", "complex128"):
+        raise WrongType(f"A matrix to invert must be float32, float64 or complex, but it is {x.dtype.label}.")
+    return _square(x)
+
+
+@op(legacy=Legacy("inverse", x="Input", out="Output"), infer=_invertible)
 def inverse(x: torch.Tensor) -> torch.Tensor:
     return torch.linalg.inv(x)
 
@@ -77,6 +83,7 @@ def cholesky_solve(x: torch.Tensor, y: torch.Tensor, *, upper: bool = False) -> 
 @_probed(legacy="solve")
 def solve(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """`y` is a vector if it has one axis, and a batch of them if it has the shape of `x` without its last axis."""
+    _invertible(Spec(tuple(x.shape), dtypes.FROM_TORCH[x.dtype]))
     return torch.linalg.solve(x, y)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
@@ -151,8 +150,6 @@ def normalize(
     x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Any = None, name: str | None = None
 ) -> Tensor:
     """Divide by the `p`-norm along `axis`, or by `epsilon` if that is larger."""
-    if not RELEASE.is_3 and 0 in tensor(x).shape:
-        raise InvalidArgument(f"Up to 2.6 an empty tensor cannot be normalized, but the shape is {x.shape}.")
     length = paddle.linalg.vector_norm(floating(x), p, axis, keepdim=True).clip(min=epsilon)
     result = paddle.divide(x, length, name=name)
     return result if out is None else paddle.assign(result, out)

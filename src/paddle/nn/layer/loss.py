@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.nn import functional
 from paddle.nn._arguments import one_of
@@ -189,8 +188,6 @@ class CosineEmbeddingLoss(_Loss, function=functional.cosine_embedding_loss):
     """`functional.cosine_embedding_loss` as a layer."""
 
     def __init__(self, margin: float = 0, reduction: str = "mean", name: str | None = None) -> None:
-        if not RELEASE.is_3 and not -1 <= margin <= 1:
-            raise InvalidArgument(f"`margin` is a cosine, so it must be from -1 to 1, but it is {margin}.")
         super().__init__(margin=margin, reduction=reduction, name=name)
 
 
