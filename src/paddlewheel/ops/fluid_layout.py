@@ -61,9 +61,13 @@ def uniform_batch_size_like(
     dtype: DType = dtypes.float32,
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
 ) -> torch.Tensor:
     shape = _batch_shape(input.shape, shape, input_dim_idx, output_dim_idx)
-    return random.uniform.kernel(shape=shape, min=min, max=max, seed=seed, dtype=dtype)
+    diagonal = {"diag_num": diag_num, "diag_step": diag_step, "diag_val": diag_val}
+    return random.uniform.kernel(shape=shape, min=min, max=max, seed=seed, dtype=dtype, **diagonal)
 
 
 @op(legacy="gaussian_random_batch_size_like", infer=_like_batch, effects=RANDOM, differentiable=False, lod=False)

@@ -98,3 +98,19 @@ def center_loss(
             share = center_update_rate / (1 + torch.bincount(label, minlength=cluster_num))[label]
             centers.index_add_(0, label, difference * share.reshape(-1, 1))
     return difference, difference.square().sum(1, keepdim=True) / 2
+
+
+@op(legacy=Legacy("modified_huber_loss", out=["IntermediateVal", "Out"]), infer=lambda x, y: (same(x), same(x)))
+def modified_huber_loss(x: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`y` is 0 or 1. The squared hinge loss, continued as a line below a margin of -1."""
+    margin = x * (2 * y - 1)
+    return margin, torch.where(margin < -1, -4 * margin, torch.relu(1 - margin).square())
+
+
+@op(
+    legacy=Legacy("squared_l2_distance", out=["sub_result", "Out"]),
+    infer=lambda x, y: (x.shaped((x.shape[0], x.shaped(x.shape[1:]).numel)), per_row(x)),
+)
+def squared_l2_distance(x: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    difference = x.flatten(1) - y.flatten(1)
+    return difference, difference.square().sum(1, keepdim=True)

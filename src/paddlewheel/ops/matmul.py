@@ -113,14 +113,32 @@ def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_
     return out.view(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
 
 
+# Paddle's inference passes can add this many spare rows and columns to a weight, and then set `padding_weights`.
+_PADDING = 4
+
+
+def without_padding(weight: torch.Tensor) -> torch.Tensor:
+    return weight[:-_PADDING, :-_PADDING]
+
+
 @op(
     legacy=Legacy("fc", x="Input", weight="W", row_axes="in_num_col_dims", activation="activation_type"),
-    infer=lambda x, weight, bias, *, row_axes: _flattened_product(x, weight, row_axes, 1),
+    infer=lambda x, weight, bias, *, row_axes, padding_weights: _flattened_product(
+        x, weight.shaped([size - _PADDING * padding_weights for size in weight.shape]), row_axes, 1
+    ),
 )
 def fc(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, *, row_axes: int = 1, activation: str = ""
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None,
+    *,
+    row_axes: int = 1,
+    activation: str = "",
+    padding_weights: bool = False,
 ) -> torch.Tensor:
     """A dense layer whose rows are the first `row_axes` axes of `x`; -1 means all but the last."""
+    if padding_weights:
+        weight = without_padding(weight)
     if activation not in ("", "relu"):
         raise Unimplemented(f"The activation of an fc operation must be relu, but it is {activation!r}.")
     rows = _as_matrix(x, row_axes % x.ndim)
@@ -130,7 +148,7 @@ def fc(
     return out if rows is x else out.view(*x.shape[:row_axes], weight.shape[1])
 
 
-@fc.gradient_when(lambda attrs: not attrs["activation"])
+@fc.gradient_when(lambda attrs: not attrs["activation"] and not attrs["padding_weights"])
 def _(
     x: torch.Tensor,
     weight: torch.Tensor,

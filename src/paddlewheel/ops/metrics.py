@@ -108,3 +108,35 @@ def mean_iou(
     correct = sum(in_corrects or (), torch.bincount(labels[hit], minlength=num_classes))
     mean = (correct / (correct + wrong)).nanmean().reshape(1)
     return sum(in_mean_iou or (), mean), wrong.int(), correct.int()
+
+
+def _precision_recall_f1(counts: torch.Tensor) -> torch.Tensor:
+    """The three measures averaged over classes, and then of all classes together. A share of nothing counts as 1."""
+    measures = []
+    for true, false, _, missed in (counts.double().T, counts.double().sum(0)):
+        precision, recall = ((true / (true + other)).nan_to_num(1).mean() for other in (false, missed))
+        measures += [precision, recall, (2 * precision * recall / (precision + recall)).nan_to_num(0)]
+    return torch.stack(measures)
+
+
+@op(
+    legacy=Legacy("precision_recall", out=["BatchMetrics", "AccumMetrics", "AccumStatesInfo"], ignored=["MaxProbs"]),
+    infer=lambda *inputs, class_number: (*[Spec((6,), dtypes.float64)] * 2, Spec((class_number, 4), dtypes.float32)),
+    differentiable=False,
+    lod=False,
+)
+def precision_recall(
+    indices: torch.Tensor,
+    labels: torch.Tensor,
+    weights: torch.Tensor | None,
+    states_info: torch.Tensor | None,
+    *,
+    class_number: int,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The state has a row for each class: its true and false positives, and its true and false negatives."""
+    require_classes(torch.cat([indices.reshape(-1), labels.reshape(-1)]), class_number)
+    said, real = (each.reshape(-1, 1) == torch.arange(class_number, device=each.device) for each in (indices, labels))
+    kinds = torch.stack([said & real, said & ~real, ~said & ~real, ~said & real], 2).float()
+    counts = (kinds if weights is None else kinds * weights.reshape(-1, 1, 1).float()).sum(0)
+    total = counts if states_info is None else counts + states_info.float()
+    return _precision_recall_f1(counts), _precision_recall_f1(total), total

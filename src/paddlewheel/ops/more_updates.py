@@ -366,3 +366,26 @@ def lookahead_(param: Tensors, slow: Tensors, step: torch.Tensor, *, alpha: floa
             kept.copy_(fast)
         if count % k == 0:
             fast.copy_(_blend(kept, fast, 1 - alpha))
+
+
+def _shrink(param: torch.Tensor, rate: float, l1: float, l2: float) -> None:
+    """The proximal step of the penalty `l1 * |p| + l2 * p² / 2`."""
+    param.copy_(param.sign() * (param.abs() - rate * l1).relu_() / (1 + rate * l2))
+
+
+@_update("proximal_gd")
+def proximal_gd_(
+    param: Tensors, grad: Tensors, learning_rate: torch.Tensor, *, l1: float = 0.0, l2: float = 0.0
+) -> None:
+    rate = learning_rate.item()
+    for p, g in zip(param, grad, strict=True):
+        _shrink(p.add_(g, alpha=-rate), rate, l1, l2)
+
+
+@_update("proximal_adagrad", "moment")
+def proximal_adagrad_(
+    param: Tensors, grad: Tensors, learning_rate: torch.Tensor, moment: Tensors, *, l1: float = 0.0, l2: float = 0.0
+) -> None:
+    rate = learning_rate.item()
+    for p, g, total in zip(param, grad, moment, strict=True):
+        _shrink(p.addcdiv_(g, total.addcmul_(g, g).sqrt(), value=-rate), rate, l1, l2)

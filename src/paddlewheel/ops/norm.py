@@ -142,3 +142,32 @@ def _(
         scale_grad.reshape(scale_shape) if wanted[1] else None,
         bias_grad.reshape(bias_shape) if wanted[2] else None,
     )
+
+
+@op(
+    legacy=_batch_norm_spelling("inplace_abn"),
+    infer=same,
+    writes={"mean": "MeanOut", "variance": "VarianceOut"},
+    writing=uses_batch_statistics,
+)
+def activated_batch_norm(
+    x: torch.Tensor,
+    scale: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    mean: torch.Tensor,
+    variance: torch.Tensor,
+    *,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    data_layout: str = "NCHW",
+    is_test: bool = False,
+    use_global_stats: bool = False,
+    trainable_statistics: bool = False,
+    activation: str = "",
+    alpha: float = 0.1,
+) -> torch.Tensor:
+    if activation not in ("", "identity", "leaky_relu", "elu"):
+        raise InvalidArgument(f"`activation` must be identity, leaky_relu or elu, but it is {activation!r}.")
+    training = not use_global_stats and (not is_test or trainable_statistics)
+    out = _normalize(x, scale, bias, mean, variance, training, momentum, epsilon, data_layout)[0]
+    return out if activation in ("", "identity") else getattr(torch.nn.functional, activation)(out, alpha)

@@ -241,3 +241,15 @@ def dequantize_linear(
     return (x.to(scale.dtype) - _along(zero_point, x, quant_axis)) * (
         _along(scale, x, quant_axis) / _largest(bit_length)
     )
+
+
+@op(legacy="dequantize_abs_max", infer=lambda x, scale: x.typed(scale.dtype), differentiable=False)
+def dequantize_abs_max(x: torch.Tensor, scale: torch.Tensor, *, max_range: float) -> torch.Tensor:
+    return x.to(scale.dtype) * (scale.reshape(()) / max_range)
+
+
+@op(legacy=Legacy("dequantize_log", table="Dict"), infer=lambda x, table: x.typed(table.dtype), differentiable=False)
+def dequantize_log(x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    """The top bit of each byte is the sign, and the others choose one of 128 magnitudes."""
+    size = table.reshape(-1)[x.long() % 128]
+    return torch.where(x < 0, -size, size)

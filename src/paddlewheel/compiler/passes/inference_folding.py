@@ -156,6 +156,8 @@ def fold_into_layer_before(graph: Graph, node: Node) -> None:
     layer = graph.sole_source(node.args["x"], conv.convolution, fc)
     if layer is None or not has_constant_weights(layer) or layer.attrs.get("activation"):
         return
+    if layer.attrs.get("padding_weights"):
+        return
     weight, groups = layer.args["weight"].constant, layer.attrs.get("groups", 1)
     by_columns = layer.op is fc or layer.attrs["transposed"]
     terms = _per_channel(node, layer, weight.shape[1] * groups if by_columns else weight.shape[0])

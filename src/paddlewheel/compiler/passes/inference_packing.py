@@ -15,7 +15,7 @@ from paddlewheel.compiler.passes.inference_folding import affine, constant, has_
 from paddlewheel.compiler.rewriting import graph_pass, rewrite
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import activation, arithmetic, conv, nonlinear, windows
-from paddlewheel.ops.matmul import fc
+from paddlewheel.ops.matmul import fc, without_padding
 from paddlewheel.schema import Op
 from paddlewheel.schema.op import FRESH
 
@@ -93,6 +93,8 @@ def pack_dense_layers(graph: Graph, node: Node) -> None:
     weight, bias = constant(node.args["weight"]), constant(node.args["bias"])
     if weight is None or not has_constant_weights(node) or node.attrs["activation"] not in ("", "relu"):
         return
+    if node.attrs["padding_weights"]:
+        weight = without_padding(weight).contiguous()
     if weight.numel() >= _SMALLEST_DENSE and packed.available(weight):
         bias, spec = None if bias is None else bias.reshape(-1), node.args["x"].spec
         rows = -1 if spec is None else spec.shaped(spec.shape[: node.attrs["row_axes"]]).numel
