@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -117,3 +119,18 @@ def test_output_spec_knows_the_results_of_an_eager_run(tmp_path):
         _, second = static(x)
     paddle.jit.save(static, tmp_path / "model", output_spec=[second])
     assert paddle.jit.load(tmp_path / "model")(x).tolist() == [5]
+
+
+def test_pythons_arithmetic_on_unknown_sizes_is_exported(tmp_path):
+    def numbers(height, width):
+        whole = [math.ceil(height / 2), math.floor(width / 2), round(width / 2), int(math.sqrt(height * height))]
+        return [*whole, *divmod(width, 3), np.prod([2, height, width]), math.log(width), np.sqrt(height)]
+
+    class Sizes(nn.Layer):
+        def forward(self, x):
+            return paddle.stack([paddle.ones([]) * each for each in numbers(*x.shape)])
+
+    paddle.jit.save(Sizes(), str(tmp_path / "sizes"), [InputSpec([None, None])])
+    loaded = paddle.jit.load(str(tmp_path / "sizes"))
+    for shape in ([3, 5], [4, 7]):
+        np.testing.assert_allclose(loaded(paddle.ones(shape)), numbers(*shape), rtol=1e-6)

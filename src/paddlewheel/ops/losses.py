@@ -72,6 +72,8 @@ def nll_loss(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The loss, and the weight of the labels that count. Where none does, the mean is 0."""
     label, weight = label.long(), None if weight is None else weight.detach().to(x.dtype)
+    if x.ndim == 2 and label.shape[1:] == (1,):  # Paddle's files may hold the labels as a column.
+        label = label[:, 0]
     loss = functional.nll_loss(x, label, weight, ignore_index=ignore_index, reduction="none")
     counted = label != ignore_index
     total = (counted if weight is None else weight[label * counted] * counted).sum().to(x.dtype)

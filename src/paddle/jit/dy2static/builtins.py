@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 import paddle
 from paddle._release import RELEASE
@@ -17,6 +20,7 @@ from paddlewheel.capture.scalars import as_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ScriptVariable, Variable
+from paddlewheel.ops import composites
 from paddlewheel.values.tensor import Tensor
 
 
@@ -150,6 +154,31 @@ def _number(builtin: type, dtype: Callable[[], Any]) -> Callable[..., Any]:
     return convert
 
 
+def _computed(plain: Callable[..., Any], function: Callable[[Tensor], Tensor], whole: bool = False) -> Any:
+    """A function of one number, which is `whole` if Python's gives an int."""
+
+    def compute(*args: Any, **keywords: Any) -> Any:
+        if keywords or len(args) != 1 or not isinstance(args[0], Variable):
+            return plain(*args, **keywords)
+        session.require_whole_graph(f"{plain.__name__}() needs a tensor's value.")
+        x = as_tensor(args[0])
+        floats = x.dtype if x.dtype.is_floating_point else paddle.get_default_dtype()
+        return function(x.astype("float64")).astype(("int64" if RELEASE.is_3 else "int32") if whole else floats)
+
+    return compute
+
+
+def _divmod(x: Any, y: Any) -> Any:
+    return (x // y, x % y) if isinstance(x, Variable) or isinstance(y, Variable) else divmod(x, y)
+
+
+def _product(*args: Any, **keywords: Any) -> Any:
+    sizes = args[0] if len(args) == 1 and not keywords and isinstance(args[0], list | tuple) else ()
+    if any(isinstance(each, Variable) for each in sizes) and not any(getattr(each, "ndim", 0) for each in sizes):
+        return math.prod(sizes)
+    return np.prod(*args, **keywords)
+
+
 def _type(*args: Any, **keywords: Any) -> Any:
     kind = type(*args, **keywords)
     return Tensor if kind is ScriptVariable and mode.is_capturing() else kind
@@ -177,4 +206,15 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     bool: _number(bool, lambda: "bool"),
     print: _print,
     type: _type,
+    divmod: _divmod,
+    np.prod: _product,
+    round: _computed(round, composites.round_to_even, whole=True),
+    math.floor: _computed(math.floor, paddle.floor, whole=True),
+    math.ceil: _computed(math.ceil, paddle.ceil, whole=True),
+    **{
+        getattr(module, name): _computed(getattr(module, name), getattr(paddle, name))
+        for module, names in ((math, "sqrt exp log log2"), (np, "sqrt exp log log2 floor ceil"))
+        for name in names.split()
+    },
 }
+REPLACED_KINDS = tuple({type(function) for function in REPLACEMENTS})

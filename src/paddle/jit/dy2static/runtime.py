@@ -39,7 +39,7 @@ def callee(function: Any) -> Any:
     """What to call in place of `function`, so that the decisions in it are captured too."""
     if not mode.is_static() or getattr(function, LEFT_ALONE, None) is True:
         return function
-    if isinstance(function, type | types.BuiltinFunctionType) and function in builtins.REPLACEMENTS:
+    if isinstance(function, builtins.REPLACED_KINDS) and function in builtins.REPLACEMENTS:
         return builtins.REPLACEMENTS[function]
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", None)
     module = str(getattr(function, "__module__", None) if owner is None else type(owner).__module__)
