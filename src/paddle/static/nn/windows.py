@@ -60,7 +60,6 @@ class Convolution:
 
     dims: int
     attrs: dict[str, Any]
-    groups: int | None  # As given. Paddle names a convolution of one channel differently for None and for 1.
 
     @staticmethod
     def of(
@@ -80,11 +79,11 @@ class Convolution:
         attrs.update(dilations=convert_to_list(dilation, dims, "dilation"))
         if output_size is not None and not isinstance(output_size, Tensor):
             output_size = convert_to_list(output_size, dims, "output_size")
-        return Convolution(dims, {**attrs, "output_size": () if output_size is None else output_size}, groups)
+        return Convolution(dims, {**attrs, "output_size": () if output_size is None else output_size})
 
     def kind(self, channels: int, filters: int, use_cudnn: bool) -> str:
         """What the generated names start with. Checkpoints are keyed by them."""
-        depthwise = self.dims == 2 and channels == self.groups and not use_cudnn
+        depthwise = self.dims == 2 and channels == self.attrs["groups"] and not use_cudnn
         if self.attrs["transposed"]:
             return "depthwise_" * (depthwise and filters == channels) + f"conv{self.dims}d_transpose"
         return "depthwise_" * (depthwise and filters % channels == 0) + f"conv{self.dims}d"
