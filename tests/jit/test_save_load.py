@@ -134,3 +134,14 @@ def test_pythons_arithmetic_on_unknown_sizes_is_exported(tmp_path):
     loaded = paddle.jit.load(str(tmp_path / "sizes"))
     for shape in ([3, 5], [4, 7]):
         np.testing.assert_allclose(loaded(paddle.ones(shape)), numbers(*shape), rtol=1e-6)
+
+
+def test_a_norm_over_unknown_sizes_is_exported(tmp_path):
+    class Whole(nn.Layer):
+        def forward(self, x):
+            return nn.functional.layer_norm(x, x.shape[1:], epsilon=1e-12)
+
+    paddle.jit.save(Whole(), str(tmp_path / "norm"), [InputSpec([None, 2, None])])
+    x = np.arange(6, dtype="float32").reshape(1, 2, 3)
+    got = paddle.jit.load(str(tmp_path / "norm"))(paddle.to_tensor(x))
+    np.testing.assert_allclose(got, (x - x.mean()) / x.std(), atol=1e-5)

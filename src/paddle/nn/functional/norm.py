@@ -9,6 +9,7 @@ import paddle
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ir import Variable
 from paddlewheel.ops import norm, normalization, pad, pool, windows
 from paddlewheel.values.tensor import Tensor
 
@@ -56,6 +57,8 @@ def _first_normalized_axis(x: Tensor, normalized_shape: int | Sequence[int]) -> 
     wanted = list(normalized_shape) if isinstance(normalized_shape, list | tuple) else [normalized_shape]
     shape = tensor(x).shape
     start = len(shape) - len(wanted)
+    if start >= 0 and any(isinstance(size, Variable) for size in wanted):  # These have no value to check yet.
+        wanted = [a if isinstance(b, Variable) else b for a, b in zip(shape[start:], wanted, strict=True)]
     if shape[start:] != wanted and (start < 0 or any(0 <= a != b for a, b in zip(shape[start:], wanted, strict=True))):
         raise InvalidArgument(f"The input's shape must end in {wanted}, but it is {shape}.")
     return start
