@@ -197,3 +197,18 @@ def test_a_uniform_batch_can_have_a_diagonal(graph):
     attrs = {"shape": [-1, 3], "min": 0.0, "max": 1.0, "diag_num": 2, "diag_step": 3, "diag_val": 5.0}
     out = operation("uniform_random_batch_size_like", attrs=attrs, Input=graph.input(np.zeros((2, 1))))
     np.testing.assert_array_equal(graph(out) == 5, np.eye(2, 3))
+
+
+def test_equal_reduce_broadcasts(graph):
+    x, row = graph.input([[1, 2], [1, 2]]), graph.input([1, 2])
+    others = [(row, -1), (row, 0), (graph.input([1, 2, 3]), -1)]
+    outs = [operation("equal_reduce", attrs={"axis": axis}, X=x, Y=y) for y, axis in others]
+    assert [each.tolist() for each in graph(*outs)] == [[True], [False], [False]]
+
+
+def test_dropouts_that_share_a_seed_share_their_mask(graph):
+    x, seed = graph.input(np.ones((1, 64))), operation("seed")
+    outs = [operation("dropout", X=x, Seed=seed) for _ in range(2)]
+    first, again, fixed = graph(*outs, operation("seed", attrs={"seed": 7}))
+    assert first.tolist() == again.tolist() != graph(outs[0]).tolist()
+    assert fixed.tolist() == [7]

@@ -136,3 +136,19 @@ def test_sequences_that_do_not_fit_are_refused(graph, build, message):
 def test_concat_along_the_rows_lays_the_sequences_end_to_end(graph):
     first, second = graph.input(np.float32([1, 2, 3]), [1, 2]), graph.input(np.float32([4, 5]), [2])
     assert graph.sequences(layers.concat([first, second, first])) == [[1], [2, 3], [4, 5], [1], [2, 3]]
+
+
+def test_sequences_can_have_more_rows_than_were_declared(graph):
+    x = fluid.data("x", [2, 1], lod_level=1)
+    graph.feed["x"] = fluid.create_lod_tensor(np.float32([[1], [2], [4]]), [[2, 1]], fluid.CPUPlace())
+    assert graph(layers.sequence_pool(layers.scale(x, 2.0), "sum")).tolist() == [[6], [8]]
+    graph.feed["x"] = fluid.create_lod_tensor(np.ones((3, 2), "float32"), [[2, 1]], fluid.CPUPlace())
+    with pytest.raises(ValueError, match=r"was fed shape \[3, 2\]"):
+        graph(layers.scale(x, 2.0))
+
+
+def test_filtering_by_tag_gives_each_kept_sample_a_weight_of_its_own(graph):
+    rows, tags = graph.input(np.arange(5.0)[:, None], [2, 1, 2]), graph.input([[1], [2], [1]], [1, 1, 1])
+    kept, weights = layers.filter_by_instag(rows, tags, graph.input([1]), is_lod=True)
+    assert graph.sequences(kept) == [[[0], [1]], [[3], [4]]]
+    assert graph.sequences(weights) == [[[1]], [[1]]]

@@ -187,7 +187,7 @@ def allclose(
 
 
 @op(
-    legacy=[Legacy("equal_all"), Legacy("equal_reduce")],
+    legacy="equal_all",
     infer=lambda x, y: Spec((), dtypes.bool_),
     differentiable=False,
     lod=False,

@@ -7,12 +7,13 @@ import math
 import torch
 from torch.nn import functional
 
-from paddlewheel.core import dtypes, places
+from paddlewheel.core import dtypes, places, randomness
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ops.arithmetic import aligned
 from paddlewheel.ops.rules import same
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import RANDOM, Legacy, Spec
 
 
 @op(legacy="minus", infer=same)
@@ -25,6 +26,21 @@ def fill_with_values(
     *, value: tuple[float, ...], shape: tuple[int, ...], dtype: DType = dtypes.float32
 ) -> torch.Tensor:
     return torch.tensor(value, dtype=torch.float64).to(places.device(), dtype.torch).reshape(shape)
+
+
+@op(legacy="equal_reduce", infer=lambda x, y: Spec((1,), dtypes.bool_), differentiable=False, lod=False)
+def all_equal_broadcast(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
+    """Operands that do not broadcast are unequal."""
+    x, y = aligned(x, y, axis)
+    fits = all(a == b or 1 in (a, b) for a, b in zip(reversed(x.shape), reversed(y.shape), strict=False))
+    return (x == y).all().reshape(1) if fits else x.new_zeros(1, dtype=torch.bool)
+
+
+@op(legacy="seed", infer=lambda: Spec((1,), dtypes.int32), effects=RANDOM, differentiable=False)
+def dropout_seed(*, seed: int = 0) -> torch.Tensor:
+    """What makes a recomputed dropout draw its first mask again. A `seed` of 0 is drawn anew on each run."""
+    out = torch.full([1], seed, dtype=torch.int32, device=places.device())
+    return out if seed else out.random_(1, 2**31 - 1, generator=randomness.generator(out.device, 0))
 
 
 @op(legacy="conv_shift", infer=same)

@@ -21,7 +21,7 @@ from paddlewheel.values.nested import AnyValue, Ragged, Rows, lengths_of, offset
 )
 def filter_by_instag(
     ins: Ragged, ins_tag: Ragged, filter_tag: torch.Tensor, *, is_lod: bool, out_val_if_empty: int = 0
-) -> tuple[Ragged, torch.Tensor, torch.Tensor]:
+) -> tuple[Ragged, Ragged, Ragged]:
     """Keep the samples that have one of the tags. If none has, the result is one filler row of weight zero."""
     rows = ins.lod[0] if is_lod else range(len(ins.data) + 1)
     tags = ins_tag.lod[0] if ins_tag.lod else range(len(ins_tag.data) + 1)
@@ -30,10 +30,12 @@ def filter_by_instag(
     offsets = offsets_of(map(len, kept))
     if not kept:
         filler = ins.data[:1] * 0 + out_val_if_empty
-        return Ragged(filler, ((0, 1),)), filler.new_zeros(1, 1), filter_tag.new_tensor([[0, 1, 1]])
+        lod = ((0, 1),)
+        return Ragged(filler, lod), Ragged(filler.new_zeros(1, 1), lod), Ragged(filter_tag.new_tensor([[0, 1, 1]]), lod)
     moves = [[start, each.start, len(each)] for start, each in zip(offsets, kept, strict=False)]
     out = Ragged(ins.data[[row for each in kept for row in each]], (offsets,))
-    return out, ins.data.new_ones(len(kept), 1), filter_tag.new_tensor(moves)
+    singles = (tuple(range(len(kept) + 1)),)
+    return out, Ragged(ins.data.new_ones(len(kept), 1), singles), Ragged(filter_tag.new_tensor(moves), singles)
 
 
 @filter_by_instag.infer

@@ -22,7 +22,7 @@ def as_value(variable: Variable, given: Any, device: torch.device, check: bool =
     value = _converted(variable, given)
     data = value.data if type(value) is Ragged else value
     if check and variable.need_check_feed and isinstance(data, torch.Tensor):
-        _check(variable, data)
+        _check(variable, data, has_lod=type(value) is Ragged and bool(value.lod))
     return (
         value if device.type == "cpu" and getattr(data, "is_cpu", False) else map_tensors(lambda t: t.to(device), value)
     )
@@ -58,7 +58,7 @@ def _converted(variable: Variable, given: Any) -> Any:
     raise WrongType(f"The feed for {variable.name!r} must be an array or a tensor, but got {type(given).__name__}.")
 
 
-def _check(variable: Variable, data: torch.Tensor) -> None:
+def _check(variable: Variable, data: torch.Tensor, has_lod: bool) -> None:
     if data.dtype is not variable.dtype.torch:
         found = dtypes.FROM_TORCH[data.dtype].label
         raise InvalidArgument(
@@ -69,7 +69,9 @@ def _check(variable: Variable, data: torch.Tensor) -> None:
     if declared is None or declared == shape:
         return
     # As in Paddle, a feed may lack the last axes: scripts declare labels as [-1, 1] and feed them as a vector.
-    if not 0 < len(shape) <= len(declared) or any(0 <= want != got for want, got in zip(declared, shape, strict=False)):
+    # Sequences may have any number of rows: scripts declare their batch size there.
+    sizes = list(zip(declared, shape, strict=False))[has_lod:]
+    if not 0 < len(shape) <= len(declared) or any(0 <= want != got for want, got in sizes):
         raise InvalidArgument(
             f"The variable {variable.name!r} is declared with shape {list(declared)}, but was fed shape {list(shape)}."
         )
