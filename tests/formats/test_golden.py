@@ -115,6 +115,13 @@ def training_state(case, reader, expected):
     assert_computes(lambda feed: executor.run(main, feed, [loss]), case, expected)
 
 
+def training_program(case, reader, expected):
+    paddle.enable_static()
+    executor, program = static.Executor(), paddle.load(reader["path"] + ".pdmodel")
+    resolve(reader["api"])(program, reader["path"], executor)
+    assert_computes(lambda feed: executor.run(program, feed, case["fetch_order"]), case, expected)
+
+
 def objects(case, reader, expected):
     if reader.get("mode") == "static":
         paddle.enable_static()

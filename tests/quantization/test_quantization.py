@@ -145,3 +145,11 @@ def test_a_pass_on_each_sub_graph_changes_the_whole_graph(static_mode):
     for part in graph.all_sub_graphs():
         passes.QuantizationTransformPass(paddle.static.global_scope(), "cpu", quantizable_op_type=types).apply(part)
     assert any(each.type.startswith("fake_quantize") for each in graph.to_program().global_block().ops)
+
+
+@pytest.mark.parametrize("peak", [1.0, 2**-10])
+def test_half_precision_is_rounded_to_the_nearest_step(peak):
+    x = (np.linspace(-1, 1, 1001) * peak).astype("float16")
+    got = quant.quant_layers.FakeQuantAbsMax(dtype="float16")(paddle.to_tensor(x)).numpy()
+    steps = x.astype("float64") / peak * 127
+    np.testing.assert_array_equal(np.round(got.astype("float64") / peak * 127), np.trunc(steps + np.sign(steps) / 2))

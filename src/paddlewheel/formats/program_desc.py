@@ -14,7 +14,7 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats import proto
+from paddlewheel.formats import control_flow, proto
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
@@ -227,27 +227,6 @@ def _read_operation(message: Any, block: Block) -> None:
     block.claim_outputs(operation)
 
 
-def _without_pylayer(operation: Operation) -> list[Operation]:
-    """An exported `PyLayer` holds only its forward block, whose contents can take its place."""
-    bodies, outer = operation.attributes.get("blocks"), operation.block
-    if operation.type != "pylayer" or not isinstance(bodies, list) or len(bodies) != 1:
-        return [operation]
-    body = bodies[0]
-    if not isinstance(body, Block) or body.parent is not outer:
-        raise Malformed(f"the body of a pylayer operation of block {outer.idx} is not inside that block")
-    if any(map(outer.find, body.vars)):
-        return [operation]
-    operations, variables = body.operations, body.vars
-    body.operations, body.vars = [], {}
-    outer.vars.update(variables)
-    for each in (*operations, *variables.values()):
-        each.block = outer
-    for block in outer.program.blocks:
-        if block.parent is body:
-            block.parent_idx = outer.idx
-    return operations
-
-
 def dumps(program: Program, version: int | None = None, sealed: bool = True) -> bytes:
     """`version` is that of the release to pose as: by default 1.8.5 for a legacy program, and else 2.6.2."""
     message = proto.ProgramDesc()
@@ -296,8 +275,7 @@ def read(source: Source) -> tuple[Program, int]:
         for block, stored in zip(program.blocks, message.blocks, strict=True):
             for operation in stored.ops:
                 _read_operation(operation, block)
-        for block in reversed(program.blocks):
-            block.operations = [each for operation in block.operations for each in _without_pylayer(operation)]
+        control_flow.respell(program)
         _check_nesting(program)
     program.is_legacy = 0 < message.version.version < 2_000_000
     return program, message.version.version

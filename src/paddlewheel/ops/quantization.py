@@ -25,10 +25,19 @@ def _along(scale: torch.Tensor, x: torch.Tensor, axis: int) -> torch.Tensor:
     return scale.detach().reshape([] if scale.numel() == 1 else [-1, *[1] * (x.ndim - 1 - axis % x.ndim)])
 
 
+def _wide(x: torch.Tensor) -> torch.Tensor:
+    """Half precision rounds to the wrong integer, and overflows for a small scale."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _per_unit(scale: torch.Tensor, bits: int) -> torch.Tensor:
+    return _largest(bits) / _wide(scale).clamp(min=1e-30)
+
+
 def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
     """`round_type` 0 rounds halves to even and uses the lowest integer too. 1 rounds them away from zero."""
     top = _largest(bits)
-    scaled = x.detach() * (top / scale.clamp(min=1e-30))
+    scaled = _wide(x.detach()) * _per_unit(scale, bits)
     return (
         scaled.round().clamp(-top - 1, top)
         if round_type == 0
@@ -37,12 +46,14 @@ def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) 
 
 
 def _simulated(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
-    return _integers(x, scale, bits, round_type) * (scale / _largest(bits)) + (x - x.detach())
+    rounded = _integers(x, scale, bits, round_type) * (_wide(scale) / _largest(bits))
+    return rounded.to(torch.result_type(x, scale)) + (x - x.detach())
 
 
 def _quantized(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
     """The integers, with the gradient that a dequantization turns into the identity."""
-    return _integers(x, scale, bits, round_type) + (x - x.detach()) * (_largest(bits) / scale.clamp(min=1e-30))
+    integers = _integers(x, scale, bits, round_type) + _wide(x - x.detach()) * _per_unit(scale, bits)
+    return integers.to(torch.result_type(x, scale))
 
 
 def _peak(x: torch.Tensor, axis: int | None = None) -> torch.Tensor:

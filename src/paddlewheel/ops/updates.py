@@ -93,6 +93,38 @@ def momentum_(
     _round_into(param, master)
 
 
+@op(
+    legacy=Legacy("merged_momentum", master="MasterParam"),
+    writes={"param": "ParamOut", "velocity": "VelocityOut", "master": "MasterParamOut"},
+    differentiable=False,
+)
+def merged_momentum_(
+    param: Tensors,
+    grad: Tensors,
+    velocity: Tensors,
+    learning_rate: Tensors,
+    master: Tensors | None,
+    *,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: tuple[str, ...] = (),
+    regularization_coeff: tuple[float, ...] = (),
+    rescale_grad: float = 1.0,
+) -> None:
+    """What Paddle writes for `use_multi_tensor`. There is one rate, or one for each parameter."""
+    for n in range(len(param)):
+        momentum_.kernel(
+            *([each[n]] for each in (param, grad, velocity)),
+            learning_rate[n % len(learning_rate)],
+            master and [master[n]],
+            mu=mu,
+            use_nesterov=use_nesterov,
+            regularization_method=regularization_method[n] if regularization_method else "",
+            regularization_coeff=regularization_coeff[n] if regularization_coeff else 0.0,
+            rescale_grad=rescale_grad,
+        )
+
+
 _ADAM_NAMES = {
     "master": "MasterParam",
     "beta1": Dynamic("beta1", tensor="Beta1Tensor"),
@@ -233,3 +265,32 @@ def adamw_(
         settings = (beta1, beta2), epsilon, False, sparse_rows, not use_global_beta_pow
         _adam(state, (beta1_pow, beta2_pow), learning_rate.item() * lr_ratio, coeff * with_decay, *settings)
         _round_into(param, master)
+
+
+@op(
+    legacy=Legacy("merged_adam", **_ADAM_NAMES),  # type: ignore[arg-type]
+    writes={name: slot for name, slot in _ADAM_WRITES.items() if name != "moment2_max"},
+    differentiable=False,
+)
+def merged_adam_(
+    param: Tensors,
+    grad: Tensors,
+    learning_rate: Tensors,
+    moment1: Tensors,
+    moment2: Tensors,
+    beta1_pow: Tensors,
+    beta2_pow: Tensors,
+    master: Tensors | None,
+    *,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    use_global_beta_pow: bool = False,
+) -> None:
+    """What Paddle writes for `use_multi_tensor`. Each parameter has its own rate."""
+    targets, grad = _targets(param, grad, master)
+    settings = (beta1, beta2), epsilon, False, False, not use_global_beta_pow
+    for n, rate in zip(range(len(param)), learning_rate, strict=True):
+        state = [targets[n]], [grad[n]], [moment1[n]], [moment2[n]], []
+        _adam(state, ([beta1_pow[n]], [beta2_pow[n]]), rate.item(), 0.0, *settings)
+    _round_into(param, master)
