@@ -128,3 +128,24 @@ def test_dirichlet_draws_have_its_mean():
     draws = computed("dirichlet", {"Alpha": np.tile(np.float32([1, 2, 5]), (4000, 1))})
     close(draws.sum(1), 1)
     np.testing.assert_allclose(draws.mean(0), [1 / 8, 2 / 8, 5 / 8], atol=0.015)
+
+
+@pytest.mark.filterwarnings("ignore:The model has no parameters")
+def test_they_are_saved_and_loaded_as_json(tmp_path):
+    paddle.enable_static()
+    block, x, weight = static.default_main_program().global_block(), draw(1, 2, 4, 4), draw(4, 4)
+
+    def appended(type_, inputs, **attrs):
+        block.append_op(type_, inputs, {"Out": (out := block.create_var(dtype="float32"))}, attrs)
+        return out
+
+    out = data = static.data("x", x.shape)
+    given = {"X": out, "Y": paddle.assign(weight), "Bias": paddle.assign(weight[0])}
+    out = appended("fused_gemm_epilogue", given, trans_y=True, activation="relu")
+    out = appended("fused_softmax_mask_upper_triangle", {"X": appended("fused_softmax_mask", {"X": out, "Mask": data})})
+    out = appended("identity_loss", {"X": out * data}, reduction=0)
+    static.save_inference_model(tmp_path / "model", [data], [out], executor := static.Executor())
+
+    program, _, targets = static.load_inference_model(tmp_path / "model.json", executor)
+    want = softmax(softmax(np.maximum(x @ weight.T + weight[0], 0) + x) + LATER) * x
+    close(executor.run(program, {"x": x}, targets)[0], want.sum())

@@ -57,8 +57,10 @@ def _without_pylayer(operation: Operation) -> list[Operation]:
     operations, variables = body.operations, body.vars
     body.operations, body.vars = [], {}
     outer.vars.update(variables)
-    for each in (*operations, *variables.values()):
-        each.block = outer
+    for inner in operations:
+        inner.block = outer
+    for variable in variables.values():
+        variable.block = outer
     for block in outer.program.blocks:
         if block.parent is body:
             block.parent_idx = outer.idx

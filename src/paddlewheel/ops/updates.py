@@ -291,6 +291,6 @@ def merged_adam_(
     targets, grad = _targets(param, grad, master)
     settings = (beta1, beta2), epsilon, False, False, not use_global_beta_pow
     for n, rate in zip(range(len(param)), learning_rate, strict=True):
-        state = [targets[n]], [grad[n]], [moment1[n]], [moment2[n]], []
+        state: tuple[Tensors, ...] = [targets[n]], [grad[n]], [moment1[n]], [moment2[n]], []
         _adam(state, ([beta1_pow[n]], [beta2_pow[n]]), rate.item(), 0.0, *settings)
     _round_into(param, master)
