@@ -173,3 +173,13 @@ def test_a_sum_of_bools_as_paddle_2_6_writes_it_counts(static_mode):
     program = static.deserialize_program(static.default_main_program().serialize_to_string())
     assert count.op.type == "reduce_sum"
     assert static.Executor().run(program, {"x": np.ones(3, bool)}, [count.name])[0].item() == 3
+
+
+def test_dot_products_declared_as_a_column_stay_one(static_mode):
+    x = static.data("x", [-1, 2])
+    products = paddle.dot(x, x)
+    products.desc.set_shape([-1, 1])
+    name, program = (products - x[:, :1]).name, static.default_main_program()
+    for _ in range(2):
+        program = static.deserialize_program(program.serialize_to_string())
+        assert static.Executor().run(program, {"x": np.float32([[1, 2], [3, 4]])}, [name])[0].tolist() == [[4], [22]]

@@ -212,3 +212,11 @@ def test_dropouts_that_share_a_seed_share_their_mask(graph):
     first, again, fixed = graph(*outs, operation("seed", attrs={"seed": 7}))
     assert first.tolist() == again.tolist() != graph(outs[0]).tolist()
     assert fixed.tolist() == [7]
+
+
+def test_a_state_of_mean_precision_may_lack_the_last_classes(graph):
+    box = [0.1, 0.1, 0.5, 0.5]
+    state = {"HasState": graph.input([1]), "PosCount": graph.input([[0], [2], [0]])}
+    state |= {"TruePos": graph.input([[0.9, 1.0]], [0, 1]), "FalsePos": graph.input([[0.9, 0.0]], [0, 1])}
+    boxes = {"DetectRes": graph.input([[2, 0.8, *box]], [1]), "Label": graph.input([[2, *box]], [1])}
+    assert graph(operation("detection_map", "MAP", {"class_num": 3}, **boxes, **state)).tolist() == [0.75]

@@ -68,7 +68,8 @@ def detection_map(
     verdicts: list[list[Verdict]] = [[] for _ in counts]
     if has_state is not None and has_state.any() and pos_count is not None and true_pos is not None:
         counts = pos_count.reshape(-1).tolist()
-        verdicts = [each.tolist() for each in batches.per_image(true_pos)]
+        for kind, earlier in enumerate(batches.per_image(true_pos)):
+            verdicts[kind] = earlier.tolist()
     truths = batches.per_image(label)
     nothing = [detect_res.data.new_zeros(0, 6)] * len(truths)
     for found, truth in zip(
