@@ -183,3 +183,23 @@ def test_dot_products_declared_as_a_column_stay_one(static_mode):
     for _ in range(2):
         program = static.deserialize_program(program.serialize_to_string())
         assert static.Executor().run(program, {"x": np.float32([[1, 2], [3, 4]])}, [name])[0].tolist() == [[4], [22]]
+
+
+@pytest.mark.parametrize(
+    "attrs, expected",
+    [
+        ({"fuse_relu": True}, [0, 6]),
+        ({"fuse_activation": "relu6", "fuse_alpha": 5.0}, [0, 5]),
+        ({"fuse_activation": "leaky_relu", "fuse_alpha": 0.5, "fuse_residual_connection": True}, [-1.5, 9]),
+    ],
+)
+def test_what_onednn_fused_into_a_convolution_is_applied(attrs, expected, static_mode):
+    x, program = static.data("x", [1, 1, 1, 2]), static.default_main_program()
+    out = paddle.nn.functional.conv2d(x, paddle.full([1, 1, 1, 1], 2.0))
+    for name, value in {"use_mkldnn": True, **attrs}.items():
+        out.op._set_attr(name, value)
+    out.op.desc.set_input("ResidualData", ["x"] * ("fuse_residual_connection" in attrs))
+    for _ in range(2):
+        program = static.deserialize_program(program.serialize_to_string())
+        (found,) = static.Executor().run(program, {"x": np.float32([[[[-1, 3]]]])}, [out.name])
+        assert found.ravel().tolist() == expected

@@ -14,7 +14,7 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats import control_flow, proto
+from paddlewheel.formats import control_flow, proto, splitting
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
@@ -210,23 +210,6 @@ def _widen_sum(operation: Operation) -> None:
         operation.attributes["out_dtype"] = dtypes.int64.value
 
 
-def _with_column_result(operation: Operation) -> list[Operation]:
-    """Early releases give the dot products of rows as a column, and only the result's declaration says so."""
-    block = operation.block
-    out = block.find(operation.output("Out")[0]) if operation.type == "dot" and operation.output("Out") else None
-    if out is None or len(out.declared_shape or ()) != 2 or any(each.type == "dot_grad" for each in block.operations):
-        return [operation]
-    flat = block.create_var(f"{out.name}@FLAT", shape=out.shape[:1], dtype=out.dtype, stop_gradient=out.stop_gradient)
-    operations = [
-        Operation(block, "dot", operation.input_slots, {"Out": [flat.name]}, operation.attributes),
-        Operation(block, "reshape", {"X": [flat.name]}, {"Out": [out.name]}, {"shape": [-1, 1]}),
-    ]
-    for each in operations:
-        each.built_at = None
-        block.claim_outputs(each)
-    return operations
-
-
 def _read_operation(message: Any, block: Block) -> None:
     inputs, outputs = (
         {_text(slot.name): list(map(_text, slot.variables)) for slot in slots}
@@ -292,7 +275,7 @@ def read(source: Source) -> tuple[Program, int]:
         for block, stored in zip(program.blocks, message.blocks, strict=True):
             for operation in stored.ops:
                 _read_operation(operation, block)
-            block.operations = [each for operation in block.operations for each in _with_column_result(operation)]
+        splitting.split(program)
         control_flow.respell(program)
         _check_nesting(program)
     program.is_legacy = 0 < message.version.version < 2_000_000
