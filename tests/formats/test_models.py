@@ -203,3 +203,16 @@ def test_what_onednn_fused_into_a_convolution_is_applied(attrs, expected, static
         program = static.deserialize_program(program.serialize_to_string())
         (found,) = static.Executor().run(program, {"x": np.float32([[[[-1, 3]]]])}, [out.name])
         assert found.ravel().tolist() == expected
+
+
+def test_what_onednn_fused_after_a_product_is_applied(static_mode):
+    x, values = static.data("x", [1, 2, 3, 3]), np.arange(18, dtype="float32").reshape(1, 2, 3, 3)
+    out = paddle.matmul(x, x)
+    out.op._set_attr("fused_transpose_Out", [0, 2, 1, 3])
+    out.op._set_attr("fused_reshape_Out", [0, 0, 6])
+    out.desc.set_shape([1, 3, 6])
+    program = static.default_main_program()
+    for _ in range(2):
+        program = static.deserialize_program(program.serialize_to_string())
+        (found,) = static.Executor().run(program, {"x": values}, [out.name])
+        assert found.tolist() == (values @ values).swapaxes(1, 2).reshape(1, 3, 6).tolist()

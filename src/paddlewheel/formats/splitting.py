@@ -49,6 +49,9 @@ def _in_steps(operation: Operation) -> list[Operation]:
     elif operation.type == "dot" and shape is not None and len(shape) == 2:
         # Early releases give the products of rows as a column, and only the result's declaration says so.
         steps, shape = [Step("reshape", {"shape": [-1, 1]})], shape[:1]
+    elif operation.type in ("matmul", "matmul_v2") and operation.attributes.get("fused_reshape_Out"):
+        order, sizes = (operation.attributes.pop(f"fused_{name}_Out", None) for name in ("transpose", "reshape"))
+        steps, shape = [*[Step("transpose", {"axis": order})] * bool(order), Step("reshape", {"shape": sizes})], None
     else:
         return [operation]
     operations = [operation]
