@@ -1,5 +1,5 @@
 # Written by tools/editor_stubs.py.
-from paddle.amp import AmpScaler as AmpScaler, amp_guard as amp_guard
+from paddle.fluid.dygraph.amp import AmpScaler as AmpScaler, amp_decorate as amp_decorate, amp_guard as amp_guard
 from paddle.fluid.dygraph.checkpoint import load_dygraph as load_dygraph, save_dygraph as save_dygraph
 from paddle.fluid.dygraph.jit import (
     ProgramTranslator as ProgramTranslator,
