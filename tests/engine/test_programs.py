@@ -116,3 +116,16 @@ def test_the_memory_estimate_follows_liveness():
     paddle.tanh(paddle.tanh(paddle.tanh(x * static.create_parameter([10], "float32"))))
     # Never more than an op's input and its result are alive.
     assert fluid.memory_analysis.get_max_memory_info(static.default_main_program(), 5) == (2 * 5 * 10 * 4, 40)
+
+
+@pytest.mark.parametrize(
+    ("function", "recorded"),
+    [(lambda x, y: x.reshape([-1]), "x"), (paddle.matmul, "x y"), (paddle.add, "x y"), (lambda x, y: x.tanh(), "out")],
+)
+def test_a_gradient_lists_its_operands_as_paddle_3_does(static_mode, function, recorded):
+    known = {name: paddle.static.data(name, [2, 2]) for name in "xy"}
+    known["x"].stop_gradient = False
+    known["out"] = function(*known.values())
+    *needed, seed = paddle.static.gradients([known["out"]], [known["x"]])[0].get_defining_op().operands_source()
+    assert [each.name for each in needed] == [known[name].name for name in recorded.split()]
+    assert seed.name == known["out"].grad_name

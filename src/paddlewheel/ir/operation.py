@@ -7,6 +7,7 @@ scripts read and edit. `binding` turns it into a call of the op.
 from __future__ import annotations
 
 import enum
+import inspect
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -130,7 +131,18 @@ class Operation:
         return len(self.results())
 
     def operands_source(self) -> list[Variable]:
-        return [self.block.var_recursive(name) for name in self.reads()]
+        is_gradient = self.type.endswith("_grad") and registry.find(self.type.removesuffix("_grad")) is not None
+        return list(map(self.block.var_recursive, self._gradient_operands() if is_gradient else self.reads()))
+
+    def _gradient_operands(self) -> list[str]:
+        """As PIR lists them: the forward inputs and the result that the gradient needs, and then its seeds."""
+        op, spelling = registry.lookup(self.type.removesuffix("_grad"))
+        slots = {port.name: spelling.slot(port.name) for port in op.inputs} | {"out": spelling.out[0]}
+        if op.gradient_rule is not None:
+            needs = {name.removesuffix("_shape") for name in inspect.signature(op.gradient_rule).parameters}
+            slots = {name: slot for name, slot in slots.items() if name in needs or "saved" in needs}
+        chosen = [*slots.values(), *(f"{slot}@GRAD" for slot in spelling.out)]
+        return [name for slot in chosen for name in self.input_slots.get(slot, ()) if name != EMPTY]
 
     def operand_source(self, index: int) -> Variable:
         return self.operands_source()[index]
