@@ -203,3 +203,10 @@ def test_birnn_joins_a_forward_and_a_backward_pass(graph):
     start = graph.input(np.zeros((1, 1), "float32"))
     out, _ = layers.birnn(adding, adding, graph.input(np.float32([[[1], [2], [4]]])), (start, start))
     assert graph(out).tolist() == [[[1, 7], [3, 6], [7, 4]]]
+
+
+@pytest.mark.parametrize(("biased", "reverse", "result"), [(True, False, 0), (False, True, 0), (True, True, 1)])
+def test_a_dense_layer_into_an_lstm_has_the_right_gradients(graph, biased, reverse, result):
+    x, starts = graph.input(np.random.randn(7, 2), LENGTHS), map(graph.input, np.random.randn(2, 4, WIDTH))
+    gates = layers.fc(x, 4 * WIDTH, bias_attr=biased and graph.weights(np.random.randn(4 * WIDTH)))
+    graph.check_gradients(layers.dynamic_lstm(gates, 4 * WIDTH, *starts, is_reverse=reverse, dtype="float64")[result])

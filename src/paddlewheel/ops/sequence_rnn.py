@@ -15,7 +15,7 @@ from paddlewheel.ops.lod import Steps, levels, on, steps_at
 from paddlewheel.ops.rules import agreed
 from paddlewheel.schema import RANDOM, Legacy, Spec
 from paddlewheel.schema.spelling import Attrs
-from paddlewheel.values.nested import Ragged
+from paddlewheel.values.nested import LoD, Ragged
 
 Activation = Callable[[torch.Tensor], torch.Tensor]
 
@@ -65,7 +65,7 @@ def _scan(
     return [torch.cat(column) for column in zip(*found, strict=True)]
 
 
-def _bias_and_peepholes(bias: torch.Tensor, width: int, use_peepholes: bool) -> tuple[torch.Tensor, Any]:
+def bias_and_peepholes(bias: torch.Tensor, width: int, use_peepholes: bool) -> tuple[torch.Tensor, Any]:
     flat, size = bias.reshape(-1), (7 if use_peepholes else 4) * width
     if len(flat) != size:
         raise InvalidArgument(f"The bias must have {size} elements, but its shape is {list(bias.shape)}.")
@@ -84,7 +84,7 @@ def _lstm_step(
     return of_gate(o if peepholes is None else o.addcmul(c, peepholes[2])) * of_cell(c), c
 
 
-def _is_usual(attrs: Attrs) -> bool:
+def is_usual(attrs: Attrs) -> bool:
     return all(attrs[name] == value for name, value in _USUAL.items())
 
 
@@ -102,10 +102,17 @@ def _traced_lstm(
     candidate_activation: str = "tanh",
 ) -> tuple[Ragged, Ragged, Any]:
     steps = steps_at(levels(input, "input")[-1], is_reverse)
-    shift, peepholes = _bias_and_peepholes(bias, len(weight), use_peepholes)
-    h, c = (_initial(state, steps, weight, len(weight)) for state in (h0, c0))
-    trace = sequence_lstm.forward(steps.by_time(input.data).add_(shift), steps, weight, peepholes, h, c)
-    hidden, cells = (Ragged(steps.by_sequence(each[len(h) :]), input.lod) for each in (trace.hidden, trace.cells))
+    shift, peepholes = bias_and_peepholes(bias, len(weight), use_peepholes)
+    return lstm_in_time(steps.by_time(input.data).add_(shift), steps, input.lod, weight, peepholes, h0, c0)
+
+
+def lstm_in_time(
+    gates: torch.Tensor, steps: Steps, lod: LoD, weight: torch.Tensor, peepholes: Any, *states: torch.Tensor | None
+) -> tuple[Ragged, Ragged, Any]:
+    """From gates that are in the order of time and have their bias."""
+    h, c = (_initial(state, steps, weight, len(weight)) for state in states)
+    trace = sequence_lstm.forward(gates, steps, weight, peepholes, h, c)
+    hidden, cells = (Ragged(steps.by_sequence(each[len(h) :]), lod) for each in (trace.hidden, trace.cells))
     return hidden, cells, trace
 
 
@@ -129,7 +136,7 @@ def lstm(
     if activations == tuple(_USUAL.values()) and not recorded:
         return _traced_lstm(input, weight, bias, h0, c0, use_peepholes=use_peepholes, is_reverse=is_reverse)[:2]
     steps = steps_at(levels(input, "input")[-1], is_reverse)
-    shift, peepholes = _bias_and_peepholes(bias, len(weight), use_peepholes)
+    shift, peepholes = bias_and_peepholes(bias, len(weight), use_peepholes)
     hidden, cells = _scan(
         lambda x, h, c: _lstm_step(x.addmm(h, weight), c, peepholes, activations),
         steps.by_time(input.data) + shift,
@@ -142,7 +149,7 @@ def lstm(
 lstm.saving(_traced_lstm)
 
 
-@lstm.gradient_when(_is_usual)
+@lstm.gradient_when(is_usual)
 def _(
     weight: torch.Tensor,
     bias: torch.Tensor,
@@ -152,18 +159,26 @@ def _(
     use_peepholes: bool,
     wanted: tuple[bool, ...],
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None, torch.Tensor | None]:
+    gates, *others = lstm_gradients_in_time(weight, bias, saved, out_grad, use_peepholes, wanted[3:])
+    return saved.steps.by_sequence(gates), others[0], others[1], others[2], others[3]
+
+
+def lstm_gradients_in_time(
+    weight: torch.Tensor, bias: torch.Tensor, saved: Any, out_grad: Any, use_peepholes: bool, wanted: Sequence[bool]
+) -> tuple[Any, ...]:
+    """Those of the gates, in the order of time, of the weight, the bias, and the `wanted` initial states."""
     steps = saved.steps
     if not steps.sizes:
         blank = weight.new_zeros(len(steps.order), len(weight))
         return saved.gates, torch.zeros_like(weight), torch.zeros_like(bias), blank, blank
-    peepholes = _bias_and_peepholes(bias, len(weight), use_peepholes)[1]
+    peepholes = bias_and_peepholes(bias, len(weight), use_peepholes)[1]
     found = sequence_lstm.backward(saved, weight, peepholes, steps.by_time(out_grad))
     bias_grad = torch.cat([found.gates.sum(0), *([] if found.peepholes is None else [found.peepholes])])
     h0, c0 = (
         _of_all_sequences(grad, steps) if want else None
-        for grad, want in zip((found.h0, found.c0), wanted[3:], strict=True)
+        for grad, want in zip((found.h0, found.c0), wanted, strict=True)
     )
-    return steps.by_sequence(found.gates), found.weight, bias_grad.reshape(bias.shape), h0, c0
+    return found.gates, found.weight, bias_grad.reshape(bias.shape), h0, c0
 
 
 def _rows(input: Spec, weight: Spec, *widths: int) -> tuple[Spec, ...]:
@@ -199,7 +214,7 @@ def lstmp(
 ) -> tuple[Ragged, Ragged]:
     """An LSTM that feeds back a projection of its hidden state. A clip of 0 is none."""
     steps = steps_at(levels(input, "input")[-1], is_reverse)
-    shift, peepholes = _bias_and_peepholes(bias, len(proj_weight), use_peepholes)
+    shift, peepholes = bias_and_peepholes(bias, len(proj_weight), use_peepholes)
     activations = gate_activation, cell_activation, candidate_activation
 
     def step(x: torch.Tensor, projected: torch.Tensor, c: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -1,6 +1,6 @@
 """The optimizing passes. Each leaves a graph's results as they are, to rounding."""
 
-from paddlewheel.compiler.passes import averaged_loss, cleanup, fusion, memory_layout, sparse_tables
+from paddlewheel.compiler.passes import averaged_loss, cleanup, fusion, memory_layout, projected_lstm, sparse_tables
 from paddlewheel.compiler.rewriting import Pass
 
 TRAINING: tuple[Pass, ...] = (
@@ -10,6 +10,7 @@ TRAINING: tuple[Pass, ...] = (
     fusion.products_to_dense,
     fusion.unify_convolutions,
     fusion.fuse_bias,
+    projected_lstm.fuse_projected_lstm,
     fusion.fuse_softmax_with_cross_entropy,
     averaged_loss.fuse_averaged_loss,
     fusion.pool_before_relu,

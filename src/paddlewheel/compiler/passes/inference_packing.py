@@ -85,7 +85,8 @@ def pack_convolutions(graph: Graph, node: Node) -> None:
     bias = constant(node.args["bias"])
     layer = packed.Convolution(weight, bias, (padding, strides, dilations, attrs["groups"]), likely)
     fused = make(packed_convolution, node, x, results=node.results, layer=layer, settings=settings, after=_NONE)
-    graph.replace([node], [fused])
+    if graph.replace([node], [fused]) and not graph.uses[node.args["weight"]]:
+        node.args["weight"].constant = None  # The next filter is packed into this one's memory.
 
 
 @rewrite(fc)
