@@ -11,11 +11,14 @@ from __future__ import annotations
 import io
 import json
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import nn
-from workloads import THREADS, Step, batch, measure
+from workloads import THREADS, batch, measure
+
+Step = Callable[[], float]
 
 MOBILENET = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1))
 

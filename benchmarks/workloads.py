@@ -13,11 +13,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-Step = Callable[[], float]
+if TYPE_CHECKING:  # Python 3.7, which Paddle 1.8 needs, cannot evaluate it.
+    Step = Callable[[], float]
 THREADS = len(os.sched_getaffinity(0))
 SHAPES = {
     "mlp": (32, 784),
