@@ -96,6 +96,36 @@ def test_matmul(run, left, right, turned):
     np.testing.assert_allclose(result.outs[0], a @ b, atol=1e-5)
 
 
+@pytest.mark.parametrize("turned", list(itertools.product([False, True], repeat=2)))
+@pytest.mark.parametrize("rows", [(256,), (4, 64), (1003,)])
+def test_large_products_and_their_gradients(run, rows, turned):
+    """On some processors, products of this size go to another library than small ones."""
+    x, y = normal(*rows, 272) / 16, normal(272, 288) / 16
+    flip_x, flip_y = (lambda a, flag=flag: np.swapaxes(a, -1, -2).copy() if flag else a for flag in turned)
+
+    result = run(lambda x, y: paddle.sin(paddle.matmul(x, y, *turned)) / 16, x=flip_x(x), y=flip_y(y))
+
+    slope = np.cos(x @ y) / 16
+    np.testing.assert_allclose(result.out, np.sin(x @ y) / 16, atol=1e-5)
+    np.testing.assert_allclose(result.grads["x"], flip_x(slope @ y.T), atol=1e-4)
+    np.testing.assert_allclose(result.grads["y"], flip_y(x.reshape(-1, 272).T @ slope.reshape(-1, 288)), atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [(256,), (4, 64)])
+def test_a_large_dense_layer_can_be_changed_in_place_and_differentiated_twice(rows):
+    x, w, b = normal(*rows, 272) / 16, normal(272, 288) / 16, normal(288)
+    tensors = [paddle.to_tensor(each, stop_gradient=False) for each in (x, w, b)]
+
+    out = F.linear(*tensors).scale_(2.0)
+    x_grad, b_grad = paddle.grad(out.square().sum() / 8, tensors[::2], create_graph=True)
+    (w_grad,) = paddle.grad(x_grad.sum(), tensors[1])
+
+    x, plain = x.reshape(-1, 272), (x @ w + b).reshape(-1, 288)
+    np.testing.assert_allclose(x_grad.numpy().reshape(x.shape), plain @ w.T, atol=1e-4)
+    np.testing.assert_allclose(b_grad.numpy(), plain.sum(0), rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(w_grad.numpy(), np.outer(x.sum(0), w.sum(0)) + plain.sum(0), rtol=1e-4, atol=1e-3)
+
+
 @given(shape=st.lists(st.integers(1, 4), min_size=2, max_size=4), data=st.data())
 def test_reshape_copies_zeros_and_infers_the_rest(run, shape, data):
     copied = data.draw(st.integers(1, len(shape) - 1))

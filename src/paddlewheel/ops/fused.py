@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from paddlewheel.backend import blas
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ops import attention, dropout
@@ -77,7 +78,7 @@ def fused_gemm_epilogue(
     trans_y: bool = False,
     activation: str = "none",
 ) -> torch.Tensor:
-    return _activated((x.mT if trans_x else x) @ (y.mT if trans_y else y) + bias, activation)
+    return _activated(blas.product(x.mT if trans_x else x, y.mT if trans_y else y) + bias, activation)
 
 
 @fused_gemm_epilogue.infer
@@ -182,9 +183,9 @@ def fused_feedforward(
     """Two linear maps in a residual step. The first layer norm comes before it, or else the second after."""
     _require_one_rank(ring_id)
     out = _normalized(x, ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
-    out = _activated(_plus(out @ linear1_weight, linear1_bias), act_method)
+    out = _activated(_plus(blas.product(out, linear1_weight), linear1_bias), act_method)
     out = _drop(out, dropout1_rate, is_test, dropout1_implementation, dropout1_seed, dropout1_fix_seed)
-    out = _plus(out @ linear2_weight, linear2_bias)
+    out = _plus(blas.product(out, linear2_weight), linear2_bias)
     out = _drop(out, dropout2_rate, is_test, dropout2_implementation, dropout2_seed, dropout2_fix_seed)
     out = _plus(out, x if add_residual else None)
     return out if pre_layer_norm else _normalized(out, ln2_scale, ln2_bias, ln2_epsilon)
@@ -242,12 +243,12 @@ def fused_attention(
     _require_one_rank(ring_id)
     heads, matrix = (num_heads, weight) if transpose_qkv_wb else (weight.shape[1], weight.flatten(0, 2).T)
     out = _normalized(x, ln_scale, ln_bias, epsilon) if pre_layer_norm else x
-    out = _plus(out @ matrix, None if bias is None else bias.flatten())
+    out = _plus(blas.product(out, matrix), None if bias is None else bias.flatten())
     query, pair = out.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4).split([1, 2])
     pair = pair if cache is None else torch.cat([cache, pair], 3)
     dropping = (attn_dropout_implementation, attn_dropout_seed, attn_dropout_fix_seed)
     out = _attend(query[0], pair[0], pair[1], src_mask, attn_dropout_rate, is_test, *dropping)
-    out = _plus(out.transpose(1, 2).flatten(2) @ out_linear_w, out_linear_bias)
+    out = _plus(blas.product(out.transpose(1, 2).flatten(2), out_linear_w), out_linear_bias)
     out = _drop(out, dropout_rate, is_test, dropout_implementation, dropout_seed, dropout_fix_seed)
     out = _plus(out, x if add_residual else None)
     return out if pre_layer_norm else _normalized(out, ln2_scale, ln2_bias, ln_epsilon), pair

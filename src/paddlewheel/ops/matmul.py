@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
+from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ops.arithmetic import add
@@ -27,7 +28,7 @@ def matmul(x: torch.Tensor, y: torch.Tensor, *, transpose_x: bool = False, trans
     if x.dtype is not y.dtype:
         common = torch.promote_types(x.dtype, y.dtype)
         x, y = x.to(common), y.to(common)
-    return torch.matmul(x.mT if transpose_x and x.ndim > 1 else x, y.mT if transpose_y and y.ndim > 1 else y)
+    return blas.product(x.mT if transpose_x and x.ndim > 1 else x, y.mT if transpose_y and y.ndim > 1 else y)
 
 
 @matmul.gradient
@@ -49,11 +50,11 @@ def _matmul_gradient(
         out_grad = out_grad.unsqueeze(-2)
     x_grad = y_grad = None
     if wanted[0]:
-        x_grad = sum_to(right @ out_grad.mT if transpose_x else out_grad @ right.mT, x.shape)
+        x_grad = sum_to(blas.product(right, out_grad.mT) if transpose_x else blas.product(out_grad, right.mT), x.shape)
     if wanted[1]:
         if right.ndim == 2 and left.ndim > 2:  # One large product, in place of a sum of many.
             left, out_grad = left.flatten(0, -2), out_grad.flatten(0, -2)
-        y_grad = out_grad.mT @ left if transpose_y else left.mT @ out_grad
+        y_grad = blas.product(out_grad.mT, left) if transpose_y else blas.product(left.mT, out_grad)
         y_grad = sum_to(y_grad.squeeze(-1) if y.ndim == 1 else y_grad, y.shape)
     return x_grad, y_grad
 
@@ -109,7 +110,7 @@ def _flattened_product(x: Spec, y: Spec, row_axes: int, inner_axes: int) -> Spec
 )
 def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> torch.Tensor:
     """Flatten each factor to a matrix whose rows are its first few axes, and multiply."""
-    out = torch.mm(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
+    out = blas.product(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
     return out.view(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
 
 
@@ -142,7 +143,7 @@ def fc(
     if activation not in ("", "relu"):
         raise Unimplemented(f"The activation of an fc operation must be relu, but it is {activation!r}.")
     rows = _as_matrix(x, row_axes % x.ndim)
-    out = torch.mm(rows, weight) if bias is None else torch.addmm(bias, rows, weight)
+    out = blas.product(rows, weight, bias)
     if activation:
         out.relu_()
     return out if rows is x else out.view(*x.shape[:row_axes], weight.shape[1])
@@ -160,16 +161,18 @@ def _(
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
     rows = _as_matrix(x, row_axes % x.ndim)
     grad = out_grad if rows is x else out_grad.reshape(rows.shape[0], weight.shape[1])
-    x_grad = torch.mm(grad, weight.t()) if wanted[0] else None
+    x_grad = blas.product(grad, weight.t()) if wanted[0] else None
     if x_grad is not None and rows is not x:
         x_grad = x_grad.view(x.shape)
     bias_grad = grad.sum(0, keepdim=len(bias_shape) == 2) if wanted[2] and bias_shape is not None else None
-    return x_grad, torch.mm(rows.t(), grad) if wanted[1] else None, bias_grad
+    return x_grad, blas.product(rows.t(), grad) if wanted[1] else None, bias_grad
 
 
 @op()
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     """`x @ weight + bias` in one kernel. Paddle's weight is [in, out], the transpose of PyTorch's."""
+    if blas.suits_onednn(x, weight):
+        return blas.by_onednn(x, weight, bias)
     if bias is None:
         return torch.matmul(x, weight)
     if weight.ndim != 2 or bias.ndim > 1 or x.dtype is not bias.dtype:

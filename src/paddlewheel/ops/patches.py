@@ -11,6 +11,8 @@ from typing import Any
 
 import torch
 
+from paddlewheel.backend import blas
+
 _MOST_INPUT_PIXELS, _MOST_OUTPUT_PIXELS, _LEAST_FILTER = 49, 9, 2**15
 
 
@@ -35,7 +37,7 @@ def convolve(
     (batch, channels), (pixels, places, taps) = x.shape[:2], picks.shape
     patches = torch.mm(x.reshape(-1, pixels), picks.view(pixels, -1)).view(batch, channels, places, taps)
     patches = patches.transpose(1, 2).reshape(batch * places, channels * taps)
-    out = torch.nn.functional.linear(patches, weight.flatten(1), bias)
+    out = blas.product(patches, weight.flatten(1).t(), bias)
     return out.view(batch, *sizes, len(weight)).movedim(-1, 1), patches
 
 
@@ -46,10 +48,10 @@ def gradients(
     rows = grad.movedim(1, -1).reshape(-1, len(weight))
     x_grad = None
     if wanted[0]:
-        spread = torch.mm(rows, weight.flatten(1)).view(batch, places, channels, taps).transpose(1, 2)
+        spread = blas.product(rows, weight.flatten(1)).view(batch, places, channels, taps).transpose(1, 2)
         x_grad = torch.mm(spread.reshape(-1, places * taps), picks.view(pixels, -1).t()).view(x.shape)
     return (
         x_grad,
-        torch.mm(rows.t(), patches).view(weight.shape) if wanted[1] else None,
+        blas.product(rows.t(), patches).view(weight.shape) if wanted[1] else None,
         rows.sum(0) if wanted[2] else None,
     )

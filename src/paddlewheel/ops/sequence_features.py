@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops import lod
@@ -122,7 +123,7 @@ def sequence_conv(
     trainable_padding: bool = False,
 ) -> Ragged:
     windows = _windows(x.data, spans_of(x, "input"), start, size, padding_data if trainable_padding else None)
-    return Ragged(windows.flatten(1) @ filter, x.lod)
+    return Ragged(blas.product(windows.flatten(1), filter), x.lod)
 
 
 @sequence_conv.infer

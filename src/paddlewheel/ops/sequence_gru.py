@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 
+from paddlewheel.backend import blas
 from paddlewheel.backend.kernels import sigmoid_backward, tanh_backward
 from paddlewheel.ops.lod import Steps, on
 
@@ -51,5 +52,5 @@ def backward(
         of_kept = torch.mm(of_candidate.mul_(h_grad), from_candidate)
         of_reset.mul_(of_kept)
         earlier[:size].addcmul_(h_grad, carry).addcmul_(of_kept, reset).addmm_(both, from_gates)
-    parts = before.T @ grads[:, : 2 * width], trace.kept.T @ grads[:, 2 * width :]
+    parts = blas.product(before.T, grads[:, : 2 * width]), blas.product(trace.kept.T, grads[:, 2 * width :])
     return grads, torch.cat([each.flatten() for each in parts]).view(weight.shape), h_grads[0]

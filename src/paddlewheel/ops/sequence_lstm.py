@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 
+from paddlewheel.backend import blas
 from paddlewheel.backend.kernels import sigmoid_backward, tanh_backward
 from paddlewheel.ops.lod import Steps, on
 
@@ -116,5 +117,5 @@ def backward(trace: Trace, weight: torch.Tensor, peepholes: torch.Tensor | None,
     if peepholes is not None:
         watched = zip(by_gate.unbind(1)[1:], (old_cells, old_cells, trace.cells[first:]), factors[1:], strict=True)
         peephole_grads = torch.cat([torch.mul(grad, cell, out=spare).sum(0) for grad, cell, spare in watched])
-    weight_grad = trace.hidden.index_select(0, before).T @ grads
+    weight_grad = blas.product(trace.hidden.index_select(0, before).T, grads)
     return Gradients(grads, weight_grad, peephole_grads, grads[:first] @ transposed, c_grads[:first] * carried[:first])

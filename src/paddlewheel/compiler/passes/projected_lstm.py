@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from paddlewheel.backend import blas
 from paddlewheel.compiler import glue
 from paddlewheel.compiler.graph import Graph, Node, gradient_node, make
 from paddlewheel.compiler.rewriting import rewrite
@@ -56,7 +57,7 @@ def _(
     steps = steps_at(levels(as_ragged(x, lod), "input")[-1], is_reverse)
     own, peepholes = sequence_rnn.bias_and_peepholes(bias, len(weight), use_peepholes)
     rows = steps.by_time(x)
-    gates = torch.addmm(own if shift is None else own + shift, rows, projection)
+    gates = blas.product(rows, projection, own if shift is None else own + shift)
     hidden, cells, trace = sequence_rnn.lstm_in_time(gates, steps, lod, weight, peepholes, h0, c0)
     return hidden, cells, (trace, rows)
 
@@ -74,9 +75,10 @@ def _(
 ) -> tuple[Any, Any, Any, None, Any, Any, Any, Any]:
     trace, rows = saved
     gates, *others = sequence_rnn.lstm_gradients_in_time(weight, bias, trace, out_grad, use_peepholes, wanted[6:])
-    x_grad = trace.steps.by_sequence(gates @ projection.T) if wanted[0] else None
+    x_grad = trace.steps.by_sequence(blas.product(gates, projection.T)) if wanted[0] else None
     shift_grad = others[1].reshape(-1)[: gates.shape[1]].clone()
-    return x_grad, rows.T @ gates if wanted[1] else None, shift_grad, None, others[0], others[1], others[2], others[3]
+    projection_grad = blas.product(rows.T, gates) if wanted[1] else None
+    return x_grad, projection_grad, shift_grad, None, others[0], others[1], others[2], others[3]
 
 
 @rewrite(sequence_rnn.lstm)
