@@ -111,23 +111,24 @@ def main():
     parser.add_argument("--write", action="store_true", help="replace the table and the chart in the docs")
     options = parser.parse_args()
 
-    peak_rate = run(sys.executable, "reference.py", "sgemm")["gflops"]
-    lines, speedups, ratios = table_head(HEADER), {}, {}
-    print(*lines, sep="\n")
+    peak_rate, results, speedups, ratios = 0, {}, {}, {}
     for name in fnmatch.filter(NAMES, options.only):
+        peak_rate = max(peak_rate, run(sys.executable, "reference.py", "sgemm")["gflops"])
         ours, theirs, rivals = measure(name, options.peer, options.others)
-        lines.append(row(name, ours, theirs, peak_rate))
-        print(lines[-1], flush=True)
+        results[name] = ours, theirs
+        print(row(name, ours, theirs, peak_rate), file=sys.stderr)
         ratios[name] = {engine: result["step_ms"] / ours["step_ms"] for engine, result in rivals.items()}
         if theirs:
             speedups[name] = theirs["step_ms"] / ours["step_ms"]
     kinds = {name.split("-")[0]: fnmatch.filter(speedups, name.split("-")[0] + "-*") for name in speedups}
     means = [f"{kind} {statistics.geometric_mean(map(speedups.get, names)):.2f}" for kind, names in kinds.items()]
-    lines += [
+    lines = [
+        *table_head(HEADER),
+        *(row(name, *found, peak_rate) for name, found in results.items()),
         "",
         f"Geometric mean speed-ups: {', '.join(means) or 'none'}. The matmul rate was {peak_rate:.0f} GFLOP/s.",
     ]
-    print(lines[-1], *against_engines(ratios), sep="\n")
+    print(*lines, *against_engines(ratios), sep="\n")
     if options.write:
         table = "\n".join(["<!-- table -->", *lines, *against_engines(ratios), "<!-- end of table -->"])
         page = re.sub(r"(?s)<!-- table -->.*<!-- end of table -->", lambda _: table, PAGE.read_text(encoding="utf-8"))

@@ -84,16 +84,45 @@ class StandIn:
         return out if out.is_mkldnn else out.to(*types)
 
 
-def test_bfloat16(net, tmp_path, monkeypatch):
+@pytest.fixture
+def bfloat16(monkeypatch):
     if not torch.cpu._is_avx512_bf16_supported():
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
         for name in ("_convolution_pointwise", "_convolution_pointwise_", "_linear_pointwise"):
             monkeypatch.setattr(torch.ops.mkldnn, name, StandIn(getattr(torch.ops.mkldnn, name), "default"))
         for name in ("_reorder_convolution_weight", "_reorder_linear_weight"):
             monkeypatch.setattr(torch.ops.mkldnn, name, StandIn(getattr(torch.ops.mkldnn, name), "default"))
+
+
+def test_bfloat16(net, tmp_path, bfloat16):
     config = inference.Config(tmp_path)
     config.enable_mkldnn_bfloat16()
     assert all(1e-4 < error < 0.02 for error in errors(config, net, paddle.randn([2, 32, 6, 6])))
+
+
+class Attending(nn.Layer):
+    """The keys are a result too, and so must stay float32. The first query has no key left."""
+
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiHeadAttention(128, 2)
+
+    def forward(self, x):
+        lowest = paddle.full_like(x[:, None, :, :1] + x[:, None, None, :, 0], np.finfo("float32").min)
+        out, cache = self.attention(x, attn_mask=paddle.triu(lowest), cache=self.attention.gen_cache(x, x, STATIC))
+        return out, cache.k
+
+
+STATIC = nn.MultiHeadAttention.StaticCache
+
+
+@pytest.mark.parametrize("length", [7, 520])
+def test_attention_in_bfloat16(tmp_path, bfloat16, length):
+    net = Attending().eval()
+    paddle.jit.save(net, tmp_path / "model", [paddle.static.InputSpec([None, None, 128])])
+    config = inference.Config(tmp_path)
+    config.enable_mkldnn_bfloat16()
+    assert all(1e-4 < error < 0.02 for error in errors(config, net, paddle.randn([2, length, 128])))
 
 
 def test_a_processor_without_bfloat16_keeps_float32(net, tmp_path, monkeypatch):

@@ -59,10 +59,9 @@ class _Int8:
         low, high = min(low, 0.0), max(high, 0.0)
         scale = max((high - low) / (self._steps - (low < 0)), 1e-30)
         zero = math.ceil(-low / scale)
-        steps = torch.add(x.new_full((), zero + 0.5), x, alpha=1 / scale)
-        # Converting straight to unsigned bytes is not vectorized.
-        whole = steps.to(torch.int8).view(torch.uint8) if self._steps < 128 else steps.int().to(torch.uint8)
-        return whole, scale, zero
+        # Floats from 2²³ on are whole, and their lowest bits count from there. A plain cast to bytes is not vectorized.
+        steps = torch.add(x.new_full((), 2.0**23 + zero), x, alpha=1 / scale)
+        return steps.view(torch.int32).to(torch.uint8), scale, zero
 
 
 def _pack_filter(weight: Any, scales: Any, settings: Any, shape: Sequence[int], shifted: bool) -> torch.Tensor:
