@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from paddlewheel.backend import packed
 from paddlewheel.backend.kernels import direct
 
 _LEAST_PRODUCTS, _LEAST_FOR_ANY_SHAPE = 1 << 24, 1 << 26
@@ -18,8 +19,6 @@ _THINNEST = 4
 
 
 def _onednn_is_faster() -> bool:
-    if not torch.backends.mkldnn.is_available() or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-        return False
     found: Any = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(found.get("sse4a") and found.get("avx512_f") and torch.backends.mkl.is_available())  # SSE4a is AMD's.
 
@@ -39,11 +38,11 @@ def suits_onednn(left: torch.Tensor, right: torch.Tensor) -> bool:
     recurs = (inner if _is_transposed(left) else rows) % _ROUND == 0
     if min(rows, inner, columns) < _THINNEST or not (recurs or products >= _LEAST_FOR_ANY_SHAPE):
         return False
-    return _is_plain(left) and _is_plain(right) and bool(torch.backends.mkldnn.enabled)
+    return _is_plain(left) and _is_plain(right)
 
 
 def _is_plain(x: torch.Tensor) -> bool:
-    return x.dtype is torch.float32 and x.is_cpu and x.layout is torch.strided and type(x) is torch.Tensor
+    return packed.available(x) and x.layout is torch.strided and type(x) is torch.Tensor
 
 
 def _is_transposed(x: torch.Tensor) -> bool:
