@@ -1,9 +1,20 @@
 import argparse
 import collections
+import dataclasses
+import datetime
+import decimal
 import fractions
 import io
+import pathlib
 import pickle
+import random
+import time
 import tracemalloc
+import types
+import uuid
+import warnings
+import zoneinfo
+from array import array as stdlib_array
 
 import numpy as np
 import pytest
@@ -89,6 +100,11 @@ def test_safetensors_agree_with_the_reference_library(tmp_path):
     assert list(paddle.load(tmp_path / "ours")) == ["b", "a", "none"]
 
 
+@dataclasses.dataclass
+class Settings:
+    rate: float
+
+
 class Writes:
     def __init__(self, path):
         self.path = path
@@ -102,12 +118,66 @@ def test_loading_runs_no_code_and_says_how_to_allow_a_class(tmp_path, monkeypatc
         paddle.load(io.BytesIO(pickle.dumps(Writes(tmp_path / "marker"))))
     assert not (tmp_path / "marker").exists()
 
-    third = fractions.Fraction(1, 3)
-    with pytest.raises(ValueError, match=r"allow=\['fractions.Fraction'\]"):
-        through_memory([third])
-    assert through_memory([third], loading={"allow": [fractions.Fraction]}) == [third]
-    monkeypatch.setenv("PADDLEWHEEL_ALLOW_CLASSES", "decimal.Decimal, fractions.Fraction")
-    assert through_memory([third]) == [third]
+    settings, name = Settings(0.5), f"{__name__}.Settings"
+    with pytest.warns(UserWarning, match=rf"will take allow=\['{name}'\]"):
+        paddle.save([settings], tmp_path / "a")
+    with pytest.raises(ValueError, match=rf"allow=\['{name}'\]"):
+        paddle.load(tmp_path / "a")
+    assert paddle.load(tmp_path / "a", allow=[Settings]) == [settings]
+    monkeypatch.setenv("PADDLEWHEEL_ALLOW_CLASSES", f"logging.Logger, {name}")
+    assert through_memory([settings]) == [settings]
+
+
+ORDINARY = [
+    datetime.date(2020, 2, 29), datetime.datetime(2020, 2, 29, 1, 2, 3, 4, datetime.UTC), datetime.time(1, 2),
+    datetime.timedelta(1, 2, 3), datetime.timezone(datetime.timedelta(hours=8), "CST"), time.gmtime(86400),
+    pathlib.Path("runs/first"), pathlib.PureWindowsPath("C:/runs"), collections.deque([1.5, 2.5], 3),
+    collections.deque("ab"), collections.Counter("abb"), collections.OrderedDict(a=1), range(1, 10**12, 3),
+    collections.defaultdict(set, a={1}), collections.defaultdict(collections.deque), decimal.Decimal("0.10"),
+    fractions.Fraction(1, 3), uuid.UUID(int=7), types.SimpleNamespace(rate=0.1), stdlib_array("f", [1.5]),
+    bytearray(b"ab"), frozenset([1]), (..., slice(1, None)), [str, tuple, int, np.float32, np.dtype("int8")],
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4])
+def test_values_of_the_standard_library_come_back(protocol):
+    with warnings.catch_warnings(action="error"):
+        twice = through_memory(through_memory(ORDINARY, protocol=protocol), protocol=protocol)
+        generator = through_memory(random.Random(5), protocol=protocol)
+    assert repr(twice) == repr(paddle.load(io.BytesIO(pickle.dumps(ORDINARY, protocol)))) == repr(ORDINARY)
+    assert generator.random() == random.Random(5).random()
+
+
+@pytest.mark.skipif("Asia/Shanghai" not in zoneinfo.available_timezones(), reason="needs the time zone database")
+def test_a_date_keeps_its_time_zone():
+    moment = datetime.datetime(2020, 1, 1, tzinfo=zoneinfo.ZoneInfo("Asia/Shanghai"))
+    assert through_memory(moment).tzinfo is moment.tzinfo
+
+
+def test_tensors_come_back_inside_deques_and_namespaces():
+    loaded = through_memory(types.SimpleNamespace(recent=collections.deque([paddle.ones([2])], 5)))
+    assert (described(loaded.recent[0]), loaded.recent.maxlen) == (described(paddle.ones([2])), 5)
+
+
+@pytest.mark.parametrize(
+    "call", [b"cbuiltins\nlist\n%b\x85R", b"cbuiltins\ntuple\n%b\x85\x81", b"cbuiltins\nslice\n%bR",
+             b"(cbuiltins\nset\n%bo", b"cbuiltins\ndict\n%b\x85\x85R"],
+)  # fmt: skip
+def test_a_file_cannot_have_a_range_spelled_out(call):
+    endless = b"cbuiltins\nrange\nL1000000000000L\n\x85R"
+    with pytest.raises(ValueError, match=r"Cannot read the buffer as a pickle: (it makes|the arguments)"):
+        paddle.load(io.BytesIO(b"\x80\x03" + call % endless + b"."))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_what_is_nested_too_deeply_to_load_replaces_nothing(shared, tmp_path):
+    levels = [()]
+    for _ in range(120):
+        levels.append((levels[-1],) if shared else [levels[-1]])
+    paddle.save(levels[90], tmp_path / "a")
+    with pytest.raises(ValueError, match="nested more than 100"):
+        paddle.save(levels if shared else levels[-1], tmp_path / "a")
+    assert paddle.load(tmp_path / "a") == levels[90]
 
 
 def test_eval_is_never_the_real_one():
@@ -115,6 +185,7 @@ def test_eval_is_never_the_real_one():
         paddle.load(io.BytesIO(b"\x80\x02c__builtin__\neval\n(X\x03\x00\x00\x001+1}tR."))
 
 
+@pytest.mark.filterwarnings("ignore:.*will take allow=..numpy.dtype..,")
 def test_object_arrays_need_permission():
     ragged = np.array([[1], "a"], dtype=object)
     with pytest.raises(ValueError, match=r"allow numpy\.dtype"):

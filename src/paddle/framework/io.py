@@ -33,6 +33,7 @@ from paddlewheel.formats import (
     unpickling,
     variables,
 )
+from paddlewheel.formats.safe_classes import ALLOW_VARIABLE
 from paddlewheel.formats.source import DESC, JSON, PICKLE, SAFETENSORS, STREAM, Source, opened
 from paddlewheel.ir import Program
 from paddlewheel.values.convert import from_numpy
@@ -100,8 +101,13 @@ def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
             safe_tensors.write(file, {key: objects.stored_value(value) for key, value in obj.items()})
         elif isinstance(obj, Program):
             file.write(program_desc.dumps(obj))
-        else:
-            objects.dump(obj, file, protocol, refused=(Layer,))
+        elif named := [each for each in objects.dump(obj, file, protocol, (Layer,)) if each not in _KNOWN_CLASSES]:
+            # Not refused: trainers save their own settings, and `allow` reads those back whole.
+            warnings.warn(
+                f"paddle.load runs no code from a file, so reading this one will take allow={named}, "
+                f"or {ALLOW_VARIABLE}={','.join(named)}.",
+                stacklevel=2,
+            )
 
 
 def load(path: Target, **configs: Any) -> Any:

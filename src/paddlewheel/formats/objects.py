@@ -5,7 +5,6 @@ A state dict is a dict of arrays and a table of the tensors' names. Elsewhere a 
 
 from __future__ import annotations
 
-import argparse
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,7 @@ import torch
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.formats import pickling
+from paddlewheel.formats.pickling import NAMESPACES, SEQUENCES
 from paddlewheel.formats.source import MAX_NESTING, Malformed
 from paddlewheel.formats.streams import Stored
 from paddlewheel.formats.unpickling import NAME_TABLE
@@ -66,9 +66,9 @@ def as_tensor(value: Stored, name: str | None = None) -> Tensor:
 
 
 def _children(value: Any) -> Any:
-    if isinstance(value, argparse.Namespace):
+    if isinstance(value, NAMESPACES):
         value = vars(value)
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else None
+    return value.values() if isinstance(value, dict) else value if isinstance(value, SEQUENCES) else None
 
 
 def _walk(root: Any) -> Iterator[Any]:
@@ -94,7 +94,8 @@ def is_state_dict(obj: Any) -> bool:
     )
 
 
-def dump(obj: Any, file: IO[bytes], protocol: int, refused: tuple[type, ...] = ()) -> None:
+def dump(obj: Any, file: IO[bytes], protocol: int, refused: tuple[type, ...] = ()) -> list[str]:
+    """Gives the dotted names of the classes that a load would refuse, as `pickling.dump` does."""
     replaced: dict[int, tuple[Any, Any]] = {}
 
     def replace(item: Any) -> Any:
@@ -114,7 +115,7 @@ def dump(obj: Any, file: IO[bytes], protocol: int, refused: tuple[type, ...] = (
         if names or not obj:
             plain[NAME_TABLE] = {**obj.get(NAME_TABLE, {}), **names}
         obj = plain
-    pickling.dump(obj, file, protocol, replace)
+    return pickling.dump(obj, file, protocol, replace)
 
 
 def snapshot(obj: Any) -> Any:
@@ -162,7 +163,7 @@ def restore(loaded: Any, make: Callable[[Array, str | None], Any], keep_name_tab
             made = value if same else getattr(value, "_make", tuple)(items)
         else:
             done[id(value)] = value, value
-            holder: Any = vars(value) if isinstance(value, argparse.Namespace) else value
+            holder: Any = vars(value) if isinstance(value, NAMESPACES) else value
             for key, item in list(holder.items() if isinstance(holder, dict) else enumerate(holder)):
                 holder[key] = visit(item, depth + 1)
             return value

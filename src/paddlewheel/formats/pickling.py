@@ -6,9 +6,13 @@ over both. Arrays name `numpy.core`, which NumPy 1 and 2 both have.
 
 from __future__ import annotations
 
+import argparse
+import collections
 import pickle
 import struct
+import types
 import zlib
+import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
@@ -16,10 +20,15 @@ from typing import IO, Any
 import numpy as np
 
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.formats.safe_classes import SAFE, allowed_by_environment
+from paddlewheel.formats.source import MAX_NESTING
 
 MARK = pickle.BINUNICODE + struct.pack("<I", 17) + b"paddlewheel crc32" + pickle.POP
 ENDING = struct.Struct("<cI2s")
 PLAIN_KINDS = "biufcSU"
+NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
+SEQUENCES = (list, tuple, collections.deque)
+_CONTAINERS = (dict, *SEQUENCES, *NAMESPACES)
 
 
 def ending(checksum: int) -> bytes:
@@ -60,9 +69,42 @@ class _Pickler(pickle._Pickler):
     def __init__(self, file: _Summing, protocol: int, replace: Callable[[Any], Any]) -> None:
         super().__init__(file, protocol)
         self._replace = replace
+        self.named: set[str] = set()  # The classes and functions that a reader must be allowed.
+        self._depth = 0
+        self._tuples: dict[int, tuple[Any, int]] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        """A time zone pickles itself through `getattr`, which no file may call."""
+        return (type(obj), (obj.key,)) if type(obj) is zoneinfo.ZoneInfo and obj.key else NotImplemented
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         obj = self._replace(obj)
+        if not isinstance(obj, _CONTAINERS):
+            self._save_value(obj)
+            return
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise InvalidArgument(f"Cannot save containers that are nested more than {MAX_NESTING} deep.")
+        super().save(obj)  # type: ignore[misc]
+        self._depth -= 1
+        if type(obj) is tuple and (inner := [item for item in obj if type(item) is tuple]):
+            height = 1 + max(self._tuples.get(id(item), (item, 1))[1] for item in inner)
+            if height > MAX_NESTING:  # Shared tuples are written once, so the depth of the walk does not show this.
+                raise InvalidArgument(f"Cannot save tuples that are nested more than {MAX_NESTING} deep.")
+            self._tuples[id(obj)] = obj, height
+
+    def save_global(self, obj: Any, name: str | None = None) -> None:
+        name = name or getattr(obj, "__qualname__", None) or obj.__name__
+        module = "builtins" if obj is ... else pickle.whichmodule(obj, name)  # type: ignore[attr-defined]
+        if f"{module}.{name}" not in SAFE or obj is eval:
+            self.named.add(f"{module}.{name}")
+        super().save_global(obj, name)  # type: ignore[misc]
+
+    dispatch = {**pickle._Pickler.dispatch, types.FunctionType: save_global}  # type: ignore[dict-item]
+
+    def _save_value(self, obj: Any) -> None:
+        if isinstance(obj, np.dtype) and obj.kind not in PLAIN_KINDS:
+            self.named.add("numpy.dtype")
         if isinstance(obj, Foreign):
             self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ)
             self.save(obj.state)
@@ -102,10 +144,14 @@ class _Pickler(pickle._Pickler):
             self.write(pickle.TUPLE2 + pickle.REDUCE)
 
 
-def dump(obj: Any, file: IO[bytes], protocol: int = 4, replace: Callable[[Any], Any] = lambda item: item) -> None:
-    """`replace` is asked for what to store in place of each object."""
+def dump(obj: Any, file: IO[bytes], protocol: int = 4, replace: Callable[[Any], Any] = lambda item: item) -> list[str]:
+    """`replace` is asked for what to store in place of each object.
+
+    Gives the dotted names of the classes that were written and that a load refuses unless it is allowed them.
+    """
     check_protocol(protocol)
     summing = _Summing(file)
     summing.write(pickle.PROTO + bytes([protocol]) + MARK)
-    _Pickler(summing, protocol, replace).save(obj)
+    (pickler := _Pickler(summing, protocol, replace)).save(obj)
     file.write(ending(summing.checksum))
+    return sorted(pickler.named.difference(allowed_by_environment()))

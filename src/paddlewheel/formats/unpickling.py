@@ -1,18 +1,12 @@
 """Reading pickles without running anything that they name.
 
-A file may call only the functions in `_SAFE`, most of them stand-ins that check their arguments, and those that the
-caller allows. NumPy is given nothing that has not been checked.
+A file may call only what `safe_classes` lists, and what the caller allows.
 """
 
 from __future__ import annotations
 
-import argparse
-import collections
-import math
-import os
 import pickle
 import pkgutil
-import re
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -23,9 +17,9 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import EnforceNotMet
 from paddlewheel.formats.pickling import ENDING, MARK, ending
+from paddlewheel.formats.safe_classes import ALLOW_VARIABLE, SAFE, allowed_by_environment, checked_bytes
 from paddlewheel.formats.source import CHECKSUM_FAILED, MAX_NESTING, PICKLE, BadFile, Malformed, Source, checked_shape
 
-ALLOW_VARIABLE = "PADDLEWHEEL_ALLOW_CLASSES"
 _LARGE = 1 << 20
 NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
 
@@ -44,98 +38,6 @@ class StandIn:
         return type("StandIn", (StandIn,), {"build": staticmethod(build)})
 
 
-def _as_bytes(data: Any) -> bytes:
-    if not isinstance(data, bytes | str):  # Python 2 wrote strings.
-        raise Malformed(f"expected bytes, but found a {type(data).__name__}")
-    return data.encode("latin1") if isinstance(data, str) else data
-
-
-def _plain_dtype(code: Any, align: Any = False, copy: Any = True) -> np.dtype[Any]:
-    if not isinstance(code, str) or not re.fullmatch(r"[biufcSU]\d{1,8}", code):
-        raise Malformed(
-            f"it holds an array of the type {str(code)[:20]!r}, and only numbers and strings are safe. "
-            "If you trust the file, allow numpy.dtype"
-        )
-    return np.dtype(code, copy=True)
-
-
-def _reconstruct(kind: Any, shape: Any, code: Any) -> np.ndarray[Any, Any]:
-    return np.empty(0, "b")
-
-
-def _checked_bytes(data: Any, dtype: Any, shape: tuple[int, ...]) -> bytes:
-    data = _as_bytes(data)
-    if not isinstance(dtype, np.dtype) or dtype.hasobject or len(data) != math.prod(shape) * dtype.itemsize:
-        raise Malformed(f"an array of the shape {list(shape)} has {len(data)} bytes, which do not fit its type")
-    if not dtype.itemsize and shape:
-        raise Malformed("an array has elements of no size")
-    return data
-
-
-def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any, axis_order: Any = None) -> np.ndarray[Any, Any]:
-    data = _checked_bytes(bytes(data) if isinstance(data, bytearray) else data, dtype, checked_shape(shape))
-    array = np.frombuffer(bytearray(data), dtype).reshape(shape, order="F" if order == "F" else "C")
-    return array if axis_order is None else array.transpose(axis_order)
-
-
-def _scalar(dtype: Any, data: Any) -> Any:
-    data = _checked_bytes(data, dtype, ())
-    return np.frombuffer(data, dtype)[0] if data else dtype.type()
-
-
-def _encode(text: Any, encoding: Any) -> bytes:
-    if encoding not in ("latin1", "latin-1"):
-        raise Malformed("it holds bytes in another encoding than latin1")
-    return _as_bytes(text)
-
-
-def _nested_tensor(text: Any, names: Any) -> Any:
-    """Paddle stores a scope's tensor as `eval("data", {"data": array})`."""
-    if not isinstance(text, str) or text != "data" or type(names) is not dict:
-        raise Malformed("it asks for Python source to be evaluated, which is never done")
-    return names["data"]
-
-
-def _never_called() -> None:
-    raise Malformed("it calls numpy.ndarray")
-
-
-def _of_items(kind: Any) -> Callable[..., Any]:
-    def make(items: Any = ()) -> Any:
-        if type(items) not in (list, tuple):
-            raise Malformed(f"it makes a {kind.__name__} of a {type(items).__name__}")
-        return kind(items)
-
-    return make
-
-
-_BUILTINS: dict[str, Any] = {
-    **{kind.__name__: kind for kind in (complex, slice, float, int, bool, dict, list)},
-    **{kind.__name__: _of_items(kind) for kind in (tuple, set, frozenset)},
-    "long": int,
-    "bytes": lambda data=b"": _as_bytes(data),
-    "bytearray": lambda data=b"", encoding=None: bytearray(_as_bytes(data)),
-    "eval": _nested_tensor,
-}
-_SAFE: dict[str, Any] = {
-    **{f"{module}.{name}": value for module in ("builtins", "__builtin__") for name, value in _BUILTINS.items()},
-    **{
-        f"numpy.{core}.{name}": value
-        for core in ("core", "_core")
-        for name, value in {
-            "multiarray._reconstruct": _reconstruct,
-            "multiarray.scalar": _scalar,
-            "numeric._frombuffer": _from_buffer,
-        }.items()
-    },
-    "numpy.ndarray": _never_called,
-    "numpy.dtype": _plain_dtype,
-    "_codecs.encode": _encode,
-    "collections.OrderedDict": collections.OrderedDict,
-    "collections.defaultdict": collections.defaultdict,
-    "argparse.Namespace": argparse.Namespace,
-    "paddlewheel.core.dtypes.as_dtype": dtypes.as_dtype,
-}
 _FAILURES = (pickle.UnpicklingError, EOFError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError,
              struct.error, RecursionError, AssertionError)  # fmt: skip
 
@@ -180,6 +82,7 @@ class _Unpickler(pickle._Unpickler):
         self._tuples: dict[int, tuple[Any, int, int]] = {}
         self._built: dict[int, Any] = {}
         self._replaced: dict[int, tuple[Any, Any]] = {}
+        self._checks: dict[int, Callable[..., Any]] = {}  # What is called in place of a class that the file named.
         self._elements: Any = None  # The large buffer that the next `BUILD` is to make an array of.
 
     def find_class(self, module: str, name: str) -> Any:
@@ -188,12 +91,33 @@ class _Unpickler(pickle._Unpickler):
             return self._trusted[dotted] or pkgutil.resolve_name(f"{module}:{name}")
         if dotted in self._known:
             return self._known[dotted]
+        if dotted in SAFE:
+            value, check = SAFE[dotted]
+            if check is not None:
+                self._checks[id(value)] = check
+            return value
         if not all(part.isidentifier() for part in dotted.split(".")):
             raise Malformed("it is damaged: it names a class that cannot exist")
         raise Refused(
             f"{self._source.name} asks for {dotted} to be called, and loading never runs code from a file.",
             hint=f"If you trust the file, pass allow=[{dotted!r}] to paddle.load, or set {ALLOW_VARIABLE}={dotted}.",
         )
+
+    def _load_reduce(self) -> None:
+        function, arguments = self.stack[-2:]
+        if type(arguments) is not tuple:
+            raise Malformed(f"the arguments of a call are a {type(arguments).__name__}")
+        self.stack[-2:] = [self._checks.get(id(function), function)(*arguments)]
+
+    def _load_new(self, with_keywords: bool) -> None:
+        keywords = self.stack.pop() if with_keywords else {}
+        kind, arguments = self.stack[-2:]
+        if id(kind) in self._checks or type(arguments) is not tuple:
+            raise Malformed("it makes an object in a way that Python does not write for its class")
+        self.stack[-2:] = [kind.__new__(kind, *arguments, **keywords)]
+
+    def _instantiate(self, kind: Any, arguments: list[Any]) -> None:
+        super()._instantiate(self._checks.get(id(kind), kind), arguments)  # type: ignore[misc]
 
     def _load_build(self) -> None:
         instance, state = self.stack[-2:]
@@ -219,12 +143,15 @@ class _Unpickler(pickle._Unpickler):
             else:
                 _, shape, dtype, fortran, data = state
                 self._built[id(dtype)] = dtype
-                self.stack[-1] = 1, shape, dtype, fortran is True, _checked_bytes(data, dtype, checked_shape(shape))
+                self.stack[-1] = 1, shape, dtype, fortran is True, checked_bytes(data, dtype, checked_shape(shape))
         elif callable(instance) and hasattr(instance, "__qualname__"):
             raise Malformed("it tries to change a class or function")
         elif isinstance(instance, dtypes.DType):
             raise Malformed("it tries to change an element type")
         pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
+        own = getattr(instance, "__dict__", {})
+        if any(id(own.get(method)) in self._checks for method in ("append", "extend", "add", "__setstate__")):
+            raise Malformed("it gives an object a class as a method, which would call that class unchecked")
 
     def _replace(self, placeholder: Any, value: Any) -> None:
         self.stack[-2:] = [value]
@@ -272,6 +199,9 @@ def _follow(codes: Iterable[bytes], after: Callable[[Any], None]) -> None:
 
 
 _Unpickler.dispatch[pickle.BUILD[0]] = _Unpickler._load_build  # type: ignore[assignment]
+_Unpickler.dispatch[pickle.REDUCE[0]] = _Unpickler._load_reduce  # type: ignore[assignment]
+_Unpickler.dispatch[pickle.NEWOBJ[0]] = lambda self: self._load_new(False)  # type: ignore[attr-defined]
+_Unpickler.dispatch[pickle.NEWOBJ_EX[0]] = lambda self: self._load_new(True)  # type: ignore[attr-defined]
 _Unpickler.dispatch[pickle.BYTEARRAY8[0]] = _Unpickler._load_bytearray  # type: ignore[assignment]
 _Unpickler.dispatch[pickle.BINBYTES[0]] = lambda self: self._load_bytes(4)  # type: ignore[attr-defined]
 _Unpickler.dispatch[pickle.BINBYTES8[0]] = lambda self: self._load_bytes(8)  # type: ignore[attr-defined]
@@ -284,14 +214,14 @@ def load(source: Source, allow: Iterable[Any] = (), known: Mapping[str, Any] | N
 
     `known` has further safe classes and stand-ins by dotted name.
     """
-    trusted: dict[str, Any] = dict.fromkeys(os.environ.get(ALLOW_VARIABLE, "").replace(",", " ").split())
+    trusted: dict[str, Any] = dict.fromkeys(allowed_by_environment())
     for each in allow:
         trusted.update({each: None} if isinstance(each, str) else {f"{each.__module__}.{each.__qualname__}": each})
     sealed = source.head[2:].startswith(MARK)
     file = _Summing(source, sealed)
     with source.parsing(PICKLE):
         try:
-            value = _Unpickler(file, source, {**_SAFE, **(known or {})}, trusted).load()
+            value = _Unpickler(file, source, known or {}, trusted).load()
         except Refused:
             raise
         except (*_FAILURES, EnforceNotMet) as error:
@@ -310,7 +240,8 @@ def _join_slices(state: dict[Any, Any]) -> dict[Any, Any]:
     """At protocols 2 and 3, Paddle cuts arrays of over 1 GB into pieces."""
     try:
         for key, entry in state.pop(SLICE_TABLE).items():
-            state[key] = np.concatenate([state.pop(piece) for piece in entry["slices"]]).reshape(entry["OriginShape"])
+            pieces = [state.pop(piece).reshape(-1) for piece in entry["slices"]]
+            state[key] = np.concatenate(pieces).reshape(checked_shape(entry["OriginShape"]))
     except _FAILURES:
         raise Malformed("the pieces of a large array do not fit together") from None
     return state
