@@ -27,6 +27,15 @@ def pytest_addoption(parser):
     parser.addoption("--device", choices=("cpu", "gpu", "meta"), help=meaning)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes minutes, and runs only with `-m long`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if "long" not in config.getoption("markexpr"):
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
 @pytest.fixture(autouse=True)
 def device(request):
     """A test that is marked `second_device` runs on the stand-in where there is no GPU."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import lazy as _lazy
+from paddle._namespaces import import_in_turn as _import_in_turn, lazy as _lazy
 from paddle._release import RELEASE as _RELEASE
 from paddle.base import program_state as _program_state
 from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
@@ -61,6 +61,7 @@ __version__ = _RELEASE.text
 __git_commit__ = f"paddlewheel-{_own_version}"
 
 _process.configure()
+_import_in_turn()
 _old_names.restore(_RELEASE.text.rpartition(".")[0])
 _Program.zero_d_setting = _RELEASE.has_zero_d
 if not _RELEASE.is_3:

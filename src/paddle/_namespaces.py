@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
@@ -123,7 +125,25 @@ class _Importer:
 
     def exec_module(self, module: Any) -> None:
         target = module.__spec__.loader_state
-        sys.modules[module.__name__] = pkgutil.resolve_name(target if ":" in target else f"{target}:")
+        found = sys.modules[module.__name__] = pkgutil.resolve_name(target if ":" in target else f"{target}:")
+        module.__getattr__ = functools.partial(getattr, found)  # Another thread may have been handed the placeholder.
+
+
+def import_in_turn() -> None:
+    """Give all our modules one import lock, where Python has one for each.
+
+    Two threads that enter the same packages from different sides would otherwise each wait for the other, and Python
+    settles that by giving one of them a module that is half made.
+    """
+    bootstrap: Any = importlib._bootstrap  # type: ignore[attr-defined]
+    lock_of = bootstrap._get_module_lock
+    ours = lock_of("paddle")
+    bootstrap._get_module_lock = lambda name: ours if name.startswith(("paddle.", "paddlewheel.")) else lock_of(name)
+    # A child could never finish another thread's import, so a fork waits for it. The hook that is registered last runs
+    # first, and this one must run before those that take a lock which an import may need, such as that of `logging`.
+    if hasattr(os, "register_at_fork"):
+        afresh = functools.partial(ours.__init__, "paddle")
+        os.register_at_fork(before=ours.acquire, after_in_parent=ours.release, after_in_child=afresh)
 
 
 sys.meta_path.insert(0, _Importer())

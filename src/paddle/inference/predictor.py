@@ -33,8 +33,8 @@ def _server(config: Config) -> Server:
 class Predictor:
     """A model, compiled once for inputs of any shape.
 
-    Each thread that uses handles needs a `clone()`, which shares the weights. `run` with a list keeps no state, so
-    threads may share one predictor for that.
+    Threads may share it, and each gets the outputs of its own inputs. A `clone()` has handles of its own, on the same
+    weights.
     """
 
     def __init__(self, config: Config) -> None:
@@ -83,9 +83,14 @@ class Predictor:
         """Compute the outputs from what the input handles hold; or, given a list of tensors, return them as a list."""
         if inputs is not None:
             return list(map(eager.rewrap, self._compute(self._by_position(inputs))))
-        feeds = {name: handle._held for name, handle in self._inputs.items() if handle._held._is_initialized()}
+        feeds, feeders = {}, []
+        for name, handle in self._inputs.items():
+            held, givers = handle._take()
+            feeders += givers
+            if held._is_initialized():
+                feeds[name] = held
         for name, value in zip(self._server.output_names, self._compute(feeds), strict=True):
-            self._outputs[name]._held.write(value)
+            self._outputs[name]._renewed(feeders).tensor.write(value)
         return True
 
     def clone(self, stream: Any = None) -> Self:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import threading
 from collections.abc import Iterator
 
 
@@ -30,12 +31,16 @@ class UniqueNameGenerator:
         return twin
 
 
-generator = UniqueNameGenerator()
+class _Thread(threading.local):
+    generator: UniqueNameGenerator | None = None
+
+
+generator, _thread = UniqueNameGenerator(), _Thread()
 
 
 def generate(key: str) -> str:
     """Return `key` with the next free number."""
-    return generator(key)
+    return (_thread.generator or generator)(key)
 
 
 generate_with_ignorable_key = generate
@@ -49,16 +54,37 @@ def switch(
     Repeated parameter names are never an error here, so there is no checker to switch.
     """
     global generator
-    previous, generator = generator, new_generator or UniqueNameGenerator()
+    if _thread.generator is None:
+        previous, generator = generator, new_generator or UniqueNameGenerator()
+    else:
+        previous, _thread.generator = _thread.generator, new_generator or UniqueNameGenerator()
     return previous, None
 
 
 @contextlib.contextmanager
+def in_this_thread(new_generator: UniqueNameGenerator | None = None) -> Iterator[None]:
+    """Count from zero inside the block, while other threads go on with the names that they had."""
+    previous, _thread.generator = _thread.generator, new_generator or UniqueNameGenerator()
+    try:
+        yield
+    finally:
+        _thread.generator = previous
+
+
+@contextlib.contextmanager
 def guard(new_generator: UniqueNameGenerator | str | bytes | None = None) -> Iterator[None]:
-    """Count from zero inside the block. A string becomes the prefix of every name."""
+    """Count from zero inside the block. A string becomes the prefix of every name.
+
+    In the main thread that holds for the process, and in any other for that thread alone.
+    """
     if isinstance(new_generator, bytes):
         new_generator = new_generator.decode()
-    previous = switch(UniqueNameGenerator(new_generator) if isinstance(new_generator, str) else new_generator)
+    chosen = UniqueNameGenerator(new_generator) if isinstance(new_generator, str) else new_generator
+    if threading.current_thread() is not threading.main_thread():
+        with in_this_thread(chosen):
+            yield
+        return
+    previous = switch(chosen)
     try:
         yield
     finally:

@@ -93,6 +93,11 @@ def _packed(shared_memory: bool, batch: Any) -> Any:
     return map_arrays(pack, batch)
 
 
+def _unshared(array: Any) -> Any:
+    """A tensor in shared memory holds a file descriptor for as long as it is kept."""
+    return array.clone() if isinstance(array, torch.Tensor) else array
+
+
 class Workers:
     """Processes that each call `fetch(key)` for their share of `keys` or, without keys, go through `fetch()`."""
 
@@ -134,7 +139,8 @@ class Workers:
 
     def _drain(self, batches: Iterator[Any]) -> Iterator[Any]:
         try:
-            yield from batches
+            for batch in batches:
+                yield map_arrays(_unshared, batch)
         finally:
             if not self._persistent:
                 loading.stop_workers(batches)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -36,10 +37,13 @@ class _Thread(threading.local):
     interceptors: tuple[Interceptor, ...] = ()
     adopt: Callable[[Tensor], Variable] | None = None
     prefix: str | None = None
+    guarded = False  # Inside a `program_guard`, in a thread that is not the main one.
 
 
 PROCESS, THREAD = _Process(), _Thread()
-_lock = threading.Lock()
+_lock = threading.RLock()  # A signal handler may run ops while its own thread holds it.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _refresh(change: int = 0) -> None:
@@ -84,13 +88,14 @@ def enter_legacy_graph() -> Program:
     """
     if not is_static():
         set_static(True)
-        PROCESS.guards[-1:] = [True] * bool(PROCESS.guards)
+        if not THREAD.guarded:
+            PROCESS.guards[-1:] = [True] * bool(PROCESS.guards)
     main_program().is_legacy = True
     return main_program()
 
 
 def in_program_guard() -> bool:
-    return bool(PROCESS.guards)
+    return THREAD.guarded or bool(PROCESS.guards)
 
 
 def eager() -> contextlib.AbstractContextManager[None]:
@@ -150,10 +155,18 @@ def switch_startup_program(program: Program) -> Program:
 
 @contextlib.contextmanager
 def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
-    """Make these the default programs inside the block. Without a startup program the current one stays."""
+    """Make these the default programs inside the block. Without a startup program the current one stays.
+
+    In the main thread that holds for the process, and in any other for that thread alone.
+    """
     if not isinstance(main_program, Program) or not isinstance(startup_program, Program | None):
         kinds = f"{type(main_program).__name__} and {type(startup_program).__name__}"
         raise WrongType(f"program_guard takes a Program and optionally a second one, but got {kinds}.")
+    if threading.current_thread() is not threading.main_thread():
+        own = startup_program or THREAD.startup or PROCESS.startup
+        with _in_this_thread(static=is_static(), main=main_program, startup=own, guarded=True):
+            yield
+        return
     main = switch_main_program(main_program)
     startup = None if startup_program is None else switch_startup_program(startup_program)
     PROCESS.guards.append(False)

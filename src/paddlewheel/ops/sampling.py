@@ -72,15 +72,15 @@ def binomial(count: torch.Tensor, prob: torch.Tensor) -> torch.Tensor:
 
 @op(infer=same, effects=RANDOM)
 def standard_gamma(x: torch.Tensor) -> torch.Tensor:
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
     with randomness.as_default(x.device):
-        wide = x.to(torch.promote_types(x.dtype, torch.float32))
         return torch.distributions.Gamma(wide, 1.0, validate_args=False).rsample().to(x.dtype)
 
 
 @op(legacy=Legacy("dirichlet", x="Alpha"), infer=same, effects=RANDOM, differentiable=False)
 def dirichlet(x: torch.Tensor) -> torch.Tensor:
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
     with randomness.as_default(x.device):
-        wide = x.to(torch.promote_types(x.dtype, torch.float32))
         return torch.distributions.Dirichlet(wide, validate_args=False).sample().to(x.dtype)
 
 

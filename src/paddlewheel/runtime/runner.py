@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,7 @@ import torch
 
 from paddlewheel.compiler import Options, Plan, compile_program
 from paddlewheel.compiler.codegen import located
-from paddlewheel.core import places, randomness
+from paddlewheel.core import interrupts, places, randomness
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import KernelError, NotFound, PreconditionNotMet
 from paddlewheel.dispatch.eager import KERNEL_FAILURES
@@ -20,6 +21,8 @@ from paddlewheel.ir import Program
 from paddlewheel.runtime import feeding
 from paddlewheel.runtime.scope import Scope
 from paddlewheel.values.nested import Ragged, TensorArray, map_tensors, split_lod
+
+_UNGUARDED = contextlib.nullcontext()
 
 
 class Runner:
@@ -81,11 +84,12 @@ class Runner:
         state = scope.read_plain(plan.loads, self._on_cpu) or self._state(plan, program, scope, feed)
         if plan.is_random and program.random_seed:
             self.seed_once(program)
-        try:
-            results = plan.function(*values, *state)
-        except KERNEL_FAILURES as error:
-            raise located(error) from None
-        scope.write_all(plan.stores, results[len(plan.shared) :])
+        with interrupts.Held() if plan.stores else _UNGUARDED:
+            try:
+                results = plan.function(*values, *state)
+            except KERNEL_FAILURES as error:
+                raise located(error) from None
+            scope.write_all(plan.stores, results[len(plan.shared) :])
         return [
             map_tensors(_copy, value) if shared else value for value, shared in zip(results, plan.shared, strict=False)
         ]

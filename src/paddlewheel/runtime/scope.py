@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -131,27 +132,36 @@ class Scope:
         return len(self.slots)
 
 
-_current = Scope()
+class _Thread(threading.local):
+    scope: Scope | None = None
+
+
+_current, _thread = Scope(), _Thread()
 
 
 def global_scope() -> Scope:
     """The scope that executors use unless they are given one."""
-    return _current
+    return _thread.scope or _current
 
 
 def switch_scope(scope: Scope) -> Scope:
     global _current
     if not isinstance(scope, Scope):
         raise WrongType(f"Expected a Scope, but got {type(scope).__name__}.")
-    previous, _current = _current, scope
+    previous = global_scope()
+    if _thread.scope is None:
+        _current = scope
+    else:
+        _thread.scope = scope
     return previous
 
 
 @contextlib.contextmanager
 def scope_guard(scope: Scope) -> Iterator[None]:
-    """Make `scope` the global scope inside the block."""
-    previous = switch_scope(scope)
-    try:
+    """Make `scope` the global scope inside the block: for the process in the main thread, and else for this thread."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is not threading.main_thread():
+            stack.callback(setattr, _thread, "scope", _thread.scope)
+            _thread.scope = global_scope()
+        stack.callback(switch_scope, switch_scope(scope))
         yield
-    finally:
-        switch_scope(previous)
