@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import tarfile
 import threading
 import zipfile
 from pathlib import Path
@@ -44,6 +45,38 @@ def test_an_archive_is_unpacked(site, tmp_path):
     with zipfile.ZipFile(tmp_path / "m.zip", "w") as archive:
         archive.writestr("model/a.txt", "text")
     assert Path(download.get_path_from_url(site + "m.zip", str(tmp_path / "cache")), "a.txt").read_text() == "text"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [b"", b"HTTP/1.1 503 Busy\r\n\r\n", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nff\r\nwei"],
+    ids=["dropped", "busy", "cut"],
+)
+def test_a_download_is_tried_again(site, tmp_path, monkeypatch, reply):
+    (tmp_path / "w.bin").write_bytes(b"weights")
+    handler, replies = http.server.SimpleHTTPRequestHandler, [reply]
+    serve = handler.do_GET
+    monkeypatch.setattr(handler, "do_GET", lambda self: self.wfile.write(replies.pop()) if replies else serve(self))
+    assert Path(download.get_path_from_url(site + "w.bin", str(tmp_path / "cache"))).read_bytes() == b"weights"
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("has_filters", [True, False])
+@pytest.mark.parametrize(("name", "link"), [("m/a", None), ("../out", None), ("m/up", "../.."), ("m/root", "/")])
+def test_a_tar_archive_stays_in_its_folder(site, tmp_path, monkeypatch, has_filters, name, link):
+    with tarfile.open(tmp_path / "m.tar", "w") as archive:
+        member = tarfile.TarInfo(name)
+        member.type, member.linkname = (tarfile.SYMTYPE, link) if link else (tarfile.REGTYPE, "")
+        archive.addfile(member)
+    if not has_filters:
+        monkeypatch.delattr(tarfile, "data_filter", raising=False)
+    fetch = functools.partial(download.get_path_from_url, site + "m.tar", str(tmp_path / "cache"))
+    if name == "m/a":
+        assert Path(fetch(), "a").is_file()
+    else:
+        with pytest.raises(ValueError, match="leads out of"):
+            fetch()
+        assert not (tmp_path / "cache" / name).exists()
 
 
 def test_the_hub_builds_a_folders_models(tmp_path):

@@ -2,7 +2,6 @@ import os
 import random
 import shutil
 import signal
-import socket
 import sys
 from pathlib import Path
 
@@ -241,28 +240,9 @@ def test_a_cluster_job_resumes_through_hadoop(hadoop, tmp_path, monkeypatch):
         train_a_program()
 
 
-@pytest.fixture
-def bucket(monkeypatch):
-    """The URL of a bucket on an S3 server on the loopback interface."""
-    server_module, s3fs = pytest.importorskip("moto.server"), pytest.importorskip("s3fs")
-    import fsspec.config
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.setenv(name, "127.0.0.1")
-    options = {"key": "testing", "secret": "testing", "endpoint_url": f"http://127.0.0.1:{port}"}
-    monkeypatch.setitem(fsspec.config.conf, "s3", options)
-    (server := server_module.ThreadedMotoServer("127.0.0.1", port, verbose=False)).start()
-    s3fs.S3FileSystem(**options).mkdir("runs")
-    yield "s3://runs/job"
-    server.stop()
-
-
-def test_a_job_resumes_from_s3(bucket, turn_on):
+def test_a_program_resumes_from_a_url(turn_on, tmp_path):
     _, uninterrupted = train_a_program(4)
-    turn_on(bucket)
+    turn_on(f"memory://{tmp_path.name}")
     train_a_program(4, stop=2)
     ran, weights = train_a_program(4)
     assert (ran, weights.tobytes()) == ([2, 3], uninterrupted.tobytes())

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import tarfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.data.download import cache_folder, cached
@@ -50,10 +52,27 @@ def _decompress(fname: str) -> str:
         tops = {part for name in names for part in Path(name).parts[:1]}
         target = path.parent if len(tops) == 1 else path.with_suffix("")
         if isinstance(archive, tarfile.TarFile):
-            archive.extractall(target, filter="data")
+            safely: Any = {"filter": "data"} if hasattr(tarfile, "data_filter") else {}  # New in Python 3.11.4.
+            archive.extractall(target, _harmless(archive, target), **safely)
         else:
             archive.extractall(target)
     return os.path.join(target, *tops) if len(tops) == 1 else str(target)
+
+
+def _harmless(archive: tarfile.TarFile, target: Path) -> Iterator[tarfile.TarInfo]:
+    """Each member is checked just before it is unpacked, so that links from the same archive are followed."""
+    root = target.resolve()
+    for member in archive:
+        place = root / member.name
+        reached = [place]
+        if member.issym() or member.islnk():
+            reached.append((place.parent if member.issym() else root) / member.linkname)
+        if member.isdev() or not all(each.resolve().is_relative_to(root) for each in reached):
+            raise InvalidArgument(f"{archive.name!s} holds {member.name!r}, which is a device or leads out of {root}.")
+        member.mode = member.mode & 0o755 | (0o700 if member.isdir() else 0o600)
+        member.uid = member.gid = -1  # As for `chown`: whoever unpacks it.
+        member.uname = member.gname = ""
+        yield member
 
 
 def _get_unique_endpoints(trainer_endpoints: list[str]) -> set[str]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
 import shutil
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
+from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, NotFound
 
 Listing = tuple[list[str], list[str]]
 
@@ -80,12 +81,18 @@ class FS:
         elif not exist_ok:
             raise FSFileExistsError(f"{fs_path} exists already.")
 
+    def _absolute(self, fs_path: str) -> str:
+        return posixpath.normpath(fs_path)
+
     def _move(self, source: str, target: str, overwrite: bool) -> None:
         if not self.is_exist(source):
             raise FSFileNotExistsError(f"Cannot move {source}: it does not exist.")
         if self.is_exist(target):
-            if not overwrite or posixpath.normpath(source) == posixpath.normpath(target):
+            if not overwrite:
                 raise FSFileExistsError(f"Cannot move {source} to {target}: that exists already.")
+            here, there = PurePosixPath(self._absolute(source)), PurePosixPath(self._absolute(target))
+            if here.is_relative_to(there) or there.is_relative_to(here):
+                raise FSFileExistsError(f"Cannot move {source} to {target}: one is, or holds, the other.")
             self.delete(target)
         self.rename(source, target)
 
@@ -136,12 +143,19 @@ class LocalFS(FS):
     def _create(self, fs_path: str) -> None:
         Path(fs_path).touch()
 
+    def _absolute(self, fs_path: str) -> str:
+        path = Path(os.path.abspath(fs_path))
+        return (path.parent.resolve() / path.name).as_posix()
+
     def need_upload_download(self) -> bool:
         return False
 
 
 class UrlFS(FS):
-    """Whatever fsspec reaches. Object stores write one file atomically, but cannot rename a folder so."""
+    """Whatever fsspec reaches. Object stores write one file atomically, but cannot rename a folder so.
+
+    fsspec's `rm`, `mv`, `get` and `put` take paths as patterns, so only its calls for single files are used.
+    """
 
     def __init__(self, filesystem: Any) -> None:
         self._fs = filesystem
@@ -151,9 +165,18 @@ class UrlFS(FS):
         self._fs.invalidate_cache()  # Another job may have changed anything.
         return self._fs
 
+    def _entries(self, fs_path: str) -> list[tuple[str, bool]]:
+        """Each name and whether it is a folder's. The key `folder/`, with which consoles mark one, has the name ""."""
+        own = fs_path.rstrip("/")
+        found = []
+        for entry in self._fresh.ls(fs_path, detail=True) if self.is_dir(fs_path) else []:
+            path = entry["name"].rstrip("/")
+            is_dir = entry["type"] == "directory" or entry["name"].endswith("/")
+            found.append(("" if path == own else posixpath.basename(path), is_dir))
+        return sorted({each for each in found if each[0] not in (".", "..")})
+
     def ls_dir(self, fs_path: str) -> Listing:
-        entries = self._fresh.ls(fs_path, detail=True) if self.is_dir(fs_path) else []
-        named = sorted((posixpath.basename(each["name"].rstrip("/")), each["type"] == "directory") for each in entries)
+        named = [each for each in self._entries(fs_path) if each[0]]
         return [name for name, is_dir in named if is_dir], [name for name, is_dir in named if not is_dir]
 
     def _type(self, fs_path: str) -> str | None:
@@ -170,14 +193,27 @@ class UrlFS(FS):
         return self._type(fs_path) == "directory"
 
     def mkdirs(self, fs_path: str) -> None:
+        """On an object store, fsspec would make the bucket too, though its name is more likely mistyped."""
+        if bucket := fs_path.partition("/")[0]:
+            try:
+                if not self.is_exist(bucket):
+                    raise NotFound(f"There is no bucket {bucket!r} to hold {fs_path}.", hint="Make it first.")
+            except PermissionError:  # It exists, and these credentials reach only a part of it.
+                return
         self._fs.makedirs(fs_path, exist_ok=True)
 
     def delete(self, fs_path: str) -> None:
-        if self.is_exist(fs_path):
-            self._fs.rm(fs_path, recursive=True)
-
-    def rename(self, fs_src_path: str, fs_dst_path: str) -> None:
-        self._fs.mv(fs_src_path, fs_dst_path, recursive=True)
+        kind = self._type(fs_path)
+        if kind not in (None, "directory"):
+            self._fs.rm_file(fs_path)
+        for name, is_dir in self._entries(fs_path) if kind == "directory" else ():
+            if name and is_dir:
+                self.delete(f"{fs_path}/{name}")
+            else:
+                with contextlib.suppress(FileNotFoundError):
+                    self._fs.rm_file(f"{fs_path}/{name}")
+        if kind == "directory" and self.is_dir(fs_path):  # On an object store it has gone with its last key.
+            self._fs.rmdir(fs_path)
 
     def upload(self, local_path: str, fs_path: str) -> None:
         """A folder's files go in the order of their names."""
@@ -193,7 +229,7 @@ class UrlFS(FS):
             self._fs.get_file(fs_path, local_path)
             return
         os.makedirs(local_path, exist_ok=True)
-        for name in (name for names in self.ls_dir(fs_path) for name in names if name not in ("", ".", "..")):
+        for name in (name for names in self.ls_dir(fs_path) for name in names):
             self.download(f"{fs_path}/{name}", os.path.join(local_path, name))
 
     def _create(self, fs_path: str) -> None:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import concurrent.futures
+import math
 import os
 import posixpath
+import re
+import secrets
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -21,16 +24,33 @@ from paddlewheel.checkpoint.filesystems import (
 )
 from paddlewheel.core.errors import NotFound
 
+_COPIES = ("-put", "-get", "-cat")
+_LOG_RECORD = re.compile(r"^[\d/:,. -]*(TRACE|DEBUG|INFO|WARN)\b", re.MULTILINE)
+_OWN_ERROR = re.compile(r"^(-?test:|Error\b|ERROR:|Exception in thread)", re.MULTILINE)
+
 
 def _argument(path: Any) -> str:
     text = os.fspath(path)
     return f"./{text}" if text.startswith("-") else text
 
 
+def _says_no(done: subprocess.CompletedProcess[str]) -> bool:
+    """`-test` ends with 1 for no, but also when Java does not start or the cluster cannot be reached.
+
+    An exception in the log is no failure: the client notes there that it went on to another name node.
+    """
+    unlogged = _LOG_RECORD.split(done.stderr)[0]
+    complains = "Exception" in unlogged or _OWN_ERROR.search(f"{done.stdout}\n{done.stderr}")
+    return done.returncode == 1 and (
+        not complains or re.search(r"^test: .*No such file", done.stderr, re.M) is not None
+    )
+
+
 class HDFSClient(FS):
     """Runs `<hadoop_home>/bin/hadoop fs`, with each of `configs` as a `-D` option.
 
     A command that fails is tried again every `sleep_inter` milliseconds, for up to `time_out` milliseconds in all.
+    A copy takes as long as it needs, and its time counts from its first failure.
     """
 
     def __init__(
@@ -50,13 +70,14 @@ class HDFSClient(FS):
         `settled` runs after a failure: it clears up, and says whether the command took effect after all.
         """
         arguments = [*verb.split(), *map(_argument, paths)]
-        shown, deadline = " ".join(["hadoop fs", *arguments]), time.monotonic() + self._time_out / 1000
+        shown, copies = " ".join(["hadoop fs", *arguments]), verb in _COPIES
+        deadline = math.inf if copies else time.monotonic() + self._time_out / 1000
         problem = "it did not end"
         while (left := deadline - time.monotonic()) > 0:
             try:
                 done = subprocess.run(
-                    [*self._command, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=left,
-                    encoding="utf-8", errors="surrogateescape", check=False,
+                    [*self._command, *arguments], stdin=subprocess.DEVNULL, capture_output=True,
+                    timeout=None if copies else left, encoding="utf-8", errors="surrogateescape", check=False,
                 )  # fmt: skip
             except subprocess.TimeoutExpired:
                 break
@@ -66,12 +87,11 @@ class HDFSClient(FS):
                 return done.stdout
             if done.returncode < 0 or done.returncode == 134:
                 raise FSShellCmdAborted(f"`{shown}` was killed (status {done.returncode}).")
-            # `-test` also ends with 1 when the cluster cannot be reached, and then it says why.
-            complains = "Exception" in done.stderr or any(line.startswith("test:") for line in done.stderr.splitlines())
-            if verb.startswith("-test") and done.returncode == 1 and (not complains or "No such file" in done.stderr):
+            if verb.startswith("-test") and _says_no(done):
                 return None
             if settled():
                 return ""
+            deadline = min(deadline, time.monotonic() + self._time_out / 1000)
             problem = f"status {done.returncode}: {done.stderr.strip()[-500:]}"
             time.sleep(max(min(self._sleep_inter / 1000, deadline - time.monotonic()), 0))
         raise FSTimeOut(f"`{shown}` did not succeed within {self._time_out} ms ({problem}).")
@@ -116,22 +136,24 @@ class HDFSClient(FS):
         self._run("-touchz", fs_path)
 
     def _copy(self, verb: str, source: str, target: str, into: FS, overwrite: bool) -> None:
-        """Copy to exactly `target`."""
+        """Copy to exactly `target`. What is there stays until the copy is whole."""
+        replaces = into.is_exist(target)
+        if replaces and not overwrite:
+            raise FSFileExistsError(f"Cannot copy {source} to {target}: that exists already.")
+        draft = f"{target.rstrip('/')}.{secrets.token_hex(4)}.tmp" if replaces else target
 
         def clear() -> bool:
-            into.delete(target)
+            into.delete(draft)
             return False
 
-        if into.is_exist(target):
-            if not overwrite:
-                raise FSFileExistsError(f"Cannot copy {source} to {target}: that exists already.")
-            clear()
-        self._run(verb, source, target, settled=clear)
+        self._run(verb, source, draft, settled=clear)
+        if replaces:
+            into._move(draft, target, overwrite=True)
 
     def _transfer(
         self, verb: str, ends: tuple[FS, FS], source: str, target: str, workers: int, overwrite: bool
     ) -> None:
-        origin, into = ends
+        (origin, into), source, target = ends, os.fspath(source), os.fspath(target)
         if not origin.is_exist(source):
             raise FSFileNotExistsError(f"Cannot copy {source}: it does not exist.")
         if not into.is_dir(target):

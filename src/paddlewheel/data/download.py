@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
+import time
 import urllib.parse
 from pathlib import Path
 
 from paddlewheel.core.errors import NotFound
+
+_PAUSES = (0.2, 1.0)  # Seconds before the second and the third try.
 
 
 class Unavailable(NotFound, FileNotFoundError, AssertionError):  # type: ignore[misc]
@@ -40,15 +43,31 @@ def cached(url: str, folder: str | Path, md5: str | None, download: bool = True,
             return path
         partial = Path(f"{path}.partial")
         try:
-            _fetch(url, partial)
-            if md5 is not None and (found := md5_of(partial)) != md5:
-                raise OSError(f"what came has the MD5 sum {found}, not {md5}")
+            _fetch_patiently(url, partial, md5)
             os.replace(partial, path)
         except OSError as error:
             raise Unavailable(f"{problem}, and downloading it failed: {error}.", hint) from None
         finally:
             partial.unlink(missing_ok=True)
     return path
+
+
+def _fetch_patiently(url: str, path: Path, md5: str | None) -> None:
+    """Try again after a broken connection, a busy server or a damaged reply, but not after a refusal such as 404."""
+    import http.client
+    import urllib.error
+
+    for pause in (*_PAUSES, None):
+        try:
+            _fetch(url, path)
+            if md5 is not None and (found := md5_of(path)) != md5:
+                raise OSError(f"what came has the MD5 sum {found}, not {md5}")
+            return
+        except (OSError, http.client.HTTPException) as error:
+            refused = isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code not in (408, 429)
+            if refused or pause is None:
+                raise OSError(str(error) or type(error).__name__) from None
+            time.sleep(pause)
 
 
 def _fetch(url: str, path: Path) -> None:

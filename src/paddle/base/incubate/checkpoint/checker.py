@@ -67,6 +67,11 @@ class AutoCheckpointChecker:
         """The file system, and the job's folder on it."""
         if self.location is not None:
             return filesystems.at(self.location)
+        if set(self.get_job_path()) & set("*?[]{}\\"):
+            raise InvalidArgument(
+                f"Hadoop would take {self.get_job_path()!r} for a pattern, and so reach other jobs' checkpoints.",
+                hint="Choose a PADDLE_JOB_ID and a PADDLE_EDL_HDFS_CHECKPOINT_PATH without * ? [ ] { } and \\.",
+            )
         settings = None if self.ce_test else {"fs.default.name": self.hdfs_name, "hadoop.job.ugi": self.hdfs_ugi}
         return HDFSClient(self.hdfs_home, settings), self.get_job_path()
 
