@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.ir import Operation, Program
 
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d", "conv3d", "conv2d_transpose", "depthwise_conv2d_transpose")
+_PRODUCTS = ("matmul", "matmul_v2")
 # The attributes of each activation that `fuse_alpha` and `fuse_beta` stand for.
 _ACTIVATIONS = {
     "relu": (),
@@ -30,10 +32,43 @@ class Step(NamedTuple):
 
 
 def split(program: Program) -> None:
+    for operation in program.all_operations():
+        if operation.attributes.get("lazy_mode"):
+            _mark_sparse_rows(operation)
     if any(operation.type.endswith("_grad") for block in program.blocks for operation in block.operations):
         return  # A gradient operation names the result of its forward one.
     for block in program.blocks:
-        block.operations = [each for operation in block.operations for each in _in_steps(operation)]
+        for expand in (_with_rearranged_operands, _in_steps):
+            block.operations = [each for operation in block.operations for each in expand(operation)]
+
+
+def _mark_sparse_rows(update: Operation) -> None:
+    """Adam's lazy mode acts only on a gradient that is declared as rows."""
+    gradients = filter(None, map(update.block.find, update.input_slots.get("Grad", ())))
+    if any(each.type is Kind.SELECTED_ROWS for each in gradients):
+        update.attributes["sparse_rows"] = True
+
+
+def _uses_onednn(operation: Operation) -> bool:
+    return bool(operation.attributes.get("use_mkldnn") or operation.attributes.get("use_onednn"))
+
+
+def _with_rearranged_operands(operation: Operation) -> list[Operation]:
+    """A oneDNN product may first reshape and then transpose each of its factors."""
+    block, attrs, before = operation.block, operation.attributes, []
+    for slot in "XY" if operation.type in _PRODUCTS and _uses_onednn(operation) else "":
+        keys = f"fused_reshape_{slot}", f"fused_transpose_{slot}"
+        factor, result = (block.find("".join(names)) for names in (operation.input(slot), operation.output("Out")))
+        if factor is None or result is None or not all(map(attrs.get, keys)):
+            continue
+        for type_, name, key in zip(("reshape", "transpose"), ("shape", "axis"), keys, strict=True):
+            out = block.create_var(f"{result.name}@{slot}_{type_}", dtype=factor.dtype)
+            before.append(Operation(block, type_, {"X": [factor.name]}, {"Out": [out.name]}, {name: attrs.pop(key)}))
+            before[-1].built_at, factor = None, out
+            block.claim_outputs(before[-1])
+            block.infer_outputs(before[-1])
+        operation.input_slots[slot] = [factor.name]
+    return [*before, operation]
 
 
 def _in_steps(operation: Operation) -> list[Operation]:
@@ -44,12 +79,12 @@ def _in_steps(operation: Operation) -> list[Operation]:
     if out is None:
         return [operation]
     shape = out.declared_shape
-    if is_convolution and operation.attributes.get("use_mkldnn"):
+    if is_convolution and _uses_onednn(operation):
         steps = _after_convolution(operation)
     elif operation.type == "dot" and shape is not None and len(shape) == 2:
         # Early releases give the products of rows as a column, and only the result's declaration says so.
         steps, shape = [Step("reshape", {"shape": [-1, 1]})], shape[:1]
-    elif operation.type in ("matmul", "matmul_v2") and operation.attributes.get("fused_reshape_Out"):
+    elif operation.type in _PRODUCTS and operation.attributes.get("fused_reshape_Out"):
         order, sizes = (operation.attributes.pop(f"fused_{name}_Out", None) for name in ("transpose", "reshape"))
         steps, shape = [*[Step("transpose", {"axis": order})] * bool(order), Step("reshape", {"shape": sizes})], None
     else:
@@ -78,6 +113,8 @@ def _after_convolution(operation: Operation) -> list[Step]:
         name = name or "relu"
     if attrs.pop("fuse_brelu", False) and not name:
         name, numbers = "relu6", (attrs.get("fuse_brelu_threshold", 6.0), 0.0)
+    if name == "relu6":  # Early releases keep its bound in the first number, and later ones in the second.
+        numbers = (max(numbers) or 6.0, 0.0)
     if name:
         if name not in _ACTIVATIONS:
             raise Unimplemented(f"A convolution's `fuse_activation` must be in {list(_ACTIVATIONS)}, not {name!r}.")

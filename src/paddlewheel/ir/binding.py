@@ -12,7 +12,7 @@ from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.ir.operation import EMPTY, Operation, Slots
 from paddlewheel.ir.variable import Variable
-from paddlewheel.schema import UNKNOWN, Legacy, Op, Spec, registry
+from paddlewheel.schema import UNKNOWN, Legacy, Op, Spec, registry, spare_attributes
 from paddlewheel.schema.attributes import without_none
 from paddlewheel.schema.op import REQUIRED, Attribute
 from paddlewheel.schema.spelling import Attrs, Floats, VarRef
@@ -69,10 +69,23 @@ def bind(operation: Operation) -> Call:
     stored = {**spelling.defaults, **operation.attributes}
     if spelling.read:
         spelling.read(stored)
+    unapplied = _unapplied(op, spelling)
+    for name in filter(unapplied.__contains__, stored):
+        if not spare_attributes.is_idle(name, unapplied[name], stored):
+            raise Unimplemented(
+                f"The attribute `{name}` of {operation.describe()} is supported only as {unapplied[name]!r}, "
+                f"but it is {stored[name]!r}."
+            )
     attrs = {name: _read_attribute(op, spelling, each, stored, unread) for name, each in op.attributes.items()}
     if unread:
         raise Unimplemented(f"The input slots {sorted(unread)} of {operation.describe()} are not supported.")
     return Call(op, spelling, inputs, attrs)
+
+
+@functools.lru_cache(maxsize=1024)
+def _unapplied(op: Op, spelling: Legacy) -> Attrs:
+    taken = {spelling.attribute(name).attr for name in op.attributes}
+    return {name: idle for name, idle in spare_attributes.idle_values(spelling).items() if name not in taken}
 
 
 def _read_attribute(op: Op, spelling: Legacy, attribute: Attribute, stored: Attrs, unread: Slots) -> Any:

@@ -99,9 +99,15 @@ probing(transpose_flatten_concat)
 
 @op(legacy="skip_layernorm", infer=same)
 def skip_layer_norm(
-    x: torch.Tensor, y: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, *, epsilon: float = 1e-5
+    x: torch.Tensor,
+    y: torch.Tensor,
+    scale: torch.Tensor,
+    bias: torch.Tensor,
+    *,
+    epsilon: float = 1e-5,
+    begin_norm_axis: int = -1,
 ) -> torch.Tensor:
-    return _normalized(x + y, -1, scale, bias, epsilon)
+    return _normalized(x + y, begin_norm_axis, scale, bias, epsilon)
 
 
 @op(

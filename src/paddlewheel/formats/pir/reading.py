@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +20,7 @@ from paddlewheel.formats.pir.encoding import Json
 from paddlewheel.formats.pir.table import ROWS, Field, Row
 from paddlewheel.formats.source import JSON, MAX_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.ir import Block, ParameterVariable, Program, Variable, binding
-from paddlewheel.schema import Spec, registry
+from paddlewheel.schema import Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED
 from paddlewheel.schema.spelling import VarRef
 
@@ -156,11 +155,18 @@ class _Reader(Builder):
         known = {spelling.attribute(name).attr for name in op.attributes}
         inputs, attrs = {}, dict(_IMPLIED.get(row.name, {}))
         fields = [*row.attributes, *(each for each in row.operands if isinstance(each, Field))]
-        if unknown := sorted(given.keys() - {field.name for field in fields}):
-            warnings.warn(f"The attributes {unknown} of pd_op.{row.name} are unknown, and are ignored.", stacklevel=1)
+        watched = spare_attributes.idle_values(spelling).keys() - known  # Binding the operation judges these.
+        for name in sorted(given.keys() - {field.name for field in fields}):
+            if name in watched:
+                attrs[name] = given[name]
+            elif name in known or not spare_attributes.is_hint(row.legacy, name):
+                raise Unimplemented(f"The attribute {name}={given[name]!r} of pd_op.{row.name} is not supported.")
+        if any(operand is not None for operand in operands[len(row.operands) :]):
+            raise Unimplemented(f"pd_op.{row.name} can have {len(row.operands)} operands, but has {len(operands)}.")
         for field in fields:
             value = given.get(field.name, field.default)
-            if field.is_new and field.legacy not in known and value != field.default:
+            judged = field.legacy in (*known, *watched) or spare_attributes.is_hint(row.legacy, field.legacy)
+            if field.is_new and not judged and value != field.default:
                 raise Unimplemented(f"{field.name}={value!r} of pd_op.{row.name} is not supported.")
             if value is not REQUIRED and field.type != "p":
                 attrs[field.legacy] = value

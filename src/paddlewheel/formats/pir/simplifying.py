@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from paddlewheel.core import dtypes
+from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.pir import table
 from paddlewheel.formats.pir.builder import Builder
-from paddlewheel.ir import Operation, Program, Variable
+from paddlewheel.ir import Operation, Program, Variable, binding
 from paddlewheel.ops.arithmetic import aligned_shapes
 
 _COMPARISONS = ("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal")
@@ -36,12 +37,14 @@ def _broadcasting(b: Builder, operation: Operation) -> None:
 
 
 def _matmul(b: Builder, operation: Operation) -> None:
-    attrs, out = operation.attributes, _variable(operation, "Out")
-    turned = {"trans_x": attrs.get("transpose_X", False), "trans_y": attrs.get("transpose_Y", False)}
-    product = b.call("matmul_v2", _variable(operation, "X"), _variable(operation, "Y"), **turned)
+    (_, factors, attrs), out = table.resolved(operation), _variable(operation, "Out")
+    turned = {"trans_x": attrs["transpose_x"], "trans_y": attrs["transpose_y"]}
+    if attrs["head_number"] != 1 or any(factors[name].ndim == 1 and turned[f"trans_{name}"] for name in factors):
+        raise Unimplemented(f"{operation.describe()} has heads or transposes a vector, which PIR's matmul cannot")
+    product = b.call("matmul_v2", *factors.values(), **turned)
     if product.ndim != out.ndim:
         product = b.call("reshape2", product, shape=[1])
-    b.call("scale", product, scale=attrs.get("alpha", 1.0), out=out)
+    b.call("scale", product, scale=attrs["alpha"], out=out)
 
 
 def _mul(b: Builder, operation: Operation) -> None:
@@ -139,5 +142,6 @@ def simplified(program: Program) -> Program:
             if rewrite is None:
                 block.operations.append(operation)
             else:
+                binding.bind(operation)  # A rewrite would lose the attributes that this refuses.
                 rewrite(builder, operation)
     return twin

@@ -23,7 +23,7 @@ from paddlewheel.formats.pir.simplifying import simplified
 from paddlewheel.formats.pir.table import BY_LEGACY, ROWS, Field, Row
 from paddlewheel.ir import Block, Operation, Program, Variable, binding
 from paddlewheel.ir.block import MARKERS
-from paddlewheel.schema import Legacy, Op, Spec, registry
+from paddlewheel.schema import Legacy, Op, Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED
 from paddlewheel.schema.spelling import VarRef
 
@@ -312,6 +312,8 @@ def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any
         return row._replace(name="interp_antialias")
     if type_ == "matrix_rank" and "TolTensor" in slots:
         return ROWS["matrix_rank_atol_rtol" if "RtolTensor" in slots else "matrix_rank_tol"]
+    if type_.endswith("quantize_linear"):
+        attrs.update(spare_attributes.integer_range(attrs["bit_length"]))
     if type_ == "range":
         attrs["dtype"] = result.dtype
     if type_ == "tril_triu":
