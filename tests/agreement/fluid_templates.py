@@ -52,7 +52,8 @@ OPTIMIZER = (
     "regularization=<None|None|fluid.regularizer.L<1|2>Decay(0.1)>, grad_clip=<None|None|"
     "fluid.clip.GradientClipBy<GlobalNorm(0.1)|Norm(0.1)|Value(0.02)>>)"
 ).replace("RATE", "<0.02|0.02|L.piecewise_decay([1], [0.02, 0.01])|L.exponential_decay(0.02, 2, 0.5)>")
+# Where a probability underflows to 0, the fused loss is the true one and the plain one is not, so scores are bounded.
 LOSS = (
-    "<L.cross_entropy(L.softmax(scores), label)|L.softmax_with_cross_entropy(scores, label)|L.square(scores)|"
-    "L.sigmoid_cross_entropy_with_logits(scores, L.one_hot(label, CLASSES))>"
+    "<L.cross_entropy(L.softmax(L.clip(scores, -30, 30)), label)|L.softmax_with_cross_entropy(scores, label)|"
+    "L.square(scores)|L.sigmoid_cross_entropy_with_logits(scores, L.one_hot(label, CLASSES))>"
 )
