@@ -1,6 +1,7 @@
 import itertools
 import os
 import signal
+import stat
 import sys
 import traceback
 from types import SimpleNamespace
@@ -40,23 +41,34 @@ def dense(static_mode):
     )  # fmt: skip
 
 
+def is_change(event, arguments):
+    if event == "open":
+        return arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    return event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.link", "os.truncate", "tick")
+
+
 @pytest.fixture
 def killed_at():
     """`killed_at(moment, work)` runs `work` in a child that gets SIGKILL at its `moment`-th file system call or `tick`.
 
-    It returns whether the child was killed, and fails if `work` raised.
+    With `changes_only`, calls that only read do not count. It returns whether the child was killed, and fails if
+    `work` raised.
     """
 
-    def killed_at(moment, work, sent=signal.SIGKILL):
+    def killed_at(moment, work, sent=signal.SIGKILL, changes_only=False):
         if (child := os.fork()) == 0:
             left = itertools.count(moment, -1)
 
             def count(event, arguments):
+                if changes_only and not is_change(event, arguments):
+                    return
                 if event.startswith(("open", "os.", "fcntl.", "tick")) and event != "os.kill" and next(left) == 0:
                     os.kill(os.getpid(), sent)
 
             try:
                 sys.addaudithook(count)
+                if changes_only:  # Writing raises no audit event. This is a moment at which it has ended.
+                    os.fsync = lambda descriptor: stat.S_ISREG(os.fstat(descriptor).st_mode) and sys.audit("tick")
                 work()
                 os._exit(0)
             except BaseException:

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,13 +30,75 @@ def test_an_export_is_found_by_prefix_folder_or_either_file(dense, tmp_path):
         dense.served(folder)
 
 
-def test_of_two_graphs_from_different_saves_the_newer_is_loaded(dense, tmp_path):
+@pytest.mark.parametrize("stale", ["pdmodel", "json"])
+@pytest.mark.parametrize("date", [1, 2**32])
+def test_of_two_graphs_from_different_saves_that_of_the_parameters_is_loaded(stale, date, dense, tmp_path):
     dense.export(tmp_path / "a")
     static.save_inference_model(tmp_path / "b", [dense.x], [-dense.out], dense.executor)
-    shutil.copy(tmp_path / "b.json", tmp_path / "a.json")
-    os.utime(tmp_path / "a.pdmodel", (1, 1))
-    assert dense.served(tmp_path / "a") == [[-4, -4]]
-    os.utime(tmp_path / "a.json", (0, 0))
+    os.utime(shutil.copy(tmp_path / f"b.{stale}", tmp_path / f"a.{stale}"), (date, date))
+    assert dense.served(tmp_path / "a") == [[4, 4]]
+    (tmp_path / "a.pdiparams").write_bytes(static.serialize_persistables([dense.x], [dense.out], None))
+    with pytest.raises(ValueError, match="nothing says which belongs"):
+        dense.served(tmp_path / "a")
+
+
+def test_what_paddle_saved_over_our_export_is_loaded(dense, tmp_path):
+    theirs = Path(__file__).with_name("golden") / "3.3.1" / "jit_control_flow"
+    dense.export(tmp_path / "model")
+    for path in theirs.glob("model.*"):
+        os.utime(shutil.copy(path, tmp_path), (1, 1))
+    np.testing.assert_equal(paddle.load(tmp_path / "model"), paddle.load(theirs / "model"))
+
+
+def test_a_json_that_was_edited_by_hand_is_the_graph_that_is_loaded(dense, tmp_path):
+    dense.export(tmp_path / "a")
+    document = json.loads((tmp_path / "a.json").read_text().replace("1.add", "1.subtract"))
+    del document["base_code"]["crc32"]
+    (tmp_path / "a.json").write_text(json.dumps(document))
+    assert dense.served(tmp_path / "a") == [[2, 2]]
+
+
+def test_half_a_checkpoint_is_refused(dense, tmp_path):
+    static.save(dense.main, tmp_path / "a")
+    (tmp_path / "a.pdopt").unlink()
+    dense.fill(0)
+    with pytest.raises(AssertionError, match=r"(?s)no value for .*moment.*a\.pdopt"):
+        static.load(dense.main, tmp_path / "a")
+    assert all_equal(dense.values(), 0)
+    static.load(dense.main, tmp_path / "a", var_list=dense.main.all_parameters())
+    assert dense.values()["b"].tolist() == [1, 1]
+
+
+def test_a_global_variable_that_the_program_assigns_is_no_obstacle(static_mode, tmp_path):
+    x, executor = fluid.data("x", [None, 3]), static.Executor()
+    result = fluid.layers.create_global_var([1], 0.0, "float32", name="result")
+    fluid.layers.assign(fluid.layers.fc(x, 5), result)
+    executor.run(static.default_startup_program())
+    fluid.io.save_inference_model(tmp_path, ["x"], [result], executor, params_filename="params")
+    static.save(static.default_main_program(), tmp_path / "run" / "a")
+    (tmp_path / "run" / "a.pdopt").unlink()  # Paddle does not store the variable.
+    static.load(static.default_main_program(), tmp_path / "run" / "a")
+    program, _, outputs = fluid.io.load_inference_model(tmp_path, executor, params_filename="params")
+    assert executor.run(program, {"x": np.ones((2, 3), "float32")}, outputs)[0].shape == (2, 5)
+
+
+def test_a_value_that_would_not_load_again_replaces_nothing(dense, tmp_path):
+    dense.export(tmp_path / "a")
+    static.global_scope().find_var("w").get_tensor().set(np.ones((5, 5), "float32"))
+    with pytest.raises(ValueError, match=r"would not load again.*'w' has the shape \[3, 2\]"):
+        dense.export(tmp_path / "a")
+    assert dense.served(tmp_path / "a") == [[4, 4]]
+
+
+def test_a_graph_that_would_not_load_again_replaces_nothing(dense, tmp_path):
+    dense.export(tmp_path / "a")
+
+    def nested(depth):
+        return static.nn.cond(holds, lambda: nested(depth - 1), lambda: dense.out) if depth else -dense.out
+
+    holds = dense.x.sum() > 0
+    with pytest.raises(NotImplementedError, match="nested more than 100 deep"):
+        static.save_inference_model(tmp_path / "a", [dense.x], [nested(101)], None)
     assert dense.served(tmp_path / "a") == [[4, 4]]
 
 

@@ -13,8 +13,8 @@ from paddle.static.io import append_fetch_ops as append_fetch_ops, prepend_feed_
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import is_parameter, is_persistable, load_vars, save_vars, valid_program
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
-from paddlewheel.formats import atomic, export, program_desc, variables
-from paddlewheel.formats.model import Model, PathLike
+from paddlewheel.formats import atomic, export, program_desc
+from paddlewheel.formats.model import Model, PathLike, stage_folder
 from paddlewheel.formats.source import as_path
 from paddlewheel.ir import Block, Program, Variable
 from paddlewheel.runtime.scope import global_scope
@@ -80,11 +80,11 @@ def save_inference_model(
     if not values and not program_only:
         warnings.warn("The model has no parameters, so only its graph is saved.", stacklevel=2)
     with atomic.saving(as_path(dirname, "dirname")) as transaction:
-        transaction.write(graph_name, program_desc.dumps(program, program_desc.FLUID_VERSION))
+        stage_folder(
+            transaction, Model(program, values), graph_name, params_filename and os.path.basename(params_filename)
+        )
         if not export_for_deployment:
             transaction.write(graph_name + ".main_program", program_desc.dumps(source, program_desc.FLUID_VERSION))
-        if values:
-            variables.stage(transaction, values, params_filename and os.path.basename(params_filename))
     return export.marked_names(program, "fetch")
 
 

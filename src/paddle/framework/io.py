@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import collections
-import concurrent.futures
 import contextlib
 import functools
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from paddle._release import RELEASE
 from paddle.base.framework import EagerParamBase as EagerParamBase  # PaddleNLP looks for it here.
+from paddle.framework import background
 from paddle.framework.random import GeneratorState
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
@@ -29,6 +30,8 @@ from paddlewheel.formats import (
     pickling,
     program_desc,
     safe_tensors,
+    snapshots,
+    stamps,
     streams,
     unpickling,
     variables,
@@ -71,42 +74,46 @@ def _is_path(target: Any, method: str) -> bool:
     return isinstance(target, str | os.PathLike)
 
 
-@contextlib.contextmanager
-def _writing(target: Any) -> Iterator[IO[bytes]]:
-    if not _is_path(target, "write"):
-        yield target
-        return
-    model.split_prefix(target)
-    with atomic.writing(target) as file:
-        yield file
-
-
 def save(obj: Any, path: Target, protocol: int = 4, **configs: Any) -> None:
     """Save a state dict, a tensor, a program, or any nest of tensors and plain values.
 
     The old file stays whole until the new one is complete. `use_binary_format=True` writes one tensor as a tensor
     stream, and `safetensors=True` writes a flat dict of tensors in that format.
     """
+    options = _save_options(obj, path, protocol, configs)
+    if isinstance(path, str | os.PathLike):
+        background.wait_for(path)
+    _save(obj, path, options)
+
+
+def _save_options(obj: Any, path: Any, protocol: int, configs: Mapping[str, Any]) -> dict[str, Any]:
     options = _options("paddle.save", configs, use_binary_format=False, safetensors=False, pickle_protocol=None)
     if options["pickle_protocol"] is not None:
         protocol = options["pickle_protocol"]
-        warnings.warn("`pickle_protocol` is the old name of `protocol`.", DeprecationWarning, stacklevel=2)
+        warnings.warn("`pickle_protocol` is the old name of `protocol`.", DeprecationWarning, stacklevel=3)
     pickling.check_protocol(protocol)
     if options["safetensors"] and not isinstance(obj, dict):
         raise WrongType(f"A safetensors file holds a dict of tensors, but got {type(obj).__name__}.")
-    with _writing(path) as file:
+    if _is_path(path, "write"):
+        model.split_prefix(path)
+    return {**options, "protocol": protocol}
+
+
+def _save(obj: Any, path: Any, options: Mapping[str, Any]) -> None:
+    protocol = options["protocol"]
+    with atomic.writing(path) if _is_path(path, "write") else contextlib.nullcontext(path) as file:
         if options["use_binary_format"]:
             streams.write(file, objects.stored_value(obj))
         elif options["safetensors"]:
             safe_tensors.write(file, {key: objects.stored_value(value) for key, value in obj.items()})
         elif isinstance(obj, Program):
-            file.write(program_desc.dumps(obj))
+            file.write(graphs.checked(program_desc.dumps(obj), "the program"))
         elif named := [each for each in objects.dump(obj, file, protocol, (Layer,)) if each not in _KNOWN_CLASSES]:
             # Not refused: trainers save their own settings, and `allow` reads those back whole.
             warnings.warn(
                 f"paddle.load runs no code from a file, so reading this one will take allow={named}, "
                 f"or {ALLOW_VARIABLE}={','.join(named)}.",
-                stacklevel=2,
+                stacklevel=3,
             )
 
 
@@ -124,11 +131,31 @@ def load(path: Target, **configs: Any) -> Any:
     given: Any = path
     if not _is_path(given, "read"):
         return _read(Source(given if given.seekable() else io.BytesIO(given.read()), "the buffer"), options, False)
-    with atomic.reading(Path(given).parent):
-        if os.path.isfile(given):
-            with opened(given) as source:
-                return _read(source, options, True)
-    return load_model_state(Path(given), options["model_filename"], options["params_filename"])
+    background.wait_for(given)
+    return _load_path(given, options)
+
+
+@snapshots.consistent
+def _load_path(path: Any, options: Mapping[str, Any]) -> Any:
+    if not snapshots.is_file(path):
+        return load_model_state(Path(path), options["model_filename"], options["params_filename"])
+    with opened(path) as source:
+        return _read(source, options, True)
+
+
+@snapshots.consistent
+def load_together(prefix: str, suffixes: Iterable[str], **configs: Any) -> dict[str, Any]:
+    """What `load` gives for each of a checkpoint's files that exists, by suffix. They must be of one save."""
+    for suffix in (suffixes := list(suffixes)):
+        background.wait_for(prefix + suffix)
+    paths = {suffix: prefix + suffix for suffix in suffixes if snapshots.is_file(prefix + suffix)}
+    stamps.require_one_save(paths.values())
+    return {suffix: load(path, **configs) for suffix, path in paths.items()}
+
+
+def graph_format() -> str:
+    """The format of graphs that the release being answered reads."""
+    return "json" if RELEASE.is_3 else "pdmodel"
 
 
 def _read(source: Source, options: Mapping[str, Any], alone: bool) -> Any:
@@ -152,22 +179,22 @@ def read_pickle(source: Source, allow: Any = ()) -> Any:
     return unpickling.load(source, allow if isinstance(allow, list | tuple | set) else [allow], _KNOWN_CLASSES)
 
 
+@snapshots.consistent
 def load_model_state(path: Path, model_filename: Any = None, params_filename: Any = None) -> dict[str, Any]:
     """The arrays of a saved model, or of a folder with a file for each variable, by their names in a state dict."""
-    if path.is_dir() and graphs.choose(path) is not None:
+    if path.is_dir() and graphs.exists(path):
         raise InvalidArgument(f"{path} is both a folder and the prefix of a saved model. Rename one of them.")
-    if not path.is_dir() and graphs.choose(path) is None:
+    if not path.is_dir() and not graphs.exists(path):
         beside = [f"{path}{end}" for end in (".pdparams", ".pdopt") if os.path.isfile(f"{path}{end}")]
         raise NotFound(
             f"Cannot load {path}: there is no such file or model.", f"Is {beside[0]} meant?" if beside else None
         )
     if path.is_dir() and model_filename is None and params_filename is None and not model.graphs_in(path):
-        with atomic.reading(path):
-            values, info = variables.read_folder(path), {}
+        values, info = variables.read_folder(path), {}
         if not values:
             raise NotFound(f"Cannot load {path}: the folder holds neither a model nor files of tensors.")
     else:
-        found = model.read_model(path, model_filename, params_filename, check_ops=False)
+        found = model.read_model(path, model_filename, params_filename, check_ops=False, preferred=graph_format())
         values, info = found.parameters, found.info
     return {
         info.get(name, {}).get("structured_name") or name: objects.presented(value, name, as_numpy=True, static=False)
@@ -204,34 +231,21 @@ def _to_LodTensor(ndarray: Any) -> Any:
     return objects.presented(from_numpy(ndarray), None, as_numpy=False, static=True)
 
 
-_saver = concurrent.futures.ThreadPoolExecutor(1, "paddle.async_save")
-_pending: list[concurrent.futures.Future[None]] = []
-
-
 def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool = False, **configs: Any) -> None:
     """Copy `obj` now and save it in the background. Saves happen in order, and the process waits for them at exit.
 
-    If one fails, the next call or `clear_async_save_task_queue` raises its error.
+    If one fails, its error is printed, and the next call or `clear_async_save_task_queue` raises it.
     """
     if mode.is_static():
         raise InvalidArgument("async_save works only in dynamic mode. Use paddle.save.")
     if not isinstance(obj, dict | objects.Tensor):
         raise WrongType(f"async_save takes a dict or a tensor, but got {type(obj).__name__}.")
-    while _pending and (sync_other_task or _pending[0].done()):
-        _pending.pop(0).result()
-    target = os.path.join(os.getcwd(), path) if isinstance(path, str | os.PathLike) else path
-    _pending.append(_saver.submit(_save_and_report, objects.snapshot(obj), target, protocol, configs))
-
-
-def _save_and_report(obj: Any, path: Target, protocol: int, configs: dict[str, Any]) -> None:
-    try:
-        save(obj, path, protocol, **configs)
-    except Exception as error:  # Nobody may ever ask for the result.
-        warnings.warn(f"The background save to {path} failed: {error}", stacklevel=1)
-        raise
+    options = _save_options(obj, path, protocol, configs)
+    background.collect(wait=sync_other_task)
+    named = os.path.join(os.getcwd(), path) if isinstance(path, str | os.PathLike) else None
+    background.start(functools.partial(_save, objects.snapshot(obj), named or path, options), named)
 
 
 def clear_async_save_task_queue() -> None:
     """Wait for the background saves."""
-    while _pending:
-        _pending.pop(0).result()
+    background.collect(wait=True)

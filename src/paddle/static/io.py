@@ -10,10 +10,11 @@ from typing import Any
 
 from paddle._release import RELEASE
 from paddle.base.program_state import parse_from_string
+from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import fill_scope, valid_program
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.formats import atomic, export, graphs, model, program_desc, variables
+from paddlewheel.formats import atomic, export, graphs, model, program_desc, snapshots, variables
 from paddlewheel.formats.model import Model, PathLike
 from paddlewheel.formats.source import Source, as_path, opened
 from paddlewheel.ir import Program, Variable
@@ -63,7 +64,8 @@ def _normalized(feed_vars: Variables, fetch_vars: Variables, program: Any = None
 
 def serialize_program(feed_vars: Variables, fetch_vars: Variables, **kwargs: Any) -> bytes:
     """The bytes of the `.pdmodel` file that `save_inference_model` would write."""
-    return program_desc.dumps(_normalized(feed_vars, fetch_vars, **kwargs), program_desc.MODERN_VERSION)
+    content = program_desc.dumps(_normalized(feed_vars, fetch_vars, **kwargs), program_desc.MODERN_VERSION)
+    return graphs.checked(content, "the program")
 
 
 def serialize_persistables(feed_vars: Variables, fetch_vars: Variables, executor: Any, **kwargs: Any) -> bytes:
@@ -92,8 +94,9 @@ def save_to_file(path: PathLike, content: bytes) -> None:
         file.write(content)
 
 
+@snapshots.consistent
 def load_from_file(path: PathLike) -> bytes:
-    with atomic.reading(Path(as_path(path)).parent), opened(as_path(path)) as source:
+    with opened(as_path(path)) as source:
         return source.read(source.remaining)
 
 
@@ -133,7 +136,7 @@ def load_inference_model(path_prefix: PathLike | None, executor: Any, **kwargs: 
     graph, parameters = kwargs.get("model_filename"), kwargs.get("params_filename")
     if path_prefix is not None:
         _require_path(path_prefix)
-        return installed(model.read_model(path_prefix, graph, parameters))
+        return installed(model.read_model(path_prefix, graph, parameters, preferred=graph_format()))
     if not isinstance(graph, bytes) or not isinstance(parameters, bytes | None):
         raise InvalidArgument("Without a path, `model_filename` and `params_filename` must be the bytes of the files.")
     return installed(model.model_from_bytes(graph, parameters))

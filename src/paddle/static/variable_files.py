@@ -15,7 +15,7 @@ from paddle.base.compiler import CompiledProgram
 from paddle.framework.io import read_pickle
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.formats import atomic, graphs, model, objects, pickling, variables
+from paddlewheel.formats import atomic, graphs, migration, model, objects, pickling, snapshots, stamps, variables
 from paddlewheel.formats.model import PathLike
 from paddlewheel.formats.source import PICKLE, STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.unpickling import NAME_TABLE
@@ -127,12 +127,24 @@ def load_vars(
         fill_scope(variables.read_combined(Source.of(filename, "the parameters in memory"), chosen))
         return
     folder, name = _folder_and_name(dirname, filename)
-    with atomic.reading(folder):
-        if name is None:
-            fill_scope(variables.read_separate(folder, chosen))
-        elif chosen:
-            with opened(folder / name) as source:
-                fill_scope(variables.read_combined(source, chosen))
+    if name is None and vars is None:
+        fill_scope(_read_picked(folder, valid_program(main_program), predicate or is_persistable))
+    elif chosen:
+        fill_scope(_read_values(folder, name, chosen))
+
+
+@snapshots.consistent
+def _read_picked(folder: Path, program: Program, predicate: Predicate) -> dict[str, Any]:
+    snapshots.enter(folder)  # This finishes a save that was cut short, before a predicate asks which files exist.
+    return variables.read_separate(folder, _variable_list(migration.picked_from_folder(folder, program, predicate)))
+
+
+@snapshots.consistent
+def _read_values(folder: Path, name: str | None, chosen: Sequence[Variable]) -> dict[str, Any]:
+    if name is None:
+        return variables.read_separate(folder, chosen)
+    with opened(folder / name) as source:
+        return variables.read_combined(source, chosen)
 
 
 def save(program: Program, model_path: PathLike, protocol: int = 4, **configs: Any) -> None:
@@ -158,20 +170,21 @@ def _prefix(model_path: PathLike) -> str:
     return stem if suffix in (".pdparams", ".pdopt", *graphs.SUFFIXES) else path
 
 
-def _read_state(prefix: str) -> dict[str, Any] | None:
+def _read_state(prefix: str, parameters_only: bool = False) -> dict[str, Any] | None:
     """The arrays that `save` wrote under a prefix, by variable name, or None if there is no such checkpoint."""
+    if not snapshots.is_file(prefix + ".pdparams"):
+        return None
+    paths = [prefix + ".pdparams", *([] if parameters_only else filter(snapshots.is_file, [prefix + ".pdopt"]))]
+    stamps.require_one_save(paths)
     state: dict[str, Any] = {}
-    with atomic.reading(Path(prefix).parent):
-        if not os.path.isfile(prefix + ".pdparams"):
-            return None
-        for path in filter(os.path.isfile, (prefix + ".pdparams", prefix + ".pdopt")):
-            with opened(path) as source:
-                if source.kind is STREAM and path.endswith(".pdparams"):
-                    return None
-                loaded = read_pickle(source)
-                if not isinstance(loaded, dict):
-                    raise source.refusal(PICKLE, f"it holds a {type(loaded).__name__}, not a dict of arrays")
-            state.update(loaded)
+    for path in paths:
+        with opened(path) as source:
+            if source.kind is STREAM and path.endswith(".pdparams"):
+                return None
+            loaded = read_pickle(source)
+            if not isinstance(loaded, dict):
+                raise source.refusal(PICKLE, f"it holds a {type(loaded).__name__}, not a dict of arrays")
+        state.update(loaded)
     return state
 
 
@@ -187,15 +200,38 @@ def _fitted_state(chosen: Iterable[Variable], state: Mapping[str, Any], origin: 
 
 def _read_streams(path: Path, chosen: Sequence[Variable] | None) -> dict[str, Any]:
     """What `save_vars` wrote: a folder, or one file."""
-    if not path.exists():
+    if path.is_dir():
+        return variables.read_folder(path) if chosen is None else variables.read_separate(path, chosen)
+    if not snapshots.is_file(path):
         raise NotFound(f"There is no checkpoint at {path}: no such file or folder, and no {path.name}.pdparams.")
-    with atomic.reading(path if path.is_dir() else path.parent):
-        if path.is_dir():
-            return variables.read_folder(path) if chosen is None else variables.read_separate(path, chosen)
-        if chosen is None:
-            raise InvalidArgument(f"{path} is one file without names, so `var_list` must say what it holds.")
-        with opened(path) as source:
-            return variables.read_combined(source, chosen)
+    if chosen is None:
+        raise InvalidArgument(f"{path} is one file without names, so `var_list` must say what it holds.")
+    return _read_values(path.parent, path.name, chosen)
+
+
+@snapshots.consistent
+def _read_checkpoint(program: Program, model_path: PathLike, chosen: Sequence[Variable]) -> dict[str, Any]:
+    path, prefix = Path(model_path), _prefix(model_path)
+    state = _read_state(prefix, parameters_only=all(each.is_parameter for each in chosen))
+    if state is not None:
+        values = _fitted_state(chosen, migration.state_by_present_names(state, program), f"The checkpoint {prefix}")
+        needed = [each for each in chosen if each.name not in values and not variables.is_scratch(each)]
+    elif path.is_dir():
+        files = variables.files_of(path, chosen)
+        values = _read_streams(path, [each for each, file in files.items() if snapshots.is_file(file)])
+        needed = [] if values else list(chosen)
+    else:
+        return _read_streams(path, chosen)
+    unset = [each for each in chosen if each.name not in values and global_scope().read(each.name) is None]
+    if missing := dict.fromkeys(each.name for each in (*needed, *unset)):
+        only_state = not any(each.is_parameter for each in (*needed, *unset))
+        raise _Incomplete(
+            f"The checkpoint {model_path} has no value for {variables.listed(missing)}.",
+            f"They belong in {prefix}.pdopt. To load only the parameters, pass var_list=program.all_parameters()."
+            if state is not None and only_state
+            else None,
+        )
+    return values
 
 
 def load(
@@ -203,32 +239,18 @@ def load(
 ) -> None:
     """Restore what `save` or `save_vars` wrote into the global scope: all of the program's state, or `var_list`.
 
-    Every parameter must be there. Other state that a checkpoint lacks keeps its value, with a warning.
+    What `save` wrote must have every value. Of a folder, the variables that have a file there are loaded, as in
+    Paddle: scripts start from a pretrained part that way.
     """
-    program, prefix = valid_program(program), _prefix(model_path)
+    program = valid_program(program)
     chosen = get_program_persistable_vars(program) if var_list is None else _variable_list(var_list)
-    path, state = Path(model_path), _read_state(prefix)
-    if state is not None:
-        values = _fitted_state(chosen, state, f"The checkpoint {prefix}")
-    elif path.is_dir():
-        with atomic.reading(path):
-            values = _read_streams(path, [each for each in chosen if atomic.inside(path, each.name).is_file()])
-    else:
-        values = _read_streams(path, chosen)
-    missing = [each for each in chosen if each.name not in values]
-    essential = [
-        each.name
-        for each in missing
-        if (each.is_parameter and (state is not None or not values)) or global_scope().read(each.name) is None
-    ]
-    if essential:
-        raise BadFile(f"The checkpoint {model_path} has no value for {variables.listed(essential)}.")
-    if missing:
-        names = variables.listed(each.name for each in missing)
-        warnings.warn(f"The checkpoint {model_path} has no value for {names}; they stay as they are.", stacklevel=2)
+    values = _read_checkpoint(program, model_path, chosen)
+    if fresh := [each.name for each in chosen if each.name not in values and not variables.is_scratch(each)]:
+        warnings.warn(f"{model_path} has no file for {variables.listed(fresh)}; they stay as they are.", stacklevel=2)
     fill_scope(values)
 
 
+@snapshots.consistent
 def load_program_state(model_path: PathLike, var_list: Sequence[Variable] | None = None) -> dict[str, Any]:
     """The arrays of a checkpoint by name, for `set_program_state`. Reads what `save` or `save_vars` wrote."""
     chosen = None if var_list is None else _variable_list(var_list)
@@ -243,7 +265,8 @@ def load_program_state(model_path: PathLike, var_list: Sequence[Variable] | None
 
 def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     """Copy arrays into the program's variables by name. Entries that name none of them are skipped with a warning."""
-    chosen = get_program_persistable_vars(valid_program(program))
+    chosen = get_program_persistable_vars(program := valid_program(program))
+    state_dict = migration.state_by_present_names(state_dict, program)
     copies = {key: value if isinstance(value, dict) else np.array(value) for key, value in state_dict.items()}
     try:
         values = _fitted_state(chosen, copies, "The state dict")
@@ -253,6 +276,10 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     if unused := [key for key in state_dict if key != NAME_TABLE and not {key, internal.get(key)} & values.keys()]:
         warnings.warn(f"The program has no variable for {variables.listed(unused)}.", stacklevel=2)
     fill_scope(values)
+
+
+class _Incomplete(BadFile, AssertionError):
+    """Half a checkpoint, for which Paddle raises an `AssertionError`."""
 
 
 class _Mismatch(InvalidArgument, AssertionError):

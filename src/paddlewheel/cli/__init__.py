@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import paddlewheel
+from paddlewheel.cli.terminal import printable
 from paddlewheel.core.errors import EnforceNotMet
 
 _MODEL = "a folder, a prefix, or either of a model's files"
@@ -77,7 +78,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(importlib.import_module(f"{__name__}.{options.module}").main(options))
     except (EnforceNotMet, OSError) as error:
-        print(f"paddlewheel: {error}", file=sys.stderr)
+        print(*map(printable, f"paddlewheel: {error}".split("\n")), sep="\n", file=sys.stderr)
     except ModuleNotFoundError as error:
         if error.name not in ("onnx", "onnxruntime"):
             raise

@@ -19,6 +19,7 @@ from typing import Any
 
 import paddlewheel
 from paddlewheel.cli import scanning
+from paddlewheel.cli.terminal import printable
 from paddlewheel.core.errors import EnforceNotMet, NotFound
 from paddlewheel.formats import graphs
 from paddlewheel.formats.model import read_model
@@ -178,9 +179,9 @@ def main(options: argparse.Namespace) -> int:
     else:
         whose = "Paddlewheel's" if imported["is_ours"] else "not Paddlewheel's, so use `paddlewheel run`"
         for finding in report.findings:
-            print(f"{finding.place}: {finding.message}")
+            print(printable(f"{finding.place}: {finding.message}"))
         print(f"Files checked: {report.checked}. Problems: {len(report.findings)}.")
-        print(f"Generation: {generation} ({reason}).")
+        print(printable(f"Generation: {generation} ({reason})."))
         print(f"Run it with: paddlewheel run{'' if release == '3.3' else f' --as {release}'} SCRIPT")
         print(f"`import paddle` finds {imported['path'] or 'nothing'}: {whose}.")
     return 1 if report.findings else 0

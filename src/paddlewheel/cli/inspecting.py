@@ -8,6 +8,7 @@ import json
 from typing import Any
 
 from paddlewheel.cli import drawing
+from paddlewheel.cli.terminal import printable
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.formats import atomic, variables
 from paddlewheel.formats.model import Model, read_model_files
@@ -66,7 +67,7 @@ def _text(facts: dict[str, Any]) -> str:
         for label, each in rows.items()
         for index, line in enumerate(each or ["none"])
     )
-    return "\n".join(f"{label:<13}{line}" for label, line in lines)
+    return "\n".join(f"{label:<13}{printable(line)}" for label, line in lines)
 
 
 def main(options: argparse.Namespace) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, Unimplemented
-from paddlewheel.formats import atomic, program_desc
+from paddlewheel.formats import atomic, program_desc, snapshots, streams
 from paddlewheel.formats.pir import encoding, reading, writing
-from paddlewheel.formats.source import JSON, Source, opened
+from paddlewheel.formats.source import JSON, LFS_POINTER, BadFile, Source, opened
 from paddlewheel.ir import Program
 
 FORMATS = ("pdmodel", "json")
@@ -32,37 +32,98 @@ def _head(path: Path) -> bytes:
 
 def is_pir(path: Path) -> bool:
     """Whether a file holds a PIR program. Other JSON files often lie beside models."""
-    return path.is_file() and encoding.starts_program(_head(path))
+    return snapshots.is_file(path) and encoding.starts_program(_head(path))
 
 
-def choose(prefix: Path) -> Path | None:
-    """The graph file of a prefix. Of two from one save it is the `.pdmodel`, and otherwise the newer one."""
-    desc, pir = (Path(f"{prefix}{suffix}") for suffix in SUFFIXES)
-    if not desc.is_file():
-        return pir if pir.is_file() else None
+def _twin(head: bytes) -> int | None:
+    """The checksum of the `.pdmodel` that a `.json` was saved with, unless it has been edited by hand since."""
+    return encoding.twin_of(head) if b'"crc32"' in head else None
+
+
+def paired_checksum(source: Source) -> int | None:
+    """What the stamp of the parameters that were saved with this graph says, if they have one."""
+    if source.kind is JSON:
+        return _twin(source.head)
+    return program_desc.checksum_of(source.head) if program_desc.is_paired(source.head) else None
+
+
+def exists(prefix: Path) -> bool:
+    return any(snapshots.is_file(f"{prefix}{suffix}") for suffix in SUFFIXES)
+
+
+def choose(prefix: Path, preferred: str = "json") -> Path | None:
+    """The graph file of a prefix. Of two from different saves it is the one that was saved with the parameters.
+
+    Paddle's files do not say that, so of two of those it is the one in the `preferred` format.
+    """
+    desc, pir, parameters = (Path(f"{prefix}{suffix}") for suffix in (*SUFFIXES, ".pdiparams"))
+    if not snapshots.is_file(desc):
+        return pir if snapshots.is_file(pir) else None
     if not is_pir(pir):
         return desc
-    twin = encoding.twin_of(_head(pir))
-    together = twin is not None and twin == program_desc.checksum_of(_head(desc))
-    return desc if together or desc.stat().st_mtime_ns >= pir.stat().st_mtime_ns else pir
+    checksum, text = program_desc.checksum_of(_head(desc)), _head(pir)
+    if checksum is not None and checksum == encoding.twin_of(text):
+        return desc if _twin(text) is not None else pir
+    is_ours = {desc: checksum is not None, pir: b'"twin"' in text}
+    if not any(is_ours.values()):
+        return pir if preferred == "json" else desc
+    we_saved_last = False  # Since we would have replaced or removed the other graph.
+    if snapshots.is_file(parameters):
+        with opened(parameters) as source:
+            description = streams.next_description(source)
+        we_saved_last, stamped = description.HasField("checksum"), {checksum: desc, encoding.twin_of(text): pir}
+        if description.stamp.HasField("graph") and description.stamp.graph in stamped:
+            return stamped[description.stamp.graph]
+    if is_ours[desc] != is_ours[pir]:
+        return desc if is_ours[desc] == we_saved_last else pir
+    raise BadFile(
+        f"{desc} and {pir} come from different saves, and nothing says which belongs to the parameters.",
+        hint="Delete the one that is out of date, or give the path of the other.",
+    )
 
 
-def stage(transaction: atomic.Transaction, name: str, program: Program, formats: Sequence[str] = FORMATS) -> None:
-    """Add the graph to a save in these formats, and drop an older one in any other.
+def checked(content: bytes, name: str) -> bytes:
+    """`content`, once the reader has taken it."""
+    try:
+        read(Source.of(content, name))
+    except BadFile as error:
+        raise Unimplemented(f"This program would not load again, so it is not saved. {error}") from None
+    return content
 
-    Where both are asked for and the program has no PIR form, there is a warning and only a `.pdmodel`.
+
+def _is_stranger(path: Path) -> bool:
+    """Whether a `.json` holds something else than a program, such as labels. A damaged program does not count."""
+    return (
+        snapshots.is_file(path)
+        and not is_pir(path)
+        and bool((head := _head(path)).strip(b"\0"))
+        and not (head.startswith(LFS_POINTER) or b'{"base_code"'.startswith(head))
+    )
+
+
+def stage(
+    transaction: atomic.Transaction, name: str, program: Program, formats: Sequence[str] = FORMATS, paired: bool = False
+) -> int | None:
+    """Add the graph to a save in these formats, and drop an older one in any other. Gives the `.pdmodel`'s checksum.
+
+    Where both are asked for and the `.json` cannot be written, there is a warning and only a `.pdmodel`.
     """
     if not formats or not set(formats) <= set(FORMATS):
         raise InvalidArgument(f"The formats of a graph are {FORMATS}, but got {formats!r}.")
-    desc = program_desc.dumps(program) if "pdmodel" in formats else None
-    pir = None
+    desc, pir, checksum = None, None, None
+    if "pdmodel" in formats:
+        desc = checked(program_desc.dumps(program, paired=paired), f"{name}.pdmodel")
+        checksum = program_desc.checksum_of(desc)
     if "json" in formats:
         try:
-            pir = writing.dumps(program, None if desc is None else program_desc.checksum_of(desc))
+            if _is_stranger(path := transaction.folder / f"{name}.json"):
+                raise InvalidArgument(f"{path} exists and is no model, so it is left as it is")
+            pir = checked(writing.dumps(program, checksum), f"{name}.json")
         except EnforceNotMet as error:
+            reason = str(error).removesuffix(".")
             if desc is None:
-                raise Unimplemented(f"Cannot write {name}.json: {error}.") from None
-            warnings.warn(f"Only {name}.pdmodel is written, and no {name}.json: {error}.", stacklevel=2)
+                raise Unimplemented(f"Cannot write {name}.json: {reason}.") from None
+            warnings.warn(f"Only {name}.pdmodel is written, and no {name}.json: {reason}.", stacklevel=2)
     if desc is None:
         transaction.remove(name + ".pdmodel")
     else:
@@ -71,3 +132,4 @@ def stage(transaction: atomic.Transaction, name: str, program: Program, formats:
         transaction.write(name + ".json", pir)
     elif is_pir(transaction.folder / (name + ".json")):
         transaction.remove(name + ".json")
+    return checksum

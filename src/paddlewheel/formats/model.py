@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import collections
-import contextlib
+import functools
+import glob
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, NotFound, Unimplemented
-from paddlewheel.formats import atomic, export, graphs, pickling, unpickling, variables
+from paddlewheel.formats import atomic, export, graphs, pickling, program_desc, snapshots, unpickling, variables
+from paddlewheel.formats.snapshots import is_file
 from paddlewheel.formats.source import STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.streams import Stored
 from paddlewheel.ir import Program
@@ -67,38 +69,41 @@ class Model:
             )
 
 
-def graphs_in(folder: Path) -> list[Path]:
+def graphs_in(folder: Path, preferred: str = "json") -> list[Path]:
     """One graph file for each model in the folder."""
-    prefixes = {path.stem for path in folder.glob("*.pdmodel")}
-    for path in folder.glob("*.json"):
-        if path.with_suffix(".pdiparams").is_file() or graphs.is_pir(path):
+    if found := [folder / name for name in _FOLDER_GRAPHS if is_file(folder / name)]:
+        return found[:1]
+    prefixes = {path.stem for path in snapshots.glob(folder, "*.pdmodel")}
+    for path in snapshots.glob(folder, "*.json"):
+        if is_file(path.with_suffix(".pdiparams")) or graphs.is_pir(path):
             prefixes.add(path.stem)
-    found = [graphs.choose(folder / prefix) for prefix in sorted(prefixes) if not prefix.startswith(".")]
-    return [folder / name for name in _FOLDER_GRAPHS if (folder / name).is_file()][:1] or list(filter(None, found))
+    chosen = [graphs.choose(folder / prefix, preferred) for prefix in sorted(prefixes) if not prefix.startswith(".")]
+    return list(filter(None, chosen))
 
 
-def _find_graph(path: Path, model_filename: str | None) -> Path:
+def _find_graph(path: Path, model_filename: str | None, preferred: str) -> Path:
+    choose = functools.partial(graphs.choose, preferred=preferred)
     if model_filename is not None:
         named = path / model_filename
-        graph = named if named.is_file() else graphs.choose(named) or graphs.choose(path.parent / model_filename)
+        graph = named if is_file(named) else choose(named) or choose(path.parent / model_filename)
         if graph is None:
             raise NotFound(f"There is no model file {named}.")
         return graph
-    if (graph := graphs.choose(path)) is not None:
+    if (graph := choose(path)) is not None:
         return graph
     if path.is_dir():
-        found = graphs_in(path)
+        found = graphs_in(path, preferred)
         if len(found) > 1:
             raise InvalidArgument(f"{path} holds several models; name one of {[each.name for each in found]}.")
         if not found:
             raise NotFound(f"{path} holds no model: it has no __model__, *.pdmodel or *.json file.")
         return found[0]
-    if path.suffix == ".pdiparams" and (graph := graphs.choose(path.with_suffix(""))) is not None:
+    if path.suffix == ".pdiparams" and (graph := choose(path.with_suffix(""))) is not None:
         return graph
-    if not path.is_file():
+    if not is_file(path):
         raise NotFound(f"There is no model at {path}: no such folder, and no file with .pdmodel or .json appended.")
     if path.name in _FOLDER_PARAMETERS:
-        return _find_graph(path.parent, None)
+        return _find_graph(path.parent, None, preferred)
     return path
 
 
@@ -106,13 +111,13 @@ def _find_parameters(graph: Path, program: Program) -> Path | None:
     """The combined file beside a graph, or None where each variable has a file of its own."""
     stem = graph.stem if graph.suffix in graphs.SUFFIXES else graph.name
     beside = graph.with_name(stem + ".pdiparams")
-    if beside.is_file():
+    if is_file(beside):
         return beside
     stored = variables.stored_variables(program)
-    if any(atomic.inside(graph.parent, variable.name).is_file() for variable in stored):
+    if any(map(is_file, variables.files_of(graph.parent, stored).values())):
         return None
     for path in map(graph.with_name, (*_FOLDER_PARAMETERS, stem + ".pdparams")):
-        if path.is_file():
+        if is_file(path):
             with opened(path) as source:
                 if source.kind is STREAM or path.suffix != ".pdparams":
                     return path
@@ -120,7 +125,7 @@ def _find_parameters(graph: Path, program: Program) -> Path | None:
 
 
 def _read_info(path: Path) -> dict[str, dict[str, Any]]:
-    if not path.is_file():
+    if not is_file(path):
         return {}
     with opened(path) as source:
         info = unpickling.load(source)
@@ -137,6 +142,7 @@ def _graph_model(source: Source, check_ops: bool) -> Model:
     return model
 
 
+@snapshots.consistent
 def read_model(
     path: PathLike,
     model_filename: PathLike | None = None,
@@ -144,33 +150,51 @@ def read_model(
     *,
     check_ops: bool = True,
     with_parameters: bool = True,
+    preferred: str = "json",
 ) -> Model:
     """Read the model at a folder, a prefix or either of its files. The file names are relative to its folder.
 
-    With `check_ops`, a model that uses operators that we lack is refused.
+    With `check_ops`, a model that uses operators that we lack is refused. `preferred` is for `graphs.choose`.
     """
     given = Path(as_path(path))
-    with contextlib.ExitStack() as stack:
-        for folder in {given.parent, given}:
-            stack.enter_context(atomic.reading(folder))
-        graph = _find_graph(given, None if model_filename is None else as_path(model_filename, "model_filename"))
-        with opened(graph) as source:
-            model = _graph_model(source, check_ops)
-        stored = variables.stored_variables(model.program)
-        if not stored or not with_parameters:
-            return model
-        if params_filename is None:
-            combined = _find_parameters(graph, model.program)
-        else:
-            combined = (given if given.is_dir() else graph.parent) / as_path(params_filename, "params_filename")
-        if combined is None:
-            model.parameters = variables.read_separate(graph.parent, stored)
-            model.info = _read_info(graph.with_name("__variables.info__"))
-        else:
-            with opened(combined) as source:
-                model.parameters = variables.read_combined(source, stored)
-            model.info = _read_info(combined.with_name(combined.name + ".info"))
+    graph = _find_graph(given, None if model_filename is None else as_path(model_filename, "model_filename"), preferred)
+    with opened(graph) as source:
+        checksum, model = graphs.paired_checksum(source), _graph_model(source, check_ops)
+    stored = variables.stored_variables(model.program)
+    if not stored or not with_parameters:
+        return model
+    paired = None if checksum is None else variables.Graph(graph.name, checksum, str(graph))
+    if params_filename is None:
+        combined = _find_parameters(graph, model.program)
+    else:
+        combined = (given if given.is_dir() else graph.parent) / as_path(params_filename, "params_filename")
+    if combined is None:
+        model.parameters = variables.read_separate(graph.parent, stored, paired)
+        model.info = _read_info(graph.with_name("__variables.info__"))
+        return model
+    with opened(combined) as source:
+        # Parameters from another folder or prefix were named on purpose.
+        same_prefix = combined.suffix != ".pdiparams" or combined.stem == graph.stem
+        if paired is not None and same_prefix and os.path.samefile(combined.parent, graph.parent):
+            paired.require_own(source)
+        model.parameters = variables.read_combined(source, stored)
+    model.info = _read_info(combined.with_name(combined.name + ".info"))
     return model
+
+
+@snapshots.consistent
+def read_methods(path: PathLike, is_method: Callable[[str], bool], **options: Any) -> dict[str, Model]:
+    """What `jit.save` wrote: "forward" from `path` itself, and each other method from `path.<method>`.
+
+    The options are those of `read_model`.
+    """
+    prefix, models = Path(as_path(path)), {}
+    for file in snapshots.glob(prefix.parent, glob.escape(prefix.name) + ".*.*"):
+        method = file.stem.removeprefix(prefix.name + ".")
+        wanted = file.suffix in graphs.SUFFIXES and method not in models and is_method(method)
+        if wanted and (file.suffix == ".pdmodel" or is_file(file.with_suffix(".pdiparams"))):
+            models[method] = read_model(file.with_suffix(""), preferred=options.get("preferred", "json"))
+    return {"forward": read_model(path, **options), **models} if not models or graphs.exists(prefix) else models
 
 
 def read_model_files(graph: PathLike, parameters: PathLike | None, *, check_ops: bool = True) -> Model:
@@ -197,9 +221,10 @@ def stage_model(
     transaction: atomic.Transaction, name: str, model: Model, formats: Sequence[str] = graphs.FORMATS
 ) -> None:
     """Add `name.pdmodel`, `.json`, `.pdiparams` and `.pdiparams.info` to a save, and drop those that it lacks."""
-    graphs.stage(transaction, name, model.program, formats)
+    checksum = graphs.stage(transaction, name, model.program, formats, paired=bool(model.parameters))
     if model.parameters:
-        variables.stage(transaction, model.parameters, name + ".pdiparams")
+        paired = None if checksum is None else variables.Graph("", checksum)
+        variables.stage(transaction, model.parameters, name + ".pdiparams", paired)
     else:
         transaction.remove(name + ".pdiparams")
     if model.info:
@@ -207,6 +232,15 @@ def stage_model(
             pickling.dump(model.info, file, protocol=2)
     else:
         transaction.remove(name + ".pdiparams.info")
+
+
+def stage_folder(transaction: atomic.Transaction, model: Model, graph_name: str, params_name: str | None) -> None:
+    """Add a model to a save as Paddle 1.x laid it out: without `params_name`, with a file for each variable."""
+    content = program_desc.dumps(model.program, program_desc.FLUID_VERSION, paired=bool(model.parameters))
+    transaction.write(graph_name, graphs.checked(content, graph_name))
+    if model.parameters:
+        paired = variables.Graph(graph_name, program_desc.checksum_of(content) or 0)
+        variables.stage(transaction, model.parameters, params_name, paired)
 
 
 def write_models(folder: PathLike, models: Mapping[str, Model], formats: Sequence[str] = graphs.FORMATS) -> None:

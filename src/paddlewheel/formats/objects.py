@@ -124,7 +124,7 @@ def snapshot(obj: Any) -> Any:
     for item in _walk(obj):
         if isinstance(item, Tensor):
             memo[id(item)] = twin = wrap(split_lod(stored_value(item))[0].to("cpu", copy=True))
-            twin.name = item.name
+            twin.name, twin._lod = item.name, item._lod
     return copy.deepcopy(obj, memo)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats import control_flow, proto, splitting
+from paddlewheel.formats import control_flow, later_attributes, proto, splitting
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
@@ -24,6 +24,8 @@ from paddlewheel.schema.spelling import Bools, Double, Doubles, Floats, Long, Lo
 FLUID_VERSION, MODERN_VERSION = 1_008_005, 2_006_002
 _SEAL = 0x5057_4331  # The upper half of the field that holds the checksum.
 _SEAL_SIZE = 12
+# A second such field marks a graph whose parameters were saved with it, and name its checksum in their stamp.
+_PAIRED: bytes = proto.ProgramDesc(version={"version": 0x5057_5331 << 32}).SerializeToString()
 
 # The field of `Attr` for each attribute type, in the order of their numbers.
 _FIELDS = "i f s ints floats strings b bools block l blocks longs doubles var vars double scalar scalars".split()  # noqa: SIM905
@@ -191,7 +193,7 @@ def _read_variable(message: Any, block: Block) -> None:
 
 
 def _write_operation(message: Any, operation: Operation) -> None:
-    message.type = _encoded(operation.type)
+    message.type = _encoded(later_attributes.stored_type(operation))
     names = registry.lookup(operation.type)[1].names.values() if registry.find(operation.type) else ()
     implicit = {name.slot for name in names if isinstance(name, Previous)}
     for stored, slots in ((message.inputs, operation.input_slots), (message.outputs, operation.output_slots)):
@@ -219,7 +221,7 @@ def _read_operation(message: Any, block: Block) -> None:
     body = attrs.get("sub_block")
     if not message.type or (body is not None and (not isinstance(body, Block) or body.idx <= block.idx)):
         raise Malformed(f"an operation of block {block.idx} has no type, or a body that is no later block")
-    operation = Operation(block, _text(message.type), inputs, outputs, attrs)
+    operation = Operation(block, later_attributes.plain_type(_text(message.type)), inputs, outputs, attrs)
     operation.built_at = None
     if operation.type == "reduce_sum" and attrs.get("out_dtype", -1) == -1:
         _widen_sum(operation)
@@ -227,7 +229,7 @@ def _read_operation(message: Any, block: Block) -> None:
     block.claim_outputs(operation)
 
 
-def dumps(program: Program, version: int | None = None, sealed: bool = True) -> bytes:
+def dumps(program: Program, version: int | None = None, sealed: bool = True, paired: bool = False) -> bytes:
     """`version` is that of the release to pose as: by default 1.8.5 for a legacy program, and else 2.6.2."""
     message = proto.ProgramDesc()
     message.version.version = version or (FLUID_VERSION if program.is_legacy else MODERN_VERSION)
@@ -246,6 +248,7 @@ def dumps(program: Program, version: int | None = None, sealed: bool = True) -> 
     data: bytes = message.SerializeToString(deterministic=True)
     if not sealed:
         return data
+    data = _PAIRED + data if paired else data
     seal: bytes = proto.ProgramDesc(version={"version": _SEAL << 32 | zlib.crc32(data)}).SerializeToString()
     return seal + data
 
@@ -257,6 +260,10 @@ def checksum_of(data: bytes) -> int | None:
     except Malformed:
         return None
     return stated & 0xFFFF_FFFF if stated >> 32 == _SEAL else None
+
+
+def is_paired(data: bytes) -> bool:
+    return data[_SEAL_SIZE:].startswith(_PAIRED)
 
 
 def read(source: Source) -> tuple[Program, int]:

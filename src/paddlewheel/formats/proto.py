@@ -22,7 +22,8 @@ _MESSAGES = {
         6 stop_gradient bool; 1001 is_data bool; 1002 inherits_stop bool""",
     "VarType": "1 kind int32; 2 selected_rows TensorDesc; 3 tensor LoDDesc; 4 tensor_array LoDDesc",
     "LoDDesc": "1 tensor TensorDesc; 2 lod_level int32",
-    "TensorDesc": "1 data_type int32; 2 dims *int64; 1001 checksum fixed32",
+    "TensorDesc": "1 data_type int32; 2 dims *int64; 1001 checksum fixed32; 1002 revision int32; 1003 stamp Stamp",
+    "Stamp": "1 names fixed32; 2 values fixed32; 3 graph_name fixed32; 4 graph fixed32",
     "OpDesc": "1 inputs *Slot; 2 outputs *Slot; 3 type bytes; 4 attrs *Attr",
     "Slot": "1 name bytes; 2 variables *bytes",
     "Attr": """1 name bytes; 2 type int32; 3 i int32; 4 f float; 5 s bytes; 6 ints *int32; 7 floats *float;

@@ -61,8 +61,10 @@ def read(source: Source) -> dict[str, torch.Tensor]:
             stated = (header.pop(_METADATA, None) or {}).get(_CHECKSUM)
             tensors, start = dict.fromkeys(header, torch.empty(0)), source.position
             for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
-                before = source.position - start
-                tensors[name] = read_elements(source, checked_shape(entry["shape"]), _TYPES[entry["dtype"]])
+                before, dtype = source.position - start, _TYPES[entry["dtype"]]
+                if dtype is dtypes.uint16 and stated is None:  # How savers that go through NumPy hold bfloat16.
+                    dtype = dtypes.bfloat16
+                tensors[name] = read_elements(source, checked_shape(entry["shape"]), dtype)
                 if entry["data_offsets"] != [before, source.position - start]:
                     raise Malformed(f"the offsets of {name!r} do not fit its shape and its neighbours")
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:

@@ -12,7 +12,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import NotFound
-from paddlewheel.formats import atomic, objects, pickling, safe_tensors, unpickling
+from paddlewheel.formats import atomic, objects, pickling, safe_tensors, snapshots, stamps, unpickling
 from paddlewheel.formats.source import PICKLE, SAFETENSORS, BadFile, Malformed, checked_shape, opened
 from paddlewheel.values.convert import from_numpy
 
@@ -36,10 +36,11 @@ _KNOWN = {
 
 
 def unique_ids(folder: Path) -> list[int]:
-    return sorted(int(path.stem) for path in folder.glob("*.metadata") if path.stem.isdecimal())
+    return sorted(int(path.stem) for path in snapshots.glob(folder, "*.metadata") if path.stem.isdecimal())
 
 
-def _read_shards(path: Path) -> dict[str, Any]:
+def _read_shards(path: Path, metadata: Path) -> dict[str, Any]:
+    stamps.require_one_save([metadata, path])
     with opened(path) as source:
         shards = safe_tensors.read(source) if source.kind is SAFETENSORS else unpickling.load(source)
         if not isinstance(shards, dict):
@@ -73,29 +74,27 @@ def _assemble(key: str, pieces: list[tuple[Any, torch.Tensor]]) -> torch.Tensor:
     return whole
 
 
+@snapshots.consistent
 def read(folder: Path, keys: Collection[str], unique_id: int | None = None) -> dict[str, torch.Tensor]:
     """The whole tensor for each of these keys that the checkpoint has. By default it is the newest in the folder."""
-    with atomic.reading(folder):
-        if unique_id is None and not unique_ids(folder):
-            raise NotFound(f"{folder} holds no distributed checkpoint: it has no .metadata file.")
-        path = folder / f"{unique_ids(folder)[-1] if unique_id is None else unique_id}.metadata"
-        with opened(path) as source:
-            metadata = unpickling.load(source, known=_KNOWN)
-        shards = functools.cache(lambda name: _read_shards(atomic.inside(folder, name)))
-        try:
-            pieces: dict[str, list[tuple[Any, torch.Tensor]]] = {}
-            for index, name in metadata.storage_metadata.items():
-                if index.tensor_key in keys:
-                    data = shards(name)[index.tensor_key]
-                    data = (
-                        data if isinstance(data, torch.Tensor) else from_numpy(data[1] if type(data) is tuple else data)
-                    )
-                    pieces.setdefault(index.tensor_key, []).append((index, data))
-            return {key: _assemble(key, each) for key, each in pieces.items()}
-        except (BadFile, NotFound):
-            raise
-        except (Malformed, LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-            raise BadFile(f"{path} does not describe the shards beside it ({type(error).__name__}: {error}).") from None
+    if unique_id is None and not unique_ids(folder):
+        raise NotFound(f"{folder} holds no distributed checkpoint: it has no .metadata file.")
+    path = folder / f"{unique_ids(folder)[-1] if unique_id is None else unique_id}.metadata"
+    with opened(path) as source:
+        metadata = unpickling.load(source, known=_KNOWN)
+    shards = functools.cache(lambda name: _read_shards(atomic.inside(folder, name), path))
+    try:
+        pieces: dict[str, list[tuple[Any, torch.Tensor]]] = {}
+        for index, name in metadata.storage_metadata.items():
+            if index.tensor_key in keys:
+                data = shards(name)[index.tensor_key]
+                data = data if isinstance(data, torch.Tensor) else from_numpy(data[1] if type(data) is tuple else data)
+                pieces.setdefault(index.tensor_key, []).append((index, data))
+        return {key: _assemble(key, each) for key, each in pieces.items()}
+    except (BadFile, NotFound):
+        raise
+    except (Malformed, LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        raise BadFile(f"{path} does not describe the shards beside it ({type(error).__name__}: {error}).") from None
 
 
 def write(

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, NotFound, WrongType
+from paddlewheel.formats import snapshots
 
 MAX_RANK = 64
 MAX_NESTING = 100  # Of blocks in a program, and of containers in a pickle.
@@ -20,14 +21,19 @@ class BadFile(InvalidArgument, RuntimeError):
     """A file is damaged, is of another kind than expected, or does not fit its model."""
 
 
+class TooLarge(EnforceNotMet, MemoryError):
+    """A file does not fit in memory. It may well be whole, so this is no `BadFile`."""
+
+
 class Malformed(Exception):
     """What a parser found wrong. `Source.parsing` adds the file's name."""
 
 
+LFS_POINTER = b"version https://git-lfs"
 _DOWNLOAD = "The download failed; fetch the file again."
 _UNPACK = "Unpack it, and give the path of what is inside."
 _STRANGERS = [
-    (rb"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to get the file itself."),
+    (LFS_POINTER, "a Git LFS pointer", "Run `git lfs pull` to get the file itself."),
     (rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|head|body)", "an HTML page", _DOWNLOAD),
     (rb"(\xef\xbb\xbf)?\s*<(\?xml|Error)", "an XML page", _DOWNLOAD),
     (rb"PK\x03\x04.*data\.pkl", "a PyTorch checkpoint", "Read it with torch.load."),
@@ -133,15 +139,22 @@ class Source:
             yield
         except Malformed as error:
             raise self.refusal(expected, str(error)) from None
+        except (MemoryError, RuntimeError) as error:
+            # PyTorch reports a failed allocation on the CPU as a plain RuntimeError.
+            if isinstance(error, EnforceNotMet) or not re.search("MemoryError|(?i:alloc)", repr(error)):
+                raise
+            raise TooLarge(
+                f"Cannot read {self.name} as {expected}: memory ran out at byte {self.position} of {self.end}."
+            ) from None
 
 
 @contextlib.contextmanager
 def opened(path: str | Path) -> Iterator[Source]:
-    if not os.path.isfile(path):
+    if (content := snapshots.locate(path)) is None:
         what = "a folder, not a file" if os.path.isdir(path) else "missing"
         raise NotFound(f"Cannot read {path}: it is {what}.")
-    with open(path, "rb") as file:
-        yield Source(file, str(path))
+    with open(content, "rb") as file, (source := Source(file, str(path))).parsing(source.kind or "a file"):
+        yield source
 
 
 def checked_shape(dims: Any) -> tuple[int, ...]:

@@ -5,17 +5,19 @@ Ours carry a CRC-32 of the whole record in a field of the tensor's description t
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import struct
 import zlib
+from collections.abc import Mapping, Sequence
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.formats import proto
 from paddlewheel.formats.source import CHECKSUM_FAILED, MAX_RANK, STREAM, Malformed, Source, checked_shape
 from paddlewheel.values.nested import Ragged, Rows, split_lod
@@ -35,7 +37,7 @@ def _checksum(prelude: bytes, code: int, shape: tuple[int, ...], data: Any) -> i
     return zlib.crc32(data, zlib.crc32(prelude + struct.pack(f"<i{len(shape)}q", code, *shape)))
 
 
-def write(file: IO[bytes], value: Stored) -> None:
+def _parts(value: Stored) -> tuple[bytes, int, tuple[int, ...], Any]:
     if isinstance(value, Rows):
         tensor, prelude = (
             value.data,
@@ -47,9 +49,41 @@ def write(file: IO[bytes], value: Stored) -> None:
         prelude = struct.pack("<IQ", 0, len(lod)) + b"".join(levels)
     if not isinstance(tensor, torch.Tensor):
         raise WrongType(f"Only tensors and selected rows have a binary form, but got {type(value).__name__}.")
-    code, shape, data = dtypes.FROM_TORCH[tensor.dtype].value, tuple(tensor.shape), raw_bytes(tensor)
-    checksum = _checksum(prelude, code, shape, data)
-    description = proto.TensorDesc(data_type=code, dims=shape, checksum=checksum).SerializeToString()
+    if tensor.ndim > MAX_RANK:
+        raise InvalidArgument(f"Cannot save a tensor of {tensor.ndim} axes; the most is {MAX_RANK}.")
+    try:
+        if isinstance(value, Rows):
+            _check_rows(value.rows, tensor)
+        else:
+            _check_lod(lod, tensor)
+    except Malformed as problem:
+        raise InvalidArgument(f"Cannot save a tensor that would not load again: {problem}.") from None
+    return prelude, dtypes.FROM_TORCH[tensor.dtype].value, tuple(tensor.shape), raw_bytes(tensor)
+
+
+def _check_rows(indices: Sequence[int], data: torch.Tensor) -> None:
+    if indices and (data.shape[:1] != (len(indices),) or min(indices) < 0):
+        raise Malformed(f"{len(indices)} row numbers do not fit data of shape {list(data.shape)}")
+
+
+def _check_lod(lod: Sequence[Sequence[int]], data: torch.Tensor) -> None:
+    if any(not level or level[0] or any(start > end for start, end in itertools.pairwise(level)) for level in lod):
+        raise Malformed("the offsets of a LoD do not rise from 0")
+    totals = [*(len(level) - 1 for level in lod[1:]), data.shape[0] if data.ndim else None]
+    if any(level[-1] != total for level, total in zip(lod, totals, strict=False)):
+        raise Malformed(f"a LoD does not fit its tensor of shape {list(data.shape)}")
+
+
+def checksum_of(value: Stored) -> int:
+    return _checksum(*_parts(value))
+
+
+def write(file: IO[bytes], value: Stored, stamp: Mapping[str, int] | None = None, checksum: int | None = None) -> None:
+    """`stamp` has the fields of a `Stamp` message. `checksum` is the value's, if that is known already."""
+    prelude, code, shape, data = _parts(value)
+    checksum = _checksum(prelude, code, shape, data) if checksum is None else checksum
+    own = {"checksum": checksum, "revision": 1, "stamp": stamp or None}
+    description = proto.TensorDesc(data_type=code, dims=shape, **own).SerializeToString()
     file.write(prelude + struct.pack("<Ii", 0, len(description)) + description)
     file.write(data.data)
 
@@ -64,8 +98,7 @@ def read(source: Source, rows: bool = False) -> Stored:
         parts.append(source.read(8 * count + 8))
         *indices, height = np.frombuffer(parts[1], "<i8").tolist()
         data = _dense(source, b"".join(parts))
-        if indices and (data.shape[:1] != (len(indices),) or min(indices) < 0):
-            raise Malformed(f"{len(indices)} row numbers do not fit data of shape {list(data.shape)}")
+        _check_rows(indices, data)
         return Rows(data, tuple(indices), height)
     if count > MAX_RANK:
         raise Malformed(f"a tensor claims {count} levels of LoD")
@@ -73,15 +106,29 @@ def read(source: Source, rows: bool = False) -> Stored:
     for _ in range(count):
         parts.append(source.read(8))
         parts.append(source.read(size := int.from_bytes(parts[-1], "little")))
-        level = tuple(np.frombuffer(parts[-1], "<u8", size // 8).tolist())
-        if size % 8 or level[:1] != (0,) or any(start > end for start, end in itertools.pairwise(level)):
-            raise Malformed("the offsets of a LoD do not rise from 0")
-        lod.append(level)
+        if size % 8:
+            raise Malformed(f"the offsets of a LoD take {size} bytes")
+        lod.append(tuple(np.frombuffer(parts[-1], "<u8").tolist()))
     data = _dense(source, b"".join(parts))
-    totals = [*(len(level) - 1 for level in lod[1:]), data.shape[0] if data.ndim else None]
-    if any(level[-1] != total for level, total in zip(lod, totals, strict=False)):
-        raise Malformed(f"a LoD does not fit its tensor of shape {list(data.shape)}")
+    _check_lod(lod, data)
     return Ragged(data, tuple(lod)) if lod else data
+
+
+def next_description(source: Source) -> Any:
+    """The `TensorDesc` of the next record, which stays unread. It is empty where there is no such record."""
+    start = source.position
+    for rows in (False, True):
+        with contextlib.suppress(Malformed):
+            try:
+                count = struct.unpack("<IQ", source.read(12))[1]
+                for _ in range(1 if rows else min(count, MAX_RANK)):
+                    source.read(8 * count + 8 if rows else int.from_bytes(source.read(8), "little"))
+                version, size = struct.unpack("<Ii", source.read(8))
+                if not version and (found := proto.parse(proto.TensorDesc, source.read(size))).HasField("data_type"):
+                    return found
+            finally:
+                source.seek(start)
+    return proto.TensorDesc()
 
 
 def read_elements(source: Source, shape: tuple[int, ...], dtype: dtypes.DType) -> torch.Tensor:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from paddle.framework import io
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.formats import atomic
 from paddlewheel.formats.model import PathLike, split_prefix
+from paddlewheel.formats.unpickling import NAME_TABLE
 from paddlewheel.values.tensor import Parameter
 
 __all__ = ["load_dygraph", "save_dygraph"]
@@ -33,11 +32,10 @@ def load_dygraph(model_path: PathLike, keep_name_table: bool = False, **configs:
     The optimizer's always keeps its name table. A saved model, or a folder of variables, gives its parameters.
     """
     stem, suffix = os.path.splitext(model_path)
-    paths = [(stem if suffix in _SUFFIXES else os.fspath(model_path)) + each for each in _SUFFIXES]
-    options = {**configs, "keep_name_table": keep_name_table, "return_numpy": True}
-    with atomic.reading(Path(model_path).parent):
-        if not any(map(os.path.isfile, paths)):
-            return io.load(model_path, **options), None
-        layer = io.load(paths[0], **options) if os.path.isfile(paths[0]) else None
-        optimizer = io.load(paths[1], **{**options, "keep_name_table": True}) if os.path.isfile(paths[1]) else None
-    return layer, optimizer
+    prefix = stem if suffix in _SUFFIXES else os.fspath(model_path)
+    options = {**configs, "return_numpy": True}
+    if not (states := io.load_together(prefix, _SUFFIXES, keep_name_table=True, **options)):
+        return io.load(model_path, keep_name_table=keep_name_table, **options), None
+    if not keep_name_table and isinstance(states.get(".pdparams"), dict):
+        states[".pdparams"].pop(NAME_TABLE, None)
+    return states.get(".pdparams"), states.get(".pdopt")
