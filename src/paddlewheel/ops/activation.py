@@ -6,6 +6,7 @@ import torch
 
 from paddlewheel.backend import kernels
 from paddlewheel.dispatch import op
+from paddlewheel.ops import summation
 from paddlewheel.ops.rules import as_axis, floating, same
 from paddlewheel.schema import Spec
 
@@ -61,19 +62,23 @@ def _(x: torch.Tensor, out_grad: torch.Tensor, *, approximate: bool) -> torch.Te
 
 @op(legacy="softmax", infer=_along_axis)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
-    return torch.softmax(x, axis)
+    return summation.softmax(x, axis)
 
 
 @softmax.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
+    if summation.is_long_axis(out, axis):
+        return out * (out_grad - (out_grad * out).sum(axis, True))
     return kernels.softmax_backward(out_grad, out, axis, out.dtype)
 
 
 @op(legacy="log_softmax", infer=_along_axis)
 def log_softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
-    return torch.log_softmax(x, axis)
+    return summation.log_softmax(x, axis)
 
 
 @log_softmax.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
+    if summation.is_long_axis(out, axis):
+        return out_grad - out.exp() * out_grad.sum(axis, True)
     return kernels.log_softmax_backward(out_grad, out, axis, out.dtype)

@@ -8,14 +8,14 @@ import torch
 
 from paddlewheel.backend import recording
 from paddlewheel.dispatch import op
-from paddlewheel.ops import activation, basic
+from paddlewheel.ops import activation, basic, summation
 from paddlewheel.ops.arithmetic import add
 from paddlewheel.ops.matmul import matmul
 
 
 def _plain(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.Tensor:
     scores = (query * scale) @ key.mT
-    return torch.softmax(scores if mask is None else scores + mask, -1) @ value
+    return summation.softmax(scores if mask is None else scores + mask, -1) @ value
 
 
 def _fused(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.Tensor:
@@ -28,6 +28,11 @@ def _hides_a_whole_row(mask: torch.Tensor) -> bool:
         return False
     largest = mask.amax(-1)
     return bool(((largest < -2e4) & largest.isfinite()).any())
+
+
+def _has_a_blank_row(out: torch.Tensor) -> bool:
+    """The fused kernel gives zeros where all scores of a row are NaN or minus infinity, and softmax gives NaN."""
+    return out.is_cpu and out.numel() > 0 and not out.select(-1, 0).all() and not out.any(-1).all()
 
 
 class _TwiceDifferentiable(torch.autograd.Function):
@@ -68,8 +73,10 @@ def attention(
     if torch.is_grad_enabled() and (query.requires_grad or key.requires_grad or value.requires_grad):
         if mask is not None and _hides_a_whole_row(mask):
             return _plain(query, key, value, mask, scale)
-        return _TwiceDifferentiable.apply(query, key, value, mask, scale)
-    return _fused(query, key, value, mask, scale)
+        out = _TwiceDifferentiable.apply(query, key, value, mask, scale)
+    else:
+        out = _fused(query, key, value, mask, scale)
+    return _plain(query, key, value, mask, scale) if _has_a_blank_row(out) else out
 
 
 @attention.decompose

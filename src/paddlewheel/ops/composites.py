@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from paddlewheel.dispatch import op
-from paddlewheel.ops import arithmetic, basic, binary, reduction, search, unary
+from paddlewheel.ops import arithmetic, basic, binary, reduction, search, summation, unary
 from paddlewheel.ops.reduction import Axes
 from paddlewheel.ops.rules import same
 
@@ -47,7 +47,7 @@ def _(x: Any, y: Any, out: Any = None) -> Any:
 
 @op(infer=lambda x, *, axis, keepdim: reduction.reduced(x.typed(unary.real_type(x.dtype)), axis=axis, keepdim=keepdim))
 def vector_norm(x: torch.Tensor, *, p: float, axis: Axes, keepdim: bool) -> torch.Tensor:
-    return torch.linalg.vector_norm(x, p, axis, keepdim)
+    return summation.norm(x, p, axis, keepdim)
 
 
 @vector_norm.decompose

@@ -8,20 +8,11 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import op
-from paddlewheel.ops import basic
+from paddlewheel.ops import basic, summation
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, VIEW, Legacy, Spec, registry
 
 Tensors = list[torch.Tensor]
-
-
-def _widened(x: torch.Tensor) -> torch.Tensor:
-    return x.float() if x.element_size() < 4 else x
-
-
-def _squares(x: torch.Tensor) -> torch.Tensor:
-    flat = _widened(x).reshape(-1)
-    return torch.dot(flat, flat)
 
 
 def _each_same(grad: list[Spec], *others: Any) -> list[Spec]:
@@ -30,18 +21,19 @@ def _each_same(grad: list[Spec], *others: Any) -> list[Spec]:
 
 @op(legacy="squared_l2_norm", infer=lambda x: Spec((1,), x.dtype), lod=False)
 def squared_l2_norm(x: torch.Tensor) -> torch.Tensor:
-    return _squares(x).to(x.dtype).reshape(1)
+    return summation.squares(x).to(x.dtype).reshape(1)
 
 
 @op(legacy="clip_by_norm", infer=same)
 def clip_by_norm(x: torch.Tensor, *, max_norm: float) -> torch.Tensor:
-    return x * (max_norm / torch.linalg.vector_norm(_widened(x)).clamp(min=max_norm)).to(x.dtype)
+    length = summation.norm(x.float() if x.element_size() < 4 else x)
+    return x * (max_norm / length.clamp(min=max_norm)).to(x.dtype)
 
 
 @op(infer=lambda grad: Spec((), dtypes.promote(grad[0].dtype, dtypes.float32)), differentiable=False, lod=False)
 def sum_of_squares(grad: Tensors) -> torch.Tensor:
     """The square of the norm of all the tensors together, in at least float32."""
-    return torch.stack([_squares(each) for each in grad]).sum()
+    return torch.stack([summation.squares(each) for each in grad]).sum()
 
 
 @op(infer=_each_same, differentiable=False, aliasing=VIEW, lod=False)

@@ -14,7 +14,7 @@ import torch
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ops import patches, windows
+from paddlewheel.ops import conv_gradients, patches, summation, windows
 from paddlewheel.ops.arithmetic import add
 from paddlewheel.ops.rules import agreed
 from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
@@ -122,7 +122,10 @@ def _convolve(
     for_now = not channels_last and x.shape[1] == 1 and x.ndim == 4 and x.is_cpu and weight.requires_grad
     if channels_last or for_now:
         x, weight = as_channels_last(x), as_channels_last(weight)
-    out = torch.convolution(x, weight, bias, *settings)
+    if summation.is_recorded(weight, bias) and conv_gradients.are_long(x, shape, weight, settings):
+        out = conv_gradients.Recorded.apply(x, weight, bias, settings)
+    else:
+        out = torch.convolution(x, weight, bias, *settings)
     if for_now and not windows.is_channels_last(data_format):
         out = out.contiguous()
     if extra and transposed:
@@ -179,6 +182,8 @@ def _(
     bias_shape = grad.shape[1:2] if wanted[2] else None
     if unfolded:
         x_grad, weight_grad, bias_grad = patches.gradients(grad, x, weight, unfolded[0], unfolded[1], wanted)
+    elif conv_gradients.are_long(x, grad.shape, weight, settings):
+        x_grad, weight_grad, bias_grad = conv_gradients.in_blocks(grad, x, weight, settings, wanted)
     else:
         x_grad, weight_grad, bias_grad = kernels.convolution_backward(grad, x, weight, bias_shape, *settings, wanted)
     if wanted[0] and skipped:

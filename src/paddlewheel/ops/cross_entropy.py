@@ -10,6 +10,7 @@ from torch.nn import functional
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import op
+from paddlewheel.ops import summation
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
 from paddlewheel.schema import Legacy, Spec
 
@@ -65,7 +66,8 @@ def softmax_with_cross_entropy(
     axis: int = -1,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The loss, with size 1 on `axis`, and the probabilities. Without `use_softmax` the input is probabilities."""
-    logs = torch.log_softmax(logits, axis) if use_softmax else logits.clamp(min=torch.finfo(logits.dtype).tiny).log()
+    least = torch.finfo(logits.dtype).tiny
+    logs = summation.log_softmax(logits, axis) if use_softmax else logits.clamp(min=least).log()
     if soft_label:  # A class that is masked with minus infinity, and has no share of the label, costs nothing.
         loss = -(label * logs.clamp(min=torch.finfo(logs.dtype).min)).sum(axis, keepdim=True)
     else:
@@ -75,7 +77,7 @@ def softmax_with_cross_entropy(
 
 @softmax_with_cross_entropy.saving
 def _(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int, **_: Any) -> tuple[Any, Any, Any]:
-    logs = torch.log_softmax(logits, axis)
+    logs = summation.log_softmax(logits, axis)
     return _negated_pick(logs, label, axis, ignore_index), logs.exp(), logs
 
 
@@ -148,5 +150,5 @@ def margin_cross_entropy(
         raise Unimplemented(f"margin_cross_entropy needs all classes on one rank, but they are on {nranks}.")
     indices = label.long().reshape(-1, 1)
     cosine = (logits.gather(1, indices).acos() * margin1 + margin2).cos() - margin3
-    logs = (logits.scatter(1, indices, cosine) * scale).log_softmax(1)
+    logs = summation.log_softmax(logits.scatter(1, indices, cosine) * scale, 1)
     return logs.exp(), -logs.gather(1, indices)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from paddlewheel.dispatch import op
-from paddlewheel.ops import reduction
+from paddlewheel.ops import reduction, summation
 from paddlewheel.ops.reduction import Axes, reduced_shape
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
 from paddlewheel.ops.unary import real_type
@@ -20,7 +20,7 @@ def _norm_spec(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
 def p_norm(
     x: torch.Tensor, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> torch.Tensor:
-    return torch.linalg.vector_norm(x, porder, None if asvector else axis, keepdim)
+    return summation.norm(x, porder, () if asvector else (axis,), keepdim)
 
 
 @p_norm.infer
@@ -30,7 +30,7 @@ def _(x: Spec, *, axis: int, keepdim: bool, asvector: bool) -> Spec:
 
 @op(legacy=reduction.spelling("frobenius_norm"), infer=_norm_spec)
 def frobenius_norm(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
-    return torch.linalg.vector_norm(x, 2, axis or None, keepdim)
+    return summation.norm(x, 2, axis, keepdim)
 
 
 @op(infer=_norm_spec)
@@ -47,21 +47,22 @@ def l1_norm(x: torch.Tensor) -> torch.Tensor:
 @op(legacy="dist", infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
 def dist(x: torch.Tensor, y: torch.Tensor, *, p: float = 2.0) -> torch.Tensor:
     """A `p` of 0 counts differences, and has zeros as its gradient."""
-    return torch.linalg.vector_norm(x - y, p) if p else (x - y).sign().abs().sum()
+    return summation.norm(x - y, p) if p else (x - y).sign().abs().sum()
 
 
 @op(legacy="renorm", infer=same)
 def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Tensor:
     """PyTorch's own adds an epsilon to the norm."""
     others = [each for each in range(x.ndim) if each != range(x.ndim)[axis]]
-    norms = torch.linalg.vector_norm(x, p, others, True) if others else x.abs()
+    norms = summation.norm(x, p, tuple(others), True) if others else x.abs()
     over = norms > max_norm
     return x * torch.where(over, max_norm / torch.where(over, norms, 1), 1)
 
 
 @op()
 def cdist(x: torch.Tensor, y: torch.Tensor, *, p: float, compute_mode: str) -> torch.Tensor:
-    wide = torch.promote_types(x.dtype, torch.float32)
+    """The matrix product finds a distance as a difference of squares, which cancels for points far from the origin."""
+    wide = torch.promote_types(x.dtype, torch.float64 if x.is_cpu else torch.float32)
     return torch.cdist(x.to(wide), y.to(wide), p, compute_mode).to(x.dtype)
 
 
@@ -73,4 +74,4 @@ def _(x: Spec, y: Spec) -> Spec:
 
 @op(infer=lambda x: x.shaped((UNKNOWN if x.shape[0] < 0 else x.shape[0] * (x.shape[0] - 1) // 2,)), lod=False)
 def pdist(x: torch.Tensor, *, p: float) -> torch.Tensor:
-    return torch.pdist(x, p)
+    return summation.in_float64(lambda x: torch.pdist(x, p), x, x.shape[-1])

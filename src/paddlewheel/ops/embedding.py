@@ -9,6 +9,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
+from paddlewheel.ops import summation
 from paddlewheel.schema import Dynamic, Legacy, Spec
 
 
@@ -35,6 +36,9 @@ def _rows(
     except IndexError:
         _check_range(ids, len(w))
         raise
+    if rows.requires_grad and not sparse and summation.can_drift(w) and summation.has_many_repeats(ids):
+        used, places = ids.unique(return_inverse=True)  # So that autograd adds the repeats up in float64.
+        rows = torch.embedding(torch.embedding(w, used).double(), places, -1, by_frequency).to(w.dtype)
     return rows if padding_idx < 0 else rows.masked_fill_((ids == padding_idx).unsqueeze(-1), 0)
 
 
@@ -70,7 +74,7 @@ def lookup_table(ids: torch.Tensor, w: torch.Tensor, *, padding_idx: int = -1, i
 @lookup_table.gradient
 @embedding.gradient_when(lambda attrs: not attrs["scale_grad_by_freq"])
 def _(ids: torch.Tensor, w_shape: torch.Size, out_grad: torch.Tensor, *, padding_idx: int) -> tuple[None, torch.Tensor]:
-    grad = out_grad.new_zeros(w_shape).index_add_(0, _as_ids(ids).reshape(-1), out_grad.reshape(-1, w_shape[1]))
+    grad = summation.add_at_(out_grad.new_zeros(w_shape), 0, _as_ids(ids).reshape(-1), out_grad.reshape(-1, w_shape[1]))
     if padding_idx >= 0:
         grad[padding_idx] = 0
     return None, grad

@@ -11,6 +11,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ops import summation
 from paddlewheel.ops.fluid_losses import per_row, require_classes
 from paddlewheel.ops.rules import same, with_size
 from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Spec
@@ -40,7 +41,7 @@ def l2_normalize(x: torch.Tensor, *, axis: int, epsilon: float = 1e-10) -> tuple
 @op(legacy=Legacy("cos_sim", out=["Out", "XNorm", "YNorm"]), infer=lambda x, y: (per_row(x), per_row(x), per_row(y)))
 def cos_sim(x: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     x, y = x.flatten(1), y.flatten(1)
-    x_norm, y_norm = (torch.linalg.vector_norm(each, dim=1, keepdim=True) for each in (x, y))
+    x_norm, y_norm = (summation.norm(each, 2, (1,), True) for each in (x, y))
     return (x * y).sum(1, keepdim=True) / (x_norm * y_norm), x_norm, y_norm
 
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 from paddlewheel.backend import blas
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ops import attention, dropout
+from paddlewheel.ops import attention, dropout, norm, summation
 from paddlewheel.ops.rules import same, with_size
 from paddlewheel.schema import RANDOM, Dynamic, Legacy, Spec
 
@@ -32,7 +32,7 @@ def _drop(x: torch.Tensor, p: float, is_test: bool, mode: str, seed: int, fix_se
 def _normalized(x: torch.Tensor, scale: Any, bias: Any, epsilon: float) -> torch.Tensor:
     """Half-precision models keep the scale and bias in float32."""
     scale, bias = (None if each is None else each.to(x.dtype) for each in (scale, bias))
-    return functional.layer_norm(x, x.shape[-1:], scale, bias, epsilon)
+    return norm.layer_norm.kernel(x, scale, bias, epsilon=epsilon, begin_norm_axis=x.ndim - 1)
 
 
 def _activated(x: torch.Tensor, name: str) -> torch.Tensor:
@@ -55,17 +55,17 @@ def _attend(query: Any, key: Any, value: Any, mask: Any, p: float, is_test: bool
     scale = query.shape[-1] ** -0.5
     if not p or (is_test and dropping[0] == _UPSCALE):
         return attention.attention.kernel(query, key, value, mask, scale=scale)
-    return _drop(_plus((query * scale) @ key.mT, mask).softmax(-1), p, is_test, *dropping) @ value
+    return _drop(summation.softmax(_plus((query * scale) @ key.mT, mask), -1), p, is_test, *dropping) @ value
 
 
 @op(legacy="fused_softmax_mask", infer=same)
 def masked_softmax(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    return (x + mask).softmax(-1).to(x.dtype)
+    return summation.softmax(x + mask, -1).to(x.dtype)
 
 
 @op(legacy="fused_softmax_mask_upper_triangle", infer=same)
 def causal_softmax(x: torch.Tensor) -> torch.Tensor:
-    return (x + _hiding_later_keys(x, *x.shape[-2:])).softmax(-1)
+    return summation.softmax(x + _hiding_later_keys(x, *x.shape[-2:]), -1)
 
 
 @op(legacy=Legacy("fused_gemm_epilogue", unused=["ReserveSpace"]))

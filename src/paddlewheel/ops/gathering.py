@@ -10,7 +10,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadIndex, BadShape, InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
-from paddlewheel.ops import basic, binary, joining, layout, scan, search
+from paddlewheel.ops import basic, binary, joining, layout, scan, search, summation
 from paddlewheel.ops.creation import as_longs
 from paddlewheel.ops.rules import agreed, as_axis, same
 from paddlewheel.ops.slicing import fitted
@@ -64,7 +64,7 @@ def _(x: Spec, index: Spec, *, axis: int) -> Spec:
 @gather.gradient
 def _(x_shape: torch.Size, index: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
     rows = out_grad if index.ndim else out_grad.unsqueeze(axis)
-    return out_grad.new_zeros(x_shape).index_add_(axis, index.reshape(-1).long() % x_shape[axis], rows)
+    return summation.add_at_(out_grad.new_zeros(x_shape), axis, index.reshape(-1).long() % x_shape[axis], rows)
 
 
 def _columns(index: torch.Tensor, shape: Sequence[int]) -> tuple[torch.Tensor, ...]:
@@ -105,7 +105,7 @@ def scatter(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor, *, over
         last = _last_of_each(rows, len(x))
         stays = (last == torch.arange(len(rows), device=x.device)).view(-1, *[1] * (x.ndim - 1))
         return x.index_copy(0, rows, torch.where(stays, updates, updates.detach()[last]))
-    return x.index_fill(0, rows, 0).index_add_(0, rows, updates)
+    return summation.add_at_(x.index_fill(0, rows, 0), 0, rows, updates)
 
 
 @op(legacy="scatter_nd_add", lod="x")
@@ -116,6 +116,8 @@ def scatter_nd_add(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor) 
         raise InvalidArgument(f"The updates must have the shape {list(expected)}, but it is {list(updates.shape)}.")
     if not columns:
         return x + updates.reshape(-1, *x.shape).sum(0, dtype=x.dtype)
+    if x.dtype is torch.float32 and all(map(summation.has_many_repeats, columns)):
+        return x.double().index_put(columns, updates.reshape(expected).double(), accumulate=True).float()
     return x.index_put(columns, updates.reshape(expected), accumulate=True)
 
 
@@ -133,7 +135,7 @@ def _(x: Spec, index: Spec, updates: Spec) -> Spec:
 
 @op(legacy=Legacy("index_add", value="AddValue"), infer=same, lod="x")
 def index_add(x: torch.Tensor, index: torch.Tensor, value: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
-    return x.index_add(axis, checked(index, x.shape[axis], axis), value)
+    return summation.add_at_(x.clone(), axis, checked(index, x.shape[axis], axis), value)
 
 
 def as_positions(indices: Sequence[torch.Tensor], shape: Sequence[int]) -> tuple[torch.Tensor, ...]:
@@ -192,7 +194,11 @@ def put_along_axis(
     if value.ndim == index.ndim:
         value = value[tuple(slice(size) for size in index.shape)]
     if reduce in _REDUCTIONS:
-        return x.scatter_reduce(axis, index, value, _REDUCTIONS[reduce], include_self=include_self)
+
+        def reduced(x: torch.Tensor) -> torch.Tensor:
+            return x.scatter_reduce(axis, index, value.to(x.dtype), _REDUCTIONS[reduce], include_self=include_self)
+
+        return summation.in_float64(reduced, x, index.shape[axis] if index.ndim else 1)
     if reduce != "assign":
         raise InvalidArgument(f"`reduce` must be 'assign' or one of {list(_REDUCTIONS)}, but it is {reduce!r}.")
     if value.requires_grad:  # Where an index repeats, only the value that stays has a gradient.

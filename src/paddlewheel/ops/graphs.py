@@ -10,6 +10,7 @@ import torch
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ops import summation
 from paddlewheel.ops.rules import broadcast_shapes
 from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Spec
 
@@ -26,6 +27,8 @@ def _gathered_in(rows: torch.Tensor, index: torch.Tensor, count: int, reduction:
     if reduction not in _REDUCTIONS:
         raise InvalidArgument(f"The reduction must be sum, mean, max or min, but it is {reduction.lower()!r}.")
     out, index = rows.new_zeros((count, *rows.shape[1:])), index.reshape(-1).long()
+    if reduction in ("SUM", "MEAN") and rows.dtype is torch.float32 and summation.has_many_repeats(index):
+        return _gathered_in(rows.double(), index, count, reduction).float()
     if reduction == "SUM":
         return out.index_add(0, index, rows)
     spread = index.reshape(-1, *[1] * (rows.ndim - 1)).expand_as(rows)

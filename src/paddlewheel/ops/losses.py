@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ops import summation
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
 from paddlewheel.schema import Legacy, Spec
 
@@ -52,7 +53,7 @@ def kldiv_loss(
     if log_target:
         loss = target.exp() * (target - x)
     else:
-        loss = torch.where(target > 0, target * (torch.where(target > 0, target, 1).log() - x), 0)
+        loss = torch.where(target <= 0, 0, target * (torch.where(target <= 0, 1, target).log() - x))
     if reduction == "batchmean":
         return loss.sum() / (len(x) if x.ndim else 1)
     return loss if reduction == "none" else loss.sum() if reduction == "sum" else loss.mean()
@@ -119,9 +120,10 @@ def mean_cross_entropy(logits: torch.Tensor, label: torch.Tensor, *, ignore_inde
     if label.is_floating_point() or label.shape[: logits.ndim - 1] != logits.shape[:-1]:
         raise InvalidArgument("There must be one integer label for each row of logits, unless `soft_label` is set.")
     rows, label = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1]), label.reshape(-1).long()
+    logs = summation.log_softmax(rows, 1)
     if rows.is_cpu:
-        loss = functional.cross_entropy(rows, label, ignore_index=ignore_index)
+        loss = functional.nll_loss(logs, label, ignore_index=ignore_index)
         if loss.item() >= 0:
             return loss
-    total = functional.cross_entropy(rows, label, ignore_index=ignore_index, reduction="sum")
+    total = functional.nll_loss(logs, label, ignore_index=ignore_index, reduction="sum")
     return total / (label != ignore_index).sum().clamp(min=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ import torch
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops import windows
+from paddlewheel.ops import standardization, summation, windows
 from paddlewheel.ops.rules import agreed, as_axis, same
 from paddlewheel.schema import Dynamic, Legacy, Spec
 from paddlewheel.schema.spelling import Attrs
@@ -17,6 +18,25 @@ from paddlewheel.schema.spelling import Attrs
 
 def uses_batch_statistics(attrs: Attrs) -> bool:
     return not attrs["use_global_stats"] and (not attrs["is_test"] or attrs["trainable_statistics"])
+
+
+_MOST_PIXELS = summation.RUN // 4  # Paddle sums an image in vectors, and the variance magnifies an error of the mean.
+_MOST_ROWS, _MOST_COLUMNS = 4 * summation.RUN, summation.CANCELLING_RUN  # For the gradient of layer norm.
+
+
+def _batch_kernel_drifts(x: torch.Tensor) -> bool:
+    """Only on contiguous images does it keep totals in float64. Otherwise it adds row after row, like Paddle's."""
+    if x.numel() <= _MOST_PIXELS * x.shape[1]:
+        return False
+    pixels = x.shape[2:].numel()
+    if pixels == 1:
+        return len(x) > summation.RUN and summation.can_drift(x)
+    return (pixels > summation.CANCELLING_RUN or not x.is_contiguous()) and summation.can_drift(x)
+
+
+def _per_channel(x: torch.Tensor, *vectors: Any) -> list[Any]:
+    shape = (1, -1, *[1] * (x.ndim - 2))
+    return [None if each is None else each.view(shape) for each in vectors]
 
 
 def _normalize(
@@ -36,7 +56,17 @@ def _normalize(
     if training and x.numel() == x.shape[1]:  # One value has no statistics, so Paddle passes it on as it is.
         return windows.restored(x.clone(), layout), (x, mean)
     running = (None, None) if training else (mean, variance)
-    out, batch_mean, inverse_std = torch.native_batch_norm(x, scale, bias, *running, training, 0.0, epsilon)
+    if training and _batch_kernel_drifts(x):
+        axes = (0, *range(2, x.ndim))
+        out, *statistics = standardization.standardize(x, *_per_channel(x, scale, bias), axes, epsilon)
+        batch_mean, inverse_std = (each.view(-1) for each in statistics)
+    elif not training and summation.is_recorded(scale, bias) and _batch_kernel_drifts(x):
+        factor = (variance.detach() + epsilon).rsqrt()
+        centre, factor, shift = _per_channel(x, mean.detach(), factor if scale is None else factor * scale, bias)
+        out = (x - centre) * factor
+        out, batch_mean, inverse_std = (out if shift is None else out + shift).to(x.dtype), mean, variance
+    else:
+        out, batch_mean, inverse_std = torch.native_batch_norm(x, scale, bias, *running, training, 0.0, epsilon)
     if training:
         # Paddle's running variance is the biased one, and its momentum is the share that is kept.
         mean.lerp_(batch_mean.detach().to(mean.dtype), 1 - momentum)
@@ -86,6 +116,17 @@ def _(x: Any, scale: Any, bias: Any, mean: Any, variance: Any, **attrs: Any) -> 
     return _normalize(x, scale, bias, mean, variance, *settings)
 
 
+def _long_batch_gradients(grad: torch.Tensor, saved: Any, wanted: tuple[bool, ...]) -> tuple[Any, Any, Any]:
+    x, scale, running_mean, variance, mean, inverse_std, training, epsilon = saved
+    if not training:
+        mean, inverse_std = running_mean, (variance + epsilon).rsqrt()
+    scale, mean, inverse_std = _per_channel(x, scale, mean, inverse_std)
+    axes = (0, *range(2, x.ndim)) if training else ()
+    grads = standardization.gradients(grad, x, scale, mean, inverse_std, axes, mean.shape, wanted)
+    x_grad, scale_grad, bias_grad = (None if each is None else each.to(x.dtype) for each in grads)
+    return x_grad, *(None if each is None else each.view(-1) for each in (scale_grad, bias_grad))  # type: ignore[return-value]
+
+
 @batch_norm.gradient
 def _(
     saved: Any, out_grad: torch.Tensor, *, data_layout: str, wanted: tuple[bool, ...]
@@ -95,7 +136,10 @@ def _(
     grad = windows.channels_first(out_grad, data_layout)
     if grad.stride() != saved[0].stride():  # The kernel is several times slower on operands of unlike layout.
         grad = torch.empty_like(saved[0]).copy_(grad)
-    x_grad, scale_grad, bias_grad = kernels.batch_norm_backward(grad, *saved, wanted[:3])
+    if (saved[-2] or wanted[1] or wanted[2]) and _batch_kernel_drifts(saved[0]):
+        x_grad, scale_grad, bias_grad = _long_batch_gradients(grad, saved, wanted)
+    else:
+        x_grad, scale_grad, bias_grad = kernels.batch_norm_backward(grad, *saved, wanted[:3])
     return windows.restored(x_grad, data_layout) if wanted[0] else None, scale_grad, bias_grad
 
 
@@ -116,6 +160,15 @@ def layer_norm(
     epsilon: float = 1e-5,
     begin_norm_axis: int = 1,
 ) -> torch.Tensor:
+    """The kernel's statistics are exact at any size, but its gradient sums along rows and down columns in float32."""
+    if x.numel() > _MOST_ROWS and summation.is_recorded(x, scale, bias) and summation.can_drift(x):
+        columns = math.prod(x.shape[begin_norm_axis:])
+        if columns > _MOST_COLUMNS:
+            scale, bias = (None if each is None else each.reshape(1, columns) for each in (scale, bias))
+            return standardization.standardize(x.reshape(-1, columns), scale, bias, (1,), epsilon)[0].view(x.shape)
+        if x.numel() > _MOST_ROWS * columns and summation.is_recorded(scale, bias):
+            blocks = x.reshape(-1, *x.shape[begin_norm_axis:]).split(_MOST_ROWS)
+            return torch.cat([_layer_norm(block, scale, bias, epsilon, 1)[0] for block in blocks]).view(x.shape)
     return _layer_norm(x, scale, bias, epsilon, begin_norm_axis)[0]
 
 
@@ -132,11 +185,30 @@ def _(x: torch.Tensor, scale: Any, bias: Any, *, epsilon: float, begin_norm_axis
     return _layer_norm(x, scale, bias, epsilon, begin_norm_axis)
 
 
+def _layer_gradients(grad: torch.Tensor, saved: Any, wanted: tuple[bool, bool, bool]) -> Any:
+    x, shape, mean, inverse_std, scale, bias = saved
+    columns = shape.numel()
+    many_rows = mean.numel() > _MOST_ROWS and (wanted[1] or wanted[2])
+    if not (many_rows or columns > _MOST_COLUMNS) or not summation.can_drift(x):
+        return kernels.layer_norm_backward(grad, *saved, wanted)
+    grad, rows, mean, inverse_std = (each.reshape(mean.numel(), -1) for each in (grad, x, mean, inverse_std))
+    scale, bias = (None if each is None else each.reshape(-1) for each in (scale, bias))
+    if columns > _MOST_COLUMNS:
+        grads = standardization.gradients(grad, rows, scale, mean, inverse_std, (1,), (1, columns), wanted)
+        x_grad, *others = (None if each is None else each.to(x.dtype) for each in grads)
+    else:
+        blocks = zip(*(each.split(_MOST_ROWS) for each in (grad, rows, mean, inverse_std)), strict=True)
+        found = [kernels.layer_norm_backward(*each[:2], (columns,), *each[2:], scale, bias, wanted) for each in blocks]
+        x_grad = torch.cat([each[0] for each in found]) if wanted[0] else None
+        others = [torch.stack([each[k] for each in found]).sum(0) if wanted[k] else None for k in (1, 2)]
+    return None if x_grad is None else x_grad.view(x.shape), *others
+
+
 @layer_norm.gradient
 def _(
     scale_shape: Any, bias_shape: Any, saved: Any, out_grad: torch.Tensor, *, wanted: tuple[bool, bool, bool]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
-    x_grad, scale_grad, bias_grad = kernels.layer_norm_backward(out_grad, *saved, wanted)
+    x_grad, scale_grad, bias_grad = _layer_gradients(out_grad, saved, wanted)
     return (
         x_grad,
         scale_grad.reshape(scale_shape) if wanted[1] else None,

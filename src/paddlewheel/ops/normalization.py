@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops import windows
+from paddlewheel.ops import standardization, summation, windows
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import IO, Legacy, Spec
 
@@ -22,7 +22,15 @@ def _grouped(
     if scale is None and bias is not None:  # PyTorch's gradient fails for a bias alone.
         scale = torch.ones_like(bias)
     batch, channels, *sizes = x.shape
-    return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, math.prod(sizes), groups, epsilon)
+    pixels = math.prod(sizes)
+    # The kernel's statistics are exact at any size, but its gradient sums over pixels and samples in float32.
+    is_long = pixels > summation.CANCELLING_RUN or batch > summation.RUN
+    if is_long and x.numel() and summation.is_recorded(x, scale, bias) and summation.can_drift(x):
+        grouped = x.contiguous().view(batch, groups, -1, pixels)
+        scale, bias = (None if each is None else each.reshape(1, *grouped.shape[1:3], 1) for each in (scale, bias))
+        out, *statistics = standardization.standardize(grouped, scale, bias, (2, 3), epsilon)
+        return out.view(x.shape), *(each.view(batch, groups).to(x.dtype) for each in statistics)
+    return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, pixels, groups, epsilon)
 
 
 @op(legacy=Legacy("group_norm", out=("Y", "Mean", "Variance")))
@@ -70,9 +78,9 @@ def spectral_norm(
         u, v = u.detach().flatten(), v.detach().flatten()
         for _ in range(power_iters):
             v = matrix.T @ u
-            v = v / (v.norm() + eps)
+            v = v / (summation.norm(v) + eps)
             u = matrix @ v
-            u = u / (u.norm() + eps)
+            u = u / (summation.norm(u) + eps)
     return weight / (u @ matrix @ v)
 
 

@@ -13,6 +13,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops import summation
 from paddlewheel.ops.rules import as_axis, floating
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.schema.spelling import Attrs
@@ -58,7 +59,9 @@ def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: s
 def sum(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, dtype: DType | None = None) -> torch.Tensor:
     """Without `dtype` the result keeps the type of `x`, small integers included."""
     if dtype is None and x.is_floating_point():
-        return torch.sum(x, axis, keepdim) if axis or keepdim else torch.sum(x)
+        return summation.total(x, axis, keepdim) if axis or keepdim or not x.is_contiguous() else torch.sum(x)
+    if (x.dtype if dtype is None else dtype.torch) in (torch.float32, torch.complex64):
+        return summation.total(x if dtype is None else x.to(dtype.torch), axis, keepdim)
     return torch.sum(x, axis, keepdim, dtype=x.dtype if dtype is None else dtype.torch)
 
 
@@ -71,7 +74,7 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool)
 def mean(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
     """The mean of integers is cut to an integer."""
     if x.is_floating_point() or x.is_complex():
-        return torch.mean(x, axis, keepdim) if axis or keepdim else torch.mean(x)
+        return summation.mean(x, axis, keepdim) if axis or keepdim or not x.is_contiguous() else torch.mean(x)
     return torch.mean(x.double(), axis, keepdim).to(x.dtype)
 
 
@@ -105,6 +108,10 @@ def _product(x: torch.Tensor, axes: Axes, keepdim: bool) -> torch.Tensor:
     return out if keepdim else out.reshape(reduced_shape(x.shape, axes, False))
 
 
+def _logsumexp(x: torch.Tensor, axes: Axes, keepdim: bool) -> torch.Tensor:
+    return summation.in_float64(lambda x: torch.logsumexp(x, axes or 0, keepdim), x, summation.serial_terms(x, axes))
+
+
 def _truth(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
     return Spec(reduced_shape(x.shape, axis, keepdim), dtypes.bool_)
 
@@ -128,10 +135,7 @@ prod = _reduction(_product, "prod", legacy=spelling("reduce_prod"))
 all = _reduction(lambda x, *rest: torch.all(x.bool(), *rest), "all", infer=_truth, differentiable=False)
 any = _reduction(lambda x, *rest: torch.any(x.bool(), *rest), "any", infer=_truth, differentiable=False)
 logsumexp = _reduction(
-    lambda x, axes, keepdim: torch.logsumexp(x, axes or 0, keepdim),
-    "logsumexp",
-    legacy=spelling("logsumexp", axis="axis", keepdim="keepdim"),
-    infer=_inexact,
+    _logsumexp, "logsumexp", legacy=spelling("logsumexp", axis="axis", keepdim="keepdim"), infer=_inexact
 )
 
 
@@ -154,7 +158,7 @@ all_finite = _overflow_check("isfinite", lambda x: x.isfinite().all())
 def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     if target.ndim > x.ndim:
         raise InvalidArgument(f"The shape {list(x.shape)} cannot be summed to {list(target.shape)}.")
-    return x.sum_to_size(target.shape).to(x.dtype, copy=True)
+    return summation.total_to(x, target.shape).to(x.dtype, copy=True)
 
 
 @op(legacy="is_empty", infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
@@ -167,4 +171,4 @@ def identity_loss(x: torch.Tensor, *, reduction: int = 1) -> torch.Tensor:
     """The sum for 0, the mean for 1, and a copy for 2."""
     if reduction not in (0, 1, 2):
         raise InvalidArgument(f"`reduction` of identity_loss must be 0, 1 or 2, but it is {reduction}.")
-    return (x.sum, x.mean, x.clone)[reduction]()
+    return (summation.total, summation.mean, torch.clone)[reduction](x)

@@ -12,6 +12,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadAxis, InvalidArgument
 from paddlewheel.ir.binding import flatten, map_operand
+from paddlewheel.ops import summation
 from paddlewheel.schema import UNKNOWN, Op, Spec
 
 
@@ -111,4 +112,4 @@ def probing(op: Op, fill: Callable[..., torch.Tensor] = torch.zeros) -> None:
 
 def sum_to(grad: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     """Undo broadcasting in a gradient."""
-    return grad if grad.shape == shape else grad.sum_to_size(shape)
+    return grad if grad.shape == shape else summation.total_to(grad, shape)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops import lod
+from paddlewheel.ops import lod, summation
 from paddlewheel.ops.lod import Spans, on, per_row, spans_of
 from paddlewheel.ops.rules import agreed, same
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
@@ -24,7 +24,10 @@ _BAG_MAX = 2
 
 
 def _sums(rows: torch.Tensor, spans: Spans) -> torch.Tensor:
-    return rows.new_zeros(spans.count, *rows.shape[1:]).index_add_(0, on(rows, spans.owners), rows)
+    def sums(rows: torch.Tensor) -> torch.Tensor:
+        return rows.new_zeros(spans.count, *rows.shape[1:]).index_add_(0, on(rows, spans.owners), rows)
+
+    return summation.in_float64(sums, rows, spans.lengths.max(initial=0))
 
 
 def _scaled(pooled: torch.Tensor, spans: Spans, power: float) -> torch.Tensor:
@@ -38,6 +41,8 @@ def _chosen_rows(data: torch.Tensor, spans: Spans, pooltype: str) -> torch.Tenso
     if pooltype == "MAX":
         everything = torch.arange(len(data), device=data.device)
         flat = data.detach().reshape(len(data), -1)
+        if flat.is_cpu and flat.sum().isnan():  # The kernel passes over a NaN, which must win instead.
+            flat = flat.nan_to_num(torch.inf)
         rows = torch.embedding_bag(flat, everything, on(data, spans.starts), False, _BAG_MAX)[3]
     else:
         rows = on(data, spans.starts if pooltype == "FIRST" else spans.ends - 1)[:, None]
@@ -87,8 +92,12 @@ def sequence_softmax(x: Ragged) -> Ragged:
         raise InvalidArgument(f"`input` must have one number in each row, but its shape is {list(x.data.shape)}.")
     owners = on(scores, spans.owners)
     peaks = scores.new_zeros(spans.count).scatter_reduce_(0, owners, scores.detach(), "amax", include_self=False)
-    weights = (scores - peaks[owners]).exp()
-    return Ragged((weights / _sums(weights, spans)[owners]).reshape(x.data.shape), x.lod)
+
+    def shares(scores: torch.Tensor) -> torch.Tensor:
+        weights = (scores - peaks[owners]).exp()
+        return weights / _sums(weights, spans)[owners]
+
+    return Ragged(summation.in_float64(shares, scores, spans.lengths.max(initial=0)).reshape(x.data.shape), x.lod)
 
 
 def _windows(data: torch.Tensor, spans: Spans, start: int, size: int, padding: torch.Tensor | None) -> torch.Tensor:

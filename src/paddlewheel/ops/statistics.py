@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops import arithmetic, basic, reduction, unary
+from paddlewheel.ops import arithmetic, basic, reduction, summation, unary
 from paddlewheel.ops.reduction import Axes, all_axes, reduced_shape
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
@@ -19,7 +20,9 @@ from paddlewheel.schema import UNKNOWN, Legacy, Spec
 @op(infer=lambda x, *, axis, keepdim: Spec(reduced_shape(x.shape, axis, keepdim), unary.real_type(x.dtype)))
 def var(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, correction: float = 1.0) -> torch.Tensor:
     """A 0-d tensor has the variance 0."""
-    return torch.var(x, axis or None, keepdim=keepdim, correction=correction if x.ndim else 0)
+    variance = functools.partial(torch.var, dim=axis or None, keepdim=keepdim, correction=correction if x.ndim else 0)
+    # The kernel works in float64, but its gradient takes the mean as `torch.mean` does.
+    return summation.in_float64(variance, x, summation.serial_terms(x, axis) if x.requires_grad else 1)
 
 
 @var.decompose
@@ -166,9 +169,9 @@ def _(x: Spec, weights: Spec | None, edges: list[Spec] | None, *, bins: tuple[in
 
 @op(legacy="bincount", differentiable=False, lod=False)
 def bincount(x: torch.Tensor, weights: torch.Tensor | None, *, minlength: int = 0) -> torch.Tensor:
-    counts = torch.bincount(x, weights, minlength)
     if weights is None:
-        return counts
+        return torch.bincount(x, None, minlength)
+    counts = torch.bincount(x, weights.double(), minlength)
     return counts.to(torch.float32 if weights.dtype is torch.float32 else torch.float64)
 
 
