@@ -34,7 +34,7 @@ REARRANGED = {
     "tensor_split": (lambda x: x.tensor_split(3, 2)[1], np.array_split(X, 3, 2)[1]),
     "column_stack": (lambda x: paddle.column_stack([x[0, :, 0], x[1]]), np.column_stack([M[:, 0], X[1]])),
     "dstack": (lambda x: paddle.dstack([x[0], x[1]]), np.dstack(X)),
-    "strided_slice": (lambda x: paddle.strided_slice(x, [2], [3], [-1], [-2]), X[..., ::-2]),
+    "strided_slice": (lambda x: paddle.strided_slice(x, [2], [3], [0], [-2]), X[..., ::-2]),
     "crop": (lambda x: paddle.crop(x, [1, -1, 2], [1, 1, 2]), X[1:, 1:, 2:]),
     "gather": (lambda x: x.gather(ints(2, -1, 0), 1), X[:, [2, 2, 0]]),
     "gather_nd": (lambda x: x.gather_nd(ints([1, 2], [0, 0])), X[[1, 0], [2, 0]]),

@@ -28,11 +28,11 @@ def test_printing(values, text):
 
 
 @pytest.mark.real_device
-def test_to_tensor_copies_and_from_numpy_and_dlpack_share():
+def test_to_tensor_and_from_numpy_copy_and_dlpack_shares():
     array = np.zeros(2)
-    copied, shared, imported = paddle.to_tensor(array), paddle.from_numpy(array), paddle.from_dlpack(array)
+    copied, converted, imported = paddle.to_tensor(array), paddle.from_numpy(array), paddle.from_dlpack(array)
     array[0] = 1
-    assert [each.tolist() for each in (copied, shared, imported)] == [[0, 0], [1, 0], [1, 0]]
+    assert [each.tolist() for each in (copied, converted, imported)] == [[0, 0], [0, 0], [1, 0]]
     assert paddle.utils.dlpack.from_dlpack(paddle.utils.dlpack.to_dlpack(copied)).data_ptr() == copied.data_ptr()
 
 

@@ -234,9 +234,7 @@ def sparse_coo_tensor(
     """A tensor with `values[i]` at the coordinates `indices[:, i]`, by default just large enough for them."""
     indices = _index_tensor(indices, place, "indices")
     attached = isinstance(values, Tensor) and not values.stop_gradient and not stop_gradient
-    values = (
-        values.to(indices.place, dtype or values.dtype).clone() if attached else paddle.to_tensor(values, dtype, place)
-    )
+    values = values._converted(indices.place, dtype).clone() if attached else paddle.to_tensor(values, dtype, place)
     if indices.ndim != 2 or values.shape[:1] != indices.shape[1:]:
         raise InvalidArgument(
             f"Expected a column of `indices` for each value, but the shapes are {indices.shape} and {values.shape}."

@@ -99,14 +99,8 @@ def _in_program(data: Any, dtype: DType | None) -> Tensor:
 def as_tensor(
     data: Any, dtype: DTypeLike | None = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
 ) -> Tensor:
-    """Like `to_tensor`, but a tensor that already has the type and the device is returned as it is.
-
-    `pin_memory` is only a hint.
-    """
-    made = data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else to_tensor(data, dtype, device)
-    if requires_grad:
-        made.stop_gradient = False
-    return made
+    """`to_tensor` with PyTorch's arguments. Unlike PyTorch's, it always copies. `pin_memory` is only a hint."""
+    return to_tensor(data, dtype, device, stop_gradient=not requires_grad)
 
 
 def asarray(
@@ -117,18 +111,20 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`as_tensor`, where `copy` can demand a copy or forbid one."""
-    made = as_tensor(to_tensor(obj, dtype, device) if copy else obj, dtype, device, requires_grad)
+    """A tensor that has the type and the device is returned as it is, unless `copy` demands a copy."""
+    made = obj._converted(device, dtype) if isinstance(obj, Tensor) and not copy else to_tensor(obj, dtype, device)
+    if requires_grad:
+        made.stop_gradient = False
     if copy is False and made is not obj:
         raise InvalidArgument("`copy` is False, but only a tensor with this type and device needs no copy.")
     return made
 
 
 def from_numpy(ndarray: Any) -> Tensor:
-    """A CPU tensor that shares the array's memory, if that is contiguous and writable."""
+    """A tensor with a copy of the array. PyTorch's function of this name shares the memory; Paddle's does not."""
     if not isinstance(ndarray, np.ndarray):
         raise WrongType(f"Expected a NumPy array, but got {type(ndarray).__name__}.")
-    return to_tensor(ndarray) if mode.is_static() else memory.over_array(ndarray)
+    return to_tensor(ndarray)
 
 
 def assign(x: Any, output: Tensor | None = None) -> Tensor:

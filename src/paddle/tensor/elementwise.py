@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from paddle._aliases import into
 from paddle._release import RELEASE
+from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import NUMBERS, Operand, cast, inexact, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import CallableOp
 from paddlewheel.ops import arithmetic, binary, composites, unary
 from paddlewheel.values.tensor import Tensor
 
@@ -24,11 +25,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _broadcasting(op: CallableOp, doc: str, **attrs: bool) -> Callable[..., Tensor]:
+def _broadcasting(op: Any, doc: str, **attrs: bool) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out, **attrs)
 
-    function.__name__ = function.__qualname__ = op.name
+    function.__name__ = function.__qualname__ = getattr(op, "name", None) or op.__name__
     function.__doc__ = doc
     return function
 
@@ -108,8 +109,8 @@ def bitwise_right_shift(
 
 
 multiply = _broadcasting(arithmetic.multiply, "`x * y`.")
-floor_divide = _broadcasting(binary.floor_divide, "`x // y`, rounded down as in Python.")
-remainder = _broadcasting(binary.remainder, "`x % y`, with the sign of `y` as in Python.")
+floor_divide = _broadcasting(old_arithmetic.floor_divide, "`x // y`, rounded down. Up to 2.4, integers go towards 0.")
+remainder = _broadcasting(old_arithmetic.remainder, "`x % y`, with the sign of `y` as in Python.")
 maximum = _broadcasting(binary.maximum, "The larger of each pair, or NaN if either is.", shared=RELEASE.is_3)
 minimum = _broadcasting(binary.minimum, "The smaller of each pair, or NaN if either is.", shared=RELEASE.is_3)
 fmax = _broadcasting(binary.fmax, "The larger of each pair, ignoring a NaN.")

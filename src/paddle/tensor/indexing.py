@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from paddle._release import RELEASE, scalar
+from paddle.tensor import views
 from paddle.tensor._operands import cast, from_array, tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.inplace import update
@@ -95,6 +96,15 @@ def _bound(value: Any) -> Any:
     return max(-slicing.LAST, min(int(value), slicing.LAST))
 
 
+def backward_end(end: Any) -> Any:
+    """The end of a slice with a negative step. To the ops and up to 2.6, -1 is open; since then it is the last item."""
+    if not RELEASE.is_3 or end is None or (isinstance(end, Variable) and end.block.program.is_legacy):
+        return end
+    if isinstance(end, Variable):
+        return end + cast(end == -1, end.dtype) * slicing.LAST
+    return slicing.LAST if end == -1 else end
+
+
 def _add_slice(plan: _Plan, axis: int, size: int, item: slice) -> None:
     start, end, step = map(_bound, (item.start, item.stop, 1 if item.step is None else item.step))
     if isinstance(step, Variable):
@@ -106,9 +116,7 @@ def _add_slice(plan: _Plan, axis: int, size: int, item: slice) -> None:
             return
         start, end = 0 if start is None else start, slicing.LAST if end is None else end
     else:
-        # To the ops, an end of -1 is the open one.
-        if isinstance(end, int) and (end == -1 or 0 <= size < -end):
-            end = slicing.LAST if end == -1 else None
+        end = None if isinstance(end, int) and end != -1 and 0 <= size < -end else backward_end(end)
         start, end = slicing.LAST if start is None else start, -1 if end is None else end
     plan.cut(axis, start, end, step)
 
@@ -143,12 +151,19 @@ def _planned(x: Tensor, index: Any) -> _Plan:
     return plan
 
 
+def is_reversed_view(x: Tensor, steps: Any) -> bool:
+    is_eager = isinstance(x, Tensor) and not isinstance(x, Variable) and not mode.is_static()
+    return views.HAS_STRIDES and is_eager and any(step < 0 for step in steps)
+
+
 def _regular_part(x: Tensor, plan: _Plan) -> Tensor:
     if plan.axes:
         flags = known_flags(len(plan.axes), plan.starts, plan.ends, plan.steps)
         bounds = {"axes": plan.axes, "starts": plan.starts, "ends": plan.ends, "infer_flags": flags}
         if all(type(step) is int and step == 1 for step in plan.steps):
             x = slicing.slice(x, **bounds, decrease_axis=plan.dropped)
+        elif not plan.arrays and is_reversed_view(x, plan.steps):
+            x = slicing.strided_view(x, plan.axes, plan.starts, plan.ends, plan.steps, plan.dropped)
         else:
             x = slicing.strided_slice(x, **bounds, strides=plan.steps, decrease_axis=plan.dropped)
     return shaping.unsqueeze(x, axes=plan.new_axes) if plan.new_axes else x
@@ -195,11 +210,18 @@ def _from_front(column: Tensor, part: Tensor, axis: int) -> Tensor:
     return column + cast(column < 0, dtypes.int64) * size
 
 
+def alias(x: Tensor) -> Tensor:
+    """A new variable for what eager mode gives in the memory of `x`."""
+    out = basic.assign(x)
+    out.alias_of = x
+    return out
+
+
 def _read(x: Tensor, index: Any) -> Tensor:
     plan = _planned(x, index)
     part = _regular_part(x, plan)
     if not plan.arrays:
-        return scalar(basic.assign(x) if part is x and isinstance(x, Variable) else part)
+        return scalar(alias(x) if part is x and isinstance(x, Variable) else part)
     axes, columns = _coordinates(part, plan)
     if isinstance(part, Variable) and any(array.dtype is not dtypes.bool_ for array in plan.arrays.values()):
         columns = [_from_front(column, part, axis) for axis, column in zip(axes, columns, strict=True)]
@@ -209,7 +231,7 @@ def _read(x: Tensor, index: Any) -> Tensor:
 
 
 def getitem(x: Tensor, index: Any) -> Tensor:
-    """Integers and slices with positive steps give views. Anything else gives a copy."""
+    """From 2.6 on, integers and slices give views. Anything else gives a copy."""
     if _HAS_ZERO_D and (mode.PROCESS.plain or not mode.is_static()):
         found = subscripts.read(x, index)
         if found is not None:
@@ -257,7 +279,7 @@ def _as_value(x: Tensor, value: Any) -> Tensor:
     return from_array(x, np.asarray(value), x.dtype)
 
 
-def setitem(x: Tensor, index: Any, value: Any) -> Tensor:
+def replaced(x: Tensor, index: Any, value: Any) -> Tensor:
     """A new tensor that is `x` after `x[index] = value`."""
     plan, value = _planned(tensor_argument(x), index), _as_value(x, value)
     if plan.arrays:
@@ -268,10 +290,18 @@ def setitem(x: Tensor, index: Any, value: Any) -> Tensor:
     return slicing.set_value(x, value, **bounds, decrease_axes=plan.dropped, none_axes=plan.none_items, dtype=x.dtype)
 
 
+def setitem(x: Tensor, index: Any, value: Any) -> Tensor:
+    """`x[index] = value` as a function. A program gets a new variable, and an eager tensor is changed and returned."""
+    if isinstance(tensor_argument(x), Variable) or mode.is_static():
+        return replaced(x, index, value)
+    assign_item(x, index, value)
+    return x
+
+
 def assign_item(x: Tensor, index: Any, value: Any) -> None:
     if not isinstance(x, Variable) and not mode.is_static() and subscripts.write(x, index, value):
         return
     if isinstance(x, Variable) and x.type is Kind.LOD_TENSOR_ARRAY:
         control_flow.array_write(value, _array_position(index), x, out=x)
     else:
-        update(x, lambda x: setitem(x, index, value), "item assignment")
+        update(x, lambda x: replaced(x, index, value), "item assignment")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from paddle._release import RELEASE
@@ -15,15 +17,30 @@ from paddlewheel.ir import Variable
 from paddlewheel.ops import basic
 from paddlewheel.values.tensor import Tensor
 
+# Paddle's programs either keep these writes or refuse them.
+_WRITTEN_IN_PROGRAMS = {"item assignment", "apply_", "fill_", "fill_diagonal_", "fill_diagonal_tensor_"}
+_WRITTEN_IN_PROGRAMS |= {"index_put_"} if RELEASE.is_3 else set()
+_KEEPS_WRITES = contextvars.ContextVar("keeps_writes", default=False)
+
+
+@contextlib.contextmanager
+def keeping_writes() -> Iterator[None]:
+    """For code that was written for eager mode and now adds to a program: every in-place function writes."""
+    token = _KEEPS_WRITES.set(True)
+    try:
+        yield
+    finally:
+        _KEEPS_WRITES.reset(token)
+
 
 def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool = False) -> Tensor:
-    """Make `compute(x)` the content of `x`. In a program, later uses of the variable see the new value.
+    """Make `compute(x)` the content of `x`. In a captured function, later uses of the variable see the new value.
 
-    Up to release 2.6, a program that is built by hand gets a new variable instead.
+    In a program that is built by hand, Paddle's in-place functions warn and return a new variable instead.
     """
     if not isinstance(tensor_argument(x), Variable) and not mode.is_static():
         return engine.update(x, compute, name, reshapes)
-    if RELEASE.is_3 or mode.is_capturing():
+    if name in _WRITTEN_IN_PROGRAMS or mode.is_capturing() or _KEEPS_WRITES.get():
         return basic.assign(compute(x), out=x)
     plain = name.removesuffix("_")
     warnings.warn(

@@ -13,7 +13,7 @@ from paddle.tensor.creation import to_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ir import Variable
-from paddlewheel.ops import counting, joining, shaping, slicing
+from paddlewheel.ops import basic, counting, joining, shaping, slicing
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -81,7 +81,7 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
 
 
 def tensor_split(x: Tensor, num_or_indices: Any, axis: int = 0, name: str | None = None) -> list[Tensor]:
-    """Cut into that many nearly equal parts, the larger first, or at the given indices."""
+    """Copy into that many nearly equal parts, the larger first, or at the given indices."""
     if not -tensor_argument(x).ndim <= axis < x.ndim:
         raise InvalidArgument(f"A tensor of shape {list(x.shape)} has no axis {axis} to split.")
     if isinstance(num_or_indices, list | tuple):
@@ -94,7 +94,8 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: int = 0, name: str | None
         each, larger = divmod(x.shape[axis], num_or_indices)
         cuts = [part * each + min(part, larger) for part in range(1, num_or_indices)]
     bounds = itertools.pairwise([0, *cuts, slicing.LAST])
-    return [slicing.slice(x, axes=[axis % x.ndim], starts=[start], ends=[end], name=name) for start, end in bounds]
+    parts = (slicing.slice(x, axes=[axis % x.ndim], starts=[start], ends=[end], name=name) for start, end in bounds)
+    return [basic.assign(part) for part in parts]
 
 
 def hsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from paddle._release import scalar
+from paddle._release import RELEASE, scalar
 from paddle._signatures import formerly
+from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.dispatch import CallableOp
@@ -23,16 +24,16 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _of_pairs(op: CallableOp, doc: str) -> Callable[..., Tensor]:
+def _of_pairs(op: Any, doc: str) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out)
 
-    function.__name__ = function.__qualname__ = op.name
+    function.__name__ = function.__qualname__ = getattr(op, "name", None) or op.__name__
     function.__doc__ = doc
     return function
 
 
-def _comparison(op: CallableOp, symbol: str) -> Callable[..., Tensor]:
+def _comparison(op: Any, symbol: str) -> Callable[..., Tensor]:
     return _of_pairs(op, f"Whether `x {symbol} y`, for each pair of elements.")
 
 
@@ -49,8 +50,8 @@ def _out_before_name(op: CallableOp) -> Callable[..., Tensor]:
     return function
 
 
-equal = eq = _comparison(binary.equal, "==")
-not_equal = ne = _comparison(binary.not_equal, "!=")
+equal = eq = _comparison(old_arithmetic.equal, "==")
+not_equal = ne = _comparison(old_arithmetic.not_equal, "!=")
 less_than = less = lt = _comparison(binary.less_than, "<")
 less_equal = le = _comparison(binary.less_equal, "<=")
 greater_than = greater = gt = _comparison(binary.greater_than, ">")
@@ -88,7 +89,10 @@ def allclose(
 
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Whether two tensors have the same shape and the same elements."""
-    return scalar(binary.equal_all(*pair(x, y), name=name))
+    x, y = pair(x, y)
+    if not RELEASE.is_3 and x.dtype.is_floating_point and x.shape == y.shape and -1 not in x.shape:
+        return scalar(old_arithmetic.equal(x, y).all(name=name))
+    return scalar(binary.equal_all(x, y, name=name))
 
 
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:

@@ -232,7 +232,7 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None 
         raise InvalidArgument(f"`axes` must be two different axes of a tensor of shape {list(x.shape)}, not {axes}.")
     if k % 2 == 0:
         return flip(x, axes, name) if k % 4 else x
-    return swapaxes(flip(x, axes[k % 4 == 1], name), *axes)
+    return swapaxes(flip(x, axes[1], name), *axes) if k % 4 == 1 else flip(swapaxes(x, *axes), axes[1], name)
 
 
 def as_complex(x: Tensor, name: str | None = None) -> Tensor:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from paddle._release import RELEASE
-from paddle.tensor import ops
+from paddle.tensor import old_arithmetic, ops, promotion
 from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
 from paddlewheel.dispatch import CallableOp, mode
 from paddlewheel.ir import Variable
+from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops import arithmetic, basic, binary, matmul, unary
-from paddlewheel.values.tensor import Tensor
+from paddlewheel.values.tensor import Parameter, Tensor
 
 Operator = Callable[[Tensor, Any], Any]
 Scaling = Callable[[Any], tuple[float, float] | None]
@@ -43,37 +42,55 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
     return operator
 
 
-def _direct(op: Any, general: Operator) -> Operator:
-    """Kernels promote types by themselves, so two eager tensors need no preparation."""
+def _for_script(general: Operator, name: str) -> Operator:
+    """The operator as a script gets it, with the release's treatment of unlike types."""
+    return lambda x, y: general(*promotion.operands(x, y, name))
+
+
+def _eager(general: Operator, scripted: Operator, op: Any = None, reflected: bool = False) -> Operator:
+    """Where no release converts anything, the operands go straight to `op`, if there is one."""
     is_op = isinstance(op, CallableOp)
 
-    def operator(x: Tensor, y: Any) -> Any:
+    def indirect(x: Tensor, y: Any) -> Any:
+        return (scripted if called_by_script() else general)(x, y)
+
+    def forward(x: Tensor, y: Any) -> Any:
         kind, call = type(y), op.entry if is_op else op
-        if kind is Tensor:
-            return call(x, y)
-        if (kind is float or kind is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
+        if kind is Tensor or kind is Parameter:
+            if x._torch.dtype is y._torch.dtype:
+                return call(x, y)
+        elif (kind is float or kind is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
             return call(x, number)
-        return general(x, y)
+        return (scripted if called_by_script() else general)(x, y)
 
-    return operator
-
-
-def _direct_reflected(op: Callable[..., Tensor], general: Operator) -> Operator:
-    def operator(x: Tensor, y: Any) -> Any:
+    def backward(x: Tensor, y: Any) -> Any:
         if (type(y) is float or type(y) is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
             return op(number, x)
-        return general(x, y)
+        return (scripted if called_by_script() else general)(x, y)
+
+    return indirect if op is None else backward if reflected else forward
+
+
+def _in_program(general: Operator, scripted: Operator, broadcasts: bool) -> Operator:
+    def operator(x: Tensor, y: Any) -> Any:
+        chosen = scripted if called_by_script() else general
+        with mode.named("tmp", "tmp"):
+            return chosen(*promotion.batch_aligned(x, y)) if broadcasts else chosen(x, y)
 
     return operator
 
 
-def _of_1_x(x: Tensor) -> bool:
-    """Whether operators on `x` follow 1.x, where `/` of integers gave an integer."""
-    return RELEASE.starts_static or (RELEASE.is_3 and isinstance(x, Variable) and x.block.program.is_legacy)
+def _unary_in_program(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    def operator(x: Tensor) -> Tensor:
+        with mode.named("tmp", "tmp"):
+            return function(x)
+
+    return operator
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_inexact or y.dtype.is_inexact or _of_1_x(x):
+    """In 1.x, integers give an integer."""
+    if x.dtype.is_inexact or y.dtype.is_inexact or promotion.release_of(x).starts_static:
         return arithmetic.divide(x, y)
     return arithmetic.divide(inexact(x), inexact(y))
 
@@ -94,37 +111,6 @@ def _power(x: Tensor, y: Any) -> Any:
     if type(y) is float or type(y) is int:
         return unary.pow(cast(x, type_with_number(x.dtype, y)), y=y)
     return _raise_to_tensor(x, y)
-
-
-def _fit(first: Sequence[int], second: Sequence[int]) -> bool:
-    return all(a == b or min(a, b) <= 1 for a, b in zip(first, second, strict=False))
-
-
-def _batch_aligned(x: Tensor, y: Any) -> tuple[Tensor, Any]:
-    """In a program of 1.x, an operand with a batch axis but fewer axes lines up with the other's first axes."""
-    if not isinstance(y, Variable) or x.ndim == y.ndim or not _of_1_x(y) or mode.is_capturing():
-        return x, y
-    short, long = sorted((x, y), key=lambda each: each.ndim)
-    if short.shape[:1] != [-1] or y.shape[0] != -1 or not _fit(short.shape, long.shape):
-        return x, y
-    if not RELEASE.starts_static and _fit(short.shape[::-1], long.shape[::-1]):
-        warnings.warn(
-            f"The shapes {list(x.shape)} and {list(y.shape)} are lined up by their last axes, as since Paddle 2.0. "
-            "If the script is for 1.x, which lines up their first axes, set PADDLEWHEEL_AS=1.8.",
-            stacklevel=3,
-        )
-        return x, y
-    padded = short.unsqueeze(list(range(short.ndim, long.ndim)))
-    return (padded, y) if short is x else (x, padded)
-
-
-def _named_tmp(operator: Callable[..., Any], broadcasts: bool) -> Callable[..., Any]:
-    @functools.wraps(operator)
-    def in_program(*operands: Any) -> Any:
-        with mode.named("tmp", "tmp"):
-            return operator(*(_batch_aligned(*operands) if broadcasts and len(operands) == 2 else operands))
-
-    return in_program
 
 
 # The operator, its op, and how `scale` stands in for it with a number on the right and on the left.
@@ -150,36 +136,44 @@ _COMPARISONS = {
     "ge": binary.greater_equal,
 }
 
+_CHANGED = {
+    "floordiv": old_arithmetic.floor_divide,
+    "mod": old_arithmetic.remainder,
+    "eq": old_arithmetic.equal,
+    "ne": old_arithmetic.not_equal,
+}
+_UNARY: dict[str, Callable[[Tensor], Tensor]] = {
+    "neg": ops.neg,
+    "pos": ops.positive,
+    "abs": ops.abs,
+    "invert": lambda x: unary.bitwise_not(x),
+}
+
+
+def _attach(name: str, general: Operator, direct: Any = None, reflected: bool = False, in_program: Any = None) -> None:
+    """Give eager tensors the shortest path, and variables one that names its results `tmp_N`."""
+    changed, in_program = _CHANGED.get(name), in_program or general
+    scripted, scripted_in_program = (
+        _for_script(each if changed is None else _general(changed, reflected), name) for each in (general, in_program)
+    )
+    method = f"__{'r' * reflected}{name}__"
+    setattr(Tensor, method, _eager(general, scripted, None if changed and not RELEASE.is_3 else direct, reflected))
+    setattr(Variable, method, _in_program(in_program, scripted_in_program, name != "matmul"))
+
 
 def attach() -> None:
-    """Give eager tensors the shortest path, and variables one that names its results `tmp_N`."""
-    general: dict[str, Callable[..., Any]] = {
-        "neg": ops.neg,
-        "pos": ops.positive,
-        "abs": ops.abs,
-        "invert": lambda x: unary.bitwise_not(x),
-        "pow": _power,
-        "rpow": _general(binary.elementwise_pow, True),
-        "truediv": _divide_exactly,
-        "rtruediv": _general(_divide, True),
-    }
-    direct = {
-        "truediv": _direct(_divide, _divide_exactly),
-        "rtruediv": _direct_reflected(arithmetic.divide, general["rtruediv"]),
-    }
+    for name, function in _UNARY.items():
+        setattr(Tensor, f"__{name}__", function)
+        setattr(Variable, f"__{name}__", _unary_in_program(function))
     for name, op, right, left in _REFLECTED:
-        general[name], general["r" + name] = _general(op, False, right), _general(op, True, left)
-        direct[name] = _direct(op, general[name])
-        if left is not None:
-            direct["r" + name] = _direct_reflected(op, general["r" + name])
+        _attach(name, _general(op, False, right), op)
+        _attach(name, _general(op, True, left), None if left is None else op, reflected=True)
     for name, op in _COMPARISONS.items():
-        general[name] = _general(op)
-        direct[name] = _direct(op, general[name])
-    for name, operator in general.items():
-        setattr(Tensor, f"__{name}__", direct.get(name, operator))
-    general["truediv"] = _divide_in_program
-    for name, operator in general.items():
-        setattr(Variable, f"__{name}__", _named_tmp(operator, "matmul" not in name))
+        _attach(name, _general(op), op)
+    _attach("pow", _power)
+    _attach("pow", _general(binary.elementwise_pow, True), reflected=True)
+    _attach("truediv", _divide_exactly, _divide, in_program=_divide_in_program)
+    _attach("truediv", _general(_divide, True), arithmetic.divide, reflected=True)
     for owner in (Tensor, Variable):
         for old, new in (("__div__", "__truediv__"), ("__rdiv__", "__rtruediv__")):
             setattr(owner, old, getattr(owner, new))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from paddle._release import RELEASE
-from paddle.tensor import array, creation, indexing, manipulation, to_string
+from paddle.tensor import array, creation, indexing, manipulation, to_string, views
 from paddle.tensor._torch_style import spread
 from paddle.tensor.attribute import numel
 from paddle.tensor.inplace import update
@@ -21,8 +21,9 @@ from paddlewheel.core.dtypes import DType, DTypeLike, Kind
 from paddlewheel.core.errors import InvalidArgument, NoValue, OutOfRange, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import in_place, mode
 from paddlewheel.ir import Variable
+from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops import basic
-from paddlewheel.values import gradients, memory
+from paddlewheel.values import gradients, memory, moving
 from paddlewheel.values.tensor import Tensor, overwrite
 
 Tensor.__module__ = "paddle"  # As `type(x)` prints in Paddle. Pickles that name the other module still load.
@@ -59,9 +60,14 @@ class HookHandle:
         return remove is not None
 
 
+def _detached_copy(x: Tensor) -> Tensor:
+    """The same values in new memory, through which no gradient flows. Paddlewheel's own functions get a view."""
+    return memory.copied(x, None, x.place, True) if called_by_script() else memory.detached(x)
+
+
 @_attach(Tensor)
 class _Gradients:
-    grad = property(gradients.get, gradients.put)
+    grad = property(gradients.hand_out, gradients.put)
     grad_ = grad
     grad_fn = property(gradients.grad_fn)
     is_leaf = property(gradients.is_leaf)
@@ -70,7 +76,7 @@ class _Gradients:
     _grad_ivar = _grad_value = gradients.get
     _set_grad_ivar = _copy_gradient_from = gradients.put
     _register_backward_hook = gradients.after_accumulation
-    detach = memory.detached
+    detach = memory.detached if views.HAS_VIEWS else _detached_copy
 
     def backward(
         self: Any,
@@ -240,31 +246,46 @@ class _Conversions:
     def astype(self: Any, dtype: DTypeLike) -> Tensor:
         """The tensor with this element type. From 3.0 on, that is the tensor itself if it has the type already."""
         dtype = dtypes.as_dtype(dtype)
-        if dtype is self.dtype and RELEASE.is_3 and not isinstance(self, Variable):
+        is_same = dtype is self.dtype and RELEASE.is_3
+        if is_same and not isinstance(self, Variable):
             return self
-        return basic.cast(self, dtype=dtype, source=self.dtype)
+        out = basic.cast(self, dtype=dtype, source=self.dtype)
+        if is_same:
+            out.alias_of = self
+        return out
 
     def type_as(self: Any, other: Tensor) -> Tensor:
         return self.astype(other.dtype)
 
     def to(self: Any, *args: Any, **kwargs: Any) -> Tensor:
-        """The tensor on a device, with a type, or both as another tensor has them. It is copied only if need be."""
+        """The tensor on a device, with a type, or both as another tensor has them.
+
+        Up to 2.6 this tensor itself changes. Since then it is copied if need be, or if the type is given as text.
+        """
         device, dtype, blocking, must_copy = _target(args, kwargs)
+        out = self._converted(device, dtype, blocking)
+        if isinstance(self, Variable) or RELEASE.is_3 or must_copy:
+            return out.clone() if out is self and (must_copy or (RELEASE.is_3 and isinstance(dtype, str))) else out
+        if out is not self:
+            memory.become(self, out)
+        return self
+
+    def _converted(self: Any, device: Any, dtype: Any = None, blocking: bool = True) -> Tensor:
         out = self if dtype is None or dtypes.as_dtype(dtype) is self.dtype else self.astype(dtype)
         if device is not None and not isinstance(out, Variable) and places.as_place(device) != out.place:
             out = memory.moved(out, places.as_place(device), blocking)
-        return out.clone() if must_copy and out is self else out
+        return out
 
     def _to(self: Any, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Tensor:
         return self.to(device=device, dtype=dtype, blocking=blocking)
 
     def cpu(self: Any) -> Tensor:
-        return self.to("cpu")
+        return self._converted("cpu")
 
     def cuda(self: Any, device_id: Any = None, blocking: bool = True) -> Tensor:
         """The tensor on a GPU."""
         place = device_id if isinstance(device_id, str | places.Place) else f"gpu:{device_id or 0}"
-        return self.to(device=place, blocking=blocking)
+        return self._converted(place, None, blocking)
 
     def pin_memory(self: Any, blocking: bool = True) -> Tensor:
         """A copy in host memory from which a GPU can read quickly."""
@@ -313,7 +334,7 @@ def _state(tensor: Tensor) -> dict[str, Any]:
     return {
         key: value
         for key, value in vars(tensor).items()
-        if key not in ("_torch", "_attached", "_grad_is_zero", "_writes")
+        if key not in ("_torch", "_attached", "_grad_is_zero", "_grad_was_read", "_writes")
     }
 
 
@@ -375,7 +396,7 @@ class _Storage:
         src = src if isinstance(src, Tensor) else creation.to_tensor(src)
         if not isinstance(self, Variable) and not self.size:
             return creation.assign(src, self)
-        src = src.to(self.dtype)
+        src = src._converted(None, self.dtype)
         if src.shape != self.shape:
             src = src.view_as(self) if math.prod(src.shape) == math.prod(self.shape) else src.expand_as(self)
         return creation.assign(src, self)
@@ -394,7 +415,7 @@ class _Storage:
     def resize_(self: Any, shape: Any, fill_zero: bool = False, name: str | None = None) -> Tensor:
         """Take this shape, dropping elements from the end or adding zeros there."""
         creation.check_shape(shape, "resize_")
-        flat, wanted = self.detach().flatten(), math.prod(shape)
+        flat, wanted = memory.detached(self).flatten(), math.prod(shape)
         whole = (
             flat[:wanted] if wanted <= self.size else manipulation.concat([flat, flat.new_zeros(wanted - self.size)])
         )
@@ -413,7 +434,7 @@ class _Storage:
         return memory.LiveHandle(self)
 
     def _share_buffer_to(self: Any, other: Tensor) -> None:
-        memory.share(other, self.detach().reshape(other.shape) if other.size == self.size else self)
+        memory.share(other, moving.converted(self, self.dtype, other.shape) if other.size == self.size else self)
 
     def _share_underline_tensor_to(self: Any, other: Tensor) -> None:
         memory.share(other, self)
@@ -426,7 +447,7 @@ class _Storage:
         return made
 
     def _slice(self: Any, begin: int, end: int) -> Tensor:
-        return self.detach()[begin:end]
+        return memory.rows(self, begin, end)
 
     def _clear(self: Any) -> None:
         memory.share(self, self.new_zeros([0]))
@@ -475,7 +496,7 @@ class _InPrograms:
 
     def detach(self: Any) -> Tensor:
         """The same value, through which no gradient flows."""
-        out = basic.assign(self)
+        out = indexing.alias(self) if views.HAS_VIEWS else basic.assign(self)
         out.stop_gradient = True
         return out
 

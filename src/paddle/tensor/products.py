@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._release import scalar
+from paddle.tensor import promotion, views
 from paddle.tensor._operands import cast, from_front, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
@@ -33,6 +34,8 @@ def matmul(
     out: Tensor | None = None,
 ) -> Tensor:
     """The matrix product over the last two axes; the others broadcast. A vector is never transposed."""
+    if isinstance(x, Tensor) and isinstance(y, Tensor) and x.dtype is not y.dtype:
+        x, y = promotion.operands(x, y, "matmul")
     return scalar(matrices.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y, name=name, out=out))
 
 
@@ -115,6 +118,8 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     terms, result = products.einsum_labels(equation, [tensor_argument(each, "operands").ndim for each in operands])
+    if terms == [result] and views.HAS_STRIDES and type(operands[0]) is Tensor and operands[0].is_contiguous():
+        return operands[0][...]
     dtype = functools.reduce(dtypes.promote, (each.dtype for each in operands))
     tensors = [cast(each, dtype) for each in operands]
     while len(tensors) > 2:  # The op of Paddle's programs takes two at most.

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle.tensor import indexing
 from paddle.tensor._operands import from_front
 from paddle.tensor.creation import Shape
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ir import Variable
 from paddlewheel.ops import slicing
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor
@@ -35,8 +37,30 @@ def slice(input: Tensor, axes: Sequence[int], starts: Shape, ends: Shape) -> Ten
 def strided_slice(
     x: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape, name: str | None = None
 ) -> Tensor:
-    """`slice` with steps. With a negative step, an end of -1 goes through the first element."""
-    return slicing.strided_slice(x, **_bounds(x, axes, starts=starts, ends=ends, strides=strides), name=name)
+    """`slice` with steps. Up to 2.6, an end of -1 with a negative step goes through the first element."""
+    is_new = RELEASE.is_3 and not (isinstance(x, Variable) and x.block.program.is_legacy)
+    are_lists = isinstance(ends, Iterable) and isinstance(strides, Iterable) and not isinstance(strides, Variable)
+    if is_new and are_lists and any(map(_goes_back, strides)):
+        if isinstance(ends, Variable):
+            ends = [ends[position] for position in range(len(axes))]
+        if len(ends) == len(strides):
+            pairs = zip(ends, strides, strict=True)
+            ends = [indexing.backward_end(end) if _goes_back(step) else end for end, step in pairs]
+    return old_strided_slice(x, axes, starts, ends, strides, name)
+
+
+def old_strided_slice(
+    x: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape, name: str | None = None
+) -> Tensor:
+    """`strided_slice` as it was up to 2.6, whichever release is answering."""
+    bounds = _bounds(x, axes, starts=starts, ends=ends, strides=strides)
+    if indexing.is_reversed_view(x, strides):
+        return slicing.strided_view(x, bounds["axes"], starts, ends, strides)
+    return slicing.strided_slice(x, **bounds, name=name)
+
+
+def _goes_back(step: Any) -> bool:
+    return not isinstance(step, Variable) and bool(step < 0)
 
 
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
@@ -75,7 +99,7 @@ def slice_scatter(
     index = [builtins.slice(None)] * x.ndim
     for axis, *bounds in zip(axes, starts, ends, strides, strict=True):
         index[as_axis(axis, x.ndim)] = builtins.slice(*bounds)
-    return indexing.setitem(x, tuple(index), value)
+    return indexing.replaced(x, tuple(index), value)
 
 
 def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: str | None = None) -> Tensor:
@@ -86,4 +110,4 @@ def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: str |
         a != b and min(a, b) >= 0 for a, b in zip(values.shape, expected, strict=True)
     ):
         raise InvalidArgument(f"`values` must have the shape {expected}, but it is {list(values.shape)}.")
-    return indexing.setitem(x, (*[builtins.slice(None)] * axis, index), values)
+    return indexing.replaced(x, (*[builtins.slice(None)] * axis, index), values)

@@ -47,6 +47,17 @@ def version(tensor: torch.Tensor) -> int:
     return int(getattr(tensor, "_version", 0))
 
 
+_storage_users = getattr(torch._C, "_storage_Use_Count", None)
+
+
+def has_aliases(tensor: torch.Tensor) -> bool:
+    """Whether another tensor, another process or an array may lie in the same memory."""
+    storage = tensor.untyped_storage()
+    if _storage_users is None or not storage.resizable() or (tensor.is_cpu and storage.is_shared()):
+        return True
+    return bool(_storage_users(storage._cdata) > 2)  # The tensor and `storage` are two.
+
+
 keeps_graph: Callable[[], bool] = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
 """Whether the backward pass that is running may be followed by another over the same graph."""
 

@@ -10,8 +10,9 @@ import torch
 from paddlewheel.core.errors import EnforceNotMet, KernelError, OutOfRange
 from paddlewheel.dispatch.mode import PROCESS
 from paddlewheel.ir.binding import flatten, map_operand
-from paddlewheel.schema import MAY_ALIAS, Op
+from paddlewheel.schema import MAY_ALIAS, VIEW, Op
 from paddlewheel.schema.op import REQUIRED, Form
+from paddlewheel.values import memory, reversed_views
 from paddlewheel.values.nested import Ragged, TensorArray
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -28,12 +29,18 @@ def run(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
         else unwrap(operand)
         for port, operand in zip(op.inputs, inputs.values(), strict=True)
     ]
+    if out is not None and not written and torch.is_grad_enabled():
+        args = _apart_from(out, args)
     try:
         result = op.kernel(*args, **attrs)
     except KERNEL_FAILURES as error:
         raise explained(error, op.name, args) from None
+    if written and reversed_views.TIES:
+        _propagate(arg for port, arg in zip(op.inputs, args, strict=True) if port.name in written)
     if op.aliasing is MAY_ALIAS:
         result = unshared(result, args)
+    if _gives_rows(op):
+        result = by_rows(result)
     if not op.differentiable:
         result = _detached(result)
     wrapped = rewrap(result)
@@ -41,8 +48,36 @@ def run(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
         return wrapped
     for target, tensor in zip(*((out, wrapped) if op.returns_tuple else ([out], [wrapped])), strict=True):
         if target is not None:
-            target._torch, target._attached, target._lod = tensor._torch, None, tensor._lod
+            memory.receive(target, tensor._torch)
+            target._lod = tensor._lod
     return out
+
+
+def _apart_from(out: Any, args: list[Any]) -> list[Any]:
+    """The gradient may need an input that `out` is about to overwrite."""
+    if not any(isinstance(each, torch.Tensor) and each.requires_grad for each in flatten(args)):
+        return args
+    targets = [each._torch for each in flatten(out if isinstance(out, list | tuple) else [out]) if each is not None]
+    return unshared(args, targets)  # type: ignore[no-any-return]
+
+
+def _propagate(written: Iterable[Any]) -> None:
+    for each in flatten(written):
+        if isinstance(each, torch.Tensor):
+            reversed_views.propagate(each, recorded=False)
+
+
+def _gives_rows(op: Op) -> bool:
+    return op.aliasing is not VIEW and not getattr(op, "keeps_layout", False)
+
+
+def by_rows(result: Any) -> Any:
+    """A new result is contiguous in Paddle. PyTorch's kernels follow the strides of their inputs, or of LAPACK."""
+    if isinstance(result, torch.Tensor):
+        return result if result.is_contiguous() or result.is_sparse else result.contiguous()
+    if isinstance(result, Ragged):
+        return Ragged(by_rows(result.data), result.lod)
+    return type(result)(map(by_rows, result)) if type(result) in (list, tuple) else result
 
 
 def _data(tensor: Tensor) -> Any:
@@ -128,6 +163,7 @@ def entry({parameters}, name=None, out=None):
             {finish}
     return _general(({inputs}), {{{attrs} "name": name, "out": out}})
 """
+_ONE_BY_ROWS = "_result = _result if _result.is_contiguous() else _by_rows(_result)"
 _WRAP_ONE = "_tensor = _new(_Tensor); _tensor._torch = _result; return _tensor"
 _EXACT_TYPES = {int: "_int", float: "_float"}
 
@@ -144,6 +180,7 @@ def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None
         "_PROCESS": PROCESS, "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_new": object.__new__,
         "_kernel": op.kernel, "_name": op.name, "_general": general, "_explained": explained, "_rewrap": rewrap,
         "_unshared": unshared, "_detached": _detached, "_type": type, "_int": int, "_float": float,
+        "_by_rows": by_rows, "_TIES": reversed_views.TIES, "_propagate": _propagate,
     }  # fmt: skip
     parameters, unwrapped, conversions = [], [], []
     for port in op.inputs:
@@ -163,10 +200,14 @@ def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None
             unchanged = "" if attribute.default is REQUIRED else f"{name} if {name} is _default_{name} else "
             conversions.append(f"{name} = {unchanged}_as_{name}({name})")
     args = "".join(f"_{index}, " for index in range(len(op.inputs)))
-    finish = [f"_result = _unshared(_result, ({args}))"] * (op.aliasing is MAY_ALIAS)
-    finish += ["_result = _detached(_result)"] * (not op.differentiable)
+    written = "".join(f"_{index}, " for index, port in enumerate(op.inputs) if port.name in op.writes)
     single = len(op.results) == 1 and not op.returns_tuple and not op.results[0].many
-    finish.append(_WRAP_ONE if single and op.results[0].form is Form.DENSE else "return _rewrap(_result)")
+    single = single and op.results[0].form is Form.DENSE
+    finish = [f"_TIES and _propagate(({written}))"] * bool(written)
+    finish += [f"_result = _unshared(_result, ({args}))"] * (op.aliasing is MAY_ALIAS)
+    finish += [_ONE_BY_ROWS if single else "_result = _by_rows(_result)"] * _gives_rows(op)
+    finish += ["_result = _detached(_result)"] * (not op.differentiable)
+    finish.append(_WRAP_ONE if single else "return _rewrap(_result)")
     source = _ENTRY.format(
         parameters=", ".join(parameters),
         unwrapped="; ".join(f"_{index} = {text}" for index, text in enumerate(unwrapped)) or "pass",

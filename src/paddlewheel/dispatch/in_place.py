@@ -10,6 +10,7 @@ import torch
 from paddlewheel.backend import recording as backend
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch.eager import shares_memory
+from paddlewheel.values import memory
 from paddlewheel.values.shadows import recorded
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -62,19 +63,8 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
         writes = version(x)
         x._torch = result
         x._writes = writes - backend.version(result)
-    elif recording and data.requires_grad and data._base is not None and data._base.is_leaf:
-        data.detach().copy_(result.detach())  # Paddle lets a view change a leaf, which stays one. PyTorch does not.
-        x._torch = result
+        if result.requires_grad:
+            x._attached = None
     else:
-        try:
-            data.copy_(result)
-        except RuntimeError:
-            if not (result.requires_grad or data.requires_grad):
-                raise
-            # Autograd cannot record a write through some views: a trained leaf's, or a result of `unbind`. As in
-            # Paddle, the base then gets the values and keeps its history.
-            data.detach().copy_(result.detach())
-            x._torch = result
-    if result.requires_grad:
-        x._attached = None
+        memory.write(x, result)
     return x

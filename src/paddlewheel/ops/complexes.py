@@ -8,7 +8,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed, broadcast_shapes
-from paddlewheel.schema import MAY_ALIAS, VIEW, Spec
+from paddlewheel.schema import VIEW, Spec
 
 
 def _part(x: Spec) -> Spec:
@@ -19,12 +19,12 @@ def _whole(dtype: dtypes.DType) -> dtypes.DType:
     return dtypes.promote(dtype, dtypes.complex64)
 
 
-@op(legacy="real", infer=_part, aliasing=MAY_ALIAS)
+@op(legacy="real", infer=_part, aliasing=VIEW)
 def real(x: torch.Tensor) -> torch.Tensor:
     return x.real
 
 
-@op(legacy="imag", infer=_part, aliasing=MAY_ALIAS)
+@op(legacy="imag", infer=_part, aliasing=VIEW)
 def imag(x: torch.Tensor) -> torch.Tensor:
     return x.imag.resolve_neg() if x.is_complex() else torch.zeros_like(x)
 

@@ -20,6 +20,8 @@ from paddlewheel.ops.rules import as_axis, same
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Dynamic, Legacy, Spec
 from paddlewheel.schema.spelling import Attrs, Scalars
 from paddlewheel.values.nested import TensorArray
+from paddlewheel.values.reversed_views import reversed_view
+from paddlewheel.values.tensor import Tensor, wrap
 
 Ints = tuple[int, ...]
 LAST = 2**31 - 1
@@ -141,6 +143,13 @@ def strided_slice(
 @strided_slice.infer
 def _(input: Spec, *, axes: Ints, starts: Ints, ends: Ints, strides: Ints, decrease_axis: Ints) -> Spec:
     return _cut_spec(input, axes, starts, ends, strides, decrease_axis)
+
+
+def strided_view(x: Tensor, axes: Any, starts: Any, ends: Any, steps: Any, dropped: Any = ()) -> Tensor:
+    """`strided_slice` of an eager tensor as a view, even where a step is negative and the kernel has to copy."""
+    lists = (strided_slice.coerce("strides", each) for each in (axes, starts, ends, steps))
+    index, reversed_axes = _region(x.shape, _rows(*lists), dropped)
+    return wrap(reversed_view(x._torch[index], reversed_axes))
 
 
 def fitted(value: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:

@@ -11,6 +11,7 @@ import torch
 
 from paddlewheel.backend import recording
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, PreconditionNotMet, Unimplemented
+from paddlewheel.values import accumulation
 from paddlewheel.values.shadows import Shadowed, recorded
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -22,6 +23,18 @@ def _holder(tensor: Tensor) -> torch.Tensor:
 
 def _like(grad: torch.Tensor, tensor: Tensor) -> Tensor:
     return wrap(grad.round().to(tensor._torch.dtype) if type(tensor._torch) is Shadowed else grad)
+
+
+def _grad_dtype(holder: torch.Tensor) -> torch.dtype:
+    return holder.grad_dtype if holder.is_leaf else holder.dtype
+
+
+def keep_wide(tensor: Tensor) -> None:
+    """From now on, add up this leaf's gradient in float32."""
+    holder = _holder(tensor)
+    grad, holder.grad = holder.grad, None
+    holder.grad_dtype = torch.float32
+    holder.grad = None if grad is None else grad.float()
 
 
 def get(tensor: Tensor, as_rows: bool = False) -> Tensor | None:
@@ -39,13 +52,22 @@ def get(tensor: Tensor, as_rows: bool = False) -> Tensor | None:
     if grad is None:
         if not tensor._grad_is_zero:
             return None
-        grad = holder.grad = torch.zeros_like(holder)
+        grad = holder.grad = torch.zeros_like(holder, dtype=_grad_dtype(holder))
     elif grad.is_sparse and not as_rows:
         grad = holder.grad = grad.to_dense()
     return wrap(grad)
 
 
+def hand_out(tensor: Tensor) -> Tensor | None:
+    """`get` for a script. As in Paddle, what it gives turns to zeros when the gradient is cleared."""
+    grad = get(tensor)
+    if grad is not None and not grad._torch.requires_grad:
+        tensor._grad_was_read, grad._torch = True, grad._torch.detach()
+    return grad
+
+
 def put(tensor: Tensor, grad: Tensor | None) -> None:
+    """Make a copy of `grad` the gradient."""
     if grad is None:
         return clear(tensor, False)
     holder = _holder(tensor)
@@ -53,13 +75,17 @@ def put(tensor: Tensor, grad: Tensor | None) -> None:
         raise InvalidArgument(f"The gradient of {tensor.name!r} must have the shape {tensor.shape}, not {grad.shape}.")
     if not holder.is_leaf:
         holder.retain_grad()
-    holder.grad = grad._torch.detach().to(holder)
+    holder.grad = grad._torch.detach().to(holder.device, _grad_dtype(holder), copy=True)
 
 
 def clear(tensor: Tensor, set_to_zero: bool = True) -> None:
     """The zeros are made only if they are read, so that the next backward pass has nothing to add to."""
     holder = _holder(tensor)
     if (holder.is_leaf or holder.retains_grad) and holder.grad is not None:
+        if tensor._grad_was_read:
+            tensor._grad_was_read = False
+            if set_to_zero and not holder.grad.is_sparse and recording.has_aliases(holder.grad):
+                holder.grad.data.zero_()
         holder.grad = None
         tensor._grad_is_zero = set_to_zero
     elif not set_to_zero:
@@ -166,6 +192,8 @@ def backward(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], retain: 
             recording.accumulate(ends, starts, retain, create)
         except RuntimeError as error:
             raise _explained(error).with_traceback(error.__traceback__) from None
+        finally:
+            accumulation.separate(seed._torch for seed in seeds if seed is not None)
 
 
 def grad(
@@ -194,12 +222,22 @@ def grad(
         for key in leaves:
             _asked_leaves.remove(key)
     grads = [next(found) if each._torch.requires_grad else None for each in inputs]
-    return [None if each is None else _like(_as_result(each, create), x) for each, x in zip(grads, inputs, strict=True)]
+    taken = accumulation.storages(seed._torch for seed in seeds if seed is not None)
+    return [
+        None if each is None else _like(_as_result(each, create, taken), x)
+        for each, x in zip(grads, inputs, strict=True)
+    ]
 
 
-def _as_result(grad: torch.Tensor, create: bool) -> torch.Tensor:
-    """A sum's gradient arrives as a broadcast view. With `create`, Paddle's is differentiable even if constant."""
+def _as_result(grad: torch.Tensor, create: bool, taken: set[torch.UntypedStorage]) -> torch.Tensor:
+    """A sum's gradient arrives as a broadcast view, or as the very tensor that the other operand got.
+
+    With `create`, Paddle's is differentiable even if constant.
+    """
     grad = grad.contiguous()
+    if grad.untyped_storage() in taken:
+        grad = grad.clone()
+    taken.add(grad.untyped_storage())
     return grad.detach().requires_grad_() if create and not grad.requires_grad else grad
 
 

@@ -10,6 +10,7 @@ import torch
 from paddlewheel.backend import recording
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.values import reversed_views
 from paddlewheel.values.convert import Array, from_data, from_numpy
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor, overwrite, wrap
@@ -46,6 +47,10 @@ def detached(tensor: Tensor) -> Tensor:
     return wrap(tensor._torch.detach())
 
 
+def rows(tensor: Tensor, begin: int, end: int) -> Tensor:
+    return wrap(tensor._torch.detach()[begin:end])
+
+
 def over_array(array: Array) -> Tensor:
     return wrap(from_numpy(array))
 
@@ -69,7 +74,40 @@ def replace(target: Tensor, value: Tensor) -> None:
     if (old.is_leaf and old.requires_grad) or not (old.requires_grad or (new.requires_grad and recording.is_enabled())):
         overwrite(target, value)
     else:
-        target._torch, target._attached = new.clone(), None
+        receive(target, new.clone(memory_format=torch.contiguous_format))
+
+
+def write(target: Tensor, value: torch.Tensor) -> None:
+    """Copy `value`, which has its shape and type, into the memory of `target`, which takes on the history."""
+    data = target._torch
+    # Autograd cannot record a write to a trained leaf, through a view of one, or through a result of `unbind`. As in
+    # Paddle, the base then gets the values and keeps its history.
+    is_recorded = not (recording.is_enabled() and data.requires_grad and data._base is not None and data._base.is_leaf)
+    if is_recorded:
+        try:
+            data.copy_(value)
+        except RuntimeError:
+            if not (value.requires_grad or data.requires_grad):
+                raise
+            is_recorded = False
+    if not is_recorded:
+        target._torch = data.detach().copy_(value)  # It stays in the base's memory, so later writes arrive too.
+    if reversed_views.TIES:
+        reversed_views.propagate(data, is_recorded)
+    if value.requires_grad:
+        target._attached = None
+
+
+def receive(target: Tensor, result: torch.Tensor) -> None:
+    """Make a new result the content of `target`. It is copied in if it fits and a view could tell the difference."""
+    old = target._torch
+    fits = (old.shape, old.dtype, old.device) == (result.shape, result.dtype, result.device)
+    if fits and old.requires_grad and old.is_leaf and not result.requires_grad:
+        overwrite(target, wrap(result))
+    elif fits and recording.has_aliases(old):
+        write(target, result)
+    else:
+        target._torch, target._attached = result, None
 
 
 def share(target: Tensor, source: Tensor) -> None:
@@ -94,7 +132,7 @@ def rebind(target: Tensor, source: Tensor) -> None:
 
 def moved(tensor: Tensor, place: places.Place, blocking: bool = True) -> Tensor:
     """A copy on `place`, through which gradients flow."""
-    data = tensor._torch.to(place.device, non_blocking=not blocking, copy=True)
+    data = tensor._torch.to(place.device, non_blocking=not blocking, copy=True, memory_format=torch.contiguous_format)
     return wrap(data.pin_memory() if place.is_cuda_pinned_place() and places.gpu_count() else data)
 
 
@@ -103,7 +141,22 @@ def is_contiguous(tensor: Tensor) -> bool:
 
 
 def contiguous(tensor: Tensor) -> Tensor:
-    return tensor if tensor._torch.is_contiguous() else wrap(tensor._torch.contiguous())
+    """The tensor itself. As in Paddle, a view that is not laid out by rows moves to memory of its own."""
+    if not tensor._torch.is_contiguous():
+        with torch.enable_grad():
+            become(tensor, wrap(tensor._torch.contiguous()))
+    return tensor
+
+
+def become(target: Tensor, source: Tensor) -> None:
+    """Move `target` into the memory of `source`, which was computed from it. A leaf stays one."""
+    old = target._torch
+    if old.is_leaf:
+        share(target, source)
+    else:
+        rebind(target, source)
+        if old.retains_grad and source._torch.requires_grad:
+            source._torch.retain_grad()
 
 
 def strides(tensor: Tensor) -> list[int]:
@@ -175,6 +228,14 @@ class LiveHandle(LoDTensor):
     @data.setter
     def data(self, data: torch.Tensor | None) -> None:
         share(self._tensor, wrap(self.data.new_empty(0) if data is None else data))
+
+    def set(self, array: Any, place: Any = None, zero_copy: bool = False) -> None:
+        """An array of the tensor's own shape and type is written into its memory, so views see it."""
+        new, old = from_numpy(np.asarray(array)), self.data
+        if zero_copy or (new.shape, new.dtype, places.as_place(place).device) != (old.shape, old.dtype, old.device):
+            super().set(array, place, zero_copy)
+        else:
+            overwrite(self._tensor, wrap(new.clone()))
 
     @property
     def offsets(self) -> Any:

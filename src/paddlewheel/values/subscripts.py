@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from paddlewheel.values.reversed_views import TIES, propagate
 from paddlewheel.values.tensor import Tensor, wrap
 
 _AS_THEY_ARE = frozenset({int, type(None), type(Ellipsis)})
@@ -44,7 +45,10 @@ def _native(index: Any, on_cpu: bool) -> Any:
 def read(x: Tensor, index: Any) -> Tensor | None:
     try:
         data = x._torch
-        return wrap(data[index if type(index) is int or type(index) is slice else _native(index, data.is_cpu)])
+        if type(index) is int or type(index) is slice:
+            return wrap(data[index])
+        found = data[_native(index, data.is_cpu)]
+        return wrap(found.contiguous() if found._base is None else found)  # What is no view is laid out by rows.
     except _DECLINED:
         return None
 
@@ -62,6 +66,8 @@ def write(x: Tensor, index: Any, value: Any) -> bool:
         data[_native(index, data.is_cpu)] = value
     except _DECLINED:
         return False
+    if TIES:
+        propagate(data)
     if data.requires_grad:
         x._attached = None
     return True

@@ -10,7 +10,7 @@ import torch
 
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.values import shadows
+from paddlewheel.values import accumulation, reversed_views, shadows
 from paddlewheel.values.convert import Array, OneElement, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
@@ -36,6 +36,7 @@ class Tensor(Methods):
     _name: str | None = None
     _wants_gradient = False  # For the types that PyTorch does not differentiate.
     _grad_is_zero = False  # The gradient was cleared, and its zeros have not been made yet.
+    _grad_was_read = False  # A script may hold the gradient's memory.
     _is_blank = False  # If it is empty, that is for want of data: it was only declared, or it was cleared.
     persistable = False
     _gives_numbers = False  # For scripts that are older than NumPy 2.4: `numpy()` may give a `OneElement`.
@@ -43,7 +44,7 @@ class Tensor(Methods):
     __array_priority__ = 100
 
     def __init__(self, *args: Any, dtype: Any = None, data: Any = None, device: Any = None, **settings: Any) -> None:
-        """`Tensor(value, place, persistable, zero_copy, name, stop_gradient)` copies an array or a tensor.
+        """`Tensor(value, place, persistable, zero_copy, name, stop_gradient)` copies an array, or shares a tensor.
 
         As in PyTorch, a list gives float32, and integers are the sizes of a new tensor. `zero_copy` is only a hint.
         """
@@ -56,7 +57,11 @@ class Tensor(Methods):
         if dtype is None and isinstance(given["value"], list | tuple) and not np.iscomplexobj(given["value"]):
             dtype = dtypes.float32
         chosen = None if dtype is None else dtypes.as_dtype(dtype)
-        self._torch = from_data(given["value"], chosen, places.as_place(given["place"]).device)
+        value, where = given["value"], places.as_place(given["place"]).device
+        if isinstance(value, Tensor):
+            self._torch = shadows.plain(value._torch).detach().to(where, chosen and chosen.torch)
+        else:
+            self._torch = from_data(value, chosen, where)
         self._name = given.get("name")
         if not args and data is None and "value" not in settings:
             self._is_blank = True
@@ -104,7 +109,7 @@ class Tensor(Methods):
             self._attached, self._torch = self._torch, self._torch.detach()
         elif not stop and not self._torch.requires_grad:
             kept, self._attached = self._attached, None
-            self._torch = self._torch.detach().requires_grad_() if kept is None else kept
+            self._torch = accumulation.leaf(self._torch) if kept is None else kept
 
     def numpy(self, set_to_1d: bool = False) -> Array:
         """A copy of the data. bfloat16 comes back as its bits, in uint16. `set_to_1d` is a hint from 2.5."""
@@ -123,7 +128,11 @@ class Tensor(Methods):
         return data.item()
 
     def __bool__(self) -> bool:
-        return bool(self._only_element("a bool"))
+        """Paddle tests `x > 0`, so negative numbers and NaN are false. For bfloat16 it tests the bits."""
+        value = self._only_element("a bool")
+        if type(value) is complex:
+            return (value.real, value.imag) > (0, 0)
+        return bool(self._torch.view(torch.int16) if self._torch.dtype is torch.bfloat16 else value > 0)
 
     def __float__(self) -> float:
         return float(self._only_element("a float"))
@@ -220,6 +229,8 @@ def overwrite(tensor: Tensor, value: Tensor) -> None:
     old, new = tensor._torch, value._torch.detach()
     if old.shape == new.shape and old.dtype == new.dtype:
         old.data.copy_(new)
+        if reversed_views.TIES:
+            reversed_views.propagate(old, recorded=False)
     else:
         stopped = tensor.stop_gradient
         tensor._torch, tensor._attached = new.to(old.device, copy=True).contiguous(), None

@@ -12,7 +12,7 @@ from paddle.nn._arguments import floating, is_channels_last, one_of, size_of, te
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import dropout as ops
+from paddlewheel.ops import basic, dropout as ops
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]
@@ -47,11 +47,15 @@ def dropout(
     """Zero elements with probability `p`. With `axis`, the choice varies only along those axes.
 
     "upscale_in_train" divides what is kept by `1 - p`, and "downscale_in_infer" multiplies by that when not training.
+    As in Paddle, the result is `x` itself where `p` is 0, or where nothing is dropped along an `axis`.
     """
     _check_probability(p)
     spelled = _MODES[one_of(mode, _MODES, "mode")]
-    if (not isinstance(p, Tensor) and p == 0) or (not training and mode == "upscale_in_train"):
+    is_identity = not training and mode == "upscale_in_train"
+    if (not isinstance(p, Tensor) and p == 0) or (is_identity and (inplace or axis is not None)):
         return tensor(x)
+    if is_identity and not (isinstance(x, Variable) and x.dtype.is_floating_point):
+        return basic.assign(tensor(x))
     if inplace:
         return in_place(dropout)(x, p, axis, training, mode=mode)
     if axis is None:
