@@ -47,6 +47,7 @@ FLUID = {
     "fluid_adam": lambda o: o.Adam(0.1, epsilon=0.1),
     "fluid_adamax": lambda o: o.Adamax(0.1),
     "fluid_adagrad": lambda o: o.Adagrad(0.1),
+    "fluid_adadelta": lambda o: o.Adadelta(0.5, 0.01),
     "fluid_decayed_adagrad": lambda o: o.DecayedAdagrad(0.02),
     "fluid_rmsprop": lambda o: o.RMSPropOptimizer(0.02),
     "fluid_ftrl": lambda o: o.Ftrl(0.5, 0.1, 0.1),

@@ -92,3 +92,42 @@ def test_only_guarded_ops_are_cast(static_mode, capsys):
     assert (inside.dtype, outside.dtype) == (paddle.bfloat16, paddle.float32)
     static.amp.debugging.collect_operator_stats()
     assert ["matmul_v2", "0", "1", "1", "0"] in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize("master_weight", [True, False])
+@pytest.mark.parametrize("kind", ["SGD", "Momentum", "AdamW", "Adagrad", "RMSProp", "Lamb"])
+def test_master_gradients_are_summed_in_float32(kind, master_weight):
+    layer = nn.Linear(1, 1, nn.initializer.Constant(1), False)
+    optimizer = getattr(paddle.optimizer, kind)(0.5, parameters=layer.parameters())
+    amp.decorate(layer, optimizer, "O2", "bfloat16", master_weight, master_grad=True)
+    for factor in (256, 1):  # bfloat16 has no 257.
+        (layer.weight * factor).sum().backward()
+    assert (layer.weight.grad.dtype, layer.weight.grad.item()) == (paddle.float32, 257)
+    optimizer.step()
+    assert layer.weight.dtype == paddle.bfloat16 and layer.weight.item() < 0.6
+
+
+def test_a_recomputed_block_keeps_its_precision_and_its_draws():
+    layer, x = nn.Linear(8, 8, bias_attr=False), paddle.ones([1, 8])
+    x.stop_gradient = False
+    with amp.auto_cast(dtype="bfloat16"):
+        out = paddle.distributed.fleet.utils.recompute(lambda x: nn.functional.dropout(layer(x), 0.5), x)
+    out.astype("float32").sum().backward()
+    np.testing.assert_array_equal(layer.weight.grad.numpy()[:1], 2 * (out.astype("float32").numpy() != 0))
+
+
+@pytest.mark.parametrize("how", ["edited", "strategy"])
+def test_a_black_list_keeps_a_programs_product_in_float32(how, static_mode):
+    weight = static.create_parameter([1, 1], "float32", default_initializer=nn.initializer.Constant(1))
+    product, optimizer = paddle.matmul(static.data("x", [1, 1]), weight), paddle.optimizer.SGD(0.0)
+    if how == "edited":
+        lists = static.amp.AutoMixedPrecisionLists()
+        lists.black_list.add("matmul_v2")
+        optimizer = static.amp.decorate(optimizer, lists, dtype="bfloat16")
+    else:
+        strategy = paddle.distributed.fleet.DistributedStrategy()
+        strategy.amp, strategy.amp_configs = True, {"use_bf16": True, "custom_black_list": ["matmul_v2"]}
+        optimizer = paddle.distributed.fleet.distributed_optimizer(optimizer, strategy)
+    optimizer.minimize(loss := product.sum())
+    static.Executor().run(static.default_startup_program())
+    assert static.Executor().run(feed={"x": np.full((1, 1), 257, "float32")}, fetch_list=[loss])[0] == 257

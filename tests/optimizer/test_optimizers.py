@@ -1,6 +1,7 @@
 import copy
 import json
 import runpy
+import signal
 import types
 from pathlib import Path
 
@@ -240,12 +241,6 @@ def test_error_clip_bounds_what_flows_back(static_mode):
     assert static.Executor().run(fetch_list=[weight])[0] == [-3]
 
 
-def test_fluid_adadelta_has_no_learning_rate():
-    weight, twin = cases.new_weight(), cases.new_weight()
-    expected = cases.steps(weight, paddle.optimizer.Adadelta(1.0, 0.01, parameters=[weight]))
-    np.testing.assert_array_equal(cases.steps(twin, fluid.optimizer.Adadelta(0.5, 0.01, 0.95, [twin])), expected)
-
-
 def test_a_branch_trains_the_network_before_it(static_mode):
     weight = cases.new_weight()
     output = paddle.matmul(static.data("x", [None, 2]), weight)
@@ -300,3 +295,82 @@ def test_the_decay_of_a_group_replaces_a_parameters_own_regularizer():
     (weight * 0).sum().backward()
     optimizer.step()
     assert weight.item() == 0.75
+
+
+def three_steps(make):
+    weight = paddle.create_parameter([3], "float32", default_initializer=paddle.nn.initializer.Assign([1.0, -2.0, 3.0]))
+    optimizer = make([weight])
+    for _ in range(3):
+        optimizer.clear_grad()
+        (weight * weight).sum().backward()
+        optimizer.step()
+    return weight.numpy()
+
+
+@pytest.mark.parametrize(
+    "kind, settings, recorded",
+    [
+        ("Adam", {"beta1": 0.5, "epsilon": 0.1}, [0.7212, -1.71055, 2.70702]),
+        ("AdamW", {"beta2": 0.5, "weight_decay": 0.3}, [0.6149, -1.53021, 2.44375]),
+        ("Momentum", {"momentum": 0.5, "use_nesterov": True}, [0.248, -0.496, 0.744]),
+        ("RMSProp", {"rho": 0.5, "centered": True}, [0.37506, -1.30692, 2.29037]),
+        ("Adagrad", {"epsilon": 0.5, "initial_accumulator_value": 2.0}, [0.83659, -1.80333, 2.79201]),
+        ("Lamb", {"lamb_weight_decay": 0.5}, [0.57058, -1.42506, 2.28057]),
+        ("Adamax", {"beta1": 0.5}, [0.72031, -1.7101, 2.70666]),
+        ("SGD", {"grad_clip": paddle.nn.ClipGradByValue(0.1)}, [0.97, -1.97, 2.97]),
+    ],
+)
+def test_the_settings_of_a_group_act_as_in_3_3(kind, settings, recorded):
+    make = lambda params: getattr(paddle.optimizer, kind)(0.1, parameters=[{"params": params, **settings}])  # noqa: E731
+    np.testing.assert_allclose(three_steps(make), recorded, atol=1e-5)
+
+
+def test_a_setting_that_no_group_can_have_is_refused_and_a_label_is_not():
+    with pytest.raises(NotImplementedError, match="one `amsgrad` for all"):
+        three_steps(lambda params: paddle.optimizer.Adam(parameters=[{"params": params, "amsgrad": True}]))
+    labelled = three_steps(lambda params: paddle.optimizer.SGD(0.25, [{"params": params, "role": "head"}]))
+    np.testing.assert_allclose(labelled, [0.125, -0.25, 0.375])
+
+
+def test_betas_given_as_tensors_are_corrected_as_in_3_3():
+    betas = paddle.to_tensor([0.5]), paddle.to_tensor([0.6])
+    found = three_steps(lambda params: paddle.optimizer.Adam(0.1, *betas, parameters=params))
+    np.testing.assert_allclose(found, [0.76625, -1.76559, 2.7654], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "make, recorded",
+    [
+        (lambda lr: lr.CosineAnnealingDecay(1.0, 5, 0.1, last_epoch=2), [0.575078, 0.231308, 0.1, 0.185942]),
+        (lambda lr: lr.LinearLR(1.0, 6, last_epoch=2), [1.2, 1.4, 1.6, 1.8]),
+    ],
+)
+def test_a_schedule_that_starts_late_goes_on_from_its_base_rate_as_in_3_3(make, recorded):
+    schedule = make(paddle.optimizer.lr)
+    for rate in recorded:
+        assert schedule() == pytest.approx(rate, abs=1e-6)
+        schedule.step()
+
+
+def test_ftrl_asks_for_the_release_where_they_disagree():
+    with pytest.raises(ValueError, match=r"--as 1\.8"):
+        fluid.optimizer.Ftrl(0.5, 0.1, 0.7)
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: inner, lambda inner: paddle.incubate.LookAhead(inner, k=1)])
+def test_ctrl_c_waits_for_the_end_of_an_eager_step(wrap):
+    class Interrupting(paddle.nn.ClipGradByValue):
+        def __call__(self, pairs):
+            signal.raise_signal(signal.SIGINT)
+            return pairs
+
+    first, second = (paddle.to_tensor([0.0], stop_gradient=False) for _ in range(2))
+    groups = [{"params": [first]}, {"params": [second], "grad_clip": Interrupting(1)}]
+    (first + second).backward()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            wrap(paddle.optimizer.SGD(1.0, groups)).step()
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (first.item(), second.item()) == (-1, -1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, WrongType
 
 WHITE = frozenset(["conv2d", "einsum", "flash_attn", "matmul", "matmul_v2", "mul", "fc"])
 # Those whose gradients are sums that half precision would spoil.
@@ -43,6 +43,8 @@ def black_list() -> dict[str, dict[str, set[str]]]:
 def customized(
     level: str, white: Iterable[str] | None, black: Iterable[str] | None
 ) -> tuple[Collection[str], Collection[str]]:
+    if isinstance(white, str) or isinstance(black, str):
+        raise WrongType(f"A custom list must be a list of op types, not one string, but got {white!r} and {black!r}.")
     more_white, more_black = set(white or ()), set(black or ())
     if both := more_white & more_black:
         raise InvalidArgument(f"An op cannot be on both custom lists, but {sorted(both)} are.")

@@ -6,9 +6,10 @@ from typing import Any
 
 from paddle.amp.casting import half_type
 from paddle.nn import Layer
-from paddle.optimizer.wrappers import Wrapper
+from paddle.optimizer.wrappers import innermost
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor, overwrite
 
 __all__ = ["amp_decorate", "decorate"]
@@ -51,7 +52,7 @@ def decorate(
     """At level "O2", convert the weights to `dtype`, but for those of norms and `excluded_layers`.
 
     The optimizers then update float32 copies, unless `master_weight` is False. `state_dict` gives the weights in
-    `save_dtype`. With master weights, each step converts the gradients to float32, so `master_grad` is a hint.
+    `save_dtype`. With `master_grad`, the weights' gradients are kept and summed in float32.
     """
     if level not in ("O1", "O2"):
         raise InvalidArgument(f'`level` must be "O1" or "O2", but it is {level!r}.')
@@ -63,12 +64,12 @@ def decorate(
             for param in model.parameters():
                 if param.dtype is dtypes.float32 and id(param) not in wide:
                     overwrite(param, param.detach().astype(half))
+                if master_grad and param.dtype is half:
+                    gradients.keep_wide(param)
             if save_dtype is not None:
                 model.register_state_dict_hook(_saving_as(dtypes.as_dtype(save_dtype)))
         for optimizer in _listed(optimizers):
-            while isinstance(optimizer, Wrapper):
-                optimizer = optimizer.inner_optimizer
-            optimizer._multi_precision = master_weight is not False
+            innermost(optimizer)._multi_precision = master_weight is not False
     return models if optimizers is None else (models, optimizers)
 
 

@@ -141,6 +141,8 @@ class GradScaler(Tracked):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """An empty state, which Paddle writes on a CPU, changes nothing."""
         if self._enable and state_dict:
+            if lacking := [key for key in ("scale", *_SETTINGS, "incr_count", "decr_count") if key not in state_dict]:
+                raise InvalidArgument(f"The state of a GradScaler lacks {lacking}.")
             self.set_init_loss_scaling(np.asarray(state_dict["scale"]).item())
             vars(self).update({"_" + key: state_dict[key] for key in (*_SETTINGS, "incr_count", "decr_count")})
 

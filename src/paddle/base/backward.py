@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from paddlewheel import autodiff
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Program, Variable
+from paddlewheel.ir import Block, Program, Variable
+
+hooks: list[Callable[[Block], None]] = []
+"""Each is called with a block once `append_backward` has given it gradients."""
 
 
 def _variables(given: Any, what: str) -> list[Variable]:
@@ -24,6 +28,13 @@ def _names(given: Any, what: str) -> list[str]:
     return [item if isinstance(item, str) else item.name for item in given]
 
 
+@contextlib.contextmanager
+def checkpointed(block: Block, checkpoints: Sequence[Variable | str]) -> Iterator[None]:
+    """Gradients that are added meanwhile keep these variables, and compute again what lies between them."""
+    with autodiff.keeping_only([block.var_recursive(name).name for name in _names(checkpoints, "checkpoints")]):
+        yield
+
+
 def append_backward(
     loss: Variable,
     parameter_list: Iterable[Variable | str] | None = None,
@@ -35,7 +46,7 @@ def append_backward(
     """Add the gradient of `loss` to its program, and return each parameter that has one with its `name@GRAD`.
 
     A loss with several elements counts as their sum. Each callback is called with the block and a dict that holds the
-    new operation. `checkpoints` only trades time for memory in Paddle; nothing is recomputed here.
+    new operation. What lies between `checkpoints` is not kept for the gradients, but computed again.
     """
     if not isinstance(loss, Variable):
         raise WrongType(f"`loss` must be a variable of a program, but got {type(loss).__name__}.")
@@ -44,12 +55,14 @@ def append_backward(
     block = loss.block
     parameters = None if parameter_list is None else map(block.var_recursive, _names(parameter_list, "parameter_list"))
     before = len(block.operations)
-    pairs = autodiff.append_backward(
-        loss, parameters, () if no_grad_set is None else _names(no_grad_set, "no_grad_set")
-    )
+    stopped = () if no_grad_set is None else _names(no_grad_set, "no_grad_set")
+    with checkpointed(block, checkpoints) if checkpoints else contextlib.nullcontext():
+        pairs = autodiff.append_backward(loss, parameters, stopped)
     for operation in block.operations[before:]:
         for callback in callbacks or ():
             callback(block=block, context={"__current_op_desc__": operation})
+    for hook in hooks:
+        hook(block)
     return pairs
 
 

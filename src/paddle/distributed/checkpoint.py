@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -122,7 +121,10 @@ def load_state_dict(
         if value.shape != tensors[key].shape:
             raise InvalidArgument(f"{key!r} has the shape {tensors[key].shape}, but {value.shape} in {path}.")
     if missing := [key for key in tensors if key not in values]:
-        warnings.warn(f"{path} has no value for {variables.listed(missing)}; they stay as they are.", stacklevel=2)
+        raise InvalidArgument(
+            f"{path} has no value for {variables.listed(missing)}, so nothing is loaded.",
+            hint="To load a part, leave the other keys out of `state_dict`.",
+        )
     with sharding.gathered(tensors.values()):
         for key, value in values.items():
             overwrite(tensors[key], value.astype(tensors[key].dtype))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
+from paddle._release import RELEASE
 from paddle.base import legacy, opening
 from paddle.base.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
@@ -16,7 +17,8 @@ from paddle.optimizer.averaging import ExponentialMovingAverage
 from paddle.optimizer.decays import LearningRateDecay
 from paddle.optimizer.optimizer import Batch, Decay, Options, Pairs, Parameters, Slot, as_regularizer
 from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core import interrupts
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops import more_updates
@@ -33,6 +35,11 @@ __all__ = [
 Rate = Any
 
 
+def _as_1x() -> bool:
+    """In 2.x these classes ran the kernels of `paddle.optimizer`. 3.x lacks them, so there a script is one of 1.x."""
+    return RELEASE.version[0] != 2
+
+
 class Optimizer(modern.Optimizer):
     """The base of 1.x optimizers. A decay object moves on with each update."""
 
@@ -44,15 +51,17 @@ class Optimizer(modern.Optimizer):
             self._step_rate = self._learning_rate()
 
     def step(self) -> None:
-        self._advance()
-        super().step()
+        with interrupts.Held():
+            self._advance()
+            super().step()
 
     def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operation]:
         pairs = list(params_grads)
         if isinstance(self._learning_rate, LearningRateDecay) and pairs and isinstance(pairs[0][0], Variable):
             raise WrongType("A fluid.dygraph decay cannot drive a program; use one of fluid.layers.")
-        self._advance()
-        return super().apply_gradients(pairs)
+        with interrupts.Held():
+            self._advance()
+            return super().apply_gradients(pairs)
 
     def _global_learning_rate(self, program: Program | None = None) -> Tensor:
         if isinstance(self._learning_rate, LearningRateDecay):
@@ -175,7 +184,9 @@ class AdagradOptimizer(Optimizer, modern.Adagrad):
 class AdamOptimizer(Optimizer, modern.Adam):
     """Adam as in 1.x, which adds `epsilon` before it corrects the second moment's bias."""
 
-    _raw_epsilon = True
+    @property
+    def _raw_epsilon(self) -> bool:  # type: ignore[override]
+        return _as_1x()
 
     def __init__(
         self,
@@ -218,7 +229,7 @@ class AdamaxOptimizer(Optimizer, modern.Adamax):
 
 
 class AdadeltaOptimizer(Optimizer, modern.Adadelta):
-    """Adadelta as in its paper and in 1.x: the learning rate plays no part."""
+    """Adadelta as up to 2.4: the learning rate plays no part."""
 
     def __init__(
         self,
@@ -232,8 +243,8 @@ class AdadeltaOptimizer(Optimizer, modern.Adadelta):
     ) -> None:
         modern.Adadelta.__init__(self, learning_rate, epsilon, rho, parameter_list, regularization, grad_clip, name)
 
-    def _update(self, batch: Batch) -> None:
-        more_updates.adadelta_(batch.params, batch.grads, None, *batch.state, rho=self._rho, epsilon=self._epsilon)
+    def _has_rate(self) -> bool:
+        return False
 
 
 class RMSPropOptimizer(Optimizer, modern.RMSProp):
@@ -259,7 +270,9 @@ class RMSPropOptimizer(Optimizer, modern.RMSProp):
 class LambOptimizer(Optimizer, modern.Lamb):
     """Lamb as in 1.x, which does not correct the moments' bias and always scales the step."""
 
-    _corrected = False
+    @property
+    def _corrected(self) -> bool:  # type: ignore[override]
+        return not _as_1x()
 
     def __init__(
         self,
@@ -275,7 +288,7 @@ class LambOptimizer(Optimizer, modern.Lamb):
         name: str | None = None,
     ) -> None:
         shared = learning_rate, lamb_weight_decay, beta1, beta2, epsilon, parameter_list, grad_clip
-        modern.Lamb.__init__(self, *shared, exclude_from_weight_decay_fn, name=name)
+        modern.Lamb.__init__(self, *shared, exclude_from_weight_decay_fn, always_adapt=True, name=name)
         self.regularization = as_regularizer(regularization)
 
 
@@ -283,6 +296,7 @@ class DecayedAdagradOptimizer(Optimizer):
     """Adagrad over a moving average of squared gradients."""
 
     type = "decayed_adagrad"
+    _group_settings = "decay epsilon"
 
     def __init__(
         self,
@@ -309,6 +323,7 @@ class FtrlOptimizer(Optimizer):
     """Follow the regularized leader, whose `l1` penalty sets weights to exactly zero."""
 
     type = "ftrl"
+    _group_settings = "l1 l2 lr_power"
 
     def __init__(
         self,
@@ -322,7 +337,12 @@ class FtrlOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._l1, self._l2, self._lr_power = l1, l2, lr_power
+        if l1 != l2 and RELEASE.version >= (3, 0, 0):
+            raise InvalidArgument(
+                f"Paddle 1.8 takes Ftrl's `l1` ({l1}) for `l2` as well, and 2.4 takes `l2` ({l2}).",
+                hint="Say which is meant: paddlewheel run --as 1.8, or --as 2.4.",
+            )
+        self._l1, self._l2, self._lr_power = l1, l1 if _as_1x() else l2, lr_power
 
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return [Slot("squared"), Slot("linear")]
@@ -336,6 +356,7 @@ class DpsgdOptimizer(Optimizer):
     """SGD on gradients limited to the norm `clip`, with Gaussian noise of deviation `sigma / batch_size`."""
 
     type = "dpsgd"
+    _group_settings = "clip batch_size sigma"
 
     def __init__(
         self,

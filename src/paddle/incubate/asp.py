@@ -16,9 +16,11 @@ from paddle._namespaces import submodules
 from paddle._release import RELEASE
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
+from paddle.optimizer.optimizer import Pairs
+from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core.errors import PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Program, Role, Variable
+from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
@@ -118,7 +120,7 @@ def _prune(weight: Array, m: int, n: int, func_name: MaskAlgo, name: str) -> tup
 
 _pruners: dict[Any, Callable[..., tuple[Array, Array]]] = {nn.Linear: _prune, nn.Conv2D: _prune}
 _PRUNED_OPS = frozenset(["mul", "matmul", "matmul_v2", "conv2d", "depthwise_conv2d"])
-_excluded: set[str] = set()
+_excluded: weakref.WeakKeyDictionary[Program, set[str]] = weakref.WeakKeyDictionary()
 _masks: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
 
@@ -128,13 +130,14 @@ def add_supported_layer(layer: Any, pruning_func: Callable[..., tuple[Array, Arr
 
 
 def set_excluded_layers(param_names: list[str], main_program: Any = None) -> None:
-    """Leave whole the parameters whose names hold one of these."""
-    _excluded.update(param_names)
+    """Leave whole the parameters whose names hold one of these. Layers follow the default program's list."""
+    _excluded.setdefault(main_program or mode.main_program(), set()).update(param_names)
 
 
 def reset_excluded_layers(main_program: Any = None) -> None:
-    """Forget `set_excluded_layers`."""
-    _excluded.clear()
+    """Forget `set_excluded_layers`, for this program or for all."""
+    for program in list(_excluded) if main_program is None else [main_program]:
+        _excluded.pop(program, None)
 
 
 def _pruner(layer: nn.Layer) -> Any:
@@ -143,7 +146,8 @@ def _pruner(layer: nn.Layer) -> Any:
 
 
 def _is_eligible(weight: Tensor) -> bool:
-    return weight.ndim > 1 and not any(part in weight.name for part in _excluded)
+    program = weight.block.program if isinstance(weight, Variable) else mode.main_program()
+    return weight.ndim > 1 and not any(part in weight.name for part in _excluded.get(program, ()))
 
 
 class ASPHelper:
@@ -210,34 +214,42 @@ def prune_model(
     return masks
 
 
-class OptimizerWithSparsityGuarantee:
+class OptimizerWithSparsityGuarantee(Wrapper):
     """An optimizer that zeroes pruned weights again after each step."""
 
     def __init__(self, optimizer: Any) -> None:
-        self._optimizer = optimizer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_optimizer"), name)
-
-    def _masking(self, result: Any) -> Any:
-        for weight in _masks.values():
-            weight.set_value(weight.detach() * weight._sparsity_mask)
-        return result
+        self.inner_optimizer = self._optimizer = optimizer
 
     def step(self) -> None:
         """Update, and then mask."""
-        self._masking(self._optimizer.step())
+        with updating(()):
+            self._optimizer.step()
+            self._mask_like(None)
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
+        """Update, and then mask. A program gets masks of ones, which `prune_model` fills."""
+        params = [param for param, _ in params_grads]
+        with updating(params):
+            result = self._optimizer.apply_gradients(params_grads)
+            self._mask_like(params[0] if params else None)
+        return result
+
+    def _mask_like(self, sample: Tensor | None) -> None:
+        """Mask the weights of the program that `sample` is in, or else the eager ones."""
+        if not isinstance(sample, Variable):
+            for weight in _masks.values():
+                weight.set_value(weight.detach() * weight._sparsity_mask.astype(weight.dtype))
+            return
+        for weight, _ in _weights(sample.block.program):
+            mask = new_state(ASPHelper._get_mask_name(weight.name), weight.shape, weight.dtype, Constant(1.0))
+            paddle.assign(weight * mask, weight)
 
     def minimize(self, loss: Tensor, startup_program: Program | None = None, *args: Any, **kwargs: Any) -> Any:
-        """Update, and then mask. A program gets masks of ones, which `prune_model` fills."""
+        """Update, and then mask."""
         result = self._optimizer.minimize(loss, startup_program, *args, **kwargs)
-        if not isinstance(loss, Variable):
-            return self._masking(result)
-        program = loss.block.program
-        with mode.building(program, startup_program), program.role(Role.Optimize):
-            for weight, _ in _weights(program):
-                mask = new_state(ASPHelper._get_mask_name(weight.name), weight.shape, weight.dtype, Constant(1.0))
-                paddle.assign(weight * mask, weight)
+        static = isinstance(loss, Variable)
+        with mode.building(loss.block.program, startup_program) if static else mode.eager(), updating([loss]):
+            self._mask_like(loss)
         return result
 
 

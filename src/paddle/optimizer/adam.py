@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import HALVES, Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
@@ -22,6 +23,7 @@ _SHARED = "self learning_rate beta1 beta2 epsilon parameters weight_decay"
 class _TwoMoments(Optimizer):
     _moment1_acc_str, _moment2_acc_str = "moment1", "moment2"
     _beta1_pow_acc_str, _beta2_pow_acc_str = "beta1_pow_acc", "beta2_pow_acc"
+    _group_settings = "beta1 beta2 epsilon"
 
     def _set_decays(self, beta1: Any, beta2: Any, epsilon: Any) -> None:
         for name, value, limit in (("beta1", beta1, 1), ("beta2", beta2, 1), ("epsilon", epsilon, float("inf"))):
@@ -34,8 +36,9 @@ class _TwoMoments(Optimizer):
 
     def _power(self, key: str, param: Tensor, options: Options) -> Slot:
         beta = self._option(options, key)
-        # A program's variable has no value yet, so its first power is taken to be the default's, as in Paddle.
-        first = {"beta1": 0.9, "beta2": 0.999}[key] if isinstance(beta, Variable) else float(beta)
+        # As in Paddle, the first power of a beta that is given as a tensor is the default's, whatever that holds.
+        unread = isinstance(beta, Variable if self.type == "adamax" else Tensor)
+        first = {"beta1": 0.9, "beta2": 0.999}[key] if unread else float(beta)
         return Slot(f"{key}_pow_acc", first, [1], dtypes.float32 if param.dtype in HALVES else None)
 
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
@@ -50,6 +53,7 @@ class Adam(_TwoMoments):
     """
 
     type = "adam"
+    _group_settings = "beta1 beta2 epsilon lazy_mode use_multi_tensor"
     _takes_rows = True
     _raw_epsilon = False
 
@@ -73,17 +77,18 @@ class Adam(_TwoMoments):
         name: str | None = None,
     ) -> None:
         self._set_decays(beta1, beta2, epsilon)
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._lazy_mode, self._multi_precision, self._amsgrad = lazy_mode, multi_precision, amsgrad
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return [*super()._slots(param, options), *[Slot("moment2_max")] * bool(self._amsgrad)]
 
-    def _variant(self, param: Tensor) -> Hashable:
+    def _variant(self, param: Tensor, options: Options) -> Hashable:
         if not isinstance(param, Variable):
             return getattr(param, "_is_sparse_table", False)
+        lazy = self._option(options, "lazy_mode") or self._raw_epsilon
         users = (each for each in param.block.program.all_operations() if param.name in each.input("W"))
-        return (self._lazy_mode or self._raw_epsilon) and any(each.attributes.get("is_sparse") for each in users)
+        return lazy and any(each.attributes.get("is_sparse") for each in users)
 
     def _call(self, op: Callable[..., None], batch: Batch, sparse: bool, **settings: Any) -> None:
         op(
@@ -143,12 +148,17 @@ class AdamW(Adam):
         self._weight_decay, self._lr_ratio, self._apply_decay_param_fun = weight_decay, lr_ratio, apply_decay_param_fun
         super().__init__(*shared, amsgrad=amsgrad, name=name)
 
+    def _add_param_group(self, param_group: dict[str, Any]) -> None:
+        """As in Paddle, this optimizer's groups show all of their settings."""
+        super()._add_param_group(param_group)
+        param_group.update(self._settings(param_group, "beta1", "beta2", "epsilon", "lazy_mode"))
+
     def _default_regularizer(self, options: Options) -> Any:
         return None
 
-    def _variant(self, param: Tensor) -> Hashable:
+    def _variant(self, param: Tensor, options: Options) -> Hashable:
         decays = self._apply_decay_param_fun is None or bool(self._apply_decay_param_fun(param.name))
-        return super()._variant(param), decays, 1.0 if self._lr_ratio is None else self._lr_ratio(param)
+        return super()._variant(param, options), decays, 1.0 if self._lr_ratio is None else self._lr_ratio(param)
 
     def _update(self, batch: Batch) -> None:
         sparse, decays, ratio = batch.variant
@@ -189,6 +199,7 @@ class Lamb(_TwoMoments):
     """AdamW that scales the step of each decayed parameter, or with `always_adapt` of all, to its norm."""
 
     type = "lamb"
+    _group_settings = "beta1 beta2 epsilon lamb_weight_decay exclude_from_weight_decay_fn"
     _corrected = True
 
     def __init__(
@@ -208,10 +219,12 @@ class Lamb(_TwoMoments):
         self._set_decays(beta1, beta2, epsilon)
         super().__init__(learning_rate, parameters, None, grad_clip, name)
         self._lamb_weight_decay, self._exclude_from_weight_decay_fn = lamb_weight_decay, exclude_from_weight_decay_fn
-        self._multi_precision, self.always_adapt = multi_precision, always_adapt
+        self._multi_precision = multi_precision
+        self.always_adapt = always_adapt or RELEASE.version < (2, 6, 0)  # Earlier releases have no other way.
 
-    def _variant(self, param: Tensor) -> Hashable:
-        return self._exclude_from_weight_decay_fn is not None and bool(self._exclude_from_weight_decay_fn(param))
+    def _variant(self, param: Tensor, options: Options) -> Hashable:
+        excludes = self._option(options, "exclude_from_weight_decay_fn")
+        return excludes is not None and bool(excludes(param))
 
     def _update(self, batch: Batch) -> None:
         decay = 0.0 if batch.variant else self._option(batch.options, "lamb_weight_decay")
@@ -223,6 +236,7 @@ class NAdam(_TwoMoments):
     """Adam with Nesterov's momentum, which warms up at a pace set by `momentum_decay`."""
 
     type = "nadam"
+    _group_settings = "beta1 beta2 epsilon momentum_decay"
 
     def __init__(
         self,

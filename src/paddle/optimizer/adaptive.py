@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle._release import RELEASE
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddle.optimizer.plain import require
@@ -18,6 +19,7 @@ class Adagrad(Optimizer):
     """Divide each step by the root of the sum of all squared gradients so far."""
 
     type = "adagrad"
+    _group_settings = "epsilon initial_accumulator_value"
     _takes_rows = True
 
     def __init__(
@@ -46,6 +48,7 @@ class Adadelta(Optimizer):
     """Scale the gradient by the ratio of the recent steps' size to the recent gradients'."""
 
     type = "adadelta"
+    _group_settings = "epsilon rho"
 
     def __init__(
         self,
@@ -64,15 +67,19 @@ class Adadelta(Optimizer):
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return [Slot("_avg_squared_grad"), Slot("_avg_squared_update")]
 
+    def _has_rate(self) -> bool:
+        return RELEASE.version >= (2, 5, 0)
+
     def _update(self, batch: Batch) -> None:
-        settings = self._settings(batch.options, "epsilon", "rho")
-        more_updates.adadelta_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+        settings, rate = self._settings(batch.options, "epsilon", "rho"), batch.rate if self._has_rate() else None
+        more_updates.adadelta_(batch.params, batch.grads, rate, *batch.state, **settings)
 
 
 class RMSProp(Optimizer):
     """Divide each step by the root of a moving average of squared gradients or, if `centered`, of their variance."""
 
     type = "rmsprop"
+    _group_settings = "rho epsilon momentum centered"
 
     def __init__(
         self,

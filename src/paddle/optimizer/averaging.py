@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import paddle
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
+from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import Optimizer, Options, Pairs, Parameters, Slot, optimizing, with_gradients
+from paddle.optimizer.wrappers import updating
+from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -126,8 +129,9 @@ class ModelAverage(_Swapping, Optimizer):
 
     def step(self) -> None:
         """Count in the present weights of each parameter that has a gradient."""
-        with mode.eager():
-            self._accumulate([param for param, _ in with_gradients(self._tracked)])
+        params = [param for param, _ in with_gradients(self._tracked)]
+        with self._whole_step(params):
+            self._accumulate(params)
 
     def minimize(
         self, loss: Tensor, startup_program: Program | None = None, parameters: Any = None, no_grad_set: Any = None
@@ -149,7 +153,7 @@ class ModelAverage(_Swapping, Optimizer):
         return _if_any(count, basic.add_n(sums) / count, backup)
 
 
-class ExponentialMovingAverage(_Swapping):
+class ExponentialMovingAverage(_Swapping, Tracked):
     """`average = decay · average + (1 - decay) · weights`, corrected for having started at zero.
 
     With `thres_steps`, a tensor that counts steps, the decay is at most `(1 + steps) / (10 + steps)`. In static mode
@@ -182,12 +186,27 @@ class ExponentialMovingAverage(_Swapping):
 
     def update(self) -> None:
         """Count in the present weights."""
-        with optimizing(mode.main_program()) if isinstance(self._steps, Variable) else mode.eager():
+        with optimizing(mode.main_program()) if isinstance(self._steps, Variable) else updating(()):
             basic.scale(self._steps, bias=1, out=self._steps)
             if self._thres_steps is not None:
                 steps = self._thres_steps.astype("float32").reshape([1])
                 basic.assign(((steps + 1) / (steps + 10)).clip(max=self._decay), out=self._decay_var)
             more_updates.moving_average_(list(self._ema_vars.values()), self._params, self._decay_var)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The eager averages, by their parameter's position. Those of a program are saved with it."""
+        averages = {f"average@{n}": self._ema_vars[param.name] for n, param in enumerate(self._params)}
+        return {} if isinstance(self._steps, Variable) else {**averages, "steps": self._steps, "decay": self._decay_var}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        own = self.state_dict()
+        if odd := sorted(own.keys() ^ state_dict.keys()):
+            raise restoring.StateMismatch(f"The average and the loaded state do not both have {odd[0]!r}.")
+        for key, tensor in own.items():
+            restoring.require_shape(state_dict[key], tensor.shape, key, tensor.name)
+        with mode.eager():
+            for key, tensor in own.items():
+                restoring.fill(tensor, state_dict[key], key)
 
     def _averaged_parameters(self) -> list[Tensor]:
         return self._params

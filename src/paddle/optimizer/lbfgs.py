@@ -71,7 +71,12 @@ class LBFGS(Optimizer):
         raise Unimplemented("LBFGS evaluates the loss many times, so it needs `step(closure)`.")
 
     def state_dict(self) -> dict[str, Any]:
-        return {"state": self._search.state()}
+        schedule = {"LR_Scheduler": self._learning_rate.state_dict()} if callable(self._learning_rate) else {}
+        return {"state": self._search.state(), **schedule}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        if "state" not in state_dict:
+            raise InvalidArgument(f'The state of LBFGS is under the key "state", but there are {list(state_dict)}.')
         self._search.restore(state_dict["state"])
+        if "LR_Scheduler" in state_dict:  # Paddle leaves it out.
+            self._restore_schedule(state_dict)

@@ -69,6 +69,11 @@ def _cosine(start: float, end: float, fraction: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * fraction)) / 2
 
 
+def _require_keys(schedule: object, state: Mapping[str, Any], keys: Sequence[str]) -> None:
+    if missing := [key for key in keys if key not in state]:
+        raise PreconditionNotMet(f"The state of a {type(schedule).__name__} needs {missing}, but has {[*state]}.")
+
+
 class LRScheduler(Tracked):
     """The base of schedules. A subclass defines `get_lr` from `base_lr` and `last_epoch`, the number of steps."""
 
@@ -106,8 +111,7 @@ class LRScheduler(Tracked):
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.state_keys()
-        if missing := [key for key in self.keys if key not in state_dict]:
-            raise PreconditionNotMet(f"The state of a {type(self).__name__} needs {missing}, but has {[*state_dict]}.")
+        _require_keys(self, state_dict, self.keys)
         vars(self).update({key: state_dict[key] for key in self.keys})
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -229,9 +233,10 @@ class LinearWarmup(LRScheduler):
         )
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        super().set_state_dict(state_dict)
         if isinstance(self.learning_rate, LRScheduler):
+            _require_keys(self, state_dict, ["last_epoch", "last_lr", "LinearWarmup_LR"])
             self.learning_rate.set_state_dict(state_dict["LinearWarmup_LR"])
+        super().set_state_dict(state_dict)
 
 
 class MultiStepDecay(LRScheduler):
@@ -349,7 +354,10 @@ class ReduceOnPlateau(LRScheduler):
 
 
 class CosineAnnealingDecay(LRScheduler):
-    """Follow a cosine down to `eta_min` in `T_max` steps, and up again after that."""
+    """Follow a cosine down to `eta_min` in `T_max` steps, and up again after that.
+
+    As in Paddle, each rate is made from the last, so the schedule goes on from one that was loaded or assigned.
+    """
 
     def __init__(
         self, learning_rate: float, T_max: int, eta_min: float = 0, last_epoch: int = -1, verbose: bool = False
@@ -358,6 +366,14 @@ class CosineAnnealingDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
+        if self.last_epoch == 0:
+            return self.base_lr
+        before, now = (_cosine(1, 0, step / self.T_max) for step in (self.last_epoch - 1, self.last_epoch))
+        if (self.last_epoch - 1) % (2 * self.T_max) == self.T_max:  # From the lowest point no ratio leads up.
+            return self.last_lr + (self.base_lr - self.eta_min) * now
+        return self.eta_min + (self.last_lr - self.eta_min) * now / before
+
+    def _get_closed_form_lr(self) -> float:
         return _cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
 
 
@@ -393,7 +409,10 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
 
 class LinearLR(LRScheduler):
-    """Move a factor on the rate from `start_factor` to `end_factor` in `total_steps`."""
+    """Move a factor on the rate from `start_factor` to `end_factor` in `total_steps`.
+
+    As in Paddle, each rate is made from the last, also where `step` is given an epoch.
+    """
 
     def __init__(
         self,
@@ -410,7 +429,13 @@ class LinearLR(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
-        return self.base_lr * _between(self.start_factor, self.end_factor, min(self.last_epoch / self.total_steps, 1))
+        if self.last_epoch == 0:
+            return self.base_lr * self.start_factor
+        if self.last_epoch > self.total_steps:
+            return self.last_lr
+        shares = (step / self.total_steps for step in (self.last_epoch - 1, self.last_epoch))
+        before, now = (_between(self.start_factor, self.end_factor, share) for share in shares)
+        return self.last_lr * now / before
 
 
 class OneCycleLR(LRScheduler):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import inspect
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,12 @@ from paddle.base.initializer import Constant, Initializer
 from paddle.base.parameters import new_state
 from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_callback
 from paddle.optimizer import restoring
-from paddle.optimizer.lr import LRScheduler
+from paddle.optimizer.lr import LambdaDecay, LRScheduler
 from paddle.optimizer.subclassing import OneByOne, rate_factor
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddlewheel.checkpoint.tracking import Tracked
-from paddlewheel.core import dtypes, places, unique_name
-from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, WrongType
+from paddlewheel.core import dtypes, interrupts, places, unique_name
+from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Role, Variable
 from paddlewheel.ops import basic, conditioning
@@ -106,6 +107,10 @@ class Optimizer(OneByOne, Tracked):
     type = "optimizer"
     _multi_precision = False
     _takes_rows = False  # Whether its op takes the sparse gradient of an embedding.
+    _clips = True  # Off while a wrapper that has clipped the gradients already hands them on.
+    _doubts: restoring.Doubts | None = None
+    _stale_masters: Sequence[Tensor] = ()
+    _group_settings = ""  # The arguments of the constructor that a group can have its own value for.
     _rate_types: tuple[Any, ...] = (int, float, np.floating, LRScheduler)
 
     def __init__(
@@ -150,7 +155,7 @@ class Optimizer(OneByOne, Tracked):
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return ()
 
-    def _variant(self, param: Tensor) -> Hashable:
+    def _variant(self, param: Tensor, options: Options) -> Hashable:
         """Whatever else must be equal for two parameters to share an op call."""
         return None
 
@@ -174,6 +179,7 @@ class Optimizer(OneByOne, Tracked):
         if not {id(each) for each in self._all_parameters()}.isdisjoint(map(id, params)):
             raise InvalidArgument("A parameter can be in only one group.")
         param_group.setdefault("weight_decay", vars(self).get("_weight_decay", self.regularization))
+        param_group.setdefault("grad_clip", self._grad_clip)
         for param in params:
             param.optimize_attr = {"learning_rate": param_group.get("learning_rate", 1.0)}
             if self.type != "adamw":
@@ -181,6 +187,19 @@ class Optimizer(OneByOne, Tracked):
         if self._param_groups and not isinstance(self._param_groups[0], dict):
             self._param_groups = [{"params": self._param_groups}]
         self._param_groups.append(param_group)
+
+    def _refuse_idle_settings(self, options: Options) -> None:
+        """Keys that name no argument are a script's own labels."""
+        if len(options) < 2:
+            return
+        stock = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("paddle."))
+        acting = ("learning_rate", "weight_decay", "grad_clip", "name", *self._group_settings.split())
+        for key in inspect.signature(stock.__init__).parameters.keys() & options.keys():  # type: ignore[misc]
+            if key not in acting and options[key] != getattr(self, "_" + key, getattr(self, key, options[key])):
+                raise Unimplemented(
+                    f"{stock.__name__} has one `{key}` for all parameters, but a group sets it to {options[key]!r}.",
+                    hint="Give that group an optimizer of its own.",
+                )
 
     def _groups(self) -> list[dict[str, Any]]:
         groups = self._param_groups or []
@@ -285,8 +304,11 @@ class Optimizer(OneByOne, Tracked):
             made.belong_to_optimizer = True
         else:
             made._state_of = param
-        if full_name in self._accumulators_holder:
-            restoring.fill(made, self._accumulators_holder.pop(full_name), full_name)
+        if held := next((each for each in self._accumulators_holder if not each.startswith("learning_rate_")), None):
+            if (value := restoring.take(self._accumulators_holder, full_name)) is not None:
+                restoring.fill(made, value, full_name)
+            elif self._doubts is not None and not param.stop_gradient and name not in self._slot_names():
+                raise restoring.StateMismatch(f"The loaded optimizer state has {held!r}, but no {full_name!r}.")
         self._accumulators[key][param.name] = made
         return made
 
@@ -311,6 +333,7 @@ class Optimizer(OneByOne, Tracked):
     def _state(self, param: Tensor, options: Options) -> tuple[Tensor, ...]:
         state = self._states.get(param)
         if state is None:
+            self._refuse_idle_settings(options)
             owner, slots = self._master(param), self._slots(param, options)
             if slots and self._by_name.setdefault(param.name, param) is not param and not isinstance(param, Variable):
                 raise InvalidArgument(f"Two parameters are named {param.name!r}, so their state cannot be told apart.")
@@ -334,6 +357,7 @@ class Optimizer(OneByOne, Tracked):
     def state_dict(self) -> dict[str, Any]:
         """The accumulators by name, with "master_weights" and "LR_Scheduler" where there are any."""
         state: dict[str, Any] = dict(self._accumulators_holder)
+        restoring.note_saved(self._states)
         order = {self._master_weights.get(p.name, p).name: index for index, p in enumerate(self._owners())}
         for column in self._accumulators.values():
             state.update((column[owner].name, column[owner]) for owner in sorted(column, key=lambda n: order.get(n, 0)))
@@ -343,32 +367,80 @@ class Optimizer(OneByOne, Tracked):
             state["LR_Scheduler"] = self._learning_rate.state_dict()
         return state
 
+    def _slot_names(self) -> list[str]:
+        return [slot.name for param in self._owners()[:1] for slot in self._slots(param, {})]
+
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Go on from saved state. If the parameters have other names by now, they are matched in order."""
+        """Go on from saved state, also in a model that was built again and so has other names.
+
+        State that does not fit raises, and changes nothing. Where only the next step can tell, that raises.
+        """
         saved = {key: value for key, value in state_dict.items() if key not in restoring.NO_ACCUMULATORS}
-        masters = state_dict.get("master_weights") or {}
+        masters, params = state_dict.get("master_weights") or {}, self._owners()
         homes = {param: group for group in self._groups() for param in group["params"]}
-        groups = [(param, homes.get(param, {})) for param in self._owners()]
-        prefix = "" if self._name is None else self._name + "_"
-        slots = [prefix + slot.name for slot in self._slots(*groups[0])] if groups else []
-        owners, rest = restoring.by_owner(saved, slots, masters)
+        slots = [name if self._name is None else f"{self._name}_{name}" for name in self._slot_names()]
+        existing = {each.name: each for column in self._accumulators.values() for each in column.values()}
+        owners, rest = restoring.by_owner(saved, slots, masters, existing)
         foreign = [key for key in rest if not key.startswith("learning_rate_")]
-        if foreign and groups and not owners and not self._goes_one_by_one():
+        if foreign and params and not owners and not self._goes_one_by_one():
             raise InvalidArgument(f"{type(self).__name__} has no use for the state {foreign[0]!r}.")
-        matched = restoring.match(owners, [param for param, _ in groups], slots)
+        matched = restoring.match(owners, params, slots)
+        for param, owner in matched.items():
+            restoring.require_shape(masters.get(owner, param), param.shape, owner, param.name)
+            for key, slot in zip(slots, self._slots(param, homes.get(param, {})), strict=True):
+                restoring.require_shape(owners[owner][key], slot.shape or param.shape, f"{owner}_{key}", param.name)
+        holders = {self._master_weights.get(param.name, param).name for param in matched}
+        covered = {each.name for key in slots for n, each in self._accumulators.get(key, {}).items() if n in holders}
+        others = {name: restoring.take(rest, name) for name in existing if name not in covered}
+        for name, value in others.items():
+            if value is None:
+                raise restoring.StateMismatch(f"The optimizer has the state {name!r}, but what is loaded lacks it.")
+            restoring.require_shape(value, existing[name].shape, name, name)
+        self._restore_schedule(state_dict)
+
+        self._accumulators_holder = {}
         with mode.eager():
-            for param, group in groups:
-                if (owner := matched.get(param)) is not None:
-                    if owner in masters and self._master(param) is not param:
-                        restoring.fill(self._master(param), masters[owner], owner)
-                    for slot, accumulator in zip(slots, self._state(param, group), strict=True):
-                        restoring.fill(accumulator, owners[owner][slot], f"{owner}_{slot}")
-            for accumulator in (each for column in self._accumulators.values() for each in column.values()):
-                if accumulator.name in rest:
-                    restoring.fill(accumulator, rest.pop(accumulator.name), accumulator.name)
+            for param, owner in matched.items():
+                if owner in masters and self._master(param) is not param:
+                    restoring.fill(self._master(param), masters[owner], owner)
+                for key, accumulator in zip(slots, self._state(param, homes.get(param, {})), strict=True):
+                    restoring.fill(accumulator, owners[owner][key], f"{owner}_{key}")
+            for name, value in others.items():
+                restoring.fill(existing[name], value, name)
         self._accumulators_holder = rest
-        if callable(self._learning_rate) and "LR_Scheduler" in state_dict:
-            self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
+        self._stale_masters = [p for p in params if matched.get(p) not in masters and not isinstance(p, Variable)]
+        self._doubts = restoring.Doubts.about(params if slots else list(matched), matched)
+
+    def _restore_schedule(self, state_dict: Mapping[str, Any]) -> None:
+        schedule = self._learning_rate
+        if not callable(schedule):
+            return
+        if state_dict.get("LR_Scheduler") is not None:
+            schedule.set_state_dict(state_dict["LR_Scheduler"])
+        elif not isinstance(schedule, LambdaDecay) and "global_step" not in state_dict:  # Paddle exempts these.
+            raise restoring.StateMismatch(
+                f'The optimizer follows a {type(schedule).__name__}, but the state has no "LR_Scheduler".',
+                hint="To start the schedule anew, put its own state_dict() under that key.",
+            )
+
+    def _trust_loaded_state(self) -> None:
+        """For a caller that knows the state just loaded to be this optimizer's own, and whole."""
+        self._doubts = None
+
+    @contextlib.contextmanager
+    def _whole_step(self, params: Iterable[Tensor]) -> Iterator[None]:
+        """Around an eager update of `params`. Ctrl-C waits for its end. The first after loading checks the state."""
+        with mode.eager(), interrupts.Held():
+            updated = [] if self._doubts is None else list(params)
+            if self._doubts is not None and updated:
+                self._doubts.settle(updated)
+            for param in self._stale_masters:  # The weights may have been loaded after a state without masters.
+                if param.name in self._master_weights:
+                    conditioning.copy_into_([self._master_weights[param.name]], [param])
+            self._stale_masters = ()
+            yield
+            if updated:
+                self._doubts = None
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
         """`set_state_dict`, by its 1.x name."""
@@ -396,10 +468,12 @@ class Optimizer(OneByOne, Tracked):
     def _default_regularizer(self, options: Options) -> Any:
         return as_regularizer(options["weight_decay"]) if "weight_decay" in options else self.regularization
 
-    def _apply(self, pairs: Pairs, options: Options) -> None:
+    def _clipped(self, pairs: Pairs, options: Options) -> Pairs:
         clip = options.get("grad_clip", self._grad_clip)
-        if clip is not None:
-            pairs = clip(pairs)
+        return pairs if clip is None or not self._clips else clip(pairs)
+
+    def _apply(self, pairs: Pairs, options: Options) -> None:
+        pairs = self._clipped(pairs, options)
         default, mixed = self._default_regularizer(options), self._multi_precision
         if self._goes_one_by_one():
             self._update_one_by_one(self.append_regularization_ops(pairs, default), options)
@@ -407,7 +481,7 @@ class Optimizer(OneByOne, Tracked):
         batches: dict[tuple[Any, ...], tuple[Tensors, Tensors, list[Any]]] = {}
         for param, grad in pairs:
             half = mixed and param.dtype in HALVES
-            key = rate_factor(param), self._regularizer(param, default), half, self._variant(param)
+            key = rate_factor(param), self._regularizer(param, default), half, self._variant(param, options)
             params, grads, states = batches.get(key) or batches.setdefault(key, ([], [], []))
             params.append(param)
             grads.append(grad)
@@ -435,12 +509,17 @@ class Optimizer(OneByOne, Tracked):
         """Update each parameter that has a gradient."""
         if self._param_groups is None:
             raise BadSetting("This optimizer has no parameters to update.", hint="Pass it `model.parameters()`.")
-        with mode.eager():
-            if type(self)._apply_optimize is not Optimizer._apply_optimize:
+        if type(self)._apply_optimize is not Optimizer._apply_optimize:
+            with mode.eager():
                 self._apply_optimize(None, None, with_gradients(self._all_parameters()))
-                return
-            for group in self._groups():
-                if pairs := with_gradients(group["params"], self._takes_rows and self._keeps_gradients(group)):
+            return
+        work = [
+            (with_gradients(group["params"], self._takes_rows and self._keeps_gradients(group)), group)
+            for group in self._groups()
+        ]
+        with self._whole_step(param for pairs, _ in work for param, _ in pairs):
+            for pairs, group in work:
+                if pairs:
                     self._apply(pairs, group)
 
     def backward(
@@ -470,7 +549,7 @@ class Optimizer(OneByOne, Tracked):
         if not pairs:
             return []
         if not isinstance(pairs[0][0], Variable):
-            with mode.eager():
+            with self._whole_step(param for param, _ in pairs):
                 self._apply_by_group(pairs)
             return []
         with optimizing(pairs[0][1].block.program) as block:
@@ -481,13 +560,17 @@ class Optimizer(OneByOne, Tracked):
             rates = {name for each in added for name in each.input("LearningRate")}
             return [each for each in added if "ParamOut" in each.output_slots or not rates.isdisjoint(each.writes())]
 
-    def _apply_by_group(self, pairs: Pairs) -> None:
+    def _by_group(self, pairs: Pairs) -> Iterator[tuple[Pairs, Options]]:
         groups = self._groups()
         homes = {param.name: index for index, group in enumerate(groups) for param in group["params"]}
         for index, options in enumerate([*groups, {}] if len(groups) > 1 else groups):
             own = pairs if len(groups) == 1 else [p for p in pairs if homes.get(p[0].name, len(groups)) == index]
             if own:
-                self._apply(own, options)
+                yield own, options
+
+    def _apply_by_group(self, pairs: Pairs) -> None:
+        for own, options in self._by_group(pairs):
+            self._apply(own, options)
 
     def _apply_optimize(
         self, loss: Tensor | None, startup_program: Program | None, params_grads: Pairs, param_group_idx: int = 0

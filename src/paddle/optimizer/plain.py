@@ -8,7 +8,7 @@ from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.ops import more_updates, updates
 from paddlewheel.values.tensor import Tensor
 
@@ -47,6 +47,7 @@ class Momentum(Optimizer):
     """Step along `velocity = momentum · velocity + gradient`. `use_multi_tensor` is a hint: lists are always used."""
 
     type = "momentum"
+    _group_settings = "momentum use_nesterov rescale_grad use_multi_tensor"
     _velocity_acc_str = "velocity"
 
     def __init__(
@@ -96,6 +97,7 @@ class LarsMomentum(Optimizer):
     """
 
     type = "lars_momentum"
+    _group_settings = "momentum lars_coeff epsilon rescale_grad"
 
     def __init__(
         self,
@@ -120,7 +122,7 @@ class LarsMomentum(Optimizer):
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return [Slot("velocity")]
 
-    def _variant(self, param: Tensor) -> Hashable:
+    def _variant(self, param: Tensor, options: Options) -> Hashable:
         return 0.0 if any(part in param.name for part in self._exclude_from_weight_decay) else self._lars_weight_decay
 
     def _update(self, batch: Batch) -> None:
@@ -147,7 +149,8 @@ class ASGD(Optimizer):
         if batch_num is None or batch_num < 1:
             raise InvalidArgument(f"`batch_num` must be at least 1, but it is {batch_num}.")
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._n, self._multi_precision = batch_num, multi_precision
+        self._n = self._batch_num = batch_num
+        self._multi_precision = multi_precision
 
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return [Slot("d"), Slot("y", shape=[self._n, *param.shape]), Slot("m", 0, [1], dtypes.int64)]
@@ -179,6 +182,8 @@ class Rprop(Optimizer):
         self._learning_rate_range, self._etas, self._multi_precision = learning_rate_range, etas, multi_precision
 
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
+        if options.get("learning_rate", 1) != 1:
+            raise Unimplemented("Rprop keeps a step size for each element, so a group cannot scale the learning rate.")
         return [Slot("prevs"), Slot("learning_rates", self.get_lr())]
 
     def _update(self, batch: Batch) -> None:

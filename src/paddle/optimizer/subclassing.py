@@ -44,7 +44,7 @@ class OneByOne:
     def _append_optimize_op(self: Any, block: Block, param_and_grad: Any) -> Any:
         param, grad = param_and_grad
         state, rate = self._state(param, self._options), self._create_param_lr(param_and_grad)
-        self._update_batch([param], [grad], rate, [state], self._options, self._variant(param), None)
+        self._update_batch([param], [grad], rate, [state], self._options, self._variant(param, self._options), None)
 
     def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
         """Called after `_append_optimize_op` has seen each parameter."""

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import paddle
+from paddle.base.backward import checkpointed
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
 from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
-from paddlewheel.core import dtypes, unique_name
+from paddlewheel.core import dtypes, interrupts, unique_name
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
@@ -91,19 +93,34 @@ class Counting(Wrapper, Tracked):
     def _keep(self, params: Iterable[Tensor]) -> list[Tensor]:
         return [self._kept[p] if p in self._kept else self._kept.setdefault(p, self._new_kept(p)) for p in params]
 
+    def _params(self) -> list[Tensor]:
+        return self._all_parameters() or list(self._kept)
+
     def state_dict(self) -> dict[str, Any]:
-        kept = {f"{self.type}@{n}": self._kept[p] for n, p in enumerate(self._all_parameters()) if p in self._kept}
+        kept = {f"{self.type}@{n}": self._kept[p] for n, p in enumerate(self._params()) if p in self._kept}
         steps = {} if self._counter is None else {f"{self.type}@steps": self._counter}
         return {**self.inner_optimizer.state_dict(), **kept, **steps}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        rest, params = dict(state_dict), self._all_parameters()
-        with mode.eager():
-            for key in (key for key in state_dict if key.startswith(f"{self.type}@")):
-                position = key.partition("@")[2]
-                target = self._count() if position == "steps" else self._keep([params[int(position)]])[0]
-                restoring.fill(target, rest.pop(key), key)
+        """The state of the inner optimizer alone is taken only before the first step."""
+        rest = dict(state_dict)
+        own = {key: rest.pop(key) for key in state_dict if key.startswith(f"{self.type}@")}
+        params = {f"{self.type}@{n}": param for n, param in enumerate(self._params())}
+        needed = [key for key, param in params.items() if param in self._kept]
+        steps = f"{self.type}@steps"
+        if lacking := [key for key in needed + [steps] * bool(own or needed) if key not in own]:
+            raise restoring.StateMismatch(f"The state of a {type(self).__name__} lacks {lacking}.")
+        count = own.pop(steps, None)
+        for key, value in own.items():
+            if key not in params:
+                raise restoring.StateMismatch(f"The state has {key!r}, but there are only {len(params)} parameters.")
+            restoring.require_shape(value, params[key].shape, key, params[key].name)
         self.inner_optimizer.set_state_dict(rest)
+        with mode.eager():
+            if count is not None:
+                restoring.fill(self._count(), count, steps)
+            for key, value in own.items():
+                restoring.fill(self._keep([params[key]])[0], value, key)
 
     set_dict = load_state_dict = set_state_dict
 
@@ -123,6 +140,18 @@ class LookAhead(Counting):
     def _new_kept(self, param: Tensor) -> Tensor:
         name = unique_name.generate(f"{param.name}_slow") if self._start else f"{param.name}@SLOW"
         return new_state(name, param.shape, param.dtype, CopyOf(param))
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Paddle saves only the slow weights, so after its files the inner optimizer and the count start anew."""
+        slow, rest = restoring.by_owner(state_dict, ["slow"], (), ())
+        if not slow or rest:
+            super().set_state_dict(state_dict)
+            return
+        with mode.eager():
+            for param, owner in restoring.match(slow, self._params(), ["slow"]).items():
+                restoring.fill(self._keep([param])[0], slow[owner]["slow"], f"{owner}_slow")
+
+    set_dict = load_state_dict = set_state_dict
 
     def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
         return self._kept[param] if name == "slow" else self.inner_optimizer._get_accumulator(name, param)
@@ -177,11 +206,18 @@ class GradientMergeOptimizer(Counting):
 
 
 class RecomputeOptimizer(Wrapper):
-    """Takes checkpoints as a hint. The result is that of `optimizer`, and no memory is saved."""
+    """Keeps only the checkpoints of a program's forward pass, and computes the rest again for the gradients."""
 
     def __init__(self, optimizer: Optimizer) -> None:
         super().__init__(optimizer)
         self._optimizer = optimizer
+        self._checkpoints: Sequence[Variable | str] = ()
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> Pairs:
+        if not isinstance(loss, Variable):
+            raise Unimplemented("RecomputeOptimizer is for programs.", hint="Use fleet.utils.recompute.")
+        with checkpointed(loss.block, self._checkpoints):
+            return super().backward(loss, *args, **kwargs)
 
     def load(self, state_dict: Mapping[str, Any]) -> None:
         raise Unimplemented("RecomputeOptimizer has no state of its own to load.", hint="Use set_state_dict.")
@@ -192,6 +228,16 @@ class RecomputeOptimizer(Wrapper):
         self._checkpoints = checkpoints
 
 
-def updating(params: Sequence[Tensor]) -> Any:
-    """The context in which to change these parameters, be they eager or a program's."""
-    return optimizing(params[0].block.program) if params and isinstance(params[0], Variable) else mode.eager()
+@contextlib.contextmanager
+def updating(params: Sequence[Tensor]) -> Iterator[None]:
+    """The context in which to change these parameters, be they eager or a program's. Ctrl-C waits for its end."""
+    if params and isinstance(params[0], Variable):
+        with optimizing(params[0].block.program):
+            yield
+    else:
+        with mode.eager(), interrupts.Held():
+            yield
+
+
+def innermost(optimizer: Any) -> Any:
+    return innermost(optimizer.inner_optimizer) if isinstance(optimizer, Wrapper) else optimizer

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from paddlewheel.autodiff.branches import repeat_outer_operations
+from paddlewheel.autodiff.recomputation import Segments
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -91,7 +92,9 @@ class _Backward:
         with mode.building(program), program.inside(self.block), program.role(Role.Backward):
             for target, end, seed in zip(targets, ends, seeds, strict=True):
                 self._seed(target, end, seed)
+            segments = Segments(self.block, [step.operation for step in reversed(needed)])
             for step in needed:
+                step.operation = segments.for_gradient(step.operation)
                 self._differentiate(step)
             totals = {version: self._total(version) for version in list(self.parts)}
         return {name: totals[self.owners[name]] for name in wanted if self.owners.get(name) in totals}

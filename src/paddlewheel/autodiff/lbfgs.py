@@ -7,8 +7,12 @@ from typing import Any
 
 import torch
 
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch.eager import rewrap
 from paddlewheel.values.tensor import Tensor
+
+_PADDLE_NAMES = {"t": "alpha", "old_dirs": "old_yk", "old_stps": "old_sk"}
+_HISTORY = ("d", "t", "old_dirs", "old_stps", "ro", "H_diag", "prev_flat_grad", "prev_loss")
 
 
 class _Budget(int):
@@ -41,7 +45,7 @@ class Search:
         self._optimizer.step(evaluate)
 
     def state(self) -> dict[str, Any]:
-        return {key: rewrap(value) for key, value in self._state.items()}
+        return {_PADDLE_NAMES.get(key, key): rewrap(value) for key, value in self._state.items()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         def native(value: Any) -> Any:
@@ -49,4 +53,12 @@ class Search:
                 return list(map(native, value))
             return Tensor(value, self._params[0].place)._torch if hasattr(value, "shape") else value
 
-        self._state.update({key: native(value) for key, value in state.items()})
+        names = {theirs: ours for ours, theirs in _PADDLE_NAMES.items()}
+        loaded = {names.get(key, key): native(value) for key, value in state.items()}
+        if loaded.get("n_iter") and (lacking := [key for key in _HISTORY if key not in loaded]):
+            raise InvalidArgument(f"The state of LBFGS lacks {[_PADDLE_NAMES.get(key, key) for key in lacking]}.")
+        size = sum(param._torch.numel() for param in self._params)
+        if loaded.get("d") is not None and loaded["d"].numel() != size:
+            raise InvalidArgument(f"The state of LBFGS is for {loaded['d'].numel()} weights, but there are {size}.")
+        self._state.clear()
+        self._state.update(loaded)

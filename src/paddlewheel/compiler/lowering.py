@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from paddlewheel.compiler import glue
+from paddlewheel.compiler import glue, late_gradients
 from paddlewheel.compiler.graph import Graph, Node, Value, gradient_node
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, Unimplemented
@@ -38,6 +38,7 @@ class _Lowered(NamedTuple):
     inputs: list[Place | None]
     results: list[Place | None]
     lods: list[Value | None]
+    parameters: tuple[tuple[int, str, Form, Bound], ...] = ()  # Those that it read: position, name, form and value.
 
 
 def unknown_types(program: Program) -> list[str]:
@@ -191,7 +192,17 @@ class Lowering:
         for slot, result in zip(slots, results, strict=False):
             places += [(slot, position) for position in range(len(result) if isinstance(result, list) else 1)]
         sources = [use and (use.slot, use.position) for use in flatten(uses.values())]
-        return _Lowered(node, sources, places, [each and each.lod for each in flatten(bound.values())])
+        read = (
+            (port, use, each)
+            for port in op.inputs
+            for use, each in zip(flatten([uses[port.name]]), flatten([bound[port.name]]), strict=True)
+        )
+        parameters = tuple(
+            (position, use.name, port.form, each)
+            for position, (port, use, each) in enumerate(read)
+            if use and port.name not in op.writes and getattr(self.block.find(use.name), "is_parameter", False)
+        )
+        return _Lowered(node, sources, places, [each and each.lod for each in flatten(bound.values())], parameters)
 
     def _is_widened(self, value: Value, operation: Operation) -> bool:
         """Whether the op gives a 0-d result where the program declares the shape [1], as programs did up to 2.4."""
@@ -267,8 +278,18 @@ class Lowering:
             if result in self._widened and seeds[position] is not None:
                 seeds[position] = self._reshaped(seeds[position], ())
         grads = map_operand(self._value, named(operation.output_slots, grad_places))
-        node = gradient_node(forward.node, seeds, grads, next(self._orders))
+        updated = {
+            position: self._packed(now, form)
+            for position, name, form, then in forward.parameters
+            if (now := self.names.get(name, then)) is not then
+        }
+        if updated or forward.node.op is late_gradients.replayed:
+            node = late_gradients.gradient_node(forward.node, updated, seeds, grads, next(self._orders))
+        else:
+            node = gradient_node(forward.node, seeds, grads, next(self._orders))
         for grad, lod in zip(grads, forward.lods, strict=True):
             if grad is not None:
                 self._bind(grad.name, Bound(grad, lod))
-        return _Lowered(node, forward.inputs + seed_places, grad_places, forward.lods + [None] * len(seeds))
+        lods = forward.lods + [None] * len(seeds)
+        parameters = tuple((*each[:3], self.names.get(each[1], each[3])) for each in forward.parameters)
+        return _Lowered(node, forward.inputs + seed_places, grad_places, lods, parameters)

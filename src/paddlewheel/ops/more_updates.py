@@ -68,12 +68,14 @@ def adadelta_(
     rho: float = 0.95,
     epsilon: float = 1e-6,
 ) -> None:
-    """1.x has no learning rate here."""
-    rate = 1.0 if learning_rate is None else learning_rate.item()
+    """Up to 2.4 there is no learning rate, and the step is scaled by an average that already includes it."""
     for p, g, grads, steps in zip(param, grad, avg_squared_grad, avg_squared_update, strict=True):
         step = ((steps + epsilon) / (_blend_square(grads, g, rho) + epsilon)).sqrt_().mul_(g)
         _blend_square(steps, step, rho)
-        p.sub_(step, alpha=rate)
+        if learning_rate is None:
+            p.addcmul_(((steps + epsilon) / (grads + epsilon)).sqrt_(), g, value=-1)
+        else:
+            p.sub_(step, alpha=learning_rate.item())
 
 
 @_update("adamax", "moment", "inf_norm")

@@ -232,7 +232,7 @@ def adam_(
 
 
 @op(
-    legacy=Legacy("adamw", write=_write_precision, **_ADAM_NAMES),  # type: ignore[arg-type]
+    legacy=Legacy("adamw", write=_write_precision, defaults={"with_decay": False}, **_ADAM_NAMES),  # type: ignore[arg-type]
     writes=_ADAM_WRITES,
     batched=True,
     differentiable=False,

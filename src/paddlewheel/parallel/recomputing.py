@@ -13,19 +13,19 @@ from paddlewheel.dispatch import mode
 
 
 def recompute(function: Callable[[], Any], same_randomness: bool) -> Any:
-    if mode.is_static():  # A program's gradients never recompute.
+    if mode.is_static():  # A program recomputes between the checkpoints that its optimizer is given.
         return function()
-    state, interceptors = randomness.get_state(), mode.THREAD.interceptors
-    first = True
+    interceptors = mode.THREAD.interceptors
+    state: randomness.State | None = None
 
     def run() -> Any:
-        nonlocal first
-        again, first = not first, False
+        nonlocal state
         with contextlib.ExitStack() as stack:
-            if again and same_randomness:
-                stack.callback(randomness.set_state, randomness.get_state())
-                randomness.set_state(state)
-            stack.enter_context(mode.intercepted_by(interceptors))  # Mixed precision, as it was the first time.
+            if same_randomness and state is None:
+                state = stack.enter_context(randomness.recorded())
+            elif state is not None:
+                stack.enter_context(randomness.replayed(state))
+            stack.enter_context(mode.intercepted_by(interceptors))
             return function()
 
     return checkpoint(run, use_reentrant=False, preserve_rng_state=False)

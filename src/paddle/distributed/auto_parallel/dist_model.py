@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 from paddle.distributed.auto_parallel.optimizers import ShardingStage1, ShardingStage3, shard_optimizer
-from paddle.distributed.auto_parallel.strategy import Strategy
+from paddle.distributed.auto_parallel.strategy import Strategy, Switches
 from paddle.optimizer.wrappers import GradientMergeOptimizer
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
 
@@ -26,13 +26,15 @@ class DistModel:
         metrics: Any = None,
         input_spec: Any = None,
     ) -> None:
-        chosen: Any = strategy or Strategy()
-        if metrics or any(getattr(chosen, name).enable for name in ("pipeline", "qat", "tuning", "amp")):
-            raise Unimplemented("DistModel takes no metrics, and no strategy for pipelines, qat, tuning or amp.")
-        if optimizer is not None and chosen.sharding.enable:
-            optimizer = shard_optimizer(optimizer, (ShardingStage3 if chosen.sharding.stage > 2 else ShardingStage1)(0))
-        if optimizer is not None and chosen.gradient_merge.enable:
-            optimizer = GradientMergeOptimizer(optimizer, chosen.gradient_merge.k_steps, chosen.gradient_merge.avg)
+        chosen = Switches.of(strategy or Strategy())
+        if metrics or chosen.amp or not chosen.gradient_scale:
+            raise Unimplemented("DistModel takes no metrics, no amp strategy and no gradient_scale=False.")
+        if chosen.seed is not None:
+            paddle.seed(chosen.seed)
+        if optimizer is not None and chosen.sharding_stage:
+            optimizer = shard_optimizer(optimizer, (ShardingStage3 if chosen.sharding_stage > 2 else ShardingStage1)(0))
+        if optimizer is not None and chosen.merge:
+            optimizer = GradientMergeOptimizer(optimizer, **chosen.merge)
         self._layer, self._loss, self._optimizer = layer, loss, optimizer
         self._switch("predict" if loss is None else "eval" if optimizer is None else "train")
 

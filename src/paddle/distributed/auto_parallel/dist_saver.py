@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import paddle
+from paddle.framework.io import load_together
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.formats import atomic
 from paddlewheel.parallel import job
 
@@ -25,5 +27,9 @@ class DistributedSaver:
                 with transaction.open(name + suffix) as file:
                     paddle.save(state, file)
 
-    def load_state(self, path: str, suffix: str) -> Any:
-        return paddle.load(f"{path}_dist0{suffix}")
+    def load_state(self, path: str, needed: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Any]:
+        """The states by suffix, which must be of one save."""
+        states = load_together(f"{path}_dist0", [*needed, *optional])
+        if missing := [suffix for suffix in needed if suffix not in states]:
+            raise InvalidArgument(f"There is no file {path}_dist0{missing[0]}.")
+        return states

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,11 +16,12 @@ from paddle.distributed import fleet
 from paddle.distributed.auto_parallel import api
 from paddle.distributed.auto_parallel.dist_context import get_default_distributed_context
 from paddle.distributed.auto_parallel.dist_saver import DistributedSaver
-from paddle.distributed.auto_parallel.strategy import Strategy
-from paddle.distributed.fleet.optimizers import Sharded, innermost
+from paddle.distributed.auto_parallel.strategy import Strategy, Switches
+from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, casting_of
+from paddle.distributed.fleet.optimizers import Sharded
 from paddle.distributed.parallel import DataParallel, init_parallel_env
 from paddle.hapi.steps import EagerSteps, Outcome, listed
-from paddle.optimizer.wrappers import GradientMergeOptimizer
+from paddle.optimizer.wrappers import GradientMergeOptimizer, innermost
 from paddle.static import InputSpec
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
@@ -60,27 +62,6 @@ def _make_eager(model: Any) -> None:
                 setattr(layer, key, tensors[each.name])
 
 
-def _switches(strategy: Any) -> tuple[Any, bool, Any]:
-    """The settings of gradient merge if it is on, whether to shard the optimizer, and the settings
-    of amp if it is on.
-    """
-    if isinstance(strategy, fleet.DistributedStrategy):
-        return (
-            strategy.gradient_merge and strategy.gradient_merge_configs,
-            strategy.sharding,
-            strategy.amp and {"level": "O1"},
-        )
-    refused = [name for name in ("pipeline", "qat", "tuning") if getattr(strategy, name).enable]
-    if refused or strategy.sharding.stage > 2:
-        raise Unimplemented(f"The strategy {refused or 'of sharding at stage 3'} is not supported.")
-    merge, amp = strategy.gradient_merge, strategy.amp
-    return (
-        merge.enable and {"k_steps": merge.k_steps, "avg": merge.avg},
-        strategy.sharding.enable,
-        amp.enable and {"level": amp.level.upper(), "dtype": amp.dtype},
-    )
-
-
 class _RankSteps(EagerSteps):
     """The steps of `paddle.Model`, for a network whose results may be split among the ranks."""
 
@@ -92,7 +73,7 @@ class _RankSteps(EagerSteps):
 
     def _objective(self, losses: list[Tensor]) -> Any:
         total = paddle.add_n([each.sum() for each in losses])
-        return total if self.loss_scale == 1 else total * self.loss_scale
+        return super()._objective([total if self.loss_scale == 1 else total * self.loss_scale])
 
 
 class Engine:
@@ -123,13 +104,24 @@ class Engine:
         self.model, self.cluster = model, cluster
         self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)
         self.strategy = strategy or (fleet.DistributedStrategy() if self._early else Strategy())
-        self._merge, self._shards, self._amp = _switches(self.strategy)
+        self._switches = Switches.of(self.strategy)
+        if self._switches.sharding_stage > 2:
+            raise Unimplemented("The strategy of sharding at stage 3 is not supported.")
         self._loss, self._optimizer, self._metrics = loss, optimizer, listed(metrics)
         self._network: Any = None  # What is called, once the first batch has shown how the model is spread.
-        self._gradient_scale = True
+        self._gradient_scale = self._switches.gradient_scale
         self._stepper: Any = None
         self._group, self._saver = init_parallel_env(), DistributedSaver()
+        if self._switches.seed is not None:
+            for seed in (paddle.seed, np.random.seed, random.seed):
+                seed(self._switches.seed + self._group.rank)
         _make_eager(model)
+        self._casting: dict[str, Any] = {}
+        self._scaler: Any = None
+        if amp := self._switches.amp:
+            self._casting = casting_of(amp) | {"use_promote": amp.get("use_promote", True)}
+            if self._casting["dtype"] == "float16" and paddle.amp.is_float16_supported():
+                self._scaler = paddle.amp.GradScaler(**{key: amp[key] for key in LOSS_SCALING})
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Either `(optimizer, loss, gradient_scale, metrics, all_ranks)`, or since late 2022
@@ -172,14 +164,14 @@ class Engine:
             inner = innermost(self._optimizer)
             if not inner._all_parameters():
                 inner._parameter_list = inner._param_groups = self.model.parameters()
-            stepper: Any = Sharded(self._optimizer, self._group) if self._shards else self._optimizer
-            self._stepper = GradientMergeOptimizer(stepper, **self._merge) if self._merge else stepper
+            stepper: Any = Sharded(self._optimizer, self._group) if self._switches.sharding_stage else self._optimizer
+            self._stepper = GradientMergeOptimizer(stepper, **merge) if (merge := self._switches.merge) else stepper
         return self._stepper
 
     def _steps(self, phase: str) -> _RankSteps:
         steps = _RankSteps(self.model, None, self._loss, [] if phase == "train" else self._metrics)
-        if self._amp:
-            steps.casting = functools.partial(paddle.amp.auto_cast, **self._amp)
+        if self._casting:  # Weights and their gradients stay in float32, as `use_master_grad` asks.
+            steps.casting, steps.scaler = functools.partial(paddle.amp.auto_cast, **self._casting), self._scaler
         return steps
 
     def _epoch(
@@ -313,18 +305,24 @@ class Engine:
                 states[".pdopt"] = {
                     k: v for state in transfers.gather_objects(own, self._group.id) for k, v in state.items()
                 }
+            if self._scaler is not None:
+                states[".pdscaler"] = self._scaler.state_dict()
             self._saver.save_state(path, states)
 
     def load(self, path: str, strict: bool = True, load_optimizer: bool = True) -> None:
         """Restore what `save` wrote, on any number of ranks."""
         with mode.eager(), sharding.gathered(self.model.parameters()):
-            missing, unexpected = self.model.set_state_dict(self._saver.load_state(path, ".pdparams"))
-            if strict and (missing or unexpected):
-                raise InvalidArgument(f"{path} lacks {missing} and has no place for {unexpected}.")
-            if load_optimizer and self._optimizer is not None:
-                state = paddle.utils.flatten(self._updater().state_dict())
-                with sharding.gathered(state):
-                    self._updater().set_state_dict(self._saver.load_state(path, ".pdopt"))
+            needed = [".pdparams", *[".pdopt"] * (load_optimizer and self._optimizer is not None)]
+            states = self._saver.load_state(path, needed, [".pdscaler"])
+            own, saved = self.model.state_dict().keys(), states[".pdparams"].keys()
+            if strict and own != saved:
+                raise InvalidArgument(f"{path} lacks {sorted(own - saved)} and has no place for {sorted(saved - own)}.")
+            if ".pdopt" in states:
+                with sharding.gathered(paddle.utils.flatten(self._updater().state_dict())):
+                    self._updater().set_state_dict(states[".pdopt"])
+                if self._scaler is not None and ".pdscaler" in states:
+                    self._scaler.load_state_dict(states[".pdscaler"])
+            self.model.set_state_dict(states[".pdparams"])
 
 
 class History:

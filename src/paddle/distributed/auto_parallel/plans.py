@@ -147,6 +147,7 @@ class _ShardedLoader:
     loader: Any
     mesh: ProcessMesh
     placements: list[Any]
+    keys: Any
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -155,7 +156,9 @@ class _ShardedLoader:
         def spread(field: Any) -> Any:
             return shard_tensor(field, self.mesh, self.placements) if isinstance(field, Tensor) else field
 
-        return (paddle.utils.map_structure(spread, batch) for batch in self.loader)
+        for batch in self.loader:
+            chosen = {key: batch[key] for key in self.keys} if self.keys and isinstance(batch, dict) else batch
+            yield paddle.utils.map_structure(spread, chosen)
 
     __call__ = __iter__
 
@@ -168,9 +171,12 @@ def shard_dataloader(
     is_dataset_splitted: bool = False,
     dense_tensor_idx: Any = None,
 ) -> _ShardedLoader:
-    """A loader whose batches are those of the first rank, split along the mesh axis `shard_dims`."""
+    """A loader whose batches are those of the first rank, split along the mesh axis `shard_dims`.
+
+    Of a batch that is a dict, it gives the fields that `input_keys` names, in that order.
+    """
     mesh, *others = meshes if isinstance(meshes, list | tuple) else [meshes]
     axis, *more = shard_dims if isinstance(shard_dims, list | tuple) else [shard_dims]
     if is_dataset_splitted or dense_tensor_idx or set(others) - {mesh} or set(more) - {axis}:
         raise Unimplemented("shard_dataloader takes whole batches, and one mesh and axis for all of their fields.")
-    return _ShardedLoader(dataloader, mesh, _along(mesh, axis, 0))
+    return _ShardedLoader(dataloader, mesh, _along(mesh, axis, 0), input_keys)

@@ -11,11 +11,11 @@ import paddle
 from paddle.base.unsupported import PARAMETER_SERVERS
 from paddle.distributed import communication
 from paddle.distributed.fleet import optimizers
-from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
+from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, DistributedStrategy, casting_of
 from paddle.distributed.fleet.base.role_maker import PaddleCloudRoleMaker
 from paddle.distributed.fleet.base.topology import CommunicateTopology, HybridCommunicateGroup
 from paddle.distributed.parallel import DataParallel, broadcast_all
-from paddle.optimizer.wrappers import GradientMergeOptimizer
+from paddle.optimizer.wrappers import GradientMergeOptimizer, RecomputeOptimizer
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.parallel import job, transfers
@@ -46,6 +46,7 @@ class UtilBase:
 
 class Fleet(PaddleCloudRoleMaker):
     def __init__(self) -> None:
+        super().__init__()
         self._user_defined_strategy = DistributedStrategy()
         self.util = UtilBase()
 
@@ -57,7 +58,16 @@ class Fleet(PaddleCloudRoleMaker):
         log_level: str = "INFO",
     ) -> Fleet:
         """Connect to the other ranks and form the groups. Ranks that no degree accounts for are data parallel."""
-        chosen = self._user_defined_strategy = strategy or DistributedStrategy()
+        if isinstance(role_maker, PaddleCloudRoleMaker):
+            place = role_maker.worker_index(), role_maker.worker_num()
+            if place != (job.rank(), job.world_size()):
+                raise InvalidArgument(
+                    f"The role maker says that this is worker {place[0]} of {place[1]}, "
+                    f"but the process was started as {job.rank()} of {job.world_size()}.",
+                    hint="Start the job with `python -m paddle.distributed.launch`.",
+                )
+            self._endpoints = role_maker._endpoints
+        chosen = self._user_defined_strategy = (strategy or DistributedStrategy())._checked()
         degrees = chosen.hybrid_configs
         model = (
             chosen.tensor_parallel_configs["tensor_parallel_degree"] if chosen.tensor_parallel else degrees["mp_degree"]
@@ -83,6 +93,8 @@ class Fleet(PaddleCloudRoleMaker):
         broadcast_all(copied, groups.get_model_parallel_group())
         if job.world_size() == 1:
             return model
+        if strategy.amp and (casting := casting_of(strategy.amp_configs))["level"] == "O2":
+            paddle.amp.decorate(model, None, "O2", casting["dtype"])
         return DataParallel(
             model, None, strategy.fuse_grad_size_in_MB, 1, strategy.find_unused_parameters, groups.replicas
         )
@@ -91,7 +103,7 @@ class Fleet(PaddleCloudRoleMaker):
         """Adapt an optimizer to the strategy, for eager training or for `minimize` on a program."""
         if not hasattr(self, "_hcg"):
             self.init(strategy=strategy)
-        groups, strategy = self.get_hybrid_communicate_group(), strategy or self._user_defined_strategy
+        groups, strategy = self.get_hybrid_communicate_group(), (strategy or self._user_defined_strategy)._checked()
         optimizers.clip_across(optimizer, groups.get_model_parallel_group())
         sharing = groups.replicas if strategy.sharding else groups.get_sharding_parallel_group()
         if strategy.sharding and strategy.sharding_configs.get("stage", 1) > 2:
@@ -100,16 +112,22 @@ class Fleet(PaddleCloudRoleMaker):
             optimizer = optimizers.Sharded(optimizer, sharing)
         if strategy.gradient_merge:
             optimizer = GradientMergeOptimizer(optimizer, **strategy.gradient_merge_configs)
+        if mode.is_static() and (strategy.recompute or strategy.forward_recompute):
+            optimizer = RecomputeOptimizer(optimizer)
+            optimizer._set_checkpoints([*strategy.recompute_configs["checkpoints"], *strategy.recompute_checkpoints])
         if mode.is_static():
             optimizer = optimizers.Averaging(optimizer, groups.replicas, groups.get_model_parallel_group())
             self._origin_program = self.main_program = mode.main_program()
             self.startup_program = mode.startup_program()
         if strategy.amp and mode.is_static():
-            settings = dict(strategy.amp_configs)
-            lists = {key: settings.pop(key) for key in list(settings) if key.startswith("custom_")}
-            optimizer = paddle.static.amp.decorate(
-                optimizer, paddle.static.amp.AutoMixedPrecisionLists(**lists), **settings
+            configs = strategy.amp_configs
+            casting = casting_of(configs)
+            lists = paddle.static.amp.AutoMixedPrecisionLists(
+                casting.pop("custom_white_list"), casting.pop("custom_black_list"), configs["custom_black_varnames"]
             )
+            guarded = configs["use_fp16_guard"] and (configs["use_pure_fp16"] or configs["use_pure_bf16"])
+            scaling = {key: configs[key] for key in LOSS_SCALING}
+            optimizer = paddle.static.amp.decorate(optimizer, lists, use_amp_guard=guarded, **casting, **scaling)
         return optimizer
 
     def distributed_scaler(self, scaler: Any) -> Any:

@@ -12,15 +12,11 @@ from paddle.distributed.communication.group import Group
 from paddle.distributed.parallel import broadcast_all
 from paddle.nn.clip import ClipGradByGlobalNorm
 from paddle.optimizer.optimizer import Pairs, optimizing
-from paddle.optimizer.wrappers import Wrapper
+from paddle.optimizer.wrappers import Wrapper, innermost, updating
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Variable
 from paddlewheel.ops import collective
 from paddlewheel.values.tensor import Tensor
-
-
-def innermost(optimizer: Any) -> Any:
-    return innermost(optimizer.inner_optimizer) if isinstance(optimizer, Wrapper) else optimizer
 
 
 class Averaging(Wrapper):
@@ -67,16 +63,16 @@ class Sharded(Wrapper):
     def _clipped(self, pairs: Pairs) -> Iterator[Pairs]:
         """A joint norm needs all gradients, so they are clipped before they are shared out."""
         inner = innermost(self.inner_optimizer)
-        clip, inner._grad_clip = inner._grad_clip, None
+        clipped = [pair for own, options in inner._by_group(pairs) for pair in inner._clipped(own, options)]
+        inner._clips = False
         try:
-            yield pairs if clip is None else clip(pairs)
+            yield clipped
         finally:
-            inner._grad_clip = clip
+            inner._clips = True
 
     def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
         pairs = [pair for pair in params_grads if pair[1] is not None]
-        static = pairs and isinstance(pairs[0][0], Variable)
-        with optimizing(pairs[0][0].block.program) if static else mode.eager(), self._clipped(pairs) as clipped:
+        with updating([param for param, _ in pairs]), self._clipped(pairs) as clipped:
             updates = self.inner_optimizer.apply_gradients(
                 [p for p in clipped if self._owner(p[0]) == self._group.rank]
             )
@@ -98,7 +94,15 @@ class _SplitNorm(ClipGradByGlobalNorm):
 
 
 def clip_across(optimizer: Any, model_group: Group) -> None:
+    def across(clip: Any) -> Any:
+        if type(clip) is not ClipGradByGlobalNorm or model_group.nranks < 2:
+            return clip
+        split = _SplitNorm(clip.clip_norm)
+        split.group = model_group
+        return split
+
     inner = innermost(optimizer)
-    if type(inner._grad_clip) is ClipGradByGlobalNorm and model_group.nranks > 1:
-        inner._grad_clip = _SplitNorm(inner._grad_clip.clip_norm)
-        inner._grad_clip.group = model_group
+    inner._grad_clip = across(inner._grad_clip)
+    for group in inner._groups():
+        if "grad_clip" in group:
+            group["grad_clip"] = across(group["grad_clip"])

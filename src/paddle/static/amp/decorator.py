@@ -36,9 +36,18 @@ class AutoMixedPrecisionLists:
         custom_black_varnames: Iterable[str] | None = None,
         dtype: str = "float16",
     ) -> None:
-        self._custom = set(custom_white_list or ()), set(custom_black_list or ())
-        self.white_list, self.black_list = lists.customized("O1", *self._custom)
+        self.white_list, self.black_list = map(set, lists.customized("O1", custom_white_list, custom_black_list))
+        self._given = set(custom_white_list or ()), set(custom_black_list or ())
         self.black_varnames, self.amp_dtype = set(custom_black_varnames or ()), dtype
+
+    def _for_level(self, level: str) -> tuple[set[str], set[str]]:
+        """The lists at this level, with whatever a script has changed in `white_list` and `black_list` since."""
+        before, lists_now = lists.customized("O1", *self._given), (set(self.white_list), set(self.black_list))
+        white, black = (
+            (set(own) - (set(then) - now)) | (now - set(then))
+            for own, then, now in zip(lists.customized(level, *self._given), before, lists_now, strict=True)
+        )
+        return white, black - (lists_now[0] - set(before[0]))
 
 
 CustomOpLists = AutoMixedPrecisionLists
@@ -178,7 +187,7 @@ def decorate(
     guarded = use_amp_guard or (use_pure_fp16 and use_fp16_guard is not False)
     level, dtype = "O2" if use_pure_fp16 else level.upper(), "bfloat16" if use_bf16 else dtype
     chosen, half = amp_lists or AutoMixedPrecisionLists(), half_type(level, dtype)
-    policy = None if half is None else Policy(level, half, *lists.customized(level, *chosen._custom), use_promote)
+    policy = None if half is None else Policy(level, half, *chosen._for_level(level), use_promote)
     adapting = {
         "incr_every_n_steps": incr_every_n_steps,
         "decr_every_n_nan_or_inf": decr_every_n_nan_or_inf,

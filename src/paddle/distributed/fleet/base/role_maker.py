@@ -15,22 +15,25 @@ class Role:
 
 
 class PaddleCloudRoleMaker:
-    """Reads this rank's place from the launcher's environment variables."""
+    """Reads this rank's place from the launcher's environment variables, unless it is given."""
 
     def __init__(self, is_collective: bool = False, **kwargs: Any) -> None:
         if kwargs.get("role", Role.WORKER) != Role.WORKER or kwargs.get("server_endpoints"):
             raise Unimplemented(PARAMETER_SERVERS)
-        if kwargs.get("current_id", job.rank()) != job.rank():
-            raise InvalidArgument(f"`current_id` is {kwargs['current_id']}, but PADDLE_TRAINER_ID says {job.rank()}.")
+        self._index: int | None = kwargs.get("current_id")
+        self._endpoints: list[str] | None = kwargs.get("worker_endpoints") or None
+        self._count: int | None = len(self._endpoints) if self._endpoints else kwargs.get("worker_num") or None
+        if self._index is not None and not 0 <= self._index < self.worker_num():
+            raise InvalidArgument(f"`current_id` is {self._index}, but there are {self.worker_num()} workers.")
 
     def worker_index(self) -> int:
-        return job.rank()
+        return job.rank() if self._index is None else self._index
 
     def worker_num(self) -> int:
-        return job.world_size()
+        return self._count or job.world_size()
 
     def is_first_worker(self) -> bool:
-        return job.rank() == 0
+        return self.worker_index() == 0
 
     def is_worker(self) -> bool:
         return True
@@ -39,7 +42,7 @@ class PaddleCloudRoleMaker:
         return False
 
     def get_trainer_endpoints(self) -> list[str]:
-        return ParallelEnv().trainer_endpoints
+        return list(self._endpoints or ParallelEnv().trainer_endpoints)
 
 
 class UserDefinedRoleMaker(PaddleCloudRoleMaker):
@@ -49,4 +52,4 @@ class UserDefinedRoleMaker(PaddleCloudRoleMaker):
 
 class UserDefinedCollectiveRoleMaker(PaddleCloudRoleMaker):
     def __init__(self, current_id: int = 0, worker_endpoints: list[str] | None = None) -> None:
-        super().__init__(True, current_id=current_id)
+        super().__init__(True, current_id=current_id, worker_endpoints=worker_endpoints)

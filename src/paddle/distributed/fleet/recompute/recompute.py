@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle.amp import casting
 from paddle.distributed.fleet.layers.mpu.random import get_rng_state_tracker
 from paddlewheel.parallel import recomputing
 
@@ -47,20 +48,18 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     The second call draws the same random numbers unless `preserve_rng_state` is False. `use_reentrant` is a hint.
     """
     same, _ = kwargs.pop("preserve_rng_state", True), kwargs.pop("use_reentrant", None)
-    tracker, calls = get_rng_state_tracker(), 0
+    tracker, calls, policy = get_rng_state_tracker(), 0, casting.current_policy()
     streams = tracker.get_states_tracker()
 
     def call() -> Any:
         nonlocal calls
         calls += 1
-        if calls == 1 or not same:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(casting.under(policy))  # The backward pass may run outside `auto_cast`, or in another.
+            if calls > 1 and same:
+                stack.callback(tracker.set_states_tracker, tracker.get_states_tracker())
+                tracker.set_states_tracker(streams)
             return function(*args, **kwargs)
-        latest = tracker.get_states_tracker()
-        tracker.set_states_tracker(streams)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            tracker.set_states_tracker(latest)
 
     return recomputing.recompute(call, same)
 
