@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class _Supply:
 
 
 class DataLoaderBase:
-    """A loader is iterated over, and so is the result of calling it."""
+    """A loader is iterated over. Calling it gives the loader itself."""
 
     def __iter__(self) -> Iterator[Any]:
         raise Unimplemented(f"{type(self).__name__} does not define `__iter__`.")
@@ -59,8 +59,8 @@ class DataLoaderBase:
     def __next__(self) -> Any:
         raise Unimplemented("A loader is no iterator.", "Call iter() on it first.")
 
-    def __call__(self) -> Iterator[Any]:
-        return iter(self)
+    def __call__(self) -> Self:
+        return self
 
 
 class GeneratorLoader(DataLoaderBase):
