@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from paddle._release import RELEASE
+from paddle.autograd import enable_grad
 from paddle.jit.dy2static import runtime
-from paddle.jit.dy2static.concrete_program import ConcreteProgram
-from paddle.jit.dy2static.program_translator import POSITION, StaticFunction
+from paddle.jit.dy2static.concrete_program import POSITION, ConcreteProgram
+from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.jit.dy2static.signature import Arguments, as_specs, specs_in
 from paddle.nn import Layer
-from paddlewheel.capture import lists, nests
+from paddlewheel.capture import lists, nests, repeating
+from paddlewheel.capture.errors import ChangesState, Draws, Unrepeatable
 from paddlewheel.capture.scalars import as_tensor
 from paddlewheel.capture.session import Session
 from paddlewheel.core import unique_name
@@ -29,6 +31,7 @@ _OPTIONS = (
     "output_spec", "input_names_after_prune", "skip_forward", "skip_prune_program", "with_hook",
     "combine_params", "separate_parameters", "clip_extra",  # These choose among layouts that hold the same model.
 )  # fmt: skip
+_TRIES_WITH_DRAWS = 10  # A fair coin that decides a branch gets past them once in a thousand exports.
 
 
 def save(layer: Any, path: Any, input_spec: Sequence[Any] | None = None, **configs: Any) -> None:
@@ -100,10 +103,15 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
         ]
 
     setattr(whole, runtime.LEFT_ALONE, True)
-    with _evaluating(owner) as training:
+
+    def capture() -> ConcreteProgram:
         session = Session(whole=True, exporting=True)
-        session.snapshot.add(static.dygraph_function)
-        concrete = ConcreteProgram(whole, static.signature, arguments, session)
+        session.found.add(static.dygraph_function, owner)
+        return ConcreteProgram(whole, static.signature, arguments, session)
+
+    with _evaluating(owner) as training, enable_grad():
+        concrete = capture()
+        _require_same_each_time(concrete, capture)
     if not concrete.outputs:
         raise InvalidArgument(f"`{static.signature.name}` returns no tensor, so there is nothing to save.")
     feeds = [each.name for each in concrete.feeds]
@@ -113,7 +121,7 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
         feeds = list(kept)
     fetches = [each.name for each in _outputs(static, concrete, options.get("output_spec"))]
     _keep_batch_statistics(concrete, training)
-    with unique_name.guard():
+    with unique_name.in_this_thread():
         program = export.inference_program(
             _for_export(concrete.main_program),
             feeds,
@@ -130,6 +138,27 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
         if isinstance(tensor, Parameter):
             model.info[name]["trainable"] = tensor.trainable
     return model
+
+
+def _require_same_each_time(first: ConcreteProgram, capture: Callable[[], ConcreteProgram]) -> None:
+    """Refuse a function whose operations depend on a counter, a clock or Python's random numbers.
+
+    Many models do such things to no effect on their result, so this captures them again, and compares.
+    """
+    session = first.session
+    objections = [each for each in session.objections if session.kept_changes or not isinstance(each, ChangesState)]
+    draws = [each for each in objections if isinstance(each, Draws)]
+    wanted = repeating.outline(first.main_program, first.outputs) if objections else None
+    for _ in range(_TRIES_WITH_DRAWS if draws else len(objections[:1])):
+        again = capture()
+        for change in again.session.kept_changes:
+            change.undo()
+        if repeating.outline(again.main_program, again.outputs) != wanted:
+            raise Unrepeatable(
+                "The function does not compute the same on each call, so no model can hold it. "
+                f"{(draws or objections)[0]}",
+                hint="Keep such state in a buffer, and draw random numbers with Paddle's functions.",
+            )
 
 
 def _as_output(leaf: Any) -> Any:
@@ -184,5 +213,6 @@ def _keep_batch_statistics(concrete: ConcreteProgram, training: list[Layer]) -> 
     """Let a batch norm that was in training go on learning when the loaded layer is trained."""
     means = {id(getattr(each, "_mean", None)) for each in training if not getattr(each, "_use_global_stats", None)}
     for operation in concrete.main_program.all_operations():
-        if operation.type == "batch_norm" and id(concrete.session.state.get(operation.input("Mean")[0])) in means:
+        is_plain = operation.type == "batch_norm" and not operation.attributes.get("trainable_statistics")
+        if is_plain and id(concrete.session.state.get(operation.input("Mean")[0])) in means:
             operation.attributes.update(is_test=True, use_global_stats=False, trainable_statistics=False)

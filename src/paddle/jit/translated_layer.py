@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import functools
-import glob
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import paddle
+from paddle.framework.io import graph_format
 from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.nn import Layer
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
+from paddlewheel.capture.python_gradients import PythonGradients
 from paddlewheel.core import places, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.formats import export
-from paddlewheel.formats.model import Model, read_model
+from paddlewheel.formats.model import Model, read_methods
 from paddlewheel.formats.source import BadFile
 from paddlewheel.ir import Program, Variable
 from paddlewheel.values.nested import map_tensors
@@ -54,6 +54,7 @@ class _Method:
         self.program, self.state = model.program, state
         self.feeds, self.fetches = model.feed_names, model.fetch_names
         self._read = {name for operation in self.program.all_operations() for name in operation.reads()}
+        self._python_gradients = PythonGradients(self.program, self.fetches)
         self._functions: dict[tuple[bool, int], ProgramFunction] = {}
 
     def function(self, training: bool, given: int) -> ProgramFunction:
@@ -79,6 +80,10 @@ class _Method:
             if value.dtype is not declared.dtype:
                 raise InvalidArgument(f"The input {name!r} must be {declared.dtype.label}, but is {value.dtype.label}.")
         outputs = self.function(training, len(given))(given)
+        if self._python_gradients and not mode.is_static():
+            outputs = self._python_gradients.refusing(
+                outputs, {**self.state, **dict(zip(self.feeds, given, strict=False))}
+            )
         return outputs[0] if len(outputs) == 1 else outputs
 
     def specs(self, names: Sequence[str]) -> list[InputSpec]:
@@ -154,6 +159,10 @@ def _state(model: Model, shared: dict[str, Tensor], prefix: str) -> dict[str, Te
     return state
 
 
+def _can_name_method(name: str) -> bool:
+    return name.isidentifier() and not hasattr(TranslatedLayer, name)
+
+
 def load(path: Any, **configs: Any) -> TranslatedLayer:
     """Load what `jit.save` or either `save_inference_model` wrote, as a layer in evaluation mode.
 
@@ -163,16 +172,7 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
     for key, value in configs.items():
         if key not in ("model_filename", "params_filename") or value == "":
             raise InvalidArgument(f"jit.load takes a model_filename and a params_filename, but got {key}={value!r}.")
-    models = {}
-    prefix = Path(path)
-    for file in sorted(prefix.parent.glob(glob.escape(prefix.name) + ".*.*")):
-        method = file.stem.removeprefix(prefix.name + ".")
-        if file.suffix in (".pdmodel", ".json") and method.isidentifier() and not hasattr(TranslatedLayer, method):
-            is_model = file.suffix == ".pdmodel" or file.with_suffix(".pdiparams").is_file()
-            if is_model and method not in models:
-                models[method] = read_model(file.with_suffix(""))
-    if not models or any(prefix.with_name(prefix.name + suffix).is_file() for suffix in (".pdmodel", ".json")):
-        models = {"forward": read_model(path, **configs), **models}
+    models = read_methods(path, _can_name_method, preferred=graph_format(), **configs)
     shared: dict[str, Tensor] = {}
     with mode.eager():
         name = unique_name.generate("loaded")

@@ -11,7 +11,7 @@ from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.jumps import RESULT, RETURNED
 from paddlewheel.capture.merging import Mismatch, give, merge
 from paddlewheel.capture.scalars import as_condition, declare
-from paddlewheel.capture.snapshot import MISSING, Name, Slot, Snapshot
+from paddlewheel.capture.snapshot import MISSING, Name, Slot
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
@@ -66,7 +66,7 @@ class Branch:
         if isinstance(self.test, bool):
             return self.test
         self.program = mode.main_program()
-        self.snapshot = Snapshot(self.scope)
+        self.snapshot = session.local_snapshot(self.scope)
         self.blocks.append(self.program._create_block())
         return True
 

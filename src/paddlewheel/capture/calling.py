@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from paddlewheel.backend import recording
+from paddlewheel.capture.guards import address
 from paddlewheel.capture.scalars import store
 from paddlewheel.capture.training import TrainingStep
 from paddlewheel.compiler import Options, Plan, compile_program
@@ -33,9 +34,18 @@ class ProgramFunction:
         written = {name for operation in program.all_operations() for name in operation.writes()}
         self._changed = [name for name in feeds if name in written]
         self._differentiates = any(is_gradient_type(operation.type) for operation in program.all_operations())
+        self._written_state = {id(tensor) for name, tensor in state.items() if name in written}
         self._plans: dict[tuple[bool, ...], Plan] = {}
         self._written, self._can_halve = written, not self._changed and can_halve(program)
         self._steps: dict[tuple[bool, ...], TrainingStep | None] = {}
+
+    def keeps_writes(self, inputs: Sequence[Tensor]) -> bool:
+        """Whether what the program writes reaches all that it would eagerly, where tensors can share memory."""
+        if not self._changed:
+            return self._written_state.isdisjoint(map(id, inputs))
+        written = [each for name, each in zip(self.feeds, inputs, strict=True) if name in self._changed]
+        addresses = [address(each._torch) for each in {id(t): t for t in (*inputs, *self.state.values())}.values()]
+        return all(each.stop_gradient and addresses.count(address(each._torch)) == 1 for each in written)
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Any]:
         if mode.is_static():

@@ -13,8 +13,28 @@ class CaptureError(EnforceNotMet, RuntimeError):
     """A function does something that a program cannot hold."""
 
 
-class NeedsAutograd(CaptureError, Unimplemented):
-    """A function takes part in the backward pass with Python code. Running it eagerly loses nothing but speed."""
+class Unrepeatable(CaptureError):
+    """A program would not give the function's result on every call, so it runs eagerly even with `full_graph`."""
+
+
+class ChangesState(Unrepeatable):
+    """A function changes Python's state. One that fills a cache may well leave it alone the next time."""
+
+
+class Draws(Unrepeatable):
+    """A function takes random numbers from Python or NumPy."""
+
+
+class NeedsAutograd(Unrepeatable, Unimplemented):
+    """A function takes part in the backward pass with Python code."""
+
+
+class SourceEdited(CaptureError):
+    """A function needs rewriting, but its file no longer holds the code that was imported."""
+
+
+class Abandoned(BaseException):
+    """Unwinds a function whose capture is given up, past any `except Exception` of its own."""
 
 
 def users_line(error: BaseException) -> str:

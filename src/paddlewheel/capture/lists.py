@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddlewheel.capture.errors import CaptureError
-from paddlewheel.capture.scalars import as_tensor, declare, is_numeric, spec_of, store
+from paddlewheel.capture.scalars import as_tensor, declare, is_number, is_numeric, spec_of, store
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.ir import Variable
@@ -32,6 +32,10 @@ class Head:
 
 def is_dynamic(value: Any) -> bool:
     return isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], Head)
+
+
+def holds_numbers(items: Sequence[Any]) -> bool:
+    return all(is_number(each.array if isinstance(each, Head) else each) for each in items)
 
 
 def array_spec(*lists: Sequence[Any]) -> Spec | None:
@@ -78,6 +82,7 @@ def as_array(items: Sequence[Any], own: bool = False) -> Variable:
     if spec is None:
         raise TypeError("A list that a tensor indexes, or whose length one decides, must hold tensors of one rank.")
     fill(array := declare(spec), items)
+    array.is_number = holds_numbers(items)
     return array
 
 
@@ -85,6 +90,7 @@ def length(items: Sequence[Any]) -> Any:
     if not is_dynamic(items):
         return len(items)
     count = control_flow.array_length(items[0].array).reshape([])
+    count.is_number = True
     return count + (len(items) - 1) if len(items) > 1 else count
 
 

@@ -12,7 +12,7 @@ from paddlewheel.capture.branches import Branch, add_control, both, is_scratch, 
 from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.merging import Mismatch, give, merge
 from paddlewheel.capture.scalars import as_tensor, declare, store
-from paddlewheel.capture.snapshot import MISSING, Name, Slot, Snapshot
+from paddlewheel.capture.snapshot import MISSING, Name, Slot
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -53,7 +53,7 @@ class Loop:
 
     def _start(self, test: Variable) -> None:
         self.program, self.test = mode.main_program(), test
-        self.snapshot = Snapshot(self.scope)
+        self.snapshot = session.local_snapshot(self.scope)
         for slot in self.own:
             self.snapshot.watch(slot)
         self.carried: dict[Slot, Any] = {}
@@ -112,7 +112,10 @@ class Loop:
             store(as_tensor(test, condition.spec), condition)
 
             def kept(leaf: Any) -> Any:  # All updates happen at once, as in `a, b = b, a`.
-                return basic.assign(leaf) if id(leaf) in self.initial else leaf
+                if id(leaf) not in self.initial:
+                    return leaf
+                store(leaf, copy := declare(leaf.spec))
+                return copy
 
             ends = [
                 [end[0], *map(kept, end[1:])]

@@ -7,7 +7,7 @@ from typing import Any
 
 from paddlewheel.capture import lists, nests
 from paddlewheel.capture.errors import CaptureError
-from paddlewheel.capture.scalars import as_tensor, is_numeric, spec_of, store
+from paddlewheel.capture.scalars import as_tensor, is_number, is_numeric, spec_of, store
 from paddlewheel.capture.snapshot import MISSING, same
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
@@ -63,7 +63,9 @@ def merge(first: Any, second: Any, join: Join) -> Any:
     if all(map(is_numeric, given)):
         spec = _common_spec(given[0], given[-1])
         if spec is not None:
-            return join(spec, first, second)
+            joined = join(spec, first, second)
+            joined.is_number = all(map(is_number, given))
+            return joined
     elif len(given) == 1 and not _holds_tensors(given[0]):
         return given[0]
     items = [nests.children(value) for value in given]
@@ -74,7 +76,9 @@ def merge(first: Any, second: Any, join: Join) -> Any:
     if all(isinstance(value, list) for value in given) and (spec := lists.array_spec(*given)) is not None:
         if all(len(value) == 1 and same(value[0], given[0][0]) for value in given) and len(given) == 2:
             return first
-        return [lists.Head(join(spec, first, second))]
+        joined = join(spec, first, second)
+        joined.is_number = all(map(lists.holds_numbers, given))
+        return [lists.Head(joined)]
     raise Mismatch(f"it is {_shown(first)} on one path and {_shown(second)} on the other")
 
 

@@ -75,7 +75,7 @@ class _Calls(ast.NodeTransformer):
         return _rewrite_body(node, type(self) is _Calls)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        node.value = node.value and self.visit(node.value)
+        node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -104,10 +104,20 @@ class _Decisions(_Calls):
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Load) and not node.attr.startswith("__"):
             return _call(RUNTIME, "attribute", node.value, ast.Constant(node.attr))
+        if not isinstance(node.ctx, ast.Load):
+            node.value = _call(RUNTIME, "assigned", node.value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.target, ast.Name):
+            node.value = _call(RUNTIME, "updating", _load(node.target.id), node.value)
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            node.value = _call(RUNTIME, "mutated", node.value)
         node.value = _call(RUNTIME, "indexed", node.value)
         return node
 

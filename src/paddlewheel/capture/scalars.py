@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.building import as_variable, temporary
-from paddlewheel.ir import Block, Variable
+from paddlewheel.ir import Block, Operation, Variable
 from paddlewheel.ops import basic
 from paddlewheel.schema import Spec
 from paddlewheel.values.tensor import Tensor
 
 CARRIED = "carried"  # What the names of the variables start with that lead out of a branch or round a loop.
+
+_rebinding: weakref.WeakSet[Operation] = weakref.WeakSet()
 
 
 def is_numeric(value: Any) -> bool:
@@ -60,5 +63,15 @@ def declare(spec: Spec, block: Block | None = None) -> Variable:
 
 
 def store(value: Variable, target: Variable) -> None:
-    """Copy, leaving the declaration of `target` as it is."""
-    mode.current_block().add("assign", {"X": [value.name]}, {"Out": [target.name]}, {})
+    """Make `target` another name for `value`, leaving its declaration as it is."""
+    _rebinding.add(mode.current_block().add("assign", {"X": [value.name]}, {"Out": [target.name]}, {}))
+
+
+def rebinds(operation: Operation) -> bool:
+    """Whether an operation stands for Python's `=`, which writes to no memory."""
+    return operation in _rebinding
+
+
+def is_number(value: Any) -> bool:
+    """Whether eager mode would have a Python number here."""
+    return value.is_number if isinstance(value, Variable) else isinstance(value, int | float | np.generic)

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import contextvars
-import warnings
-from collections.abc import Callable
-from typing import Any
+import types
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
 
+import numpy as np
 import torch
 
-from paddlewheel.capture import aliases, lists, nests
-from paddlewheel.capture.errors import CaptureError, NeedsAutograd, users_line
+from paddlewheel.capture import aliases, guards, lists, nests
+from paddlewheel.capture.dependencies import PER_CALL, Change, Dependencies
+from paddlewheel.capture.errors import Abandoned, CaptureError, ChangesState, SourceEdited, Unrepeatable, users_line
+from paddlewheel.capture.observing import Observer
 from paddlewheel.capture.scalars import store
-from paddlewheel.capture.snapshot import SCALARS, Contents, Slot, Snapshot
+from paddlewheel.capture.snapshot import CONTAINERS, MISSING, SCALARS, Snapshot, same
 from paddlewheel.core import unique_name
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import NoValue
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ParameterVariable, Program, Variable
+from paddlewheel.ir.binding import flatten
+from paddlewheel.ops import basic
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Parameter, Tensor
 
-PER_CALL = "_per_call"  # The attribute in which an object names those that each call sets before it reads them.
+__all__ = ["PER_CALL", "Session", "current", "local_snapshot", "note_unbound", "refuse", "require_whole_graph"]
 
 _current: contextvars.ContextVar[Session | None] = contextvars.ContextVar("capture", default=None)
 
@@ -35,48 +40,40 @@ def note_unbound(name: str, reason: str) -> None:
         session.unbound[name] = reason
 
 
+def refuse(error: CaptureError) -> None:
+    if session := current():
+        session.refuse(error)
+
+
 def require_whole_graph(what: str) -> None:
     """Give up on something that a program can only approximate, unless a program is what was asked for."""
+    refuse(CaptureError(what))
+
+
+def local_snapshot(scope: Any) -> Snapshot:
+    """What a branch or a loop can change. If any change of outer state ends the capture, that is left out."""
     session = current()
-    if session is not None and not session.whole:
-        raise CaptureError(what)
-
-
-def _stop_where_disabled(proceed: Callable[..., Any], op: Op, inputs: Any, attrs: Any) -> Any:
-    result = proceed(op, inputs, attrs)
-    if not torch.is_grad_enabled():
-        for each in nests.leaves(result):
-            if isinstance(each, Variable) and not each.persistable:
-                each.stop_gradient = True
-    return result
-
-
-class _ValueReads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Notes the memory of each eager tensor whose numbers Python takes, since those become fixed in the program."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.addresses: set[int] = set()
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(function, "__name__", None) in ("item", "tolist", "numpy", "contiguous") and not args[0].is_meta:
-            self.addresses.add(args[0].untyped_storage().data_ptr())
-        return function(*args, **(kwargs or {}))
+    return Snapshot(scope, beyond=session.found.seen if session and session.for_calls else ())
 
 
 class Session:
-    """With `whole`, the program is the aim, and what it cannot repeat (a Python side effect) happens just once.
+    """One capture.
 
-    Without it, such a function is refused, and everything that it changed is put back. With `exporting`, gradients
-    that only Python can compute are left out.
+    With `whole`, a program is the aim, and a tensor may stand in for its own value. With `for_calls`, the program is to
+    run in the function's place, so a function that it could not repeat is refused, and what that changed is put back.
+    Otherwise the reasons are kept in `objections`. With `exporting`, gradients that only Python can compute are marked.
     """
 
-    def __init__(self, whole: bool, exporting: bool = False) -> None:
-        self.whole, self.exporting, self.program = whole, exporting, Program()
+    def __init__(self, whole: bool, for_calls: bool = False, exporting: bool = False) -> None:
+        self.whole, self.for_calls, self.exporting, self.program = whole, for_calls, exporting, Program()
         self.state: dict[str, Tensor] = {}  # The eager tensors that the program reads or writes, by variable name.
-        self.snapshot = Snapshot()
+        self.found, self.views = Dependencies(self.refuse), aliases.Views()
         self.unbound: dict[str, str] = {}
+        self.objections: list[CaptureError] = []
+        self.kept_changes: list[Change] = []
         self._adopted: dict[int, Variable] = {}
+        self._refusal: CaptureError | None = None
+        self._is_unwinding = False
 
     def free_name(self, name: str) -> str:
         candidate, number = name, 0
@@ -97,39 +94,174 @@ class Session:
             self._adopted[id(tensor)], self.state[name] = variable, tensor
         return self._adopted[id(tensor)]
 
-    def run(self, function: Callable[..., Any], args: Any, kwargs: Any, roots: Any) -> Any:
-        """The function's result, with variables in it. `roots` lead to the Python state that it depends on."""
-        self.snapshot.add(roots, args, kwargs)
-        token = _current.set(self)
+    def refuse(self, error: CaptureError, at_once: bool = True) -> None:
+        """Give up for this reason if it rules out the kind of program that is wanted."""
+        if isinstance(error, Unrepeatable) and not self.for_calls:
+            self.objections.append(error)
+        elif not self.whole or isinstance(error, Unrepeatable | SourceEdited):
+            self._refusal = self._refusal or error
+            if at_once and not self._is_unwinding:
+                self.abandon(error)
+
+    def abandon(self, error: CaptureError) -> NoReturn:
+        self._refusal, self._is_unwinding = self._refusal or error, True
+        raise Abandoned
+
+    def changing(self, thing: Any) -> None:
+        """Called before the function changes a container or an array. It is stopped before it changes an outer one."""
+        for each in (thing, thing.base) if isinstance(thing, np.ndarray) else (thing,):
+            self.found.written[id(each)] = each
+            if self.for_calls and id(each) in self.found.seen and isinstance(each, (*CONTAINERS, np.ndarray)):
+                self.refuse(ChangesState(f"It changes a {type(each).__name__} that outlives the call."))
+
+    def assigning(self, thing: Any, name: str, value: Any) -> None:
+        """Called before the function sets an attribute, or deletes it."""
+        self.found.read([name])
+        self.found.written[id(thing)] = thing
+        if isinstance(thing, Variable):
+            if name == "stop_gradient" and bool(value) != thing.stop_gradient:
+                if value and any(thing.name in each.reads() for each in self.program.all_operations()):
+                    self.refuse(Unrepeatable("It sets stop_gradient on a tensor that it has computed with."))
+                elif thing.is_data:
+                    self.refuse(CaptureError("It sets stop_gradient on an argument."))
+        elif self.for_calls and (id(thing) in self.found.seen or isinstance(thing, types.ModuleType)):
+            is_scratch = name in getattr(thing, PER_CALL, ())
+            if not is_scratch and not same(getattr(thing, name, MISSING), value):
+                self.refuse(ChangesState(f"It sets `{name}` of a {type(thing).__name__} that outlives the call."))
+
+    def _writing_memory(self, address: int) -> None:
+        if any(guards.address(each._torch) == address for each in self.found.tensors()):
+            self.refuse(ChangesState("It sets the value of a tensor that outlives the call."))
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any, roots: Any, settings: Mapping[str, Any]) -> Any:
+        """The function's result, with variables in it.
+
+        `roots` lead to the Python state that it depends on, as does each of `settings` if code uses its name.
+        """
+        token, self._outer = _current.set(self), guards.settings()
+        self._records = torch.is_grad_enabled()
+        reads = guards.ValueReads(self._writing_memory)
         try:
-            with mode.building(self.program, Program(), self.adopt), unique_name.guard(), torch.enable_grad():
-                with mode.intercepting(_stop_where_disabled), _ValueReads() as reads:
-                    result = nests.map_leaves(self._result, function(*args, **kwargs))
-                if self.program.current_block_idx:
-                    raise CaptureError("An exception was raised and caught across a branch or loop on a tensor.")
-                for slot, value in self.snapshot.changes().items():
-                    self._side_effect(slot, value)
-                self._check_writes(result)
+            self.found.add(roots, args, kwargs)
+            for name, setting in settings.items():
+                self.found.offer(name, setting)
+            with (
+                mode.building(self.program, Program(), self.adopt),
+                unique_name.in_this_thread(),
+                torch.set_grad_enabled(self._records),
+                mode.intercepting(self._adding),
+            ):
+                with reads, Observer(self.found, self.refuse, self.changing).watching():
+                    result = function(*args, **kwargs)
+                result = self._finished(result)
+            if self._refusal is not None:
+                raise self._refusal
         except BaseException as error:
-            self.snapshot.rewind()
+            for change in [each for each in self.found.changes() if self._is_own(each)]:
+                change.undo()
             if (explained := self._explained(error)) is not None:
                 raise explained.with_traceback(error.__traceback__) from None
             raise
         finally:
             _current.reset(token)
-        dense = (each for each in self.snapshot.tensors() if each._torch.layout is torch.strided)
-        read = [each for each in dense if each._torch.untyped_storage().data_ptr() in reads.addresses]
-        self._fixed = [(each, each._torch.detach().clone()) for each in read]
-        self._holds, self._forms = self.snapshot.checker(), self._current_forms()
+        self.is_current = guards.Guard(self.found, self.state.values(), reads.addresses, self._outer)
         return result
 
-    def _current_forms(self) -> list[Any]:
-        return [(each._torch.dtype, each._torch.shape) for each in self.state.values()]
+    def _adding(self, proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+        if self.whole:
+            inputs = {key: each if key in op.writes else self.views.refreshed(each) for key, each in inputs.items()}
+        result = proceed(op, inputs, attrs)
+        operands = [self._adopted.get(id(each), each) for each in flatten(inputs.values()) if each is not None]
+        self.views.note(op, operands, attrs, result)
+        is_number = bool(operands) and all(getattr(each, "is_number", False) for each in operands)
+        for each in nests.leaves(result):
+            if isinstance(each, Variable) and not each.persistable:
+                each.is_number = each.is_number or (is_number and not each.ndim)
+                if torch.is_grad_enabled() and not self._records:
+                    self.refuse(CaptureError("It records gradients inside a no_grad block."))
+                elif not torch.is_grad_enabled() and self._records:
+                    each.stop_gradient = True
+                elif not (self._records or self.whole):
+                    each.inherits_stop = True
+        return result
 
-    def is_current(self) -> bool:
-        """Whether the layers, tensors and other Python state that the capture saw are still as they were."""
-        unchanged = all(torch.equal(each._torch, value) for each, value in self._fixed)
-        return unchanged and self._holds() and self._current_forms() == self._forms
+    def _finished(self, result: Any) -> Any:
+        result = nests.map_leaves(self._result, result)
+        if self.program.current_block_idx:
+            raise CaptureError("An exception was raised and caught across a branch or loop on a tensor.")
+        if guards.settings() != self._outer:
+            self.refuse(ChangesState("It changes the default type, the device or the grad mode."))
+        result = self._settle(result)
+        self._check_state()
+        self._check_writes(result)
+        return result
+
+    def _result(self, leaf: Any) -> Any:
+        leaf = lists.as_array(leaf) if lists.is_dynamic(leaf) else leaf
+        if not isinstance(leaf, (Tensor, DType, np.generic, *SCALARS)):
+            self.refuse(Unrepeatable(f"The result holds a {type(leaf).__name__}, which each call should make anew."))
+        elif isinstance(leaf, Variable) and leaf.is_number:
+            self.refuse(CaptureError("The result holds a Python number that a tensor decides."))
+        return self.views.refreshed(leaf) if self.whole else leaf
+
+    def _is_own(self, change: Change) -> bool:
+        return self.found.is_own(change) or self._has_variables(change.new)
+
+    def _has_variables(self, value: Any) -> bool:
+        reached = Snapshot(value, beyond=self.found.seen).seen.values()
+        return any(isinstance(each, Variable | lists.Head) for each in reached)
+
+    def _new_tensors(self) -> dict[str, Tensor]:
+        """The state that the function made itself."""
+        known = {guards.address(each._torch) for each in self.found.tensors()}
+        unseen = {name: each for name, each in self.state.items() if id(each) not in self.found.seen}
+        return {name: each for name, each in unseen.items() if guards.address(each._torch) not in known}
+
+    def _settle(self, result: Any) -> Any:
+        """Deal with what the function did to Python's state. No variable may stay behind in it."""
+        changes = []
+        for change in list(self.found.changes()):
+            if change.is_scratch:
+                change.undo()
+                continue
+            is_own = self._is_own(change)
+            if self.for_calls:
+                self.refuse(ChangesState(f"{'It' if is_own else 'Another thread'} changes `{change.label}`."))
+            changes += [change] * is_own
+        holding = [each for each in changes if self._has_variables(each.new)]
+        # A flag that says a cache is filled must go with the cache, but a layer that built itself stays built.
+        builds = any(isinstance(each, Parameter) for each in self._new_tensors().values())
+        undone = holding if builds or not holding else changes
+        self.kept_changes = [each for each in changes if each not in undone]
+        for change in undone:
+            change.undo()
+        for change in self.kept_changes:
+            self.found.watch(change.slot)
+        self.objections += [ChangesState(f"It changes `{each.label}`.") for each in changes]
+        rebound = {id(each.old): each.new for each in holding if id(each.old) in self._adopted}
+        rebound = {key: new for key, new in rebound.items() if isinstance(new, Variable)}
+        result = nests.map_leaves(lambda leaf: basic.assign(leaf) if self._is_among(leaf, rebound) else leaf, result)
+        for key, new in rebound.items():
+            store(new, self._adopted[key])
+        return result
+
+    def _is_among(self, leaf: Any, tensors: Mapping[int, Any]) -> bool:
+        return id(leaf) in tensors or any(leaf is self._adopted[key] for key in tensors)
+
+    def _check_state(self) -> None:
+        written = {name for operation in self.program.all_operations() for name in operation.writes()}
+        new = self._new_tensors()
+        if any(isinstance(each, Parameter) for each in new.values()):
+            self.refuse(CaptureError("It makes parameters, which each call would make anew."))
+        if any(name in written and not isinstance(each, Parameter) for name, each in new.items()):
+            self.refuse(CaptureError("It writes to a tensor that each call would make anew."))
+        block = self.program.global_block()
+        if any(block.vars[name].inherits_stop != each.stop_gradient for name, each in self.state.items()):
+            self.refuse(Unrepeatable("It sets stop_gradient on a tensor that outlives the call."))
+        addresses = {name: guards.address(each._torch) for name, each in self.state.items()}
+        for name in written & addresses.keys():
+            if addresses[name] and list(addresses.values()).count(addresses[name]) > 1:
+                self.abandon(Unrepeatable(f"It writes to `{name}`, and uses another tensor over the same memory."))
 
     def _check_writes(self, result: Any) -> None:
         block = self.program.global_block()
@@ -137,51 +269,24 @@ class Session:
             if not any(operation.reads()):  # A constant has no gradient to stop, and may yet be written in place.
                 for name in operation.writes():
                     operation.block.var_recursive(name).stops_gradient = None
-        returned = [leaf.name for leaf in nests.leaves(result) if isinstance(leaf, Variable)]
-        outside = [name for name, variable in block.vars.items() if variable.is_data or variable.persistable]
-        if (write := aliases.lost_write(block, [*returned, *outside])) is not None:
-            problem = f"In a program, other views of a tensor do not see what {write.describe()} writes in place."
-            require_whole_graph(problem)
-            warnings.warn(problem, stacklevel=2)
+        leaves = (self._adopted.get(id(leaf), leaf) for leaf in nests.leaves(result))
+        visible = [leaf.name for leaf in leaves if isinstance(leaf, Variable)]
+        visible += [name for name, each in block.vars.items() if each.persistable or (each.is_data and self.for_calls)]
+        if (write := aliases.lost_write(block, visible)) is not None:
+            self.abandon(
+                Unrepeatable(
+                    f"In a program, other views of a tensor do not see what {write.describe()} writes in place.",
+                    hint="Write to the tensor itself, as in `y[0, 1] = v`, or clone() the view.",
+                )
+            )
 
     def _explained(self, error: BaseException) -> CaptureError | None:
-        names = [name for name in self.unbound if isinstance(error, NameError) and f"'{name}'" in str(error)]
+        cause = self._refusal if self._refusal and isinstance(error, Exception | Abandoned) else error
+        names = [name for name in self.unbound if isinstance(cause, NameError) and f"'{name}'" in str(cause)]
         if names:
             reason = f"`{names[0]}` depends on a tensor's value, and {self.unbound[names[0]]}."
-        elif isinstance(error, CaptureError | NoValue):
-            reason = str(error)
+        elif isinstance(cause, CaptureError | NoValue):
+            reason = str(cause)
         else:
             return None
-        return (NeedsAutograd if isinstance(error, NeedsAutograd) else CaptureError)(
-            f"At {users_line(error)}: {reason}"
-        )
-
-    def _result(self, leaf: Any) -> Any:
-        if lists.is_dynamic(leaf):
-            return lists.as_array(leaf)
-        if not isinstance(leaf, (Tensor, DType, *SCALARS)):
-            require_whole_graph(f"The result holds a {type(leaf).__name__}, which each call should make anew.")
-        return leaf
-
-    def _side_effect(self, slot: Slot, value: Any) -> None:
-        """Keep what the function did to a slot, except that no variable may stay behind in it."""
-        before = self.snapshot.before[slot]
-        if isinstance(slot, Contents) and slot.keyed:
-            changed = [key for key in before | value if before.get(key) is not value.get(key)]
-            lasting = [key for key in changed if key not in before.get(PER_CALL, ())]
-            if lasting or not changed:
-                require_whole_graph(f"It changes `{slot.label}.{next(iter(lasting), '')}`, which is Python's state.")
-            for key in changed:
-                if _has_variables(new := value.get(key)):
-                    if isinstance(new, Variable) and id(before.get(key)) in self._adopted:
-                        store(new, self._adopted[id(before[key])])
-                    value[key] = before.get(key)
-        else:
-            require_whole_graph(f"It changes `{slot.label}`, which is Python's state.")
-            value = before if _has_variables(value) else value
-        slot.set(value)
-        self.snapshot.watch(slot)
-
-
-def _has_variables(value: Any) -> bool:
-    return any(isinstance(leaf, Variable) or lists.is_dynamic(leaf) for leaf in nests.leaves(value))
+        return (type(cause) if isinstance(cause, Unrepeatable) else CaptureError)(f"At {users_line(error)}: {reason}")

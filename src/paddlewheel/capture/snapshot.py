@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import collections
-import itertools
+import dis
+import functools
 import operator
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.sources import is_library, nested_code
-from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 MISSING: Any = type("Missing", (), {"__repr__": lambda self: "no value"})()
 SCALARS = (bool, int, float, complex, str, bytes, type(None))
-_LARGE = 2000  # A container of more items is data, and is not searched for further state.
+CONTAINERS = (list, dict, set, collections.deque)
+_LARGE = 2000  # A container of more items is data, and is not searched for what a branch may change.
+_WITH_STATE = ("paddle", "argparse", "collections", "configparser", "types")
 
 
 def same(first: Any, second: Any) -> bool:
@@ -44,6 +49,8 @@ class Name:
 
 
 class Global:
+    """A variable of a module."""
+
     def __init__(self, label: str, namespace: dict[str, Any]) -> None:
         self.label, self.namespace = label, namespace
 
@@ -52,58 +59,139 @@ class Global:
 
     def set(self, value: Any) -> None:
         self.namespace[self.label] = value
+        if value is MISSING:
+            del self.namespace[self.label]
+
+    def holds(self, value: Any) -> bool:
+        return same(self.get(), value)
+
+
+class Field:
+    """An attribute that is in no `__dict__`, such as one of `__slots__`."""
+
+    def __init__(self, label: str, owner: Any, name: str) -> None:
+        self.label, self.owner, self.name = label, owner, name
+
+    def get(self) -> Any:
+        return getattr(self.owner, self.name, MISSING)
+
+    def set(self, value: Any) -> None:
+        if value is MISSING:
+            object.__delattr__(self.owner, self.name)
+        else:
+            object.__setattr__(self.owner, self.name, value)
 
     def holds(self, value: Any) -> bool:
         return same(self.get(), value)
 
 
 class Contents:
-    """What is in a list, a set or a dict, which may be the attributes of an object."""
+    """What is in a list, a set or a dict, which may be the attributes of an `owner`."""
 
-    def __init__(self, label: str, container: Any) -> None:
-        self.label, self.container, self.keyed = label, container, isinstance(container, dict)
+    def __init__(self, label: str, container: Any, owner: Any = None) -> None:
+        self.label, self.container, self.owner = label, container, owner
+        self.keyed = isinstance(container, Mapping)
 
     def get(self) -> Any:
-        return dict(self.container.items()) if self.keyed else list(self.container)
+        return dict(list(self.container.items())) if self.keyed else list(self.container)
 
     def set(self, value: Any) -> None:
         container = self.container
-        container.clear()
-        (container.update if isinstance(container, dict | set) else container.extend)(value)
+        if self.owner is None:
+            container.clear()
+            (container.update if isinstance(container, dict | set) else container.extend)(value)
+        else:
+            for key in differing(self.get(), value):
+                self.put(key, value.get(key, MISSING))
+
+    def put(self, key: Any, item: Any) -> None:
+        if isinstance(self.owner, type):
+            type.__delattr__(self.owner, key) if item is MISSING else type.__setattr__(self.owner, key, item)
+        elif item is MISSING:
+            self.container.pop(key, None)
+        else:
+            self.container[key] = item
 
     def holds(self, value: Any) -> bool:
-        now = self.container
+        now = self.get()
         if len(now) != len(value):
             return False
-        if self.keyed and now:
-            if now.keys() != value.keys():
-                return False
-            now, value = now.values(), value.values()
+        if self.keyed:
+            now, value = [*now, *now.values()], [*value, *value.values()]
         return all(map(operator.is_, now, value)) or all(map(same, now, value))
 
 
-Slot = Name | Global | Contents
+class Elements:
+    """The numbers in a NumPy array."""
+
+    def __init__(self, label: str, array: np.ndarray[Any, Any]) -> None:
+        self.label, self.array = label, array
+
+    def get(self) -> Any:
+        return self.array.copy()
+
+    def set(self, value: Any) -> None:
+        if not isinstance(value, np.ndarray):
+            raise CaptureError(f"The NumPy array `{self.label}` is changed in a branch or loop on a tensor.")
+        self.array[...] = value
+
+    def holds(self, value: Any) -> bool:
+        return self.array.shape == value.shape and self.array.tobytes() == value.tobytes()
 
 
-def _has_state(thing: Any) -> bool:
-    """Users' own objects, layers and plain namespaces do. The insides of a library's objects are its own business."""
-    kind = type(thing)
-    if isinstance(thing, Tensor | type | types.ModuleType) or not isinstance(getattr(thing, "__dict__", None), dict):
+Slot = Name | Global | Field | Contents | Elements
+
+
+def differing(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> list[Any]:
+    return [key for key in {**first, **second} if not same(first.get(key, MISSING), second.get(key, MISSING))]
+
+
+@functools.lru_cache(maxsize=1024)
+def has_instances_with_state(kind: type) -> bool:
+    modules = [str(base.__module__) for base in kind.__mro__]
+    if issubclass(kind, Tensor | type | types.ModuleType) or modules[0].startswith("paddle.jit.dy2static"):
         return False
-    modules = (str(base.__module__) for base in kind.__mro__)
-    return kind.__name__.endswith("Namespace") or any(not is_library(m) or m.startswith("paddle.nn") for m in modules)
+    return any(not is_library(module) or module.partition(".")[0] in _WITH_STATE for module in modules)
+
+
+def has_state(thing: Any) -> bool:
+    """Users' own objects, Paddle's and plain namespaces do. The insides of other libraries' are their own business."""
+    return has_instances_with_state(type(thing))
+
+
+def attributes(label: str, thing: Any) -> list[Contents | Field]:
+    """Where an object keeps its attributes."""
+    own = getattr(thing, "__dict__", None) if type(thing).__dictoffset__ else None
+    members = (each for kind in type(thing).__mro__ if "__slots__" in vars(kind) for each in vars(kind).values())
+    names = [each.__name__ for each in members if isinstance(each, types.MemberDescriptorType)]
+    fields = [Field(f"{label}.{name}", thing, name) for name in names]
+    return [Contents(label, own, thing), *fields] if isinstance(own, dict) else [*fields]
+
+
+@functools.lru_cache(maxsize=4096)
+def globals_of(code: types.CodeType) -> dict[str, bool]:
+    """The global names in a piece of code, each with whether it is assigned."""
+    found: dict[str, bool] = {}
+    for step in dis.get_instructions(code):
+        if step.opname.endswith("_GLOBAL"):
+            found[step.argval] = found.get(step.argval, False) or step.opname != "LOAD_GLOBAL"
+    return found
 
 
 class Snapshot:
-    """`before` has the value of every slot that can be reached from the roots."""
+    """`before` has the value of every slot that can be reached from the roots, but for those with an id in `beyond`."""
 
-    def __init__(self, *roots: Any) -> None:
+    def __init__(self, *roots: Any, beyond: Container[Any] = ()) -> None:
         self.before: dict[Slot, Any] = {}
-        self._seen: dict[Any, Any] = {}
+        self.seen: dict[Any, Any] = {}
+        self._beyond = beyond
         self.add(*roots)
 
     def add(self, *roots: Any) -> None:
-        pending = [("", root) for root in roots]
+        self._follow(("", root) for root in roots)
+
+    def _follow(self, found: Iterable[tuple[str, Any]]) -> None:
+        pending = list(found)
         while pending:
             label, thing = pending.pop()
             if type(thing) not in SCALARS and self._is_new(id(thing), thing):
@@ -114,62 +202,47 @@ class Snapshot:
         return value
 
     def _is_new(self, key: Any, thing: Any) -> bool:
-        new = key not in self._seen
-        self._seen[key] = thing  # Keeps the id taken.
+        new = key not in self.seen and key not in self._beyond
+        self.seen[key] = thing  # Keeps the id taken.
         return new
 
     def _enter(self, label: str, thing: Any) -> Iterable[tuple[str, Any]]:
         if isinstance(thing, types.MethodType):
             return [("self", thing.__self__), (label, thing.__func__)]
         if isinstance(thing, types.FunctionType):
-            return [(slot.label, self.watch(slot)) for slot in self._slots_of(thing)]
-        found = [(label, vars(thing))] if _has_state(thing) else []
-        if isinstance(thing, list | dict | set | collections.deque):
-            self.watch(Contents(label, thing))
-        if isinstance(thing, dict) and len(thing) <= _LARGE:
-            found += [(f"{label}.{key}" if isinstance(key, str) else label, item) for key, item in thing.items()]
-        elif isinstance(thing, list | tuple) and len(thing) <= _LARGE:
-            found += [(label, item) for item in thing]
+            if is_library(thing.__globals__.get("__name__")):
+                return []
+            used = (self._globals(code, thing.__globals__) for code in nested_code(thing.__code__))
+            return [*self._cells(thing), *(item for items in used for item in items)]
+        if isinstance(thing, np.ndarray) and thing.size <= _LARGE:
+            self.watch(Elements(label, thing))
+        found = self._items(label, thing, _LARGE)
+        for slot in attributes(label, thing) if has_state(thing) else ():
+            value = self.watch(slot)
+            is_table = isinstance(slot, Contents)
+            found += [(f"{label}.{key}", item) for key, item in value.items()] if is_table else [(slot.label, value)]
         return found
 
-    def _slots_of(self, function: types.FunctionType) -> list[Slot]:
-        code, namespace = function.__code__, function.__globals__
-        if is_library(namespace.get("__name__")):
+    def _items(self, label: str, thing: Any, most: int) -> list[tuple[str, Any]]:
+        if not isinstance(thing, (*CONTAINERS, tuple, frozenset)):
             return []
-        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        slots: list[Slot] = [Name(name, cell) for name, cell in cells if self._is_new(id(cell), cell)]
-        for name in sorted({name for each in nested_code(code) for name in each.co_names}.intersection(namespace)):
-            if not isinstance(namespace[name], type | types.ModuleType) and self._is_new((id(namespace), name), None):
-                slots.append(Global(name, namespace))
-        return slots
+        items = self.watch(Contents(label, thing)) if isinstance(thing, CONTAINERS) else thing
+        if len(items) > most:
+            return []
+        return [(label, item) for item in ([*items, *items.values()] if isinstance(items, dict) else items)]
 
-    def changes(self) -> dict[Slot, Any]:
-        return {slot: slot.get() for slot, value in self.before.items() if not slot.holds(value)}
+    def _cells(self, function: types.FunctionType) -> list[tuple[str, Any]]:
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        return [(name, self.watch(Name(name, cell))) for name, cell in cells if self._is_new(id(cell), cell)]
+
+    def _globals(self, code: types.CodeType, namespace: dict[str, Any]) -> list[tuple[str, Any]]:
+        names = [name for name, is_assigned in globals_of(code).items() if is_assigned or name in namespace]
+        new = [name for name in names if self._is_new((id(namespace), name), namespace)]
+        return [(name, self.watch(Global(name, namespace))) for name in new]
 
     def rewind(self) -> dict[Slot, Any]:
         """Put everything back, and return what the changed slots held."""
-        changed = self.changes()
+        changed = {slot: slot.get() for slot, value in self.before.items() if not slot.holds(value)}
         for slot in changed:
             slot.set(self.before[slot])
         return changed
-
-    def tensors(self) -> list[Tensor]:
-        return [thing for thing in self._seen.values() if isinstance(thing, Tensor) and not isinstance(thing, Variable)]
-
-    def checker(self) -> Callable[[], bool]:
-        """A function that tells whether every slot still holds what it does now.
-
-        It runs on each call of a captured function, so it first tries all containers in one pass, by identity.
-        """
-        names = [(slot, value) for slot, value in self.before.items() if not isinstance(slot, Contents)]
-        containers = [slot.container for slot in self.before if isinstance(slot, Contents)]
-        views: list[Any] = []
-        for each in filter(None, containers):
-            views += [each, each.values()] if isinstance(each, dict) else [each]
-        lengths, items = list(map(len, containers)), list(itertools.chain(*views))
-
-        def holds() -> bool:
-            identical = list(map(len, containers)) == lengths and all(map(operator.is_, itertools.chain(*views), items))
-            return all(slot.holds(value) for slot, value in (names if identical else self.before.items()))
-
-        return holds

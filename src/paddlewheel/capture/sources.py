@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import dis
 import functools
 import linecache
 import sys
@@ -18,10 +19,12 @@ _LIBRARIES = {*sys.stdlib_module_names, "paddle", "paddlewheel", "torch", "numpy
 
 
 def is_library(module: object) -> bool:
-    """Whether code in this module is taken as it is, with no tensor control flow to look for."""
-    name = str(module)
-    ignored = any(name == each or name.startswith(each + ".") for each in IGNORED_MODULES)
-    return ignored or name.partition(".")[0] in _LIBRARIES
+    """Whether a module is one that is known to hold no control flow on tensors, and none of the user's settings."""
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def is_ignored(module: str) -> bool:
+    return any(module == each or module.startswith(each + ".") for each in IGNORED_MODULES)
 
 
 def is_rewritten(code: types.CodeType) -> bool:
@@ -52,12 +55,62 @@ def _encloses(node: Function, code: types.CodeType) -> bool:
     return bool(spans) and all(start <= (line, left) and (last, right) <= end for line, last, left, right in spans)  # type: ignore[operator]
 
 
+@functools.lru_cache(maxsize=64)
+def _compiled(source: str, flags: int) -> tuple[types.CodeType, ...]:
+    return tuple(nested_code(compile(source, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)))
+
+
+def _steps(code: types.CodeType) -> set[tuple[Any, ...]]:
+    """What a function does and where, without the choices that depend on the rest of its module."""
+    found = set()
+    for each in nested_code(code):
+        for step in dis.get_instructions(each):
+            if step.opcode not in dis.hasjrel and step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP"):
+                argument = step.argval.co_name if isinstance(step.argval, types.CodeType) else step.argval
+                argument = sorted(map(repr, argument)) if isinstance(argument, frozenset) else argument
+                found.add((step.positions, step.opname.replace("METHOD", "ATTR"), repr(argument)))
+            elif step.opcode in dis.hasjrel:
+                found.add((step.positions, "jump", ""))
+    return found
+
+
+def _compiles_to(source: str, code: types.CodeType, node: Function) -> bool:
+    """Whether the source is still that of the code. Notebooks compile by statement, and pytest rewrites `assert`."""
+    compiled = _compiled(source, code.co_flags & _FUTURE_FLAGS)
+    twins = [each for each in compiled if (each.co_name, each.co_firstlineno) == (code.co_name, code.co_firstlineno)]
+    if code in twins:
+        return True
+    is_instrumented = any("@pytest_ar" in each.co_names for each in nested_code(code))
+    asserts = [each for each in ast.walk(node) if is_instrumented and isinstance(each, ast.Assert)]
+    skipped = {None, *(line for each in asserts for line in range(each.lineno, (each.end_lineno or 0) + 1))}
+    own = _steps(code)
+    return any(all(position.lineno in skipped for position, *_ in own ^ _steps(twin)) for twin in twins)
+
+
 def definition(code: types.CodeType) -> Function | None:
-    """The syntax tree of a function, or None if its source is not to be had."""
+    """The syntax tree of a function, or None if the source that it was compiled from is not to be had."""
+    if (node := _definition_in(linecache.getlines(code.co_filename), code)) is None:
+        linecache.checkcache(code.co_filename)  # The module may have been reloaded.
+        node = _definition_in(linecache.getlines(code.co_filename), code)
+    return node
+
+
+def is_edited(code: types.CodeType) -> bool:
+    """Whether a function has a file, which no longer holds it."""
+    is_plain = not is_rewritten(code) and not code.co_name.startswith("<")
+    return is_plain and definition(code) is None and bool(linecache.getlines(code.co_filename))
+
+
+def _definition_in(lines: list[str], code: types.CodeType) -> Function | None:
     try:
-        candidates = _definitions("".join(linecache.getlines(code.co_filename))).get(code.co_firstlineno, [])
-    except SyntaxError:
+        node = _candidate("".join(lines), code)
+        return node if node is not None and _compiles_to("".join(lines), code, node) else None
+    except (SyntaxError, ValueError):
         return None
+
+
+def _candidate(source: str, code: types.CodeType) -> Function | None:
+    candidates = _definitions(source).get(code.co_firstlineno, [])
     arguments = code.co_varnames[: code.co_argcount]
     matching = [
         node

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -56,11 +57,11 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
     def forward(context: Any, step: TrainingStep, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         halves, given = step.halves, [each.detach() for each in inputs]
         context.step, context.halves, context.inputs = step, halves, list(inputs)
-        context.random = randomness.get_state() if halves.is_random else {}
         for position in halves.stores:
             context.inputs[position], given[position] = given[position].clone(), inputs[position].data
         context.versions = list(map(recording.version, context.inputs))
-        with torch.enable_grad():  # For the ops whose gradient is a tape.
+        drawing = randomness.recorded() if halves.is_random else contextlib.nullcontext({})
+        with torch.enable_grad(), drawing as context.random:  # Recording is for the ops whose gradient is a tape.
             results = halves.forward(*given)
         count = len(halves.shared)
         outputs = tuple(
@@ -113,17 +114,13 @@ def _require_unchanged(context: Any, positions: Sequence[int]) -> None:
 
 
 def _by_autograd(context: Any, seeds: Sequence[torch.Tensor | None]) -> list[torch.Tensor | None]:
-    higher_order, now = torch.is_grad_enabled(), randomness.get_state()
-    randomness.set_state(context.random)
-    try:
-        with torch.enable_grad():
-            # With a view of each input, no gradient is counted twice where one input was made from another.
-            inputs = [each.view_as(each) for each in context.inputs]
-            for position in context.halves.stores:
-                inputs[position] = inputs[position].clone()
-            outputs = context.step.plain(inputs)
-    finally:
-        randomness.set_state(now)
+    higher_order = torch.is_grad_enabled()
+    with randomness.replayed(context.random), torch.enable_grad():
+        # With a view of each input, no gradient is counted twice where one input was made from another.
+        inputs = [each.view_as(each) for each in context.inputs]
+        for position in context.halves.stores:
+            inputs[position] = inputs[position].clone()
+        outputs = context.step.plain(inputs)
     pairs = [(end, seed) for end, seed in zip(outputs, seeds, strict=True) if seed is not None and end.requires_grad]
     leaves = [each for each in inputs if each.requires_grad]
     if not pairs or not leaves:

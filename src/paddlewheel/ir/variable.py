@@ -64,6 +64,9 @@ class Variable(Tensor):
 
     # What scripts read as `shape`, where a release declared less than is known. Layers still get the known sizes.
     shown_shape: tuple[int, ...] | None = None
+    # For `to_static`: the variable whose memory this copy would share in eager mode, and whether it would be a number.
+    alias_of: Variable | None = None
+    is_number = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         return object.__new__(ScriptVariable if cls is Variable else cls)

@@ -41,6 +41,7 @@ def shape_of(x: Variable) -> Any:
     if -1 not in x.shape:
         return TensorShape(x.shape) if RELEASE.is_3 else list(x.shape)
     sizes = paddle.shape(x)
+    sizes.is_number = True
     return RuntimeShape(size if size >= 0 else sizes[axis] for axis, size in enumerate(x.shape))
 
 

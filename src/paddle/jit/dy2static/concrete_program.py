@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
+import collections
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from paddle.framework.flags import global_flags
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.signature import Arguments, Signature
+from paddle.nn.layer.layers import LastMode
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
 from paddlewheel.capture.session import Session
 from paddlewheel.dispatch import eager
-from paddlewheel.formats import atomic, export, program_desc, variables
-from paddlewheel.formats.model import Model
+from paddlewheel.formats import atomic, export
+from paddlewheel.formats.model import Model, stage_folder
 from paddlewheel.ir import Program, Variable
 from paddlewheel.values.tensor import Tensor
+
+POSITION = "_pw_position"
+# The state of Paddle's own that a function may read, by the names under which its code knows it.
+_SETTINGS = {"LastMode": LastMode, "_flags": global_flags()}
 
 
 class ConcreteProgram:
     """`inputs` are the arguments, with variables in them, and `outputs` the tensors in the result."""
 
     def __init__(
-        self, function: Callable[..., Any], signature: Signature, arguments: Arguments, session: Session
+        self,
+        function: Callable[..., Any],
+        signature: Signature,
+        arguments: Arguments,
+        session: Session,
+        twins: Sequence[int] = (),
     ) -> None:
-        self.session = session
+        self.session, self._twins = session, twins
         self.function, self.arguments = function, arguments
         self.main_program, self.startup_program = session.program, Program()
         self.feeds: list[Variable] = []
@@ -36,11 +48,28 @@ class ConcreteProgram:
         def call(*args: Any, **kwargs: Any) -> Any:
             return runtime.callee(function)(*args, **kwargs)
 
-        self.result = session.run(call, *signature.unbind(given), function)
+        self.result = session.run(call, *signature.unbind(given), function, _SETTINGS)
         self.outputs = [leaf for leaf in nests.leaves(self.result) if isinstance(leaf, Tensor)]
         self.parameters = list(session.state.values())
-        fetches = [each.name for each in self.outputs if isinstance(each, Variable)]
-        self._run = ProgramFunction(session.program, [each.name for each in self.feeds], fetches, session.state)
+        variables = [each for each in self.outputs if isinstance(each, Variable)]
+        self._taken = self._shared(variables) if session.for_calls else {}
+        fetches = [self._taken[each.name][0] if each.name in self._taken else each.name for each in variables]
+        feeds = [each.name for each in self.feeds]
+        if self._taken:
+            fetches = [name for name in dict.fromkeys(fetches) if name not in feeds and name not in session.state]
+        self._run = ProgramFunction(session.program, feeds, fetches, session.state)
+        self.can_take = self._run.keeps_writes
+
+    def _shared(self, results: Sequence[Variable]) -> dict[str, tuple[str, Callable[[Tensor], Tensor]]]:
+        """The results that share memory with an argument, a parameter or each other, which are taken after the run."""
+        pairs = [self.session.views.retaking(each) for each in results]
+        counts = collections.Counter(owner.name for owner, _ in pairs)
+        return {
+            result.name: (owner.name, take)
+            for result, (owner, take) in zip(results, pairs, strict=True)
+            if (owner.is_data or owner.persistable or counts[owner.name] > 1)
+            and not (owner.is_data and owner.stops_gradient is not None)
+        }
 
     def _declare(self, name: str, value: Any) -> Any:
         """As in Paddle, an input without a name gets that of its parameter and its position, or its key."""
@@ -53,7 +82,7 @@ class ConcreteProgram:
         made = Variable(block, name=free, shape=value.shape, dtype=value.dtype, is_data=True, need_check_feed=True)
         made.inherits_stop = value.stop_gradient
         self.feeds.append(made)
-        return made
+        return self.feeds[self._twins[len(self.feeds) - 1]] if self._twins else made
 
     def as_model(self, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> Model:
         """With the inputs and the outputs at these positions, or all of them."""
@@ -68,10 +97,11 @@ class ConcreteProgram:
         """As Paddle 1.x did: `__model__`, and a file for each parameter."""
         model = self.as_model(feed, fetch)
         with atomic.saving(folder) as transaction:
-            transaction.write("__model__", program_desc.dumps(model.program, program_desc.FLUID_VERSION))
-            variables.stage(transaction, model.parameters, None)
+            stage_folder(transaction, model, "__model__", None)
 
     def __call__(self, tensors: Sequence[Tensor]) -> Any:
+        if self._taken:
+            return self._with_shared_results(tensors)
         values = iter(self._run(tensors))
 
         def filled(leaf: Any) -> Any:
@@ -82,3 +112,25 @@ class ConcreteProgram:
             return value
 
         return nests.map_leaves(filled, self.result)
+
+    def _with_shared_results(self, tensors: Sequence[Tensor]) -> Any:
+        run = self._run
+        known = dict(zip([*run.feeds, *run.fetches], [*tensors, *run(tensors)], strict=True))
+        made: dict[str, Any] = {}
+
+        def filled(leaf: Any) -> Any:
+            if not isinstance(leaf, Variable):
+                return leaf
+            if leaf.name not in made:
+                owner, take = self._taken.get(leaf.name, (leaf.name, lambda value: value))
+                made[leaf.name] = take(known[owner] if owner in known else run.state[owner])
+            return made[leaf.name]
+
+        return with_positions(nests.map_leaves(filled, self.result))
+
+
+def with_positions(result: Any) -> Any:
+    """Mark each tensor in a result with its position, by which `output_spec` knows it."""
+    for position, leaf in enumerate(each for each in nests.leaves(result) if isinstance(each, Tensor)):
+        vars(leaf)[POSITION] = position
+    return result

@@ -5,19 +5,23 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import linecache
 import logging
+import os
+import threading
 import types
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from paddle.autograd import enable_grad
 from paddle.framework.flags import retain_gradients
 from paddle.jit.dy2static import runtime
-from paddle.jit.dy2static.concrete_program import ConcreteProgram
-from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of
+from paddle.jit.dy2static.concrete_program import ConcreteProgram, with_positions
+from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of, twins_in
 from paddlewheel.capture import nests, sources
-from paddlewheel.capture.errors import CaptureError, NeedsAutograd, users_line
+from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
@@ -26,8 +30,23 @@ from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
 
 LOG = logging.getLogger("paddle.jit")
-POSITION = "_pw_position"  # Of a tensor among the results of an eager run, by which `output_spec` knows it.
 MOST_PROGRAMS = 32  # For one function. After that it runs eagerly, or with `full_graph` forgets the oldest.
+Key = tuple[Hashable, tuple[int, ...]]  # The kind of arguments, and which of their tensors are the same.
+
+
+class _Capturing:
+    """One thread captures at a time, since a capture may put variables into a layer until it ends."""
+
+    def __init__(self) -> None:
+        self.reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self.lock = threading.RLock()
+
+
+_CAPTURING = _Capturing()
 
 
 class ProgramCache(list[ConcreteProgram]):
@@ -53,10 +72,13 @@ class StaticFunction:
         self, function: Any, input_spec: Any = None, full_graph: bool = False, is_property: bool = False
     ) -> None:
         functools.update_wrapper(self, function, updated=())
+        if (code := getattr(function, "__code__", None)) is not None:
+            linecache.getlines(code.co_filename)  # Now, before anyone edits the file.
         self.dygraph_function, self.full_graph, self.is_property = function, full_graph, is_property
         self._input_spec = None if input_spec is None else as_specs(input_spec)
-        self._programs: dict[Hashable, list[ConcreteProgram]] = {}
-        self._eager: set[Hashable] = set()
+        self._programs: dict[Key, list[ConcreteProgram]] = {}
+        self._eager: set[Key] = set()
+        self._is_unsettled = False  # The last capture changed state, as a first call often does.
         self._captures = 0
         self._recent: tuple[Any, Arguments, Hashable] | None = None
         self._warned, self._training = False, True
@@ -107,71 +129,86 @@ class StaticFunction:
         # Mixed precision and the debugging tools act op by op as they run, so under them no program is made.
         if key in self._eager or any(each is not retain_gradients for each in mode.THREAD.interceptors):
             return self._eagerly(args, kwargs)
-        program = self._cached(key, self.full_graph)
-        if program is None:
-            try:
-                program = self._capture(key, arguments, self.full_graph)
-            except Exception as error:
-                if self.full_graph and not isinstance(error, NeedsAutograd):
-                    raise
-                reason = str(error) if isinstance(error, CaptureError) else f"At {users_line(error)}: {error!r}"
-            if program is None:
-                return self._fall_back(key, reason, args, kwargs)
+        program = self._cached(key, for_calls=True) or self._for_call(key, arguments)
+        if isinstance(program, str):
+            result = self._eagerly(args, kwargs)  # A mistake of the function's own is raised here.
+            if program and not self._warned:
+                self._warned = True
+                warnings.warn(f"to_static runs `{self.signature.name}` eagerly. {program}", stacklevel=2)
+            return result
+        if not program.can_take(tensors):
+            return self._eagerly(args, kwargs)
         result = program(tensors)
         for leaf in nests.leaves(result) if mode.THREAD.interceptors else ():
             if isinstance(leaf, Tensor):
                 gradients.retain(leaf)
         return result
 
-    def _described(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Arguments, Hashable]:
+    def _described(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Arguments, Key]:
         """The tensors, the arguments as specs, and their key. A call like the last, on tensors alone, is quick."""
         forms = not kwargs and [type(x) is Tensor and (x._torch.shape, x.dtype, x.stop_gradient) for x in args]
-        if forms and all(forms) and self._recent and forms == self._recent[0]:
-            return list(args), self._recent[1], self._recent[2]
-        tensors: list[Tensor] = []
-        arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
-        self._recent = forms, arguments, key_of(arguments)
-        return tensors, arguments, self._recent[2]
+        recent = self._recent  # Read once, since another thread may replace it.
+        if forms and all(forms) and recent and forms == recent[0]:
+            tensors = list(args)
+        else:
+            tensors = []
+            arguments = describe(self.signature.bind(args, kwargs), self.declared, tensors)
+            recent = self._recent = forms, arguments, key_of(arguments)
+        return tensors, recent[1], (recent[2], twins_in(tensors) if len(tensors) > 1 else ())
 
     def _eagerly(self, args: Any, kwargs: Any) -> Any:
-        result = self.dygraph_function(*args, **kwargs)
-        for position, leaf in enumerate(each for each in nests.leaves(result) if isinstance(each, Tensor)):
-            vars(leaf)[POSITION] = position
-        return result
+        return with_positions(self.dygraph_function(*args, **kwargs))
 
-    def _fall_back(self, key: Hashable, reason: str, args: Any, kwargs: Any) -> Any:
-        result = self._eagerly(args, kwargs)  # A mistake of the function's own is raised here.
-        if self._captures < MOST_PROGRAMS:
-            self._eager.add(key)
-        if not self._warned:
-            self._warned = True
-            warnings.warn(f"to_static runs `{self.signature.name}` eagerly. {reason}", stacklevel=3)
-        return result
+    def _cached(self, key: Key, for_calls: bool) -> ConcreteProgram | None:
+        for program in self._programs.get(key, ()):
+            session = program.session
+            fits = not for_calls or session.for_calls or (self.full_graph and not session.objections)
+            if fits and session.is_current():
+                return program
+        return None
 
-    def _cached(self, key: Hashable, whole: bool) -> ConcreteProgram | None:
-        fitting = (each for each in self._programs.get(key, ()) if whole or not each.session.whole)
-        return next((each for each in fitting if each.session.is_current()), None)
+    def _for_call(self, key: Key, arguments: Arguments) -> ConcreteProgram | str:
+        """A new program, or why the function runs eagerly. That is empty if the next call will try again."""
+        with _CAPTURING.lock:
+            try:
+                program = self._cached(key, for_calls=True) or self._capture(key, arguments, for_calls=True)
+            except Exception as error:
+                if self.full_graph and not isinstance(error, Unrepeatable):
+                    raise
+                if isinstance(error, ChangesState) and not self._is_unsettled:
+                    self._is_unsettled = True
+                    return ""
+                if self._captures < MOST_PROGRAMS or self.full_graph:
+                    self._eager.add(key)
+                return str(error) if isinstance(error, CaptureError) else f"At {users_line(error)}: {error!r}"
+            self._is_unsettled = False
+            return program
 
-    def _capture(self, key: Hashable, arguments: Arguments, whole: bool) -> ConcreteProgram:
+    def _capture(self, key: Key, arguments: Arguments, for_calls: bool) -> ConcreteProgram:
+        whole = self.full_graph or not for_calls
         if self._captures >= MOST_PROGRAMS and not whole:
             raise CaptureError(f"It has met {MOST_PROGRAMS} kinds of call. An input_spec lets one program serve many.")
         self._captures += 1
         LOG.info("Capturing %s for %s", self.signature.name, arguments)
         if LOG.isEnabledFor(logging.DEBUG):
             LOG.debug("%s", self.code)
-        program = ConcreteProgram(self.dygraph_function, self.signature, arguments, Session(whole))
+        program = ConcreteProgram(self.dygraph_function, self.signature, arguments, Session(whole, for_calls), key[1])
         if self.full_graph and not self._training:
             for operation in program.main_program.all_operations():
                 if "is_test" in operation.attributes:
                     operation.attributes["is_test"] = True
-        self._programs[key] = [program, *self._programs.pop(key, [])][:MOST_PROGRAMS]
-        if len(self._programs) > MOST_PROGRAMS:
-            del self._programs[next(iter(self._programs))]
+        # Other threads read the table meanwhile, so it is replaced and not changed.
+        others = [item for item in self._programs.items() if item[0] != key][1 - MOST_PROGRAMS :]
+        self._programs = dict([*others, (key, [program, *self._programs.get(key, [])][:MOST_PROGRAMS])])
         return program
 
     def _whole(self, arguments: Arguments) -> ConcreteProgram:
-        key = key_of(arguments)
-        return self._cached(key, True) or self._capture(key, arguments, True)
+        key = key_of(arguments), ()
+        with _CAPTURING.lock:
+            if (program := self._cached(key, for_calls=False)) is not None:
+                return program
+            with enable_grad():
+                return self._cached(key, for_calls=False) or self._capture(key, arguments, for_calls=False)
 
     def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, ConcreteProgram]:
         """The capture for these tensors or specs. It is also what runs it, which Paddle returns second."""

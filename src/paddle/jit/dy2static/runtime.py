@@ -12,26 +12,27 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.autograd import PyLayer, no_grad
+from paddle.autograd import PyLayer, is_grad_enabled, no_grad
 from paddle.jit.dy2static import builtins
 from paddle.static.debugging import Assert
 from paddle.tensor.sizes import TensorShape, size_of
-from paddlewheel.capture import lists, session, sources
+from paddlewheel.capture import effects, lists, nests, python_gradients, session, sources
 from paddlewheel.capture.branches import Branch, both, choose, either, negated, truth
 from paddlewheel.capture.errors import NeedsAutograd
 from paddlewheel.capture.loops import Loop, iterate
+from paddlewheel.capture.snapshot import MISSING
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "Branch", "Loop", "asserted", "attribute", "both", "callee", "choose", "either", "indexed", "iterate", "negated",
+    "Branch", "Loop", "asserted", "assigned", "attribute", "both", "callee", "choose", "either", "indexed", "iterate",
+    "mutated", "negated", "updating",
 ]  # fmt: skip
 
 LEFT_ALONE = "_pw_not_to_static"
-# Modules whose functions give something new on each call, or act on the world.
-_IMPURE = ("random", "_random", "numpy.random", "time", "datetime", "logging", "_io", "io")
+_CACHED: Any = type(functools.cache(len))
 _READS_VALUE = ("numpy", "item", "tolist")
 
 
@@ -39,27 +40,29 @@ def callee(function: Any) -> Any:
     """What to call in place of `function`, so that the decisions in it are captured too."""
     if not mode.is_static() or getattr(function, LEFT_ALONE, None) is True:
         return function
-    if isinstance(function, builtins.REPLACED_KINDS) and function in builtins.REPLACEMENTS:
-        return builtins.REPLACEMENTS[function]
+    if isinstance(function, builtins.REPLACED_KINDS) and function in _REPLACEMENTS:
+        return _REPLACEMENTS[function]
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", None)
-    module = str(getattr(function, "__module__", None) if owner is None else type(owner).__module__)
-    module = owner.__name__ if isinstance(owner, types.ModuleType) else module
-    if any(module == each or module.startswith(each + ".") for each in _IMPURE):
-        session.require_whole_graph(f"It calls {module}.{name}, which has to run each time.")
+    if (objection := effects.unseen_objection(function)) is not None:
+        session.refuse(objection)
     if isinstance(owner, Tensor) and name in _READS_VALUE:
         session.require_whole_graph(f"{name}() needs a tensor's value.")
         return functools.partial(_value_of, owner) if isinstance(owner, Variable) else function
     if (current := session.current()) is not None and current.exporting:
         if isinstance(owner, Variable) and name == "register_hook":
-            return lambda hook: None
+            return lambda hook: python_gradients.mark(owner, "a hook")
         if isinstance(owner, type) and issubclass(owner, PyLayer) and name == "apply":
-            return no_grad()(function)
+            return functools.partial(_exported_py_layer, owner)
     if current is not None and isinstance(owner, Variable) and name in ("backward", "register_hook"):
-        raise NeedsAutograd(f"A program cannot hold a call of {name}().")
-    if name == "to_variable" and module.startswith("paddle.") and not mode.is_capturing():
+        current.abandon(NeedsAutograd(f"A program cannot hold a call of {name}()."))
+    if current is not None and isinstance(owner, Variable) and name == "contiguous":
+        return functools.partial(current.views.contiguous, owner)
+    if name == "to_variable" and str(function.__module__).startswith("paddle.") and not mode.is_capturing():
         return _constant
     if isinstance(owner, list) and name == "pop":
-        return functools.partial(builtins.pop, owner)
+        return functools.partial(builtins.pop, mutated(owner))
+    if isinstance(function, _CACHED) and _is_users(function):
+        return callee(function.__wrapped__)  # No variable may get into the cache.
     if isinstance(function, functools.partial):
         return functools.partial(callee(function.func), *function.args, **function.keywords)
     if isinstance(function, types.MethodType):
@@ -68,6 +71,21 @@ def callee(function: Any) -> Any:
         return _converted(function)
     call = inspect.getattr_static(type(function), "__call__", None)
     return types.MethodType(callee(call), function) if isinstance(call, types.FunctionType) else function
+
+
+def _exported_py_layer(layer: type[PyLayer], /, *args: Any, **keywords: Any) -> Any:
+    """The forward computation alone, marked so that a backward pass through it raises once it is loaded."""
+    given = [leaf for leaf in nests.leaves([args, keywords]) if isinstance(leaf, Tensor)]
+    is_recorded = is_grad_enabled()
+    with no_grad():
+        result = layer.apply(*args, **keywords)
+
+    def marked(leaf: Any) -> Any:
+        if not (is_recorded and given and isinstance(leaf, Tensor) and leaf.dtype.is_inexact):
+            return leaf
+        return python_gradients.mark(paddle.assign(leaf), layer.__name__)
+
+    return nests.map_leaves(marked, result)
 
 
 def _constant(value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: Any = None) -> Tensor:
@@ -82,9 +100,9 @@ def _value_of(variable: Variable, *index: int) -> Tensor:
 
 def _converted(function: types.FunctionType) -> Callable[..., Any]:
     module = str(function.__globals__.get("__name__"))
+    if sources.is_ignored(module):
+        return function
     if not sources.is_library(module):
-        if (current := session.current()) is not None and not sources.is_rewritten(function.__code__):
-            current.snapshot.add(function)
         return sources.rewritten(function, sys.modules[__name__])
     wrapped = getattr(function, "__wrapped__", None)
     wraps_users = wrapped is not None and not sources.is_library(getattr(wrapped, "__module__", "paddle"))
@@ -109,9 +127,71 @@ def attribute(thing: Any, name: str) -> Any:
             return builtins.shape_of(thing)
         if name == "size" and -1 not in thing.shape:
             return size_of(thing)
-    elif isinstance(found := getattr(type(thing), name, None), property) and found.fget is not None:
-        return getattr(thing, name) if sources.is_library(found.fget.__module__) else callee(found.fget)(thing)
-    return getattr(thing, name)
+    elif isinstance(found := getattr(type(thing), name, None), property) and _is_users(found.fget):
+        return callee(found.fget)(thing)
+    value = getattr(thing, name)
+    if (current := session.current()) is not None:
+        current.found.read_attribute(thing, name, value)
+    return value
+
+
+def _is_users(function: Any) -> bool:
+    return function is not None and not sources.is_library(function.__module__)
+
+
+def _getattr(thing: Any, name: str, default: Any = MISSING, /) -> Any:
+    if (current := session.current()) is not None:
+        current.found.read([name])
+    try:
+        return attribute(thing, name)
+    except AttributeError:
+        if default is MISSING:
+            raise
+        return default
+
+
+def _hasattr(thing: Any, name: str, /) -> bool:
+    absent = object()
+    return _getattr(thing, name, absent) is not absent
+
+
+def _setattr(thing: Any, name: str, value: Any, /) -> None:
+    """With `MISSING`, it deletes the attribute."""
+    if (current := session.current()) is not None:
+        current.assigning(thing, name, value)
+    delattr(thing, name) if value is MISSING else setattr(thing, name, value)
+
+
+_REPLACEMENTS = {**builtins.REPLACEMENTS, getattr: _getattr, hasattr: _hasattr, setattr: _setattr}
+
+
+class assigned:
+    """What stands for an object on the left of `=` or after `del`, so that the capture learns of the change first."""
+
+    def __init__(self, thing: Any) -> None:
+        object.__setattr__(self, "thing", thing)
+
+    def __getattribute__(self, name: str) -> Any:  # For `+=`, which may change the old value itself.
+        return mutated(attribute(object.__getattribute__(self, "thing"), name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        _setattr(object.__getattribute__(self, "thing"), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        _setattr(object.__getattribute__(self, "thing"), name, MISSING)
+
+
+def mutated(thing: Any) -> Any:
+    """`thing`, which is about to be changed."""
+    if (current := session.current()) is not None:
+        current.changing(thing)
+    return thing
+
+
+def updating(target: Any, operand: Any) -> Any:
+    """The right side of `target += operand`."""
+    mutated(target)
+    return operand
 
 
 def indexed(thing: Any) -> Any:

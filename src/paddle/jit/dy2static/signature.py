@@ -84,5 +84,13 @@ def key_of(value: Any) -> Any:
         return value.shape, value.dtype, value.name, value.stop_gradient
     items = nests.children(value)
     if items is not None:
-        return type(value), tuple((key, key_of(item)) for key, item in items.items())
+        return type(value), tuple((key, key_of(items[key])) for key in (value if isinstance(value, dict) else items))
+    if isinstance(value, float | np.generic):  # By their text, since NaN equals nothing and -0.0 equals 0.0.
+        return type(value), repr(value)
     return (type(value), value) if isinstance(value, SCALARS) else id(value)
+
+
+def twins_in(tensors: Sequence[Tensor]) -> tuple[int, ...]:
+    """For each tensor, the first position at which it was passed. It is empty if none was passed twice."""
+    ids = list(map(id, tensors))
+    return tuple(map(ids.index, ids)) if len(set(ids)) < len(ids) else ()

@@ -9,9 +9,7 @@ from paddle._signatures import formerly
 from paddle.nn._arguments import also
 from paddle.nn.layer.members import Members
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
 from paddlewheel.values.tensor import Parameter, Tensor
 
 _TABLES = {"_parameters": "parameter", "_sub_layers": "sublayer", "_buffers": "buffer"}
@@ -59,9 +57,6 @@ class LayerTree:
             if value is not None and not (holder == "_buffers" and isinstance(value, Tensor)):
                 kind = _TABLES[holder]
                 raise WrongType(f"`{name}` is a {kind}, so it takes a {kind} or None, but got {type(value).__name__}.")
-            if isinstance(value, Variable) and mode.is_capturing() and self._buffers[name] is not None:
-                basic.assign(value, out=self._buffers[name])
-                return
         elif isinstance(value, Tensor) and not isinstance(value, Variable) and "_buffers" in own:
             table = "_buffers"
             self._non_persistable_buffer_names_set.add(name)
