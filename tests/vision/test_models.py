@@ -53,3 +53,8 @@ def test_outputs_of_inner_layers_come_back_by_name():
     getter = paddle.vision.models._utils.IntermediateLayerGetter(model, {"0": "positive", "1": "small"})
     found = getter(paddle.to_tensor([-1.0, 2.0]))
     assert {name: value.tolist() for name, value in found.items()} == {"positive": [0, 2], "small": [0, 1]}
+
+
+def test_a_basic_block_keeps_its_shapes_whatever_the_groups():
+    block = paddle.vision.models.resnet.BasicBlock(4, 4, groups=2, base_width=8)
+    assert [list(each.shape) for each in block.parameters() if each.ndim > 1] == [[4, 4, 3, 3]] * 2

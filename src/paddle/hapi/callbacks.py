@@ -193,7 +193,10 @@ class _Watching(Callback):
 
 
 class EarlyStopping(_Watching):
-    """Stop after `patience` evaluations without improvement. The best weights are saved as "best_model"."""
+    """Stop after `patience` evaluations without improvement, so with 0 after the first, as in Paddle.
+
+    The best weights are saved as "best_model".
+    """
 
     def __init__(
         self,
@@ -219,12 +222,11 @@ class EarlyStopping(_Watching):
         improved = self._improved(logs)
         if improved and self.save_best_model and self.save_dir is not None:
             self.model.save(os.path.join(self.save_dir, "best_model"))
-        if improved is False:
-            self.wait_epoch += 1
-            if self.wait_epoch >= self.patience:
-                self.model.stop_training = True
-                if self.verbose:
-                    print(f"Epoch {self.stopped_epoch + 1}: Early stopping.")
+        self.wait_epoch += improved is False
+        if improved is not None and self.wait_epoch >= self.patience:
+            self.model.stop_training = True
+            if self.verbose:
+                print(f"Epoch {self.stopped_epoch + 1}: Early stopping.")
 
 
 class ReduceLROnPlateau(_Watching):

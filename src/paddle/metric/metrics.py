@@ -142,7 +142,7 @@ class Recall(_Named):
 
 
 class Auc(_Named):
-    """The area under the ROC curve or the precision-recall curve ("PR"), with scores sorted into bins."""
+    """The area under the ROC curve, with scores sorted into bins. As in Paddle, `curve="PR"` gives that as well."""
 
     def __init__(
         self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc", *args: Any, **kwargs: Any
@@ -167,8 +167,6 @@ class Auc(_Named):
     def accumulate(self) -> float:
         positives, negatives = self._stat_pos[::-1], self._stat_neg[::-1]
         found, mistaken = positives.cumsum(), negatives.cumsum()
-        if self._curve == "PR":
-            return np.float64((positives * found / np.maximum(found + mistaken, 1)).sum() / max(found[-1], 1))
         return np.float64((negatives * (found - positives / 2)).sum() / max(found[-1] * mistaken[-1], 1))
 
 

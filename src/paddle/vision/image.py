@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 import paddle
 from paddlewheel.core.errors import InvalidArgument
@@ -34,5 +34,13 @@ def image_load(path: str, backend: str | None = None) -> Any:
     if chosen_backend(backend) == "pil":
         return Image.open(path)
     with Image.open(path) as image:
-        array = np.asarray(image.convert("RGB"))
-    return array[..., ::-1].copy() if chosen_backend(backend) == "cv2" else paddle.to_tensor(array.transpose(2, 0, 1))
+        if chosen_backend(backend) == "cv2":
+            return np.array(upright_bytes(image))[..., ::-1].copy()
+        return paddle.to_tensor(np.asarray(image.convert("RGB")).transpose(2, 0, 1))
+
+
+def upright_bytes(image: Image.Image) -> Image.Image:
+    """In RGB as OpenCV reads it: turned by its EXIF orientation, and with the upper byte of 16 bits."""
+    turned = ImageOps.exif_transpose(image)
+    deep = turned.mode.startswith("I")
+    return (Image.fromarray((np.asarray(turned) >> 8).astype("uint8")) if deep else turned).convert("RGB")

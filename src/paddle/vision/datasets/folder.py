@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from paddle.io import Dataset
-from paddle.vision.image import get_image_backend
+from paddle.vision.image import get_image_backend, upright_bytes
 from paddlewheel.core.errors import InvalidArgument, NotFound
 
 __all__ = ["DatasetFolder", "ImageFolder"]
@@ -25,7 +25,8 @@ def pil_loader(path: str) -> Image.Image:
 
 
 def cv2_loader(path: str) -> Any:
-    return np.array(pil_loader(path))
+    with Image.open(path) as image:
+        return np.array(upright_bytes(image))
 
 
 def default_loader(path: str) -> Any:

@@ -18,7 +18,7 @@ _BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23,
 
 
 class BasicBlock(nn.Layer):
-    """Two 3 x 3 convolutions beside a shortcut."""
+    """Two 3 x 3 convolutions beside a shortcut. As in Paddle, `groups` and `base_width` change only its subclass."""
 
     expansion = 1
 
@@ -40,8 +40,8 @@ class BasicBlock(nn.Layer):
     def _build(
         self, inputs: int, planes: int, stride: int, groups: int, width: int, dilation: int, norm: Maker
     ) -> None:
-        if (groups, width, dilation) != (1, 64, 1):
-            raise InvalidArgument("A BasicBlock takes no `groups`, `base_width` or `dilation`; use BottleneckBlock.")
+        if dilation != 1:
+            raise InvalidArgument(f"A BasicBlock takes no `dilation`, but got {dilation}; use BottleneckBlock.")
         self.conv1, self.bn1, self.relu = plain_conv(inputs, planes, 3, stride), norm(planes), nn.ReLU()
         self.conv2, self.bn2 = plain_conv(planes, planes, 3), norm(planes)
 

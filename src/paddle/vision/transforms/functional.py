@@ -2,10 +2,14 @@
 
 Each returns the kind that it was given. On floating tensors they are made of ordinary ops, so they pass gradients
 and work in programs; only symmetric padding, padding with a colour and bicubic warps need the values.
+
+Paddle has one implementation for each kind, and they disagree in places. Models were trained on those results, so each
+kind gets its own here too.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -65,6 +69,21 @@ def _pillow_colour(fill: Any, img: Image.Image) -> Any:
     )
 
 
+def _first_channel(fill: Fill, img: Picture) -> Fill:
+    """As OpenCV reads a colour: channels that it does not name are 0."""
+    if isinstance(img, Tensor) or (isinstance(img, Image.Image) and not isinstance(fill, int | float)):
+        return fill
+    channels = len(img.getbands()) if isinstance(img, Image.Image) else np.atleast_3d(img).shape[2]
+    return [*np.ravel(fill).tolist(), *[0] * channels][:channels]
+
+
+def _whole_pixels(inverse: Array) -> Array:
+    """For a map between pixels whose centres are whole numbers, as in OpenCV, the one for centres at halves."""
+    shift = _about((0, 0), np.eye(2), (0.5, 0.5))
+    result = shift @ inverse @ np.linalg.inv(shift)
+    return np.asarray(result / result[2, 2])
+
+
 def size_of(img: Picture) -> tuple[int, int]:
     """Height and width."""
     if isinstance(img, Image.Image):
@@ -118,14 +137,16 @@ def to_tensor(pic: Picture, data_format: str = "CHW") -> Tensor:
 
 
 def normalize(img: Picture, mean: Fill, std: Fill, data_format: str = "CHW", to_rgb: bool = False) -> Any:
-    """`(img - mean) / std` for each channel. A Pillow image becomes an array. `to_rgb` reverses the channels first."""
+    """`(img - mean) / std` for each channel. A Pillow image becomes an array.
+
+    As in Paddle, `to_rgb` first reverses the last axis of an array, be that the channels or not, and leaves a tensor.
+    """
     shape = (-1, 1, 1) if _one_of("data_format", data_format.upper(), ("CHW", "HWC")) == "CHW" else (-1,)
     shift, scale = (np.asarray(each, "float32").reshape(shape) for each in (mean, std))
     if isinstance(img, Tensor):
-        img = img.flip(-len(shape)) if to_rgb else img
         return (img - paddle.assign(shift)) / paddle.assign(scale)
     array = np.asarray(img, "float32") if isinstance(img, Image.Image) else img
-    return ((np.flip(array, -len(shape)) if to_rgb else array) - shift) / scale
+    return ((np.flip(array, -1) if to_rgb else array) - shift) / scale
 
 
 def resize(img: Picture, size: int | Sequence[int], interpolation: str = "bilinear") -> Picture:
@@ -140,17 +161,16 @@ def resize(img: Picture, size: int | Sequence[int], interpolation: str = "biline
     if isinstance(img, Image.Image):
         filters = {name.lower(): value for name, value in Image.Resampling.__members__.items()}
         return img.resize((size[1], size[0]), filters[_one_of("interpolation", interpolation, filters)])
-    if _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic", "area", "lanczos")) != "lanczos":
-        return _as_array(img, lambda array: images.resized(array, size, interpolation))
-
-    def plane(values: Array) -> Array:
-        return np.asarray(resize(Image.fromarray(values.astype("float32")), size, interpolation))
-
-    return _as_array(img, lambda array: images.like(np.dstack([*map(plane, array.transpose(2, 0, 1))]), array))
+    _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic", "area", "lanczos"))
+    return _as_array(img, lambda array: images.resized(array, size, interpolation))
 
 
 def pad(img: Picture, padding: int | Sequence[int], fill: Fill = 0, padding_mode: str = "constant") -> Picture:
-    """Add a border: one width, one for left and right and one for top and bottom, or left, top, right and bottom."""
+    """Add a border: one width, one for left and right and one for top and bottom, or left, top, right and bottom.
+
+    One number as `fill` goes to all channels of a tensor, but otherwise to the first alone.
+    """
+    fill = _first_channel(fill, img)
     widths = [padding] if isinstance(padding, int | np.integer) else list(padding)
     if len(widths) not in (1, 2, 4):
         raise InvalidArgument(f"`padding` must have 1, 2 or 4 widths, but it is {padding}.")
@@ -198,7 +218,8 @@ def hflip(img: Picture) -> Picture:
         return ImageOps.mirror(img)
     if isinstance(img, Tensor):
         return img.flip(-1)
-    return _as_array(img, lambda array: array.take(np.arange(array.shape[1])[::-1], 1))
+    flipped = _as_array(img, lambda array: array.take(np.arange(array.shape[1])[::-1], 1))
+    return flipped[..., 0] if flipped.shape[2:] == (1,) else flipped  # OpenCV drops the axis of a single channel.
 
 
 def vflip(img: Picture) -> Picture:
@@ -244,39 +265,58 @@ def to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
     return _as_array(img, lambda array: images.like(_gray(array), array).repeat(num_output_channels, 2))
 
 
-def _enhanced(img: Picture, factor: float, enhancer: Any, plain: Callable[[Any, tuple[int, int]], Any]) -> Picture:
-    """Move away from what `plain` makes of the gray image and its two spatial axes.
+def _enhanced(
+    img: Picture, factor: float, enhancer: Any, plain: Callable[[Any, tuple[int, int]], Any], of_array: Any
+) -> Picture:
+    """Move away from what `plain` makes of a tensor's gray image and two spatial axes, or `of_array` of an array.
 
-    A tensor's floats run from 0 to 1, and an array's have no limit.
+    A tensor's floats run from 0 to 1, and an array's values to 255.
     """
     if factor < 0:
         raise InvalidArgument(f"The factor cannot be negative, but it is {factor}.")
     if isinstance(img, Image.Image):
         return enhancer(img).enhance(factor)
-    if _suits_pillow(img):
-        return np.array(enhancer(Image.fromarray(img)).enhance(factor))
     if _is_floating_tensor(img):
         return (img * factor + plain(_gray_tensor(img), (-2, -1)) * (1 - factor)).clip(0.0, 1.0)
+    if isinstance(img, Tensor):
+        return _as_array(
+            img, lambda x: images.like(factor * x.astype(float) + (1 - factor) * plain(_gray(x), (0, 1)), x)
+        )
+    return _as_array(img, of_array)
 
-    def blended(array: Array) -> Array:
-        return images.like(factor * array.astype("float64") + (1 - factor) * plain(_gray(array), (0, 1)), array)
 
-    return _as_array(img, blended)
+def _stretched(array: Array, factor: float, middle: int) -> Array:
+    """Bytes that lie `factor` times as far from `middle`, rounded down."""
+    levels = np.arange(256) if array.dtype == np.uint8 else array
+    moved = ((levels - middle) * factor + middle).clip(0, 255).astype("uint8")
+    return np.asarray(moved.take(array) if array.dtype == np.uint8 else moved)
 
 
 def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
-    """A factor of 0 gives black, and 1 the image."""
-    return _enhanced(img, brightness_factor, ImageEnhance.Brightness, lambda gray, axes: 0)
+    """A factor of 0 gives black, and 1 the image. An array becomes one of bytes."""
+    of_array = functools.partial(_stretched, factor=brightness_factor, middle=0)
+    return _enhanced(img, brightness_factor, ImageEnhance.Brightness, lambda gray, axes: 0, of_array)
 
 
 def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
-    """A factor of 0 gives the mean gray, and 1 the image."""
-    return _enhanced(img, contrast_factor, ImageEnhance.Contrast, lambda gray, axes: gray.mean(axes, keepdims=True))
+    """A factor of 0 gives the mean gray, or for an array the level 74, and 1 the image."""
+    of_array = functools.partial(_stretched, factor=contrast_factor, middle=74)
+    return _enhanced(img, contrast_factor, ImageEnhance.Contrast, lambda x, axes: x.mean(axes, keepdims=True), of_array)
 
 
 def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
-    """A factor of 0 gives shades of gray, and 1 the image."""
-    return _enhanced(img, saturation_factor, ImageEnhance.Color, lambda gray, axes: gray)
+    """A factor of 0 gives shades of gray, and 1 the image.
+
+    An array is taken to be BGR, and its factor is drawn, by NumPy, from within `saturation_factor` of 1.
+    """
+
+    def of_array(array: Array) -> Array:
+        drawn = np.random.uniform(max(0, 1 - saturation_factor), 1 + saturation_factor)
+        values = array.astype("float32")
+        gray = _gray(values[..., 2::-1]).astype("float32")
+        return np.asarray((values * drawn + gray * (1 - drawn)).clip(0, 255).astype(array.dtype))
+
+    return _enhanced(img, saturation_factor, ImageEnhance.Color, lambda gray, axes: gray, of_array)
 
 
 def _turned_picture(img: Image.Image, share: float) -> Image.Image:
@@ -302,11 +342,13 @@ def _turned_tensor(img: Tensor, share: float) -> Tensor:
 
 
 def adjust_hue(img: Picture, hue_factor: float) -> Picture:
-    """Turn the colours by this share of the colour wheel, from -0.5 to 0.5."""
+    """Turn the colours by this share of the colour wheel, from -0.5 to 0.5. An array is taken to be BGR."""
     if not -0.5 <= hue_factor <= 0.5:
         raise InvalidArgument(f"`hue_factor` must be from -0.5 to 0.5, but it is {hue_factor}.")
     if isinstance(img, Image.Image):
         return _turned_picture(img, hue_factor)
+    if isinstance(img, np.ndarray):
+        hue_factor = -hue_factor  # With red and blue exchanged, the wheel runs the other way.
     if _suits_pillow(img):
         return np.array(_turned_picture(Image.fromarray(img), hue_factor))
     if _is_floating_tensor(img):
@@ -339,7 +381,11 @@ def _warped(img: Picture, inverse: Array, size: Sequence[int], interpolation: st
 
         def sampled(batch: Tensor) -> Tensor:
             grids = grid.expand([extent_of(batch, 0), *grid.shape])
-            return paddle.nn.functional.grid_sample(batch - colour, grids, interpolation, align_corners=False) + colour
+            inside, image = (
+                paddle.nn.functional.grid_sample(each, grids, interpolation, align_corners=False)
+                for each in (paddle.ones_like(batch[:, :1]), batch)
+            )
+            return image * inside + colour * (1 - inside)
 
         return _as_batch(img, sampled)
     return _as_array(img, lambda array: images.warped(array, inverse, size, interpolation, fill))
@@ -369,9 +415,12 @@ def rotate(
     matrix = _about(center or (width / 2, height / 2), _clockwise(-angle))
     if expand:
         corners = matrix[:2] @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
-        span = np.ceil(corners.max(1)) - np.floor(corners.min(1)) if angle % 90 else np.ptp(corners, 1).round()
-        matrix[:2, 2] += span / 2 - corners.mean(1)
+        exact = angle % 90 == 0 and isinstance(img, Image.Image) and not center  # Pillow only transposes then.
+        span = np.ptp(corners, 1).round() if exact else np.ceil(corners.max(1)) - np.floor(corners.min(1))
+        matrix[:2, 2] += (span - (width, height)) / 2
         size = int(span[1]), int(span[0])
+    if isinstance(img, np.ndarray):
+        return _warped(img, _whole_pixels(np.linalg.inv(matrix)), size, interpolation, _first_channel(fill, img))
     return _warped(img, np.linalg.inv(matrix), size, interpolation, fill)
 
 
@@ -385,14 +434,24 @@ def affine(
     fill: Fill = 0,
     center: Sequence[float] | None = None,
 ) -> Picture:
-    """Shear along x and y and turn clockwise, both in degrees; then scale, and move by `translate`."""
+    """Shear along x and y and turn clockwise, both in degrees; then scale, and move by `translate`.
+
+    As in Paddle, an array turns anticlockwise and about its first pixel, and is sheared last. A Pillow image is filled
+    with black whatever `fill` is. A tensor's `center` is measured as if its height and width were exchanged.
+    """
     if scale <= 0 or len(translate) != 2:
         raise InvalidArgument(f"Expected a positive `scale` and two offsets, but got {scale} and {translate}.")
     height, width = size = size_of(img)
     along_x, along_y = np.tan(np.radians([shear, 0] if isinstance(shear, int | float) else np.resize(shear, 2)))
     linear = scale * _clockwise(angle) @ [[1, 0], [-along_y, 1]] @ [[1, -along_x], [0, 1]]
+    if center and isinstance(img, Tensor):
+        center = center[0] + (width - height) / 2, center[1] + (height - width) / 2
     matrix = _about(center or (width / 2, height / 2), linear, translate)
-    return _warped(img, np.linalg.inv(matrix), size, interpolation, fill)
+    if isinstance(img, np.ndarray):
+        matrix = _about((0, 0), np.array([[1, along_y], [along_x, 1]]) @ _clockwise(-angle) * scale, translate)
+        colour = fill if isinstance(fill, int) else _first_channel(fill, img)
+        return _warped(img, _whole_pixels(np.linalg.inv(matrix)), size, interpolation, colour)
+    return _warped(img, np.linalg.inv(matrix), size, interpolation, fill if isinstance(img, Tensor) else 0)
 
 
 def perspective(
@@ -402,11 +461,14 @@ def perspective(
     interpolation: str = "nearest",
     fill: Fill = 0,
 ) -> Picture:
-    """Project the image so that four points (x, y) go to four others."""
+    """Project the image so that four points (x, y) go to four others. Pillow's is filled with black, as in Paddle."""
     equations = [
         row
         for (u, v), (x, y) in zip(startpoints, endpoints, strict=True)
         for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
     ]
     solution = np.linalg.lstsq(np.array(equations, float), np.ravel(startpoints), rcond=None)[0]
-    return _warped(img, np.append(solution, 1).reshape(3, 3), size_of(img), interpolation, fill)
+    inverse = np.append(solution, 1).reshape(3, 3)
+    if isinstance(img, np.ndarray):
+        return _warped(img, _whole_pixels(inverse), size_of(img), interpolation, _first_channel(fill, img))
+    return _warped(img, inverse, size_of(img), interpolation, fill if isinstance(img, Tensor) else 0)

@@ -1,7 +1,8 @@
-"""Image transforms as objects. Random ones draw from Python's `random`, as in Paddle."""
+"""Image transforms as objects. Random ones draw from Python's `random`, or in a program from Paddle's generator."""
 
 from __future__ import annotations
 
+import contextvars
 import math
 import random
 from collections.abc import Callable, Sequence
@@ -9,9 +10,12 @@ from typing import Any
 
 import numpy as np
 
+import paddle
 from paddle.vision.transforms import functional as F
 from paddle.vision.transforms.functional import Fill, Picture
+from paddle.vision.transforms.redrawing import on_each_run
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -24,6 +28,7 @@ __all__ = [
 Keys = Sequence[str] | None
 Size = int | Sequence[int]
 Range = float | Sequence[float]
+_seeded: contextvars.ContextVar[random.Random | None] = contextvars.ContextVar("seeded", default=None)
 
 
 def _pair(size: Size) -> tuple[int, ...]:
@@ -118,13 +123,16 @@ class Transpose(BaseTransform):
 
 
 class Normalize(BaseTransform):
-    """`(image - mean) / std` for each channel."""
+    """`(image - mean) / std` for each channel. As in Paddle, numbers stand for three, so one channel becomes three."""
 
     def __init__(
         self, mean: Fill = 0.0, std: Fill = 1.0, data_format: str = "CHW", to_rgb: bool = False, keys: Keys = None
     ) -> None:
         super().__init__(keys)
-        self.mean, self.std, self.data_format, self.to_rgb = mean, std, data_format, to_rgb
+        self.mean, self.std = (
+            [each] * 3 if isinstance(each, int | float | np.number) else each for each in (mean, std)
+        )
+        self.data_format, self.to_rgb = data_format, to_rgb
 
     def _apply_image(self, img: Picture) -> Picture:
         return F.normalize(img, self.mean, self.std, self.data_format, self.to_rgb)
@@ -163,7 +171,36 @@ class CenterCrop(BaseTransform):
         return F.center_crop(img, self.size)
 
 
-class RandomCrop(BaseTransform):
+class _Random(BaseTransform):
+    """A subclass defines `_drawn`, which draws from `_random`. A program calls that on each run."""
+
+    @property
+    def _random(self) -> Any:
+        return _seeded.get() or random
+
+    def _drawn(self, img: Picture) -> Picture:
+        raise NotImplementedError(f"{type(self).__name__} must define `_drawn`.")
+
+    def _is_certain(self) -> bool:
+        return False
+
+    def _with_seed(self, img: Tensor, seed: int) -> Tensor:
+        token = _seeded.set(random.Random(seed))
+        try:
+            return self._drawn(img)
+        finally:
+            _seeded.reset(token)
+
+    def _output_size(self, size: Sequence[int]) -> Sequence[int]:
+        return size
+
+    def _apply_image(self, img: Picture) -> Picture:
+        if not isinstance(img, Variable) or self._is_certain():
+            return self._drawn(img)
+        return on_each_run(self._with_seed, img, self._output_size(F.size_of(img)))
+
+
+class RandomCrop(_Random):
     """A part of this size from anywhere in the padded image."""
 
     def __init__(
@@ -179,7 +216,10 @@ class RandomCrop(BaseTransform):
         self.size, self.padding, self.pad_if_needed = _pair(size), padding, pad_if_needed
         self.fill, self.padding_mode = fill, padding_mode
 
-    def _apply_image(self, img: Picture) -> Picture:
+    def _output_size(self, size: Sequence[int]) -> Sequence[int]:
+        return self.size
+
+    def _drawn(self, img: Picture) -> Picture:
         if self.padding is not None:
             img = F.pad(img, self.padding, self.fill, self.padding_mode)
         rows, columns = (max(want - have, 0) for want, have in zip(self.size, F.size_of(img), strict=True))
@@ -188,21 +228,23 @@ class RandomCrop(BaseTransform):
                 raise InvalidArgument(f"Cannot crop {list(self.size)} from an image of size {list(F.size_of(img))}.")
             img = F.pad(img, (columns, rows), self.fill, self.padding_mode)
         spare = [have - want for want, have in zip(self.size, F.size_of(img), strict=True)]
-        return F.crop(img, *(random.randint(0, each) if any(spare) else 0 for each in spare), *self.size)
+        return F.crop(img, *(self._random.randint(0, each) if any(spare) else 0 for each in spare), *self.size)
 
 
-def _random_box(img: Picture, scale: Sequence[float], ratio: Sequence[float]) -> tuple[int, int, int, int] | None:
+def _random_box(
+    draw: Any, img: Picture, scale: Sequence[float], ratio: Sequence[float]
+) -> tuple[int, int, int, int] | None:
     """Top, left, height and width of a box with a share of the area and a width over height in these ranges."""
     height, width = F.size_of(img)
     for _ in range(10):
-        area, aspect = random.uniform(*scale) * height * width, math.exp(random.uniform(*map(math.log, ratio)))
+        area, aspect = draw.uniform(*scale) * height * width, math.exp(draw.uniform(*map(math.log, ratio)))
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if 0 < rows <= height and 0 < columns <= width:
-            return random.randint(0, height - rows), random.randint(0, width - columns), rows, columns
+            return draw.randint(0, height - rows), draw.randint(0, width - columns), rows, columns
     return None
 
 
-class RandomResizedCrop(BaseTransform):
+class RandomResizedCrop(_Random):
     """A part with a random share of the area and a random aspect ratio, resized to `size`."""
 
     def __init__(
@@ -217,8 +259,11 @@ class RandomResizedCrop(BaseTransform):
         self.size, self.interpolation = _pair(size), interpolation
         self.scale, self.ratio = _range("scale", scale, lowest=0), _range("ratio", ratio, lowest=0)
 
-    def _apply_image(self, img: Picture) -> Picture:
-        (height, width), box = F.size_of(img), _random_box(img, self.scale, self.ratio)
+    def _output_size(self, size: Sequence[int]) -> Sequence[int]:
+        return self.size
+
+    def _drawn(self, img: Picture) -> Picture:
+        (height, width), box = F.size_of(img), _random_box(self._random, img, self.scale, self.ratio)
         widest = min(height, round(width / self.ratio[0])), min(width, round(height * self.ratio[1]))
         return F.resize(F.crop(img, *box) if box else F.center_crop(img, widest), self.size, self.interpolation)
 
@@ -230,18 +275,23 @@ class RandomHorizontalFlip(BaseTransform):
         super().__init__(keys)
         self.prob = _share("prob", prob)
 
+    def _flipped(self, img: Picture) -> Picture:
+        return F.hflip(img)
+
     def _apply_image(self, img: Picture) -> Picture:
-        return F.hflip(img) if random.random() < self.prob else img
+        if isinstance(img, Variable):
+            return paddle.where(paddle.rand([1]) < self.prob, self._flipped(img), img)
+        return self._flipped(img) if random.random() < self.prob else img
 
 
 class RandomVerticalFlip(RandomHorizontalFlip):
     """Mirror top and bottom, with probability `prob`."""
 
-    def _apply_image(self, img: Picture) -> Picture:
-        return F.vflip(img) if random.random() < self.prob else img
+    def _flipped(self, img: Picture) -> Picture:
+        return F.vflip(img)
 
 
-class _Jitter(BaseTransform):
+class _Jitter(_Random):
     _adjust: Any
     _neutral, _lowest = 1.0, 0.0
 
@@ -249,8 +299,11 @@ class _Jitter(BaseTransform):
         super().__init__(keys)
         self.value = _range("value", value, self._neutral, self._lowest)
 
-    def _apply_image(self, img: Picture) -> Picture:
-        return img if set(self.value) == {self._neutral} else type(self)._adjust(img, random.uniform(*self.value))
+    def _is_certain(self) -> bool:
+        return self.value[0] == self.value[1]
+
+    def _drawn(self, img: Picture) -> Picture:
+        return img if set(self.value) == {self._neutral} else type(self)._adjust(img, self._random.uniform(*self.value))
 
 
 class BrightnessTransform(_Jitter):
@@ -277,7 +330,7 @@ class HueTransform(_Jitter):
     _adjust, _neutral, _lowest = F.adjust_hue, 0.0, -0.5
 
 
-class ColorJitter(BaseTransform):
+class ColorJitter(_Random):
     """The four colour transforms, in a random order."""
 
     _KINDS: tuple[Any, ...] = BrightnessTransform, ContrastTransform, SaturationTransform, HueTransform
@@ -293,9 +346,9 @@ class ColorJitter(BaseTransform):
         ranges = self.brightness, self.contrast, self.saturation, self.hue
         return [kind(value) for kind, value in zip(self._KINDS, ranges, strict=True)]
 
-    def _apply_image(self, img: Picture) -> Picture:
+    def _drawn(self, img: Picture) -> Picture:
         parts = self._parts()
-        random.shuffle(parts)
+        self._random.shuffle(parts)
         return Compose(parts)(img)
 
 
@@ -310,7 +363,7 @@ class Grayscale(BaseTransform):
         return F.to_grayscale(img, self.num_output_channels)
 
 
-class RandomRotation(BaseTransform):
+class RandomRotation(_Random):
     """Turn by an angle within `degrees`."""
 
     def __init__(
@@ -326,11 +379,16 @@ class RandomRotation(BaseTransform):
         self.degrees, self.interpolation, self.expand = _range("degrees", degrees), interpolation, expand
         self.center, self.fill = center, fill
 
-    def _apply_image(self, img: Picture) -> Picture:
-        return F.rotate(img, random.uniform(*self.degrees), self.interpolation, self.expand, self.center, self.fill)
+    def _output_size(self, size: Sequence[int]) -> Sequence[int]:
+        return (-1, -1) if self.expand else size
+
+    def _drawn(self, img: Picture) -> Picture:
+        return F.rotate(
+            img, self._random.uniform(*self.degrees), self.interpolation, self.expand, self.center, self.fill
+        )
 
 
-class RandomAffine(BaseTransform):
+class RandomAffine(_Random):
     """`affine` with settings from these ranges. `translate` is a share of each side, and `shear` may have 4 bounds."""
 
     def __init__(
@@ -351,14 +409,16 @@ class RandomAffine(BaseTransform):
         self.shear = [_range("shear", each) for each in axes]  # type: ignore[arg-type]
         self.interpolation, self.fill, self.center = interpolation, fill, center
 
-    def _apply_image(self, img: Picture) -> Picture:
-        angle, sides = random.uniform(*self.degrees), F.size_of(img)[::-1]
-        shift = [int(random.uniform(-share, share) * side) for share, side in zip(self.translate, sides, strict=True)]
-        scale, shear = random.uniform(*self.scale), [random.uniform(*bounds) for bounds in self.shear]
+    def _drawn(self, img: Picture) -> Picture:
+        angle, sides = self._random.uniform(*self.degrees), F.size_of(img)[::-1]
+        shift = [
+            int(self._random.uniform(-share, share) * side) for share, side in zip(self.translate, sides, strict=True)
+        ]
+        scale, shear = self._random.uniform(*self.scale), [self._random.uniform(*bounds) for bounds in self.shear]
         return F.affine(img, angle, shift, scale, shear, self.interpolation, self.fill, self.center)
 
 
-class RandomPerspective(BaseTransform):
+class RandomPerspective(_Random):
     """With probability `prob`, pull each corner inwards by up to `distortion_scale` of the way to the middle."""
 
     def __init__(
@@ -373,17 +433,17 @@ class RandomPerspective(BaseTransform):
         self.prob, self.distortion_scale = _share("prob", prob), _share("distortion_scale", distortion_scale)
         self.interpolation, self.fill = interpolation, fill
 
-    def _apply_image(self, img: Picture) -> Picture:
-        if random.random() >= self.prob:
+    def _drawn(self, img: Picture) -> Picture:
+        if self._random.random() >= self.prob:
             return img
         last = np.array(F.size_of(img)[::-1]) - 1
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * last
-        pulls = np.array([random.uniform(0, self.distortion_scale) for _ in range(8)]).reshape(4, 2)
+        pulls = np.array([self._random.uniform(0, self.distortion_scale) for _ in range(8)]).reshape(4, 2)
         moved = corners + (last / 2 - corners) * pulls
         return F.perspective(img, corners.tolist(), moved.tolist(), self.interpolation, self.fill)
 
 
-class RandomErasing(BaseTransform):
+class RandomErasing(_Random):
     """With probability `prob`, fill a random box with `value`: a number, one for each channel, or "random"."""
 
     def __init__(
@@ -401,14 +461,16 @@ class RandomErasing(BaseTransform):
         self.prob, self.value, self.inplace = _share("prob", prob), value, inplace
         self.scale, self.ratio = _range("scale", scale, lowest=0), _range("ratio", ratio, lowest=0)
 
-    def _apply_image(self, img: Picture) -> Picture:
+    def _drawn(self, img: Picture) -> Picture:
         ratio = 1 / self.ratio[1], 1 / self.ratio[0]  # Here it is height over width.
-        if random.random() >= self.prob or (box := _random_box(img, self.scale, ratio)) is None:
+        if self._random.random() >= self.prob or (box := _random_box(self._random, img, self.scale, ratio)) is None:
             return img
         is_tensor = isinstance(img, Tensor)
         if isinstance(self.value, str):
             shape = (*box[2:], img.shape[-3] if is_tensor else np.atleast_3d(img).shape[2])
-            values = np.random.normal(size=shape) if is_tensor else np.random.randint(256, size=shape)
+            seeded = _seeded.get()
+            numbers: Any = np.random if seeded is None else np.random.RandomState(seeded.getrandbits(32))
+            values = numbers.normal(size=shape) if is_tensor else numbers.randint(256, size=shape)
         else:
             values = np.reshape(self.value, (1, 1, -1))
         return F.erase(

@@ -50,8 +50,7 @@ class SaturationTransform(_OnArrays, modern.SaturationTransform):  # type: ignor
 
 class HueTransform(_OnArrays, modern.HueTransform):  # type: ignore[no-redef]
     def _vary(self, image: Array) -> Array:
-        rgb = image.astype("uint8")[..., ::-1]
-        return modern.adjust_hue(rgb, np.random.uniform(*self.value))[..., ::-1].astype(image.dtype)
+        return modern.adjust_hue(image.astype("uint8"), np.random.uniform(*self.value)).astype(image.dtype)
 
 
 class ColorJitter(modern.ColorJitter):  # type: ignore[no-redef]
