@@ -296,9 +296,11 @@ def test_an_eager_loss_of_one_element_serves_as_a_number_and_is_stored_as_an_arr
     assert type(paddle.ones([1]).numpy()) is np.ndarray
 
 
-def test_an_operand_lines_up_with_the_batch_axis_where_only_that_fits():
+def test_an_operand_lines_up_with_the_batch_axis_unless_the_script_is_for_2_x():
     states, mask = fluid.data("states", [None, 3, 4]), fluid.data("mask", [None, 3])
     feed = {"states": np.ones((2, 3, 4), "float32"), "mask": np.float32([[1, 1, 0], [1, 0, 0]])}
     assert fluid.Executor().run(feed=feed, fetch_list=[states * mask])[0].sum(2).tolist() == [[4, 4, 0], [4, 0, 0]]
-    with pytest.warns(UserWarning, match="PADDLEWHEEL_AS=1.8"):
-        assert (fluid.data("losses", [None, 3, 1, 1]) * mask).shape == (-1, 3, -1, 3)
+    losses = fluid.data("losses", [None, 3, 1, 1])
+    assert (losses * mask).shape == (-1, 3, 1, 1)
+    paddle.enable_static()
+    assert (losses * mask).shape == (-1, 3, -1, 3)

@@ -48,7 +48,7 @@ def test_operators_name_their_results_as_paddle_does(static_mode):
 
 def test_mixed_types_are_promoted_and_large_integers_stay_exact(run):
     def mix(i, f):
-        return i + f, f * f.astype("float64"), f * f.astype("float64").sum(), i + (2**60 + 1), i.astype("uint8") == -249
+        return f + i, f * f.astype("float64"), f * f.astype("float64").sum(), i + (2**60 + 1), i.astype("uint8") == -249
 
     outs = run(mix, i=np.array([7]), f=np.array([0.5], "float32")).outs
 
@@ -89,12 +89,10 @@ def test_fluid_gives_ties_the_gradients_of_its_own_generation():
     assert [paddle.grad(each, x)[0].tolist() for each in ends] == [[1, 1, 0]] * 3
 
 
+@pytest.mark.filterwarnings("ignore:In static graph mode")
 def test_in_place_functions_are_differentiated_like_the_plain_ones(run):
     def chain(x, w):
-        y = x * 2
-        y.sin_()
-        y.multiply_(w)
-        return y
+        return (x * 2).sin_().multiply_(w)
 
     x, w = np.array([0.3, 1.0]), np.array([2.0, -1.0])
     result = run(chain, x=x, w=w)

@@ -1,7 +1,8 @@
 """Which results share memory with their input, and which writes arrive.
 
 `python aliasing_cases.py` prints what the installed `paddle` does as JSON, which is how `aliasing.json` was recorded
-from Paddle 1.8.5, 2.6.2 and 3.3.1. It therefore runs on Python 3.7.
+from Paddle 1.8.5, 2.6.2 and 3.3.1. It therefore runs on Python 3.7. Cases where Paddle raises are left out, as are the
+item assignments to reversed views that crash 3.3.1.
 """
 
 import copy

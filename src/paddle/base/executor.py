@@ -9,6 +9,7 @@ import numpy as np
 
 from paddle._release import RELEASE
 from paddle.base.compiler import CompiledProgram
+from paddle.framework import flags
 from paddlewheel.core import places
 from paddlewheel.core.errors import (
     EOFException,
@@ -166,16 +167,16 @@ class Executor:
         if compiled is not None and compiled._is_data_parallel:
             feeds = compiled._share_out(program, feeds, is_list=isinstance(feed, list | tuple))
             feeds = _supplied_to_places(program, feeds)
-            columns = self._runner.run_on_places(program, feeds, names, scope, compiled._options(len(feeds)))
+            options = compiled._options(len(feeds))
+            columns = self._runner.run_on_places(program, feeds, names, scope, flags.checked(options) or options)
             if not return_merged:
                 return in_order([result(value) for value in column] for column in columns)
             return in_order(result(batches.merge(name, column)) for name, column in zip(names, columns, strict=True))
         if len(feeds) > 1:
             raise InvalidArgument(f"A program that is not data parallel takes one feed, but got {len(feeds)}.")
         given = _supplied(program, _supplied(program, feeds[0], True), False) if program.suppliers else feeds[0]
-        return in_order(
-            map(result, self._runner.run(program, given, names, scope, compiled._options(1) if compiled else None))
-        )
+        chosen = flags.checked(compiled._options(1) if compiled else None)
+        return in_order(map(result, self._runner.run(program, given, names, scope, chosen)))
 
     def train_from_dataset(
         self,

@@ -6,22 +6,21 @@ Four of them act. The others tune Paddle's own allocator, executors and librarie
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from paddle._release import RELEASE
 from paddlewheel.backend import gpus
-from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.compiler import Options
+from paddlewheel.compiler.passes.finiteness import check_finite
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.values import gradients, memory
+from paddlewheel.values import finiteness, gradients
 from paddlewheel.values.tensor import Tensor
 
 _DEFAULTS: dict[str, Any] = {
@@ -51,12 +50,15 @@ def _eager_results(result: Any) -> list[Tensor]:
 def _check_finite(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
     result = proceed(op, inputs, attrs)
     for each in _eager_results(result):
-        if each.dtype.is_inexact and not np.isfinite(memory.copied(each, dtypes.complex128, "cpu", True).numpy()).all():
-            message = f"A result of {op.name}, of shape {each.shape}, holds NaN or Inf."
-            if _flags["FLAGS_check_nan_inf_level"] == 0:
-                raise PreconditionNotMet(message)
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        finiteness.check_eager(each, op.name, _flags["FLAGS_check_nan_inf_level"] == 0)
     return result
+
+
+def checked(options: Options | None) -> Options | None:
+    """How to compile a program. To be checked for NaN, it runs as it was written, with no operations joined."""
+    if not _flags["FLAGS_check_nan_inf"]:
+        return options
+    return dataclasses.replace(options or Options(), passes=(check_finite(_flags["FLAGS_check_nan_inf_level"] == 0),))
 
 
 def retain_gradients(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:

@@ -16,6 +16,7 @@ from paddle.tensor import views
 from paddle.tensor._operands import cast, from_array, tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.inplace import update
+from paddle.tensor.promotion import release_of
 from paddlewheel.core import dtypes, nests
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
@@ -96,16 +97,16 @@ def _bound(value: Any) -> Any:
     return max(-slicing.LAST, min(int(value), slicing.LAST))
 
 
-def backward_end(end: Any) -> Any:
+def backward_end(x: Tensor, end: Any) -> Any:
     """The end of a slice with a negative step. To the ops and up to 2.6, -1 is open; since then it is the last item."""
-    if not RELEASE.is_3 or end is None or (isinstance(end, Variable) and end.block.program.is_legacy):
+    if end is None or not release_of(x).is_3:
         return end
     if isinstance(end, Variable):
         return end + cast(end == -1, end.dtype) * slicing.LAST
     return slicing.LAST if end == -1 else end
 
 
-def _add_slice(plan: _Plan, axis: int, size: int, item: slice) -> None:
+def _add_slice(plan: _Plan, x: Tensor, axis: int, size: int, item: slice) -> None:
     start, end, step = map(_bound, (item.start, item.stop, 1 if item.step is None else item.step))
     if isinstance(step, Variable):
         forward = cast(step > 0, step.dtype)
@@ -116,7 +117,10 @@ def _add_slice(plan: _Plan, axis: int, size: int, item: slice) -> None:
             return
         start, end = 0 if start is None else start, slicing.LAST if end is None else end
     else:
-        end = None if isinstance(end, int) and end != -1 and 0 <= size < -end else backward_end(end)
+        if isinstance(end, int) and end != -1 and 0 <= size < -end:
+            end = 0 if release_of(x).version[0] == 2 else None  # Paddle 2 stops short of the first item.
+        else:
+            end = backward_end(x, end)
         start, end = slicing.LAST if start is None else start, -1 if end is None else end
     plan.cut(axis, start, end, step)
 
@@ -136,7 +140,7 @@ def _planned(x: Tensor, index: Any) -> _Plan:
     for item in items:
         in_result = axis - len(plan.dropped) + len(plan.new_axes)
         if isinstance(item, slice):
-            _add_slice(plan, axis, x.shape[axis], item)
+            _add_slice(plan, x, axis, x.shape[axis], item)
         elif type(item) is int or (item is not None and _is_single(x, item)):
             plan.cut(axis, item, slicing.LAST if type(item) is int and item == -1 else item + 1, 1)
             plan.dropped.append(axis)
@@ -246,7 +250,7 @@ def _read_array(array: Variable, index: Any) -> Tensor:
     if not isinstance(index, slice):
         return control_flow.array_read(array, _array_position(index))
     plan = _Plan()
-    _add_slice(plan, 0, -1, index)
+    _add_slice(plan, array, 0, -1, index)
     return _regular_part(array, plan)
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._release import RELEASES
 from paddle.tensor._operands import constant
 from paddle.tensor.promotion import release_of
 from paddlewheel.core import dtypes
@@ -18,39 +19,41 @@ from paddlewheel.values.tensor import Tensor
 _NEARNESS = {dtypes.float32: binary.less_equal, dtypes.float64: binary.less_than, dtypes.bfloat16: binary.less_than}
 
 
-def _version(x: Tensor, y: Tensor) -> tuple[int, int, int]:
-    return release_of(x if isinstance(x, Variable) else y).version
+def _version(x: Tensor, y: Tensor, in_fluid: bool) -> tuple[int, int, int]:
+    """A function of `fluid.layers` is of 2.4 at the latest."""
+    version = release_of(x if isinstance(x, Variable) else y).version
+    return min(version, RELEASES["2.4"].version) if in_fluid else version
 
 
-def floor_divide(x: Tensor, y: Tensor, **settings: Any) -> Tensor:
+def floor_divide(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     """Up to 2.4 the quotient of integers is cut towards zero."""
-    is_cut = _version(x, y) < (2, 5, 0) and x.dtype.is_integer and y.dtype.is_integer
+    is_cut = _version(x, y, in_fluid) < (2, 5, 0) and x.dtype.is_integer and y.dtype.is_integer
     return (arithmetic.divide if is_cut else binary.floor_divide)(x, y, **settings)
 
 
-def remainder(x: Tensor, y: Tensor, **settings: Any) -> Tensor:
+def remainder(x: Tensor, y: Tensor, in_fluid: bool = False, axis: int = -1, **settings: Any) -> Tensor:
     """In 1.8 the remainder of integers has the sign of `x`."""
-    if _version(x, y) >= (2, 0, 0) or not (x.dtype.is_integer and y.dtype.is_integer):
-        return binary.remainder(x, y, **settings)
-    size = binary.remainder(unary.abs(x), unary.abs(y), axis=settings.pop("axis", -1))
-    return arithmetic.multiply(size, unary.sign(x), **settings)
+    if _version(x, y, in_fluid) >= (2, 0, 0) or not (x.dtype.is_integer and y.dtype.is_integer):
+        return binary.remainder(x, y, axis=axis, **settings)
+    whole = arithmetic.multiply(arithmetic.divide(x, y, axis=axis), y, axis=axis if y.ndim < x.ndim else -1)
+    return arithmetic.subtract(x, whole, axis=axis if x.ndim < y.ndim else -1, **settings)
 
 
-def _near(x: Tensor, y: Tensor) -> Tensor | None:
-    if x.dtype not in _NEARNESS or _version(x, y) >= (3, 0, 0):
+def _near(x: Tensor, y: Tensor, in_fluid: bool) -> Tensor | None:
+    if x.dtype not in _NEARNESS or _version(x, y, in_fluid) >= (3, 0, 0):
         return None
     distance = unary.abs(arithmetic.subtract(x, y))
     return _NEARNESS[x.dtype](distance, constant(distance, 1e-8))
 
 
-def equal(x: Tensor, y: Tensor, **settings: Any) -> Tensor:
+def equal(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     """Up to 2.6, floats that are less than 1e-8 apart are equal."""
-    near = _near(x, y)
+    near = _near(x, y, in_fluid)
     return binary.equal(x, y, **settings) if near is None else binary.logical_or(binary.equal(x, y), near, **settings)
 
 
-def not_equal(x: Tensor, y: Tensor, **settings: Any) -> Tensor:
-    near = _near(x, y)
+def not_equal(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
+    near = _near(x, y, in_fluid)
     if near is None:
         return binary.not_equal(x, y, **settings)
     return binary.logical_and(binary.not_equal(x, y), unary.logical_not(near), **settings)

@@ -6,10 +6,10 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
 from paddle.tensor import indexing
 from paddle.tensor._operands import from_front
 from paddle.tensor.creation import Shape
+from paddle.tensor.promotion import release_of
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
 from paddlewheel.ops import slicing
@@ -38,14 +38,13 @@ def strided_slice(
     x: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape, name: str | None = None
 ) -> Tensor:
     """`slice` with steps. Up to 2.6, an end of -1 with a negative step goes through the first element."""
-    is_new = RELEASE.is_3 and not (isinstance(x, Variable) and x.block.program.is_legacy)
     are_lists = isinstance(ends, Iterable) and isinstance(strides, Iterable) and not isinstance(strides, Variable)
-    if is_new and are_lists and any(map(_goes_back, strides)):
+    if release_of(x).is_3 and are_lists and any(map(_goes_back, strides)):
         if isinstance(ends, Variable):
             ends = [ends[position] for position in range(len(axes))]
         if len(ends) == len(strides):
             pairs = zip(ends, strides, strict=True)
-            ends = [indexing.backward_end(end) if _goes_back(step) else end for end, step in pairs]
+            ends = [indexing.backward_end(x, end) if _goes_back(step) else end for end, step in pairs]
     return old_strided_slice(x, axes, starts, ends, strides, name)
 
 

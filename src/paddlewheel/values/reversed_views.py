@@ -57,6 +57,9 @@ def reversed_view(source: torch.Tensor, axes: Sequence[int]) -> torch.Tensor:
         return source
     if type(source) is not torch.Tensor:  # It is spread over ranks, or is an integer with a gradient.
         return source.flip(axes)
+    for tie in TIES.get(id(source.untyped_storage()), ()):
+        if not source.requires_grad and list(tie.axes) == list(axes) and source.is_set_to(tie.copy()):
+            return tie.source.detach()  # Reversed twice, it has ordinary strides again.
     copy = source.new_empty_strided(source.shape, _spaced_strides(source, axes)).copy_(source.flip(axes))
     _Tie(source, axes, copy)
     return copy

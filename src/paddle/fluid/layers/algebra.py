@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from paddle.base.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rul
 from paddle.base.legacy import one
 from paddle.base.spelled import activated, listed
 from paddle.nn import clip
+from paddle.tensor import old_arithmetic
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops import arithmetic, basic, binary, fluid_features, matmul as products, reduction, unary
@@ -35,12 +37,14 @@ def into(out: Tensor | None, result: Tensor) -> Tensor:
     return result if out is None else basic.assign(result, out=out)
 
 
-def _elementwise(op: Any, what: str) -> Callable[..., Tensor]:
+def _elementwise(op: Any, what: str, by_release: Any = None) -> Callable[..., Tensor]:
+    call = op if by_release is None else functools.partial(by_release, in_fluid=True)
+
     def function(x: Tensor, y: Tensor, axis: int = -1, act: str | None = None, name: str | None = None) -> Tensor:
         if act is None:
-            return op(x, y, axis=axis, name=name)
+            return call(x, y, axis=axis, name=name)
         with mode.named(op.types[0], name):
-            return activated(op(x, y, axis=axis), act)
+            return activated(call(x, y, axis=axis), act)
 
     doc = (
         f"The {what} of each pair of elements. The shorter shape starts at `axis` of the longer; at -1 they end alike."
@@ -55,8 +59,8 @@ elementwise_div = _elementwise(arithmetic.divide, "quotient")
 elementwise_max = _elementwise(binary.maximum, "larger")
 elementwise_min = _elementwise(binary.minimum, "smaller")
 elementwise_pow = _elementwise(binary.elementwise_pow, "power")
-elementwise_mod = _elementwise(binary.remainder, "remainder")
-elementwise_floordiv = _elementwise(binary.floor_divide, "whole quotient")
+elementwise_mod = _elementwise(binary.remainder, "remainder", old_arithmetic.remainder)
+elementwise_floordiv = _elementwise(binary.floor_divide, "whole quotient", old_arithmetic.floor_divide)
 
 
 def _logical(op: Any) -> Callable[..., Tensor]:

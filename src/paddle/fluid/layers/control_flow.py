@@ -21,7 +21,7 @@ from paddle.fluid.layers.recurrent import (
 from paddle.static import debugging
 from paddle.static.nn import blocks, control_flow as modern
 from paddle.static.nn.blocks import ConditionalBlock, require_graph
-from paddle.tensor import array as arrays
+from paddle.tensor import array as arrays, old_arithmetic
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -113,13 +113,13 @@ def greater_equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | 
 @_comparison
 def equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x == y`, written into `cond` if that is given."""
-    return binary.equal(x, y, out=cond, name=name)
+    return old_arithmetic.equal(x, y, in_fluid=True, out=cond, name=name)
 
 
 @_comparison
 def not_equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x != y`, written into `cond` if that is given."""
-    return binary.not_equal(x, y, out=cond, name=name)
+    return old_arithmetic.not_equal(x, y, in_fluid=True, out=cond, name=name)
 
 
 @layer(x=NUMBERS, cond=BOOLS)
