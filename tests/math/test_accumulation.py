@@ -67,6 +67,11 @@ LAYER_NORM_OF_RAMPS = (  # A constant row would magnify the last bit of its mean
     lambda x, w, b: standardized(x + torch.arange(4.0), 1, w, b),
 )
 GROUP_NORM = lambda x, w, b: F.group_norm(x, 2, 1e-5, w, b), lambda x, w, b: grouped(x, 2, w, b)
+FIRST_ROW = lambda x, table: table[0] * x, rows, lambda n: (2, 4)
+ATTENTION = (
+    lambda x: F.scaled_dot_product_attention(paddle.full([1, 1, 1, 2], 0.5), x, x),
+    lambda x: ((x.sum(3, True) / 8**0.5).softmax(1) * x).sum(1, True),
+)
 LENGTH = lambda x: x.square().sum().sqrt()  # noqa: E731
 
 # Each has the function, its formula, and the shape of each input for a total of n elements.
@@ -77,7 +82,8 @@ CASES = {
     "sum of a slice": (*same(lambda x: x[:, :3].sum()), rows),
     "mean over two axes": (*same(lambda x: x.mean((0, 2))), apart),
     "cumsum": (*same(lambda x: x.cumsum(0)), rows),
-    "var": (lambda x: x.var([0, 2]), lambda x: (x - x.mean((0, 2), True)).square().sum((0, 2)) / (x.numel() / 4 - 1), apart),
+    "var": (*same(lambda x: x.var((0, 2))), apart),
+    "covariance": (lambda x: paddle.linalg.cov(x, False), lambda x: x.T.cov(), rows),
     "logsumexp": (lambda x: x.logsumexp([0, 2]), lambda x: x.exp().sum((0, 2)).log(), apart),
     "norm": (paddle.linalg.norm, LENGTH, line),
     "norm of columns": (lambda x: x.norm(3, 0), lambda x: (x.abs() ** 3).sum(0) ** (1 / 3), rows),
@@ -86,13 +92,21 @@ CASES = {
     "dist": (lambda x: paddle.dist(x, x * 0.5), lambda x: LENGTH(x) / 2, line),
     "cdist": (lambda x: paddle.cdist(x, x * 0.5), lambda x: LENGTH(x).view(1, 1) / 2, line),
     "normalize": (F.normalize, lambda x: x / LENGTH(x), line),
-    "cosine similarity": (lambda x: F.cosine_similarity(x, x + 2), lambda x: (x * (x + 2)).sum(1) / LENGTH(x) / LENGTH(x + 2), line),
+    "cosine similarity": (
+        lambda x: F.cosine_similarity(x, x + 2),
+        lambda x: (x * (x + 2)).sum(1) / LENGTH(x) / LENGTH(x + 2),
+        line,
+    ),
     "clip by norm": (lambda x: paddle.nn.clip.clip_by_norm(x, 1.0), lambda x: x / LENGTH(x), line),
     "softmax": (F.softmax, lambda x: x.exp() / x.exp().sum(), line),
     "softmax of columns": (lambda x: F.softmax(x, 0), lambda x: x.exp() / x.exp().sum(0), rows),
     "log_softmax": (lambda x: F.log_softmax(x, 0), lambda x: x - x.exp().sum(0).log(), rows),
     "many classes": (lambda x: F.cross_entropy(x, first_row(x)), lambda x: x.exp().sum().log() - x[0, 0], line),
-    "many samples": (lambda x: F.cross_entropy(x, first_row(x)), lambda x: (x.exp().sum(1).log() - x[:, 0]).mean(), rows),
+    "many samples": (
+        lambda x: F.cross_entropy(x, first_row(x)),
+        lambda x: (x.exp().sum(1).log() - x[:, 0]).mean(),
+        rows,
+    ),
     "mse": (lambda x: F.mse_loss(x, x * 0.5), lambda x: x.square().mean() / 4, rows),
     "batch norm": (*batch_norm("NCHW"), images, FOUR, FOUR),
     "batch norm, convolved": (*batch_norm("convolved"), images, FOUR, FOUR),
@@ -103,15 +117,26 @@ CASES = {
     "layer norm, tall": (*LAYER_NORM_OF_RAMPS, rows, FOUR, FOUR),
     "group norm": (*GROUP_NORM, images, FOUR, FOUR),
     "group norm of many": (*GROUP_NORM, lambda n: (n // 64, 4, 4, 4), FOUR, FOUR),
-    "instance norm": (lambda x, w, b: F.instance_norm(x, weight=w, bias=b), lambda x, w, b: grouped(x, 4, w, b), images, FOUR, FOUR),
+    "instance norm": (
+        lambda x, w, b: F.instance_norm(x, weight=w, bias=b),
+        lambda x, w, b: grouped(x, 4, w, b),
+        images,
+        FOUR,
+        FOUR,
+    ),
     "rms norm": (lambda x: F.rms_norm(x, x.shape[1:]), lambda x: x / (x.square().mean() + 1e-5).sqrt(), line),
     "global pool": (lambda x: F.adaptive_avg_pool2d(x, 1), lambda x: x.mean((2, 3), True), images),
     "bias": (*same(lambda x, bias: x + bias), rows, FOUR),
     "filter": (F.conv2d, torch.nn.functional.conv2d, images, lambda n: (2, 4, 3, 3), lambda n: (2,)),
-    "embedding": (lambda x, table: F.embedding(first_row(x), table) * x, lambda x, table: table[0] * x, rows, lambda n: (2, 4)),
+    "filter of a signal": (F.conv1d, torch.nn.functional.conv1d, lambda n: (1, 2, n // 2), lambda n: (2, 2, 3)),
+    "embedding": (lambda x, table: F.embedding(first_row(x), table) * x, *FIRST_ROW),
+    "gather": (lambda x, table: paddle.gather(table, first_row(x)) * x, *FIRST_ROW),
+    "gather_nd": (lambda x, table: paddle.gather_nd(table, first_row(x)[:, None]) * x, *FIRST_ROW),
+    "take_along_axis": (lambda x, table: table.take_along_axis(paddle.zeros_like(x, "int64"), 0) * x, *FIRST_ROW),
+    "attention": (*ATTENTION, lambda n: (1, n // 2, 1, 2)),
     "segment sum": (lambda x: paddle.geometric.segment_sum(x, first_row(x)), lambda x: x.sum(0, True), rows),
     "index_add": (lambda x: paddle.index_add(x[:1], first_row(x), 0, x), lambda x: x[:1] + x.sum(0), rows),
-}  # fmt: skip
+}
 
 
 def page(shape, random):
@@ -165,7 +190,7 @@ def check(name, size, data):
     for run in (eagerly, compiled):
         for index, (got, want) in enumerate(zip(run(function, arrays, seed), expected, strict=True)):
             error = np.abs(got - want).max() / max(np.abs(want).max(), floors[index])
-            assert error < (2e-4 if name == "filter" else 5e-5), f"result {index}, {run.__name__}"
+            assert error < (2e-4 if "filter" in name else 5e-5), f"result {index}, {run.__name__}"
 
 
 @pytest.mark.parametrize("name", CASES)

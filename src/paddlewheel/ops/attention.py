@@ -19,6 +19,9 @@ def _plain(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.T
 
 
 def _fused(query: Any, key: Any, value: Any, mask: Any, scale: float) -> torch.Tensor:
+    if key.shape[-2] > summation.VECTOR_RUN and query.dtype is torch.float32 and query.is_cpu:
+        mask = None if mask is None else mask.double()
+        return _fused(query.double(), key.double(), value.double(), mask, scale).float()
     return torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, scale=scale)
 
 

@@ -33,13 +33,17 @@ def _blocks(grad: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, settings:
         for pair in zip(grad.split(_BLOCK // pixels), x.split(_BLOCK // pixels), strict=True):
             yield *pair, (strides, padding, *rest)
         return
-    rows, extent = max(_BLOCK // grad.shape[3:].numel(), 1), (weight.shape[2] - 1) * dilations[0] + 1
-    others = [(0, 0)] * (x.ndim - 3)
+    sizes = grad.shape[2:]
+    along = 0 if sizes[1:].numel() <= _BLOCK else sizes.index(max(sizes))  # A signal is an image of one row.
+    axis, stride, rows = along + 2, strides[along], max(_BLOCK * sizes[along] // pixels, 1)
+    extent = (weight.shape[axis] - 1) * dilations[along] + 1
+    margins = [(each, each) if k == along else (0, 0) for k, each in enumerate(padding)]
+    left = tuple(0 if k == along else each for k, each in enumerate(padding))
     for image_grad, image in zip(grad.split(1), x.split(1), strict=True):
-        image = windows.padded(image, [(padding[0], padding[0]), *others]) if padding[0] else image
-        for index, strip in enumerate(image_grad.split(rows, 2)):
-            read = image.narrow(2, index * rows * strides[0], (strip.shape[2] - 1) * strides[0] + extent)
-            yield strip, read, (strides, (0, *padding[1:]), *rest)
+        image = windows.padded(image, margins) if padding[along] else image
+        for index, strip in enumerate(image_grad.split(rows, axis)):
+            read = image.narrow(axis, index * rows * stride, (strip.shape[axis] - 1) * stride + extent)
+            yield strip, read, (strides, left, *rest)
 
 
 def _filter_gradient(grad: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, settings: Any) -> torch.Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ops import arithmetic, matmul
+from paddlewheel.ops import arithmetic, attention, matmul
 from paddlewheel.ops.rules import probing, same
 from paddlewheel.schema import Legacy, Spec
 
@@ -156,7 +156,7 @@ def multihead_matmul(
     """Self-attention. `w` is [features, 3, width], for queries, keys and values. `bias_qk` shifts the scores."""
     projected = input @ w.flatten(1) + bias.reshape(-1)
     query, key, value = projected.unflatten(2, (3, head_number, -1)).permute(2, 0, 3, 1, 4)
-    return functional.scaled_dot_product_attention(query, key, value, bias_qk, scale=alpha).transpose(1, 2).flatten(2)
+    return attention.attention.kernel(query, key, value, bias_qk, scale=alpha).transpose(1, 2).flatten(2)
 
 
 @multihead_matmul.infer

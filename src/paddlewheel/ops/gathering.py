@@ -46,6 +46,8 @@ def _as_vector(index: torch.Tensor) -> torch.Tensor:
 
 @op(legacy=Legacy("gather", axis=Dynamic("axis", tensor="Axis")), lod=False)
 def gather(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
+    if summation.is_picked_often(x, index):
+        return gather.kernel(x.double(), index, axis=axis).float()
     if x.is_cpu and index.ndim == 1:
         try:
             return x.index_select(axis, index)
@@ -84,7 +86,8 @@ def gather_nd(x: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     if index.shape[-1:] == (0,):
         return x.expand(*index.shape[:-1], *x.shape).clone()
     # With a leading axis the columns are never 0-d, for which PyTorch would return a view.
-    return x[_columns(index.unsqueeze(0) if index.ndim else index, x.shape)].squeeze(0)
+    columns = _columns(index.unsqueeze(0) if index.ndim else index, x.shape)
+    return (x.double()[columns].float() if summation.is_picked_often(x, *columns) else x[columns]).squeeze(0)
 
 
 def _last_of_each(index: torch.Tensor, size: int) -> torch.Tensor:
@@ -169,7 +172,10 @@ def index_put(
     lod=False,
 )
 def take_along_axis(x: torch.Tensor, index: torch.Tensor, *, axis: int) -> torch.Tensor:
-    return x.gather(axis, checked(index, x.shape[axis] if x.ndim else 1, axis))
+    index = checked(index, x.shape[axis] if x.ndim else 1, axis)
+    if index.ndim and index.shape[axis] > summation.RUN and summation.is_picked_often(x, index):
+        return x.double().gather(axis, index).float()
+    return x.gather(axis, index)
 
 
 _REDUCTIONS = {"add": "sum", "sum": "sum", "mul": "prod", "multiply": "prod", "prod": "prod", "mean": "mean"}
@@ -198,7 +204,7 @@ def put_along_axis(
         def reduced(x: torch.Tensor) -> torch.Tensor:
             return x.scatter_reduce(axis, index, value.to(x.dtype), _REDUCTIONS[reduce], include_self=include_self)
 
-        return summation.in_float64(reduced, x, index.shape[axis] if index.ndim else 1)
+        return summation.in_float64(reduced, x, index.shape[axis] if summation.has_many_repeats(index) else 1)
     if reduce != "assign":
         raise InvalidArgument(f"`reduce` must be 'assign' or one of {list(_REDUCTIONS)}, but it is {reduce!r}.")
     if value.requires_grad:  # Where an index repeats, only the value that stays has a gradient.

@@ -10,6 +10,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops import summation
 from paddlewheel.ops.rules import probing
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
 
@@ -223,11 +224,14 @@ def cov(
     if fweights is not None and (fweights != fweights.long()).any():
         raise InvalidArgument("`fweights` are counts, so they must be whole numbers.")
     counts = None if fweights is None else fweights.long()
-    return torch.cov(
-        x, correction=correction, fweights=counts, aweights=None if aweights is None else aweights.to(x.real.dtype)
-    )
+
+    def covariance(x: torch.Tensor) -> torch.Tensor:
+        shares = None if aweights is None else aweights.to(x.real.dtype)
+        return torch.cov(x, correction=correction, fweights=counts, aweights=shares)
+
+    return summation.in_float64(covariance, x, x.shape[-1] if x.ndim else 1)
 
 
 @op(infer=cov.shape_rule, lod=False)
 def corrcoef(x: torch.Tensor) -> torch.Tensor:
-    return torch.corrcoef(x)
+    return summation.in_float64(torch.corrcoef, x, x.shape[-1] if x.ndim else 1)

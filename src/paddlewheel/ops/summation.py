@@ -19,6 +19,7 @@ RUN = 1 << 10  # The most terms for one accumulator, which is then off by 1e-5 a
 VECTOR_RUN = 1 << 16  # The most for a kernel that spreads neighbouring elements over the lanes of its vectors.
 CANCELLING_RUN = 1 << 14  # The same where such sums nearly cancel, as in a normalization's gradient.
 _MOST_REPEATS = 1 << 14  # Of one index. Looking for repeats costs too much in the batches of a usual size.
+_BUCKETS = 1 << 18  # Repeats are counted by the last bits of an index, which bounds the memory.
 _NARROW = (torch.float32, torch.complex64, torch.float16, torch.bfloat16)
 
 
@@ -120,8 +121,15 @@ def norm(x: torch.Tensor, p: float = 2, axes: Axes = (), keepdim: bool = False) 
 
 
 def has_many_repeats(index: torch.Tensor) -> bool:
-    """Whether adding rows at these indices, none of them negative, makes a long sum."""
-    return index.numel() > _MOST_REPEATS and index.is_cpu and int(index.reshape(-1).bincount().max()) > _MOST_REPEATS
+    """Whether adding rows at these indices makes a long sum. It may err towards yes, and takes wrong indices too."""
+    if index.numel() <= _MOST_REPEATS or not index.is_cpu:
+        return False
+    return int((index.reshape(-1).long() & _BUCKETS - 1).bincount().max()) > _MOST_REPEATS
+
+
+def is_picked_often(x: torch.Tensor, *indices: torch.Tensor) -> bool:
+    """Whether autograd would make a long sum for an element of `x` that these indices pick, so that float64 is due."""
+    return x.requires_grad and is_recorded(x) and x.dtype is torch.float32 and all(map(has_many_repeats, indices))
 
 
 def add_at_(out: torch.Tensor, axis: int, index: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
