@@ -42,6 +42,8 @@ _chosen = os.environ.get("PADDLEWHEEL_AS") or "3.3"
 if _chosen not in RELEASES:
     raise InvalidArgument(f"PADDLEWHEEL_AS must be one of {', '.join(RELEASES)}, but it is {_chosen!r}.")
 RELEASE = RELEASES[_chosen]
+IS_CHOSEN = bool(os.environ.get("PADDLEWHEEL_AS"))
+"""Whether the user named the release. Otherwise the script may be of any generation."""
 _HAS_ZERO_D = RELEASE.has_zero_d
 
 

@@ -94,6 +94,14 @@ def proposal_labels(d, batch=8, **settings):
     )
 
 
+def slanted_mask_labels(d):
+    """Each image has one object of two polygons, which cross themselves and leave the region."""
+    outlines = d.given(d.random.rand(24 * 14, 2) * 48 - 8, lod=[[1] * 24, [2] * 24, [7] * 48])
+    rois = d.given(d.corners(24, size=40), lod=[[1] * 24])
+    classes, crowd, labels = (d.given([[value]] * 24, "int32", lod=[[1] * 24]) for value in (1, 0, 1))
+    return L.generate_mask_labels(d.given([[32, 32, 1]] * 24), classes, crowd, outlines, rois, labels, 2, 14)
+
+
 def mask_labels(d):
     frames = np.array([[0, 0, 16, 32], [16, 0, 32, 16], [0, 0, 8, 16], [8, 8, 24, 32], [24, 24, 32, 32]])
     points = frames[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2)
@@ -220,6 +228,7 @@ CASES = {
     "generate_proposal_labels": proposal_labels,
     "generate_cascade_labels": lambda d: proposal_labels(d, 32, is_cascade_rcnn=True, is_cls_agnostic=True),
     "generate_mask_labels": mask_labels,
+    "generate_slanted_mask_labels": slanted_mask_labels,
     "distribute_fpn_proposals": by_level,
     "collect_fpn_proposals": lambda d: L.collect_fpn_proposals(
         [d.truth(), d.truth()], [d.chances(5, 1, lod=[[2, 3]]) for _ in "ab"], 2, 3, 6

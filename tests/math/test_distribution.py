@@ -56,7 +56,7 @@ def test_densities_moments_and_samples_are_scipys(name):
     np.testing.assert_allclose(below.mean(0), reference.cdf(points), atol=0.03)
 
 
-@pytest.mark.parametrize("name", [name for name in SCALARS if name not in ("gumbel", "student")])
+@pytest.mark.parametrize("name", [name for name in SCALARS if name not in ("gumbel", "student", "geometric")])
 def test_divergence_is_the_expected_log_ratio(name):
     ours, reference = SCALARS[name]
     p, q = reference(0.4), reference(0.7)
@@ -65,6 +65,11 @@ def test_divergence_is_the_expected_log_ratio(name):
     expected = np.mean(log_density(p)(points) - log_density(q)(points))
 
     np.testing.assert_allclose(D.kl_divergence(ours(0.4), ours(0.7)), expected, rtol=2e-3)
+
+
+def test_geometric_divergence_is_that_of_one_trial():
+    expected = stats.entropy([0.3, 0.7], [0.6, 0.4])  # Paddle 2.6.2 and 3.3.1 give 0.18378.
+    np.testing.assert_allclose(D.kl_divergence(D.Geometric(t(0.3)), D.Geometric(t(0.6))), expected)
 
 
 def test_distributions_of_vectors_are_scipys():

@@ -91,7 +91,8 @@ def _linear_in_the_value(p: Bernoulli, q: Bernoulli) -> Tensor:
 
 @register_kl(Geometric, Geometric)
 def _geometric(p: Geometric, q: Geometric) -> Tensor:
-    return -binary_entropy(p.probs) / p.probs - q.log_prob(p.mean)
+    """Paddle defines it as that of a single trial, which is `p.probs` times that of the numbers of failures."""
+    return -binary_entropy(p.probs) - times_log(p.probs, q.probs) - times_log(1 - p.probs, 1 - q.probs)
 
 
 @register_kl(Poisson, Poisson)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from paddle._release import RELEASE
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Program, Role, Variable
@@ -79,6 +80,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
     """Scale all gradients by one factor, so that their joint L2 norm is at most `clip_norm`.
 
     `auto_skip_clip` is a hint: on a CPU, gradients within the limit are never multiplied.
+    Since release 3, eager gradients are scaled in place.
     """
 
     _in_place = True
@@ -93,9 +95,11 @@ class ClipGradByGlobalNorm(ClipGradBase):
         return conditioning.sum_of_squares([grad for _, grad in pairs])
 
     def _clipped(self, pairs: Pairs) -> list[Tensor]:
-        clipped = conditioning.limit_joint_norm(
-            [grad for _, grad in pairs], self._squares(pairs), max_norm=self.clip_norm
-        )
+        grads = [grad for _, grad in pairs]
+        clipped = conditioning.limit_joint_norm(grads, self._squares(pairs), max_norm=self.clip_norm)
+        if self._in_place and RELEASE.version >= (3, 0, 0) and not isinstance(grads[0], Variable):
+            conditioning.copy_into_(grads, clipped)  # Not scaled where they lie, since two may share their memory.
+            return grads
         if self._in_place and isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:
             # Since 2.0, a gradient that is fetched from a program is the clipped one.
             return [basic.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]

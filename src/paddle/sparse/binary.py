@@ -57,7 +57,7 @@ def divide(x: SparseTensor, y: SparseTensor | float, name: str | None = None) ->
         return checked(x)._with(checked(x).values() / y)
     x, y = _operands(x, y)
     everywhere = unravel(paddle.arange(math.prod(x.shape)).to(x.place), x.shape)
-    return rebuilt(x, everywhere, (x.to_dense() / y.to_dense()).flatten(), x.shape)
+    return rebuilt(x, everywhere, (x.coalesce().to_dense() / y.coalesce().to_dense()).flatten(), x.shape)
 
 
 def mask_as(x: Tensor, mask: SparseTensor, name: str | None = None) -> SparseTensor:
@@ -83,7 +83,7 @@ def matmul(x: SparseTensor, y: Tensor, name: str | None = None) -> Tensor:
     x = by_elements(x)
     _check_product(x, y)
     if isinstance(y, SparseTensor):
-        product = from_dense(matmul(x, y.to_dense()), x.ndim)
+        product = from_dense(matmul(x, y.coalesce().to_dense()), x.ndim)
         return product.to_sparse_csr() if x.is_sparse_csr() else product
     terms = x.values().unsqueeze(1) * _rows_at(y, x._indices, -1)
     rows = added_into(math.prod(x.shape[:-1]), ravel(x._indices[:-1], x.shape), terms)

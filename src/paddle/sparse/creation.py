@@ -149,11 +149,13 @@ class SparseTensor(Tensor):
         return SparseTensor(indices, added_into(len(keys), places, self._values), self._shape, self._compressed)
 
     def to_dense(self) -> Tensor:
-        return added_into(math.prod(self._shape[: self.sparse_dim()]), self._keys(), self._values).reshape(self._shape)
+        """As in Paddle, the last value of a repeated place stays. To add them up, call `coalesce` first."""
+        blank = self._values.new_zeros([math.prod(self._shape[: self.sparse_dim()]), *self._values.shape[1:]])
+        return blank.scatter(self._keys(), self._values).reshape(self._shape)
 
     def to_sparse_coo(self, sparse_dim: int) -> SparseTensor:
         if sparse_dim != self.sparse_dim():
-            return from_dense(self.to_dense(), sparse_dim)
+            return from_dense(self.coalesce().to_dense(), sparse_dim)
         return SparseTensor(self._indices, self._values, self._shape)
 
     def to_sparse_csr(self) -> SparseTensor:

@@ -130,4 +130,4 @@ def pca_lowrank(
     x: SparseTensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`paddle.linalg.pca_lowrank` of the dense form of `x`."""
-    return paddle.linalg.pca_lowrank(checked(x).to_dense(), q, center, niter, name)
+    return paddle.linalg.pca_lowrank(checked(x).coalesce().to_dense(), q, center, niter, name)

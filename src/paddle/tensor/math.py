@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,7 +38,9 @@ __all__ = [
 ]  # fmt: skip
 
 # A file spells an absent bound as a float32, and Paddle needs one that fits an integer tensor's type.
-_WIDEST = {dtypes.int32: 2**31 - 2**7, dtypes.int64: 2**63 - 2**39}
+_WIDEST: dict[dtypes.DType, float] = {dtypes.int32: 2**31 - 2**7, dtypes.int64: 2**63 - 2**39}
+if RELEASE.is_3:
+    _WIDEST[dtypes.float64] = sys.float_info.max
 
 
 def scale(
@@ -62,14 +65,17 @@ def clip(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Keep each element between the bounds. A bound that is a tensor of several elements broadcasts."""
+    """Keep each element between the bounds. A bound that is a tensor of several elements broadcasts.
+
+    A missing bound is the largest finite number, so an infinity becomes finite. Up to 2.6 it is that of float32.
+    """
     for bound in (min, max):
         if isinstance(bound, Tensor) and math.prod(bound.shape) != 1:
             x = x if min is None else x.maximum(min)
             return basic.assign(x if max is None else x.minimum(max), name=name, out=out)
         if RELEASE.is_3 and isinstance(bound, float):
             x = inexact(x)
-    if isinstance(x, Variable) and (widest := _WIDEST.get(x.dtype)):
+    if (x.dtype.is_floating_point or isinstance(x, Variable)) and (widest := _WIDEST.get(x.dtype)):
         min, max = -widest if min is None else min, widest if max is None else max
     return unary.clip(x, min=min, max=max, inclusive=RELEASE.is_3, name=name, out=out)
 
@@ -83,7 +89,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
 
 
 def lerp(x: Tensor, y: Tensor, weight: Operand, name: str | None = None) -> Tensor:
-    """`x + weight * (y - x)`."""
+    """`x + weight * (y - x)`. As in Paddle, `weight` gets no gradient; the formula itself gives it one."""
     return binary.lerp(x, y, weight if isinstance(weight, Tensor) else constant(x, weight), name=name)
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._release import IS_CHOSEN, RELEASE, scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, pair, tensor_argument
 from paddle.tensor.inplace import in_place
@@ -75,9 +75,16 @@ def norm(
 ) -> Tensor:
     """`matrix_norm` over two axes, and otherwise `vector_norm`; by default the Euclidean one.
 
-    Up to release 2.6, a number as `p` always means `vector_norm`.
+    Up to release 2.6, a number as `p` always means `vector_norm`. In 3.3, no `p` over two axes is the spectral norm.
     """
     x, axes = cast(tensor_argument(x), dtype), _axes(axis)
+    if p is None and len(axes) == 2 and RELEASE.is_3:
+        if not IS_CHOSEN:
+            raise InvalidArgument(
+                "Without `p`, the norm over two axes is the Frobenius norm up to Paddle 2.6, and the spectral in 3.3.",
+                hint="Pass p='fro' or p=2, or name the script's release: `paddlewheel run --as 2.6` or `--as 3.3`.",
+            )
+        p = 2
     if p is None or p == "fro":
         return vector_norm(x, 2, axes, keepdim, name, out=out)
     if p == "nuc" or (len(axes) == 2 and RELEASE.is_3):

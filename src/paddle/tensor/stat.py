@@ -11,18 +11,27 @@ import numpy as np
 from paddle._aliases import into
 from paddle._release import RELEASE, scalar
 from paddle._signatures import formerly
+from paddle.tensor import creation
 from paddle.tensor._operands import Axis, cast, ends_with_name, from_array, inexact, tensor_argument
 from paddle.tensor.reduction import mean as mean
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadChoice, InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import rules, statistics, unary
+from paddlewheel.ops import basic, rules, statistics, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
     "bincount", "histogram", "histogram_bin_edges", "histogramdd", "median", "nanmedian", "nanquantile", "quantile",
     "std", "var",
 ]  # fmt: skip
+
+
+def _variance_of_integers(x: Tensor, axis: Axis, keepdim: bool, correction: float, name: str | None) -> Tensor:
+    wide = cast(x, dtypes.float64)
+    squares = (wide - wide.mean(axis, True).trunc()).square()
+    count = creation.ones_like(squares).sum(axis, keepdim=keepdim)
+    variance = squares.sum(axis, keepdim=keepdim) / (count - correction).clip(min=1e-30)
+    return basic.cast(variance, dtype=x.dtype, source=variance.dtype, name=name)
 
 
 @formerly("x axis unbiased keepdim name", defaults={"unbiased": True})
@@ -37,19 +46,21 @@ def var(
     out: Tensor | None = None,
 ) -> Tensor:
     """The variance: the sum of squared deviations over their count less `correction`, which
-    `unbiased` sets to 1 or 0.
+    `unbiased` sets to 1 or 0. In 3.x, the mean and the variance of int32 and int64 are cut to integers.
     """
     if unbiased is not None:
         if correction != 1:
             raise InvalidArgument("Give either `unbiased` or `correction`, not both.")
         correction = int(unbiased)
     axis = () if axis is None else axis
+    if RELEASE.is_3 and tensor_argument(x).dtype in (dtypes.int32, dtypes.int64):
+        return scalar(into(_variance_of_integers(x, axis, keepdim, correction, name), out))
     return scalar(statistics.var(inexact(x), axis=axis, keepdim=keepdim, correction=correction, name=name, out=out))
 
 
 def std(x: Tensor, axis: Axis = None, unbiased: bool = True, keepdim: bool = False, name: str | None = None) -> Tensor:
     """The standard deviation, which is the root of `var`."""
-    return unary.sqrt(var(x, axis, unbiased, keepdim), name=name)
+    return unary.sqrt(inexact(var(x, axis, unbiased, keepdim)), name=name)
 
 
 def _distinct_axes(x: Tensor, axis: Any) -> tuple[int, ...]:

@@ -156,7 +156,8 @@ minimum = _extreme(torch.minimum, "minimum", "elementwise_min")
 
 @op(legacy="lerp", infer=lambda x, y, weight: x.shaped(broadcast_shapes(x.shape, y.shape, weight.shape)))
 def lerp(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    return torch.lerp(x, y.to(x.dtype), weight.to(x.dtype))
+    """As in Paddle, the weight gets no gradient."""
+    return torch.lerp(x, y.to(x.dtype), weight.detach().to(x.dtype))
 
 
 def _read_tolerances(attrs: Attrs) -> None:

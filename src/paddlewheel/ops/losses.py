@@ -1,4 +1,7 @@
-"""The losses that Paddle has an op for, besides cross entropy of classes, and two ops that go with them."""
+"""The losses that Paddle has an op for, besides cross entropy of classes, and two ops that go with them.
+
+As in Paddle, the labels of the binary cross entropies and the target of the divergence get no gradient.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
 
 @op(legacy="bce_loss", infer=_alike)
 def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
-    return functional.binary_cross_entropy(x, label.to(x.dtype), reduction="none")
+    return functional.binary_cross_entropy(x, label.detach().to(x.dtype), reduction="none")
 
 
 @op(legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"), infer=_alike)
@@ -35,8 +38,9 @@ def sigmoid_cross_entropy_with_logits(
     ignore_index: int = -100,
 ) -> torch.Tensor:
     """With `normalize`, each loss is divided by the number of labels that are not ignored."""
-    counted = label != ignore_index
-    loss = functional.binary_cross_entropy_with_logits(x, label.to(x.dtype), pos_weight=pos_weight, reduction="none")
+    counted, label = label != ignore_index, label.detach().to(x.dtype)
+    pos_weight = None if pos_weight is None else pos_weight.detach()
+    loss = functional.binary_cross_entropy_with_logits(x, label, pos_weight=pos_weight, reduction="none")
     loss = torch.where(counted, loss, 0)
     return loss / counted.sum().clamp(min=1) if normalize else loss
 
@@ -50,6 +54,7 @@ def sigmoid_cross_entropy_with_logits(
 def kldiv_loss(
     x: torch.Tensor, target: torch.Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> torch.Tensor:
+    target = target.detach()
     if log_target:
         loss = target.exp() * (target - x)
     else:

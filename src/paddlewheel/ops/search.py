@@ -20,11 +20,15 @@ Pair = tuple[torch.Tensor, torch.Tensor]
 _WITH_INDICES = ("Out", "Indices")
 
 
-def _position(function: Callable[..., torch.Tensor], name: str, type_: str) -> CallableOp:
+def _position(function: Callable[..., torch.Tensor], name: str, type_: str, last: float) -> CallableOp:
     def kernel(
         x: torch.Tensor, *, axis: int = -1, keepdims: bool = False, flatten: bool = False, dtype: DType | None = None
     ) -> torch.Tensor:
-        x = x.to(torch.uint8) if x.dtype is torch.bool else x
+        """As in Paddle, a NaN loses to every number."""
+        if x.is_floating_point():
+            x = x.nan_to_num(last, torch.inf, -torch.inf)
+        elif x.dtype is torch.bool:
+            x = x.to(torch.uint8)
         found = function(x, None if flatten else axis, keepdims)
         return found if dtype is None else found.to(dtype.torch)
 
@@ -34,7 +38,8 @@ def _position(function: Callable[..., torch.Tensor], name: str, type_: str) -> C
     return op(name=name, legacy=Legacy(type_, named=name), infer=rule, differentiable=False)(kernel)
 
 
-argmax, argmin = _position(torch.argmax, "argmax", "arg_max"), _position(torch.argmin, "argmin", "arg_min")
+argmax = _position(torch.argmax, "argmax", "arg_max", -torch.inf)
+argmin = _position(torch.argmin, "argmin", "arg_min", torch.inf)
 
 
 def _with_indices(x: Spec, shape: tuple[int, ...]) -> tuple[Spec, Spec]:

@@ -142,9 +142,13 @@ def _write_bounds(attrs: Attrs) -> None:
         attrs[key] = float(attrs.get(key, absent))
 
 
-def _bound(value: Any, dtype: torch.dtype) -> Any:
-    """A bound that fits `dtype`. Files spell an absent one as the largest float32."""
-    if value is None or _FLOAT32_MAX * 0.9999 <= max(value, -value) <= _FLOAT32_MAX:
+def _bound(value: Any, dtype: torch.dtype, absent: float) -> Any:
+    """A bound that fits `dtype`. An absent one is the largest float32, which does not limit the other types."""
+    if dtype is torch.float64:
+        return absent if value is None else value
+    if dtype is torch.float32 and (value is None or value == absent):
+        return absent
+    if value is None or (dtype is not torch.float32 and _FLOAT32_MAX * 0.9999 <= max(value, -value) <= _FLOAT32_MAX):
         return None
     if dtype.is_floating_point:
         return value if -6e4 < value < 6e4 else torch.tensor(value, dtype=torch.float64).to(dtype).item()
@@ -160,7 +164,7 @@ def clip(
     x: torch.Tensor, *, min: Number | None = None, max: Number | None = None, inclusive: bool = False
 ) -> torch.Tensor:
     """An element that lies on a bound gets a gradient only if `inclusive`, which is how 3.x behaves."""
-    low, high = _bound(min, x.dtype), _bound(max, x.dtype)
+    low, high = _bound(min, x.dtype, -_FLOAT32_MAX), _bound(max, x.dtype, _FLOAT32_MAX)
     if low is None and high is None:
         return x.clone()
     if low is not None and high is not None and low > high:
@@ -169,7 +173,7 @@ def clip(
     if inclusive or not out.requires_grad:
         return out
     for bound in (low, high):
-        out = out if bound is None else torch.where(x == bound, x.detach(), out)
+        out = out if bound in (None, _FLOAT32_MAX, -_FLOAT32_MAX) else torch.where(x == bound, x.detach(), out)
     return out
 
 

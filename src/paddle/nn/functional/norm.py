@@ -123,9 +123,18 @@ def instance_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Normalize each channel of each sample. As in Paddle, no running statistics are kept or used."""
-    if with_rank(x, (2, 3, 4, 5)).ndim > 2 and windows.is_channels_last(data_format):
-        return group_norm(x, x.shape[-1], eps, weight, bias, data_format, name)
+    """Normalize each channel of each sample.
+
+    As in Paddle, the channels are axis 1 in every `data_format`, and no running statistics are kept or used.
+    """
+    channels = with_rank(x, (2, 3, 4, 5)).shape[1]
+    sizes = [each.shape[0] for each in (weight, bias) if each is not None and 0 <= channels != each.shape[0]]
+    if sizes and windows.is_channels_last(data_format):
+        raise InvalidArgument(
+            f"instance_norm takes axis 1 as the channels whatever `data_format` says, as Paddle does, but that axis "
+            f"has the size {channels} and the weight or bias has {sizes[0]} values.",
+            hint="Transpose the input, or use group_norm with one group for each channel.",
+        )
     return normalization.instance_norm(floating(x), weight, bias, epsilon=eps, name=name)
 
 

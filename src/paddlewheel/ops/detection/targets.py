@@ -192,15 +192,31 @@ def _(rpn_rois: Spec, *others: Spec, class_nums: int) -> tuple[Spec, ...]:
     return batches.rows_spec(4, rpn_rois.dtype), batches.rows_spec(1, dtypes.int32), wide, wide, wide, overlaps
 
 
+def _outline(corners: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The x and y of whole points along each edge, one row for each. Short edges repeat their last point."""
+    ends = torch.stack([corners, corners.roll(-1, 0)])
+    lengths, major = (ends[1] - ends[0]).abs().max(1, keepdim=True)
+    first, last = torch.where((ends[1] - ends[0]).gather(1, major) < 0, ends.flip(0), ends)
+    steps = torch.arange(int(lengths.max()) + 1, device=corners.device).minimum(lengths)
+    x, y = (first.T[..., None] + ((last - first) / lengths.clamp(min=1)).T[..., None] * steps + 0.5).floor()
+    return x, y
+
+
 def _painted(polygons: Sequence[torch.Tensor], box: torch.Tensor, resolution: int) -> torch.Tensor:
-    """Which cells of a grid over `box` have their centre inside one of the polygons."""
-    centres = torch.arange(resolution, device=box.device) + 0.5
+    """Which cells of a grid over `box` are inside one of the polygons.
+
+    As for COCO's masks, outlines are drawn on a grid five times as fine. Down each column, inside and outside change
+    where an outline passes its middle.
+    """
     mask = torch.zeros(resolution, resolution, dtype=torch.bool, device=box.device)
     for polygon in polygons:
-        x, y = ((polygon - box[:2]) * resolution / (box[2:] - box[:2]).clamp(min=1)).T
-        spanned = (x <= centres[:, None]) != (x.roll(1) <= centres[:, None])
-        crossing = y + (centres[:, None] - x) * (y.roll(1) - y) / (x.roll(1) - x)
-        mask |= (spanned & (crossing <= centres[:, None, None])).sum(2) % 2 == 1
+        cells = (polygon - box[:2]) * resolution / (box[2:] - box[:2]).clamp(min=1)
+        x, y = _outline((cells.double() * 5 + 0.5).trunc())
+        column, row = ((torch.minimum(each[:, 1:], each[:, :-1]) - 2) / 5 for each in (x, y))
+        passes = (x.diff() != 0) & (column == column.floor()) & (column >= 0) & (column < resolution)
+        places = row[passes].clamp(0, resolution).ceil() * resolution + column[passes]
+        changes = places.long().bincount(minlength=(resolution + 1) * resolution).view(-1, resolution)
+        mask |= changes[:-1].cumsum(0) % 2 == 1
     return mask.flatten()
 
 
