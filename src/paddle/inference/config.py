@@ -18,6 +18,8 @@ from paddlewheel.core import places
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.formats import model
 from paddlewheel.formats.source import as_path
+from paddlewheel.runtime import handover
+from paddlewheel.runtime.predictor import Server
 
 
 class PassBuilder:
@@ -175,9 +177,17 @@ class Config(Tuning):  # type: ignore[misc]
         lower = inference_precision.in_int8 if self.mkldnn_int8_enabled() else inference_precision.in_bfloat16
         return [*passes, lower(self._lowered.get(self._precision, frozenset()))]
 
-    def _leaves_engine_open(self) -> bool:
-        """Whether nothing has been asked for that only Paddlewheel's own engine gives."""
-        return self._onnx is None and not (self.use_gpu() or self._profile) and self._chosen_passes() == [*INFERENCE]
+    def _handed_over(self, loaded: model.Model) -> Server | None:
+        """ONNX Runtime if it was asked for, or if it is faster and no setting needs our own engine."""
+        passes = self._chosen_passes()
+        if self._onnx:
+            try:
+                return handover.to_onnxruntime(loaded, passes, self._threads)
+            except Unimplemented as error:
+                warnings.warn(f"enable_onnxruntime: Paddlewheel's own engine serves this model: {error}", stacklevel=5)
+        elif self._onnx is None and not (self.use_gpu() or self._profile) and passes == [*INFERENCE]:
+            return handover.if_faster(loaded, passes, self._threads)
+        return None
 
     def enable_mkldnn_int8(self, mkldnn_int8_enabled_op_types: Iterable[str] = ()) -> None:
         """Run large convolutions and dense layers on 8-bit integers, or only those of the given operator types."""
@@ -219,7 +229,7 @@ class Config(Tuning):  # type: ignore[misc]
     enable_onednn, disable_onednn, onednn_enabled = enable_mkldnn, disable_mkldnn, mkldnn_enabled
 
     def enable_onnxruntime(self) -> None:
-        """Convert the model to ONNX when the predictor is made, and run it in ONNX Runtime."""
+        """Run the model in ONNX Runtime. As in Paddle, one that it cannot take is served anyway, with a warning."""
         self._onnx = True
 
     def disable_onnxruntime(self) -> None:

@@ -11,17 +11,13 @@ from paddle.inference.config import Config
 from paddle.inference.handles import Tensor
 from paddlewheel.core.errors import InvalidArgument, NotFound, OutOfRange, Unimplemented, WrongType
 from paddlewheel.dispatch import eager
-from paddlewheel.runtime import feeding, handover
+from paddlewheel.runtime import feeding
 from paddlewheel.runtime.predictor import CompiledModel, Server
 
 
 def _server(config: Config) -> Server:
-    if config.onnxruntime_enabled():
-        from paddlewheel.runtime.onnx_server import OnnxModel  # ONNX is optional.
-
-        return OnnxModel(config._read(), config._threads)
     model = config._read()
-    if config._leaves_engine_open() and (server := handover.to_onnxruntime(model, config._threads)):
+    if server := config._handed_over(model):
         return server
     server = CompiledModel(model, config._place(), config._chosen_passes(), config._threads)
     if config._profile:

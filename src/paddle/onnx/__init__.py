@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,10 +30,13 @@ def export(
     folder, name = split_prefix(path)
     model = exported(layer, input_spec, output_spec=configs.get("output_spec"))["forward"]
     converted = OnnxModel(model, opset=opset_version)
-    try:
-        if configs.get("enable_onnx_checker", True):
+    if configs.get("enable_onnx_checker", True):
+        try:
             sampling.require_same_results(converted, CompiledModel(model, places.CPUPlace(), ()), {})
-    except sampling.NoSample as error:
-        warnings.warn(f"The ONNX model is written unchecked. {error}", stacklevel=2)
+        except sampling.NoSample as error:
+            raise InvalidArgument(
+                f"The ONNX model cannot be checked, so it is not written. {error}",
+                hint="Fix the sizes in `input_spec`, or pass enable_onnx_checker=False and check it on your own data.",
+            ) from None
     with atomic.writing(folder / f"{name}.onnx") as file:
         file.write(converted.content)

@@ -133,6 +133,12 @@ class Graph:
     effects: list[Node] = field(default_factory=list)  # Nodes that run whether or not their results are used.
     differentiable: bool = False  # The function runs under autograd, so every kernel in it must support that.
     uses: collections.Counter[Value] = field(default_factory=collections.Counter)
+    _seen: set[Node] = field(default_factory=set)
+
+    def dissolve(self) -> None:
+        """Let go of all constants. Nodes and values refer to each other, so they would wait for the collector."""
+        for node in self._seen:
+            node.args, node.attrs, node.results = {}, {}, []
 
     def schedule(self) -> list[Node]:
         """The nodes in an order in which they can run, as close to the program's as that allows.
@@ -157,6 +163,7 @@ class Graph:
                 pending += missing
             else:
                 ordered[pending.pop()] = None
+        self._seen.update(ordered)
         self.uses = collections.Counter(self.outputs)
         for node in ordered:
             self.uses.update(node.operands())
@@ -194,6 +201,7 @@ class Graph:
         for node in old:
             node.replaced = True
             self.uses.subtract(node.operands())
+        self._seen.update(new)
         for node in new:
             self.uses.update(node.adopt().operands())
         return True

@@ -73,6 +73,7 @@ def compile_program(
             place.add_input(name, has_lod)
         for name, constant in (constants or {}).items():
             place.add_constant(name, constant)
+    fixed = [place.names[name].value for place in places for name in constants or ()]
     if len(places) == 1:
         lowering.lower()
     else:
@@ -96,6 +97,9 @@ def compile_program(
     loads = {name: value for name, value in lowering.loads.items() if graph.uses[value]}
     graph.inputs += loads.values()
     function = finish(graph, {loads[name] for name in stores if name in loads})
+    graph.dissolve()
+    for value in fixed:  # Nodes that were dead from the start hold these too.
+        value.constant = None
     ops = (registry.find(operation.type) for operation in program.all_operations())
     return Plan(function, tuple(feeds), tuple(loads), stores, shared, any(op and op.effects & RANDOM for op in ops))
 

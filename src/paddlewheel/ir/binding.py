@@ -8,6 +8,8 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.ir.operation import EMPTY, Operation, Slots
@@ -106,6 +108,10 @@ def _read_attribute(op: Op, spelling: Legacy, attribute: Attribute, stored: Attr
     if value is REQUIRED:
         raise InvalidArgument(f"A {spelling.type} operation needs `{source.attr or source.tensor_slots[0]}`.")
     return op.coerce(attribute.name, value)
+
+
+def is_default(value: Any, attribute: Attribute) -> bool:
+    return not isinstance(value, np.ndarray) and bool(value == attribute.default)
 
 
 def spell(op: Op, spelling: Legacy, inputs: Attrs, attrs: Attrs, constant: Callable[..., Variable]) -> Any:

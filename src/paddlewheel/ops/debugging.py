@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from paddlewheel.core import dtypes, places
+from paddlewheel.core import dtypes, forking, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.dispatch import op
 from paddlewheel.schema import IO, VIEW, Legacy
@@ -130,7 +130,8 @@ def _call(function: Callable[..., Any], values: list[Any], count: int) -> list[A
         data, lod = split_lod(value)
         return None if data is None else handle_of(Ragged(data.detach(), lod))
 
-    returned = function(*map(handle, values))
+    with forking.allowed():
+        returned = function(*map(handle, values))
     items = list(returned) if isinstance(returned, list | tuple) else [] if returned is None else [returned]
     if count and len(items) != count:
         raise InvalidArgument(f"{function!r} must return {count} values, but returned {len(items)}.")

@@ -13,6 +13,7 @@ import onnxruntime
 from paddlewheel.backend import process
 from paddlewheel.core import places
 from paddlewheel.core.errors import KernelError, Unimplemented
+from paddlewheel.core.forking import BARRED
 from paddlewheel.formats import onnx_export
 from paddlewheel.formats.model import Model
 from paddlewheel.runtime.predictor import Server
@@ -43,7 +44,8 @@ class OnnxModel(Server):
         options.log_severity_level = 4
         options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch's threads may want the cores.
         try:
-            self._session = onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
+            with BARRED.lock:
+                self._session = onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no common base.
             raise Unimplemented(f"ONNX Runtime cannot load {model.origin}: {error}") from None
         _SESSIONS.add(self._session)
@@ -52,7 +54,8 @@ class OnnxModel(Server):
         given = zip(self.input_names, self.checked(feeds), strict=True)
         arrays = {name: to_numpy(split_lod(value)[0], copy=False) for name, value in given if value is not None}
         try:
-            results = self._session.run(None, arrays)
+            with BARRED.lock:
+                results = self._session.run(None, arrays)
         except Exception as error:
             raise KernelError(f"In ONNX Runtime: {error}") from None
         return [TensorArray(map(from_numpy, each)) if isinstance(each, list) else from_numpy(each) for each in results]

@@ -17,13 +17,15 @@ from paddlewheel.compiler import Options, compile_program
 from paddlewheel.compiler.codegen import located
 from paddlewheel.compiler.passes.inference import INFERENCE
 from paddlewheel.compiler.rewriting import Pass
-from paddlewheel.core import dtypes, places
+from paddlewheel.core import dtypes, interrupts, places
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet
+from paddlewheel.core.forking import BARRED
 from paddlewheel.dispatch.eager import KERNEL_FAILURES
 from paddlewheel.formats import export
 from paddlewheel.formats.model import Model
-from paddlewheel.ir import Variable
+from paddlewheel.ir import Program, Variable, binding
 from paddlewheel.ir.block import is_gradient_type
+from paddlewheel.schema import registry
 from paddlewheel.values.nested import map_tensors, split_lod
 
 
@@ -61,6 +63,17 @@ class Server:
         raise NotImplementedError
 
 
+def changed_names(program: Program) -> set[str]:
+    """The variables that a run writes. A batch norm names its statistics as results even where it only reads them."""
+    names: set[str] = set()
+    for operation in program.all_operations():
+        op, idle = registry.find(operation.type), []
+        if op is not None and op.writes and not op.written(binding.bind(operation).attrs):
+            idle = [name for slot in op.writes.values() for name in operation.output(slot) if name in operation.reads()]
+        names.update(name for name in operation.writes() if name not in idle)
+    return names
+
+
 class CompiledModel(Server):
     """`threads` is the most that a run uses. It never uses more than the process does, which after a fork is one."""
 
@@ -72,18 +85,12 @@ class CompiledModel(Server):
         program = export.without_markers(model.program)
         values = {name: map_tensors(lambda t: t.to(place.device), each) for name, each in model.parameters.items()}
         self._taped = any(is_gradient_type(each.type) for each in program.all_operations())
-        for operation in program.all_operations():
-            if "is_test" in operation.attributes:
-                operation.attributes["is_test"] = True
-            if operation.type.endswith("batch_norm"):
-                operation.attributes["use_global_stats"] = True
-        norms = [each for each in program.all_operations() if each.type.endswith("batch_norm")]
-        written = {name for each in program.all_operations() if each not in norms for name in each.writes()}
+        written = changed_names(program)
         self._state = {name: value for name, value in values.items() if name in written}
         constants = {name: value for name, value in values.items() if name not in written}
         self._ragged = {name: self.variables[name].lod_level > 0 for name in self.input_names}
-        self._lock = threading.Lock() if self._state else contextlib.nullcontext()
-        with places.on(place):
+        self._lock = threading.Lock()
+        with BARRED.lock, places.on(place):
             options = Options(() if self._taped else tuple(passes))
             self.plan = compile_program(program, self._ragged, self.output_names, options, constants)
         if unknown := [name for name in self.plan.loads if name not in self._state]:
@@ -96,16 +103,22 @@ class CompiledModel(Server):
             value if ragged else split_lod(value)[0]
             for value, ragged in zip(self.checked(feeds), self._ragged.values(), strict=True)
         ]
-        with self._lock, places.on(self.place), torch.set_grad_enabled(self._taped), _at_most(self.threads):
+        with BARRED.lock, places.on(self.place), torch.set_grad_enabled(self._taped), _at_most(self.threads):
             try:
-                results = self.function(*values, *map(self._state.get, plan.loads))
+                results = self._step(values) if self._state else self.function(*values)
             except KERNEL_FAILURES as error:
                 raise located(error) from None
-            self._state.update(zip(plan.stores, results[len(plan.shared) :], strict=True))
         return [
             map_tensors(lambda tensor: tensor.detach().clone(), value) if shared or self._taped else value
             for value, shared in zip(results, plan.shared, strict=False)
         ]
+
+    def _step(self, values: list[Any]) -> tuple[Any, ...]:
+        plan = self.plan
+        with self._lock, interrupts.Held():
+            results = self.function(*values, *map(self._state.get, plan.loads))
+            self._state.update(zip(plan.stores, results[len(plan.shared) :], strict=True))
+        return results
 
     def profile(self) -> Profile:
         """Time each kernel from now on."""

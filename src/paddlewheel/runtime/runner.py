@@ -16,6 +16,7 @@ from paddlewheel.compiler.codegen import located
 from paddlewheel.core import interrupts, places, randomness
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import KernelError, NotFound, PreconditionNotMet
+from paddlewheel.core.forking import BARRED
 from paddlewheel.dispatch.eager import KERNEL_FAILURES
 from paddlewheel.ir import Program
 from paddlewheel.runtime import feeding
@@ -84,7 +85,7 @@ class Runner:
         state = scope.read_plain(plan.loads, self._on_cpu) or self._state(plan, program, scope, feed)
         if plan.is_random and program.random_seed:
             self.seed_once(program)
-        with interrupts.Held() if plan.stores else _UNGUARDED:
+        with BARRED.lock, interrupts.Held() if plan.stores else _UNGUARDED:
             try:
                 results = plan.function(*values, *state)
             except KERNEL_FAILURES as error:
@@ -113,7 +114,7 @@ class Runner:
                     raise NotFound(
                         f"Cannot fetch {name!r}: the program has no such variable outside its branches and loops.", hint
                     )
-            with places.on(self.place):  # Constants are computed now.
+            with BARRED.lock, places.on(self.place):  # Constants are computed now.
                 plan = compile_program(program, dict(zip(values, ragged, strict=True)), fetches, options)
             program.compiled[key] = plan
         return plan

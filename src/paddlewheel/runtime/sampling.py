@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from paddlewheel.values.convert import from_numpy, to_numpy
 from paddlewheel.values.nested import Ragged, TensorArray, split_lod
 
 _GUESSES = (64, 48, 32, 224, 3, 1)  # For sizes that a model leaves open, in the order in which they are tried.
+_OTHER_SIZES = ((3, 37), (2, 96))  # For an open batch size, and for other open sizes.
 TOLERANCE = 1e-3  # Of the largest value in an output.
 
 
@@ -63,10 +65,22 @@ def largest_difference(got: Sequence[Any], want: Sequence[Any]) -> float:
     return float(worst)
 
 
+def _samples(server: Server, shapes: Mapping[str, Sequence[int]]) -> Iterator[dict[str, Any]]:
+    """One sample, and two more if `shapes` leaves a size open that the model lets vary."""
+    yield sample_inputs(server, shapes)
+    declared = {name: shapes.get(name) or server.input(name).spec.shape for name in server.input_names}
+    for batch, other in _OTHER_SIZES if any(-1 in shape for shape in declared.values()) else ():
+        closed = {
+            name: [size if size >= 0 else other if axis else batch for axis, size in enumerate(shape)]
+            for name, shape in declared.items()
+        }
+        with contextlib.suppress(NoSample):
+            yield sample_inputs(server, closed)
+
+
 def require_same_results(new: Server, old: Server, shapes: Mapping[str, Sequence[int]]) -> float:
-    """Run both on one sample, and return their difference if it is no more than rounding."""
-    feeds = sample_inputs(old, shapes)
-    difference = largest_difference(new.run(feeds), old.run(feeds))
+    """Run both on made-up inputs, and return their difference if it is no more than rounding."""
+    difference = max(largest_difference(new.run(feeds), old.run(feeds)) for feeds in _samples(old, shapes))
     if difference > TOLERANCE:
         raise InvalidArgument(f"The converted model's outputs differ from the original's by {difference:.3g}.")
     return difference

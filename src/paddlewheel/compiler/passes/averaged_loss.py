@@ -48,8 +48,8 @@ def _is_total(node: Node | None) -> bool:
     return node is not None and not (node.attrs.get("axis") or node.attrs.get("keepdim") or node.attrs.get("dtype"))
 
 
-def _counts_labels(count: Value, label: Value, ignored: int) -> bool:
-    """Whether it is `max(sum(label != ignored), 1)`."""
+def _counts_labels(count: Value, label: Value, ignored: int, dtype: dtypes.DType) -> bool:
+    """Whether it is `max(sum(label != ignored), 1)`, in this type."""
     nodes: list[Node] = []
     for op in (unary.clip, reduction.sum, basic.cast, binary.not_equal):
         if (node := count.produced_by(op)) is None or not node.has_static_attrs():
@@ -62,9 +62,7 @@ def _counts_labels(count: Value, label: Value, ignored: int) -> bool:
     same = count is label or (widening is not None and count is widening.args["x"])
     compares = same and isinstance(other, torch.Tensor) and other.tolist() in (ignored, [ignored])
     unbounded = clip.attrs["max"] is None or clip.attrs["max"] > 1e30
-    return (
-        compares and cast.attrs["dtype"].is_floating_point and _is_total(total) and clip.attrs["min"] == 1 and unbounded
-    )
+    return compares and cast.attrs["dtype"] is dtype and _is_total(total) and clip.attrs["min"] == 1 and unbounded
 
 
 @rewrite(reduction.mean_all, reduction.mean, arithmetic.divide)
@@ -81,7 +79,7 @@ def fuse_averaged_loss(graph: Graph, node: Node) -> None:
         return
     if logits.spec.dtype not in (dtypes.float32, dtypes.float64) or losses.attrs["axis"] not in (1, -1):
         return
-    if losses.attrs["use_softmax"] and (of_all or _counts_labels(node.args["y"], label, ignored)):
+    if losses.attrs["use_softmax"] and (of_all or _counts_labels(node.args["y"], label, ignored, logits.spec.dtype)):
         softmax = losses.results[1] if graph.uses[losses.results[1]] else None
         settings = {"ignore_index": ignored, "of_all": of_all, "with_softmax": softmax is not None}
         fused = make(averaged_loss, losses, logits, label, results=[node.out, softmax], **settings)

@@ -144,7 +144,8 @@ def _unscaled(graph: Graph, value: Value, nodes: list[Node]) -> tuple[Value, flo
 def fuse_attention(graph: Graph, node: Node) -> None:
     """`softmax(q @ kᵀ + mask) @ v`, with a factor on the query or on the scores."""
     softmax, value = graph.sole_source(node.args["x"], activation.softmax), node.args["y"]
-    plain = not (node.attrs["transpose_x"] or node.attrs["transpose_y"]) and node.attrs.get("alpha", 1) == 1
+    plain = not (node.attrs["transpose_x"] or node.attrs["transpose_y"])
+    plain = plain and node.attrs.get("alpha", 1) == node.attrs.get("head_number", 1) == 1
     if softmax is None or not plain or rank(value) != 4 or not _is_last_axis(softmax.attrs["axis"], softmax.out):
         return
     old, new, scores, mask = [node, softmax], [], softmax.args["x"], None
@@ -160,8 +161,10 @@ def fuse_attention(graph: Graph, node: Node) -> None:
     (query, inner), key = _unscaled(graph, product.args["x"], old), product.args["y"]
     if not _alike(query, key, value, *filter(None, [mask])):
         return
+    factor = outer * inner * product.attrs.get("alpha", 1)
+    if not all(2**-20 < each < 2**20 for each in (outer, inner, factor)):  # The kernel applies it at another point.
+        return
     if not product.attrs["transpose_y"]:
         new.append(make(layout.transpose, node, key, perm=(0, 1, 3, 2)))
         key = new[0].out
-    factor = outer * inner * product.attrs.get("alpha", 1)
     graph.replace(old[::-1], [*new, make(attention, node, query, key, value, mask, results=node.results, scale=factor)])

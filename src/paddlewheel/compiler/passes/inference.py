@@ -1,6 +1,13 @@
 """The passes of a predictor, whose weights are constants."""
 
-from paddlewheel.compiler.passes import cleanup, fusion, inference_folding, inference_packing, memory_layout
+from paddlewheel.compiler.passes import (
+    cleanup,
+    fusion,
+    inference_folding,
+    inference_nan,
+    inference_packing,
+    memory_layout,
+)
 from paddlewheel.compiler.rewriting import Pass
 
 INFERENCE: tuple[Pass, ...] = (
@@ -19,5 +26,6 @@ INFERENCE: tuple[Pass, ...] = (
     inference_packing.fuse_residuals,
     inference_packing.fuse_activations,
     fusion.fuse_elewise_add_act_pass,
+    inference_nan.keep_nan,
     inference_packing.reuse_memory,
 )

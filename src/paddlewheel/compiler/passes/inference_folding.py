@@ -1,4 +1,8 @@
-"""For models whose weights never change: folding batch norms and constant factors into the layers next to them."""
+"""For models whose weights never change: folding batch norms and constant factors into the layers next to them.
+
+A sum can cancel exactly, as `1 - p` does, so no constant moves across a shift. The exception is a layer's own sum,
+which is rounded as coarsely already. Nothing is folded that would overflow, underflow, or be absorbed by a bias.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +14,16 @@ from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.passes import cleanup
 from paddlewheel.compiler.rewriting import graph_pass, rewrite
 from paddlewheel.core import dtypes
-from paddlewheel.ops import arithmetic, basic, conv, norm, windows
+from paddlewheel.ops import activation, arithmetic, basic, conv, nonlinear, norm, windows
 from paddlewheel.ops.dropout import dropout
 from paddlewheel.ops.matmul import fc
 from paddlewheel.schema import Op
 
 _LARGEST_CONSTANT = 1 << 24
+_WIDEST_SCALE = 2.0**30  # A factor, or a layer's largest weight, lies within this ratio of 1.
+_WIDEST_GAP = 2.0**10  # Between constants that are added. The smaller one keeps 14 of its 24 bits.
+_MOST_DEVIATIONS = 64  # A mean that lies further from zero must be taken off before anything is scaled.
+_RECTIFIERS = (activation.relu, activation.gelu, nonlinear.hardswish, nonlinear.swish, nonlinear.silu)
 
 
 def _affine(x: torch.Tensor, *, factor: Any, shift: Any, spare: bool = False) -> torch.Tensor:
@@ -41,6 +49,22 @@ def has_constant_weights(node: Node) -> bool:
     return constant(weight) is not None and (bias is None or constant(bias) is not None)
 
 
+def _peak(values: torch.Tensor) -> float:
+    least, most = torch.aminmax(values) if values.numel() else (0.0, 0.0)
+    return max(-float(least), float(most))
+
+
+def _is_moderate(values: torch.Tensor | None) -> bool:
+    return values is None or not (peak := _peak(values)) or 1 / _WIDEST_SCALE < peak < _WIDEST_SCALE
+
+
+def _joined(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor | None:
+    """Two shifts as one, unless the first would absorb the second, as 1 does 1e-8, or the second cancel the first."""
+    total = first + second
+    least = _peak(first) / _WIDEST_GAP
+    return total if not second.any() or (_peak(second) >= least and _peak(total) >= least) else None
+
+
 @graph_pass
 def fold_weights(graph: Graph) -> None:
     cleanup.fold(graph, _LARGEST_CONSTANT)
@@ -64,12 +88,21 @@ def _along(values: torch.Tensor, rank: int, axis: int) -> torch.Tensor:
     return values.reshape([-1 if each == axis % rank else 1 for each in range(rank)])
 
 
+def _follows_layer(value: Value) -> bool:
+    while (node := value.produced_by(affine)) is not None:
+        value = node.args["x"]
+    return value.produced_by(conv.convolution, fc) is not None
+
+
 def _batch_norm_terms(node: Node, rank: int) -> tuple[Any, Any] | None:
     given = [node.args[name] for name in ("scale", "bias", "mean", "variance")]
     if norm.uses_batch_statistics(node.attrs) or any(each and constant(each) is None for each in given):
         return None
     scale, bias, mean, variance = (each and each.constant.double() for each in given)
     factor = (variance + node.attrs["epsilon"]).rsqrt() * (1 if scale is None else scale)
+    deviations = _peak(mean * (variance + node.attrs["epsilon"]).rsqrt())
+    if not (deviations < _MOST_DEVIATIONS or _follows_layer(node.args["x"])):
+        return None
     axis = -1 if windows.is_channels_last(node.attrs["data_layout"]) else 1
     return _along(factor, rank, axis), _along((0 if bias is None else bias) - mean * factor, rank, axis)
 
@@ -87,43 +120,39 @@ def _arithmetic_terms(node: Node, x: Value, other: torch.Tensor) -> tuple[Any, A
     return (other, None) if node.op is arithmetic.multiply else (None, other)
 
 
-def _set_terms(node: Node, factor: Any, shift: Any, dtype: torch.dtype) -> Node:
-    node.attrs.update(
-        factor=None if factor is None else factor.to(dtype), shift=None if shift is None else shift.to(dtype)
-    )
-    return node
+def _scale_terms(node: Node) -> tuple[Any, Any] | None:
+    scale, bias = (torch.tensor(node.attrs[name], dtype=torch.float64) for name in ("scale", "bias"))
+    if not bias.isfinite() or (bias and scale != 1 and not node.attrs["bias_after_scale"]):
+        return None
+    return None if bias and scale == 1 else scale, bias if bias else None
 
 
 @rewrite(norm.batch_norm, arithmetic.add, arithmetic.multiply, basic.scale)
 def find_affines(graph: Graph, node: Node) -> None:
-    """Give batch norm, and sums and products with a constant, one form, and join those that follow each other."""
+    """Give batch norm, and sums and products with a constant, one form, and join each to a plain factor before it."""
     x, other = node.args["x"], node.args.get("y")
     if other is not None and constant(x) is not None:
         x, other = other, x
     if x.spec is None or x.spec.dtype not in (dtypes.float32, dtypes.float64) or x.spec.ndim < 2:
         return
-    source = graph.sole_source(x, affine)
     if node.op is norm.batch_norm:
         terms = _batch_norm_terms(node, x.spec.ndim)
     elif node.op is basic.scale:
-        bias = node.attrs["bias"] * (1 if node.attrs["bias_after_scale"] else node.attrs["scale"])
-        numbers = torch.tensor([node.attrs["scale"], bias], dtype=torch.float64)
-        terms = (numbers[0], numbers[1] if bias else None) if numbers.isfinite().all() else None
+        terms = _scale_terms(node)
     else:
         terms = None if (operand := constant(other)) is None else _arithmetic_terms(node, x, operand)
-    if terms is None:
+    if terms is None or not _is_moderate(terms[0]):
         return
     (factor, shift), old, dtype = terms, [node], x.spec.dtype.torch
-    present = [
-        each for each in (*terms, *(map(source.attrs.get, ("factor", "shift")) if source else ())) if each is not None
-    ]
-    if source is not None and len({each.shape for each in present if each.numel() != 1}) <= 1:
-        inner_factor, inner_shift = source.attrs["factor"], source.attrs["shift"]
-        if inner_shift is not None:
-            shift = inner_shift * (1 if factor is None else factor) + (0 if shift is None else shift)
-        factor = inner_factor if factor is None else factor if inner_factor is None else inner_factor * factor
-        x, old = source.args["x"], [source, node]
-    graph.replace(old, [_set_terms(make(affine, node, x, results=[node.out]), factor, shift, dtype)])
+    source = graph.sole_source(x, affine)
+    if source is not None and source.attrs["shift"] is None:
+        inner = source.attrs["factor"]
+        if len({each.shape for each in (inner, *terms) if each is not None and each.numel() != 1}) <= 1:
+            product = inner if factor is None else inner * factor
+            if _is_moderate(product):
+                x, old, factor = source.args["x"], [source, node], product
+    factor, shift = (None if each is None else each.to(dtype) for each in (factor, shift))
+    graph.replace(old, [make(affine, node, x, results=[node.out], factor=factor, shift=shift)])
 
 
 def _per_channel(node: Node, layer: Node, count: int) -> tuple[torch.Tensor, torch.Tensor] | None:
@@ -142,13 +171,15 @@ def _per_channel(node: Node, layer: Node, count: int) -> tuple[torch.Tensor, tor
     return terms[0], terms[1]
 
 
-def _with_weights(layer: Node, near: Node, x: Value, weight: torch.Tensor, bias: torch.Tensor) -> Node:
-    weights = Value(layer.args["weight"].spec, constant=weight), Value(constant=bias.contiguous())
-    return make(layer.op, near, x, *weights, results=[near.out], **layer.attrs)
+def _refit(graph: Graph, old: list[Node], layer: Node, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+    """Put `layer` with these weights in the place of the two `old` nodes, unless its numbers are out of range."""
+    if bias is not None and bias.isfinite().all() and (weight is layer.args["weight"].constant or _is_moderate(weight)):
+        weights = Value(layer.args["weight"].spec, constant=weight), Value(constant=bias.contiguous())
+        graph.replace(old, [make(layer.op, old[1], old[0].args["x"], *weights, results=[old[1].out], **layer.attrs)])
 
 
-def _bias(layer: Node) -> Any:
-    return 0 if layer.args["bias"] is None else layer.args["bias"].constant.reshape(-1)
+def _bias(layer: Node, like: torch.Tensor) -> torch.Tensor:
+    return torch.zeros_like(like) if layer.args["bias"] is None else layer.args["bias"].constant.reshape(-1)
 
 
 @rewrite(affine)
@@ -156,7 +187,7 @@ def fold_into_layer_before(graph: Graph, node: Node) -> None:
     layer = graph.sole_source(node.args["x"], conv.convolution, fc)
     if layer is None or not has_constant_weights(layer) or layer.attrs.get("activation"):
         return
-    if layer.attrs.get("padding_weights"):
+    if layer.attrs.get("padding_weights") or min(layer.attrs.get("paddings") or [0]) < 0:
         return
     weight, groups = layer.args["weight"].constant, layer.attrs.get("groups", 1)
     by_columns = layer.op is fc or layer.attrs["transposed"]
@@ -164,12 +195,17 @@ def fold_into_layer_before(graph: Graph, node: Node) -> None:
     if terms is None:
         return
     factor, shift = terms
-    if by_columns:
+    if node.attrs["factor"] is not None and by_columns:
         factors = factor.reshape(groups, -1).repeat_interleave(weight.shape[0] // groups, 0)
         weight = weight * factors.reshape(*factors.shape, *[1] * (weight.ndim - 2))
-    else:
+    elif node.attrs["factor"] is not None:
         weight = weight * _along(factor, weight.ndim, 0)
-    graph.replace([layer, node], [_with_weights(layer, node, layer.args["x"], weight, _bias(layer) * factor + shift)])
+    _refit(graph, [layer, node], layer, weight, _joined(_bias(layer, shift) * factor, shift))
+
+
+def _is_rectified_layer(value: Value) -> bool:
+    node = value.produced_by(*_RECTIFIERS)
+    return node is not None and _follows_layer(node.args["x"])
 
 
 @rewrite(conv.convolution)
@@ -181,11 +217,11 @@ def fold_into_layer_after(graph: Graph, node: Node) -> None:
     weight, groups = node.args["weight"].constant, attrs["groups"]
     pads = attrs["padding_algorithm"] == "SAME" or any(attrs["paddings"])
     terms = _per_channel(source, node, weight.shape[1] * groups)
-    if terms is None or (pads and source.attrs["shift"] is not None):
+    if terms is None or (source.attrs["shift"] is not None and (pads or not _is_rectified_layer(source.args["x"]))):
         return
     factor, shift = (
         each.reshape(groups, -1, *[1] * (weight.ndim - 2)).repeat_interleave(weight.shape[0] // groups, 0)
         for each in terms
     )
-    bias = _bias(node) + (weight * shift).flatten(1).sum(1)
-    graph.replace([source, node], [_with_weights(node, node, source.args["x"], weight * factor, bias)])
+    moved = (weight * shift).flatten(1).sum(1)
+    _refit(graph, [source, node], node, weight * factor, _joined(moved, _bias(node, moved)))

@@ -23,11 +23,23 @@ _NONE, _RELU = Activation(), Activation("relu")
 _SMALLEST_DENSE = 1 << 14  # Below this many weights, calling oneDNN costs more than it saves.
 _MANY_ROWS = 128
 _LIKELY_SIZE = 64  # Of an image whose size is unknown. It only picks the first layout of the weights.
+# oneDNN's activations that turn NaN into a number, each with the kernel that does not.
+LOSING_NAN: dict[str, Callable[..., torch.Tensor]] = {"relu": torch.relu_, "hardtanh": torch.nn.functional.hardtanh_}
 
 
 def _packed_convolution(
-    x: torch.Tensor, residual: torch.Tensor | None, *, layer: Any, settings: Any, after: Any, spare: bool = False
+    x: torch.Tensor,
+    residual: torch.Tensor | None,
+    finite: bool | None,
+    *,
+    layer: Any,
+    settings: Any,
+    after: Any,
+    spare: bool = False,
 ) -> torch.Tensor:
+    if finite is False:
+        out = _packed_convolution(x, residual, None, layer=layer, settings=settings, after=_NONE, spare=spare)
+        return LOSING_NAN[after.name](out, *after.scalars)
     _, extra, shape = conv.geometry(x.shape, layer.shape, *settings)
     if extra:
         x = windows.padded(x, extra)
@@ -41,7 +53,11 @@ def _packed_convolution(
     return out.relu_() if after is _RELU else out
 
 
-def _packed_dense(x: torch.Tensor, *, layer: Any, row_axes: int, after: Any) -> torch.Tensor:
+def _packed_dense(x: torch.Tensor, finite: bool | None, *, layer: Any, row_axes: int, after: Any) -> torch.Tensor:
+    if finite is False:
+        return LOSING_NAN[after.name](
+            _packed_dense(x, None, layer=layer, row_axes=row_axes, after=_NONE), *after.scalars
+        )
     rows = x.flatten(row_axes)
     if rows.shape[-1] != layer.shape[0]:
         raise InvalidArgument(f"The weight takes rows of {layer.shape[0]} values, but they have {rows.shape[-1]}.")
@@ -57,10 +73,16 @@ packed_convolution = Op(_packed_convolution, name="packed_convolution")
 packed_dense = Op(_packed_dense, name="packed_dense")
 
 
+def _has_finite_weights(node: Node) -> bool:
+    """A fused activation could hide the NaN that other weights give."""
+    weights = (constant(node.args[name]) for name in ("weight", "bias"))
+    return has_constant_weights(node) and all(each is None or each.sum().isfinite() for each in weights)
+
+
 @rewrite(conv.convolution)
 def pack_convolutions(graph: Graph, node: Node) -> None:
     attrs, x = node.attrs, node.args["x"]
-    if not has_constant_weights(node) or attrs["transposed"] or windows.is_channels_last(attrs["data_format"]):
+    if not _has_finite_weights(node) or attrs["transposed"] or windows.is_channels_last(attrs["data_format"]):
         return
     weight = node.args["weight"].constant
     declared: tuple[int, ...] = () if x.spec is None else x.spec.shape
@@ -92,7 +114,7 @@ def pack_convolutions(graph: Graph, node: Node) -> None:
 @rewrite(fc)
 def pack_dense_layers(graph: Graph, node: Node) -> None:
     weight, bias = constant(node.args["weight"]), constant(node.args["bias"])
-    if weight is None or not has_constant_weights(node) or node.attrs["activation"] not in ("", "relu"):
+    if weight is None or not _has_finite_weights(node) or node.attrs["activation"] not in ("", "relu"):
         return
     if node.attrs["padding_weights"]:
         weight = without_padding(weight).contiguous()

@@ -65,7 +65,7 @@ def _read_as_bfloat16(graph: Graph, readers: Collection[Node]) -> set[Value]:
     read = collections.Counter[Value]()
     for node in reversed(graph.schedule()):
         if node in readers:
-            read.update(value for name, value in node.args.items() if value and name != "mask")
+            read.update(value for name, value in node.args.items() if value and name not in ("mask", "finite"))
         elif node.op in (reshape, transpose) and read[node.out] == graph.uses[node.out]:
             read[node.args["x"]] += 1
     return {value for value, count in read.items() if count == graph.uses[value]}

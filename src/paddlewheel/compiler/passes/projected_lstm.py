@@ -85,7 +85,9 @@ def _(
 def fuse_projected_lstm(graph: Graph, node: Node) -> None:
     joining = graph.sole_source(node.args["input"], glue.as_ragged)
     dense = joining and graph.sole_source(joining.args["data"], fc)
-    if joining is None or dense is None or dense.attrs["activation"] or not sequence_rnn.is_usual(node.attrs):
+    if joining is None or dense is None or not sequence_rnn.is_usual(node.attrs):
+        return
+    if dense.attrs["activation"] or dense.attrs["padding_weights"]:
         return
     x, _, shift = dense.args.values()
     if x.spec is None or x.spec.ndim != 2 or (shift is not None and (shift.spec is None or shift.spec.ndim != 1)):

@@ -6,19 +6,19 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.graph import Edge, Graph, rule
 from paddlewheel.ir import Operation
 from paddlewheel.ops.arithmetic import aligned_shapes
 
-_SAME_NAME = (
-    "abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor log reciprocal relu sigmoid sign sin sinh"
-)
+_SAME_NAME = "abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor log reciprocal relu sign sin sinh"
 _UNARY = {name: name.title() for name in f"{_SAME_NAME} softsign sqrt tan tanh".split()}
 _UNARY |= {"logical_not": "Not", "isnan": "IsNaN", "isinf": "IsInf"}
 _BINARY = {
-    "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "elementwise_pow": "Pow", "maximum": "Max",
+    "subtract": "Sub", "multiply": "Mul", "divide": "Div", "elementwise_pow": "Pow", "maximum": "Max",
     "minimum": "Min", "equal": "Equal", "less_than": "Less", "less_equal": "LessOrEqual", "greater_than": "Greater",
     "greater_equal": "GreaterOrEqual",
 }  # fmt: skip
@@ -48,29 +48,60 @@ def _operands(g: Graph, x: Edge, y: Edge, axis: int) -> list[Any]:
 
 
 def _binary(names: str, build: Callable[..., Any]) -> None:
-    rule(names)(lambda g, x, y, *, axis: build(g, *_operands(g, x, y, axis), dtypes.promote(x.dtype, y.dtype)))
+    register = rule(names, ignores="shared")  # How a tie shares the gradient.
+    register(lambda g, x, y, *, axis: build(g, *_operands(g, x, y, axis), dtypes.promote(x.dtype, y.dtype)))
+
+
+def _rest(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> tuple[Any, Any]:
+    """The remainder of floats with the sign of `x`, and where that is not the sign of `y`."""
+    rest, zero = g.Mod(x, y, fmod=1), g.scalar(0, dtype)
+    return rest, g.Less(g.Mul(g.Sign(rest), g.Sign(y)), zero)
 
 
 def _remainder(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> Any:
-    return g.Mod(x, y) if dtype.is_integer else g.Sub(x, g.Mul(g.Floor(g.Div(x, y)), y))
+    if dtype.is_integer:
+        return g.Mod(x, y)
+    rest, is_opposed = _rest(g, x, y, dtype)
+    return g.Where(is_opposed, g.Add(rest, y), rest)
+
+
+def _floor_divide(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> Any:
+    """`floor(x / y)` is one too large where the quotient is rounded up to a whole number."""
+    if dtype.is_integer:
+        return g.Div(g.Sub(x, g.Mod(x, y)), y)
+    rest, is_opposed = _rest(g, x, y, dtype)
+    quotient = g.Sub(g.Round(g.Div(g.Sub(x, rest), y)), g.cast(is_opposed, dtype))
+    return g.Where(g.Equal(y, g.scalar(0, dtype)), g.Div(x, y), quotient)
+
+
+def _sum(g: Graph, x: Any, y: Any, constant: Any) -> Any:
+    """Runtimes merge added constants into a bias, where 1e-8 or 1e8 would be lost. They leave a subtraction alone."""
+    peak = 0 if constant is None or constant.dtype.kind != "f" else np.abs(constant).max(initial=0)
+    return g.Add(x, y) if peak == 0 or 2**-10 < peak < 2**10 else g.Sub(x, g.Neg(y))
+
+
+@rule("add")
+def _(g: Graph, x: Edge, y: Edge, *, axis: int) -> Any:
+    first, second = _operands(g, x, y, axis)
+    return _sum(g, first, second, y.content) if x.content is None else _sum(g, second, first, x.content)
 
 
 for _name, _type in _BINARY.items():
     _binary(_name, lambda g, x, y, dtype, type_=_type: g.node(type_, x, y))
 _binary("not_equal", lambda g, x, y, dtype: g.Not(g.Equal(x, y)))
 _binary("remainder", _remainder)
-_binary("floor_divide", lambda g, x, y, t: g.Div(g.Sub(x, g.Mod(x, y)), y) if t.is_integer else g.Floor(g.Div(x, y)))
+_binary("floor_divide", _floor_divide)
 
 rule("add_n")(lambda g, x: functools.reduce(g.Add, x))
 rule("where")(lambda g, condition, x, y: g.Where(condition, x, y))
 rule("square")(lambda g, x: g.Mul(x, x))
 rule("rsqrt")(lambda g, x: g.Reciprocal(g.Sqrt(x)))
-rule("pow", "y")(lambda g, x, *, y: g.Pow(x, number(g, y, x)))
 rule("increment")(lambda g, x, *, step: g.Add(x, number(g, step, x)))
 rule("silu")(lambda g, x: g.Mul(x, g.Sigmoid(x)))
 rule("swish")(lambda g, x, *, beta: g.Mul(x, g.Sigmoid(x if beta == 1 else g.Mul(x, number(g, beta, x)))))
-rule("mish")(lambda g, x: g.Mul(x, g.Tanh(g.Softplus(x))))
-rule("softplus")(lambda g, x, *, beta: g.Div(g.Softplus(g.Mul(x, number(g, beta, x))), number(g, beta, x)))
+rule("mish")(
+    lambda g, x, *, threshold: g.Mul(x, g.Tanh(_softplus(g, x, beta=1, threshold=threshold if threshold > 0 else 20)))
+)
 rule("elu")(lambda g, x, *, alpha: g.Elu(x, alpha=alpha))
 rule("selu")(lambda g, x, *, scale, alpha: g.Selu(x, alpha=alpha, gamma=scale))
 rule("leaky_relu")(lambda g, x, *, negative_slope: g.LeakyRelu(x, alpha=negative_slope))
@@ -83,7 +114,29 @@ rule("einsum")(lambda g, operands, *, equation: g.Einsum(*operands, equation=equ
 rule("bmm")(lambda g, x, y: g.MatMul(x, y))
 
 
-@rule("clip", "min max")
+@rule("pow", "y")
+def _(g: Graph, x: Edge, *, y: Any) -> Any:
+    if x.dtype.is_inexact or (not isinstance(y, Edge) and y >= 0 and y == int(y)):
+        return g.Pow(x, number(g, y, x))
+    return g.cast(g.Pow(g.cast(x, dtypes.float64), g.scalar(y, dtypes.float64)), x.dtype)
+
+
+@rule("softplus")
+def _softplus(g: Graph, x: Edge, *, beta: float, threshold: float) -> Any:
+    scaled = g.Mul(x, number(g, beta, x))
+    return g.Where(g.Greater(scaled, number(g, threshold, x)), x, g.Div(g.Softplus(scaled), number(g, beta, x)))
+
+
+@rule("sigmoid")
+def _(g: Graph, x: Edge, *, operation: Operation) -> Any:
+    """ONNX Runtime's own is 0 below 1e-7, which does for a gate but not for a probability."""
+    (name,) = operation.output("Out")
+    if {each.type for each in operation.block.operations if name in each.reads()} == {"elementwise_mul"}:
+        return g.Sigmoid(x)
+    return g.Reciprocal(g.Add(g.Exp(g.Neg(x)), number(g, 1, x)))
+
+
+@rule("clip", "min max", ignores="inclusive")
 def _clip(g: Graph, x: Edge, *, min: Any, max: Any) -> Any:
     def bound(value: Any) -> Any:
         beyond = isinstance(value, int | float) and x.dtype.is_integer and abs(value) >= 2 ** (8 * x.dtype.itemsize - 1)
@@ -94,7 +147,13 @@ def _clip(g: Graph, x: Edge, *, min: Any, max: Any) -> Any:
 
 @rule("round")
 def _(g: Graph, x: Edge, *, half_to_even: bool) -> Any:
-    return g.Round(x) if half_to_even else g.Mul(g.Sign(x), g.Floor(g.Add(g.Abs(x), number(g, 0.5, x))))
+    if not x.dtype.is_inexact:
+        return x
+    if half_to_even:
+        return g.Round(x)
+    whole = g.Floor(size := g.Abs(x))
+    goes_up = g.GreaterOrEqual(g.Sub(size, whole), number(g, 0.5, x))
+    return g.Mul(g.Sign(x), g.Add(whole, g.cast(goes_up, x.dtype)))
 
 
 @rule("scale", "scale")
@@ -102,7 +161,8 @@ def _(g: Graph, x: Edge, *, scale: Any, bias: float, bias_after_scale: bool) -> 
     steps = [("Mul", scale)] * (scale != 1) + [("Add", bias)] * (bias != 0)
     value: Any = x
     for type_, operand in steps if bias_after_scale else steps[::-1]:
-        value = g.node(type_, value, number(g, operand, x))
+        term = number(g, operand, x)
+        value = g.Mul(value, term) if type_ == "Mul" else _sum(g, value, term, term.content)
     return value
 
 
@@ -123,14 +183,18 @@ def _(g: Graph, x: Edge, *, approximate: bool) -> Any:
 
 
 @rule("matmul legacy_matmul")
-def _(g: Graph, x: Edge, y: Edge, *, operation: Operation, transpose_x: bool, transpose_y: bool) -> Any:
+def _(
+    g: Graph, x: Edge, y: Edge, *, operation: Operation, transpose_x: bool, transpose_y: bool, alpha: float = 1
+) -> Any:
+    if operation.type == "matmul" and ((transpose_x and x.ndim == 1) or (transpose_y and y.ndim == 1)):
+        raise Unimplemented("It transposes a vector.")
     factors = [
         g.Transpose(each, perm=[*range(each.ndim - 2), each.ndim - 1, each.ndim - 2])
         if turn and each.ndim > 1
         else each
         for each, turn in ((x, transpose_x), (y, transpose_y))
     ]
-    out, alpha = g.MatMul(*factors), operation.attributes.get("alpha", 1)
+    out = g.MatMul(*factors)
     return as_declared(g, out if alpha == 1 else g.Mul(out, number(g, alpha, x)), operation)
 
 
@@ -146,16 +210,17 @@ def as_declared(g: Graph, value: Any, operation: Operation) -> Any:
 
 
 def _reduction(type_: str, g: Graph, x: Edge, *, operation: Operation, axis: Any = (), keepdim: bool = False) -> Any:
-    is_bool = x.dtype is dtypes.bool_
-    out = g.node(type_, g.cast(x, dtypes.int32) if is_bool else x, axes=list(axis) or None, keepdims=int(keepdim))
-    return as_declared(g, g.cast(out, x.dtype) if is_bool else out, operation)
+    dtype = operation.block.var_recursive(operation.output("Out")[0]).dtype
+    source = g.cast(g.cast(x, dtype), dtypes.int32) if dtype is dtypes.bool_ else g.cast(x, dtype)
+    out = g.node(type_, source, axes=list(axis) or None, keepdims=int(keepdim))
+    return as_declared(g, g.cast(out, dtype) if dtype is dtypes.bool_ else out, operation)
 
 
 for _name, _type in (*_REDUCTIONS.items(), ("mean_all", "ReduceMean"), ("logsumexp", "ReduceLogSumExp")):
     rule(_name)(functools.partial(_reduction, _type))
 
 
-@rule("sum")
+@rule("sum", ignores="dtype")  # The result's declaration has it, here and for argmax.
 def _(g: Graph, x: Edge, *, operation: Operation, axis: Any, keepdim: bool) -> Any:
     wide = g.cast(x, operation.block.var_recursive(operation.output("Out")[0]).dtype)
     return as_declared(g, g.ReduceSum(wide, g.vector(axis) if axis else None, keepdims=int(keepdim)), operation)
@@ -175,11 +240,11 @@ def _extreme(type_: str, g: Graph, x: Edge, *, operation: Operation, axis: int, 
     return g.cast(g.reshaped(out, [1] * result.ndim) if flatten else as_declared(g, out, operation), result.dtype)
 
 
-rule("argmax")(functools.partial(_extreme, "ArgMax"))
-rule("argmin")(functools.partial(_extreme, "ArgMin"))
+rule("argmax", ignores="dtype")(functools.partial(_extreme, "ArgMax"))
+rule("argmin", ignores="dtype")(functools.partial(_extreme, "ArgMin"))
 
 
-@rule("topk", "k")
+@rule("topk", "k", ignores="sorted")
 def _(g: Graph, x: Edge, *, k: Any, axis: int, largest: bool) -> Any:
     return tuple(g.TopK(x, g.vector([k]), axis=axis, largest=int(largest), outputs=2))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddlewheel.core import dtypes
+from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.graph import Edge, Graph, declaration, rule
 from paddlewheel.ir import Block, Operation
 from paddlewheel.schema import Spec
@@ -23,7 +24,12 @@ def _if(g: Graph, test: Any, then: Side, otherwise: Side) -> list[str]:
 
 
 @rule("if")
-def _(g: Graph, inputs: list[Edge], cond: list[Edge], *, operation: Operation, sub_block: Block) -> Any:
+def _(
+    g: Graph, inputs: list[Edge], cond: list[Edge], *, operation: Operation, sub_block: Block, is_scalar_condition: bool
+) -> Any:
+    if not is_scalar_condition:
+        raise Unimplemented("It runs if its tensors are not empty, and only a branch on one truth value converts.")
+
     def results(inner: Graph) -> list[Edge]:
         return [inner.read(operation.block, name) for name in operation.output("Out")]
 

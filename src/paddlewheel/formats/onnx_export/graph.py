@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -23,17 +23,30 @@ from paddlewheel.values.convert import to_numpy
 from paddlewheel.values.nested import split_lod
 
 OPSET = 17
-_RULES: dict[str, tuple[Callable[..., Any], Sequence[str]]] = {}
+Convert = Callable[..., Any]
 
 
-def rule(names: str, dynamic: str = "") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+class _Rule(NamedTuple):
+    convert: Convert
+    takes: frozenset[str]
+    dynamic: Sequence[str]
+    ignores: Sequence[str]
+
+
+_RULES: dict[str, _Rule] = {}
+
+
+def rule(names: str, dynamic: str = "", ignores: str = "", takes: Iterable[str] = ()) -> Callable[[Convert], Convert]:
     """Convert these ops with the decorated function. It takes a `Graph`, the inputs, and the attributes that it names.
 
-    The attributes in `dynamic` may be edges, or tuples with some. It returns a name or an edge for each result.
+    The attributes in `dynamic` may be edges, or tuples with some. Those in `ignores` cannot change a result. Any other
+    is refused unless it has its default. A wrapper, whose signature names none, lists them in `takes`. The function
+    returns a name or an edge for each result.
     """
 
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        _RULES.update(dict.fromkeys(names.split(), (function, dynamic.split())))
+    def register(function: Convert) -> Convert:
+        named = binding.keywords_of(function) or frozenset(takes)
+        _RULES.update(dict.fromkeys(names.split(), _Rule(function, named, dynamic.split(), ignores.split())))
         return function
 
     return register
@@ -65,11 +78,13 @@ def declaration(name: str, spec: Spec, shape: Any = None) -> Any:
 class Graph:
     """`g.Relu(x)` adds a node and returns the name of its result; `outputs=` asks for a list of several."""
 
-    def __init__(self, parent: Graph | None = None) -> None:
+    def __init__(self, parent: Graph | None = None, stored: Iterable[str] = ()) -> None:
+        self.stored: frozenset[str] = frozenset(stored) if parent is None else parent.stored
         self.nodes: list[Any] = []
         self.numbers: Any = itertools.count() if parent is None else parent.numbers
         self.initializers: list[Any] = [] if parent is None else parent.initializers
         self.values: dict[str, Edge] = {} if parent is None else dict(parent.values)
+        self.lacking: set[str] = set() if parent is None else set(parent.lacking)  # Results that a rule left out.
 
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         return functools.partial(self.node, op_type)
@@ -108,8 +123,13 @@ class Graph:
             return self.constant(values, dtype)
         return self.Concat(*(self.vector(each if isinstance(each, Edge) else [each], dtype) for each in values), axis=0)
 
+    def made_by(self, value: Edge) -> str | None:
+        return next((node.op_type for node in reversed(self.nodes) if value.name in node.output), None)
+
     def read(self, block: Block, name: str) -> Edge:
         """A variable's value. One that no op has written yet, on this path, is empty."""
+        if name in self.lacking:
+            raise Unimplemented(f"The ONNX form of the operation that makes {name!r} does not give that result.")
         if name in self.values:
             return self.values[name]
         spec = block.var_recursive(name).spec
@@ -131,9 +151,14 @@ class Graph:
 
     def _add(self, operation: Operation) -> None:
         (op, spelling, uses, given), block = binding.bind(operation), operation.block
-        function, dynamic = _RULES[op.name]
+        function, takes, dynamic, ignores = _RULES[op.name]
         attrs = {}
-        for name, value in binding.only_named(function, given).items():
+        for name, value in given.items():
+            if name not in takes:
+                if name not in ignores and not binding.is_default(value, op.attributes[name]):
+                    default = op.attributes[name].default
+                    raise Unimplemented(f"Its `{name}` converts only as {default!r}, but it is {value!r}.")
+                continue
             found = binding.resolve_attribute(value, functools.partial(self.read, block))
             edges = [] if found is value else list(found) if isinstance(found, tuple) else [found]
             if edges and all(each.content is not None for each in edges):
@@ -142,13 +167,17 @@ class Graph:
             elif edges and name not in dynamic:
                 raise Unimplemented(f"Its `{name}` is computed at run time.")
             attrs[name] = found
-        if "operation" in (binding.keywords_of(function) or ()):
+        if "operation" in takes:
             attrs["operation"] = operation
         inputs = [binding.map_operand(lambda use: self.read(block, use.name), each) for each in uses.values()]
         results = function(self, *inputs, **attrs)
+        self.lacking.update(set(operation.writes()).difference(operation.reads()))
         for slot, result in zip(spelling.out, results if isinstance(results, tuple) else [results], strict=False):
             for name, value in zip(operation.output(slot), binding.flatten([result]), strict=False):
                 spec = block.var_recursive(name).spec
+                if name in self.stored:
+                    raise Unimplemented(f"It changes the stored variable {name!r}, and an ONNX model has no state.")
+                self.lacking.discard(name)
                 self.values[name] = (
                     Edge(value.name, spec, value.content) if isinstance(value, Edge) else Edge(value, spec)
                 )
@@ -169,7 +198,7 @@ def convert(model: Model, opset: int = OPSET) -> Any:
     """The model as an `onnx.ModelProto` with the same names of inputs and outputs, in `opset` or `OPSET` if later."""
     if missing := unconvertible(model.program):
         raise Unimplemented(f"{model.origin} uses operators that cannot be converted to ONNX: {', '.join(missing)}.")
-    block, graph = model.program.global_block(), Graph()
+    block, graph = model.program.global_block(), Graph(stored=model.parameters)
     for name, value in model.parameters.items():
         array = to_numpy(split_lod(value)[0], copy=False)
         graph.initializers.append(numpy_helper.from_array(array, name))

@@ -6,19 +6,23 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats.onnx_export.graph import Edge, Graph, rule
-from paddlewheel.ir import Operation
+from paddlewheel.formats.onnx_export.graph import Convert, Edge, Graph, rule
+from paddlewheel.ir import Operation, binding
 from paddlewheel.ops import conv, windows
 
+_MOST_DEVIATIONS = 64  # Runtimes scale first and shift after, which loses a mean that lies further from zero.
+_ANY_SIZE = 1 << 20  # Stands for an open size where the padding does not depend on it.
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "edge": "edge"}
 
 
-def channels_first(names: str, layout: str, dynamic: str = "") -> Callable[[Callable[..., Any]], None]:
-    """Like `rule`, for a function that sees its first input with the channels on axis 1. It gets every attribute."""
+def channels_first(names: str, layout: str, dynamic: str = "", ignores: str = "") -> Callable[[Convert], None]:
+    """Like `rule`, for a function that sees its first input with the channels on axis 1."""
 
-    def register(function: Callable[..., Any]) -> None:
+    def register(function: Convert) -> None:
         def convert(g: Graph, x: Edge, *others: Any, **attrs: Any) -> Any:
             if not windows.is_channels_last(attrs.pop(layout)) or x.ndim < 3:
                 return function(g, x, *others, **attrs)
@@ -26,7 +30,7 @@ def channels_first(names: str, layout: str, dynamic: str = "") -> Callable[[Call
             turned = Edge(g.Transpose(x, perm=perm), x.spec.shaped(x.shape[axis] for axis in perm))
             return g.Transpose(function(g, turned, *others, **attrs), perm=[0, *range(2, x.ndim), 1])
 
-        rule(names, dynamic)(convert)
+        rule(names, dynamic, ignores, takes=[layout, *(binding.keywords_of(function) or ())])(convert)
 
     return register
 
@@ -40,72 +44,72 @@ def _scaled(g: Graph, value: Any, x: Edge, scale: Edge | None, bias: Edge | None
     return g.Add(value, _per_channel(g, bias, x)) if bias else value
 
 
-def _with_counted_padding(
-    g: Graph, x: Edge, ksize: Sequence[int], strides: Sequence[int], paddings: Sequence[int], algorithm: str
-) -> tuple[Any, dict[str, Any]]:
-    """For an average in which padding counts. After the input, Paddle counts no more of it than there is before."""
-    sizes = [1 if stride == 1 else size for size, stride in zip(x.shape[2:], strides, strict=True)]
-    if algorithm == "SAME" and min(sizes) < 0:
-        raise Unimplemented("An average with a stride, the padding 'SAME' and `exclusive=False` needs fixed sizes.")
-    before, after = zip(*windows.padding_pairs(paddings, algorithm, sizes, ksize, strides), strict=True)
-    counted = list(map(min, before, after))
-    if counted == list(after):
-        return x, {"pads": [*before, *after], "count_include_pad": 1}
-    rest = [whole - part for whole, part in zip(after, counted, strict=True)]
-    return g.Pad(x, g.vector([0, 0, *before, 0, 0, *counted])), {"pads": [0] * len(rest) + rest}
-
-
-def _padding(x: Edge, paddings: Sequence[int], algorithm: str) -> dict[str, Any]:
-    if algorithm == "SAME":
-        return {"auto_pad": "SAME_UPPER"}
-    pairs = windows.padding_pairs(paddings, algorithm, x.shape[2:], (), ())
-    return {"pads": [pair[side] for side in (0, 1) for pair in pairs]}
-
-
-def _convolution(transposed: bool, g: Graph, x: Edge, weight: Edge, bias: Edge | None, **attrs: Any) -> Any:
-    settings = _padding(x, attrs["paddings"], attrs["padding_algorithm"])
-    if "pads" in settings:
-        settings["dilations"] = windows.per_axis(attrs["dilations"], x.ndim - 2, "dilation")
+def _convolution(
+    transposed: bool,
+    g: Graph,
+    x: Edge,
+    weight: Edge,
+    bias: Edge | None,
+    *,
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    padding_algorithm: str,
+    dilations: Sequence[int],
+    groups: int,
+    output_padding: Sequence[int],
+    output_size: Sequence[int],
+) -> Any:
+    strides, is_same = windows.per_axis(strides, x.ndim - 2, "stride"), padding_algorithm == "SAME"
+    settings: dict[str, Any] = {"strides": strides, "group": groups}
+    if -1 in x.shape[2:] and (output_size or (is_same and max(strides) > 1)):
+        if transposed or any(step > window for step, window in zip(strides, weight.shape[2:], strict=True)):
+            raise Unimplemented("With this `output_size` or 'SAME' padding, the input's sizes must be fixed.")
+        return g.Conv(x, weight, bias, auto_pad="SAME_UPPER", **settings)
+    shape = [*x.shape[:2], *(_ANY_SIZE if size < 0 else size for size in x.shape[2:])]
+    given = strides, paddings, padding_algorithm, dilations, groups, "NCHW", transposed, output_padding, output_size
+    (_, even, settings["dilations"], _, more, _), extra, _ = conv.measure(shape, weight.shape, *given)
+    sign, pairs = -1 if transposed else 1, extra or [(0, 0)] * len(even)
+    settings["pads"] = [both + sign * pair[side] for side in (0, 1) for both, pair in zip(even, pairs, strict=True)]
     if transposed:
-        if -1 in x.shape[2:] and (attrs["output_size"] or "pads" not in settings):
-            raise Unimplemented("With `output_size` or 'SAME' padding, the input's sizes must be fixed.")
-        given = {**attrs, "data_format": "NCHW", "transposed": True}
-        geometry = conv.measure(x.shape, weight.shape, *map(given.__getitem__, conv._SETTINGS))
-        _, even, dilations, _, more, _ = geometry.settings
-        extra = geometry.extra or [(0, 0)] * len(even)
-        pads = [both - pair[side] for side in (0, 1) for both, pair in zip(even, extra, strict=True)]
-        settings = {"pads": pads, "dilations": dilations, "output_padding": more}
-    strides = windows.per_axis(attrs["strides"], x.ndim - 2, "stride")
-    return g.node(
-        "ConvTranspose" if transposed else "Conv", x, weight, bias, strides=strides, group=attrs["groups"], **settings
-    )
+        return g.ConvTranspose(x, weight, bias, output_padding=more, **settings)
+    return g.Conv(x, weight, bias, **settings)
 
 
 channels_first("conv2d conv3d", "data_format")(functools.partial(_convolution, False))
 channels_first("conv2d_transpose conv3d_transpose", "data_format")(functools.partial(_convolution, True))
 
 
-@channels_first("pool2d pool3d", "data_format")
-def _(g: Graph, x: Edge, *, pooling_type: str, ksize: Any, strides: Any, **attrs: Any) -> Any:
-    kind = "MaxPool" if pooling_type == "max" else "AveragePool"
-    if attrs["global_pooling"] or (attrs["adaptive"] and set(ksize) == {1}):
-        return g.node(f"Global{kind}", x)
-    if attrs["adaptive"]:
-        sizes = list(zip(x.shape[2:], ksize, strict=True))
-        if any(size < 0 or size % out for size, out in sizes):
-            raise Unimplemented(f"Adaptive pooling to {list(ksize)} needs fixed sizes that are multiples of those.")
-        window = [size // out for size, out in sizes]
-        return g.node(kind, x, kernel_shape=window, strides=window)
-    settings = _padding(x, attrs["paddings"], attrs["padding_algorithm"])
-    if pooling_type == "avg" and not attrs["exclusive"]:
-        x, settings = _with_counted_padding(g, x, ksize, strides, attrs["paddings"], attrs["padding_algorithm"])
-    return g.node(kind, x, kernel_shape=ksize, strides=strides, ceil_mode=int(attrs["ceil_mode"]), **settings)
+@channels_first("batch_norm", "data_layout", ignores="momentum")
+def _(
+    g: Graph,
+    x: Edge,
+    scale: Any,
+    bias: Any,
+    mean: Edge,
+    variance: Edge,
+    *,
+    epsilon: float,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> Any:
+    if not use_global_stats and (trainable_statistics or not is_test):
+        return _by_batch_statistics(g, x, scale, bias, epsilon)
+    ones, zeros = (g.vector([each] * mean.shape[0], x.dtype) for each in (1, 0))
+    known = mean.content is not None and variance.content is not None
+    is_near = known and np.all(np.abs(mean.content) <= _MOST_DEVIATIONS * np.sqrt(np.abs(variance.content + epsilon)))
+    if is_near or g.made_by(x) in ("Conv", "ConvTranspose"):
+        return g.BatchNormalization(x, scale or ones, bias or zeros, mean, variance, epsilon=epsilon)
+    centred = g.Sub(x, _per_channel(g, mean, x))
+    return g.BatchNormalization(centred, scale or ones, bias or zeros, zeros, variance, epsilon=epsilon)
 
 
-@channels_first("batch_norm", "data_layout")
-def _(g: Graph, x: Edge, scale: Any, bias: Any, mean: Edge, variance: Edge, *, epsilon: float, **_: Any) -> Any:
-    scale, bias = scale or g.vector([1] * mean.shape[0], x.dtype), bias or g.vector([0] * mean.shape[0], x.dtype)
-    return g.BatchNormalization(x, scale, bias, mean, variance, epsilon=epsilon)
+def _by_batch_statistics(g: Graph, x: Edge, scale: Edge | None, bias: Edge | None, epsilon: float) -> Any:
+    axes = [0, *range(2, x.ndim)]
+    centred = g.Sub(x, mean := g.ReduceMean(x, axes=axes))
+    deviation = g.Sqrt(g.Add(g.ReduceMean(g.Mul(centred, centred), axes=axes), g.scalar(epsilon, x.dtype)))
+    is_single = g.Equal(g.Size(x), g.Size(mean))  # One value has no statistics, and passes as it is.
+    return g.Where(is_single, x, _scaled(g, g.Div(centred, deviation), x, scale, bias))
 
 
 channels_first("affine_channel", "data_layout")(lambda g, x, scale, bias: _scaled(g, x, x, scale, bias))
@@ -140,12 +144,14 @@ def _(g: Graph, x: Edge, alpha: Edge, *, mode: str) -> Any:
     return g.PRelu(x, alpha if mode == "element" else _per_channel(g, alpha, x))
 
 
-@rule("dropout")
-def _(g: Graph, x: Edge, seed: Any, *, p: float, mode: str) -> Any:
+@rule("dropout", ignores="seed fix_seed")
+def _(g: Graph, x: Edge, seed: Any, *, p: float, mode: str, is_test: bool) -> Any:
+    if p and not is_test:
+        raise Unimplemented("It drops at random, also in evaluation.")
     return x if mode == "upscale_in_train" else g.Mul(x, g.scalar(1 - p, x.dtype))
 
 
-@rule("embedding lookup_table")
+@rule("embedding lookup_table", ignores="is_sparse scale_grad_by_freq")
 def _(g: Graph, ids: Any, table: Edge, *, operation: Operation, padding_idx: int) -> Any:
     ids = g.cast(ids, dtypes.int64)
     ids = g.Squeeze(ids, g.vector([-1])) if operation.type == "lookup_table" else ids
@@ -153,38 +159,6 @@ def _(g: Graph, ids: Any, table: Edge, *, operation: Operation, padding_idx: int
         return g.Gather(table, ids)
     is_padding = g.Unsqueeze(g.Equal(ids, g.scalar(padding_idx)), g.vector([-1]))
     return g.Where(is_padding, g.scalar(0, table.dtype), g.Gather(table, ids))
-
-
-def _resize(
-    mode: str, old: bool, g: Graph, x: Edge, *, size: Any, scale: Any, align_corners: bool, **attrs: Any
-) -> Any:
-    if attrs["antialias"]:
-        raise Unimplemented("Resizing with `antialias` does not convert.")
-    centred = mode == "cubic" or (mode == "linear" and attrs["align_mode"] == 0)
-    settings = {
-        "mode": mode,
-        "coordinate_transformation_mode": "align_corners"
-        if align_corners
-        else "half_pixel"
-        if centred
-        else "asymmetric",
-        "nearest_mode": "round_prefer_ceil" if align_corners else "floor",
-    }
-    dims = x.ndim - 2
-    if not size and (isinstance(scale, Edge) or (scale and min(scale) > 0)):
-        factors = g.Expand(g.vector(scale, dtypes.float32), g.vector([dims]))
-        if not old and not align_corners:
-            return g.Resize(x, None, g.Concat(g.vector([1, 1], dtypes.float32), factors, axis=0), **settings)
-        sizes = g.cast(g.Mul(g.cast(g.Shape(x, start=2), dtypes.float32), factors), dtypes.int64)
-    else:
-        sizes = g.vector(size or (attrs["out_d"], attrs["out_h"], attrs["out_w"])[-dims:])
-    return g.Resize(x, None, None, g.Concat(g.Shape(x, end=2), sizes, axis=0), **settings)
-
-
-for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
-    for _suffix in ("", "_v1"):
-        _convert = functools.partial(_resize, _method.removeprefix("bi").removeprefix("tri"), bool(_suffix))
-        channels_first(f"{_method}_interp{_suffix}", "data_layout", "size scale")(_convert)
 
 
 def _pad(g: Graph, x: Edge, paddings: Any, order: Sequence[int], mode: str, value: float) -> Any:
@@ -223,7 +197,7 @@ _CELLS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
 }
 
 
-@rule("rnn")
+@rule("rnn", ignores="input_size")
 def _(
     g: Graph,
     x: Any,
@@ -235,7 +209,11 @@ def _(
     hidden_size: int,
     num_layers: int,
     is_bidirec: bool,
+    dropout_prob: float,
+    is_test: bool,
 ) -> Any:
+    if dropout_prob and num_layers > 1 and not is_test:
+        raise Unimplemented("It drops at random between its layers, also in evaluation.")
     (type_, gates, settings), ways = _CELLS[mode], 1 + is_bidirec
     settings = {**settings, "hidden_size": hidden_size, "direction": "bidirectional" if is_bidirec else "forward"}
     if mode == "RNN_RELU":

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
-from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.arithmetic import as_declared
 from paddlewheel.formats.onnx_export.graph import Edge, Graph, rule
 from paddlewheel.ir import Operation
 
-rule("assign print")(lambda g, x: x)
-rule("assert")(lambda g, cond, data: ())
-rule("cast")(lambda g, x, *, dtype: g.cast(x, dtype))
+_PRINTING = """first_n message summarize print_tensor_name print_tensor_type print_tensor_shape print_tensor_layout
+    print_tensor_lod print_phase is_forward tensor_name"""
+
+rule("assign print", ignores=_PRINTING)(lambda g, x: x)
+rule("assert", ignores="summarize")(lambda g, cond, data: ())
+rule("cast", ignores="source")(lambda g, x, *, dtype: g.cast(x, dtype))
 rule("assign_value")(lambda g, *, values, shape, dtype: g.constant(np.reshape(values, shape), dtype))
 rule("shape")(lambda g, x: g.cast(g.Shape(x), dtypes.int32))
 rule("numel")(lambda g, x, *, operation: as_declared(g, g.Size(x), operation))
 rule("reshape", "shape")(lambda g, x, *, shape: g.Reshape(x, g.vector(shape)))
 rule("flatten_to_matrix")(lambda g, x, *, axis: g.Flatten(x, axis=axis))
 rule("transpose")(lambda g, x, *, perm: g.Transpose(x, perm=[axis % x.ndim for axis in perm]))
-rule("concat")(lambda g, x, *, axis: g.Concat(*x, axis=axis))
-rule("stack")(lambda g, x, *, axis: g.Concat(*(g.Unsqueeze(each, g.vector([axis])) for each in x), axis=axis))
 rule("index_select")(lambda g, x, index, *, axis: g.Gather(x, index, axis=axis))
 rule("gather")(lambda g, x, index, *, axis: g.Gather(x, g.reshaped(index, [-1]) if index.ndim else index, axis=axis))
 rule("gather_nd")(lambda g, x, index: g.GatherND(x, g.cast(index, dtypes.int64)))
@@ -61,12 +62,26 @@ def _(g: Graph, x: Edge, *, start_axis: int, stop_axis: int) -> Any:
     return g.Reshape(x, g.Concat(g.vector([0] * start + [-1]), g.Shape(x, start=stop + 1), axis=0))
 
 
+def _in_one_type(g: Graph, x: list[Edge]) -> list[Any]:
+    dtype = functools.reduce(dtypes.promote, (each.dtype for each in x))
+    return [g.cast(each, dtype) for each in x]
+
+
+rule("concat")(lambda g, x, *, axis: g.Concat(*_in_one_type(g, x), axis=axis))
+rule("stack")(
+    lambda g, x, *, axis: g.Concat(*(g.Unsqueeze(each, g.vector([axis])) for each in _in_one_type(g, x)), axis=axis)
+)
+
+
 @rule("squeeze")
 def _(g: Graph, x: Edge, *, operation: Operation, axes: Any) -> Any:
-    chosen = [axis for axis in axes or range(x.ndim) if x.ndim and x.shape[axis] == 1]
-    if operation.block.var_recursive(operation.output("Out")[0]).ndim < x.ndim - len(chosen):
-        chosen = [axis for axis in axes if x.shape[axis] in (1, -1)]
-    return as_declared(g, g.Squeeze(x, g.vector(chosen)) if chosen else x, operation)
+    named = {axis % x.ndim for axis in axes or range(x.ndim)} if x.ndim else set()
+    if all(x.shape[axis] >= 0 for axis in named):
+        chosen = sorted(axis for axis in named if x.shape[axis] == 1)
+        return as_declared(g, g.Squeeze(x, g.vector(chosen)) if chosen else x, operation)
+    shape, is_named = g.Shape(x), g.vector([axis in named for axis in range(x.ndim)], dtypes.bool_)
+    kept = g.Compress(shape, g.Not(g.And(g.Equal(shape, g.scalar(1)), is_named)), axis=0)  # The run decides the rank.
+    return as_declared(g, g.Reshape(x, kept, allowzero=1), operation)
 
 
 @rule("unsqueeze")
@@ -76,7 +91,7 @@ def _(g: Graph, x: Any, *, axes: Any) -> Any:
     return x
 
 
-@rule("split", "sections")
+@rule("split", "sections", ignores="num")  # The results are counted, here and below.
 def _(g: Graph, x: Edge, *, operation: Operation, sections: Any, axis: int) -> Any:
     sizes = None
     if sections:
@@ -86,7 +101,7 @@ def _(g: Graph, x: Edge, *, operation: Operation, sections: Any, axis: int) -> A
     return g.Split(x, sizes, axis=axis, outputs=len(operation.output("Out")))
 
 
-@rule("unstack unbind")
+@rule("unstack unbind", ignores="num")
 def _(g: Graph, x: Edge, *, operation: Operation, axis: int) -> Any:
     return [g.Gather(x, g.scalar(index), axis=axis) for index, _ in enumerate(operation.writes())]
 
@@ -104,25 +119,35 @@ def _sliced(g: Graph, x: Any, axes: Any, starts: Any, ends: Any, steps: Any, dro
     return g.Squeeze(out, g.vector(drop)) if drop else out
 
 
-@rule("slice", "starts ends")
+@rule("slice", "starts ends", ignores="infer_flags")
 def _(g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, decrease_axis: Any) -> Any:
     return as_declared(g, _sliced(g, x, axes, starts, ends, (), decrease_axis), operation)
 
 
-@rule("strided_slice", "starts ends strides")
+@rule("strided_slice", "starts ends strides", ignores="infer_flags")
 def _(
     g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, strides: Any, decrease_axis: Any
 ) -> Any:
     return as_declared(g, _sliced(g, x, axes, starts, ends, strides, decrease_axis), operation)
 
 
-@rule("set_value", "starts ends steps")
-def _(g: Graph, x: Edge, value: Any, *, axes: Any, starts: Any, ends: Any, steps: Any, **attrs: Any) -> Any:
-    if attrs["none_axes"]:
-        raise Unimplemented("An assignment whose index holds None does not convert.")
+@rule("set_value", "starts ends steps", ignores="dtype")
+def _(
+    g: Graph,
+    x: Edge,
+    value: Any,
+    *,
+    axes: Any,
+    starts: Any,
+    ends: Any,
+    steps: Any,
+    decrease_axes: Any,
+    values: Any,
+    shape: Any,
+) -> Any:
     places = g.Reshape(g.Range(g.scalar(0), g.Size(x), g.scalar(1)), g.Shape(x))
-    places = _sliced(g, places, axes, starts, ends, steps, attrs["decrease_axes"]) if axes else places
-    value = g.cast(value, x.dtype) if value else g.constant(np.reshape(attrs["values"], attrs["shape"] or -1), x.dtype)
+    places = _sliced(g, places, axes, starts, ends, steps, decrease_axes) if axes else places
+    value = g.cast(value, x.dtype) if value else g.constant(np.reshape(values, shape or -1), x.dtype)
     flat = (g.reshaped(each, [-1]) for each in (x, places, g.Expand(value, g.Shape(places))))
     return g.Reshape(g.ScatterElements(*flat), g.Shape(x))
 
@@ -156,6 +181,9 @@ def _(g: Graph, x: list[Edge]) -> Any:
     return [g.Expand(g.reshaped(x[own], [-1 if axis == own else 1 for axis in axes]), shape) for own in axes]
 
 
-@rule("one_hot", "depth")
+@rule("one_hot", "depth", ignores="allow_out_of_range")
 def _(g: Graph, x: Edge, *, depth: Any, dtype: DType) -> Any:
-    return g.cast(g.OneHot(g.cast(x, dtypes.int64), g.scalar(depth), g.vector([0, 1])), dtype)
+    """An id that is out of range gives zeros. ONNX's `OneHot` would count a negative one from the end."""
+    ids = g.cast(x, dtypes.int64)
+    count = g.Add(g.ReduceMax(ids, keepdims=0), g.scalar(1)) if depth == -1 else g.scalar(depth)
+    return g.cast(g.Equal(g.Unsqueeze(ids, g.vector([-1])), g.Range(g.scalar(0), count, g.scalar(1))), dtype)
