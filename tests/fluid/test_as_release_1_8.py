@@ -22,7 +22,17 @@ feed = {"x": np.ones((2, 3), "float32"), "theta": np.ones((3, 2, 3), "float32")}
 found = fluid.Executor(fluid.CPUPlace()).run(feed=feed, fetch_list=[hidden, grad, either, layers.rank(x)])
 with fluid.dygraph.guard(), fluid.dygraph.no_grad():
     kept = layers.dropout(layers.ones([2], "float32"), 0.25).numpy().tolist()
+with fluid.program_guard(fluid.Program()):
+    class Echo(layers.RNNCell):
+        def call(self, inputs, states):
+            return inputs, states
+    table = layers.assign(np.random.RandomState(3).randn(5, 5).astype("float32"))
+    after = lambda ids: layers.reshape(layers.gather(table, layers.reshape(ids, [-1])), [-1, 3, 5])
+    decoder = layers.BeamSearchDecoder(Echo(), 0, 1, 3, embedding_fn=after)
+    ids, _, lengths = layers.dynamic_decode(decoder, fluid.data("state", [-1, 1]), 4, return_length=True)
+    beams = fluid.Executor(fluid.CPUPlace()).run(feed={"state": np.zeros((1, 1), "float32")}, fetch_list=[ids, lengths])
 print(json.dumps({
+    "beams": [beams[0][0].T.tolist(), beams[1][0].tolist()],
     "dropout": kept,
     "unstacked": len(layers.unstack(layers.range(0, 3, 1, "int32"))),
     "masked": (fluid.data("losses", [None, 3, 1, 1]) * fluid.data("mask", [None, 3])).shape,
@@ -63,3 +73,7 @@ def test_dropout_tests_under_no_grad(seen):
 
 def test_an_operand_with_a_batch_axis_lines_up_with_the_first_axes(seen):
     assert seen["masked"] == [-1, 3, 1, 1]
+
+
+def test_beam_search_leaves_lengths_and_ends_in_their_places(seen):
+    assert seen["beams"] == [[[1, 1, 1, 1], [0, 0, 0, 0], [0, 1, 1, 1]], [4, 1, 2]]

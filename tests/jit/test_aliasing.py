@@ -76,7 +76,10 @@ def direct(x):
 
 @pytest.mark.parametrize(
     "function",
-    [chained, view_taken_before, reshaped, transposed, chosen_by_a_branch, carried_by_a_loop, direct],
+    [
+        chained, view_taken_before, reshaped, transposed, chosen_by_a_branch, carried_by_a_loop, detached, through_data,
+        direct,
+    ],
 )  # fmt: skip
 def test_a_write_is_kept_or_the_export_is_refused(function, tmp_path):
     expected = function(VALUES).tolist()
@@ -88,6 +91,16 @@ def test_a_write_is_kept_or_the_export_is_refused(function, tmp_path):
     else:
         with pytest.raises(RuntimeError, match="other views"):
             paddle.jit.save(function, tmp_path / "model", [InputSpec([None, 3])])
+
+
+def test_a_write_is_kept_when_the_function_adds_to_a_program(static_mode):
+    def function(x):
+        y = x * 2
+        y.add_(x)
+        return y
+
+    y = paddle.jit.to_static(function)(paddle.static.data("x", [2, 3]))
+    assert paddle.static.Executor().run(feed={"x": VALUES}, fetch_list=[y])[0].tolist() == (VALUES * 3).tolist()
 
 
 def test_a_result_that_is_a_view_of_an_argument_takes_writes():

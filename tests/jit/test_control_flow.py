@@ -208,3 +208,53 @@ def test_a_loop_that_asks_whether_it_is_on_its_first_turn_is_refused(tmp_path):
 
     with pytest.raises(RuntimeError, match=r"`out` depends on a tensor's value, and it is None on one path"):
         paddle.jit.save(joined, tmp_path / "model", [InputSpec([None, 2])])
+
+
+def by_tensor(x):
+    return x * 2 if x[0] else x * 3
+
+
+def by_bool(x):
+    return x * 2 if bool(x[0]) else x * 3
+
+
+def by_not(x):
+    return x * 3 if not x[0] else x * 2
+
+
+def by_tensor_of_a_size(x):
+    return x * 2 if paddle.to_tensor(-len(x)) else x * 3
+
+
+def by_int(x):
+    return x * 2 if int(x[0]) else x * 3
+
+
+def by_item(x):
+    return x * 2 if x[0].item() % -7 else x * 3
+
+
+def by_array(x):
+    return x * 2 if x.numpy()[0] else x * 3
+
+
+def by_size(x):
+    return x * 2 if (0 - x.shape[0]) // 1 - len(x) * 2 else x * 3
+
+
+def by_counter(x):
+    count = 0
+    while count > x[0]:
+        count -= 1
+    return x * 2 if count else x * 3
+
+
+@pytest.mark.parametrize(
+    "function, is_true",
+    [(each, False) for each in (by_tensor, by_bool, by_not, by_tensor_of_a_size)]
+    + [(each, True) for each in (by_int, by_item, by_array, by_size, by_counter)],
+)
+def test_a_negative_tensor_is_false_and_a_negative_number_true(function, is_true, tmp_path):
+    x, expected = paddle.to_tensor([-2.0]), [-4 if is_true else -6]
+    paddle.jit.save(function, tmp_path / "model", [InputSpec([None])])
+    assert function(x).tolist() == paddle.jit.load(tmp_path / "model")(x).tolist() == expected

@@ -56,6 +56,11 @@ def absent_attribute():
     return lambda: getattr(thing, "ga" + "in".lower(), 1.0), lambda: setattr(thing, "gain", 3.0)
 
 
+def attribute_of_a_tensor():
+    tensor = paddle.ones([1])
+    return lambda: getattr(tensor, "gain", 1.0), lambda: setattr(tensor, "gain", 3.0)
+
+
 def nested_item():
     table = {"stages": [collections.deque([1.0])]}
     return lambda: table["stages"][0][-1], lambda: table["stages"][0].append(3.0)
@@ -127,6 +132,7 @@ def sublayer():
     [
         module, base_class, shadowed_class, method, slot, absent_attribute, nested_item, array, array_element, schedule,
         optimizer, default_argument, partial, not_rewritten, environment, grad_mode, layer_setting, hook, sublayer,
+        attribute_of_a_tensor,
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("full_graph", [False, True])
@@ -156,6 +162,32 @@ def test_a_parameter_that_is_frozen_later_gets_no_gradient():
         layer.weight.stop_gradient = frozen
         layer(x).backward()
         assert (None if layer.weight.grad is None else layer.weight.grad.tolist()) == expected
+
+
+def test_an_attribute_of_an_argument_is_seen():
+    static, x = paddle.jit.to_static(lambda x: x * getattr(x, "gain", 1.0)), paddle.ones([1])
+    assert static(x).item() == 1
+    x.gain = 3.0
+    assert static(x).item() == 3
+
+
+def test_a_gradient_is_read_anew():
+    weight = paddle.create_parameter([1], "float32")
+    static = paddle.jit.to_static(lambda x: x if weight.grad is None else x * weight.grad, full_graph=True)
+    with pytest.warns(UserWarning, match="reads a gradient"):
+        assert static(paddle.ones([1])).item() == 1
+    (weight * 3).backward()
+    assert static(paddle.ones([1])).item() == 3
+
+
+def test_a_seed_is_set_on_each_call():
+    def noise(x):
+        paddle.seed(1)
+        return x * paddle.rand([1])
+
+    static = paddle.jit.to_static(noise)
+    with pytest.warns(UserWarning, match="seed"):
+        assert static(paddle.ones([1])).item() == static(paddle.ones([1])).item()
 
 
 class Counting(nn.Layer):

@@ -145,3 +145,53 @@ def test_a_norm_over_unknown_sizes_is_exported(tmp_path):
     x = np.arange(6, dtype="float32").reshape(1, 2, 3)
     got = paddle.jit.load(str(tmp_path / "norm"))(paddle.to_tensor(x))
     np.testing.assert_allclose(got, (x - x.mean()) / x.std(), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [nn.Dropout, nn.Dropout2D, nn.AlphaDropout])
+def test_dropout_rests_in_a_loaded_layer_until_it_is_trained(kind, tmp_path):
+    paddle.jit.save(kind(0.25), tmp_path / "model", [InputSpec([None, 20, 1, 1])])
+    loaded, x = paddle.jit.load(tmp_path / "model"), paddle.ones([50, 20, 1, 1])
+    assert loaded(x).tolist() == x.tolist()
+    loaded.train()
+    assert 0.2 < (loaded(x).numpy() < 0.5).mean() < 0.3
+
+
+class Reverse(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(context, x):
+        return x * 1
+
+    @staticmethod
+    def backward(context, grad):
+        return -grad
+
+
+def test_a_loaded_layer_refuses_only_the_gradients_that_need_a_py_layer(tmp_path):
+    head = nn.Linear(1, 1, bias_attr=False)
+    paddle.jit.save(lambda x: head(Reverse.apply(x)), tmp_path / "model", [InputSpec([1, 1])])
+    loaded, x = paddle.jit.load(tmp_path / "model"), paddle.to_tensor([[3.0]])
+    loaded(x).backward()
+    assert loaded.parameters()[0].grad.tolist() == [[3]]
+    x.stop_gradient = False
+    with pytest.raises(NotImplementedError, match="Python gradient of Reverse"):
+        loaded(x).backward()
+
+
+def test_loaded_parameters_are_named_as_in_paddle(tmp_path):
+    paddle.jit.save(nn.Linear(1, 1, paddle.ParamAttr("fc_weights")), tmp_path / "model", [InputSpec([1, 1])])
+    names = [[each.name for each in paddle.jit.load(tmp_path / "model").parameters()] for _ in range(2)]
+    assert names == [["fc_weights_0", "linear_0.b_0_0"], ["fc_weights_1", "linear_0.b_0_1"]]
+
+
+def test_optimizer_state_under_the_former_names_of_loaded_parameters_is_taken(tmp_path):
+    paddle.jit.save(nn.Linear(1, 1), tmp_path / "model", [InputSpec([1, 1])])
+    parameters = paddle.jit.load(tmp_path / "model").parameters() + nn.Linear(1, 1).parameters()
+    owners = ["loaded_0.linear_0.b_0", "loaded_0.linear_0.w_0", "linear_1.w_0", "linear_1.b_0"]
+    optimizer = paddle.optimizer.Momentum(1.0, momentum=1.0, parameters=parameters)
+    optimizer.set_state_dict(
+        {f"{owner}_velocity_0": paddle.full(parameters[n].shape, n + 1.0) for n, owner in enumerate(owners)}
+    )
+    before = np.array([each.item() for each in parameters])
+    sum(each.sum() * 0 for each in parameters).backward()
+    optimizer.step()
+    np.testing.assert_allclose(before - [each.item() for each in parameters], [1, 2, 3, 4], rtol=1e-5)

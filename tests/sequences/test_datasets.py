@@ -133,3 +133,9 @@ def test_housing_data_is_read_whole_or_refused(tmp_path):
         path.write_text(text)
         with pytest.raises(ValueError, match=f"housing.data must hold.*{cause}"):
             datasets.UCIHousing(str(path))
+
+
+def test_images_are_resized_as_opencv_does():
+    pixels = np.random.RandomState(0).randint(0, 256, (5, 7), dtype="uint8")
+    # Recorded on Paddle 1.8.5, with OpenCV 4.2.
+    assert image.resize_short(pixels, 3).tolist() == [[117, 147, 89, 195], [109, 69, 84, 221], [105, 241, 55, 136]]

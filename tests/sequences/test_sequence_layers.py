@@ -118,6 +118,12 @@ def test_an_image_becomes_the_sequence_of_its_patches(graph):
     assert_array_equal(graph.sequences(out), [[[0, 1, 4, 5], [8, 9, 12, 13]], [[16, 17, 20, 21], [18, 19, 22, 23]]])
 
 
+def test_an_image_that_is_alone_in_its_batch_is_taken_whole(graph):
+    out = layers.im2sequence(graph.input(np.ones((1, 1, 4, 4))), 2, 2, input_image_size=graph.input([[2, 4]]))
+
+    assert np.shape(graph.sequences(out)) == (1, 4, 4)  # As on Paddle 1.8.5.
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

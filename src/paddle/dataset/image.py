@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from paddle.reader.decorator import groups
+from paddlewheel.data import images
 from paddlewheel.formats import atomic
 from paddlewheel.values.convert import Array
 
@@ -34,11 +35,9 @@ def load_image_bytes(bytes: bytes, is_color: bool = True) -> Array:
 
 
 def resize_short(im: Array, size: int) -> Array:
-    """Scale bicubically, so that the shorter side has `size` pixels."""
-    height, width = (size * side // min(im.shape[:2]) for side in im.shape[:2])
-    planes = (Image.fromarray(plane) for plane in np.moveaxis(np.atleast_3d(im), 2, 0))
-    resized = np.stack([np.array(plane.resize((width, height), Image.Resampling.BICUBIC)) for plane in planes], 2)
-    return resized.reshape(height, width, *im.shape[2:])
+    """Scale bicubically as OpenCV does, so that the shorter side has `size` pixels."""
+    sides = [size * side // min(im.shape[:2]) for side in im.shape[:2]]
+    return images.resized(np.atleast_3d(im), sides, "bicubic").reshape(*sides, *im.shape[2:])
 
 
 def to_chw(im: Array, order: Sequence[int] = (2, 0, 1)) -> Array:
@@ -92,8 +91,8 @@ def batch_images_from_tar(
         folder.mkdir(parents=True, exist_ok=True)
         with tarfile.open(data_file) as archive, atomic.writing(listing) as lines:
             for number, members in enumerate(groups((m for m in archive if m.name in img2label), num_per_batch)):
-                images = [archive.extractfile(each).read() for each in members]  # type: ignore[union-attr]
-                batch = {"label": [img2label[each.name] for each in members], "data": images}
+                files = [archive.extractfile(each).read() for each in members]  # type: ignore[union-attr]
+                batch = {"label": [img2label[each.name] for each in members], "data": files}
                 (path := folder / f"batch_{number}").write_bytes(pickle.dumps(batch, protocol=2))
                 lines.write(os.fsencode(path) + b"\n")
     return str(listing)

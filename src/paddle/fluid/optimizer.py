@@ -58,7 +58,10 @@ class Optimizer(modern.Optimizer):
     def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operation]:
         pairs = list(params_grads)
         if isinstance(self._learning_rate, LearningRateDecay) and pairs and isinstance(pairs[0][0], Variable):
-            raise WrongType("A fluid.dygraph decay cannot drive a program; use one of fluid.layers.")
+            raise WrongType(
+                "An eager decay cannot drive a program.",
+                hint="Call one of fluid.layers after the first `data`, or run a 1.x script with `--as 1.8`.",
+            )
         with interrupts.Held():
             self._advance()
             return super().apply_gradients(pairs)

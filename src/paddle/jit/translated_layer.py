@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import paddle
+from paddle._release import RELEASE
 from paddle.framework.io import graph_format
 from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.nn import Layer
+from paddle.optimizer.restoring import FORMER_NAME
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
@@ -141,6 +144,11 @@ def _statistics(program: Program) -> set[str]:
     return {name for operation in norms for name in (*operation.input("Mean"), *operation.input("Variance"))}
 
 
+def _new_name(saved: str) -> str:
+    """Paddle adds a counter to a loaded parameter's name. Before 3.0, that replaces the one that it had."""
+    return unique_name.generate(saved if RELEASE.is_3 else re.sub(r"_\d+$", "", saved))
+
+
 def _state(model: Model, shared: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     if model.info and (missing := sorted(model.parameters.keys() - model.info.keys())):
         raise BadFile(f"The .info file of {model.origin} belongs to another model: it lacks {missing[:5]}.")
@@ -150,11 +158,11 @@ def _state(model: Model, shared: dict[str, Tensor], prefix: str) -> dict[str, Te
         key = info.get("structured_name", name)
         if key not in shared:
             tensor = eager.rewrap(map_tensors(lambda data: data.to(places.device()), value))
-            tensor.name, tensor.persistable = f"{prefix}.{name}", True
+            tensor.name, tensor.persistable = _new_name(name), True
             if "trainable" in info or (not info and tensor.dtype.is_inexact):
                 tensor = as_parameter(tensor, tensor.name)
                 tensor.trainable = info.get("trainable", name not in statistics and not variable.stops_gradient)
-            shared[key] = tensor
+            vars(tensor)[FORMER_NAME], shared[key] = f"{prefix}.{name}", tensor
         state[name] = shared[key]
     return state
 

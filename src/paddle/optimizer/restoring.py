@@ -27,6 +27,7 @@ from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.tensor import Tensor
 
 NO_ACCUMULATORS = ("LR_Scheduler", "master_weights", "global_step", "StructuredToParameterName@@")
+FORMER_NAME = "_former_name"  # Of a parameter of `jit.load`, in the optimizer state that Paddlewheel 0.1 stored.
 Owners = dict[str, dict[str, Any]]
 _SAME_NAMES = "Build the model under paddle.utils.unique_name.guard(), so that it gets the same names each time."
 
@@ -80,12 +81,13 @@ def match(owners: Owners, params: Sequence[Tensor], slots: Sequence[str]) -> dic
     for owner, values in owners.items():
         if missing := [slot for slot in slots if slot not in values]:
             raise StateMismatch(f"The state of {owner!r} lacks {missing}. Is it another optimizer's?")
-    names = {param.name for param in params}
-    trainable = {param.name for param in params if not param.stop_gradient}
+    is_old = any(re.match(r"loaded_\d+\.", owner) for owner in owners.keys() - {param.name for param in params})
+    named = {param: vars(param).get(FORMER_NAME, param.name) if is_old else param.name for param in params}
+    names, trainable = set(named.values()), {name for param, name in named.items() if not param.stop_gradient}
     if names >= owners.keys() or owners.keys() >= trainable:
-        return {param: param.name for param in params if param.name in owners}
+        return {param: name for param, name in named.items() if name in owners}
     if former := _renamed(owners, trainable) or _renamed(owners, names):
-        return {param: former[param.name] for param in params if param.name in former}
+        return {param: former[name] for param, name in named.items() if name in former}
     stranger = next(owner for owner in owners if owner not in names)
     raise StateMismatch(
         f"The state is for {len(owners)} parameters, among them {stranger!r}, but the optimizer has "

@@ -120,7 +120,7 @@ class Dependencies(Snapshot):
 
     def read_entry(self, mapping: Any, key: str) -> None:
         if self._is_new((id(mapping), key), mapping):
-            self.watch(Global(key, mapping))
+            self._follow([(key, self.watch(Global(key, mapping)))])
 
     def _named(self, name: Any, label: str, thing: Any) -> list[tuple[str, Any]]:
         if type(thing) in snapshot.SCALARS:

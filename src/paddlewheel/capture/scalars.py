@@ -50,8 +50,19 @@ def as_tensor(value: Any, like: Spec | None = None) -> Variable:
     return variable.reshape(shape) if variable.ndim < spec.ndim and variable.spec.numel == 1 else variable
 
 
-def as_condition(value: Any) -> Variable:
+def as_condition(value: Tensor) -> Variable:
+    """A number is true unless it is 0, but a tensor only if it is above 0."""
+    if value.dtype is not dtypes.bool_ and not is_number(value):
+        value = as_tensor(value) > 0
     return as_tensor(value, Spec(spec_of(value).shape, dtypes.bool_))
+
+
+def as_number(value: Tensor, dtype: dtypes.DTypeLike) -> Variable:
+    """A variable that stands for a tensor's value as Python or NumPy would hold it."""
+    source = as_tensor(value)
+    number: Variable = basic.cast(source, dtype=dtypes.as_dtype(dtype), source=source.dtype)
+    number.is_number = True
+    return number
 
 
 def declare(spec: Spec, block: Block | None = None) -> Variable:
@@ -75,3 +86,11 @@ def rebinds(operation: Operation) -> bool:
 def is_number(value: Any) -> bool:
     """Whether eager mode would have a Python number here."""
     return value.is_number if isinstance(value, Variable) else isinstance(value, int | float | np.generic)
+
+
+def is_literal(value: Any) -> bool:
+    """Whether a variable is one that an operator makes of a plain number, as for the 2 in `size % 2`."""
+    maker = value.op if isinstance(value, Variable) and not value.is_number and value.spec.numel == 1 else None
+    if maker is not None and maker.type == "cast":
+        return is_literal(maker.block.var_recursive(next(maker.reads())))
+    return maker is not None and maker.type == "fill_constant" and not any(maker.reads())

@@ -14,7 +14,7 @@ from paddlewheel.capture import aliases, guards, lists, nests
 from paddlewheel.capture.dependencies import PER_CALL, Change, Dependencies
 from paddlewheel.capture.errors import Abandoned, CaptureError, ChangesState, SourceEdited, Unrepeatable, users_line
 from paddlewheel.capture.observing import Observer
-from paddlewheel.capture.scalars import store
+from paddlewheel.capture.scalars import is_literal, store
 from paddlewheel.capture.snapshot import CONTAINERS, MISSING, SCALARS, Snapshot, same
 from paddlewheel.core import unique_name
 from paddlewheel.core.dtypes import DType
@@ -69,6 +69,7 @@ class Session:
         self.state: dict[str, Tensor] = {}  # The eager tensors that the program reads or writes, by variable name.
         self.found, self.views = Dependencies(self.refuse), aliases.Views()
         self.unbound: dict[str, str] = {}
+        self.absent_labels: set[str] = set()  # The attributes that the function did not find on its arguments.
         self.objections: list[CaptureError] = []
         self.kept_changes: list[Change] = []
         self._adopted: dict[int, Variable] = {}
@@ -129,6 +130,14 @@ class Session:
             if not is_scratch and not same(getattr(thing, name, MISSING), value):
                 self.refuse(ChangesState(f"It sets `{name}` of a {type(thing).__name__} that outlives the call."))
 
+    def reading_label(self, tensor: Tensor, name: str) -> None:
+        """Called before the function looks for an attribute that a script may have given to a tensor."""
+        if not isinstance(tensor, Variable):
+            if id(tensor) in self.found.seen:
+                self.found.read_entry(vars(tensor), name)
+        elif tensor.is_data and name not in vars(tensor):
+            self.absent_labels.add(name)
+
     def _writing_memory(self, address: int) -> None:
         if any(guards.address(each._torch) == address for each in self.found.tensors()):
             self.refuse(ChangesState("It sets the value of a tensor that outlives the call."))
@@ -173,7 +182,8 @@ class Session:
         result = proceed(op, inputs, attrs)
         operands = [self._adopted.get(id(each), each) for each in flatten(inputs.values()) if each is not None]
         self.views.note(op, operands, attrs, result)
-        is_number = bool(operands) and all(getattr(each, "is_number", False) for each in operands)
+        unfixed = [each for each in operands if not is_literal(each)]
+        is_number = bool(unfixed) and all(getattr(each, "is_number", False) for each in unfixed)
         for each in nests.leaves(result):
             if isinstance(each, Variable) and not each.persistable:
                 each.is_number = each.is_number or (is_number and not each.ndim)

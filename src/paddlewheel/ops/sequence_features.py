@@ -165,8 +165,12 @@ def im2sequence(
     paddings: tuple[int, ...] = (0, 0, 0, 0),
     out_stride: tuple[int, ...] = (1, 1),
 ) -> Ragged:
-    """Each image becomes the sequence of its patches. `y`, divided by `out_stride`, has the size of its real part."""
+    """Each image becomes the sequence of its patches. `y`, divided by `out_stride`, has the size of its real part.
+
+    As in Paddle, an image that is alone in its batch is taken whole.
+    """
     top, left, bottom, right = paddings
+    y = None if len(x) == 1 else y
     sizes = np.tile(x.shape[2:], (len(x), 1)) if y is None else -(-lod.numbers(y).reshape(-1, 2) // out_stride)
     if len(sizes) != len(x):
         raise InvalidArgument(f"There are {len(x)} images, but {len(sizes)} sizes for them.")

@@ -16,7 +16,7 @@ from paddle.static.debugging import Print
 from paddle.tensor.sizes import TensorShape
 from paddlewheel.capture import branches, lists, loops, session
 from paddlewheel.capture.errors import CaptureError
-from paddlewheel.capture.scalars import as_tensor
+from paddlewheel.capture.scalars import as_condition, as_number, as_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ScriptVariable, Variable
@@ -150,7 +150,7 @@ def _number(builtin: type, dtype: Callable[[], Any]) -> Callable[..., Any]:
         if len(args) != 1 or not isinstance(args[0], Tensor):
             return builtin(*args, **keywords)
         session.require_whole_graph(f"{builtin.__name__}() needs a tensor's value.")
-        return as_tensor(args[0]).astype(dtype())
+        return as_number(as_condition(args[0]) if builtin is bool else args[0], dtype())
 
     return convert
 
@@ -164,7 +164,7 @@ def _computed(plain: Callable[..., Any], function: Callable[[Tensor], Tensor], w
         session.require_whole_graph(f"{plain.__name__}() needs a tensor's value.")
         x = as_tensor(args[0])
         floats = x.dtype if x.dtype.is_floating_point else paddle.get_default_dtype()
-        return function(x.astype("float64")).astype(("int64" if RELEASE.is_3 else "int32") if whole else floats)
+        return as_number(function(x.astype("float64")), ("int64" if RELEASE.is_3 else "int32") if whole else floats)
 
     return compute
 

@@ -58,7 +58,11 @@ class ConcreteProgram:
         if self._taken:
             fetches = [name for name in dict.fromkeys(fetches) if name not in feeds and name not in session.state]
         self._run = ProgramFunction(session.program, feeds, fetches, session.state)
-        self.can_take = self._run.keeps_writes
+
+    def can_take(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether these tensors are like the variables that stood for them, in more than their shapes and types."""
+        absent = self.session.absent_labels
+        return self._run.keeps_writes(tensors) and (not absent or all(map(absent.isdisjoint, map(vars, tensors))))
 
     def _shared(self, results: Sequence[Variable]) -> dict[str, tuple[str, Callable[[Tensor], Tensor]]]:
         """The results that share memory with an argument, a parameter or each other, which are taken after the run."""

@@ -20,6 +20,7 @@ from paddle.framework.flags import retain_gradients
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import ConcreteProgram, with_positions
 from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of, twins_in
+from paddle.tensor.inplace import keeping_writes
 from paddlewheel.capture import nests, sources
 from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
@@ -121,7 +122,8 @@ class StaticFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if mode.is_static():
-            return runtime.callee(self.dygraph_function)(*args, **kwargs)
+            with keeping_writes():
+                return runtime.callee(self.dygraph_function)(*args, **kwargs)
         if not StaticFunction.enabled or self.is_property:
             return self._eagerly(args, kwargs)
         tensors, arguments, key = self._described(args, kwargs)

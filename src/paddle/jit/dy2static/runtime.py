@@ -18,8 +18,9 @@ from paddle.static.debugging import Assert
 from paddle.tensor.sizes import TensorShape, size_of
 from paddlewheel.capture import effects, lists, nests, python_gradients, session, sources
 from paddlewheel.capture.branches import Branch, both, choose, either, negated, truth
-from paddlewheel.capture.errors import NeedsAutograd
+from paddlewheel.capture.errors import NeedsAutograd, Unrepeatable
 from paddlewheel.capture.loops import Loop, iterate
+from paddlewheel.capture.scalars import as_number
 from paddlewheel.capture.snapshot import MISSING
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
@@ -33,6 +34,7 @@ __all__ = [
 
 LEFT_ALONE = "_pw_not_to_static"
 _CACHED: Any = type(functools.cache(len))
+_MAKES_TENSOR = ("to_tensor", "assign", "full", "fill_constant")  # Of a number.
 _READS_VALUE = ("numpy", "item", "tolist")
 
 
@@ -95,7 +97,8 @@ def _constant(value: Any, name: str | None = None, zero_copy: bool | None = None
 
 def _value_of(variable: Variable, *index: int) -> Tensor:
     """In a program, a tensor stands for its own value."""
-    return variable if not index else variable.flatten()[index[0]] if len(index) == 1 else variable[index]
+    chosen = variable if not index else variable.flatten()[index[0]] if len(index) == 1 else variable[index]
+    return as_number(chosen, chosen.dtype) if chosen.type is Kind.LOD_TENSOR else chosen
 
 
 def _converted(function: types.FunctionType) -> Callable[..., Any]:
@@ -108,20 +111,30 @@ def _converted(function: types.FunctionType) -> Callable[..., Any]:
     wraps_users = wrapped is not None and not sources.is_library(getattr(wrapped, "__module__", "paddle"))
     if wraps_users or module.startswith(("paddle.nn.layer", "paddle.distributed.parallel")):  # They call users' code.
         return sources.rewritten(function, sys.modules[__name__], calls_only=True)
-    takes_arrays = module.startswith("paddle.") and not module.startswith("paddle.jit")
-    return functools.partial(_with_arrays, function) if takes_arrays else function
+    if not module.startswith("paddle.") or module.startswith("paddle.jit"):
+        return function
+    if (objection := effects.objection(module, function.__name__)) is not None:
+        session.refuse(objection)  # From inside `_with_arrays`, the call would not count as the user's.
+    return functools.partial(_with_arrays, function)
 
 
 def _with_arrays(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     def passed(value: Any) -> Any:
         return lists.as_array(value) if lists.is_dynamic(value) else value
 
-    return function(*map(passed, args), **{key: passed(value) for key, value in keywords.items()})
+    result = function(*map(passed, args), **{key: passed(value) for key, value in keywords.items()})
+    if isinstance(result, Variable) and result.is_number and function.__name__ in _MAKES_TENSOR:
+        result = paddle.assign(result)
+        result.is_number = False
+    return result
 
 
 def attribute(thing: Any, name: str) -> Any:
+    current = session.current()
     if isinstance(thing, Tensor) and name == "grad":
-        session.require_whole_graph("It reads a gradient.")
+        session.refuse(Unrepeatable("It reads a gradient."))
+    elif isinstance(thing, Tensor) and current is not None and not hasattr(type(thing), name):
+        current.reading_label(thing, name)
     elif isinstance(thing, Variable) and thing.type is Kind.LOD_TENSOR:
         if name == "shape":
             return builtins.shape_of(thing)
@@ -130,7 +143,7 @@ def attribute(thing: Any, name: str) -> Any:
     elif isinstance(found := getattr(type(thing), name, None), property) and _is_users(found.fget):
         return callee(found.fget)(thing)
     value = getattr(thing, name)
-    if (current := session.current()) is not None:
+    if current is not None:
         current.found.read_attribute(thing, name, value)
     return value
 

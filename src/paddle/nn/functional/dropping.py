@@ -10,6 +10,7 @@ import paddle
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, is_channels_last, one_of, size_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
+from paddlewheel.capture import session
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops import basic, dropout as ops
@@ -26,6 +27,12 @@ def _check_probability(p: float) -> None:
         raise WrongType(f"`p` must be a number, but got {p!r}.")
     if not isinstance(p, Variable) and not 0 <= p <= 1:
         raise InvalidArgument(f"`p` must be from 0 to 1, but it is {p}.")
+
+
+def _is_exported(x: Tensor) -> bool:
+    """A saved model keeps each dropout, for when it is loaded and trained."""
+    current = session.current() if isinstance(x, Variable) and x.dtype.is_floating_point else None
+    return current is not None and current.exporting
 
 
 def _ones_along(x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -52,7 +59,9 @@ def dropout(
     _check_probability(p)
     spelled = _MODES[one_of(mode, _MODES, "mode")]
     is_identity = not training and mode == "upscale_in_train"
-    if (not isinstance(p, Tensor) and p == 0) or (is_identity and (inplace or axis is not None)):
+    if not isinstance(p, Tensor) and p == 0:
+        return tensor(x)
+    if is_identity and (inplace or axis is not None) and not _is_exported(x):
         return tensor(x)
     if is_identity and not (isinstance(x, Variable) and x.dtype.is_floating_point):
         return basic.assign(tensor(x))
@@ -88,10 +97,18 @@ def dropout3d(
 def _alpha_dropout(x: Tensor, p: float, training: bool, axes: Sequence[int]) -> Tensor:
     _check_probability(p)
     if not training:
-        return x
+        if p == 0 or not _is_exported(x):
+            return x
+        # These two operations are switched on by the loaded layer's train().
+        evaluating = dropout(paddle.ones([1] * x.ndim, x.dtype), 1.0, training=False) > 0
+        return paddle.where(evaluating, x, _saturated(x, p, False, axes))
+    return _saturated(x, p, True, axes)
+
+
+def _saturated(x: Tensor, p: float, training: bool, axes: Sequence[int]) -> Tensor:
     if p == 1:
         return x * 0.0
-    kept = ops.dropout(_ones_along(floating(x), axes), p=p)[0]
+    kept = ops.dropout(_ones_along(floating(x), axes), p=p, is_test=not training)[0]
     return (x * kept + (1 - p - kept) * _SELU_FLOOR) * ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5
 
 
