@@ -33,6 +33,16 @@ def test_inspect(model, tmp_path, capsys):
     assert {NAME, "relu", "[-1, 2]"} <= set(labels)
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_inspect_prints_no_control_character_of_a_file(options, tmp_path, capsys):
+    name = "x\x1b]0;title\x07\x9b2J\r\x7f\u202e"
+    paddle.jit.save(nn.Linear(3, 2), tmp_path / "net", [paddle.static.InputSpec([None, 3], name=name)])
+    assert main(["inspect", str(tmp_path), *options]) == 0
+    assert main(["inspect", str(tmp_path / name), *options]) != 0
+    for text in capsys.readouterr():
+        assert "]0;title" in text and text.replace("\n", "").isprintable()
+
+
 @pytest.mark.parametrize("to", ["pdmodel", "json"])
 def test_convert_between_paddles_formats(model, tmp_path, to):
     assert main(["convert", model, "--to", to, "-o", str(tmp_path / "out" / "net")]) == 0

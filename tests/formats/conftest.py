@@ -41,6 +41,19 @@ def dense(static_mode):
     )  # fmt: skip
 
 
+@pytest.fixture
+def saver(dense):
+    """`saver(fill, prefix)` saves a checkpoint of two pickles and a graph, and leaves the scope as it was."""
+
+    def save(fill, prefix):
+        with static.scope_guard(static.Scope()):
+            static.set_program_state(dense.main, {name: np.full_like(a, fill) for name, a in shapes.items()})
+            static.save(dense.main, prefix)
+
+    shapes = dense.values()
+    return save
+
+
 def is_change(event, arguments):
     if event == "open":
         return arguments[2] & (os.O_WRONLY | os.O_RDWR)

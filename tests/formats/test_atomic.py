@@ -12,7 +12,6 @@ import subprocess
 import sys
 import threading
 
-import numpy as np
 import pytest
 
 import paddle
@@ -25,19 +24,6 @@ def fills(prefix):
 
 def published(folder):
     return list(folder.glob(".*/published-*/*/journal.json"))
-
-
-@pytest.fixture
-def saver(dense):
-    """`saver(fill, prefix)` saves a checkpoint of two pickles and a graph, and leaves the scope as it was."""
-
-    def save(fill, prefix):
-        with static.scope_guard(static.Scope()):
-            static.set_program_state(dense.main, {name: np.full_like(a, fill) for name, a in shapes.items()})
-            static.save(dense.main, prefix)
-
-    shapes = dense.values()
-    return save
 
 
 def test_finishing_an_interrupted_save_spares_a_file_that_was_replaced_since(dense, killed_at, tmp_path):

@@ -15,6 +15,7 @@ import pytest
 
 import paddle
 from paddle import fluid, static
+from paddle.distributed.fleet import auto
 
 SPEC = [static.InputSpec([None, 1])]
 ONE = np.ones((1, 1), "float32")
@@ -80,6 +81,28 @@ def read_model(folder):
     return numbers(net.weight, optimizer.get_lr())
 
 
+def engine(fill):
+    with paddle.utils.unique_name.guard():
+        net = Shifted(fill)
+        optimizer = paddle.optimizer.SGD(paddle.optimizer.lr.StepDecay(fill, 1), net.parameters())
+        return auto.Engine(net, paddle.nn.MSELoss(), optimizer), net, optimizer
+
+
+def read_engine(folder):
+    made, net, optimizer = engine(9.0)
+    made.load(str(folder / "m"))
+    return numbers(net.weight, optimizer.get_lr())
+
+
+def write_traced(folder, fill):
+    with paddle.utils.unique_name.guard():
+        fluid.dygraph.TracedLayer.trace(Shifted(fill), [paddle.to_tensor(ONE)])[1].save_inference_model(f"{folder}/m")
+
+
+def read_traced(folder):
+    return numbers(*paddle.jit.load(folder / "m")(paddle.to_tensor(ONE)))
+
+
 def in_program(save):
     def write(folder, fill):
         with program(fill) as made:
@@ -129,6 +152,14 @@ CASES = {
     "paddle.save": pickled(paddle.save),
     "paddle.save safetensors": pickled(lambda state, path: paddle.save(state, path, safetensors=True)),
     "paddle.save in place": (write_while_open, lambda folder: numbers(np.unique(paddle.load(folder / "m")["a"]))),
+    "paddle.save binary": (
+        lambda folder, fill: paddle.save(paddle.full([2], fill), folder / "m", use_binary_format=True),
+        lambda folder: numbers(paddle.load(folder / "m")),
+    ),
+    "save_to_file": (
+        lambda folder, fill: static.save_to_file(folder / "m", bytes([int(fill)] * 2)),
+        lambda folder: set(static.load_from_file(folder / "m")),
+    ),
     "async_save": pickled(paddle.async_save),
     "save_dygraph": (
         lambda folder, fill: fluid.save_dygraph(Shifted(fill).state_dict(), folder / "m"),
@@ -163,6 +194,8 @@ CASES = {
         in_program(lambda folder, _, x, outputs: fluid.io.save_inference_model(folder, ["x"], outputs, None)),
         served(""),
     ),
+    "TracedLayer.save_inference_model": (write_traced, read_traced),
+    "Engine.save": (lambda folder, fill: engine(fill)[0].save(str(folder / "m")), read_engine),
     "save_state_dict": (write_shards, read_shards),
     "save_state_dict under one id": (lambda folder, fill: write_shards(folder, fill, unique_id=0), read_shards),
 }
@@ -175,8 +208,18 @@ def read_only():
         yield
 
 
+# Each of these goes through the same files and steps as one that always runs.
+ALIKE = {
+    "onnx.export",
+    "Engine.save",
+    "TracedLayer.save_inference_model",
+    "static.save_inference_model",
+    "save_state_dict",
+}
+
+
 @pytest.mark.real_device
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(each, marks=[pytest.mark.long] * (each in ALIKE)) for each in CASES])
 def test_after_a_kill_at_any_step_the_old_or_the_new_state_loads_whole(case, killed_at, tmp_path):
     (write, read), seen = CASES[case], []
     write(tmp_path / "old", 1.0)

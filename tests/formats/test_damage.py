@@ -4,7 +4,9 @@ import contextlib
 import gzip
 import io
 import pickle
+import resource
 import struct
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -82,6 +84,13 @@ def test_a_file_of_another_kind_is_named_for_what_it_is(file, content, named, de
         (paddle.load if file.endswith("pdparams") else dense.served)(tmp_path / file)
 
 
+def test_a_json_model_with_a_comment_is_refused_as_json(dense, tmp_path):
+    dense.export(tmp_path / "m")
+    (path := tmp_path / "m.json").write_bytes(b"// exported\n" + path.read_bytes())
+    with pytest.raises(ValueError, match=r"m\.json as a PIR program in JSON.*line 1 column 1"):
+        paddle.load(path)
+
+
 def test_a_checkpoint_given_as_parameters_is_named(dense, tmp_path):
     dense.export(tmp_path / "m")
     paddle.save(dense.main.state_dict(), tmp_path / "m.pdiparams")
@@ -102,6 +111,34 @@ def test_a_checkpoint_given_as_parameters_is_named(dense, tmp_path):
 def test_a_length_is_checked_before_it_is_allocated(data):
     with pytest.raises(ValueError, match=r"promises \d+ more bytes"):
         paddle.load(io.BytesIO(data))
+
+
+HUGE = 1 << 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize(
+    "head",
+    [
+        struct.pack("<IQIi", 0, 0, 0, 8) + b"\x08\x14\x10\x80\x80\x80\x80\x04",
+        b"\x80\x04" + pickle.BINBYTES8 + struct.pack("<Q", HUGE),
+        struct.pack("<Q", 72) + b'{"w":{"dtype":"U8","shape":[%d],"data_offsets":[0,%d]}}' % (HUGE, HUGE) + b" ",
+        b'{"base_code":',
+        b"\x0a\x00",
+    ],
+    ids=["stream", "pickle", "safetensors", "json", "pdmodel"],
+)
+def test_a_file_that_does_not_fit_under_a_memory_cap_is_named(head, killed_at, tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(file.write(head) + HUGE)  # A hole, which takes no room.
+
+    def load():
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + HUGE // 4,) * 2)
+        with pytest.raises(MemoryError, match=r"huge.*memory ran out"):
+            paddle.load(tmp_path / "huge")
+
+    assert not killed_at(-1, load)
 
 
 @pytest.mark.parametrize(

@@ -91,15 +91,24 @@ def test_a_value_that_would_not_load_again_replaces_nothing(dense, tmp_path):
 
 
 def test_a_graph_that_would_not_load_again_replaces_nothing(dense, tmp_path):
-    dense.export(tmp_path / "a")
+    static.save(dense.main, tmp_path / "a")
+    before = (tmp_path / "a.pdmodel").read_bytes()
+    for _ in range(251):
+        dense.main._create_block()
+    with pytest.raises(NotImplementedError, match="nested more than 250 deep"):
+        static.save(dense.main, tmp_path / "a")
+    assert (tmp_path / "a.pdmodel").read_bytes() == before
 
-    def nested(depth):
-        return static.nn.cond(holds, lambda: nested(depth - 1), lambda: dense.out) if depth else -dense.out
 
-    holds = dense.x.sum() > 0
-    with pytest.raises(NotImplementedError, match="nested more than 100 deep"):
-        static.save_inference_model(tmp_path / "a", [dense.x], [nested(101)], None)
-    assert dense.served(tmp_path / "a") == [[4, 4]]
+def test_a_long_chain_of_cases_loads_and_takes_the_first_that_holds(static_mode, tmp_path):
+    x, count = static.data("x", [1]), 40
+    out = static.nn.case([(x < n, lambda n=n: x * 0 + n) for n in range(count)], lambda: x * 0 - 1)
+    with pytest.warns(UserWarning, match="no parameters"):
+        static.save_inference_model(tmp_path / "a", [x], [out], None)
+    for graph in ("a.pdmodel", "a.json"):
+        program, _, outputs = static.load_inference_model(tmp_path / graph, executor := static.Executor())
+        got = [executor.run(program, {"x": np.float32([n - 0.5])}, outputs)[0].item() for n in range(count + 1)]
+        assert got == [*range(count), -1]
 
 
 def test_a_model_without_a_pir_form_warns_and_leaves_no_stale_json(dense, tmp_path):

@@ -131,6 +131,20 @@ def test_a_writable_file_in_a_fixed_folder_is_saved_to_once_its_content_is_whole
     assert (paddle.load(folder / "a"), os.listdir(folder)) == (2, ["a"])
 
 
+@as_root
+def test_a_relative_path_works_where_the_working_directory_has_no_reachable_name(saver, public, monkeypatch):
+    (folder := public / "closed" / "open").mkdir(parents=True)
+    folder.chmod(0o777)
+    folder.parent.chmod(0o700)
+    monkeypatch.chdir(folder)
+    with unprivileged():
+        for fill in (1, 2):
+            saver(fill, "run/a")
+            paddle.save(fill, "b")
+        assert (static.load_program_state("run/a")["w"][0, 0], paddle.load("b")) == (2, 2)
+    assert sorted(os.listdir(folder)) == ["b", "run"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_an_open_temporary_file_sees_each_save(tmp_path):
     with tempfile.NamedTemporaryFile(dir=tmp_path) as file:

@@ -9,7 +9,14 @@ import pytest
 import paddle
 from paddle.incubate.checkpoint import auto_checkpoint
 
-RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
+STORED = Path(__file__).with_name("stored")
+
+
+def having(name):
+    """Run a test on a copy of each release's folder that has this entry."""
+    releases = sorted(path.parent.name for path in STORED.glob(f"*/{name}"))
+    assert releases
+    return pytest.mark.parametrize("stored", releases, indirect=True)
 
 
 def doubling():
@@ -24,17 +31,37 @@ def step(layer, optimizer):
     optimizer.clear_grad()
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+@pytest.fixture
 def stored(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "stored")
+    return shutil.copytree(STORED / request.param, tmp_path / "stored")
 
 
+@having("net.pdparams")
 def test_weights_and_both_graphs_open(stored):
     assert paddle.load(stored / "net.pdparams")["weight"].tolist() == [[2], [2]]
     for graph in ("net.pdmodel", "net.json"):
         assert paddle.jit.load(stored / graph)(paddle.to_tensor([[1.0, 3.0]])).item() == 8
 
 
+@having("killed")
+@pytest.mark.parametrize("graph", ["net", "net.json"])
+def test_an_export_that_was_killed_between_its_renames_opens(stored, graph):
+    """It was replacing a model with a tanh and weights of 1. Only its `.pdmodel` is in place."""
+    assert paddle.jit.load(stored / "killed" / graph)(paddle.to_tensor([[1.0, 3.0]])).item() == 8
+    assert not list((stored / "killed").glob(".*"))
+
+
+@having("train.pdparams")
+def test_stamped_files_open_together_and_not_with_others(stored):
+    for path in ("train", "variables"):
+        state = paddle.static.load_program_state(stored / path)
+        assert {name: array.tolist() for name, array in state.items()} == {"w": [2], "state": [3]}
+    shutil.copyfile(stored / "killed" / "net.pdiparams", stored / "net.pdiparams")
+    with pytest.raises(ValueError, match="different saves"):
+        paddle.jit.load(stored / "net.pdmodel")
+
+
+@having("run")
 def test_an_automatic_checkpoint_resumes(stored, monkeypatch):
     monkeypatch.setenv("PADDLEWHEEL_CHECKPOINT", str(stored / "run"))
     monkeypatch.setattr(auto_checkpoint, "generator", paddle.utils.unique_name.UniqueNameGenerator())

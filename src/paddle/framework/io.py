@@ -107,7 +107,7 @@ def _save(obj: Any, path: Any, options: Mapping[str, Any]) -> None:
         elif options["safetensors"]:
             safe_tensors.write(file, {key: objects.stored_value(value) for key, value in obj.items()})
         elif isinstance(obj, Program):
-            file.write(graphs.checked(program_desc.dumps(obj), "the program"))
+            file.write(program_desc.dumps(obj))
         elif named := [each for each in objects.dump(obj, file, protocol, (Layer,)) if each not in _KNOWN_CLASSES]:
             # Not refused: trainers save their own settings, and `allow` reads those back whole.
             warnings.warn(
@@ -162,7 +162,7 @@ def _read(source: Source, options: Mapping[str, Any], alone: bool) -> Any:
     def present(value: Any, name: str | None) -> Any:
         return objects.presented(value, name, as_numpy=options["return_numpy"], static=mode.is_static())
 
-    kind = SAFETENSORS if options["safetensors"] else source.kind
+    kind = SAFETENSORS if options["safetensors"] else graphs.kind_of(source)
     if kind is SAFETENSORS:
         return {name: present(tensor, None) for name, tensor in safe_tensors.read(source).items()}
     if kind is STREAM:

@@ -64,8 +64,7 @@ def _normalized(feed_vars: Variables, fetch_vars: Variables, program: Any = None
 
 def serialize_program(feed_vars: Variables, fetch_vars: Variables, **kwargs: Any) -> bytes:
     """The bytes of the `.pdmodel` file that `save_inference_model` would write."""
-    content = program_desc.dumps(_normalized(feed_vars, fetch_vars, **kwargs), program_desc.MODERN_VERSION)
-    return graphs.checked(content, "the program")
+    return program_desc.dumps(_normalized(feed_vars, fetch_vars, **kwargs), program_desc.MODERN_VERSION)
 
 
 def serialize_persistables(feed_vars: Variables, fetch_vars: Variables, executor: Any, **kwargs: Any) -> bytes:

@@ -16,9 +16,14 @@ FORMATS = ("pdmodel", "json")
 SUFFIXES = tuple(f".{each}" for each in FORMATS)
 
 
+def kind_of(source: Source) -> str | None:
+    """By its content. Where that says nothing, a `.json` is taken at its name, so that its error is about JSON."""
+    return source.kind or (JSON if source.name.endswith(".json") else None)
+
+
 def read(source: Source) -> tuple[Program, str, int]:
     """The program, the name of its format, and the version that the file states."""
-    if source.kind is JSON or (source.kind is None and source.name.endswith(".json")):
+    if kind_of(source) is JSON:
         program, version = reading.read(source)
         return program, "json", version
     program, version = program_desc.read(source)
@@ -82,15 +87,6 @@ def choose(prefix: Path, preferred: str = "json") -> Path | None:
     )
 
 
-def checked(content: bytes, name: str) -> bytes:
-    """`content`, once the reader has taken it."""
-    try:
-        read(Source.of(content, name))
-    except BadFile as error:
-        raise Unimplemented(f"This program would not load again, so it is not saved. {error}") from None
-    return content
-
-
 def _is_stranger(path: Path) -> bool:
     """Whether a `.json` holds something else than a program, such as labels. A damaged program does not count."""
     return (
@@ -112,13 +108,15 @@ def stage(
         raise InvalidArgument(f"The formats of a graph are {FORMATS}, but got {formats!r}.")
     desc, pir, checksum = None, None, None
     if "pdmodel" in formats:
-        desc = checked(program_desc.dumps(program, paired=paired), f"{name}.pdmodel")
+        desc = program_desc.dumps(program, paired=paired)
         checksum = program_desc.checksum_of(desc)
     if "json" in formats:
         try:
             if _is_stranger(path := transaction.folder / f"{name}.json"):
                 raise InvalidArgument(f"{path} exists and is no model, so it is left as it is")
-            pir = checked(writing.dumps(program, checksum), f"{name}.json")
+            pir = writing.dumps(program, checksum)
+            if desc is None:  # Nothing else then holds the program to a reader's limits.
+                reading.read(Source.of(pir, "it"))
         except EnforceNotMet as error:
             reason = str(error).removesuffix(".")
             if desc is None:

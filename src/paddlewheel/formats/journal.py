@@ -16,9 +16,10 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from paddlewheel.core.errors import PreconditionNotMet
 from paddlewheel.formats import staging, targets
@@ -38,6 +39,10 @@ class Change:
     number: int | None
     before: list[int] | None = None
     in_place: bool = False
+
+
+def folders_of(changes: Sequence[Change]) -> set[Path]:
+    return set(map(Path, {os.path.dirname(change.target) for change in changes}))
 
 
 def _fingerprint(path: Path, limit: int | None = None) -> list[int] | None:
@@ -72,7 +77,8 @@ def _move_between_disks(staged: Path, target: Path) -> None:
         return
     try:
         (twin := stage / staged.name).touch()
-        targets.stand_in(twin, target)
+        if (found := targets.status(target)) is not None:
+            targets.stand_in(twin, target, found)
         _copy(staged, twin)
         if staged.exists():
             os.replace(twin, target)
@@ -89,7 +95,8 @@ def apply(stage: Path, change: Change) -> None:
         elif change.in_place:
             _copy(staged, target)
         else:
-            target.parent.mkdir(parents=True, exist_ok=True)
+            if change.before is None:
+                target.parent.mkdir(parents=True, exist_ok=True)
             os.replace(staged, target)
     except OSError as error:
         if error.errno == errno.EXDEV and change.number is None:
@@ -100,7 +107,7 @@ def apply(stage: Path, change: Change) -> None:
             targets.require_room(staged, target)
             _copy(staged, target)
         else:
-            error.filename, error.filename2 = str(target), None
+            targets.rename_error(error, target)
             raise
 
 
@@ -126,12 +133,14 @@ class Journal:
         return False
 
     def finish(self, changes: Sequence[Change] | None = None) -> None:
-        """Make the changes that are left, or only these, and retire the journal."""
-        for change in self.changes if changes is None else changes:
+        """Make those of the changes that are left, or of these, and retire the journal."""
+        self.carry_out(filter(self.is_waiting, self.changes if changes is None else changes))
+
+    def carry_out(self, changes: Iterable[Change]) -> None:
+        for change in changes:
             with contextlib.suppress(FileNotFoundError):  # Someone else was quicker.
-                if self.is_waiting(change):
-                    apply(self.stage, change)
-        for folder in {change.target.parent for change in self.changes}:
+                apply(self.stage, change)
+        for folder in folders_of(self.changes):
             targets.sync_folder(folder)
         (self.stage / JOURNAL).unlink(missing_ok=True)
         shutil.rmtree(self.stage, ignore_errors=True)
@@ -183,7 +192,7 @@ def finish_others(folder: Path, own: Collection[Path]) -> None:
                 journal.finish()
         elif any(change.target in own for change in journal.changes):
             # A journal may have come with a downloaded folder, so it is no reason to write outside of that.
-            safe = [each for each in journal.changes if each.target in own or each.target.is_relative_to(folder)]
+            safe = [each for each in journal.changes if each.target in own or targets.lies_in(each.target, folder)]
             try:
                 journal.finish([each for each in safe if not each.target.is_symlink() or not each.in_place])
             except OSError:
@@ -192,11 +201,11 @@ def finish_others(folder: Path, own: Collection[Path]) -> None:
                 journal.finish([])
 
 
-def _write(path: Path, folder: Path, changes: Sequence[Change]) -> None:
-    entries = [
-        [Path(os.path.relpath(each.target, folder)).as_posix(), each.number, each.before, each.in_place]
-        for each in changes
-    ]
+def _name(target: Path, folder: Path) -> str:
+    return target.name if target.parent == folder else Path(os.path.relpath(target, folder)).as_posix()
+
+
+def _write(path: Path, entries: list[Any]) -> None:
     with path.open("xb") as file:
         file.write(json.dumps({"version": VERSION, "changes": entries}).encode())
         file.flush()
@@ -209,24 +218,25 @@ def publish(stage: Path, changes: Sequence[Change]) -> Journal:
     stages, folder, own = stage.parent, stage.parent.parent, {change.target for change in changes}
     for change in changes:
         change.before = _fingerprint(change.target)
-    names = sorted(os.fsencode(os.path.relpath(target, folder)) for target in own)
+    entries: list[Any] = [[_name(each.target, folder), each.number, each.before, each.in_place] for each in changes]
+    names = sorted(os.fsencode(name) for name, *_ in entries)
     slot, wrapper = stages / f"{PUBLISHED}{zlib.crc32(b'/'.join(names)):08x}", stages / staging.new_name()
-    _write(stage / "draft", folder, changes)
     staging.make_shared(wrapper, folder)
     try:
         try:
             os.rename(stage, inner := wrapper / stage.name)
         except OSError:  # Mounted object stores rename files but no folders. Saves there do not take turns.
+            _write(stage / "draft", entries)
             os.replace(stage / "draft", stage / JOURNAL)
+            targets.sync_folder(stage)
         else:
-            os.replace(inner / "draft", inner / JOURNAL)
-            targets.sync_folder(inner)
+            _write(inner / JOURNAL, entries)
             targets.sync_folder(wrapper)
             _claim(wrapper, slot, own)
             stage = slot / stage.name
     finally:
         shutil.rmtree(wrapper, ignore_errors=True)
-    for each in (stage, stages, folder):
+    for each in (stages, folder):
         targets.sync_folder(each)
     return Journal(stage, list(changes))
 

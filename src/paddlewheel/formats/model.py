@@ -197,9 +197,9 @@ def read_methods(path: PathLike, is_method: Callable[[str], bool], **options: An
     return {"forward": read_model(path, **options), **models} if not models or graphs.exists(prefix) else models
 
 
-def read_model_files(graph: PathLike, parameters: PathLike | None, *, check_ops: bool = True) -> Model:
+def read_model_files(graph: PathLike, parameters: PathLike | None, **options: Any) -> Model:
     """Read a model from the paths of its two files. Without the second, it is looked for beside the first."""
-    return read_model(graph, None, os.path.abspath(parameters) if parameters else None, check_ops=check_ops)
+    return read_model(graph, None, os.path.abspath(parameters) if parameters else None, **options)
 
 
 def model_from_bytes(graph: bytes, parameters: bytes | None, *, check_ops: bool = True) -> Model:
@@ -237,7 +237,7 @@ def stage_model(
 def stage_folder(transaction: atomic.Transaction, model: Model, graph_name: str, params_name: str | None) -> None:
     """Add a model to a save as Paddle 1.x laid it out: without `params_name`, with a file for each variable."""
     content = program_desc.dumps(model.program, program_desc.FLUID_VERSION, paired=bool(model.parameters))
-    transaction.write(graph_name, graphs.checked(content, graph_name))
+    transaction.write(graph_name, content)
     if model.parameters:
         paired = variables.Graph(graph_name, program_desc.checksum_of(content) or 0)
         variables.stage(transaction, model.parameters, params_name, paired)

@@ -15,7 +15,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats import control_flow, later_attributes, proto, splitting
-from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_NESTING, MAX_RANK, Malformed, Source
+from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
 from paddlewheel.schema import Previous, registry
@@ -168,15 +168,21 @@ def _write_variable(message: Any, variable: Variable) -> None:
     tensor.dims.extend(variable.declared_shape or ())
 
 
+def _check_variable(name: str, rank: int, levels: int) -> None:
+    if not name:
+        raise Malformed("a variable has no name")
+    if rank > MAX_RANK or not 0 <= levels <= MAX_RANK:
+        raise Malformed(f"the variable {name!r} has {rank} axes and {levels} levels of LoD")
+
+
 def _read_variable(message: Any, block: Block) -> None:
     name = _text(message.name)
-    if not name or message.type.kind not in _KINDS:
-        raise Malformed(f"the variable {name!r} has no name, or the unknown kind {message.type.kind}")
+    if message.type.kind not in _KINDS:
+        raise Malformed(f"the variable {name!r} has the unknown kind {message.type.kind}")
     kind = Kind(message.type.kind)
     holder = message.type.tensor_array if kind is Kind.LOD_TENSOR_ARRAY else message.type.tensor
     tensor = message.type.selected_rows if kind is Kind.SELECTED_ROWS else holder.tensor
-    if len(tensor.dims) > MAX_RANK or not 0 <= holder.lod_level <= MAX_RANK:
-        raise Malformed(f"the variable {name!r} has {len(tensor.dims)} axes and {holder.lod_level} levels of LoD")
+    _check_variable(name, len(tensor.dims), holder.lod_level)
     dtype = BY_CODE.get(tensor.data_type if tensor.HasField("data_type") else 5)
     if dtype is None and message.persistable:
         raise Malformed(f"the variable {name!r} has the unknown element type {tensor.data_type}")
@@ -229,6 +235,18 @@ def _read_operation(message: Any, block: Block) -> None:
     block.claim_outputs(operation)
 
 
+def _require_readable(program: Program, size: int) -> None:
+    """Hold a program to the limits of `read`."""
+    try:
+        if (size + _SEAL_SIZE + len(_PAIRED)) >> 31:
+            raise Malformed("it is larger than the 2 GB that protobuf allows")
+        for variable in (each for block in program.blocks for each in block.vars.values()):
+            _check_variable(variable.name, len(variable.declared_shape or ()), variable.lod_level)
+        _check_nesting(program)
+    except Malformed as problem:
+        raise Unimplemented(f"This program would not load again, so it is not saved: {problem}.") from None
+
+
 def dumps(program: Program, version: int | None = None, sealed: bool = True, paired: bool = False) -> bytes:
     """`version` is that of the release to pose as: by default 1.8.5 for a legacy program, and else 2.6.2."""
     message = proto.ProgramDesc()
@@ -248,6 +266,7 @@ def dumps(program: Program, version: int | None = None, sealed: bool = True, pai
     data: bytes = message.SerializeToString(deterministic=True)
     if not sealed:
         return data
+    _require_readable(program, len(data))
     data = _PAIRED + data if paired else data
     seal: bytes = proto.ProgramDesc(version={"version": _SEAL << 32 | zlib.crc32(data)}).SerializeToString()
     return seal + data
@@ -308,7 +327,7 @@ def _check_nesting(program: Program) -> None:
     for block in program.blocks:
         if block.parent is not None:
             depths[block.idx] = max(depths[block.idx], depths[block.parent_idx] + 1)
-        if depths[block.idx] > MAX_NESTING:
-            raise Malformed(f"its blocks are nested more than {MAX_NESTING} deep")
+        if depths[block.idx] > MAX_BLOCK_NESTING:
+            raise Malformed(f"its blocks are nested more than {MAX_BLOCK_NESTING} deep")
         for body in filter(None, (operation.sub_block for operation in block.operations)):
             depths[body.idx] = max(depths[body.idx], depths[block.idx] + 1)

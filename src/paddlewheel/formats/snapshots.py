@@ -27,7 +27,8 @@ class _Snapshot:
     def __init__(self, folders: set[Path]) -> None:
         self.folders: set[Path] = set()
         self.waiting: dict[Path, Path | None] = {}  # Where the content of a target is. None if it is to be removed.
-        self.files: dict[Path, Any] = {}
+        self.files: dict[str, Any] = {}
+        self._real: dict[str, Path] = {}
         self.listings: dict[tuple[Path, str], list[Path]] = {}
         for folder in folders:
             self.enter(folder)
@@ -38,7 +39,7 @@ class _Snapshot:
         self.folders.add(folder)
         for save in journal.pending(folder):
             # Finished where that takes only renames inside the folder, so that other programs see whole saves too.
-            if all(not each.in_place and each.target.is_relative_to(folder) for each in save.changes):
+            if all(not each.in_place and targets.lies_in(each.target, folder) for each in save.changes):
                 with contextlib.suppress(OSError):
                     save.finish()
                     staging.sweep(folder)
@@ -47,17 +48,21 @@ class _Snapshot:
                     if save.is_waiting(change):
                         self.waiting[change.target] = None if change.number is None else save.stage / str(change.number)
 
-    def locate(self, path: Path) -> Path | None:
-        named = targets.real(path.parent) / path.name
-        linked = targets.real(named) if os.path.islink(named) else named
-        self.enter(named.parent)
-        self.enter(linked.parent)
-        found, identity = self.waiting.get(named, self.waiting.get(linked, path)), None
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if found is not None and stat.S_ISREG((status := found.stat()).st_mode):
-                identity = status.st_ino, status.st_size, status.st_mtime_ns
-        self.files.setdefault(path, identity)
-        return identity and found
+    def locate(self, path: str) -> str | None:
+        parent, name = os.path.split(path)
+        if (folder := self._real.get(parent)) is None:
+            self.enter(folder := self._real.setdefault(parent, targets.real(parent)))
+        found: str | Path | None = path
+        status = targets.status(path, follow=False)
+        if self.waiting or (status is not None and stat.S_ISLNK(status.st_mode)):
+            self.enter((linked := targets.real(named := folder / name)).parent)
+            found = self.waiting.get(named, self.waiting.get(linked, path))
+            status = None if found is None else targets.status(found)
+        if found is None or status is None or not stat.S_ISREG(status.st_mode):
+            self.files.setdefault(path, None)
+            return None
+        self.files.setdefault(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+        return os.fspath(found)
 
     def list(self, folder: Path, pattern: str) -> list[Path]:
         self.enter(real := targets.real(folder))
@@ -118,9 +123,9 @@ def enter(folder: Path) -> None:
     _snapshot().enter(targets.real(folder))
 
 
-def locate(path: str | os.PathLike[str]) -> Path | None:
+def locate(path: str | os.PathLike[str]) -> str | None:
     """Where the content of a file is, or None if there is no such file."""
-    return _snapshot().locate(Path(path))
+    return _snapshot().locate(os.fspath(path))
 
 
 def is_file(path: str | os.PathLike[str]) -> bool:

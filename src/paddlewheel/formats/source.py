@@ -14,7 +14,8 @@ from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, NotFound, Wr
 from paddlewheel.formats import snapshots
 
 MAX_RANK = 64
-MAX_NESTING = 100  # Of blocks in a program, and of containers in a pickle.
+MAX_NESTING = 100  # Of containers in a pickle.
+MAX_BLOCK_NESTING = 250  # In Paddle's files, each branch of a `switch_case` lies one block deeper than the one before.
 
 
 class BadFile(InvalidArgument, RuntimeError):

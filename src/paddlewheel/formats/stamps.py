@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -33,13 +33,15 @@ def _checksum(file: IO[bytes], end: int) -> int:
     return checksum
 
 
-def bind(staged: Sequence[Path]) -> None:
-    """Stamp those of these new files that are our pickles."""
-    checksums = {}
-    for path in staged:
-        with path.open("rb") as file:
-            if file.read(2 + len(MARK))[2:] == MARK:
-                checksums[path] = _checksum(file, file.seek(0, os.SEEK_END))
+def checksum_of(file: IO[bytes]) -> int | None:
+    """That of a file which has just been written, if it is one of our pickles."""
+    end = file.seek(0, os.SEEK_END)
+    file.seek(2)
+    return _checksum(file, end) if file.read(len(MARK)) == MARK else None
+
+
+def bind(checksums: Mapping[Path, int]) -> None:
+    """Stamp the new pickles of one save, and sync them."""
     for path in checksums:
         with path.open("ab") as file:
             file.write(struct.pack(f"<{len(checksums)}I", *checksums.values()) + _TAIL.pack(len(checksums), _MAGIC))

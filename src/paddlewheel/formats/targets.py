@@ -22,8 +22,21 @@ def failure(code: int, path: Path) -> OSError:
     return OSError(code, os.strerror(code), str(path))
 
 
+def rename_error(error: OSError, path: Path) -> None:
+    """Let an error about a staged file name the file that the user knows."""
+    error.filename = str(path)
+    del error.filename2
+
+
 def real(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.realpath(path))
+    """Without links. It stays relative if this user may not walk down to the working directory, as after `sudo -u`."""
+    resolved = os.path.realpath(path)
+    return Path(resolved if os.path.isabs(path) or os.path.exists(os.getcwd()) else os.path.relpath(resolved))
+
+
+def lies_in(path: Path, folder: Path) -> bool:
+    """Both come from `real`."""
+    return path.is_relative_to(folder) and ".." not in path.relative_to(folder).parts
 
 
 def sync(descriptor: int) -> None:
@@ -45,11 +58,11 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def status(path: Path) -> os.stat_result | None:
+def status(path: str | Path, *, follow: bool = True) -> os.stat_result | None:
     """None if there is no such file. A name that no file can have raises."""
     try:
-        return path.stat()
-    except FileNotFoundError:
+        return os.stat(path, follow_symlinks=follow)
+    except (FileNotFoundError, NotADirectoryError):
         return None
 
 
@@ -57,12 +70,16 @@ def may_write(path: Path) -> bool:
     return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
 
 
+def holds_descriptors(folder: Path) -> bool:
+    return re.fullmatch(r"/dev/fd|/proc/.+/fd", str(folder)) is not None
+
+
 def is_stream(path: Path) -> bool:
     """Whether the path is a pipe or a device, or names a descriptor as `/dev/stdout` does."""
     if (found := status(path)) is None or stat.S_ISDIR(found.st_mode):
         return False
     for _ in range(_MOST_LINKS):
-        if re.fullmatch(r"/dev/fd|/proc/.+/fd", str(folder := real(path.parent))):
+        if holds_descriptors(folder := real(path.parent)):
             return True
         if not path.is_symlink():
             break
@@ -70,13 +87,15 @@ def is_stream(path: Path) -> bool:
     return not stat.S_ISREG(found.st_mode)
 
 
-def _is_open_for_writing(found: os.stat_result) -> bool:
-    """Whether this process has such a handle, as for a `NamedTemporaryFile`. Only Linux tells."""
-    for link in Path("/proc/self/fd").glob("*"):
-        with contextlib.suppress(OSError):
-            if link.lstat().st_mode & stat.S_IWUSR and os.path.samestat(link.stat(), found):
-                return True
-    return False
+def open_for_writing() -> set[tuple[int, int]]:
+    """The device and inode of each file that this process has so, as a `NamedTemporaryFile` is. Only Linux tells."""
+    files = set()
+    with contextlib.suppress(OSError):
+        for link in list(os.scandir("/proc/self/fd")):
+            with contextlib.suppress(OSError):
+                if link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                    files.add((link.stat().st_dev, link.stat().st_ino))
+    return files
 
 
 def take_over_owner(path: Path, found: os.stat_result) -> bool:
@@ -91,22 +110,19 @@ def take_over_owner(path: Path, found: os.stat_result) -> bool:
     return False
 
 
-def stand_in(staged: Path, target: Path) -> bool:
+def stand_in(staged: Path, target: Path, found: os.stat_result) -> bool:
     """Give a new file the owner, permissions and extended attributes of the one that it is to replace.
 
-    Says whether a rename then does what a plain write would. If not, the content has to be copied into the target.
+    `found` is the target's status. Says whether the owner and the group could be given.
     """
-    if (found := status(target)) is None:
-        return True
     owned = take_over_owner(staged, found)
     with contextlib.suppress(OSError):
-        if staged.stat().st_gid == found.st_gid:
-            shutil.copystat(target, staged)
-            os.utime(staged)
-        else:
-            staged.chmod(0o600)
-    # An empty file has nothing to lose, and whoever made it may be waiting to read it.
-    return owned and found.st_size > 0 and may_write(target.parent) and not _is_open_for_writing(found)
+        staged.chmod(stat.S_IMODE(found.st_mode) if owned or staged.stat().st_gid == found.st_gid else 0o600)
+    with contextlib.suppress(OSError):
+        for name in os.listxattr(target) if owned and sys.platform == "linux" else ():
+            with contextlib.suppress(OSError):
+                os.setxattr(staged, name, os.getxattr(target, name))
+    return owned
 
 
 def require_room(staged: Path, target: Path) -> None:

@@ -173,10 +173,11 @@ def read_combined(source: Source, variables: Iterable[Variable]) -> dict[str, St
 
 def _is_stranger(path: Path) -> bool:
     """Whether a file that has a variable's name holds something else than a tensor."""
-    if not snapshots.is_file(path):
+    if not os.path.isfile(path):
         return False
-    with opened(path) as source:
-        return not (bytes(4).startswith(source.head[:4]) or source.head.startswith(LFS_POINTER))
+    with open(path, "rb", buffering=0) as file:
+        head = file.read(len(LFS_POINTER))
+    return not (bytes(4).startswith(head[:4]) or head == LFS_POINTER)
 
 
 def stage(

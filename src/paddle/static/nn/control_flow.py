@@ -18,7 +18,7 @@ from paddlewheel.core import dtypes, nests
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, control_flow, unary
+from paddlewheel.ops import basic, binary, control_flow, unary
 from paddlewheel.schema import UNKNOWN, Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -37,6 +37,7 @@ __all__ = [
 
 Branch = Callable[[], Any]
 _NUMBERS = (bool, int, float, np.number, np.bool_)
+_LONGEST_CHAIN = 16
 
 
 def _before_pir() -> bool:
@@ -153,6 +154,21 @@ def _pairs(given: Any, argument: str) -> list[tuple[Any, Branch]]:
     return list(given)
 
 
+def _first_that_holds(pairs: Sequence[tuple[Any, Branch]], rest: Branch) -> Any:
+    """In a program each `cond` lies one block deeper than the one before, so a long chain is halved instead."""
+    if len(pairs) > _LONGEST_CHAIN and mode.is_static():
+        (*front, (_, last)), back = pairs[: (half := len(pairs) // 2)], pairs[half:]
+        tests = [blocks.as_condition(pred, "Each predicate of case") for pred, _ in pairs[:half]]
+        return cond(
+            functools.reduce(binary.logical_or, tests),
+            functools.partial(_first_that_holds, front, last),
+            functools.partial(_first_that_holds, back, rest),
+        )
+    for pred, function in reversed(pairs):
+        rest = functools.partial(cond, pred, function, rest)
+    return rest()
+
+
 def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None = None, name: str | None = None) -> Any:
     """Call the function of the first pair whose predicate holds. Without a `default`, the last pair serves as one."""
     if not isinstance(pred_fn_pairs, list | tuple):
@@ -163,9 +179,7 @@ def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None 
             raise WrongType(f"Each predicate in `pred_fn_pairs` must be a tensor, but got {type(pred).__name__}.")
     rest = pairs.pop()[1] if default is None else default
     _require_callable(rest, "`default`")
-    for pred, function in reversed(pairs):
-        rest = functools.partial(cond, pred, function, rest)
-    return rest()
+    return _first_that_holds(pairs, rest)
 
 
 def switch_case(

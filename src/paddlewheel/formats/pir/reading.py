@@ -18,7 +18,7 @@ from paddlewheel.formats.pir.builder import Builder
 from paddlewheel.formats.pir.composites import COMPOSITES
 from paddlewheel.formats.pir.encoding import Json
 from paddlewheel.formats.pir.table import ROWS, Field, Row
-from paddlewheel.formats.source import JSON, MAX_NESTING, MAX_RANK, Malformed, Source
+from paddlewheel.formats.source import JSON, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.ir import Block, ParameterVariable, Program, Variable, binding
 from paddlewheel.schema import Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED
@@ -42,8 +42,8 @@ def _only_block(region: Json) -> Json:
 
 
 def _nodes(block: Json, depth: int = 0) -> Iterator[Json]:
-    if depth > MAX_NESTING:
-        raise Malformed(f"its blocks are nested more than {MAX_NESTING} deep")
+    if depth > MAX_BLOCK_NESTING:
+        raise Malformed(f"its blocks are nested more than {MAX_BLOCK_NESTING} deep")
     for node in block["ops"]:
         yield node
         for inner in (each for region in node.get("regions", ()) for each in region["blocks"]):
