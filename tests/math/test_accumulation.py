@@ -218,14 +218,35 @@ def test_gradients_are_clipped_by_their_true_norm():
     np.testing.assert_allclose(float(paddle.nn.utils.clip_grad_norm_(weight, 1.0)), length, rtol=1e-5)
 
 
-def test_lamb_trusts_the_true_norm():
-    x = page((2**21,), np.random.RandomState(0))
-    weight = paddle.create_parameter(x.shape, "float32", default_initializer=paddle.nn.initializer.Assign(x))
-    weight.sum().backward()
-    paddle.optimizer.Lamb(1.0, 0.01, parameters=[weight]).step()
-    wide = x.astype("float64")
-    step = 1 / (1 + 1e-6) + 0.01 * wide
-    np.testing.assert_allclose(weight.numpy(), wide - step * np.linalg.norm(wide) / np.linalg.norm(step), atol=5e-5)
+def test_lamb_and_lars_trust_the_true_norms():
+    x, slope = page((2**21,), np.random.RandomState(0)), np.full(2**21, 0.7, "float32")
+
+    def stepped(optimizer):
+        weight = paddle.create_parameter(x.shape, "float32", default_initializer=paddle.nn.initializer.Assign(x))
+        (weight * paddle.to_tensor(slope)).sum().backward()
+        optimizer([weight]).step()
+        return weight.numpy()
+
+    def trusted(step):
+        return x - step * np.linalg.norm(x.astype("float64")) / np.linalg.norm(step)
+
+    lamb = stepped(lambda weights: paddle.optimizer.Lamb(1.0, 0.01, epsilon=0.0, parameters=weights))
+    np.testing.assert_allclose(lamb, trusted(1 + 0.01 * x.astype("float64")), atol=5e-5)
+    lars = stepped(lambda weights: fluid.optimizer.LarsMomentum(1.0, 0.0, 1.0, 0.0, weights))
+    np.testing.assert_allclose(lars, trusted(slope.astype("float64")), atol=5e-5)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: paddle.cdist(x, paddle.ones_like(x), np.inf),
+        lambda x: F.kl_div(paddle.ones_like(x), x),
+        lambda x: F.binary_cross_entropy(paddle.full_like(x, 0.5), x),
+        lambda x: F.scaled_dot_product_attention(x[None, None], *[paddle.ones([1, 3, 1, 2])] * 2),
+    ],
+)
+def test_nan_in_gives_nan_out(function):
+    assert function(paddle.to_tensor([[np.nan, 0.5]])).isnan().all()
 
 
 def test_long_sequences_pool_exactly(static_mode):

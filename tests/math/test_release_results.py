@@ -20,6 +20,31 @@ def test_argmax_and_argmin_pass_over_nan(run):
     assert [out.tolist() for out in outs] == [[2, 2, 0, 2], [3, 1, 0, 0], 14]
 
 
+def test_argmax_and_argmin_pass_over_nan_in_onnx(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+
+    class Extremes(paddle.nn.Layer):
+        def forward(self, x):
+            return x.argmax(1), x.argmin(1), x.argmax()
+
+    paddle.onnx.export(Extremes(), str(tmp_path / "model"), [paddle.static.InputSpec([1, 4], "float32", "x")])
+    outs = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": np.float32([[NAN, 1, 3, 2]])})
+    assert [out.item() for out in outs] == [2, 1, 2]
+
+
+def test_nan_counts_as_a_difference():
+    assert paddle.dist(paddle.to_tensor([NAN, 1, 2]), paddle.ones([3]), 0).item() == 2
+
+
+def test_binary_cross_entropy_takes_any_label_but_only_probabilities(run):
+    p, label = np.array([0.2, 0.7]), np.array([-1, 255.0])
+    result = run(lambda p, label: F.binary_cross_entropy(p, label, reduction="none"), p=p, label=label)
+    np.testing.assert_allclose(result.outs[0], (label - 1) * np.log(1 - p) - label * np.log(p))
+    np.testing.assert_allclose(result.grads["p"], (p - label) / (p * (1 - p)))
+    with pytest.raises(Exception, match="between 0 and 1"):
+        F.binary_cross_entropy(paddle.to_tensor([1.5]), paddle.ones([1]))
+
+
 def test_a_missing_bound_of_clip_is_finite(run):
     x = np.array([-INF, 1, INF, NAN], "float32")
     result = run(lambda x: (x.clip(min=0.0), x.clip(max=2.0), x.clip(-INF, INF)), x=x, constant=["x"])

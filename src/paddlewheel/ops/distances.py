@@ -47,7 +47,8 @@ def l1_norm(x: torch.Tensor) -> torch.Tensor:
 @op(legacy="dist", infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
 def dist(x: torch.Tensor, y: torch.Tensor, *, p: float = 2.0) -> torch.Tensor:
     """A `p` of 0 counts differences, and has zeros as its gradient."""
-    return summation.norm(x - y, p) if p else (x - y).sign().abs().sum()
+    apart = x - y
+    return summation.norm(apart, p) if p else (apart.sign().abs() + apart.isnan()).sum()
 
 
 @op(legacy="renorm", infer=same)
@@ -63,7 +64,10 @@ def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Te
 def cdist(x: torch.Tensor, y: torch.Tensor, *, p: float, compute_mode: str) -> torch.Tensor:
     """The matrix product finds a distance as a difference of squares, which cancels for points far from the origin."""
     wide = torch.promote_types(x.dtype, torch.float64 if x.is_cpu else torch.float32)
-    return torch.cdist(x.to(wide), y.to(wide), p, compute_mode).to(x.dtype)
+    out = torch.cdist(x.to(wide), y.to(wide), p, compute_mode).to(x.dtype)
+    if p == torch.inf:  # This kernel passes over a NaN.
+        return out.masked_fill(x.isnan().any(-1, True) | y.isnan().any(-1, True).mT, torch.nan)
+    return out
 
 
 @cdist.infer

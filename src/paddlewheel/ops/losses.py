@@ -25,7 +25,12 @@ def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
 
 @op(legacy="bce_loss", infer=_alike)
 def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
-    return functional.binary_cross_entropy(x, label.detach().to(x.dtype), reduction="none")
+    label = label.detach().to(x.dtype)
+    try:
+        return functional.binary_cross_entropy(x, label, reduction="none")
+    except RuntimeError:  # Unlike PyTorch, Paddle takes labels outside 0 to 1. A wrong `x` is refused again below.
+        no, yes = (functional.binary_cross_entropy(x, torch.full_like(x, each), reduction="none") for each in (0, 1))
+        return (1 - label) * no + label * yes
 
 
 @op(legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"), infer=_alike)

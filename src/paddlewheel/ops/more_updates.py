@@ -11,6 +11,7 @@ import torch
 from paddlewheel.core import randomness
 from paddlewheel.dispatch import op
 from paddlewheel.dispatch.calling import CallableOp
+from paddlewheel.ops import summation
 from paddlewheel.ops.row_updates import takes_rows
 from paddlewheel.schema import RANDOM, Legacy
 from paddlewheel.schema.spelling import Attrs
@@ -175,7 +176,7 @@ def lamb_(
             second.mul_(beta2)
         step = (mean / square.sqrt().add_(epsilon)).add_(p, alpha=weight_decay)
         if weight_decay > 0 or always_adapt or not corrected:
-            size, length = p.norm(), step.norm()
+            size, length = summation.norm(p), summation.norm(step)
             step *= torch.where((size > 0) & (length > 0), size / length, 1)
         p.sub_(step, alpha=rate)
 
@@ -201,7 +202,7 @@ def lars_momentum_(
     rate = learning_rate.item()
     for p, g, speed in zip(param, grad, velocity, strict=True):
         g = g * rescale_grad
-        size, length = p.norm(), g.norm()
+        size, length = summation.norm(p), summation.norm(g)
         trust = lars_coeff * size / (length + lars_weight_decay * size + epsilon)
         step = g.add_(p, alpha=lars_weight_decay).mul_(torch.where((size > 0) & (length > 0), trust, 1))
         p.sub_(speed.mul_(mu).add_(step, alpha=rate))
@@ -220,7 +221,7 @@ def dpsgd_(
 ) -> None:
     for p, g in zip(param, grad, strict=True):
         noise = torch.empty_like(g).normal_(0, sigma / batch_size, generator=randomness.generator(g.device, seed))
-        p.sub_(noise.add_(g / (g.norm() / clip).clamp(min=1)), alpha=learning_rate.item())
+        p.sub_(noise.add_(g / (summation.norm(g) / clip).clamp(min=1)), alpha=learning_rate.item())
 
 
 @_update(None, "total", "recent", "count")

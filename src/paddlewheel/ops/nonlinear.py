@@ -8,7 +8,7 @@ from torch.nn import functional
 from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops import windows
+from paddlewheel.ops import summation, windows
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.schema import RANDOM, UNKNOWN, Legacy, Spec
 
@@ -146,7 +146,7 @@ def _(x: Spec, *, groups: int, axis: int) -> Spec:
 @op(legacy="gumbel_softmax", infer=same, effects=RANDOM)
 def gumbel_softmax(x: torch.Tensor, *, temperature: float = 1.0, hard: bool = False, axis: int = -1) -> torch.Tensor:
     noise = torch.empty_like(x).exponential_(generator=randomness.generator(x.device)).log_()
-    soft = torch.softmax((x - noise) / temperature, axis)
+    soft = summation.softmax((x - noise) / temperature, axis)
     if not hard:
         return soft
     return torch.zeros_like(soft).scatter_(axis, soft.argmax(axis, keepdim=True), 1.0) + (soft - soft.detach())

@@ -113,7 +113,7 @@ def norm(x: torch.Tensor, p: float = 2, axes: Axes = (), keepdim: bool = False) 
     if axes:
         terms = math.prod(x.shape[axis] for axis in axes)
     if p == 2 and x.dtype is torch.float32 and x.is_contiguous():
-        if not (axes or keepdim or x.requires_grad):
+        if not (axes or keepdim or is_recorded(x)):
             return squares(x).sqrt()
         if axes in ((-1,), (x.ndim - 1,)):  # Only this case has a vectorized kernel, with at least eight lanes.
             terms //= 8

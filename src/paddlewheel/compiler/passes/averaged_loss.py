@@ -10,7 +10,7 @@ from paddlewheel.backend import kernels
 from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.rewriting import rewrite
 from paddlewheel.core import dtypes
-from paddlewheel.ops import arithmetic, basic, binary, reduction, shaping, unary
+from paddlewheel.ops import arithmetic, basic, binary, reduction, shaping, summation, unary
 from paddlewheel.ops.cross_entropy import softmax_with_cross_entropy
 from paddlewheel.schema import Op
 
@@ -20,7 +20,7 @@ _MEAN, _SUM = 1, 2  # As PyTorch numbers its reductions.
 def _traced(
     logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, of_all: bool, with_softmax: bool
 ) -> tuple[torch.Tensor, torch.Tensor | None, Any]:
-    logs, label = torch.log_softmax(logits, 1), label.reshape(-1)
+    logs, label = summation.log_softmax(logits, 1), label.reshape(-1)
     total, count = kernels.nll_loss_forward(logs, label, None, _SUM, ignore_index)
     count = torch.full_like(count, len(label)) if of_all else count.clamp_min(1)
     return total / count, logs.exp() if with_softmax else None, (logs, label, count)

@@ -235,7 +235,10 @@ def _(g: Graph, x: Edge, *, operation: Operation, porder: float, axis: int, keep
 
 
 def _extreme(type_: str, g: Graph, x: Edge, *, operation: Operation, axis: int, keepdims: bool, flatten: bool) -> Any:
-    out = g.node(type_, g.reshaped(x, [-1]) if flatten else x, axis=0 if flatten else axis, keepdims=int(keepdims))
+    values = g.reshaped(x, [-1]) if flatten else x
+    if x.dtype.is_floating_point:  # A NaN loses to every number.
+        values = g.Where(g.IsNaN(values), number(g, float("-inf" if type_ == "ArgMax" else "inf"), x), values)
+    out = g.node(type_, values, axis=0 if flatten else axis, keepdims=int(keepdims))
     result = operation.block.var_recursive(operation.output("Out")[0])
     return g.cast(g.reshaped(out, [1] * result.ndim) if flatten else as_declared(g, out, operation), result.dtype)
 
