@@ -134,14 +134,26 @@ def test_a_saved_model_is_calibrated_and_served(tmp_path, onnx_format, maker):
 
 
 @pytest.mark.parametrize(
-    ("algo", "least", "most"), [("avg", 1, 2), ("hist", 3, 5), ("KL", 4, 6), ("mse", 4, 8), ("emd", 4, 8.01)]
-)
-def test_calibration_clips_an_outlier_but_not_the_bulk(tmp_path, algo, least, most):
-    data = np.random.randn(20000, 4).astype("float32")
-    data[0, 0] = 8
-    predictor = calibrated(tmp_path, data, algo=algo, batch_size=20000, hist_percent=0.9999)
-    clipped = predicted(predictor, np.float32([[100, 0, 0, 0]]))[0, 0] / rounded(W, abs(W).max(0))[0, 0]
-    assert least <= clipped <= most
+    ("algo", "onnx_format", "long_tailed", "shifted"),
+    [  # What Paddle 2.6.2 chose.
+        ("KL", False, 21.4093, 7.40885), ("hist", False, 4.53033, 4.89652), ("avg", False, 1.93595, 5.17898),
+        ("mse", False, 15.28737, 10.10459), ("mse", True, 14.97538, 10.10459),
+        ("emd", False, 15.28737, 11.14071), ("emd", True, 16.75036, 11.14071),
+    ],
+)  # fmt: skip
+def test_calibration_chooses_paddles_thresholds(tmp_path, algo, onnx_format, long_tailed, shifted):
+    out, executor, random = network()[0], started(), np.random.RandomState(0)
+    static.save_inference_model(tmp_path / "float", [out.block.var("x")], [out], executor)
+    first = [random.standard_t(4, (2000, 4)) * spread for spread in (1, 0.7, 1.2)]
+    for data, want in ((first, long_tailed), ([3 + random.exponential(1, (500, 4)) for _ in range(2)], shifted)):
+        program = quantization.PostTrainingQuantization(
+            executor, tmp_path, scope := static.Scope(), "float.pdmodel", "float.pdiparams",
+            data_loader=([each.astype("float32")] for each in data),
+            algo=algo, hist_percent=0.99, onnx_format=onnx_format, **PRODUCTS,
+        ).quantize()  # fmt: skip
+        op = next(each for each in program.global_block().ops if "quantize" in each.type and each.input("X") == ["x"])
+        (name,) = op.input("Scale" if onnx_format else "InScale")
+        assert_allclose(np.array(scope.find_var(name).get_tensor()), want, rtol=1e-5)
 
 
 def test_calibration_without_data_is_refused(tmp_path):

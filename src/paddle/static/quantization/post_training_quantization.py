@@ -81,7 +81,7 @@ class PostTrainingQuantization:
         self._files = model_dir, model_filename, params_filename
         self._loader = batch_generator if data_loader is None else data_loader
         self._samples, self._batch_size, self._batch_nums = sample_generator, batch_size, batch_nums or None
-        self._algo = algo, activation_bits, hist_percent
+        self._algo = algo, activation_bits, hist_percent, onnx_format
         weighted, others = utils._weight_supported_quantizable_op_type, utils._act_supported_quantizable_op_type
         self._types = [*weighted, *others] if is_full_quantize else list(quantizable_op_type or weighted)
         for type_ in self._types:
@@ -135,11 +135,14 @@ class PostTrainingQuantization:
             watched = utils._get_op_output_var_names(operation) + inputs * (operation.type in self._types)
             names.update({each.name: None for each in editor.floats(watched) if not each.persistable})
 
+        if isinstance(self._loader, Iterator):  # Histograms read the data twice.
+            self._loader = list(itertools.islice(self._loader, self._batch_nums))
+
         def batches() -> Iterator[dict[str, Any]]:
             for feed in itertools.islice(self._feeds(program), self._batch_nums):
                 yield dict(zip(names, self._executor.run(program, feed, list(names), scope=self._scope), strict=True))
 
-        found = calibration.thresholds(batches(), *self._algo)
+        found = calibration.thresholds(batches, *self._algo)
         if names and not found:
             raise InvalidArgument("The calibration data has no batches.")
         for group in self._alike:
