@@ -203,8 +203,9 @@ def static(case: Case) -> Results:
         test, tensors = main.clone(for_test=True), net.state_dict()
         loss = case.module.loss(*outputs, label=paddle.static.data("label", [-1, 1], "int64"))
         (gradient,) = paddle.static.gradients(loss, x)
-        for optimizer in case.optimizers(tensors):
-            optimizer.minimize(loss)
+        # All gradients come first, as in eager mode. A second `minimize` would see the first one's update.
+        for optimizer, pairs in [(each, each.backward(loss)) for each in case.optimizers(tensors)]:
+            optimizer.apply_gradients(pairs)
         executor.run(startup)
 
         def put(variable: Any, value: Any) -> None:

@@ -99,6 +99,52 @@ def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.softplus(x, 2, 1),
+        lambda x: F.sigmoid(x * 10 - 25).log(),
+        lambda x: x % 0.1,
+        lambda x: paddle.floor_divide(x, paddle.full([1], 0.1)),
+        lambda x: (x + 0.49999997 - x).round(),
+        lambda x: F.max_pool2d(x, 2, 2, 1, ceil_mode=True),
+        lambda x: F.avg_pool2d(x, 7, 7, exclusive=False),
+        lambda x: F.interpolate(x, [1, 4], mode="bilinear"),
+        lambda x: F.interpolate(x, [55, 74]),
+        lambda x: x.squeeze(),
+        lambda x: x.sqrt().argmax(-1),
+        lambda x: (x / 0).clip(min=-1),
+        "batch statistics",
+    ],
+)
+def test_where_onnx_defaults_differ_at_open_sizes(function, tmp_path):
+    function = function if callable(function) else nn.BatchNorm2D(2, use_global_stats=False).eval()
+    paddle.onnx.export(function, tmp_path / "model", [InputSpec([None, 2, None, None], name="x")])
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for shape in ([1, 2, 5, 6], [3, 2, 9, 4]):
+        x = np.random.default_rng(0).standard_normal(shape).astype("float32")
+        want = function(paddle.to_tensor(x)).numpy()
+        np.testing.assert_allclose(session.run(None, {"x": x})[0], want, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def test_an_attribute_without_an_onnx_form_is_named(tmp_path):
+    with pytest.raises(NotImplementedError, match="`antialias` converts only as False"):
+        paddle.onnx.export(
+            lambda x: F.interpolate(x, [2, 2], mode="bilinear", antialias=True),
+            tmp_path / "model",
+            [InputSpec([1, 1, 8, 8])],
+        )
+
+
+def test_an_export_that_cannot_be_checked_is_not_written(tmp_path):
+    arguments = lambda x: x.reshape([7, 11]), tmp_path / "model", [InputSpec([None])]
+    with pytest.raises(ValueError, match="enable_onnx_checker=False"):
+        paddle.onnx.export(*arguments)
+    assert not list(tmp_path.iterdir())
+    paddle.onnx.export(*arguments, enable_onnx_checker=False)
+    assert (tmp_path / "model.onnx").exists()
+
+
 def test_a_predictor_can_run_in_onnx_runtime(tmp_path):
     paddle.jit.save(lambda x: x * 2 + 1, tmp_path / "model", [InputSpec([None])])
     config = inference.Config(tmp_path)

@@ -47,7 +47,9 @@ def test_constants_keep_their_order(tmp_path, formula, where, onnx, recwarn):
     np.testing.assert_allclose(got.numpy(), formula(x), rtol=1e-6, atol=slack)
 
 
-@pytest.mark.parametrize("activation", [nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.Hardswish, nn.LeakyReLU, nn.GELU, nn.Silu])
+@pytest.mark.parametrize(
+    "activation", [nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.Hardswish, nn.LeakyReLU, nn.GELU, nn.Silu, nn.Tanh, nn.Sigmoid]
+)
 @pytest.mark.parametrize(
     ("layer", "shape"), [(lambda: nn.Conv2D(2, 2, 3, padding=1), [2, 2, 2, 2]), (lambda: nn.Linear(128, 128), [2, 128])]
 )
