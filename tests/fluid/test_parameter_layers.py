@@ -200,7 +200,7 @@ def test_gradients_with_optimizer_finds_the_loss_and_the_parameters():
     np.testing.assert_allclose(started()("fc_0.w_0", x=X)[0][:, 0], X[0] - 0.1 * X.sum(0), rtol=1e-4)
 
 
-@pytest.mark.parametrize(("use_cudnn", "name"), [(True, "conv2d_0.w_0"), (False, "depthwise_conv2d_0.w_0")])
-def test_a_convolution_of_one_channel_keeps_the_name_that_checkpoints_hold(use_cudnn, name):
-    layers.conv2d(fluid.data("grey", [None, 1, 8, 8]), 2, 3, use_cudnn=use_cudnn)
+@pytest.mark.parametrize(("groups", "name"), [(None, "conv2d_0.w_0"), (1, "depthwise_conv2d_0.w_0")])
+def test_a_convolution_of_one_channel_is_depthwise_only_if_groups_is_given(groups, name):
+    layers.conv2d(fluid.data("grey", [None, 1, 8, 8]), 2, 3, groups=groups, use_cudnn=False)
     assert fluid.default_main_program().all_parameters()[0].name == name

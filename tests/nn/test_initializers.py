@@ -47,11 +47,6 @@ def test_dirac_makes_a_convolution_the_identity():
     np.testing.assert_allclose(layer(x).numpy(), x.numpy(), atol=1e-6)
 
 
-def test_a_bilinear_filter_is_a_product_of_tents():
-    tent = [0.25, 0.75, 0.75, 0.25]
-    np.testing.assert_allclose(drawn(init.Bilinear(), [2, 1, 4, 4])[1, 0], np.outer(tent, tent))
-
-
 def test_a_lazy_parameter_is_filled_on_first_use():
     with paddle.LazyGuard():
         huge, layer = nn.Linear(10**6, 10**6), nn.Linear(2, 1, init.Constant(3.0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
@@ -17,18 +18,28 @@ from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_eager_requests = 0
+
+class _EagerRequests:
+    """True where 1.x's eager mode was asked for. There a `program_guard` does not make `fluid` functions static."""
+
+    def __init__(self) -> None:
+        self._owners: list[int | None] = []  # A thread for each open request, or None for the whole process.
+
+    def __bool__(self) -> bool:
+        owners = self._owners
+        return bool(owners) and (None in owners or threading.get_ident() in owners)
+
+    @contextlib.contextmanager
+    def made(self, for_process: bool) -> Iterator[None]:
+        owner = None if for_process else threading.get_ident()
+        self._owners.append(owner)
+        try:
+            yield
+        finally:
+            self._owners.remove(owner)
 
 
-@contextlib.contextmanager
-def explicitly_eager() -> Iterator[None]:
-    """Inside, a `program_guard` does not make `fluid` functions static."""
-    global _eager_requests
-    _eager_requests += 1
-    try:
-        yield
-    finally:
-        _eager_requests -= 1
+eager_requests = _EagerRequests()
 
 
 def choose_mode(*arguments: Any) -> None:
@@ -36,7 +47,7 @@ def choose_mode(*arguments: Any) -> None:
     if mode.is_static():
         if not mode.is_capturing():  # A captured function must give the shapes that it gives eagerly.
             opening.enter_graph()
-    elif not _eager_requests:
+    elif not eager_requests:
         tensor = next((each for each in flatten(arguments) if isinstance(each, Tensor)), None)
         if mode.in_program_guard() if tensor is None else isinstance(tensor, Variable):
             opening.enter_graph()
@@ -48,7 +59,7 @@ def legacy_layer(function: Function) -> Function:
     @functools.wraps(function)
     def in_chosen_mode(*args: Any, **keywords: Any) -> Any:
         choose_mode(*args, *keywords.values())
-        if _eager_requests or mode.is_static():
+        if eager_requests or mode.is_static():
             return function(*args, **keywords)
         result = opening.compute(function, args, keywords)
         for each in flatten([result]):

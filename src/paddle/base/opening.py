@@ -7,6 +7,7 @@ tensor that they returned becomes its variable.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,47 +15,91 @@ from paddle.base.executor import Executor
 from paddlewheel.core import nests, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
+from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
 
 _MOST_CALLS = 200  # Beyond these a script is taken to be eager, and nothing is kept.
+_TOO_MANY = (
+    f"The script made more than {_MOST_CALLS} calls before it declared any data, so they were computed at once. "
+    "If it is for Paddle 1.x, use `paddlewheel run --as 1.8`, or set PADDLEWHEEL_AS=1.8."
+)
 
 
 def _tensors(*values: Any) -> list[Tensor]:
     return [leaf for leaf in nests.flatten(list(values)) if isinstance(leaf, Tensor)]
 
 
+def _results(calls: list[Any]) -> list[Tensor]:
+    return _tensors([call[-1] for call in calls])
+
+
 class _Opening:
     def __init__(self, program: Program | None) -> None:
-        self.program, self.names = program, unique_name.generator.clone()
+        self.program, self.names = program, unique_name.current().clone()
+        self.thread = threading.get_ident()
         self.calls: list[tuple[Callable[..., Any], Any, Any, Any]] = []
-        self.made: set[int] = set()
         self.room = _MOST_CALLS
         self.busy = False
+
+    @property
+    def listens(self) -> bool:
+        return not self.busy and self.thread == threading.get_ident()
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any], is_op: bool) -> Any:
+        """A call is remembered if it takes only remembered tensors, or some of them and constants."""
+        self.room -= 1
+        self.busy = True
+        try:
+            result = function(*args, **keywords)
+        finally:
+            self.busy = False
+        given = _tensors(args, keywords)
+        others = [each for each in given if "_remembered" not in vars(each)]
+        follows = len(others) < len(given) or not (given or is_op)
+        if follows and _tensors(result) and all(each.stop_gradient for each in others):
+            self.calls.append((function, args, keywords, result))
+            for tensor in _tensors(result):
+                vars(tensor)["_remembered"] = True  # Indexing then goes through ops.
+            mode.intercept_from_now(_follow)
+        if self.room < 0:
+            for tensor in _results(self.close()):
+                vars(tensor)["_left_out"] = _TOO_MANY
+        return result
+
+    def close(self) -> list[Any]:
+        mode.stop_intercepting(_follow)
+        calls, self.calls = self.calls, []
+        for tensor in _results(calls):
+            vars(tensor).pop("_remembered", None)
+        return calls
 
 
 _current = _Opening(None)
 
 
 def compute(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """Make an eager call, and remember it if it depends on nothing but remembered ones."""
+    """Make an eager call of a `fluid` function, and remember it while the script may be one of 1.x."""
     global _current
     if _current.program is not mode.main_program():
+        _current.close()
         _current = _Opening(mode.main_program())
-    opening = _current
-    if opening.busy or opening.room < 0:
+    if not _current.listens:
         return function(*args, **keywords)
-    opening.room -= 1
-    opening.busy = True
-    try:
-        result = function(*args, **keywords)
-    finally:
-        opening.busy = False
-    if opening.room < 0:
-        opening.calls.clear()
-    elif _tensors(result) and opening.made.issuperset(map(id, _tensors(args, keywords))):
-        opening.calls.append((function, args, keywords, result))
-        opening.made.update(map(id, _tensors(result)))
+    if _current.room >= 0:
+        return _current.call(function, args, keywords, is_op=False)
+    result = function(*args, **keywords)
+    for tensor in _tensors(result):
+        vars(tensor)["_left_out"] = _TOO_MANY
     return result
+
+
+def _follow(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+    """Operators and methods of remembered tensors are remembered too, such as the division in `1 / step`."""
+    if _current.program is not mode.PROCESS.main and not mode.in_program_guard():
+        _current.close()
+    elif _current.listens and not mode.is_static():
+        return _current.call(proceed, (op, inputs, attrs), {}, is_op=True)
+    return proceed(op, inputs, attrs)
 
 
 def enter_graph() -> Program:
@@ -62,7 +107,7 @@ def enter_graph() -> Program:
     asked_for = mode.is_static() and not mode.main_program().is_legacy
     program = mode.enter_legacy_graph()
     if _current.program is program and _current.calls:
-        calls, _current.calls = _current.calls, []
+        calls = _current.close()
         if not asked_for:
             _replay(calls)
     return program
@@ -74,7 +119,7 @@ def _replay(calls: list[Any]) -> None:
             for tensor, variable in zip(_tensors(result), _tensors(function(*args, **keywords)), strict=True):
                 _become(tensor, variable)
     for key, count in _current.names.ids.items():
-        unique_name.generator.ids[key] = max(unique_name.generator.ids[key], count)
+        unique_name.current().ids[key] = max(unique_name.current().ids[key], count)
 
 
 def _become(tensor: Tensor, variable: Any) -> None:

@@ -16,7 +16,7 @@ from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import ParameterVariable, Variable
+from paddlewheel.ir import ParameterVariable, Variable, former_names
 from paddlewheel.ops import basic
 from paddlewheel.values.tensor import Parameter, Tensor, as_parameter
 
@@ -51,6 +51,7 @@ def new_state(name: str, shape: Sequence[int], dtype: dtypes.DTypeLike, initiali
         return tensor
     block = mode.main_program().global_block()
     variable = block.create_var(name, shape=shape, dtype=dtype, persistable=True, stop_gradient=True)
+    former_names.note(variable, name)
     _initialize(variable, initializer)
     return variable
 
@@ -81,7 +82,7 @@ def new_parameter(
         raise WrongType(f"The parameter {name!r} has the type {dtype.label}, so it needs an initializer.")
     initializer = initializer or (Constant() if is_bias else XavierUniform())
     if isinstance(attr, WeightNormParamAttr):
-        return _normalized_weight(name, attr, shape, dtype, initializer)
+        return _normalized_weight(prefix, name, attr, shape, dtype, initializer)
     parameter: Parameter
     if _belongs_to_program():
         block = mode.main_program().global_block()
@@ -92,6 +93,7 @@ def new_parameter(
             _initialize(shared, initializer)
             return shared
         parameter = ParameterVariable(block, shape, dtype, name)
+        former_names.note(parameter, prefix)
         _initialize(parameter, initializer)
     elif postponing.get():
         parameter = LazyParameter(name, shape, dtype, lambda: _initial_tensor(shape, dtype, initializer))
@@ -104,7 +106,7 @@ def new_parameter(
 
 
 def _normalized_weight(
-    name: str, attr: WeightNormParamAttr, shape: list[int], dtype: dtypes.DType, initializer: Initializer
+    prefix: str, name: str, attr: WeightNormParamAttr, shape: list[int], dtype: dtypes.DType, initializer: Initializer
 ) -> Tensor:
     """`g · v / ‖v‖`, of the parameters `<name>_g` and `<name>_v`. It starts equal to `v`."""
     if not _belongs_to_program():
@@ -114,7 +116,7 @@ def _normalized_weight(
     def part(suffix: str, sizes: list[int], start: Initializer) -> Any:
         plain = ParamAttr()
         vars(plain).update(vars(attr), name=name + suffix, initializer=start)
-        return new_parameter(name, plain, sizes, dtype)
+        return new_parameter(prefix, plain, sizes, dtype)
 
     def norm(weight: Tensor) -> Tensor:
         return (weight.square().sum(axes, keepdim=True) if axes else weight.square()).sqrt()
@@ -162,4 +164,4 @@ def create_global_var(
     It lives in the scope whatever `persistable` says, since it could not be read otherwise. `force_cpu` is a hint.
     """
     _check_shape(shape)
-    return new_state(name or unique_name.generate("global_var"), shape, dtype, Constant(value))
+    return new_state(name or former_names.generate("_generated_var", "global_var"), shape, dtype, Constant(value))

@@ -14,6 +14,7 @@ from paddlewheel.dispatch.mode import is_capturing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.variable import called_by_script
+from paddlewheel.ops import pool
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor
@@ -84,13 +85,15 @@ def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> 
 
 def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
     """Set variables by name. An entry that fits no variable is skipped with a warning."""
+    from paddlewheel.formats import migration  # Protobuf is slow to import.
+
     if not isinstance(state_dict, dict):
         raise WrongType(f"`state_dict` must be a dict, but got {type(state_dict).__name__}.")
     chosen, variables = (
         _scope(scope),
         {variable.name: variable for variable in self.list_vars() if variable.persistable},
     )
-    entries = dict(state_dict)
+    entries = dict(migration.state_by_present_names(state_dict, self))
     internal_names = entries.pop("StructuredToParameterName@@", {})
     for key, value in entries.items():
         name = internal_names.get(key, key)
@@ -106,7 +109,8 @@ def serialize_to_string(self: Program) -> bytes:
     """The program as a ProgramDesc message."""
     from paddlewheel.formats import program_desc  # Protobuf is slow to import.
 
-    return program_desc.dumps(self, sealed=False)
+    # Without our seal, the bytes of a legacy program would be read as those of 1.x, which averages differently.
+    return program_desc.dumps(self, sealed=any(True for _ in pool.overhanging_averages(self)))
 
 
 def parse_from_string(binary_str: bytes) -> Program:

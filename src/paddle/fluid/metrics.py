@@ -61,7 +61,7 @@ class MetricBase:
 
 
 class CompositeMetric(MetricBase):
-    """Several measures of the same predictions and labels."""
+    """Several measures of the same predictions and labels. As in Paddle, `reset` does not reach them."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
@@ -71,10 +71,6 @@ class CompositeMetric(MetricBase):
         if not isinstance(metric, MetricBase):
             raise InvalidArgument(f"Expected a MetricBase, but got {type(metric).__name__}.")
         self._metrics.append(metric)
-
-    def reset(self) -> None:
-        for metric in self._metrics:
-            metric.reset()
 
     def update(self, preds: Any, labels: Any) -> None:
         for metric in self._metrics:
@@ -176,15 +172,15 @@ class EditDistance(MetricBase):
 
 
 class Auc(MetricBase):
-    """The area under the "ROC" or "PR" curve. Column 1 of the predictions is the chance of the positive class."""
+    """The area under the ROC curve. Column 1 of the predictions is the chance of the positive class.
+
+    As in Paddle, `curve` changes nothing and `reset` keeps the counts.
+    """
 
     def __init__(self, name: str | None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)
         require_choice(curve, ("ROC", "PR"), "curve")
         self._curve, self._num_thresholds = curve, num_thresholds
-        self.reset()
-
-    def reset(self) -> None:
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1), "int64")
 
     def update(self, preds: Any, labels: Any) -> None:
@@ -196,4 +192,4 @@ class Auc(MetricBase):
         np.add.at(self._stat_neg, buckets[~true], 1)
 
     def eval(self) -> float:
-        return float(area_under_curve(from_numpy(self._stat_pos), from_numpy(self._stat_neg), self._curve))
+        return float(area_under_curve(from_numpy(self._stat_pos), from_numpy(self._stat_neg)))

@@ -10,6 +10,7 @@ import numpy as np
 
 import paddle
 from paddle import nn
+from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.data.batches import map_arrays
@@ -31,9 +32,10 @@ def layer_calls(net: nn.Layer, run: Callable[[], Any]) -> list[_Call]:
     hooks = [layer.register_forward_post_hook(lambda *call: calls.append(_Call(*call))) for layer in layers]
     in_program = any(isinstance(each, Variable) for each in net.parameters())
     try:
-        net.eval()
-        with mode.building(mode.main_program().clone()) if in_program else mode.eager(), paddle.no_grad():
-            run()
+        with paddle.no_grad(), last_mode.restarted(for_process=False):  # Both undo what `eval` does outside `net`.
+            net.eval()
+            with mode.building(mode.main_program().clone()) if in_program else mode.eager():
+                run()
     finally:
         for layer, hook, training in zip(layers, hooks, modes, strict=True):
             hook.remove()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from paddlewheel.checkpoint.store import ProgramState
-from paddlewheel.formats import variables
+from paddlewheel.formats import migration, variables
 from paddlewheel.formats.source import BadFile
 from paddlewheel.formats.streams import Stored
 from paddlewheel.ir import Program
@@ -30,6 +30,7 @@ class Programs:
         self._unnamed = {key: state for key, state in saved.items() if state.unnamed}
         self._waiting = {(state.scope, name): value for state in saved.values() for name, value in state.values.items()}
         self._known = set(self._waiting)
+        self._take_former_names(0, None)
         for number, name in list(self._waiting):
             # What has a value already is restored at once, since the script may look at it before any run.
             value, saved_value = split_lod(scope.read(name))[0], split_lod(self._waiting[number, name])[0]
@@ -45,6 +46,7 @@ class Programs:
         number, seen = self._scopes.index(scope), self._seen.setdefault(program, set())
         if number in seen:
             return False
+        self._take_former_names(number, program)
         stored = variables.stored_variables(program)
         if stored and any(operation.is_training_only for operation in program.global_block().operations):
             self._register(executor, number, stored)
@@ -57,6 +59,19 @@ class Programs:
                 del self._waiting[number, variable.name]
         seen.add(number)
         return True
+
+    def _take_former_names(self, number: int, program: Program | None) -> None:
+        """Rename what Paddlewheel 0.1 saved for a scope, unless some of it has been restored by those names."""
+        values = {name: value for (scope, name), value in self._waiting.items() if scope == number}
+        untouched = len(values) == sum(scope == number for scope, _ in self._known)
+        if untouched and (renamed := migration.state_by_present_names(values, program)) is not values:
+            self._waiting = {key: value for key, value in self._waiting.items() if key[0] != number}
+            self._waiting.update({(number, name): value for name, value in renamed.items()})
+            self._known = {key for key in self._known if key[0] != number} | self._waiting.keys()
+            names = {id(value): name for name, value in renamed.items()}
+            for key, (scope, former) in self.registered.items():
+                if scope == number:
+                    self.registered[key] = scope, sorted(names.get(id(values[name]), name) for name in former)
 
     def _register(self, executor: Any, number: int, stored: list[Any]) -> None:
         names = [variable.name for variable in stored]

@@ -38,6 +38,11 @@ class _Thread(threading.local):
 generator, _thread = UniqueNameGenerator(), _Thread()
 
 
+def current() -> UniqueNameGenerator:
+    """The generator that this thread counts with."""
+    return _thread.generator or generator
+
+
 def generate(key: str) -> str:
     """Return `key` with the next free number."""
     return (_thread.generator or generator)(key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,14 @@ def _append(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | N
     return None
 
 
+prefix_of_results: Callable[[str], str | None] = lambda kind: None  # noqa: E731
+"""Set by the API, for the ops whose results are not named by the counter of their kind."""
+
+
 def _one_prefix(kind: str, name: str | None) -> contextlib.AbstractContextManager[Any]:
-    return mode.named(kind, name) if name or mode.THREAD.prefix is None else contextlib.nullcontext()
+    if name or mode.THREAD.prefix is None:
+        return mode.named(kind, name or prefix_of_results(kind))
+    return contextlib.nullcontext()
 
 
 def _add(op: Op, spelling: Legacy, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
@@ -128,6 +135,8 @@ def as_variable(tensor: Tensor) -> Variable:
         )
     if mode.THREAD.adopt is not None:
         return mode.THREAD.adopt(tensor)
+    if (reason := vars(tensor).get("_left_out")) and mode.main_program().is_legacy:
+        raise InvalidArgument(f"The eager tensor {tensor.name!r} would be frozen as a constant of the program.", reason)
     if not tensor.stop_gradient:
         raise InvalidArgument(
             f"The eager tensor {tensor.name!r} needs gradients, so it cannot become a constant of a program.",

@@ -124,9 +124,18 @@ def intercepted_by(interceptors: tuple[Interceptor, ...]) -> contextlib.Abstract
 
 def intercept_from_now(interceptor: Interceptor) -> None:
     """Pass every later op call of any thread through `interceptor`, last of all before its kernel."""
-    if interceptor not in PROCESS.interceptors:
-        PROCESS.interceptors += (interceptor,)
-        _refresh(+1)
+    with _lock:
+        if interceptor not in PROCESS.interceptors:
+            PROCESS.interceptors += (interceptor,)
+            _refresh(+1)
+
+
+def stop_intercepting(interceptor: Interceptor) -> None:
+    """Undo `intercept_from_now`."""
+    with _lock:
+        if interceptor in PROCESS.interceptors:
+            PROCESS.interceptors = tuple(each for each in PROCESS.interceptors if each != interceptor)
+            _refresh(-1)
 
 
 def main_program() -> Program:

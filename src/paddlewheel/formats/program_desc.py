@@ -18,6 +18,7 @@ from paddlewheel.formats import control_flow, later_attributes, proto, splitting
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
+from paddlewheel.ops import pool
 from paddlewheel.schema import Previous, registry
 from paddlewheel.schema.spelling import Bools, Double, Doubles, Floats, Long, Longs, Scalars, Strings, VarRef
 
@@ -304,6 +305,8 @@ def read(source: Source) -> tuple[Program, int]:
         splitting.split(program)
         control_flow.respell(program)
         _check_nesting(program)
+        if checksum_of(data) is None:  # Our own files say how they average, whichever release they pose as.
+            pool.mark_early_averages(program, message.version.version)
     program.is_legacy = 0 < message.version.version < 2_000_000
     return program, message.version.version
 

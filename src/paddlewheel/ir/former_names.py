@@ -16,37 +16,44 @@ from paddlewheel.ir.variable import Variable
 programs: weakref.WeakSet[Program] = weakref.WeakSet()
 """Those that were built with a renamed variable."""
 
+_moved: weakref.WeakKeyDictionary[unique_name.UniqueNameGenerator, dict[str, str]] = weakref.WeakKeyDictionary()
+
 
 def _shift(key: str) -> int:
-    return unique_name.generator.ids.get(f"former:{key}", 0)
+    return unique_name.current().ids.get(f"former:{key}", 0)
 
 
 def recount(key: str | None, former_key: str | None) -> None:
     """Note that one name is counted under `key` that was counted under `former_key`. None stands for no counter."""
     for each, change in ((key, -1), (former_key, 1)):
         if each is not None:
-            unique_name.generator.ids[f"former:{each}"] += change
+            unique_name.current().ids[f"former:{each}"] += change
 
 
-def next_stem(former_key: str) -> str:
-    """The name that the next layer counted under `former_key` had."""
-    generator = unique_name.generator
-    return f"{generator.prefix}{former_key}_{generator.ids[former_key] + _shift(former_key)}"
+def generate(key: str, former_key: str) -> str:
+    """A new name under `key`, for a layer that was counted under `former_key`."""
+    generator = unique_name.current()
+    former = f"{generator.prefix}{former_key}_{generator.ids[former_key] + _shift(former_key)}"
+    stem = generator(key)
+    _moved.setdefault(generator, {})[stem] = former
+    recount(key, former_key)
+    return stem
 
 
-def shifted_stem(stem: str) -> str:
-    """What the name `conv2d_3` was, if it has just been generated."""
-    generator = unique_name.generator
+def _former_stem(stem: str) -> str:
+    generator = unique_name.current()
+    if stem in _moved.get(generator, ()):
+        return _moved[generator][stem]
     key, _, number = stem.removeprefix(generator.prefix).rpartition("_")
     if _shift(key) and number == str(generator.ids[key] - 1):
         return f"{generator.prefix}{key}_{int(number) + _shift(key)}"
     return stem
 
 
-def note(variable: object, stem: str, former_stem: str) -> None:
-    """The variable's name starts with `stem`, in whose place this and all other names had `former_stem`."""
-    if stem != former_stem and isinstance(variable, Variable) and variable.name.startswith(stem):
-        vars(variable)["_stems"] = {stem: former_stem}
+def note(variable: Variable, stem: str) -> None:
+    """Call for a new stored variable, with the name of its layer, such as `conv2d_3`, just after that was generated."""
+    if variable.name.partition(".")[0] == stem and (former := _former_stem(stem)) != stem:
+        vars(variable)["_stems"] = {stem: former}
         programs.add(variable.block.program)
 
 

@@ -57,6 +57,16 @@ def _resize(
         return _resize(x.double(), out, factors, method, corners, mode, antialias).to(x.dtype)
     if sizes == out:
         return x.clone()
+    if (
+        method == "bicubic"
+        and not (corners or antialias)
+        and any(n == 1 < size for size, n in zip(sizes, out, strict=True))
+    ):
+        for axis in (axis for axis, n in enumerate(out, 2) if n == 1 < x.shape[axis]):
+            # Paddle takes a single sample half a pixel before the first, where the second weighs -3/32.
+            x = torch.lerp(x.narrow(axis, 0, 1), x.narrow(axis, 1, 1), -3 / 32)
+        factors = [1.0 if n == 1 else factor for n, factor in zip(out, factors, strict=False)]
+        return _resize(x, out, factors, method, corners, mode, antialias)
     # Where a scale does not give a whole size, it and not the ratio of the sizes places the samples.
     exact = not factors or all(size * factor == n for size, factor, n in zip(sizes, factors, out, strict=True))
     target: Attrs = {"size": out}

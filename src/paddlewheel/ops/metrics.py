@@ -28,14 +28,10 @@ def accuracy(
     return correct.float() / max(len(indices), 1), correct, torch.full_like(correct, len(indices))
 
 
-def area_under_curve(positives: torch.Tensor, negatives: torch.Tensor, curve: str) -> torch.Tensor:
-    """The area, by trapezoids, given how many samples of each kind fell in each bucket of scores."""
+def area_under_curve(positives: torch.Tensor, negatives: torch.Tensor) -> torch.Tensor:
+    """The ROC area, by trapezoids, given how many samples of each kind fell in each bucket of scores."""
     true, false = (torch.cat([each.new_zeros(1), each.flip(0).cumsum(0)]).double() for each in (positives, negatives))
-    if curve == "ROC":
-        return torch.trapezoid(true, false) / (true[-1] * false[-1]).clamp(min=1)
-    if curve == "PR":
-        return torch.trapezoid((true / (true + false)).nan_to_num(1), true) / true[-1].clamp(min=1)
-    raise InvalidArgument(f"`curve` must be 'ROC' or 'PR', but it is {curve!r}.")
+    return torch.trapezoid(true, false) / (true[-1] * false[-1]).clamp(min=1)
 
 
 def _counted(state: torch.Tensor, counts: torch.Tensor, slide_steps: int) -> torch.Tensor:
@@ -81,7 +77,7 @@ def auc(
         _counted(state, torch.bincount(buckets[chosen & real], minlength=num_thresholds + 1), slide_steps)
         for state, chosen in ((stat_pos, label > 0), (stat_neg, label == 0))
     )
-    return area_under_curve(positives, negatives, curve)
+    return area_under_curve(positives, negatives)  # Paddle's kernel does not read `curve`.
 
 
 @op(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,8 +13,9 @@ from torch.nn import functional
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp
+from paddlewheel.ir import Operation, Program
 from paddlewheel.ops import windows
-from paddlewheel.schema import UNKNOWN, Spec, registry
+from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
 
 _MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
 _AVERAGE = {2: functional.avg_pool2d, 3: functional.avg_pool3d}
@@ -54,13 +55,17 @@ def measure(
 geometry = functools.lru_cache(maxsize=4096)(measure)
 
 
-def _padded_pool(x: torch.Tensor, kind: str, ksize: Any, strides: Any, out: Any, pairs: Any, exclusive: bool) -> Any:
+def _padded_pool(
+    x: torch.Tensor, kind: str, ksize: Any, strides: Any, out: Any, pairs: Any, exclusive: bool, whole_windows: bool
+) -> Any:
     """For the windows that PyTorch refuses: uneven or wide padding, and overhang."""
     axes = zip(x.shape[2:], ksize, strides, out, pairs, strict=True)
     overhang = [(0, (n - 1) * stride + window - size - sum(pair)) for size, window, stride, n, pair in axes]
     if kind == "max":
         lowest = torch.finfo(x.dtype).min
         return _MAX[len(out)](windows.padded(windows.padded(x, pairs, lowest), overhang, lowest), ksize, strides)
+    if whole_windows and not exclusive:
+        return _AVERAGE[len(out)](windows.padded(windows.padded(x, pairs), overhang), ksize, strides)
     # Where padding counts, Paddle takes it to be as wide after the input as before it.
     even = [(before, before) for before, _ in pairs]
     counted = windows.padded(x.new_ones(1, 1, *x.shape[2:]), even, 0.0 if exclusive else 1.0)
@@ -86,8 +91,12 @@ def _pooling(dims: int) -> CallableOp:
         exclusive: bool = True,
         ceil_mode: bool = False,
         data_format: str = "NCHW",
+        whole_windows: bool = False,
     ) -> torch.Tensor:
-        """With `adaptive`, `ksize` is the size of the output. With `exclusive`, an average leaves the padding out."""
+        """With `adaptive`, `ksize` is the size of the output. With `exclusive`, an average leaves the padding out.
+
+        Otherwise the padding counts, and with `whole_windows`, as in Paddle 1.x, so does what lies beyond it.
+        """
         _check(x.shape, pooling_type, dims)
         x = windows.channels_first(x, data_format)
         if pooling_type == "avg" and (global_pooling or (adaptive and set(ksize) == {1})):
@@ -97,7 +106,7 @@ def _pooling(dims: int) -> CallableOp:
             return windows.restored(out, data_format)
         sizes, pairs, padding = geometry(x.shape[2:], ksize, strides, paddings, padding_algorithm, ceil_mode)
         if padding is None:
-            out = _padded_pool(x, pooling_type, ksize, strides, sizes, pairs, exclusive)
+            out = _padded_pool(x, pooling_type, ksize, strides, sizes, pairs, exclusive, whole_windows)
         elif pooling_type == "max" and dims == 2 and x.is_cpu and x.shape[1] >= 8 and x.is_contiguous():
             # Only the channels-last kernel is vectorized, which is worth two copies.
             turned = x.contiguous(memory_format=torch.channels_last)
@@ -105,7 +114,8 @@ def _pooling(dims: int) -> CallableOp:
         elif pooling_type == "max":
             out = _MAX[dims](x, ksize, strides, padding, 1, ceil_mode)
         else:
-            out = _AVERAGE[dims](x, ksize, strides, padding, ceil_mode, not exclusive)
+            divisor = math.prod(ksize) if whole_windows and not exclusive else None
+            out = _AVERAGE[dims](x, ksize, strides, padding, ceil_mode, not exclusive, divisor)
         return windows.restored(out, data_format)
 
     def rule(x: Spec, **attrs: Any) -> Spec:
@@ -117,12 +127,17 @@ def _pooling(dims: int) -> CallableOp:
             out = measure(sizes, *map(attrs.__getitem__, _WINDOW))[0]
         return x.shaped(windows.joined_shape(batch, channels, out, attrs["data_format"]))
 
-    made = CallableOp(pool, name=f"pool{dims}d", legacy=f"pool{dims}d", infer=rule)
+    made = CallableOp(pool, name=f"pool{dims}d", legacy=Legacy(f"pool{dims}d", write=_write), infer=rule)
     registry.register(made)
     return made
 
 
 _WINDOW = ("ksize", "strides", "paddings", "padding_algorithm", "ceil_mode")
+
+
+def _write(attrs: dict[str, Any]) -> None:
+    if not attrs["whole_windows"]:
+        del attrs["whole_windows"]
 
 
 def _check(shape: Sequence[int], kind: str, dims: int) -> None:
@@ -131,6 +146,45 @@ def _check(shape: Sequence[int], kind: str, dims: int) -> None:
 
 
 pool2d, pool3d = _pooling(2), _pooling(3)
+
+
+def counts_overhang(shape: Sequence[int], attrs: Mapping[str, Any], least_size: int | None = None) -> bool:
+    """Whether `whole_windows` can change the result. An unknown size is at least `least_size`, or else a window."""
+    if attrs.get("pooling_type") != "avg" or attrs.get("exclusive", True):
+        return False
+    if attrs.get("global_pooling") or attrs.get("adaptive") or len(shape) != len(attrs["ksize"]) + 2:
+        return False
+    ksize, strides, algorithm = attrs["ksize"], attrs["strides"], attrs.get("padding_algorithm", "EXPLICIT")
+    declared = windows.split_shape(shape, attrs.get("data_format", "NCHW"))[2]
+    for extra in range(max(ksize) + max(strides) if min(declared) < 0 else 1):
+        sizes = [(least_size or k) + extra if n < 0 else n for n, k in zip(declared, ksize, strict=True)]
+        pairs = windows.padding_pairs(attrs["paddings"], algorithm, sizes, ksize, strides)
+        for size, window, stride, (before, after) in zip(sizes, ksize, strides, pairs, strict=True):
+            room = size + before + after - window
+            steps = math.ceil(room / stride) if attrs.get("ceil_mode") or room < 0 else room // stride
+            if steps >= 0 and steps * stride + window > size + 2 * before:
+                return True
+    return False
+
+
+def overhanging_averages(program: Program) -> Iterator[Operation]:
+    """The poolings, and their gradients, on whose results Paddle 1.x and later releases disagree."""
+    for operation in program.all_operations():
+        attrs = operation.attributes
+        if operation.type.removesuffix("_grad") not in ("pool2d", "pool3d"):
+            continue
+        x = next(map(operation.block.find, operation.input_slots.get("X", ())), None)
+        plain = all(isinstance(attrs.get(key), list) for key in _WINDOW[:3]) and min(attrs["strides"], default=0) > 0
+        if plain and x is not None and counts_overhang(x.declared_shape or (), attrs, least_size=1):
+            yield operation
+
+
+def mark_early_averages(program: Program, version: int) -> None:
+    """Make a model that Paddle wrote before 2.0 average as it did. Up to 1.5, files state no version."""
+    if version < 2_000_000:
+        for operation in overhanging_averages(program):
+            if version or "padding_algorithm" not in operation.attributes:
+                operation.attributes["whole_windows"] = True
 
 
 def is_plain_max(attrs: dict[str, Any]) -> bool:

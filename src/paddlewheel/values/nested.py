@@ -49,9 +49,14 @@ def lengths_of(offsets: Sequence[int]) -> list[int]:
 
 
 def with_lod(data: Any, lod: LoD) -> Any:
-    """Attach a LoD that was passed along by dense ops, unless one of them changed the number of rows."""
-    if lod and isinstance(data, torch.Tensor) and data.ndim and lod[-1][-1] == data.shape[0]:
-        return Ragged(data, lod)
+    """Attach a LoD that was passed along by dense ops, unless one of them changed the number of rows.
+
+    Where all sequences are empty, Paddle's decoders give one placeholder of the shape [1, 1], which keeps the LoD.
+    """
+    if lod and isinstance(data, torch.Tensor) and data.ndim:
+        rows = lod[-1][-1]
+        if rows == data.shape[0] or (not rows and data.shape == (1, 1)):
+            return Ragged(data, lod)
     return data
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +16,9 @@ from paddle._release import RELEASE
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
-from paddle.base.legacy import explicitly_eager
+from paddle.base.legacy import eager_requests
 from paddle.framework.flags import retain_gradients
-from paddle.nn.layer.layers import LastMode
+from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.capture.session import Session
 from paddlewheel.core import places, unique_name
 from paddlewheel.core.dtypes import DTypeLike
@@ -57,11 +58,11 @@ class Tracer:
 
     @property
     def _train_mode(self) -> bool:
-        return LastMode.training
+        return last_mode.training
 
     @_train_mode.setter
     def _train_mode(self, training: bool) -> None:
-        LastMode.training = training
+        last_mode.training = training
 
     @property
     def _has_grad(self) -> bool:
@@ -87,10 +88,10 @@ class Tracer:
         return (set(policy.white), set(policy.black)) if (policy := current_policy()) else (set(), set())
 
     def train_mode(self) -> None:
-        LastMode.training = True
+        last_mode.training = True
 
     def eval_mode(self) -> None:
-        LastMode.training = False
+        last_mode.training = False
 
     def trace_op(
         self, type: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], attrs: Any, stop_gradient: bool = False
@@ -103,29 +104,51 @@ def _dygraph_tracer() -> Tracer | None:
     return None if mode.is_static() else Tracer()
 
 
+if Tensor._gives_numbers is False:
+    Tensor._gives_numbers = eager_requests  # type: ignore[assignment]
+
+
+@contextlib.contextmanager
+def _eager_as_1_x(for_process: bool) -> Iterator[None]:
+    recording = paddle.enable_grad() if RELEASE.starts_static else contextlib.nullcontext()  # `eval()` turns it off.
+    with (
+        eager_requests.made(for_process),
+        last_mode.restarted(for_process),
+        recording,
+        mode.intercepting(retain_gradients),
+    ):
+        yield
+
+
 @contextlib.contextmanager
 def _eager_on(place: Any) -> Iterator[None]:
     chosen = places.as_place(place)
     static, guards, before = mode.is_static(), list(mode.PROCESS.guards), places.as_place(None)
-    training, LastMode.training = LastMode.training, True
-    gave_numbers, Tensor._gives_numbers = Tensor._gives_numbers, True
     mode.set_static(False)
     places.set_current(chosen)
     try:
-        with explicitly_eager(), mode.intercepting(retain_gradients):
+        with _eager_as_1_x(for_process=True):
             yield
     finally:
         places.set_current(before)
         mode.set_static(static)
         mode.PROCESS.guards[: len(guards)] = guards[: len(mode.PROCESS.guards)]
-        LastMode.training, Tensor._gives_numbers = training, gave_numbers
 
 
 @contextlib.contextmanager
 def guard(place: Any = None) -> Iterator[None]:
-    """Compute at once inside the block, on `place`. Every result keeps its gradient, and names restart."""
-    with _eager_on(place), mode.program_guard(Program(), Program()), unique_name.guard():
-        yield
+    """Compute at once inside the block, on `place`. Every result keeps its gradient, and names restart.
+
+    In the main thread that holds for the process, and in any other for that thread alone.
+    """
+    if threading.current_thread() is threading.main_thread():
+        with _eager_on(place), mode.program_guard(Program(), Program()), unique_name.guard():
+            yield
+        return
+    with mode.program_guard(Program(), Program()), unique_name.guard(), places.on(places.as_place(place)):
+        mode.set_static(False)  # The program guard has given this thread a mode of its own.
+        with _eager_as_1_x(for_process=False):
+            yield
 
 
 _enabled = contextlib.ExitStack()

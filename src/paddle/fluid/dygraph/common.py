@@ -16,6 +16,7 @@ from paddle.static.nn.common import look_up, slope_shape
 from paddle.static.nn.loss import noise_contrast
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import mode as _mode
 from paddlewheel.ops import arithmetic, embedding, fluid_features, losses, matmul, nonlinear
 from paddlewheel.values.tensor import Tensor
 
@@ -105,7 +106,7 @@ class Embedding(FluidLayer):
 
 
 class Dropout(FluidLayer):
-    """Zero elements at random while training. By default evaluation scales down."""
+    """Zero elements at random while training. By default evaluation scales down. Only programs heed `is_test`."""
 
     def __init__(
         self,
@@ -123,7 +124,7 @@ class Dropout(FluidLayer):
         self._dropout_implementation = dropout_implementation
 
     def forward(self, input: Tensor) -> Tensor:
-        is_test = self._is_test or not self.training
+        is_test = not self.training or (self._is_test and _mode.is_static() and not _mode.is_capturing())
         return dropped(input, self._dropout_prob, is_test, self._seed, self._dropout_implementation)
 
 

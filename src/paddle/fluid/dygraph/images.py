@@ -8,9 +8,8 @@ from typing import Any
 from paddle.base.checks import FLOATS, expects
 from paddle.base.spelled import activated
 from paddle.fluid.dygraph.common import FluidLayer
-from paddle.static.nn.windows import Convolution, pooling, require_flag
+from paddle.static.nn.windows import Convolution, pooled, pooling, require_flag
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.ops import pool
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
@@ -131,8 +130,8 @@ class Pool2D(FluidLayer):
         super().__init__()
         require_flag(use_cudnn, "use_cudnn")
         window = pool_size, pool_type.lower(), pool_stride, pool_padding
-        self._attrs = pooling(2, *window, global_pooling, ceil_mode, exclusive, data_format.upper()).keywords
+        self._attrs = pooling(2, *window, global_pooling, ceil_mode, exclusive, data_format.upper())
 
     @expects(input=FLOATS)
     def forward(self, input: Tensor) -> Tensor:
-        return pool.pool2d(input, **self._attrs)
+        return pooled(input, self._attrs)

@@ -7,6 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from paddle import nn
+from paddle._release import RELEASE
 from paddle.base.checks import FLOATS, INDICES, expects, require_choice
 from paddle.base.legacy import one
 from paddle.base.param_attr import ParamAttr
@@ -25,7 +27,7 @@ from paddle.fluid.dygraph.common import (
     TreeConv,
 )
 from paddle.fluid.dygraph.images import Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose, Pool2D
-from paddle.nn import BatchNorm, Flatten, functional
+from paddle.nn import Flatten, functional
 from paddle.static.nn.normalization import power_iteration_vectors, scale_and_shift
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
@@ -38,6 +40,16 @@ __all__ = [
     "Conv3DTranspose", "Dropout", "Embedding", "Flatten", "GRUUnit", "GroupNorm", "InstanceNorm", "L1Loss", "LayerNorm",
     "Linear", "MSELoss", "NLLLoss", "PRelu", "Pool2D", "SpectralNorm", "TreeConv",
 ]  # fmt: skip
+
+
+class BatchNorm(nn.BatchNorm):
+    """`nn.BatchNorm` as it was while `fluid` had it: `is_test` counts only in programs."""
+
+    _starts_in_test = False
+
+
+if not RELEASE.is_3:
+    BatchNorm = nn.BatchNorm  # type: ignore[misc, assignment]
 
 
 class LayerNorm(FluidLayer):

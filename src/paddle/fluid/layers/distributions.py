@@ -116,4 +116,5 @@ class MultivariateNormalDiag(Distribution):
     def kl_divergence(self, other: MultivariateNormalDiag) -> Tensor:
         self._require_alike(other)
         own, others = paddle.diagonal(self.scale), paddle.diagonal(other.scale)
-        return reduce_sum((own + unary.square(other.loc - self.loc)) / others - 1 - unary.log(own / others)) / 2
+        apart = other.loc - self.loc  # As in Paddle, square matrices of means give a matrix.
+        return (reduce_sum(own / others - 1 - unary.log(own / others)) + paddle.matmul(apart / others, apart)) / 2

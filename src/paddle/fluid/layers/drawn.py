@@ -20,7 +20,7 @@ from paddle.base.checks import (
 )
 from paddle.base.spelled import call
 from paddle.fluid.layers.tensor import ARRAY, Shape, settled
-from paddle.nn.layer.layers import LastMode
+from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.core import randomness
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import mode
@@ -49,7 +49,7 @@ def dropped(
 def dropout(
     x: Tensor,
     dropout_prob: float | Tensor,
-    is_test: bool = False,
+    is_test: bool | None = False if RELEASE.starts_static or RELEASE.is_3 else None,
     seed: int | None = None,
     name: str | None = None,
     dropout_implementation: str = "downgrade_in_infer",
@@ -57,14 +57,17 @@ def dropout(
     """Zero elements at random. By default tests scale down; "upscale_in_train" scales up in training instead.
 
     In eager mode it follows the last `train()` or `eval()` of any layer, and the default program's `random_seed`.
-    As 1.8, it also tests under `no_grad`.
+    As 1.8, it there ignores `is_test` and tests under `no_grad`. As 2.x, an `is_test` that is given decides.
     """
     if not mode.is_static() and (program := mode.main_program()).random_seed and program not in _seeded:
         _seeded.add(program)
         randomness.seed(program.random_seed)
-    trains = LastMode.training and (not RELEASE.starts_static or paddle.is_grad_enabled())
-    follows_layers = not mode.is_static() or mode.is_capturing()
-    is_test = bool(is_test) or (follows_layers and not trains)
+    if mode.is_static() and not mode.is_capturing():
+        is_test = bool(is_test)
+    elif RELEASE.starts_static:
+        is_test = not (last_mode.training and paddle.is_grad_enabled())
+    elif is_test is None or RELEASE.is_3:
+        is_test = bool(is_test) or not last_mode.training
     return dropped(x, dropout_prob, is_test, seed, dropout_implementation, name)
 
 

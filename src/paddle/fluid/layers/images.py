@@ -10,7 +10,7 @@ from paddle.base.legacy import left_open
 from paddle.base.spelled import activated
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
-from paddle.static.nn.windows import FORMATS, convert_to_list, pooling, require_flag
+from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -52,7 +52,7 @@ def pool2d(
     """The "max" or "avg" of each window. An exclusive average leaves the padding out."""
     require_flag(use_cudnn, "use_cudnn")
     window = pool_size, pool_type, pool_stride, pool_padding
-    return pooling(2, *window, global_pooling, ceil_mode, exclusive, data_format)(input, name=name)
+    return pooled(input, pooling(2, *window, global_pooling, ceil_mode, exclusive, data_format), name)
 
 
 @layer(input=FLOATS)
@@ -72,7 +72,7 @@ def pool3d(
     """As `pool2d`, for volumes."""
     require_flag(use_cudnn, "use_cudnn")
     window = pool_size, pool_type, pool_stride, pool_padding
-    return pooling(3, *window, global_pooling, ceil_mode, exclusive, data_format)(input, name=name)
+    return pooled(input, pooling(3, *window, global_pooling, ceil_mode, exclusive, data_format), name)
 
 
 def _adaptive(dims: int, x: Tensor, size: Sizes, pool_type: str, indexed: bool, name: str | None) -> Any:

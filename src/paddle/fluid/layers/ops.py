@@ -135,8 +135,8 @@ def hard_sigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5, name: str |
 
 @layer(x=FLOATS)
 def swish(x: Tensor, beta: float = 1.0, name: str | None = None) -> Tensor:
-    """`x · sigmoid(beta · x)`."""
-    return nonlinear.swish(x, beta=beta, name=name)
+    """`x · sigmoid(x)`. No release passed `beta` on to its kernel, so models were trained without it."""
+    return nonlinear.swish(x, name=name)
 
 
 @layer(x=FLOATS)

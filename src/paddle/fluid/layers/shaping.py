@@ -26,6 +26,7 @@ from paddle.base.legacy import one
 from paddle.base.spelled import activated, listed
 from paddle.fluid.layers.tensor import ARRAY, Shape, stopped
 from paddle.tensor import array
+from paddle.tensor.slicing import old_strided_slice
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -63,9 +64,9 @@ def reshape(
 ) -> Tensor:
     """A size of 0 is copied from `x` and one of -1 is worked out. `actual_shape` wins over `shape` when it runs.
 
-    As 1.8, `inplace` gives the new shape to a program's variable itself. Otherwise it is a hint.
+    `inplace` gives the new shape to a program's variable itself. Otherwise it is a hint.
     """
-    overwrites = inplace and RELEASE.starts_static and isinstance(x, Variable) and not mode.is_capturing()
+    overwrites = inplace and isinstance(x, Variable) and not mode.is_capturing()
     before, target = list(x.shape), x if overwrites and not x.persistable else None
     with mode.named("reshape2", name):
         out = layout.reshape(x, shape=shape if actual_shape is None else actual_shape, out=target)
@@ -159,7 +160,7 @@ def slice(input: Tensor, axes: Sequence[int], starts: Shape, ends: Shape) -> Ten
 @layer(input=VALUES, axes=list_of(INT), starts=INTS, ends=INTS, strides=INTS)
 def strided_slice(input: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape) -> Tensor:
     """As `slice`, with a step along each axis."""
-    return paddle.strided_slice(input, axes, starts, ends, strides)
+    return old_strided_slice(input, axes, starts, ends, strides)
 
 
 @layer(x=NUMBERS, shape=TENSOR | list_of(INT))

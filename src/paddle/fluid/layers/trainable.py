@@ -85,9 +85,10 @@ def inplace_abn(
     use_global_stats: bool = False,
     act_alpha: float = 1.0,
 ) -> Tensor:
-    """Batch norm and then "leaky_relu" or "elu" with `act_alpha`. The input keeps its value."""
+    """Batch norm and then "leaky_relu" or "elu" with `act_alpha`. A program's `input` becomes the result."""
     require_choice(act, (None, "identity", "leaky_relu", "elu"), "act")
     attrs = is_test, momentum, epsilon, param_attr, bias_attr, data_layout, False
     names = name or unique_name.generate("inplace_abn"), moving_mean_name, moving_variance_name
     out = batch_norm(input, None, *attrs, *names, do_model_average_for_mean_and_var, use_global_stats)
-    return out if act in (None, "identity") else activated(out, {"type": act, "alpha": act_alpha})
+    out = out if act in (None, "identity") else activated(out, {"type": act, "alpha": act_alpha})
+    return normalization.written_over(input, out)

@@ -10,7 +10,7 @@ from typing import Any
 from paddle.framework.flags import global_flags
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.signature import Arguments, Signature
-from paddle.nn.layer.layers import LastMode
+from paddle.nn.layer.last_mode import last_mode
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
@@ -23,7 +23,7 @@ from paddlewheel.values.tensor import Tensor
 
 POSITION = "_pw_position"
 # The state of Paddle's own that a function may read, by the names under which its code knows it.
-_SETTINGS = {"LastMode": LastMode, "_flags": global_flags()}
+_SETTINGS = {"last_mode": last_mode, "_flags": global_flags()}
 
 
 class ConcreteProgram:

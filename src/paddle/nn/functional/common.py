@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, per_axis, size_of, tensor, with_rank
 from paddle.nn.functional import pooling
@@ -34,10 +35,17 @@ def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None,
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
-    """The cosine of the angle along `axis`. The product of the lengths counts as at least `eps`."""
-    if x1.shape != x2.shape:
+    """The cosine of the angle along `axis`. The product of the lengths counts as at least `eps`.
+
+    As in Paddle, each input's length is taken along its own `axis`, and before 3.0 without repeating a single value.
+    """
+    if x1.ndim != x2.ndim and not -(rank := min(x1.ndim, x2.ndim)) <= axis < rank:
         x1, x2 = paddle.broadcast_tensors([x1, x2])
-    return (x1 * x2).sum(axis) / (x1.square().sum(axis) * x2.square().sum(axis)).clip(min=eps * eps).sqrt()
+    squares = x1.square().sum(axis) * x2.square().sum(axis)
+    if RELEASE.is_3 and x1.ndim and (x1.shape[axis] == 1) != (x2.shape[axis] == 1):
+        repeats = size_of(x2 if x1.shape[axis] == 1 else x1, axis)
+        squares = squares * (repeats.astype(squares.dtype) if isinstance(repeats, Tensor) else repeats)
+    return (x1 * x2).sum(axis) / squares.clip(min=eps * eps).sqrt()
 
 
 def pairwise_distance(
@@ -164,6 +172,8 @@ def interpolate(
         target = {"scale": (factors := _target(scale_factor, dims, "scale_factor"))}
         if any(not isinstance(each, Tensor) and each <= 0 for each in _listed(factors)):
             raise InvalidArgument(f"`scale_factor` must be positive, but it is {scale_factor}.")
+        if not RELEASE.is_3 and isinstance(factors, list):  # Those releases place samples by a float32 scale.
+            target["scale"] = [each if isinstance(each, Tensor) else float(np.float32(each)) for each in factors]
         if recompute_scale_factor or method == "area":
             size = [size_of(x, axis) * factor for axis, factor in enumerate(_listed(factors), 2 - last)]
     if size is not None:

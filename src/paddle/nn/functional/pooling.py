@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle.nn._arguments import floating, is_channels_last, per_axis, size_of, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops import indexed_pool, pad, pool, windows
@@ -30,12 +31,9 @@ def _run(x: Tensor, dims: int, kind: str, last: bool, mask: bool, exclusive: boo
         return pooling(x, pooling_type=kind, exclusive=exclusive, data_format=layout, **attrs)
     if last:
         raise InvalidArgument("`return_mask` needs the channels first.")
-    if attrs.pop("padding_algorithm", "") == "SAME":
-        if min(x.shape[2:]) < 0:
-            raise InvalidArgument(f"`return_mask` with the padding 'SAME' needs known sizes, but they are {x.shape}.")
-        pairs = windows.padding_pairs((), "SAME", x.shape[2:], attrs["ksize"], attrs["strides"])
-        numbers = window_padding([each for pair in pairs for each in pair], dims, False)[0]
-        attrs.update(paddings=numbers, ceil_mode=False)
+    attrs.pop("padding_algorithm", None)  # Paddle's op with a mask has none, so "SAME" pads nothing.
+    if not RELEASE.is_3:
+        attrs.pop("ceil_mode", None)
     return indexed_pool.MAX_POOL[dims](x, **attrs)
 
 
@@ -75,18 +73,19 @@ def _average(
     data_format: str,
     name: str | None,
 ) -> Tensor:
-    if divisor is None:
-        return _pool(x, dims, "avg", window, ceil_mode, data_format, exclusive=exclusive, name=name)
-    if divisor <= 0:
+    if divisor is not None and divisor <= 0:
         raise InvalidArgument(f"`divisor_override` must be positive, but it is {divisor}.")
-    last = is_channels_last(data_format, dims)
-    attrs = _window(dims, *window, last)  # type: ignore[call-arg]
+    mean = _pool(x, dims, "avg", window, ceil_mode, data_format, exclusive=exclusive, name=name)
+    return mean if divisor is None else mean * (math.prod(per_axis(window[0], dims, "kernel_size")) / divisor)
+
+
+def _sum(x: Tensor, dims: int, window: tuple[Any, ...], ceil_mode: bool, data_format: str) -> Tensor:
+    attrs = _window(dims, *window, is_channels_last(data_format, dims))  # type: ignore[call-arg]
     if ceil_mode or len(attrs["paddings"]) > dims or attrs["padding_algorithm"] == "SAME":
         # Windows at the far edges then count fewer elements, so all are made whole with zeros.
         x = _padded_to_whole_windows(x, dims, ceil_mode, data_format, **attrs)
         window = *window[:2], 0
-    mean = _pool(x, dims, "avg", window, False, data_format, exclusive=False, name=name)
-    return mean * (math.prod(attrs["ksize"]) / divisor)
+    return _average(x, dims, window, False, False, 1, data_format, None)
 
 
 def _padded_to_whole_windows(x: Tensor, dims: int, ceil_mode: bool, data_format: str, **window: Any) -> Tensor:
@@ -109,7 +108,7 @@ def _norm(x: Tensor, dims: int, power: float, window: tuple[Any, ...], ceil_mode
         window, ceil_mode = (*window[:2], 0), window[2]
     if power == math.inf:
         return _pool(x, dims, "max", window, ceil_mode, data_format)
-    return _average(x ** float(power), dims, window, ceil_mode, False, 1, data_format, None) ** (1 / power)
+    return _sum(x ** float(power), dims, window, ceil_mode, data_format) ** (1 / power)
 
 
 def _output_sizes(x: Tensor, dims: int, sizes: Any, last: bool = False) -> list[int]:
@@ -232,7 +231,10 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """The mean of each window, or its sum over `divisor_override`. If `exclusive`, padding does not count."""
+    """The mean of each window. If `exclusive`, padding does not count.
+
+    As in Paddle, `divisor_override` multiplies the mean by `window size / divisor_override`, at the edges too.
+    """
     return _average(x, 2, (kernel_size, stride, padding), ceil_mode, exclusive, divisor_override, data_format, name)
 
 
@@ -311,7 +313,10 @@ def avg_pool3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """The mean of each window, or its sum over `divisor_override`. If `exclusive`, padding does not count."""
+    """The mean of each window. If `exclusive`, padding does not count.
+
+    As in Paddle, `divisor_override` multiplies the mean by `window size / divisor_override`, at the edges too.
+    """
     return _average(x, 3, (kernel_size, stride, padding), ceil_mode, exclusive, divisor_override, data_format, name)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import paddle
-from paddle._release import scalar
+from paddle._release import RELEASE, scalar
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddlewheel.core.errors import InvalidArgument
@@ -73,9 +73,12 @@ def binary_cross_entropy_with_logits(
     name: str | None = None,
 ) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` weighs the positive term."""
-    if pos_weight is None:
+    if pos_weight is None or RELEASE.version < (2, 5):
         loss = losses.sigmoid_cross_entropy_with_logits(logit, label)
+        if pos_weight is not None:  # Those releases weigh both terms of a soft label.
+            loss = loss * (1 + (pos_weight - 1) * label)
     else:
+        label, pos_weight = (each if each.stop_gradient else each.detach() for each in (label, pos_weight))
         loss = (1 - label) * logit - (1 + (pos_weight - 1) * label) * nonlinear.logsigmoid(logit)
     return reduced(loss if weight is None else loss * weight, reduction, name)
 

@@ -46,14 +46,18 @@ NumpyArrayInitializer = Assign
 
 
 class Bilinear(_FromArray):
-    """Fill each square filter so that a transposed convolution interpolates bilinearly."""
+    """Fill each square filter so that a transposed convolution enlarges smoothly.
+
+    As in Paddle, a cell's row is its index over the width, unrounded, so the filter is not quite symmetric.
+    """
 
     def _array(self, shape: tuple[int, ...]) -> Array:
         if len(shape) != 4 or shape[2] != shape[3]:
             raise InvalidArgument(f"A bilinear filter has the shape [out, in, k, k], but got {list(shape)}.")
         factor = math.ceil(shape[3] / 2)
-        tent = 1 - np.abs(np.arange(shape[3]) - (2 * factor - 1 - factor % 2) / 2) / factor
-        return np.broadcast_to(np.outer(tent, tent), shape)
+        centre, cells = (2 * factor - 1 - factor % 2) / 2, np.arange(shape[3] ** 2).reshape(shape[2:])
+        columns, rows = (1 - np.abs(each - centre) / factor for each in (cells % shape[3], cells / shape[3]))
+        return np.broadcast_to(columns * rows, shape)
 
 
 class Dirac(_FromArray):

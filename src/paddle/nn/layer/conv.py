@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from paddle._signatures import formerly
+from paddle.base.naming import convolution_prefix
 from paddle.nn._arguments import is_channels_last, one_of, per_axis, window_padding, x_or_input
 from paddle.nn.functional.common import pad
 from paddle.nn.functional.conv import convolve
@@ -13,6 +14,7 @@ from paddle.nn.initializer import Normal
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import mode
 from paddlewheel.ops.conv import convolution
 from paddlewheel.values.tensor import Tensor
 
@@ -106,6 +108,7 @@ class _ConvNd(Layer):
             dilations=self._dilation,
             groups=self._groups,
             data_format=self._data_format,
+            name=convolution_prefix(self.weight, self._groups) if mode.is_static() else None,
         )
 
     def extra_repr(self) -> str:

@@ -14,6 +14,7 @@ from paddle._signatures import formerly
 from paddle.base.initializer import Initializer
 from paddle.base.parameters import new_parameter
 from paddle.nn.layer import state
+from paddle.nn.layer.last_mode import last_mode
 from paddle.nn.layer.members import HookRemoveHelper, add_hook
 from paddle.nn.layer.tree import LayerTree
 from paddlewheel.checkpoint.tracking import Tracked
@@ -37,12 +38,6 @@ class IncompatibleKeys(NamedTuple):
 
 
 _IncompatibleKeys = IncompatibleKeys
-
-
-class LastMode:
-    """Whether `train` or `eval` was called last, on any layer. The eager functions of 1.x follow it."""
-
-    training = True
 
 
 def _build_on_first_call(layer: Layer, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -150,13 +145,16 @@ class Layer(LayerTree, Tracked):
         """Make this layer and all below it behave as in training, or, with False, as in evaluation."""
         if not isinstance(mode, bool):
             raise InvalidArgument(f"`mode` must be True or False, but got {mode!r}.")
-        LastMode.training = mode
+        last_mode.training = mode
         for layer in LayerTree.modules(self):
             layer.training = mode
         return self
 
     def eval(self) -> Self:
-        """Make this layer and all below it behave as in evaluation: no dropout, and running statistics."""
+        """Make this layer and all below it behave as in evaluation: no dropout, and running statistics.
+
+        As 1.8, no gradients are recorded from then on, until `train()` is called on any layer.
+        """
         return Layer.train(self, False)
 
     def create_parameter(

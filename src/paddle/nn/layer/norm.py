@@ -8,6 +8,7 @@ from typing import Any
 
 from paddle._release import RELEASE
 from paddle._signatures import formerly
+from paddle.base import naming
 from paddle.base.initializer import Constant
 from paddle.base.param_attr import ParamAttr
 from paddle.nn._arguments import FORMATS, floating, one_of, with_rank
@@ -35,6 +36,10 @@ def _affine(
     layer._weight_attr, layer._bias_attr = weight_attr, bias_attr
     weight = layer.create_parameter([size], weight_attr, dtype, False, Constant(1.0), device)
     return weight, layer.create_parameter([size], bias_attr, dtype, True, None, device)
+
+
+def _has_no_rate(attr: Any) -> bool:
+    return isinstance(attr, ParamAttr) and attr.learning_rate == 0
 
 
 class _Running(Layer):
@@ -187,7 +192,12 @@ class SyncBatchNorm(_BatchNormBase):
 
 
 class BatchNorm(_Running):
-    """Batch norm of any rank, as 1.x had it, followed by the activation `act`. `is_test` counts only in programs."""
+    """Batch norm of any rank, as 1.x had it, followed by the activation `act`.
+
+    `is_test` starts it in evaluation mode. Before 3.0 it counts only in programs, but there whatever the mode.
+    """
+
+    _starts_in_test = True
 
     def __init__(
         self,
@@ -213,12 +223,18 @@ class BatchNorm(_Running):
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
         names = moving_mean_name, moving_variance_name
         self._make_parameters(num_channels, param_attr, bias_attr, dtype, names, do_model_average_for_mean_and_var)
+        if RELEASE.is_3 and self._starts_in_test:
+            self.training, self._is_test = not is_test, False
+        elif (RELEASE.version < (2, 5) or RELEASE.is_3) and use_global_stats and _has_no_rate(param_attr):
+            for parameter in self.parameters():
+                parameter.stop_gradient = True
 
     def forward(self, input: Tensor) -> Tensor:
         training = self.training and not (self._is_test and isinstance(self._mean, Variable))
         frozen = True if self._use_global_stats else False if self._trainable_statistics else None
         state = self._mean, self._variance, self.weight, self.bias
-        out = norm.batch_norm(input, *state, training, self._momentum, self._epsilon, self._data_layout, frozen)
+        with naming.uncounted("batch_norm"):
+            out = norm.batch_norm(input, *state, training, self._momentum, self._epsilon, self._data_layout, frozen)
         return activated(out, self._act)
 
 
@@ -259,7 +275,7 @@ class LayerNorm(Layer):
 
 
 class GroupNorm(Layer):
-    """`functional.group_norm` as a layer."""
+    """`functional.group_norm` as a layer. A `ParamAttr` freezes a parameter by a `learning_rate` of 0 alone."""
 
     @formerly("self num_groups num_channels epsilon weight_attr bias_attr data_format name")
     def __init__(
@@ -281,6 +297,7 @@ class GroupNorm(Layer):
         windows.is_channels_last(data_format)
         self._num_groups, self._num_channels, self._data_format = num_groups, num_channels, data_format
         self._epsilon = epsilon if eps is None else eps
+        given = weight_attr, bias_attr
         if not RELEASE.is_3:  # Checkpoints of those releases hold a constant in place of a parameter that is left out.
             weight_attr, bias_attr = (
                 ParamAttr(trainable=False) if each is False else each for each in (weight_attr, bias_attr)
@@ -288,6 +305,9 @@ class GroupNorm(Layer):
         self.weight, self.bias = _affine(
             self, num_channels, affine and weight_attr, affine and bias_attr, dtype, device
         )
+        for parameter, attr in zip((self.weight, self.bias), given, strict=True):
+            if parameter is not None and isinstance(attr, ParamAttr):  # In Paddle the rate overrides `trainable`.
+                parameter.trainable = not _has_no_rate(attr)
 
     def forward(self, input: Tensor) -> Tensor:
         return norm.group_norm(input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format)

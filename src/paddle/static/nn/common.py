@@ -64,7 +64,7 @@ def _convolve(
 ) -> Tensor:
     require_flag(use_cudnn, "use_cudnn")
     channels = convolution.split(x.shape)[0]
-    with layer_scope(convolution.kind(channels, filters, use_cudnn), name) as prefix:
+    with layer_scope("conv", name or convolution.new_name(channels, filters, use_cudnn)) as prefix:
         if filter_size is None:
             filter_size = convolution.filter_for_output(x.shape)
         weight, bias = convolution.parameters(prefix, channels, filters, filter_size, *attrs, x.dtype)

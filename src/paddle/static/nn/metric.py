@@ -49,6 +49,7 @@ def auc(
     """The area under the curve over all batches so far, that over the last `slide_steps`, and the four counters.
 
     The last column of `input` is the chance of the positive class. There are two classes, so `topk` must be 1.
+    As in Paddle, the curve is the ROC whatever `curve` says.
     """
     require_choice(curve, ("ROC", "PR"), "curve")
     require_choice(topk, (1,), "topk")

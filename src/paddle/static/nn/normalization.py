@@ -6,17 +6,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle.base.checks import FLOATS, INT, REAL, expects, require_choice
 from paddle.base.initializer import Constant, Initializer
 from paddle.base.layer_helper import layer_scope
 from paddle.base.param_attr import ParamAttr
-from paddle.base.parameters import new_parameter
+from paddle.base.parameters import new_parameter, new_state
 from paddle.base.spelled import activated
 from paddle.fluid.initializer import Normal
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Role
+from paddlewheel.ir import Role, Variable
 from paddlewheel.ops import basic, fluid_features, norm, normalization, reduction, unary
 from paddlewheel.values.tensor import Tensor
 
@@ -28,6 +29,21 @@ def channels_of(x: Tensor, layout: str) -> int:
     if x.ndim < 2:
         raise InvalidArgument(f"The input needs a batch and a channel axis, but its shape is {list(x.shape)}.")
     return x.shape[1 if layout == "NCHW" else -1]
+
+
+def written_over(x: Tensor, result: Tensor) -> Tensor:
+    """Give a program's temporary or input `x` the value of `result`, as Paddle's in-place layers do."""
+    if isinstance(x, Variable) and not x.persistable and not mode.is_capturing():
+        return basic.assign(result, out=x)
+    return result
+
+
+def _neutral(prefix: str, attr: Any, letter: str, value: float, size: int, dtype: Any) -> Tensor | None:
+    """State that changes nothing, until it is loaded from a checkpoint of Paddlewheel 0.1, which trained it."""
+    if attr is False:
+        return None
+    name = ParamAttr._to_attr(attr).name or unique_name.generate(f"{prefix}.{letter}")
+    return new_state(name, [size], dtype, Constant(value))
 
 
 def scale_and_shift(prefix: str, scale_attr: Any, shift_attr: Any, size: int, dtype: Any) -> tuple[Any, Any]:
@@ -77,7 +93,10 @@ def batch_norm(
     do_model_average_for_mean_and_var: bool = True,
     use_global_stats: bool = False,
 ) -> Tensor:
-    """Normalize each channel over the batch, and keep running statistics for tests. `in_place` is a hint."""
+    """Normalize each channel over the batch, and keep running statistics for tests.
+
+    With `in_place`, a program's `input` becomes the normalized value, before `act`.
+    """
     with layer_scope("batch_norm", name) as prefix:
         parameters = batch_norm_parameters(
             prefix,
@@ -96,7 +115,7 @@ def batch_norm(
             is_test=is_test,
             use_global_stats=use_global_stats,
         )
-        return activated(out, act)
+        return activated(written_over(input, out) if in_place else out, act)
 
 
 @expects(input=FLOATS)
@@ -141,9 +160,15 @@ def group_norm(
 def instance_norm(
     input: Tensor, epsilon: float = 1e-05, param_attr: Any = None, bias_attr: Any = None, name: str | None = None
 ) -> Tensor:
-    """Normalize each channel of each sample."""
+    """Normalize each channel of each sample. As 2.6, there is a scale and a bias only if both settings are given."""
+    size = channels_of(input, "NCHW")
     with layer_scope("instance_norm", name) as prefix:
-        scale, bias = scale_and_shift(prefix, param_attr, bias_attr, channels_of(input, "NCHW"), input.dtype)
+        if (2, 5) <= RELEASE.version < (3,) and not (param_attr and bias_attr):
+            scale, bias = (
+                _neutral(prefix, *each, size, input.dtype) for each in ((param_attr, "w", 1.0), (bias_attr, "b", 0.0))
+            )
+        else:
+            scale, bias = scale_and_shift(prefix, param_attr, bias_attr, size, input.dtype)
         return normalization.instance_norm(input, scale, bias, epsilon=epsilon)
 
 
@@ -199,10 +224,9 @@ def data_norm(
         out, means, _ = fluid_features.data_norm(
             input, *summary, *affine, slot_dim=slot_dim, enable_scale_and_shift=enable_scale_and_shift
         )
-        out = activated(out, act)
         with mode.main_program().role(Role.Optimize):
             _summarize(input, means, summary, epsilon, summary_decay_rate)
-        return out
+        return activated(written_over(input, out) if in_place else out, act)
 
 
 def _summarize(x: Tensor, means: Tensor, summary: Sequence[Tensor], epsilon: float, decay: float) -> None:

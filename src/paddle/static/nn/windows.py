@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from paddle._release import RELEASE
 from paddle.base.checks import require_choice
 from paddle.base.layer_helper import new_weight
 from paddle.base.parameters import new_parameter
 from paddle.fluid.initializer import Normal
+from paddlewheel.core import unique_name
 from paddlewheel.core.errors import BadChoice, InvalidArgument
+from paddlewheel.ir import former_names
 from paddlewheel.ops import conv, pool
 from paddlewheel.values.tensor import Tensor
 
@@ -60,6 +62,7 @@ class Convolution:
 
     dims: int
     attrs: dict[str, Any]
+    has_groups: bool
 
     @staticmethod
     def of(
@@ -79,14 +82,18 @@ class Convolution:
         attrs.update(dilations=convert_to_list(dilation, dims, "dilation"))
         if output_size is not None and not isinstance(output_size, Tensor):
             output_size = convert_to_list(output_size, dims, "output_size")
-        return Convolution(dims, {**attrs, "output_size": () if output_size is None else output_size})
+        return Convolution(
+            dims, {**attrs, "output_size": () if output_size is None else output_size}, groups is not None
+        )
 
-    def kind(self, channels: int, filters: int, use_cudnn: bool) -> str:
-        """What the generated names start with. Checkpoints are keyed by them."""
-        depthwise = self.dims == 2 and channels == self.attrs["groups"] and not use_cudnn
-        if self.attrs["transposed"]:
-            return "depthwise_" * (depthwise and filters == channels) + f"conv{self.dims}d_transpose"
-        return "depthwise_" * (depthwise and filters % channels == 0) + f"conv{self.dims}d"
+    def new_name(self, channels: int, filters: int, use_cudnn: bool) -> str:
+        """What the names of a new layer's parameters start with. Only a `groups` that was given makes it depthwise."""
+        kind = f"conv{self.dims}d" + "_transpose" * self.attrs["transposed"]
+        fitting = filters == channels if self.attrs["transposed"] else filters % channels == 0
+        if use_cudnn or self.dims != 2 or channels != self.attrs["groups"] or not fitting:
+            return unique_name.generate(kind)
+        depthwise = "depthwise_" + kind
+        return unique_name.generate(depthwise) if self.has_groups else former_names.generate(kind, depthwise)
 
     def split(self, shape: Sequence[int]) -> tuple[int, Sequence[int]]:
         """The channels and the spatial sizes of an input."""
@@ -140,21 +147,28 @@ def pooling(
     ceil_mode: bool,
     exclusive: bool,
     data_format: str,
-) -> Any:
-    """The op with its attributes, to be called on an input."""
+) -> dict[str, Any]:
+    """The attributes of the op, checked."""
     require_choice(pool_type, ("max", "avg"), "pool_type")
     if not global_pooling and isinstance(size, int) and size == -1:
         raise InvalidArgument("`pool_size` must be given, unless `global_pooling` is set.")
     attrs = padding_attrs(padding, dims, data_format)
     if ceil_mode and attrs["padding_algorithm"] == "VALID":
         raise InvalidArgument("'VALID' padding cannot be combined with `ceil_mode`.")
-    return functools.partial(
-        pool.pool2d if dims == 2 else pool.pool3d,
-        pooling_type=pool_type,
-        ksize=convert_to_list(size, dims, "pool_size"),
-        strides=convert_to_list(stride, dims, "pool_stride"),
-        global_pooling=global_pooling,
-        ceil_mode=ceil_mode,
-        exclusive=exclusive,
-        **attrs,
-    )
+    attrs.update(ksize=convert_to_list(size, dims, "pool_size"), strides=convert_to_list(stride, dims, "pool_stride"))
+    attrs.update(pooling_type=pool_type, global_pooling=global_pooling, ceil_mode=ceil_mode, exclusive=exclusive)
+    return attrs
+
+
+def pooled(x: Tensor, attrs: dict[str, Any], name: str | None = None) -> Tensor:
+    """Pool with what `pooling` gave. Releases disagree on the average of a window that overhangs the padding."""
+    op = pool.pool2d if len(attrs["ksize"]) == 2 else pool.pool3d
+    if RELEASE.starts_static and pool.counts_overhang(x.shape, attrs, least_size=1):
+        return op(x, **attrs, whole_windows=True, name=name)
+    if RELEASE.is_3 and pool.counts_overhang(x.shape, attrs):
+        raise InvalidArgument(
+            f"With exclusive=False, windows of {attrs['ksize']} can overhang the padded input {list(x.shape)}. "
+            "Paddle 1.x divides their sums by the whole window, and later releases by the part inside.",
+            hint="Say which is meant: `paddlewheel run --as 1.8` or `--as 2.4`, or set PADDLEWHEEL_AS.",
+        )
+    return op(x, **attrs, name=name)
