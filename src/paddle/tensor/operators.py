@@ -14,14 +14,13 @@ from paddlewheel.dispatch import CallableOp, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops import arithmetic, basic, binary, matmul, unary
-from paddlewheel.values.tensor import Parameter, Tensor
+from paddlewheel.ops.operators import Operator, eager_operator
+from paddlewheel.values.tensor import Tensor
 
-Operator = Callable[[Tensor, Any], Any]
 Scaling = Callable[[Any], tuple[float, float] | None]
 """The factor and the bias that do an operator's work, given its number."""
 
 _OPERANDS = (Tensor, *NUMBERS, np.ndarray, np.generic, list, tuple)
-_PROCESS = mode.PROCESS
 _EXACT_IN_FLOAT32 = 2**24
 
 
@@ -47,28 +46,8 @@ def _for_script(general: Operator, name: str) -> Operator:
     return lambda x, y: general(*promotion.operands(x, y, name))
 
 
-def _eager(general: Operator, scripted: Operator, op: Any = None, reflected: bool = False) -> Operator:
-    """Where no release converts anything, the operands go straight to `op`, if there is one."""
-    is_op = isinstance(op, CallableOp)
-
-    def indirect(x: Tensor, y: Any) -> Any:
-        return (scripted if called_by_script() else general)(x, y)
-
-    def forward(x: Tensor, y: Any) -> Any:
-        kind, call = type(y), op.entry if is_op else op
-        if kind is Tensor or kind is Parameter:
-            if x._torch.dtype is y._torch.dtype:
-                return call(x, y)
-        elif (kind is float or kind is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
-            return call(x, number)
-        return (scripted if called_by_script() else general)(x, y)
-
-    def backward(x: Tensor, y: Any) -> Any:
-        if (type(y) is float or type(y) is int) and _PROCESS.plain and (number := binary.kept_number(x, y)) is not None:
-            return op(number, x)
-        return (scripted if called_by_script() else general)(x, y)
-
-    return indirect if op is None else backward if reflected else forward
+def _eager(general: Operator, scripted: Operator) -> Operator:
+    return lambda x, y: (scripted if called_by_script() else general)(x, y)
 
 
 def _in_program(general: Operator, scripted: Operator, broadcasts: bool) -> Operator:
@@ -111,6 +90,15 @@ def _power(x: Tensor, y: Any) -> Any:
     if type(y) is float or type(y) is int:
         return unary.pow(cast(x, type_with_number(x.dtype, y)), y=y)
     return _raise_to_tensor(x, y)
+
+
+_scripted_power = _for_script(_power, "pow")
+
+
+def _eager_power(x: Tensor, y: Any) -> Any:
+    if (type(y) is float or type(y) is int) and x.dtype.is_inexact:
+        return unary.pow.entry(x, y=y)
+    return (_scripted_power if called_by_script() else _power)(x, y)
 
 
 # The operator, its op, and how `scale` stands in for it with a number on the right and on the left.
@@ -157,7 +145,10 @@ def _attach(name: str, general: Operator, direct: Any = None, reflected: bool = 
         _for_script(each if changed is None else _general(changed, reflected), name) for each in (general, in_program)
     )
     method = f"__{'r' * reflected}{name}__"
-    setattr(Tensor, method, _eager(general, scripted, None if changed and not RELEASE.is_3 else direct, reflected))
+    if direct is None or (changed and not RELEASE.is_3):
+        setattr(Tensor, method, _eager(general, scripted))
+    else:
+        setattr(Tensor, method, eager_operator(direct, general, scripted, reflected, inexact=name == "truediv"))
     setattr(Variable, method, _in_program(in_program, scripted_in_program, name != "matmul"))
 
 
@@ -171,8 +162,9 @@ def attach() -> None:
     for name, op in _COMPARISONS.items():
         _attach(name, _general(op), op)
     _attach("pow", _power)
+    Tensor.__pow__ = _eager_power  # type: ignore[method-assign]
     _attach("pow", _general(binary.elementwise_pow, True), reflected=True)
-    _attach("truediv", _divide_exactly, _divide, in_program=_divide_in_program)
+    _attach("truediv", _divide_exactly, arithmetic.divide, in_program=_divide_in_program)
     _attach("truediv", _general(_divide, True), arithmetic.divide, reflected=True)
     for owner in (Tensor, Variable):
         for old, new in (("__div__", "__truediv__"), ("__rdiv__", "__rtruediv__")):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._release import scalar
-from paddle.tensor import promotion, views
+from paddle.tensor import views
 from paddle.tensor._operands import cast, from_front, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
@@ -34,9 +34,7 @@ def matmul(
     out: Tensor | None = None,
 ) -> Tensor:
     """The matrix product over the last two axes; the others broadcast. A vector is never transposed."""
-    if isinstance(x, Tensor) and isinstance(y, Tensor) and x.dtype is not y.dtype:
-        x, y = promotion.operands(x, y, "matmul")
-    return scalar(matrices.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y, name=name, out=out))
+    return scalar(matrices.matmul.entry(x, y, transpose_x=transpose_x, transpose_y=transpose_y, name=name, out=out))
 
 
 def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:

@@ -28,13 +28,11 @@ class CallableOp(Op):
     Every op also takes `name`, the start of its results' names in a program, and `out`, existing tensors or variables
     to hold its results.
 
-    An eager result that is no view is made contiguous, unless the op `keeps_layout`. That is for an op whose result
-    only ever reaches scripts through a transpose.
+    An eager result that is no view is made contiguous.
     """
 
-    def __init__(self, kernel: Callable[..., Any], keeps_layout: bool = False, **settings: Any) -> None:
+    def __init__(self, kernel: Callable[..., Any], **settings: Any) -> None:
         super().__init__(kernel, **settings)
-        self.keeps_layout = keeps_layout
         # The same as calling the op, but a plain function, which Python enters much faster. The hottest callers use it.
         self.entry: Callable[..., Any] = self.__call__
 

@@ -39,7 +39,7 @@ def run(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
         _propagate(arg for port, arg in zip(op.inputs, args, strict=True) if port.name in written)
     if op.aliasing is MAY_ALIAS:
         result = unshared(result, args)
-    if _gives_rows(op):
+    if op.aliasing is not VIEW:
         result = by_rows(result)
     if not op.differentiable:
         result = _detached(result)
@@ -65,10 +65,6 @@ def _propagate(written: Iterable[Any]) -> None:
     for each in flatten(written):
         if isinstance(each, torch.Tensor):
             reversed_views.propagate(each, recorded=False)
-
-
-def _gives_rows(op: Op) -> bool:
-    return op.aliasing is not VIEW and not getattr(op, "keeps_layout", False)
 
 
 def by_rows(result: Any) -> Any:
@@ -205,7 +201,7 @@ def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None
     single = single and op.results[0].form is Form.DENSE
     finish = [f"_TIES and _propagate(({written}))"] * bool(written)
     finish += [f"_result = _unshared(_result, ({args}))"] * (op.aliasing is MAY_ALIAS)
-    finish += [_ONE_BY_ROWS if single else "_result = _by_rows(_result)"] * _gives_rows(op)
+    finish += [_ONE_BY_ROWS if single else "_result = _by_rows(_result)"] * (op.aliasing is not VIEW)
     finish += ["_result = _detached(_result)"] * (not op.differentiable)
     finish.append(_WRAP_ONE if single else "return _rewrap(_result)")
     source = _ENTRY.format(

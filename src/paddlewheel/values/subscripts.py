@@ -47,6 +47,12 @@ def read(x: Tensor, index: Any) -> Tensor | None:
         data = x._torch
         if type(index) is int or type(index) is slice:
             return wrap(data[index])
+        if type(index) is tuple:
+            for item in index:
+                if type(item) is not slice and type(item) is not int:
+                    break
+            else:
+                return wrap(data[index])
         found = data[_native(index, data.is_cpu)]
         return wrap(found.contiguous() if found._base is None else found)  # What is no view is laid out by rows.
     except _DECLINED:
