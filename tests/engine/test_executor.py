@@ -138,7 +138,7 @@ def test_a_run_inside_no_grad_still_trains():
         np.testing.assert_allclose(executor.run(fetch_list=[w])[0], 1 + np.euler_gamma, rtol=1e-6)
 
 
-def test_a_second_loss_sees_the_weights_that_its_forward_pass_saw():
+def test_a_second_loss_sees_the_weights_that_the_first_has_updated():
     w, x = weight(2.0, (1, 1, 1, 1)), static.data("x", [1, 1, 1, 1])
     x.stop_gradient = False
     out = paddle.nn.functional.conv2d(x, w)
@@ -147,7 +147,7 @@ def test_a_second_loss_sees_the_weights_that_its_forward_pass_saw():
 
     got = started().run(feed={"x": np.ones((1, 1, 1, 1), "float32")}, fetch_list=[slope, w])
 
-    assert [each.item() for each in got] == [2, 1]
+    assert [each.item() for each in got] == [1, 1]
 
 
 def test_only_the_named_updates_run():

@@ -123,17 +123,6 @@ def test_gradient_merge_equals_larger_batches():
     np.testing.assert_allclose(train_program(merging), expected, rtol=1e-5)
 
 
-def test_lazy_adam_leaves_unseen_rows_alone():
-    table = paddle.nn.Embedding(3, 2, sparse=True)
-    optimizer = paddle.optimizer.Adam(0.1, parameters=table.parameters(), lazy_mode=True)
-    start = table.weight.numpy()
-    for row in (0, 1):
-        table(paddle.to_tensor([row])).sum().backward()
-        optimizer.step()
-        optimizer.clear_grad()
-    np.testing.assert_allclose((start - table.weight.numpy())[[0, 2]], [[0.1, 0.1], [0, 0]], atol=1e-6)
-
-
 def test_a_fluid_decay_moves_on_with_each_update():
     weight = paddle.to_tensor([0.0], stop_gradient=False)
     optimizer = fluid.optimizer.SGD(fluid.dygraph.ExponentialDecay(1.0, 1, 0.5), [weight])

@@ -1,5 +1,7 @@
 """Updating only the rows that were looked up gives what a dense gradient gives."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -35,7 +37,8 @@ def expected(kind):
             rows = grad.any(1) if kind == "lazy" else slice(None)
             first[rows] = 0.9 * first[rows] + 0.1 * grad[rows]
             second[rows] = 0.999 * second[rows] + 0.001 * grad[rows] ** 2
-            table[rows] -= 0.1 * first[rows] / (1 - 0.9**step) / (np.sqrt(second[rows] / (1 - 0.999**step)) + 1e-8)
+            ahead = step + 1  # As Paddle corrects a sparse table.
+            table[rows] -= 0.1 * first[rows] / (1 - 0.9**ahead) / (np.sqrt(second[rows] / (1 - 0.999**ahead)) + 1e-8)
     return table
 
 
@@ -59,8 +62,14 @@ def test_eagerly(kind):
     np.testing.assert_allclose(layer.weight, expected(kind), atol=1e-5)
 
 
+@pytest.fixture
+def before_pir(static_mode):
+    with paddle.pir_utils.OldIrGuard():
+        yield
+
+
 @pytest.mark.parametrize("kind", UPDATERS)
-def test_in_a_program(kind, static_mode, tmp_path):
+def test_in_a_program(kind, before_pir, tmp_path):
     layer = table_layer()
     loss = loss_of(layer, static.data("words", [-1, 3], "int64"), static.data("tags", [-1, 1], "int32"))
     UPDATERS[kind]().minimize(loss)
@@ -85,3 +94,34 @@ def test_scripts_see_a_dense_gradient():
     layer(ids).sum().backward()
     (layer(ids).sum() + layer.weight.sum()).backward()
     np.testing.assert_array_equal(layer.weight.grad, 3 * counts + 3)
+
+
+@pytest.mark.parametrize("clip", [None, nn.ClipGradByGlobalNorm(100.0)])
+@pytest.mark.parametrize("where", ["eager", "program", "pir"])
+@pytest.mark.parametrize("lazy, tied", [(True, False), (False, False), (True, True)])
+def test_adam_moves_the_rows_that_paddle_moves(lazy, tied, where, clip):
+    """Row 0 is looked up again with a gradient of zero, and row 1 is not. Recorded on 2.6.2, and for PIR on 3.3.1."""
+    recorded = [0.86806, 0.92559 if lazy else 0.86806, 0.93612, 1]
+    if tied or where == "pir":
+        recorded = [0.83299, 0.83299, 0.92559, 0.8 if tied else 1]
+    if where != "eager":
+        paddle.enable_static()
+    with paddle.pir_utils.OldIrGuard() if where == "program" else contextlib.nullcontext():
+        layer = nn.Embedding(4, 1, sparse=True, weight_attr=nn.initializer.Constant(1))
+        updater = optimizer.Adam(0.1, parameters=layer.parameters(), lazy_mode=lazy, grad_clip=clip)
+
+        def loss(ids, mask):
+            return (layer(ids) * mask).sum() + (layer.weight[3].sum() if tied else 0)
+
+        if where != "eager":
+            updater.minimize(loss(static.data("ids", [2], "int64"), static.data("mask", [2, 1])))
+            static.Executor().run(static.default_startup_program())
+        for ids, mask in (([0, 1], np.float32([[1], [1]])), ([0, 2], np.float32([[0], [1]]))):
+            if where == "eager":
+                loss(paddle.to_tensor(ids), paddle.to_tensor(mask)).backward()
+                updater.step()
+                updater.clear_grad()
+            else:
+                static.Executor().run(feed={"ids": np.array(ids), "mask": mask})
+        found = layer.weight if where == "eager" else layer.weight.get_value()
+    np.testing.assert_allclose(np.array(found).ravel(), recorded, atol=1e-5)

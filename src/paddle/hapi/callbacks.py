@@ -61,6 +61,8 @@ def _scores(logs: Mapping[str, Any], names: Any) -> dict[str, float]:
 class ProgBarLogger(Callback):
     """Report every `log_freq` steps: with `verbose=1` on a progress bar, with 2 in lines, and with 0 not at all."""
 
+    _unsaved = ("_bar", "_started")  # Of no use to a resumed job.
+
     def __init__(self, log_freq: int = 1, verbose: int = 2) -> None:
         super().__init__()
         self.log_freq, self.verbose = log_freq, verbose if job.local_rank() == 0 else 0

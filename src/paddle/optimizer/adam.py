@@ -12,12 +12,28 @@ from paddle.optimizer.optimizer import HALVES, Batch, Decay, Optimizer, Options,
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, more_updates, updates
+from paddlewheel.ir.variable import GRAD
+from paddlewheel.ops import basic, more_updates, row_updates, updates
+from paddlewheel.parallel import job
+from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Adam", "AdamW", "Adamax", "Lamb", "NAdam", "RAdam"]
 
 _SHARED = "self learning_rate beta1 beta2 epsilon parameters weight_decay"
+
+
+def _is_only_looked_up(table: Variable) -> bool:
+    """Whether all of a table's gradient comes from sparse lookups. PIR has none."""
+    program, sparse = table.block.program, False
+    for each in () if program.is_pir else program.all_operations():
+        if each.attributes.get("is_sparse"):
+            sparse = sparse or table.name in each.input("W")
+        elif "sub_block" not in each.attributes and each.type.endswith("_grad"):
+            written = (name.partition(GRAD)[0] for name in each.writes())
+            if table.name in written:
+                return False
+    return sparse
 
 
 class _TwoMoments(Optimizer):
@@ -84,28 +100,29 @@ class Adam(_TwoMoments):
         return [*super()._slots(param, options), *[Slot("moment2_max")] * bool(self._amsgrad)]
 
     def _variant(self, param: Tensor, options: Options) -> Hashable:
-        if not isinstance(param, Variable):
-            return getattr(param, "_is_sparse_table", False)
-        lazy = self._option(options, "lazy_mode") or self._raw_epsilon
-        users = (each for each in param.block.program.all_operations() if param.name in each.input("W"))
-        return lazy and any(each.attributes.get("is_sparse") for each in users)
+        """Whether the gradient would be rows in Paddle. That of a table which another layer uses too is dense."""
+        is_table = getattr(param, "_is_sparse_table", False)
+        if not isinstance(param, Variable):  # Ranks exchange dense gradients here.
+            return is_table and (gradients.rows_of(param) is not None or job.world_size() > 1)
+        return (is_table or self._option(options, "lazy_mode") or self._raw_epsilon) and _is_only_looked_up(param)
 
     def _call(self, op: Callable[..., None], batch: Batch, sparse: bool, **settings: Any) -> None:
+        lazy = sparse and self._option(batch.options, "lazy_mode")
+        eager_rows = lazy and not isinstance(batch.params[0], Variable)
         op(
             batch.params,
-            batch.grads,
+            list(map(row_updates.as_looked_up, batch.grads, batch.params)) if eager_rows else batch.grads,
             batch.rate,
             *batch.state[:4],
             None,
             *batch.state[4:],
-            sparse_rows=sparse and self._option(batch.options, "lazy_mode"),
+            sparse_rows=lazy,
             **self._decays(batch),
             **settings,
         )
 
     def _update(self, batch: Batch) -> None:
-        sparse, old = batch.variant, self._raw_epsilon
-        self._call(updates.adam_, batch, sparse, raw_epsilon=old, step_ahead=old and sparse)
+        self._call(updates.adam_, batch, batch.variant, raw_epsilon=self._raw_epsilon, step_ahead=batch.variant)
 
 
 class AdamW(Adam):

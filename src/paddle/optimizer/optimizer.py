@@ -24,6 +24,7 @@ from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, interrupts, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
+from paddlewheel.formats import migration
 from paddlewheel.ir import Operation, Program, Role, Variable
 from paddlewheel.ops import basic, conditioning
 from paddlewheel.runtime.scope import global_scope
@@ -375,6 +376,8 @@ class Optimizer(OneByOne, Tracked):
 
         State that does not fit raises, and changes nothing. Where only the next step can tell, that raises.
         """
+        for program in {param.block.program for param in self._states if isinstance(param, Variable)}:
+            state_dict = migration.state_by_present_names(state_dict, program)
         saved = {key: value for key, value in state_dict.items() if key not in restoring.NO_ACCUMULATORS}
         masters, params = state_dict.get("master_weights") or {}, self._owners()
         homes = {param: group for group in self._groups() for param in group["params"]}

@@ -9,7 +9,7 @@ from typing import Any
 from paddlewheel.compiler import codegen, gradients, replication, storage
 from paddlewheel.compiler.graph import Graph, Value
 from paddlewheel.compiler.lowering import Lowering, makes_lod, require_known_types
-from paddlewheel.compiler.passes import TRAINING
+from paddlewheel.compiler.passes import TRAINING, sparse_tables
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.ir import Program
 from paddlewheel.schema import RANDOM, registry
@@ -105,7 +105,7 @@ def compile_program(
 
 
 def optimize(graph: Graph, options: Options) -> None:
-    for each in options.passes:
+    for each in (sparse_tables.name_lazy_rows, *options.passes):
         each.run(graph)
     gradients.expand(graph)
 

@@ -150,7 +150,6 @@ def _adam(
     betas: tuple[float, float],
     epsilon: float,
     raw_epsilon: bool,
-    lazy: bool,
     advance: bool,
     ahead: bool = False,
 ) -> None:
@@ -169,25 +168,11 @@ def _adam(
             "weight_decay": rate * decay / step_size if step_size else 0.0,
         }
         columns = state if len(steps) == 1 else tuple(each and [each[index] for index in chosen] for each in state)
-        if lazy:
-            _adam_on_rows(columns, settings)
-        else:
-            kernels.adam_(*columns, **settings)
+        kernels.adam_(*columns, **settings)
         if advance:
             for column, power in zip(powers, (first_power * betas[0], second_power * betas[1]), strict=True):
                 for index in chosen:
                     column[index].fill_(power)
-
-
-def _adam_on_rows(columns: tuple[Tensors, ...], settings: dict[str, Any]) -> None:
-    """Leave alone, moments included, the rows of a table that have no gradient."""
-    for index, grad in enumerate(columns[1]):
-        rows = grad.reshape(len(grad), math.prod(grad.shape[1:])).any(1).nonzero()[:, 0]
-        picked = [column and [column[index][rows]] for column in columns]
-        kernels.adam_(*picked, **settings)
-        for position in (0, 2, 3, 4):
-            if picked[position]:
-                columns[position][index][rows] = picked[position][0]
 
 
 @op(
@@ -219,14 +204,14 @@ def adam_(
     multi_precision: bool = False,
 ) -> None:
     """With `raw_epsilon`, epsilon is added before the second moment's bias is corrected, as in 1.x. With
-    `step_ahead` the corrections are those of the next step, which is how 1.x updates a sparse table.
+    `step_ahead` the corrections are those of the next step, which is how Paddle updates a sparse table.
 
     `sparse_rows` is Paddle's `lazy_mode` for a parameter whose gradient would be sparse there. With `moment2_max`
     this is AMSGrad.
     """
     if skip_update is None or not skip_update.item():
         state = (*_targets(param, grad, master), moment1, moment2, moment2_max or [])
-        settings = (beta1, beta2), epsilon, raw_epsilon, sparse_rows, not use_global_beta_pow, step_ahead
+        settings = (beta1, beta2), epsilon, raw_epsilon, not use_global_beta_pow, step_ahead
         _adam(state, (beta1_pow, beta2_pow), learning_rate.item(), 0.0, *settings)
         _round_into(param, master)
 
@@ -262,7 +247,7 @@ def adamw_(
 ) -> None:
     if skip_update is None or not skip_update.item():
         state = (*_targets(param, grad, master), moment1, moment2, moment2_max or [])
-        settings = (beta1, beta2), epsilon, False, sparse_rows, not use_global_beta_pow
+        settings = (beta1, beta2), epsilon, False, not use_global_beta_pow
         _adam(state, (beta1_pow, beta2_pow), learning_rate.item() * lr_ratio, coeff * with_decay, *settings)
         _round_into(param, master)
 
@@ -289,7 +274,7 @@ def merged_adam_(
 ) -> None:
     """What Paddle writes for `use_multi_tensor`. Each parameter has its own rate."""
     targets, grad = _targets(param, grad, master)
-    settings = (beta1, beta2), epsilon, False, False, not use_global_beta_pow
+    settings = (beta1, beta2), epsilon, False, not use_global_beta_pow
     for n, rate in zip(range(len(param)), learning_rate, strict=True):
         state: tuple[Tensors, ...] = [targets[n]], [grad[n]], [moment1[n]], [moment2[n]], []
         _adam(state, ([beta1_pow[n]], [beta2_pow[n]]), rate.item(), 0.0, *settings)

@@ -15,6 +15,8 @@ from paddlewheel.values import accumulation
 from paddlewheel.values.shadows import Shadowed, recorded
 from paddlewheel.values.tensor import Tensor, wrap
 
+_NO_ROWS = torch.empty(0, dtype=torch.int64, device="cpu")
+
 
 def _holder(tensor: Tensor) -> torch.Tensor:
     """The PyTorch tensor that keeps the gradient, which outlasts a change of `stop_gradient`."""
@@ -53,9 +55,17 @@ def get(tensor: Tensor, as_rows: bool = False) -> Tensor | None:
         if not tensor._grad_is_zero:
             return None
         grad = holder.grad = torch.zeros_like(holder, dtype=_grad_dtype(holder))
+        vars(grad)["looked_up"] = _NO_ROWS
     elif grad.is_sparse and not as_rows:
-        grad = holder.grad = grad.to_dense()
+        rows, grad = grad._indices()[0], grad.to_dense()
+        holder.grad, vars(grad)["looked_up"] = grad, rows
     return wrap(grad)
+
+
+def rows_of(tensor: Tensor) -> torch.Tensor | None:
+    """The rows that a leaf's gradient has if it is sparse, or had until it was read. Cleared, it has none."""
+    grad = _holder(tensor).grad
+    return grad._indices()[0] if grad is not None and grad.is_sparse else getattr(grad, "looked_up", None)
 
 
 def hand_out(tensor: Tensor) -> Tensor | None:

@@ -1,4 +1,4 @@
-"""Sparing a large embedding table a gradient of its own size."""
+"""Updating the rows of an embedding table that were looked up, and sparing a large one a gradient of its own size."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import torch
 
 from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.rewriting import rewrite
-from paddlewheel.ops import basic, embedding, more_updates, updates
+from paddlewheel.ops import basic, embedding, more_updates, row_updates, updates
 from paddlewheel.schema import Op
 
 _LEAST_ELEMENTS = 1 << 20  # In a smaller table, sorting the ids takes as long as a pass over all rows.
@@ -26,16 +26,38 @@ def _row_gradient(
 row_gradient = Op(_row_gradient, name="row_gradient")
 
 
+def _looked_up(grad: torch.Tensor, ids: list[torch.Tensor], *, paddings: tuple[int, ...]) -> torch.Tensor:
+    rows = [each[each != padding].long() for each, padding in zip(ids, paddings, strict=True)]
+    return row_updates.on_rows(grad, rows)
+
+
+looked_up = Op(_looked_up, name="looked_up")
+_LOOKUPS = (embedding.embedding, embedding.lookup_table)
+
+
+@rewrite(updates.adam_, updates.adamw_)
+def name_lazy_rows(graph: Graph, node: Node) -> None:
+    """Lazy Adam moves each row that was looked up, even if its gradient is zero. This step is not optional."""
+    for position, table in enumerate(node.args["param"] if node.attrs["sparse_rows"] else ()):
+        lookups = [each for each in graph.nodes_of(_LOOKUPS) if each.args["w"] is table and each.backward]
+        if lookups:
+            ids, paddings = [each.args["ids"] for each in lookups], tuple(each.attrs["padding_idx"] for each in lookups)
+            grad = node.args["grad"][position]
+            node.args["grad"][position] = make(looked_up, node, grad, ids, paddings=paddings).adopt().out
+
+
 def _lookups(graph: Graph, grad: Value) -> list[Node] | None:
     """The gradient nodes of the lookups that `grad` is the sum of, unless anything else adds to it or needs it."""
     node = grad.producer
     if node is None or graph.uses[grad] != 1 or node.backward:
         return None
+    if node.op is looked_up:
+        return _lookups(graph, node.args["grad"])
     if node.op is basic.add_n:
         found = [_lookups(graph, each) for each in node.args["x"]]
         return [each for group in found for each in group or ()] if all(found) else None
     lookup = node.forward
-    if lookup is None or lookup.op not in (embedding.embedding, embedding.lookup_table):
+    if lookup is None or lookup.op not in _LOOKUPS:
         return None
     (seed,) = node.args["seeds"]
     plain = seed is not None and seed.constant is not None and not lookup.attrs.get("scale_grad_by_freq")
