@@ -126,6 +126,12 @@ CASES = {
     ),
     "rms norm": (lambda x: F.rms_norm(x, x.shape[1:]), lambda x: x / (x.square().mean() + 1e-5).sqrt(), line),
     "global pool": (lambda x: F.adaptive_avg_pool2d(x, 1), lambda x: x.mean((2, 3), True), images),
+    "adaptive pool": (
+        lambda x: F.adaptive_avg_pool2d(x, [1, 2]),
+        lambda x: x.unflatten(3, (2, -1)).mean((2, 4))[:, :, None],
+        images,
+    ),
+    "wide pool": (lambda x: F.avg_pool2d(x, x.shape[2:]), lambda x: x.mean((2, 3), True), images),
     "bias": (*same(lambda x, bias: x + bias), rows, FOUR),
     "filter": (F.conv2d, torch.nn.functional.conv2d, images, lambda n: (2, 4, 3, 3), lambda n: (2,)),
     "filter of a signal": (F.conv1d, torch.nn.functional.conv1d, lambda n: (1, 2, n // 2), lambda n: (2, 2, 3)),

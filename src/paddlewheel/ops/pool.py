@@ -14,7 +14,7 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.ir import Operation, Program
-from paddlewheel.ops import windows
+from paddlewheel.ops import summation, windows
 from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
 
 _MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
@@ -77,6 +77,11 @@ def _padded_pool(
     return total / count
 
 
+def _cells(sizes: torch.Size, ksize: Sequence[int], adaptive: bool) -> int:
+    """About how many elements a window holds."""
+    return sizes.numel() // max(math.prod(ksize), 1) if adaptive else math.prod(ksize)
+
+
 def _pooling(dims: int) -> CallableOp:
     def pool(
         x: torch.Tensor,
@@ -100,10 +105,13 @@ def _pooling(dims: int) -> CallableOp:
         _check(x.shape, pooling_type, dims)
         x = windows.channels_first(x, data_format)
         if pooling_type == "avg" and (global_pooling or (adaptive and set(ksize) == {1})):
-            return windows.restored(x.mean(tuple(range(2, x.ndim)), keepdim=True), data_format)
+            return windows.restored(summation.mean(x, tuple(range(2, x.ndim)), True), data_format)
+        kept = x.dtype
+        if pooling_type == "avg" and _cells(x.shape[2:], ksize, adaptive) > summation.RUN and summation.can_drift(x):
+            x = x.double()
         if global_pooling or adaptive:
             out = _ADAPTIVE[pooling_type, dims](x, (1,) * dims if global_pooling else ksize)
-            return windows.restored(out, data_format)
+            return windows.restored(out if out.dtype is kept else out.to(kept), data_format)
         sizes, pairs, padding = geometry(x.shape[2:], ksize, strides, paddings, padding_algorithm, ceil_mode)
         if padding is None:
             out = _padded_pool(x, pooling_type, ksize, strides, sizes, pairs, exclusive, whole_windows)
@@ -116,7 +124,7 @@ def _pooling(dims: int) -> CallableOp:
         else:
             divisor = math.prod(ksize) if whole_windows and not exclusive else None
             out = _AVERAGE[dims](x, ksize, strides, padding, ceil_mode, not exclusive, divisor)
-        return windows.restored(out, data_format)
+        return windows.restored(out if out.dtype is kept else out.to(kept), data_format)
 
     def rule(x: Spec, **attrs: Any) -> Spec:
         _check(x.shape, attrs["pooling_type"], dims)
