@@ -50,6 +50,22 @@ def test_what_paddle_saved_over_our_export_is_loaded(dense, tmp_path):
     np.testing.assert_equal(paddle.load(tmp_path / "model"), paddle.load(theirs / "model"))
 
 
+@pytest.mark.parametrize(("release", "graph"), [("2.6", "model.pdmodel"), ("3.3", "model.json")])
+def test_of_two_graphs_that_paddle_wrote_each_loader_reads_that_of_the_release(release, graph, tmp_path, monkeypatch):
+    for folder in ("2.6.2", "3.3.1"):
+        shutil.copytree(Path(__file__).with_name("golden") / folder / "jit_conv_bn", tmp_path, dirs_exist_ok=True)
+    (tmp_path / graph).write_bytes((tmp_path / graph).read_bytes()[:200])  # So that the error tells which was read.
+    monkeypatch.setattr(paddle.framework.io, "RELEASE", paddle._release.RELEASES[release])
+    for load in (
+        paddle.load,
+        paddle.jit.load,
+        lambda prefix: static.load_inference_model(prefix, None),
+        lambda prefix: paddle.inference.create_predictor(paddle.inference.Config(prefix)),
+    ):
+        with pytest.raises(ValueError, match=f"Cannot read .*{graph}"):
+            load(str(tmp_path / "model"))
+
+
 def test_a_json_that_was_edited_by_hand_is_the_graph_that_is_loaded(dense, tmp_path):
     dense.export(tmp_path / "a")
     document = json.loads((tmp_path / "a.json").read_text().replace("1.add", "1.subtract"))

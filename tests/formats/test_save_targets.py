@@ -52,6 +52,7 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(killed_at, tmp_path):
         with pytest.raises(OSError) as raised:
             paddle.save(paddle.ones([10_000]), tmp_path / "a")
         assert (raised.value.errno, raised.value.filename) == (errno.EFBIG, str(tmp_path / "a"))
+        assert str(raised.value).endswith("/a'")
 
     assert not killed_at(-1, overflow)
     assert (os.listdir(tmp_path), paddle.load(tmp_path / "a")) == (["a"], [1])

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from paddle.framework.io import graph_format
 from paddle.inference.enums import PrecisionType
 from paddle.inference.tuning import Tuning
 from paddlewheel.backend import low_precision
@@ -118,7 +119,7 @@ class Config(Tuning):  # type: ignore[misc]
             return model.model_from_bytes(*self._buffers)
         if not (self._graph or self._folder):
             raise InvalidArgument("The config names no model.", hint="Give Config its files, or call set_model.")
-        return model.read_model_files(self._graph or self._folder, self._parameters)
+        return model.read_model_files(self._graph or self._folder, self._parameters, preferred=graph_format())
 
     def enable_use_gpu(
         self, memory_pool_init_size_mb: int, device_id: int = 0, precision_mode: Any = PrecisionType.Float32

@@ -162,7 +162,7 @@ def _read(stage: Path, folder: Path) -> Journal:
         changes = [
             Change(targets.real((folder / name).parent) / Path(name).name, None if n is None else int(n), *rest)
             for name, n, *rest in (content["changes"] if isinstance(content, dict) else content)
-            if "\0" not in name
+            if b"\0" not in os.fsencode(name)
         ]
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
         changes = []
