@@ -67,7 +67,9 @@ IMAGE = [
     "LAYOUT, mode=<'nearest'|'bilinear', align_mode=<0|1>|'bilinear', align_corners=True|'bicubic'>)",
     f"Y = A * F.<sigmoid|hardsigmoid>({SAME}(F.relu({SAME}(F.adaptive_avg_pool2d(A, 1, LAYOUT)))))",
     "Y = <F.pixel_shuffle(A, 2, LAYOUT)|F.channel_shuffle(A, G, LAYOUT)>",
-    "Y = [[nn.<InstanceNorm2D(C, 1e-3, data_format=LAYOUT)|LocalResponseNorm(3, 0.1, data_format=LAYOUT)>]](A)",
+    # Instance norm takes axis 1 as the channels in both layouts, so only one of them can have weights for any size.
+    "Y = [[nn.<InstanceNorm2D(C, 1e-3, 0.9, *[None if LAYOUT == 'NCHW' else False] * 2, LAYOUT)|"
+    "LocalResponseNorm(3, 0.1, data_format=LAYOUT)>]](A)",
     f"Y = F.<softplus|leaky_relu|hardtanh|elu|mish>({NORM}({SAME}(A)))",
     f"Y = {SAME}(F.pad(A <+ 1|* -2|+ W>, [1, 0, 0, 1], value=<0.0|1.0>, data_format=LAYOUT)) <* 0|* -1|+ 1e3|* W>",
 ]
