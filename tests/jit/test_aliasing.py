@@ -89,7 +89,7 @@ def test_a_write_is_kept_or_the_export_is_refused(function, tmp_path):
         paddle.jit.save(function, tmp_path / "model", [InputSpec([None, 3])])
         assert paddle.jit.load(tmp_path / "model")(VALUES).tolist() == expected
     else:
-        with pytest.raises(RuntimeError, match="other views"):
+        with pytest.raises(NotImplementedError, match="other views"):
             paddle.jit.save(function, tmp_path / "model", [InputSpec([None, 3])])
 
 
@@ -138,7 +138,7 @@ def test_drawn_views_and_writes(seed, tmp_path):
 
     expected = [each.tolist() for each in function(VALUES)]
     models = [paddle.jit.to_static(function), paddle.jit.to_static(function, full_graph=True)]
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(NotImplementedError):
         paddle.jit.save(function, tmp_path / "model", [InputSpec([2, 3])])
         models.append(paddle.jit.load(tmp_path / "model"))
     for model in models:

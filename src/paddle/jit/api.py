@@ -34,8 +34,9 @@ def to_static(
     """Run a function, or a layer's `forward`, as a compiled program. Gradients flow through it as before.
 
     `if`, `while` and `for` on tensors become part of the program. A function that no program can stand for, such as
-    one that calls `numpy()`, runs eagerly with one warning; with `full_graph=True` it raises. `input_spec` lets one
-    program serve many shapes. `build_strategy` and `backend` only tune Paddle's own compiler, and change nothing.
+    one that calls `numpy()`, runs eagerly with one warning; with `full_graph=True` a tensor stands for its value
+    there. `input_spec` lets one program serve many shapes. `build_strategy` and `backend` only tune Paddle's own
+    compiler, and change nothing.
 
     >>> double = paddle.jit.to_static(lambda x: x * 2 if x.sum() > 0 else x)
     >>> double(paddle.ones([2])).tolist()

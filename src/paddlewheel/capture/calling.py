@@ -16,6 +16,7 @@ from paddlewheel.compiler import Options, Plan, compile_program
 from paddlewheel.compiler.codegen import located
 from paddlewheel.compiler.halves import can_halve
 from paddlewheel.core import unique_name
+from paddlewheel.core.forking import BARRED
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.dispatch.building import as_variable
 from paddlewheel.ir import Block, Program, Variable, pairing
@@ -50,6 +51,10 @@ class ProgramFunction:
     def __call__(self, inputs: Sequence[Tensor]) -> list[Any]:
         if mode.is_static():
             return self._inline(inputs)
+        with BARRED.lock:
+            return self._run(inputs)
+
+    def _run(self, inputs: Sequence[Tensor]) -> list[Any]:
         variables = self.program.global_block().vars
         values = [
             map_tensors(torch.Tensor.detach, value) if variables[name].stops_gradient else value

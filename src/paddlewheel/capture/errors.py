@@ -29,6 +29,10 @@ class NeedsAutograd(Unrepeatable, Unimplemented):
     """A function takes part in the backward pass with Python code."""
 
 
+class LostWrite(Unrepeatable, Unimplemented):
+    """A function writes to memory that two tensors share, which a program's variables never do."""
+
+
 class SourceEdited(CaptureError):
     """A function needs rewriting, but its file no longer holds the code that was imported."""
 

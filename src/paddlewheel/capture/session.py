@@ -12,7 +12,15 @@ import torch
 
 from paddlewheel.capture import aliases, guards, lists, nests
 from paddlewheel.capture.dependencies import PER_CALL, Change, Dependencies
-from paddlewheel.capture.errors import Abandoned, CaptureError, ChangesState, SourceEdited, Unrepeatable, users_line
+from paddlewheel.capture.errors import (
+    Abandoned,
+    CaptureError,
+    ChangesState,
+    LostWrite,
+    SourceEdited,
+    Unrepeatable,
+    users_line,
+)
 from paddlewheel.capture.observing import Observer
 from paddlewheel.capture.scalars import is_literal, store
 from paddlewheel.capture.snapshot import CONTAINERS, MISSING, SCALARS, Snapshot, same
@@ -271,7 +279,7 @@ class Session:
         addresses = {name: guards.address(each._torch) for name, each in self.state.items()}
         for name in written & addresses.keys():
             if addresses[name] and list(addresses.values()).count(addresses[name]) > 1:
-                self.abandon(Unrepeatable(f"It writes to `{name}`, and uses another tensor over the same memory."))
+                self.abandon(LostWrite(f"It writes to `{name}`, and uses another tensor over the same memory."))
 
     def _check_writes(self, result: Any) -> None:
         block = self.program.global_block()
@@ -284,7 +292,7 @@ class Session:
         visible += [name for name, each in block.vars.items() if each.persistable or (each.is_data and self.for_calls)]
         if (write := aliases.lost_write(block, visible)) is not None:
             self.abandon(
-                Unrepeatable(
+                LostWrite(
                     f"In a program, other views of a tensor do not see what {write.describe()} writes in place.",
                     hint="Write to the tensor itself, as in `y[0, 1] = v`, or clone() the view.",
                 )
