@@ -232,8 +232,8 @@ def jit_load(case: Case) -> Results:
     loaded = paddle.jit.load(case.export("trainable", net))
     if "downscale_in_infer" in case.source:  # Training a loaded layer switches that dropout on.
         return case.served(lambda *arrays: loaded(*map(paddle.to_tensor, arrays)))
-    by_name = {each.name.partition(".")[2]: each for each in loaded.state_dict().values()}
-    tensors = {key: by_name.get(each.name, each) for key, each in net.state_dict().items()}
+    by_value = {each.numpy().tobytes(): each for each in loaded.state_dict().values()}  # Loading renames them.
+    tensors = {key: by_value.get(each.numpy().tobytes(), each) for key, each in net.state_dict().items()}
     for key, each in net.state_dict().items():  # A file does not hold what ParamAttr says about training.
         tensors[key].optimize_attr, tensors[key].regularizer = each.optimize_attr, each.regularizer
     return case.trained(loaded, tensors)
