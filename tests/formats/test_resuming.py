@@ -1,3 +1,4 @@
+import io
 import os
 import random
 import shutil
@@ -38,25 +39,26 @@ def batches():
 
 
 def train_eagerly(epochs=8, stop=None, width=6):
+    """The epochs that ran are noted in a file, since a list would be restored."""
     restart()
-    net, schedule, ran = network(width), paddle.optimizer.lr.StepDecay(0.05, 3, 0.9), []
+    net, schedule, ran = network(width), paddle.optimizer.lr.StepDecay(0.05, 3, 0.9), io.BytesIO()
     optimizer = paddle.optimizer.Adam(schedule, parameters=net.parameters())
     for epoch in acp.train_epoch_range(epochs):
         if epoch == stop:
             break
-        ran.append(epoch)
+        ran.write(bytes([epoch]))
         for x, y in batches():
             nn.functional.mse_loss(net(paddle.to_tensor(x)), paddle.to_tensor(y)).backward()
             optimizer.step()
             optimizer.clear_grad()
             schedule.step()
-    return ran, np.concatenate([each.numpy().ravel() for each in net.state_dict().values()])
+    return list(ran.getvalue()), np.concatenate([each.numpy().ravel() for each in net.state_dict().values()])
 
 
 def train_a_program(epochs=8, stop=None, width=6):
     restart()
     paddle.enable_static()
-    main, startup, executor, ran = static.Program(), static.Program(), static.Executor(), []
+    main, startup, executor, ran = static.Program(), static.Program(), static.Executor(), io.BytesIO()
     main.random_seed = 5
     with static.program_guard(main, startup), static.scope_guard(static.Scope()):
         guess = network(width)(static.data("x", [None, 4]))
@@ -66,11 +68,11 @@ def train_a_program(epochs=8, stop=None, width=6):
         for epoch in acp.train_epoch_range(epochs):
             if epoch == stop:
                 break
-            ran.append(epoch)
+            ran.write(bytes([epoch]))
             for x, y in batches():
                 executor.run(main, {"x": x, "y": y})
                 schedule.step()
-        return ran, np.concatenate([np.array(each).ravel() for each in main.state_dict().values()])
+        return list(ran.getvalue()), np.concatenate([np.array(each).ravel() for each in main.state_dict().values()])
 
 
 both_modes = pytest.mark.parametrize("train", [train_eagerly, train_a_program])
@@ -108,7 +110,7 @@ def test_sigterm_during_a_save_waits_for_it(turn_on, killed_at):
     train_eagerly(stop=1)
 
     def terminated_while_saving():
-        sys.addaudithook(lambda event, _: event == "tempfile.mkdtemp" and os.kill(os.getpid(), signal.SIGTERM))
+        sys.addaudithook(lambda event, _: event == "os.rename" and os.kill(os.getpid(), signal.SIGTERM))
         train_eagerly()
 
     assert killed_at(-1, terminated_while_saving, signal.SIGTERM)
@@ -162,12 +164,12 @@ def test_model_fit_resumes(turn_on):
     class Watch(paddle.callbacks.Callback):
         def __init__(self, stop):
             super().__init__()
-            self.stop, self.begun = stop, []
+            self.stop, self.begun = stop, io.BytesIO()
 
         def on_epoch_begin(self, epoch, logs=None):
             if epoch == self.stop:
                 raise KeyboardInterrupt
-            self.begun.append(epoch)
+            self.begun.write(bytes([epoch]))
 
     def fit(stop=None):
         restart()
@@ -175,7 +177,7 @@ def test_model_fit_resumes(turn_on):
         model.prepare(paddle.optimizer.Adam(schedule, parameters=model.parameters()), nn.MSELoss())
         data = paddle.io.TensorDataset([paddle.to_tensor(X), paddle.to_tensor(Y)])
         model.fit(data, batch_size=4, epochs=4, verbose=0, callbacks=[watch := Watch(stop)])
-        return watch.begun, [each.numpy().tobytes() for each in model.parameters()]
+        return list(watch.begun.getvalue()), [each.numpy().tobytes() for each in model.parameters()]
 
     _, uninterrupted = fit()
     turn_on()

@@ -69,3 +69,25 @@ def test_an_automatic_checkpoint_resumes(stored, monkeypatch):
     epochs = [step(layer, optimizer) or epoch for epoch in auto_checkpoint.train_epoch_range(4, 0)]
     assert epochs == [2, 3]
     np.testing.assert_allclose(layer.weight.numpy(), 1, rtol=1e-4)
+
+
+def train_in_batches(stop=None):
+    """`within_epoch_run` is what this left with `stop=(1, 2)`. It holds the names of these variables."""
+    layer, optimizer = doubling()
+    loader, rows = paddle.io.DataLoader(paddle.io.TensorDataset([paddle.arange(3)])), []
+    for epoch in auto_checkpoint.train_epoch_range(2):
+        for index, (row,) in enumerate(loader):
+            if (epoch, index) == stop:
+                return None
+            step(layer, optimizer)
+            rows.append((index, row.item(), "now" if stop is None else "then"))
+    return layer, rows
+
+
+@having("within_epoch_run")
+def test_an_automatic_checkpoint_from_within_an_epoch_resumes(stored, monkeypatch):
+    monkeypatch.setenv("PADDLEWHEEL_CHECKPOINT", str(stored / "within_epoch_run"))
+    monkeypatch.setattr(auto_checkpoint, "generator", paddle.utils.unique_name.UniqueNameGenerator())
+    layer, rows = train_in_batches()
+    assert rows == [(each % 3, each % 3, "then" if each < 5 else "now") for each in range(6)]
+    np.testing.assert_allclose(layer.weight.numpy(), 0.5, rtol=1e-4)

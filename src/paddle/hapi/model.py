@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 
 import paddle
 from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
+from paddle.framework.io import load_together
 from paddle.hapi import callbacks as stock
 from paddle.hapi.model_summary import summary
 from paddle.hapi.steps import EagerSteps, Outcome, ProgramSteps, listed
@@ -80,6 +80,8 @@ class Model:
 
     Without `inputs`, the last field of each batch is the label. In a job of several ranks, each trains on its share.
     """
+
+    _unsaved = ("_seen_inputs",)
 
     def __init__(self, network: Any, inputs: Any = None, labels: Any = None) -> None:
         self.network, self.stop_training, self.mode = network, False, "train"
@@ -173,7 +175,7 @@ class Model:
         shared = phase != "train" and job.world_size() > 1 and hasattr(getattr(loader, "batch_sampler", 0), "nranks")
         left = len(loader.dataset) if shared else 0
         self._prepared(phase).reset()
-        for step, batch in enumerate(itertools.islice(loader, limit)):
+        for step, batch in enumerate(() if limit == 0 else loader):
             inputs, labels = self._split(batch)
             call(f"{phase}_batch_begin", step, logs)
             update = (step + 1) % group == 0 or step + 1 == steps
@@ -190,7 +192,7 @@ class Model:
                 logs.update(self._steps.scores())
             logs.update(step=step, batch_size=size)
             call(f"{phase}_batch_end", step, logs)
-            if self.stop_training and phase == "train":
+            if step + 1 == limit or (self.stop_training and phase == "train"):
                 break
         return logs, outputs
 
@@ -328,10 +330,8 @@ class Model:
         """Read what `save` wrote. With `skip_mismatch`, weights that are missing or have another shape are kept."""
         prefix = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
         states = self._states()
-        with atomic.reading(os.path.dirname(prefix) or "."):
-            weights = paddle.load(prefix + ".pdparams", return_numpy=True)
-            others = [] if reset_optimizer else [end for end in list(states)[1:] if os.path.exists(prefix + end)]
-            loaded = {ending: paddle.load(prefix + ending, return_numpy=True) for ending in others}
+        loaded = load_together(prefix, [".pdparams"] if reset_optimizer else list(states), return_numpy=True)
+        weights = loaded.pop(".pdparams") if ".pdparams" in loaded else paddle.load(prefix + ".pdparams")
         matching = {}
         for key, own in self.network.state_dict().items():
             if key in weights and list(weights[key].shape) == list(own.shape):

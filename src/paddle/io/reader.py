@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,7 +11,8 @@ from paddle._signatures import formerly
 from paddle.base import reader as generators
 from paddle.io.dataloader.batch_sampler import BatchSampler, in_batches
 from paddle.io.dataloader.dataset import BadData, IterableDataset
-from paddle.io.dataloader.sampler import RandomSampler, SequenceSampler, positive
+from paddle.io.dataloader.sampler import SequenceSampler, positive
+from paddlewheel.checkpoint import passes
 from paddlewheel.core import places as devices
 from paddlewheel.data import batches, workers
 from paddlewheel.dispatch import mode
@@ -31,14 +33,18 @@ def _stream(dataset: Any, collate: Collate, size: int | None, drop_last: bool) -
 class Epoch:
     """One pass of a loader."""
 
-    def __init__(self, loader: DataLoader, items: Iterator[Any]) -> None:
-        self._loader, self._items = loader, items
+    _is_pass = True  # A checkpoint cannot hold one that a variable keeps.
+
+    def __init__(self, loader: DataLoader, items: Iterator[Any], watched: passes.Pass | None = None) -> None:
+        self._loader, self._items, self._watched = loader, items, watched
         self._batch_sampler, self._dataset = loader.batch_sampler, loader.dataset
 
     def __iter__(self) -> Epoch:
         return self
 
     def __next__(self) -> Any:
+        if self._watched is not None and self._watched.on_request is not None:
+            self._watched.on_request(self._watched, self, sys._getframe(1))
         return next(self._items)
 
     next = __next__
@@ -55,10 +61,12 @@ class DataLoader:
     """Batches of tensors from a data set. Iterate over it, or over its call, once for each epoch.
 
     With `num_workers`, forked processes each keep `prefetch_factor` batches ready; where processes cannot fork,
-    loading stays in this one. With `batch_size=None`, each sample is a batch. In static mode, with `feed_list` and
-    `return_list=False`, each item is a feed: a list with one dict for each of `places`. `use_buffer_reader` and
-    `reader_buffer_size` are hints.
+    loading stays in this one. With `batch_size=None`, each sample is a batch, and they come in order. In static mode,
+    with `feed_list` and `return_list=False`, each item is a feed: a list with one dict for each of `places`.
+    `use_buffer_reader` and `reader_buffer_size` are hints.
     """
+
+    _unsaved = ("_workers",)
 
     from_generator = staticmethod(generators.DataLoader.from_generator)
     from_dataset = staticmethod(generators.DataLoader.from_dataset)
@@ -104,7 +112,7 @@ class DataLoader:
         )
         if self.batch_size is not None and not self._is_stream:
             batch_sampler = BatchSampler(dataset, None, shuffle, self.batch_size, drop_last)
-        self.batch_sampler, self.drop_last, self._shuffle = batch_sampler, drop_last, shuffle
+        self.batch_sampler, self.drop_last = batch_sampler, drop_last
         self.num_workers = num_workers if workers.CAN_FORK else 0
         self.prefetch_factor, self.use_shared_memory = positive("prefetch_factor", prefetch_factor), use_shared_memory
         self.timeout, self.worker_init_fn, self._persistent_workers = timeout, worker_init_fn, persistent_workers
@@ -119,16 +127,16 @@ class DataLoader:
     def _keys(self) -> Any:
         if self.batch_sampler is not None or self._is_stream:
             return self.batch_sampler
-        return (RandomSampler if self._shuffle else SequenceSampler)(self.dataset)
+        return SequenceSampler(self.dataset)  # Without batches, Paddle does not shuffle.
 
-    def _batches(self) -> Iterator[Any]:
+    def _batches(self, counted: Callable[[Any], Iterator[Any]] = iter) -> Iterator[Any]:
         batched = self.auto_collate_batch
         collate = self.collate_fn or (batches.default_collate_fn if batched else batches.default_convert_fn)
         fetch: Callable[..., Any] = functools.partial(_fetch, self.dataset, collate, batched)
         if self._is_stream:
             fetch = functools.partial(_stream, self.dataset, collate, self.batch_size, self.drop_last)
         if not self.num_workers:
-            return fetch() if self._is_stream else map(fetch, self._keys())
+            return counted(fetch()) if self._is_stream else map(fetch, counted(self._keys()))
         pool = self._workers or workers.Workers(
             self.dataset,
             fetch,
@@ -141,14 +149,16 @@ class DataLoader:
             persistent=self._persistent_workers,
         )
         self._workers = pool if self._persistent_workers else None
-        return pool.epoch()
+        return counted(pool.epoch())
 
     def __iter__(self) -> Epoch:
         copy = not self.num_workers and (self.collate_fn is not None or not self.auto_collate_batch)
+        watched = passes.watcher(bool(self.num_workers and self._persistent_workers)) if passes.watcher else None
+        found = self._batches() if watched is None else self._batches(watched.over)
         if not mode.is_static():
-            return Epoch(self, (batches.delivered(each, self.places[0], False, copy) for each in self._batches()))
-        groups = in_batches(self._batches(), len(self.places), self.drop_last)
-        return Epoch(self, (self._feeds(group, copy) for group in groups))
+            return Epoch(self, (batches.delivered(each, self.places[0], False, copy) for each in found), watched)
+        groups = in_batches(found, len(self.places), self.drop_last)
+        return Epoch(self, (self._feeds(group, copy) for group in groups), watched)
 
     __call__ = __iter__
 

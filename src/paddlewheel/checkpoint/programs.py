@@ -39,6 +39,12 @@ class Programs:
             ):
                 scope.write(name, self._waiting.pop((number, name)))
 
+    def replaced_by(self, saved: Mapping[str, ProgramState], origin: str) -> Programs:
+        """The same scopes, with the values of a later checkpoint."""
+        later = Programs(self._scopes[0], saved, origin, self._prefix)
+        later._scopes, later._executors = self._scopes, self._executors
+        return later
+
     def before_run(self, executor: Any, program: Program, scope: Scope) -> bool:
         """Returns whether the program is new to the loop."""
         if scope not in self._scopes:

@@ -1,10 +1,11 @@
 """The checkpoints of one training loop, in the folders that Paddle uses:
 
     range/<name>/__paddle_checkpoint__.<n>/range_train_status     JSON; written last, so it commits the rest
-    range/<name>/__paddle_checkpoint__.<n>/objects.pdstate        eager objects and random state
+    range/<name>/__paddle_checkpoint__.<n>/objects.pdstate        what `packing` makes of the objects
     exe/<key>/__paddle_checkpoint__.<n>/_paddle_fleet_param__     the variables of one program
 
-The status holds a checksum of itself and of each other file, so a checkpoint is used whole or not at all.
+The checkpoints within an epoch form a second such tree, in `within_epoch`. The status holds a checksum of itself and of
+each other file, so a checkpoint is used whole or not at all.
 """
 
 from __future__ import annotations
@@ -12,10 +13,12 @@ from __future__ import annotations
 import json
 import warnings
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from paddlewheel.checkpoint import packing
 from paddlewheel.checkpoint.filesystems import FS
 from paddlewheel.checkpoint.series import Ownership, Series
 from paddlewheel.core.errors import NotFound, PreconditionNotMet
@@ -24,7 +27,7 @@ from paddlewheel.formats.source import CHECKSUM_FAILED, STREAM, BadFile, Malform
 from paddlewheel.formats.streams import Stored
 from paddlewheel.values.convert import from_numpy
 
-VERSION = 1
+VERSION = 2
 STATUS, OBJECTS, VARIABLES = "range_train_status", "objects.pdstate", "_paddle_fleet_param__"
 
 
@@ -39,10 +42,11 @@ class ProgramState:
 
 @dataclass
 class Checkpoint:
-    epoch: int  # The last one that is finished.
+    epoch: int  # The last one that is finished, or within an epoch the one that is under way.
     programs: dict[str, ProgramState]
     objects: dict[str, Any]
     path: str = ""
+    version: int = VERSION
 
 
 def _checksum_of(path: Path) -> int:
@@ -82,6 +86,15 @@ class Store:
         self._ranges = Series(fs, f"{root}/range/{name}", cache)
         self.ownership = Ownership(fs, self._ranges.root)
 
+    def within_epoch(self) -> Store:
+        inner = Store(self._fs, f"{self._root}/within_epoch", self._name, min(self._keep, 2), self._cache)
+        inner.ownership = self.ownership
+        return inner
+
+    def clear(self, programs: Iterable[str]) -> None:
+        for series in (self._ranges, *map(self._programs, programs)):
+            series.keep_only(())
+
     def _programs(self, key: str) -> Series:
         return Series(self._fs, f"{self._root}/exe/{atomic.inside(Path(), key)}", self._cache)
 
@@ -116,8 +129,11 @@ class Store:
                 raise PreconditionNotMet(f"{found.path} was written by a newer Paddlewheel. Upgrade to resume from it.")
             if "format" in status:
                 with opened(_verified(folder / OBJECTS, status["objects_crc32"])) as source:
-                    loaded = unpickling.load(source)
-                (found.objects,) = objects.restore(loaded, _tensor_if_named)
+                    found.version = status["format"]
+                    if found.version == 1:
+                        (found.objects,) = objects.restore(unpickling.load(source), _tensor_if_named)
+                    else:
+                        found.objects = packing.load(source)
         for key, entry in entries.items():
             with (
                 self._programs(key).fetched(numbers[key]) as folder,
@@ -135,7 +151,7 @@ class Store:
         entries = {key: self._save_program(key, state, number) for key, state in checkpoint.programs.items()}
         with self._ranges.adding(number) as folder:
             with atomic.writing(folder / OBJECTS) as file:
-                objects.dump([checkpoint.objects], file, 4)
+                packing.dump(checkpoint.objects, file)
             status = {
                 "max_epoch_num": epochs,
                 "epoch_no": checkpoint.epoch,

@@ -24,11 +24,3 @@ def alive() -> list[Any]:
     """Oldest first. A restarted script makes the same objects in the same order."""
     gc.collect()
     return list(_alive.values())
-
-
-def mark() -> int:
-    return next(_numbers)
-
-
-def made_since(mark: int) -> list[Any]:
-    return [each for number, each in list(_alive.items()) if number > mark]

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.formats import journal, snapshots, staging, stamps, targets
+from paddlewheel.formats import journal, staging, stamps, targets
 from paddlewheel.formats.journal import Change
 from paddlewheel.formats.targets import sync_folder as sync_folder
 
@@ -222,10 +222,3 @@ def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file whose content reaches `path` as the block ends."""
     with _transaction(Path(path).parent, stamped=False) as transaction, transaction.open(Path(path).name) as file:
         yield file
-
-
-@contextlib.contextmanager
-def reading(folder: str | os.PathLike[str]) -> Iterator[None]:
-    """Finish a save into the folder that was cut short."""
-    snapshots.enter(Path(folder))
-    yield

@@ -48,6 +48,8 @@ class AutoCheckpointChecker:
         self.trainer_id = _count("PADDLE_TRAINER_ID", _count("RANK", 0))
         self.fs_cache = os.environ.get("PADDLE_EDL_FS_CACHE") or None
         self.save_checkpoint_inter = _count("PADDLE_EDL_SAVE_CHECKPOINT_INTER", 900 if self.on_cluster else 0)
+        within = f"{LOCATION}_WITHIN_EPOCH"
+        self.within_epoch = _count(within, 0) if os.environ.get(within, "").strip() else None
         self.keep = _count(f"{LOCATION}_KEEP", 3, least=1)
 
     def valid(self) -> bool:

@@ -1,4 +1,4 @@
-"""The state of layers, optimizers, schedules and their kin, as a checkpoint holds it.
+"""Restoring layers, optimizers, schedules and their kin from an automatic checkpoint of format 1.
 
 Objects have no names that survive a restart, so they are matched by class and by the order in which they were made.
 """
@@ -6,17 +6,21 @@ Objects have no names that survive a restart, so they are matched by class and b
 from __future__ import annotations
 
 import collections
+import random
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from paddle.io import DistributedBatchSampler
 from paddle.nn import Layer
 from paddle.optimizer import Optimizer
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.checkpoint.random_state import state_of
+from paddlewheel.checkpoint.restoring import HINT, load_own_state
+from paddlewheel.checkpoint.survey import restorer
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Parameter, Tensor, overwrite
-
-_HINT = "If the script has changed, give it a new checkpoint folder."
 
 
 def _eager(tensors: Mapping[Any, Any]) -> dict[Any, Tensor]:
@@ -24,22 +28,24 @@ def _eager(tensors: Mapping[Any, Any]) -> dict[Any, Tensor]:
     return {key: each for key, each in tensors.items() if isinstance(each, Tensor) and not isinstance(each, Variable)}
 
 
-def _restorer(item: Any) -> Any:
-    return getattr(item, "set_state_dict", None) or getattr(item, "load_state_dict", None)
-
-
 def has_state(item: Any) -> bool:
     if isinstance(item, Layer):
         return bool(_eager(item.to_static_state_dict(use_hook=False)))
     if isinstance(item, Optimizer):
         return bool(_eager(dict(enumerate(item._all_parameters()))))
-    return isinstance(item, DistributedBatchSampler) or (hasattr(item, "state_dict") and _restorer(item) is not None)
+    return isinstance(item, DistributedBatchSampler) or restorer(item) is not None
 
 
-def require_state(items: Iterable[Any]) -> None:
-    for item in items:
-        if not has_state(item) and not isinstance(item, Layer | Optimizer):
-            raise WrongType(f"`state` takes objects with state_dict and set_state_dict, but got {type(item).__name__}.")
+def restore(objects: Iterable[Any], saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
+    EagerState(objects).restore(saved, origin)
+
+
+def random_states(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """As `random_state.set_global` takes them."""
+    numpy, python = np.random.RandomState(), random.Random()
+    numpy.set_state(saved["numpy"])
+    python.setstate(saved["python"])
+    return {"paddle": ("paddle", saved["paddle"]), "numpy": state_of(numpy), "python": state_of(python)}
 
 
 class EagerState:
@@ -54,10 +60,6 @@ class EagerState:
             groups[type(item).__name__].append(item)
         return groups
 
-    def is_sharded(self) -> bool:
-        layers = (item for item in self.items if isinstance(item, Layer))
-        return any(getattr(each, "is_distributed", False) for layer in layers for each in layer.parameters())
-
     def _tensors(self, item: Any) -> dict[Any, Tensor]:
         """Those of a layer, or those that an optimizer updates and no layer holds."""
         if isinstance(item, Layer):
@@ -67,33 +69,18 @@ class EagerState:
         held = {id(each) for layer in self.items if isinstance(layer, Layer) for each in layer.parameters()}
         return {index: each for index, each in enumerate(item._all_parameters()) if id(each) not in held}
 
-    def capture(self) -> dict[str, list[dict[str, Any]]]:
-        return {name: list(map(self._capture, group)) for name, group in self._by_class().items()}
-
-    def _capture(self, item: Any) -> dict[str, Any]:
-        state: dict[str, Any] = {"tensors": self._tensors(item)}
-        if isinstance(item, Layer):
-            state["training"] = [layer.training for layer in item.sublayers(include_self=True)]
-        elif isinstance(item, DistributedBatchSampler):
-            state["epoch"] = item.epoch
-        else:
-            state["state_dict"] = item.state_dict()
-        if isinstance(item, Optimizer) and isinstance(item._learning_rate, int | float):
-            state["learning_rate"] = item._learning_rate
-        return state
-
     def restore(self, saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
         """Where more objects are alive than were saved, as in a notebook, the newest ones are meant."""
         groups = self._by_class()
         pairs: list[tuple[Any, dict[str, Any]]] = []
         if unsaved := [name for name, group in groups.items() if name not in saved and isinstance(group[0], Layer)]:
-            raise InvalidArgument(f"The checkpoint {origin} holds no {unsaved[0]}, but the script has one.", _HINT)
+            raise InvalidArgument(f"The checkpoint {origin} holds no {unsaved[0]}, but the script has one.", HINT)
         for name, states in saved.items():
             if len(groups[name]) < len(states):
                 raise InvalidArgument(
                     f"The checkpoint {origin} holds {len(states)} of the class {name}, "
                     f"but the script has made {len(groups[name])} before its loop.",
-                    _HINT,
+                    HINT,
                 )
             pairs += zip(groups[name][len(groups[name]) - len(states) :], states, strict=True)
         for item, state in pairs:
@@ -111,7 +98,7 @@ class EagerState:
         if "epoch" in state:
             item.epoch = state["epoch"]
         if "state_dict" in state:
-            _restorer(item)(state["state_dict"])
+            load_own_state(item, state["state_dict"])
         if "learning_rate" in state and isinstance(item._learning_rate, int | float):
             item._learning_rate = state["learning_rate"]
 
@@ -122,5 +109,5 @@ def _check_fit(owner: str, tensors: Mapping[Any, Tensor], saved: Mapping[Any, Te
         if isinstance(tensor, Parameter) and (key not in saved or saved[key].shape != tensor.shape):
             found = f"the shape {saved[key].shape}" if key in saved else "no value"
             raise InvalidArgument(
-                f"The parameter {key!r} of {owner} has the shape {tensor.shape}, but {found} in {origin}.", _HINT
+                f"The parameter {key!r} of {owner} has the shape {tensor.shape}, but {found} in {origin}.", HINT
             )

@@ -1,0 +1,156 @@
+"""Which objects a checkpoint looks into, and how their members are listed and replaced."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import functools
+import sys
+import types
+from collections.abc import Iterable
+from typing import Any
+
+from paddlewheel.checkpoint import bytecode
+from paddlewheel.checkpoint.tracking import Tracked
+from paddlewheel.values.tensor import Parameter
+
+SEQUENCES = (list, tuple, collections.deque)
+_MACHINERY = (
+    "paddle.base.compiler", "paddle.base.data_feeder", "paddle.base.executor", "paddle.base.incubate",
+    "paddle.base.layer_helper", "paddle.base.reader", "paddle.inference", "paddle.jit", "paddle.profiler",
+)  # fmt: skip
+_PARTS = {types.MethodType: ("__self__", "__func__"), functools.partial: ("func", "args", "keywords")}
+
+
+@functools.cache
+def is_scripts_own(module: str) -> bool:
+    """Whether a module is part of the user's project, and not installed."""
+    package = module.partition(".")[0]
+    if package in ("paddle", "paddlewheel") or package in sys.stdlib_module_names:
+        return False
+    files = (getattr(sys.modules.get(name), "__file__", None) or "" for name in (module, package))
+    return module == "__main__" or not any("site-packages" in each or "dist-packages" in each for each in files)
+
+
+@functools.cache
+def is_for_paddle(module: str) -> bool:
+    """Whether a module is the user's, the API's, or one that imports the API, as those of model libraries do."""
+    if module.partition(".")[0] in ("paddle", "paddlewheel"):
+        return module.startswith("paddle.") and not module.startswith(_MACHINERY)
+    imported = list(getattr(sys.modules.get(module), "__dict__", {}).values())
+    names = (each.__name__ for each in imported if type(each) is types.ModuleType)
+    return is_scripts_own(module) or any(name.partition(".")[0] == "paddle" for name in names)
+
+
+def is_looked_into(kind: type) -> bool:
+    """The objects of other libraries, such as files, loggers and progress bars, hold no training state."""
+    if issubclass(kind, Tracked) or kind in (types.SimpleNamespace, argparse.Namespace):
+        return True
+    return is_for_paddle(str(kind.__module__))
+
+
+def _slots(kind: type) -> list[str]:
+    fields = (item for base in kind.__mro__ if "__slots__" in vars(base) for item in vars(base).items())
+    return [name for name, field in fields if type(field) is types.MemberDescriptorType]
+
+
+def attributes(value: Any) -> dict[Any, Any]:
+    """Without those that the class lists in `_unsaved`, which mean nothing to another process."""
+    unsaved = getattr(type(value), "_unsaved", ())
+    found = {name: each for name, each in getattr(value, "__dict__", {}).items() if name not in unsaved}
+    return found | {name: getattr(value, name) for name in _slots(type(value)) if hasattr(value, name)}
+
+
+def _cells(function: types.FunctionType) -> dict[str, types.CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def _outer_variables(function: types.FunctionType) -> dict[str, Any]:
+    code, cells, found = function.__code__, _cells(function), {}
+    for name in sorted(bytecode.used(code) - {*code.co_varnames, *code.co_cellvars}):
+        if name in cells and cells[name] != types.CellType():
+            found[name] = cells[name].cell_contents
+        elif name not in cells and name in function.__globals__:
+            found[name] = function.__globals__[name]
+    return found
+
+
+def is_plain_key(key: Any) -> bool:
+    return type(key) in (str, int, float, bool, bytes, types.NoneType) or (
+        type(key) is tuple and all(map(is_plain_key, key))
+    )
+
+
+def names_of(keys: Iterable[Any]) -> list[Any]:
+    """A key that is an object, such as a parameter, goes by its position."""
+    return [key if is_plain_key(key) else ("#", index) for index, key in enumerate(keys)]
+
+
+def members(value: Any) -> dict[Any, Any]:
+    """What an object holds. The script's own modules and classes count, and functions hold what they use."""
+    kind = type(value)
+    if isinstance(value, dict):
+        return dict(zip(names_of(dict.keys(value)), dict.values(value), strict=True))
+    if isinstance(value, SEQUENCES):
+        return dict(enumerate(value))
+    if kind in _PARTS:
+        return {name: getattr(value, name) for name in _PARTS[kind]}
+    if kind is types.FunctionType:
+        return _outer_variables(value) if is_scripts_own(str(value.__globals__.get("__name__"))) else {}
+    if kind is types.ModuleType:
+        is_own = "__file__" in vars(value) and is_scripts_own(value.__name__)
+        return {name: each for name, each in vars(value).items() if is_own and not name.startswith("__")}
+    if isinstance(value, type):
+        if not is_scripts_own(str(value.__module__)):
+            return {}
+        own = {name: getattr(each, "__func__", each) if type(each) is staticmethod else each
+               for name, each in vars(value).items()}  # fmt: skip
+        found = {name: each for name, each in own.items() if callable(each) or not name.startswith("__")}
+        return {**found, "__bases__": value.__bases__}
+    if isinstance(value, Parameter):
+        return {name: each for name, each in vars(value).items() if not name.startswith("_")}
+    return attributes(value) | ({"__class__": kind} if is_scripts_own(str(kind.__module__)) else {})
+
+
+def put(holder: Any, name: Any, value: Any) -> Any:
+    """Replace a member, and give the holder, which is a new one if it is a tuple."""
+    if isinstance(holder, dict):
+        holder[name if name in holder else dict(zip(names_of(holder), holder, strict=True)).get(name, name)] = value
+    elif isinstance(holder, tuple):
+        return like(holder, [*holder[:name], value, *holder[name + 1 :]])
+    elif isinstance(holder, SEQUENCES):
+        holder[name] = value  # type: ignore[index]
+    elif type(holder) is types.FunctionType:
+        if name in _cells(holder):
+            _cells(holder)[name].cell_contents = value
+        else:
+            holder.__globals__[name] = value
+    elif name in ("__class__", "__bases__") or type(holder) in _PARTS:
+        pass
+    elif isinstance(holder, type):
+        setattr(holder, name, value)
+    elif name in _slots(type(holder)):
+        object.__setattr__(holder, name, value)
+    else:
+        vars(holder)[name] = value
+    return holder
+
+
+def like(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
+    made: tuple[Any, ...] = getattr(original, "_make", tuple)(items)
+    return made
+
+
+def name_of(kind: type) -> tuple[str, str]:
+    return str(kind.__module__), kind.__qualname__
+
+
+def class_named(name: tuple[str, str]) -> type | None:
+    """Nothing is imported. Of several of one name, as a notebook makes, the newest is meant."""
+    waiting, seen, found = [object], set(), None
+    while waiting:
+        if (kind := waiting.pop()) not in seen:
+            seen.add(kind)
+            found = kind if kind.__qualname__ == name[1] and name_of(kind) == name and found is None else found
+            waiting += type.__subclasses__(kind)
+    return found if found is not None and is_looked_into(found) else None

@@ -1,0 +1,262 @@
+"""What an automatic checkpoint holds, what it says that it cannot hold, and running a loop again in one process."""
+
+import collections
+import gc
+import io
+import itertools
+import signal
+import types
+import warnings
+
+import numpy as np
+import pytest
+from tqdm import tqdm
+
+import paddle
+from paddle import nn
+from paddle.incubate.checkpoint import auto_checkpoint as acp
+
+
+class Crash(Exception):
+    pass
+
+
+def restart():
+    acp.generator = paddle.utils.unique_name.UniqueNameGenerator()
+    paddle.seed(1)
+    np.random.seed(1)
+
+
+@pytest.fixture(autouse=True)
+def job(tmp_path, monkeypatch):
+    monkeypatch.setenv("PADDLEWHEEL_CHECKPOINT", str(tmp_path / "job"))
+    monkeypatch.setenv("PADDLEWHEEL_CHECKPOINT_WITHIN_EPOCH", "0")
+    restart()
+    gc.collect()
+    gc.freeze()  # The loops search the heap.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*checkpoint")
+        yield tmp_path / "job"
+    gc.unfreeze()
+
+
+def falling(rate=1.0):
+    """A weight that starts at zero, and that each `step` lowers by `rate`."""
+    net = nn.Linear(1, 1, nn.initializer.Constant(0.0), bias_attr=False)
+    return net, paddle.optimizer.SGD(rate, parameters=net.parameters())
+
+
+def step(net, optimizer):
+    net(paddle.ones([1, 1])).sum().backward()
+    optimizer.step()
+    optimizer.clear_grad()
+
+
+def crashed_and_resumed(train):
+    with pytest.raises(Crash):
+        train(True)
+    restart()
+    return train(False)
+
+
+def loader(count=4):
+    return paddle.io.DataLoader(paddle.io.TensorDataset([paddle.arange(count)]))
+
+
+def test_variables_closures_and_plain_objects_come_back():
+    def train(crash):
+        count, recent, order = 0, collections.deque(maxlen=2), np.arange(4)
+        kept = types.SimpleNamespace(half=paddle.zeros([2], "bfloat16"), pair=("name", np.zeros(1)), table={})
+
+        def tally():
+            nonlocal count
+            count += 1
+
+        for epoch in acp.train_epoch_range(4):
+            if crash and epoch == 3:
+                raise Crash
+            tally()
+            recent.append(epoch)
+            order[:] = np.roll(order, 1)
+            kept.half += 1
+            kept.pair, kept.table[epoch] = ("name", kept.pair[1] + 1), {epoch}
+        return count, recent, order.tolist(), kept.half.astype("int32").tolist(), kept.pair[1].tolist(), kept.table
+
+    table = {epoch: {epoch} for epoch in range(4)}
+    assert crashed_and_resumed(train) == (4, collections.deque([2, 3]), [0, 1, 2, 3], [4, 4], [4.0], table)
+
+
+def test_an_optimizer_that_is_made_inside_the_loop_keeps_its_state():
+    def train(crash):
+        net, optimizer = falling()
+        for epoch in acp.train_epoch_range(4):
+            if crash and epoch == 3:
+                raise Crash
+            if epoch == 1:
+                optimizer = paddle.optimizer.Momentum(1.0, 0.5, net.parameters())
+            step(net, optimizer)
+        return net.weight.item()
+
+    assert crashed_and_resumed(train) == -(1 + 1 + 1.5 + 1.75)
+
+
+def test_a_setting_that_the_loop_leaves_alone_can_be_changed_between_runs():
+    def train(crash):
+        net, optimizer = falling(1.0 if crash else 10.0)
+        for epoch in acp.train_epoch_range(3):
+            if crash and epoch == 2:
+                raise Crash
+            step(net, optimizer)
+        return net.weight.item()
+
+    assert crashed_and_resumed(train) == -12
+
+
+def test_fit_over_a_stream_counts_its_steps_across_a_restart():
+    class Stream(paddle.io.IterableDataset):
+        def __iter__(self):
+            return iter([(np.ones(1, "float32"), np.ones(1, "float32"))] * 3)
+
+    def train(crash):
+        class Stop(paddle.callbacks.Callback):
+            def on_train_batch_begin(self, step, logs=None):
+                if crash and net.weight.item() == -7:
+                    raise Crash
+
+        net, optimizer = falling()
+        (model := paddle.Model(net)).prepare(optimizer, lambda out, label: out.sum())
+        model.fit(Stream(), epochs=9, num_iters=11, verbose=1, callbacks=[Stop()])
+        return net.weight.item()
+
+    assert crashed_and_resumed(train) == -11
+
+
+def test_a_pass_resumes_through_a_progress_bar_after_an_evaluation():
+    log = io.BytesIO()
+
+    def train(crash):
+        (net, optimizer), data, seen = falling(), loader(), []
+        for epoch in acp.train_epoch_range(2):
+            seen.append([net.weight.item() for _ in loader(1)])
+            for index, (row,) in enumerate(tqdm(data, file=io.StringIO())):
+                if crash and (epoch, index) == (1, 2):
+                    raise Crash
+                step(net, optimizer)
+                seen.append(10 * index + row.item())
+                log.write(b".")
+        return seen
+
+    with pytest.warns(UserWarning, match="not taken by a `for` statement"):
+        assert crashed_and_resumed(train) == [[0], 0, 11, 22, 33, [-4], 0, 11, 22, 33]
+    assert log.tell() == 8
+
+
+@pytest.mark.parametrize("wrap", [lambda data: itertools.islice(data, 3), lambda data: zip(range(3), data)])  # noqa: B905
+def test_a_pass_that_cannot_be_entered_says_so_and_is_run_again(wrap):
+    def train(crash):
+        net, optimizer = falling()
+        for _ in acp.train_epoch_range(2):
+            for _ in wrap(loader()):
+                if crash and net.weight.item() == -5:
+                    raise Crash
+                step(net, optimizer)
+        return net.weight.item()
+
+    with pytest.warns(UserWarning, match="the batches pass through `(islice|zip)`"):
+        assert crashed_and_resumed(train) == -6
+
+
+def test_a_sum_of_losses_puts_off_the_save_until_its_backward_pass():
+    def train(crash):
+        net, optimizer = falling()
+        for _ in acp.train_epoch_range(1):
+            total = 0
+            for index, _ in enumerate(loader()):
+                if crash and index == 3:
+                    raise Crash
+                total = total + net(paddle.ones([1, 1])).sum()
+                if index % 2:
+                    total.backward()
+                    optimizer.step()
+                    optimizer.clear_grad()
+                    total = 0
+        return net.weight.item()
+
+    with pytest.warns(UserWarning, match="total is the history"):
+        assert crashed_and_resumed(train) == -4
+
+
+def test_what_cannot_be_saved_is_named_at_the_first_save():
+    from sklearn.preprocessing import StandardScaler
+
+    endless, scaler, net = itertools.cycle([1, 2]), StandardScaler(), nn.Linear(1, 1)
+    with pytest.warns(UserWarning) as caught:
+        for epoch in acp.train_epoch_range(2):
+            scaler.partial_fit([[next(endless)]])
+            net.register_forward_pre_hook(lambda *_: None)
+            if epoch == 1:
+                said = " ".join(str(each.message) for each in caught)
+    assert all(name in said for name in ("endless (a running cycle)", "scaler (a StandardScaler", "_forward_pre_hooks"))
+
+
+def test_state_that_could_not_be_loaded_is_refused_before_it_is_written(job):
+    class Odd:
+        def state_dict(self):
+            return {"stream": itertools.count()}
+
+        set_state_dict = print
+
+    with pytest.raises(ValueError, match=r"cannot hold Odd#0.state_dict\(\)"):
+        list(acp.train_epoch_range(2, state=[Odd()]))
+    assert not list(job.rglob("__paddle*"))
+
+
+def test_the_scripts_own_handler_gets_sigterm_after_the_save(job, monkeypatch):
+    monkeypatch.delenv("PADDLEWHEEL_CHECKPOINT_WITHIN_EPOCH")
+    saved = []
+    before = signal.signal(signal.SIGTERM, handler := lambda *_: saved.append(len(list(job.rglob("objects.*")))))
+    try:
+        for _ in acp.train_epoch_range(1):
+            for (row,) in loader():
+                if row.item() == 1:
+                    signal.raise_signal(signal.SIGTERM)
+        assert (saved, signal.getsignal(signal.SIGTERM)) == ([1], handler)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_cell_that_is_run_again_resumes(rebuilt):
+    build = "net, optimizer = falling(); optimizer = paddle.optimizer.Momentum(1.0, 0.5, net.parameters()); late = 0"
+    loop = """for epoch in acp.train_epoch_range(3):
+    step(net, optimizer)
+    log.write(bytes([epoch]))
+    late += epoch == 2
+    if crash and epoch == 2:
+        raise KeyboardInterrupt"""
+    cells = {**globals(), "__name__": "__main__", "crash": True, "log": io.BytesIO()}
+    exec(build, cells)
+    with pytest.raises(KeyboardInterrupt):
+        exec(loop, cells)
+    cells["crash"] = False
+    if rebuilt:
+        exec(build, cells)
+    exec(loop, cells)
+    assert (list(cells["log"].getvalue()), cells["late"], cells["net"].weight.item()) == ([0, 1, 2, 2], 1, -4.25)
+
+
+def test_the_next_trial_of_a_search_starts_afresh():
+    def trial(rate, ending):
+        net, optimizer = falling(rate)
+        for epoch in acp.train_epoch_range(3):
+            if epoch == 2 and ending == "break":
+                break
+            if epoch == 2 and ending == "raise":
+                raise Crash
+            step(net, optimizer)
+        return net.weight.item()
+
+    with pytest.raises(Crash):
+        trial(1.0, "raise")
+    assert [trial(2.0, "break"), trial(2.0, "end"), trial(3.0, "end")] == [-4, -6, -9]
+    assert acp.generator("_range_") == "_range__4"
