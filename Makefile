@@ -2,13 +2,32 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test packages lint bench
+.PHONY: demo test long agree oldest packages lint bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/digits.py
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+long: $(VENV)/installed
+	$(BIN)/python -m pytest -q -m long
+
+agree: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python -m agreement --seeds 0:2000 --jobs 2
+
+# The core tests, with each dependency at the lower bound that pyproject.toml gives it.
+OLDEST ?= build/oldest
+CORE ?= tests/engine tests/formats tests/data tests/optimizer tests/hapi tests/jit tests/inference
+oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/python -m pytest -q $(CORE)
+
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	grep -oE '"[a-z-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/bounds.txt --editable '.[onnx,demo,plot]' \
+		hypothesis pytest safetensors scipy setuptools
+	touch $@
 
 # Public packages on Paddlewheel. Each list of requirements is installed into a folder of its own.
 CHECK := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 NO_ALBUMENTATIONS_UPDATE=1 $(BIN)/python -m pytest -q
