@@ -130,7 +130,7 @@ class ModelAverage(_Swapping, Optimizer):
     def step(self) -> None:
         """Count in the present weights of each parameter that has a gradient."""
         params = [param for param, _ in with_gradients(self._tracked)]
-        with self._whole_step(params):
+        with mode.eager(), self._whole_step(params):
             self._accumulate(params)
 
     def minimize(

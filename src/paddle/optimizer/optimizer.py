@@ -430,19 +430,22 @@ class Optimizer(OneByOne, Tracked):
         """For a caller that knows the state just loaded to be this optimizer's own, and whole."""
         self._doubts = None
 
+    def _whole_step(self, params: Iterable[Tensor]) -> contextlib.AbstractContextManager[None]:
+        """Around an eager update of `params`, so that Ctrl-C waits for its end."""
+        return interrupts.Held() if self._doubts is None and not self._stale_masters else self._first_step(list(params))
+
     @contextlib.contextmanager
-    def _whole_step(self, params: Iterable[Tensor]) -> Iterator[None]:
-        """Around an eager update of `params`. Ctrl-C waits for its end. The first after loading checks the state."""
-        with mode.eager(), interrupts.Held():
-            updated = [] if self._doubts is None else list(params)
-            if self._doubts is not None and updated:
-                self._doubts.settle(updated)
+    def _first_step(self, params: Tensors) -> Iterator[None]:
+        """The first step after loading checks the state."""
+        with interrupts.Held():
+            if self._doubts is not None and params:
+                self._doubts.settle(params)
             for param in self._stale_masters:  # The weights may have been loaded after a state without masters.
                 if param.name in self._master_weights:
                     conditioning.copy_into_([self._master_weights[param.name]], [param])
             self._stale_masters = ()
             yield
-            if updated:
+            if params:
                 self._doubts = None
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -520,7 +523,7 @@ class Optimizer(OneByOne, Tracked):
             (with_gradients(group["params"], self._takes_rows and self._keeps_gradients(group)), group)
             for group in self._groups()
         ]
-        with self._whole_step(param for pairs, _ in work for param, _ in pairs):
+        with mode.eager(), self._whole_step(param for pairs, _ in work for param, _ in pairs):
             for pairs, group in work:
                 if pairs:
                     self._apply(pairs, group)
@@ -552,7 +555,7 @@ class Optimizer(OneByOne, Tracked):
         if not pairs:
             return []
         if not isinstance(pairs[0][0], Variable):
-            with self._whole_step(param for param, _ in pairs):
+            with mode.eager(), self._whole_step(param for param, _ in pairs):
                 self._apply_by_group(pairs)
             return []
         with optimizing(pairs[0][1].block.program) as block:
