@@ -1,7 +1,10 @@
 import copy
 import json
+import os
 import runpy
 import signal
+import subprocess
+import sys
 import types
 from pathlib import Path
 
@@ -363,3 +366,10 @@ def test_ctrl_c_waits_for_the_end_of_an_eager_step(wrap):
     finally:
         signal.signal(signal.SIGINT, before)
     assert (first.item(), second.item()) == (-1, -1)
+
+
+def test_ftrl_of_1_8_takes_l1_for_l2():
+    script = "import cases; cases.FLUID['odd'] = lambda o: o.Ftrl(0.5, 0.1, 0.7); print(*cases.train_fluid('odd').flat)"
+    environment = {**os.environ, "PADDLEWHEEL_AS": "1.8"}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=HERE, env=environment, text=True)
+    np.testing.assert_allclose(np.float32(printed.split()), [0, -0.167314, -0.0655523, 0.0203086], atol=1e-5)

@@ -124,3 +124,16 @@ def test_a_distributed_checkpoint_without_a_key_loads_nothing(tmp_path):
     with pytest.raises(ValueError, match="no value for"):
         paddle.distributed.load_state_dict(state, tmp_path)
     assert not state["w"].any()
+
+
+def test_a_programs_state_loads_from_the_names_of_the_first_release(static_mode):
+    """That release called the first of these layers `depthwise_conv2d_0`, and so the second `conv2d_0`."""
+    x = paddle.static.data("x", [1, 1, 1, 1])
+    for use_cudnn in (False, True):
+        x = paddle.static.nn.conv2d(x, 1, 1, bias_attr=False, use_cudnn=use_cudnn)
+    (updater := optimizer.Momentum()).minimize(x.sum())
+    paddle.static.Executor().run(paddle.static.default_startup_program())
+    stored = {"depthwise_conv2d_0": 1, "conv2d_0": 2}
+    updater.set_state_dict({f"{k}.w_0_velocity_0": np.full([1] * 4, v, "float32") for k, v in stored.items()})
+    found = {key: np.array(value.get_value()).item() for key, value in updater.state_dict().items()}
+    assert found == {"conv2d_0.w_0_velocity_0": 1, "conv2d_1.w_0_velocity_0": 2}
