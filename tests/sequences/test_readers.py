@@ -96,7 +96,9 @@ def test_an_iterable_loader_gives_a_feed_to_each_place(drop_last, expected):
     loader = fluid.io.DataLoader.from_generator([fluid.data("x", [-1, 1])], 8, drop_last=drop_last)
     loader.set_batch_generator(refilling, fluid.cpu_places(2))
 
-    assert [[float(feed["x"]) for feed in feeds] for feeds in list(loader())] == expected
+    epochs = loader()
+    for _ in range(2):
+        assert [[float(feed["x"]) for feed in feeds] for feeds in list(epochs)] == expected
 
 
 @pytest.mark.real_device
