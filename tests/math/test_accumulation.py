@@ -145,6 +145,9 @@ CASES = {
 }
 
 
+NORMALIZATIONS = [name for name, case in CASES.items() if "norm" in name and len(case) > 3]
+
+
 def page(shape, random):
     """Mostly blank."""
     return np.where(random.rand(*shape) < 0.03, -2.0, 2.3).astype("float32")
@@ -192,17 +195,25 @@ def check(name, size, data):
         seed[(out < out.mean()).numpy()] = 0.1
     expected = [each.detach().numpy() for each in (out, *torch.autograd.grad(out, wide, torch.tensor(seed).double()))]
     # On two values the result of a normalization hardly depends on them, so the gradient is measured by its terms.
-    floors = [0, 0.7 if "norm" in name and len(arrays) > 1 else 0, 0, 0]
+    floors = [0, 0.7 if name in NORMALIZATIONS else 0, 0, 0]
+    # The mean of nearly constant data is 110 deviations, so each last bit of it costs a normalization 1e-5.
+    limit = 2e-4 if "filter" in name or (name in NORMALIZATIONS and data is nearly_constant) else 5e-5
     for run in (eagerly, compiled):
         for index, (got, want) in enumerate(zip(run(function, arrays, seed), expected, strict=True)):
             error = np.abs(got - want).max() / max(np.abs(want).max(), floors[index])
-            assert error < (2e-4 if "filter" in name else 5e-5), f"result {index}, {run.__name__}"
+            assert error < limit, f"result {index}, {run.__name__}"
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_long_sums_keep_their_digits(name, threads):
     threads(1)
     check(name, 2**18 + 2**17 * (name == "filter"), page)
+
+
+@pytest.mark.parametrize("name", NORMALIZATIONS)
+def test_nearly_constant_data_is_normalized_exactly(name, threads):
+    threads(2)
+    check(name, 2**18, nearly_constant)
 
 
 @pytest.mark.long
