@@ -100,6 +100,30 @@ def test_an_optimizer_that_is_made_inside_the_loop_keeps_its_state():
     assert crashed_and_resumed(train) == -(1 + 1 + 1.5 + 1.75)
 
 
+def test_the_rows_of_a_sparse_gradient_come_back():
+    def train(crash):
+        table = nn.Embedding(3, 1, sparse=True)
+        for epoch in acp.train_epoch_range(3):
+            if crash and epoch == 2:
+                raise Crash
+            table(paddle.to_tensor([epoch % 2])).sum().backward()
+        return table.weight.grad.numpy().tolist()
+
+    assert crashed_and_resumed(train) == [[2], [1], [0]]
+
+
+def test_a_flag_is_saved_beside_an_open_file():
+    def train(crash):
+        trainer = types.SimpleNamespace(is_frozen=False)
+        for epoch in acp.train_epoch_range(3):
+            if crash and epoch == 2:
+                raise Crash
+            trainer.log, trainer.is_frozen = io.StringIO(), trainer.is_frozen or epoch == 0
+        return trainer.is_frozen
+
+    assert crashed_and_resumed(train)
+
+
 def test_a_setting_that_the_loop_leaves_alone_can_be_changed_between_runs():
     def train(crash):
         net, optimizer = falling(1.0 if crash else 10.0)

@@ -179,18 +179,12 @@ class State:
         return changes
 
     def _leave_resource(self, path: Path, outermost: Path | None, found: Survey, changes: Changes) -> None:
-        """A file or the like was opened. The resumed job must open it too, so nothing may say that it is open."""
+        """A file or the like was opened. A new object or a list cannot be made again without it."""
         holder = outermost or path[:-1]
-        if outermost and isinstance(found.values[outermost], Tracked):
-            changes.lost[path] = f"a {found.seen[path].entry[1]}"
-        elif outermost or (holder and found.seen[holder].entry[0] == "sequence"):
-            for table in (changes.entries, changes.lost):
-                for each in [each for each in table if each[: len(holder)] == holder]:
-                    del table[each]
-        elif holder:
-            flags = (each for each, entry in changes.entries.items() if entry[:2] == ("value", "bool"))
-            for each in [each for each in flags if each[:-1] == holder and each[-1] != "training"]:
+        if outermost or (holder and found.seen[holder].entry[0] == "sequence"):
+            for each in [each for each in changes.entries if each[: len(holder)] == holder]:
                 del changes.entries[each]
+            changes.lost[holder] = f"something with a {found.seen[path].entry[1]} in it"
 
     def _stored(self, path: Path, entry: Entry, value: Any) -> Entry:
         in_place = self._originals.get(path) is value

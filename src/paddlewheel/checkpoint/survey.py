@@ -121,8 +121,9 @@ def as_bytes(data: torch.Tensor) -> Any:
 
 def digest(data: Any) -> tuple[Any, ...]:
     if isinstance(data, Tensor):
+        if data._torch.is_sparse:
+            return digest(wrap(data._torch._indices())), digest(wrap(data._torch._values()))
         dense = data._torch.detach().as_subclass(torch.Tensor)
-        dense = dense if dense.layout is torch.strided else dense.to_dense()
         if dense.is_meta:
             return (id(data),)
         return str(dense.dtype), tuple(dense.shape), *digest(as_bytes(dense))
