@@ -13,7 +13,6 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -21,10 +20,6 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.formats import journal, staging, stamps, targets
 from paddlewheel.formats.journal import Change
 from paddlewheel.formats.targets import sync_folder as sync_folder
-
-# While this is set, a save all of whose files exist leaves them as they are. A job that resumes inside an epoch runs
-# the start of that epoch again, and must not replace what that code saved with later weights.
-keeping: ContextVar[bool] = ContextVar("keeping", default=False)
 
 
 def inside(folder: Path, name: str) -> Path:
@@ -161,8 +156,6 @@ class Transaction:
             return
         for folder in {self._home, *(folder for folder, _ in self._folders.values()), *journal.folders_of(changes)}:
             journal.finish_others(folder, self._changes)
-        if keeping.get() and all(each.target.is_file() for each in changes if each.number is not None):
-            return
         stage = self._staged()
         if len(changes) == 1 and self._renamed(stage, changes[0]):
             return

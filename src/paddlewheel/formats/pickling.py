@@ -29,6 +29,9 @@ PLAIN_KINDS = "biufcSU"
 NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 SEQUENCES = (list, tuple, collections.deque)
 _CONTAINERS = (dict, *SEQUENCES, *NAMESPACES)
+# Every array starts with these. As constants they are written once and then referred to.
+_RECONSTRUCT = b"cnumpy.core.multiarray\n_reconstruct\n"
+_NO_ARRAY = (np.ndarray, (0,), b"b")
 
 
 def ending(checksum: int) -> bytes:
@@ -65,6 +68,7 @@ class _Pickler(pickle._Pickler):
     memo: dict[int, tuple[int, Any]]
     write: Callable[[Any], None]
     memoize: Callable[[Any], None]
+    get: Callable[[int], bytes]
 
     def __init__(self, file: _Summing, protocol: int, replace: Callable[[Any], Any]) -> None:
         super().__init__(file, protocol)
@@ -118,8 +122,8 @@ class _Pickler(pickle._Pickler):
             self.save((obj.dtype, obj.tobytes()))
             self.write(pickle.REDUCE)
         else:
-            self.write(b"cnumpy.core.multiarray\n_reconstruct\n")
-            self.save((np.ndarray, (0,), b"b"))
+            self._save_once(_RECONSTRUCT)
+            self.save(_NO_ARRAY)
             self.write(pickle.REDUCE)
             self.memoize(obj)
             self.write(pickle.MARK)
@@ -127,6 +131,13 @@ class _Pickler(pickle._Pickler):
                 self.save(item)
             self._save_elements(np.ascontiguousarray(obj).reshape(-1).view(np.uint8).data)
             self.write(pickle.TUPLE + pickle.BUILD)
+
+    def _save_once(self, code: bytes) -> None:
+        if id(code) in self.memo:
+            self.write(self.get(self.memo[id(code)][0]))
+        else:
+            self.write(code)
+            self.memoize(code)
 
     def _save_elements(self, data: memoryview) -> None:
         if self.proto == 2:

@@ -151,13 +151,13 @@ _NUMPY_CORE = {
     "multiarray.scalar": _scalar,
     "numeric._frombuffer": _from_buffer,
 }
-_NUMPY_NUMBERS = {np.dtype(code).type for code in "?bhilqBHILQefdFD"}
+_NUMPY_CLASSES: set[type] = {np.ndarray, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")}
 _MOMENT = (bytes, str, datetime.timezone, zoneinfo.ZoneInfo, types.NoneType)
 
 SAFE: dict[str, Safe] = {
     **{f"{module}.{name}": safe for module in ("builtins", "__builtin__") for name, safe in _BUILTINS.items()},
     **{f"numpy.{core}.{name}": Safe(call) for core in ("core", "_core") for name, call in _NUMPY_CORE.items()},
-    **{f"numpy.{kind.__name__}": Safe(kind, _never_called) for kind in (np.ndarray, *_NUMPY_NUMBERS)},
+    **{f"numpy.{kind.__name__}": Safe(kind, _never_called) for kind in _NUMPY_CLASSES},
     **{
         f"{module}.{name}": _taking(kind, str)
         for module in ("pathlib", "pathlib._local")
