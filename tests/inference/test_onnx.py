@@ -7,6 +7,7 @@ import paddle
 from paddle import inference, nn
 from paddle.nn import functional as F
 from paddle.static import InputSpec
+from paddlewheel.ops.pool import pool2d
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -125,6 +126,17 @@ def test_where_onnx_defaults_differ_at_open_sizes(function, tmp_path):
         x = np.random.default_rng(0).standard_normal(shape).astype("float32")
         want = function(paddle.to_tensor(x)).numpy()
         np.testing.assert_allclose(session.run(None, {"x": x})[0], want, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def test_a_1x_average_divides_by_the_whole_window(tmp_path):
+    def average(x):
+        return pool2d(
+            x, pooling_type="avg", ksize=(2, 2), strides=(2, 2), ceil_mode=True, exclusive=False, whole_windows=True
+        )
+
+    paddle.onnx.export(average, tmp_path / "model", [InputSpec([1, 1, None, None], name="x")])
+    (got,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": np.ones((1, 1, 3, 3), "float32")})
+    assert got[0, 0].tolist() == [[1, 0.5], [0.5, 0.25]]
 
 
 def test_an_attribute_without_an_onnx_form_is_named(tmp_path):

@@ -33,6 +33,7 @@ def _(
     adaptive: bool,
     exclusive: bool,
     ceil_mode: bool,
+    whole_windows: bool,
 ) -> Any:
     kind, sizes = "MaxPool" if pooling_type == "max" else "AveragePool", x.shape[2:]
     if global_pooling or (adaptive and set(ksize) == {1}):
@@ -62,10 +63,12 @@ def _(
     if may_be_short:  # A window that overhangs by less than a stride still gives one output.
         lacking = g.Max(g.Sub(g.vector(spans), g.Shape(x, start=2)), g.vector([0]))
         ends = g.Add(ends, g.Mul(lacking, g.vector(is_open)))
-    return _padded_pool(g, x, kind, before, ends, counts_padding, settings)
+    return _padded_pool(g, x, kind, before, ends, counts_padding, whole_windows, settings)
 
 
-def _padded_pool(g: Graph, x: Edge, kind: str, before: Any, after: Any, counts_padding: bool, settings: Any) -> Any:
+def _padded_pool(
+    g: Graph, x: Edge, kind: str, before: Any, after: Any, counts_padding: bool, whole_windows: bool, settings: Any
+) -> Any:
     """For windows that ONNX's own padding cannot express."""
 
     def padded(value: Any, first: Any, last: Any, filler: float) -> Any:
@@ -74,6 +77,8 @@ def _padded_pool(g: Graph, x: Edge, kind: str, before: Any, after: Any, counts_p
 
     if kind == "MaxPool":
         return g.MaxPool(padded(x, before, after, np.finfo(x.dtype.numpy).min), **settings)
+    if counts_padding and whole_windows:
+        return g.AveragePool(padded(x, before, after, 0), **settings)
     counted = g.Expand(g.scalar(1, x.dtype), g.Concat(g.vector([1, 1]), g.Shape(x, start=2), axis=0))
     if counts_padding:  # After the input, Paddle counts as much of it as there is before.
         counted = padded(padded(counted, before, g.vector(before), 1), 0 * before, g.Sub(after, g.vector(before)), 0)
