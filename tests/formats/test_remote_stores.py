@@ -1,3 +1,4 @@
+import io
 import socket
 from pathlib import Path
 
@@ -41,11 +42,11 @@ def train(monkeypatch):
         monkeypatch.setenv("PADDLEWHEEL_CHECKPOINT", location)
         monkeypatch.setenv("PADDLEWHEEL_CHECKPOINT_KEEP", "1")
         monkeypatch.setattr(acp, "generator", paddle.utils.unique_name.UniqueNameGenerator())
-        layer, ran = paddle.nn.Linear(1, 1), []
+        layer, ran = paddle.nn.Linear(1, 1), io.BytesIO()  # A list would be restored.
         for epoch in acp.train_epoch_range(epochs):
             layer.bias.set_value(layer.bias + 1)
-            ran.append(epoch)
-        return ran[0], layer.bias.item()
+            ran.write(bytes([epoch]))
+        return ran.getvalue()[0], layer.bias.item()
 
     return train
 

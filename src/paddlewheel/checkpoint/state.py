@@ -18,7 +18,6 @@ import torch
 
 from paddlewheel.checkpoint import restoring, survey
 from paddlewheel.checkpoint.survey import Entry, Path, Seen, Survey
-from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.values.tensor import Parameter, Tensor, wrap
 
 _COPIED = 64 << 20  # Bytes of arrays of which a copy is kept, so that their changes can be undone.
