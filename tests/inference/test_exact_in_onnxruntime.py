@@ -122,7 +122,8 @@ def test_onnx_runtime_gives_the_eager_results(function, shape, tmp_path, onnx_ru
     results = inference.create_predictor(config).run([x])
     assert onnx_runs == [1]
     for index, (got, want) in enumerate(zip(results, function(x), strict=True)):
-        np.testing.assert_allclose(got.numpy(), want.numpy(), 1e-4, 2e-5, strict=True, err_msg=f"output {index}")
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        np.testing.assert_allclose(got.numpy(), want.numpy(), 1e-4, 2e-5, err_msg=f"output {index}")
 
 
 def test_the_list_holds_nothing_without_a_case(tmp_path):

@@ -159,7 +159,8 @@ def test_one_program_serves_every_path(function, tmp_path):
     for values in INPUTS:
         for twin in (static, loaded):
             for got, want in zip(outcome(twin, values), outcome(function, values), strict=True):
-                np.testing.assert_allclose(got, want, rtol=1e-5, strict=True)
+                assert (np.shape(got), np.asarray(got).dtype) == (np.shape(want), np.asarray(want).dtype)
+                np.testing.assert_allclose(got, want, rtol=1e-5)
     assert static.get_traced_count() == 1
 
 
