@@ -31,7 +31,8 @@ def test_multihead_attention_loads_pytorchs_weights_and_gives_its_results(settin
         return [each.detach().numpy() for each in layer(*map(tensor, inputs), **given)]
 
     for got, want in zip(call(ours, paddle.to_tensor), call(theirs, torch.tensor), strict=True):
-        np.testing.assert_allclose(got, want, atol=1e-4, strict=True)
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        np.testing.assert_allclose(got, want, atol=1e-4)
 
 
 def test_the_proxy_redirects_imports_in_its_scope_only():
