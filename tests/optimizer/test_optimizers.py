@@ -373,3 +373,8 @@ def test_ftrl_of_1_8_takes_l1_for_l2():
     environment = {**os.environ, "PADDLEWHEEL_AS": "1.8"}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=HERE, env=environment, text=True)
     np.testing.assert_allclose(np.float32(printed.split()), [0, -0.167314, -0.0655523, 0.0203086], atol=1e-5)
+
+
+def test_an_eager_fluid_optimizer_needs_parameters():
+    with fluid.dygraph.guard(), pytest.raises(ValueError, match="no parameters"):
+        fluid.optimizer.SGD(0.1).minimize(cases.new_weight().sum())

@@ -109,7 +109,7 @@ class Optimizer(modern.Optimizer):
         if (
             self._param_groups is None
             and parameter_list is None
-            and not (isinstance(loss, Variable) or legacy._eager_requests)
+            and not (isinstance(loss, Variable) or legacy.eager_requests)
         ):
             opening.enter_graph()  # Only a program can supply the parameters.
         return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)

@@ -33,7 +33,7 @@ _HONOURED: dict[str, Any] = {
 # For these dicts every key is known, so that a misspelt one cannot pass for a hint.
 _CLOSED = {"amp_configs": ("level", "dtype", "use_bf16"), "gradient_merge_configs": (), "recompute_configs": ()}
 # Keys that would change the result, with the most that each may be.
-_LIMITS = {
+_LIMITS: dict[str, dict[str, int]] = {
     "amp_configs": {"use_optimizer_fp16": False},
     "recompute_configs": {"enable_offload": False},
     "hybrid_configs": dict.fromkeys(("pp_degree", "sep_degree", "cp_degree", "ep_degree"), 1),
