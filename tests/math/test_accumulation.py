@@ -206,19 +206,18 @@ def check(name, size, data):
 
 @pytest.mark.parametrize("name", CASES)
 def test_long_sums_keep_their_digits(name, threads):
-    threads(1)
+    threads(2)
     check(name, 2**18 + 2**17 * (name == "filter"), page)
 
 
 @pytest.mark.parametrize("name", NORMALIZATIONS)
 def test_nearly_constant_data_is_normalized_exactly(name, threads):
-    threads(2)
+    threads(1)
     check(name, 2**18, nearly_constant)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("count", [1, 2])
-@pytest.mark.parametrize("data", [page, nearly_constant])
+@pytest.mark.parametrize(("data", "count"), [(page, 1), (nearly_constant, 2)])
 @pytest.mark.parametrize("name", CASES)
 def test_sums_of_16_million_keep_their_digits(name, data, count, threads):
     threads(count)

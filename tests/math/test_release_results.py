@@ -32,6 +32,15 @@ def test_argmax_and_argmin_pass_over_nan_in_onnx(tmp_path):
     assert [out.item() for out in outs] == [2, 1, 2]
 
 
+def test_a_hopeless_prediction_has_a_finite_loss_and_a_gradient(run):
+    def loss(x, label):
+        return F.cross_entropy(F.softmax(x), label, use_softmax=False, reduction="none")
+
+    result = run(loss, x=np.float32([[200, 0], [80, 0]]), label=np.int64([[1], [1]]))
+    np.testing.assert_allclose(result.outs[0], 64, rtol=1e-6)
+    np.testing.assert_allclose(result.grads["x"], [[1, -1]] * 2, rtol=1e-5)
+
+
 def test_nan_counts_as_a_difference():
     assert paddle.dist(paddle.to_tensor([NAN, 1, 2]), paddle.ones([3]), 0).item() == 2
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 
 from paddlewheel.backend import kernels
@@ -9,6 +11,8 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops import summation
 from paddlewheel.ops.rules import as_axis, floating, same
 from paddlewheel.schema import Spec
+
+_LEAST_SHARE = math.exp(-64)
 
 
 def _real_valued(x: Spec) -> Spec:
@@ -62,7 +66,11 @@ def _(x: torch.Tensor, out_grad: torch.Tensor, *, approximate: bool) -> torch.Te
 
 @op(legacy="softmax", infer=_along_axis)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
-    return summation.softmax(x, axis)
+    """As in Paddle on a CPU, no share is 0, so that a loss of its logarithm is finite and has a gradient."""
+    out = summation.softmax(x, axis)
+    if out.is_cpu and out.element_size() >= 4:
+        out.data.clamp_min_(_LEAST_SHARE)  # Unseen by autograd, whose rule reads the result.
+    return out
 
 
 @softmax.gradient

@@ -58,7 +58,8 @@ def _normalize(
     running = (None, None) if training else (mean, variance)
     if training and _batch_kernel_drifts(x):
         axes = (0, *range(2, x.ndim))
-        out, *statistics = standardization.standardize(x, *_per_channel(x, scale, bias), axes, epsilon)
+        factor, shift = _per_channel(x, scale, bias)
+        out, *statistics = standardization.standardize(x, factor, shift, axes, epsilon)
         batch_mean, inverse_std = (each.view(-1) for each in statistics)
     elif not training and summation.is_recorded(scale, bias) and _batch_kernel_drifts(x):
         factor = (variance.detach() + epsilon).rsqrt()
