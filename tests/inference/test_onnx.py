@@ -91,7 +91,8 @@ def test_onnx_runtime_gives_the_eager_results(function, tmp_path):
     x = np.random.uniform(-1, 1, (3, 4, 6, 6)).astype("float32")
     results = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
     for index, (got, want) in enumerate(zip(results, function(paddle.to_tensor(x)), strict=True)):
-        np.testing.assert_allclose(got, want.numpy(), rtol=1e-4, atol=1e-4, strict=True, err_msg=f"output {index}")
+        assert (got.shape, got.dtype) == (want.numpy().shape, want.numpy().dtype)
+        np.testing.assert_allclose(got, want.numpy(), rtol=1e-4, atol=1e-4, err_msg=f"output {index}")
 
 
 def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
@@ -125,7 +126,9 @@ def test_where_onnx_defaults_differ_at_open_sizes(function, tmp_path):
     for shape in ([1, 2, 5, 6], [3, 2, 9, 4]):
         x = np.random.default_rng(0).standard_normal(shape).astype("float32")
         want = function(paddle.to_tensor(x)).numpy()
-        np.testing.assert_allclose(session.run(None, {"x": x})[0], want, rtol=1e-4, atol=1e-5, strict=True)
+        (got,) = session.run(None, {"x": x})
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
 
 
 def test_a_1x_average_divides_by_the_whole_window(tmp_path):

@@ -69,7 +69,8 @@ def served(layer, shape, folder):
 def assert_serves(predictor, layer, x):
     before, want = x.numpy(), layer(x)
     for got, each in zip(predictor.run([x]), want if isinstance(want, tuple) else [want], strict=True):
-        np.testing.assert_allclose(got.numpy(), each.numpy(), rtol=1e-4, atol=1e-4, strict=True)
+        assert (got.numpy().shape, got.numpy().dtype) == (each.numpy().shape, each.numpy().dtype)
+        np.testing.assert_allclose(got.numpy(), each.numpy(), rtol=1e-4, atol=1e-4)
     np.testing.assert_array_equal(x.numpy(), before)
 
 

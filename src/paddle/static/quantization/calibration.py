@@ -24,7 +24,7 @@ def thresholds(batches: Batches, algo: str, bits: int, hist_percent: float, sign
         found = {}
         for name, (counts, width) in _histograms(batches).items():
             reached = np.searchsorted((counts / counts.sum()).cumsum(), hist_percent)
-            index = _least_divergent(counts, levels) if algo == "KL" else min(reached, _BINS - 1)
+            index = _least_divergent(counts, levels) if algo == "KL" else min(int(reached), _BINS - 1)
             found[name] = (index + 0.5) * width
     elif algo in ("mse", "emd"):
         best: dict[str, tuple[float, float]] = {}
@@ -39,7 +39,7 @@ def thresholds(batches: Batches, algo: str, bits: int, hist_percent: float, sign
         summary, peaks = np.mean if algo == "avg" else np.max, collections.defaultdict(list)
         for name, value in _values(batches):
             peaks[name].append(summary(np.abs(value).reshape(len(np.atleast_1d(value)), -1).max(1)))
-        found = {name: summary(each) for name, each in peaks.items()}
+        found = {name: float(summary(each)) for name, each in peaks.items()}
     return {name: max(float(threshold), 1e-8) for name, threshold in found.items()}
 
 

@@ -43,7 +43,8 @@ def _(
             raise Unimplemented(f"Adaptive pooling to {list(ksize)} needs fixed sizes that are multiples of those.")
         window = [size // out for size, out in zip(sizes, ksize, strict=True)]
         return g.node(kind, x, kernel_shape=window, strides=window)
-    settings, counts_padding = {"kernel_shape": ksize, "strides": strides}, kind == "AveragePool" and not exclusive
+    settings: dict[str, Any] = {"kernel_shape": ksize, "strides": strides}
+    counts_padding = kind == "AveragePool" and not exclusive
     if padding_algorithm == "SAME" and any(size < 0 and step > 1 for size, step in zip(sizes, strides, strict=True)):
         if counts_padding or any(step > window for step, window in zip(strides, ksize, strict=True)):
             raise Unimplemented("This pooling with the padding 'SAME' needs fixed sizes.")
