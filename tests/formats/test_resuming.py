@@ -90,13 +90,13 @@ def turn_on(tmp_path, monkeypatch):
 @both_modes
 def test_twenty_sigkills_change_no_bit_of_the_result(train, turn_on, killed_at, tmp_path):
     # This runs in a child too: a forked process has one thread, and the number of threads decides the last bits.
-    assert not killed_at(-1, lambda: np.save(tmp_path / "uninterrupted", train(40)[1]))
+    assert not killed_at(-1, lambda: np.save(tmp_path / "uninterrupted", train(52)[1]))
     uninterrupted = np.load(tmp_path / "uninterrupted.npy")
     folder, moments, inside_a_save = turn_on(), random.Random(0), 0
     for _ in range(20):
-        assert killed_at(moments.randrange(20, 300), lambda: train(40))
+        assert killed_at(moments.randrange(20, 300), lambda: train(52))
         inside_a_save += any((tmp_path / "job").rglob("*.tmp"))
-    assert not killed_at(-1, lambda: np.savez(tmp_path / "result", *train(40)))
+    assert not killed_at(-1, lambda: np.savez(tmp_path / "result", *train(52)))
 
     with np.load(tmp_path / "result.npz") as result:
         assert result["arr_0"][0] > 5, "the killed runs must have made progress"

@@ -213,12 +213,12 @@ class Restoration:
     def _sequence(self, path: Path, current: Any, name: str, extra: Any, count: Any, values: Any) -> Any:
         kind = survey.CONTAINERS[name]
         if kind not in (tuple, frozenset):
-            fresh = kind(maxlen=extra) if kind is collections.deque else kind()
+            fresh: Any = kind(maxlen=extra) if kind is collections.deque else kind()
             self._made[path] = made = current if isinstance(current, kind) else fresh
         items = list(self._contents(path, current, range(count)).values()) if values is None else list(values)
         if kind in (tuple, frozenset):
             named = self._class(path, current, extra) if extra else None
             return named._make(items) if named else kind(items)
         made.clear()
-        (made.update if kind is set else made.extend)(items)
+        getattr(made, "update" if kind is set else "extend")(items)
         return made

@@ -139,7 +139,8 @@ class State:
         if before is None or before.entry[0] != now.entry[0] or before.entry != now.entry:
             return True
         if now.entry[0] == "tensor":
-            return self._originals.get(path) is not value or self._tensors[path] != _tensor_mark(value)
+            is_same = self._originals.get(path) is value
+            return not is_same or self._tensors[path] != _tensor_mark(value)
         return now.entry[0] == "array" and self._originals.get(path) is not value
 
     def _is_replaced(self, path: Path, now: Entry) -> bool:
@@ -197,7 +198,7 @@ class State:
 
     def reversal(self, roots: Roots) -> tuple[dict[Path, Entry], list[Path]]:
         """The entries that undo the changes, and the paths at which that cannot be done."""
-        found, entries, failures = self._survey(roots, self._first), {}, []
+        found, entries, failures = self._survey(roots, self._first), dict[Path, Entry](), []
         for path, before in self._first.items():
             now, kind = found.seen.get(path), before.entry[0]
             if path[0] not in roots or kind in ("own", "emptied", "foreign", "code", "iterator"):

@@ -127,7 +127,8 @@ def digest(data: Any) -> tuple[Any, ...]:
         if dense.is_meta:
             return (id(data),)
         return str(dense.dtype), tuple(dense.shape), *digest(as_bytes(dense))
-    return str(data.dtype), data.shape, xxhash.xxh3_64_intdigest(np.ascontiguousarray(data).reshape(-1).view(np.uint8))
+    flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+    return str(data.dtype), data.shape, xxhash.xxh3_64_intdigest(flat.data)
 
 
 def light_entry(value: Any) -> Entry | None:

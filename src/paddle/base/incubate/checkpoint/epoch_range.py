@@ -55,6 +55,8 @@ class TrainEpochRange:
         self._watched: Callable[[], passes.Pass | None] = lambda: None
         self._is_short = self._keeps_workers = self._is_over = False
         self._last_save = self._last_try = 0.0
+        self._secured_pass: int
+        self._random_at_start: dict[str, Any]
         self._begin(0)
         if not self._is_alone and any(each.is_distributed for each in script.state.weights().values()):
             raise Unimplemented("Automatic checkpoints hold trainer 0's state, so they cannot cover split parameters.")
