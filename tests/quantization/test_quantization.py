@@ -90,12 +90,17 @@ def test_calibration_finds_bounds_that_leave_out_a_few_large_values():
     np.testing.assert_allclose(bounds, [1.8, 0.9], atol=0.01)
 
 
-def test_the_least_divergent_bound_cuts_a_thin_tail_and_keeps_an_even_spread():
-    quantizer, evenly = quantization.KLQuantizer(quant_bits=4), np.linspace(1e-5, 1, 100000)
-    quantizer.sample_data(None, [paddle.to_tensor(evenly), paddle.to_tensor(np.log(evenly))])
-    quantizer.cal_thresholds()
-    assert quantizer.thresholds[0] == 1
-    assert quantizer.thresholds[1] < 0.7 * -np.log(1e-5)
+def test_histogram_quantizers_choose_the_thresholds_of_paddle_2_6():
+    random = np.random.RandomState(0)
+    batches = [(random.standard_t(4, 8000) * spread).astype("float32") for spread in (0.3, 1, 0.7, 2)]
+    found = []
+    for count in (1, 4):
+        for quantizer in (quantization.KLQuantizer(), quantization.HistQuantizer(hist_percent=0.99)):
+            for batch in batches[:count]:
+                quantizer.sample_data(None, (paddle.to_tensor(batch),))
+            quantizer.cal_thresholds()
+            found += quantizer.thresholds
+    np.testing.assert_allclose(found, [6.419580, 1.278775, 29.836704, 6.089643], rtol=1e-5)
 
 
 def test_an_imperative_export_folds_batch_norm_and_rounds_by_the_calibration(tmp_path):

@@ -10,11 +10,11 @@ from paddlewheel.values.convert import Array
 
 
 class Histogram:
-    """Counts of magnitudes in equal bins from 0 to `peak`, the largest so far."""
+    """Counts of magnitudes in equal bins from 0 to `peak`, which grows to hold them, by `steps`-ths of itself."""
 
-    def __init__(self, bins: int = 1024) -> None:
+    def __init__(self, bins: int = 1024, steps: int = 64) -> None:
         self.counts: Array = np.zeros(bins)
-        self.peak = 0.0
+        self.peak, self._steps = 0.0, steps
 
     def _edges(self, peak: float) -> Array:
         return np.linspace(0, peak, len(self.counts) + 1)
@@ -24,31 +24,34 @@ class Histogram:
         magnitudes = np.abs(np.asarray(values, "float64"))
         peak = float(magnitudes.max(initial=self.peak))
         if peak > self.peak > 0:
+            peak = float(np.ceil(peak / self.peak * self._steps)) * self.peak / self._steps
             self.counts = np.diff(np.interp(self._edges(peak), self._edges(self.peak), [0, *self.counts.cumsum()]))
         self.peak = peak
         self.counts += np.histogram(magnitudes, len(self.counts), (0, peak or 1))[0]
 
     def percentile(self, share: float) -> float:
-        """The middle of the bin in which this share of the values is reached."""
+        """The middle of the bin before the one in which this share of the values is reached, as in Paddle."""
         index = min(np.searchsorted(self.counts.cumsum(), share * self.counts.sum()), len(self.counts) - 1)
-        return float((index + 0.5) * self.peak / len(self.counts))
+        return float(abs(index - 0.5) * self.peak / len(self.counts))
 
     def least_divergent(self, bits: int = 8) -> float:
-        """The bound, of at least half the peak, at which rounding to `bits` changes the distribution least.
+        """The bound at which rounding to `bits` gives the least Kullback-Leibler divergence."""
+        return (least_divergent_bins(self.counts, 2 ** (bits - 1) - 1) + 0.5) * self.peak / len(self.counts)
 
-        The measure is the Kullback-Leibler divergence, with everything beyond the bound counted in its last bin.
-        """
-        bins, levels = len(self.counts), 2 ** (bits - 1) - 1
 
-        def divergence(kept: int) -> float:
-            inside = self.counts[:kept]
-            clipped = np.append(inside[:-1], self.counts[kept - 1 :].sum())
-            used = np.flatnonzero(clipped)
-            level = used * levels // kept
-            rounded = np.bincount(level, inside[used])[level] / np.bincount(level)[level]
-            if not rounded.all():
-                return np.inf
-            exact = clipped[used] / clipped.sum()
-            return float(exact @ np.log(exact * rounded.sum() / rounded))
+def least_divergent_bins(counts: Array, levels: int) -> int:
+    """How many bins to keep, of at least half, so that merging them into `levels` changes the distribution least."""
 
-        return self.peak and min(range(bins, bins // 2 - 1, -1), key=divergence) * self.peak / bins
+    def divergence(kept: int) -> float:
+        clipped = np.append(counts[: kept - 1], counts[kept - 1 :].sum())
+        used = np.flatnonzero(clipped)
+        level = np.minimum(used // max(kept // levels, 1), levels - 1)
+        merged = np.bincount(level, counts[used])[level] / np.bincount(level)[level]
+        exact = clipped[used] / clipped.sum()
+        return float(exact @ np.log(exact * merged.sum() / merged))
+
+    half = (len(counts) - 1) // 2
+    ends = (np.flatnonzero(counts[:-1]) + 1).tolist()  # The last bin kept must hold something.
+    if candidates := [end for end in ends if end >= half]:
+        return int(min(candidates, key=divergence))
+    return int(np.flatnonzero(counts[: half + 1]).max(initial=0))

@@ -56,13 +56,12 @@ class PerChannelAbsmaxQuantizer(BaseQuantizer):
 
 class _ByHistogram(BaseQuantizer):
     def __init__(self, quant_bits: int = 8, bins: int = 1024, upsample_bins: int = 64) -> None:
-        """`upsample_bins` is a hint: old counts are moved into wider bins exactly."""
         super().__init__(quant_bits)
-        self.bins = bins
+        self.bins, self.upsample_bins = bins, upsample_bins
         self._histograms: list[Histogram] = []
 
     def sample_data(self, layer: nn.Layer, tensors: Sequence[Tensor]) -> None:
-        self._histograms = self._histograms or [Histogram(self.bins) for _ in tensors]
+        self._histograms = self._histograms or [Histogram(self.bins, self.upsample_bins) for _ in tensors]
         for histogram, tensor in zip(self._histograms, tensors, strict=True):
             histogram.add(tensor.astype("float32").numpy())
         self.abs_max_vals = [each.peak for each in self._histograms]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from paddle.quantization.calibration import least_divergent_bins
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.convert import Array
 
@@ -24,7 +25,7 @@ def thresholds(batches: Batches, algo: str, bits: int, hist_percent: float, sign
         found = {}
         for name, (counts, width) in _histograms(batches).items():
             reached = np.searchsorted((counts / counts.sum()).cumsum(), hist_percent)
-            index = _least_divergent(counts, levels) if algo == "KL" else min(int(reached), _BINS - 1)
+            index = least_divergent_bins(counts, levels) if algo == "KL" else min(int(reached), _BINS - 1)
             found[name] = (index + 0.5) * width
     elif algo in ("mse", "emd"):
         best: dict[str, tuple[float, float]] = {}
@@ -66,24 +67,6 @@ def _histograms(batches: Batches) -> dict[str, tuple[Array, float]]:
     if empty := [name for name, each in counts.items() if not each.any()]:
         raise InvalidArgument(f"Calibration reads its data twice, but the second time had no values for {empty}.")
     return {name: (counts[name], float(each[1] - each[0])) for name, each in edges.items()}
-
-
-def _least_divergent(counts: Array, levels: int) -> int:
-    """How many bins to keep, of at least half, so that merging them into `levels` changes the distribution least."""
-
-    def divergence(kept: int) -> float:
-        clipped = np.append(counts[: kept - 1], counts[kept - 1 :].sum())
-        used = np.flatnonzero(clipped)
-        level = np.minimum(used // max(kept // levels, 1), levels - 1)
-        merged = np.bincount(level, counts[used])[level] / np.bincount(level)[level]
-        exact = clipped[used] / clipped.sum()
-        return float(exact @ np.log(exact * merged.sum() / merged))
-
-    half = (_BINS - 1) // 2
-    ends = (np.flatnonzero(counts[:-1]) + 1).tolist()  # The last bin kept must hold something.
-    if candidates := [end for end in ends if end >= half]:
-        return int(min(candidates, key=divergence))
-    return int(np.flatnonzero(counts[: half + 1]).max(initial=0))
 
 
 def _error(values: Array, bound: float, levels: int, algo: str, signed: bool) -> float:
