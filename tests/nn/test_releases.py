@@ -70,3 +70,11 @@ def test_our_own_legacy_program_keeps_the_later_divisor_through_bytes():
     twin = fluid.Program.parse_from_string(fluid.default_main_program().desc.serialize_to_string())
     (found,) = fluid.Executor().run(twin, {"x": np.ones((1, 1, 4, 4), "float32")}, [out.name])
     np.testing.assert_allclose(found, np.ones((1, 1, 2, 2)))
+
+
+@pytest.mark.parametrize(("kind", "rows", "zero"), [("int8", 64, -128), ("int4", 32, -120)])
+def test_weights_that_paddle_shuffled_for_a_gpu_are_refused(kind, rows, zero):
+    """`zero` is the byte in which Paddle 3.3.1 stores zero weights."""
+    weight = paddle.full([rows, 128], zero, "int8")
+    with pytest.raises(ValueError, match="shuffled for a GPU"):
+        paddle.nn.quant.weight_only_linear(paddle.ones([1, 128]), weight, None, paddle.ones([64]), kind)

@@ -6,8 +6,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-import torch
-
+import paddle
 from paddle._release import RELEASE
 from paddlewheel.dispatch import mode
 
@@ -35,7 +34,7 @@ class _LastMode(_Guarded):
         else:
             self._thread.training = training
         if RELEASE.starts_static and not mode.is_static():  # 1.x has one switch for this and for gradients.
-            torch.set_grad_enabled(training)
+            paddle.set_grad_enabled(training)
 
     @contextlib.contextmanager
     def restarted(self, for_process: bool) -> Iterator[None]:

@@ -1,8 +1,8 @@
 """Linear maps whose weights are stored in 8 or 4 bits.
 
 A quantized weight is int8 [out, in]. In 4 bits it is [out / 2, in], with an even row in the low half of each byte.
-Paddle shuffles these bytes for the GPU named by `arch`, which is a hint here, so its quantized weights do
-not carry over.
+Paddle shuffles these bytes for the GPU named by `arch`, which is a hint here. It also stores zero as the lowest
+integer, which ours never hold, and by that its weights are told apart and refused.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import paddle
 from paddle.nn import functional
 from paddle.nn._arguments import one_of, with_rank
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 _LARGEST = {"weight_only_int8": 127, "llm.int8": 127, "weight_only_int4": 7}
@@ -41,8 +42,14 @@ def weight_dequantize(
 ) -> Tensor:
     """The weight [in, out] that `weight_quantize` was given, as nearly as it was kept."""
     integers = x.astype("float32").T
-    if _LARGEST[one_of(algo, _LARGEST, "algo")] == 7:
+    if (top := _LARGEST[one_of(algo, _LARGEST, "algo")]) == 7:
         integers = paddle.stack([(integers + 8) % 16 - 8, (integers / 16).floor()], -1).flatten(1)
+    if not isinstance(integers, Variable) and bool((integers < -top).any()):
+        raise InvalidArgument(
+            f"The quantized weight {x.name!r} must hold integers from {-top} to {top}, but it holds {-top - 1}, "
+            "as those do that Paddle shuffled for a GPU.",
+            hint="Load the floating weights, and call weight_quantize on them here.",
+        )
     step = scale.astype("float32")
     return (integers * (step if group_size < 0 else step.repeat_interleave(group_size, 0))).astype(out_dtype)
 
