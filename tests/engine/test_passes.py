@@ -151,3 +151,16 @@ def test_probabilities_that_also_enter_the_loss_keep_their_gradient():
         return (loss + uneven_mean(probabilities),)
 
     compare(build, {"x": normal(4, 3), "label": np.array([[0], [2], [1], [3]])})
+
+
+@pytest.mark.parametrize("averaged", [False, True])
+def test_a_fused_loss_keeps_the_floor_of_softmax(run, averaged):
+    def loss(logits, label):
+        losses = paddle.fluid.layers.cross_entropy(paddle.nn.functional.softmax(logits), label)
+        return paddle.fluid.layers.mean(losses) if averaged else losses
+
+    paddle.disable_static()
+    result = run(loss, logits=np.array([[200, 0]], "float32"), label=np.array([[1]]))
+
+    np.testing.assert_allclose(result.out.item(), 64, rtol=1e-6)  # As Paddle 1.8.5 and 3.3.1 give on a CPU.
+    np.testing.assert_allclose(result.grads["logits"], [[1, -1]], rtol=1e-6)

@@ -156,7 +156,8 @@ def has_instances_with_state(kind: type) -> bool:
 
 def has_state(thing: Any) -> bool:
     """Users' own objects, Paddle's and plain namespaces do. The insides of other libraries' are their own business."""
-    return has_instances_with_state(type(thing))
+    kind: type = type(thing)
+    return has_instances_with_state(kind)
 
 
 def attributes(label: str, thing: Any) -> list[Contents | Field]:

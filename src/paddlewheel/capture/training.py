@@ -60,7 +60,7 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
         for position in halves.stores:
             context.inputs[position], given[position] = given[position].clone(), inputs[position].data
         context.versions = list(map(recording.version, context.inputs))
-        drawing = randomness.recorded() if halves.is_random else contextlib.nullcontext({})
+        drawing: Any = randomness.recorded() if halves.is_random else contextlib.nullcontext({})
         with torch.enable_grad(), drawing as context.random:  # Recording is for the ops whose gradient is a tape.
             results = halves.forward(*given)
         count = len(halves.shared)

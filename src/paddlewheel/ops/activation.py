@@ -12,7 +12,8 @@ from paddlewheel.ops import summation
 from paddlewheel.ops.rules import as_axis, floating, same
 from paddlewheel.schema import Spec
 
-_LEAST_SHARE = math.exp(-64)
+_LEAST_LOG = -64.0
+_LEAST_SHARE = math.exp(_LEAST_LOG)
 
 
 def _real_valued(x: Spec) -> Spec:
@@ -71,6 +72,14 @@ def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     if out.is_cpu and out.element_size() >= 4:
         out.data.clamp_min_(_LEAST_SHARE)  # Unseen by autograd, whose rule reads the result.
     return out
+
+
+def logs_of_shares(x: torch.Tensor, axis: int) -> torch.Tensor:
+    """The logarithm of what `softmax` gives, its floor included."""
+    logs = summation.log_softmax(x, axis)
+    if logs.is_cpu and logs.element_size() >= 4:
+        logs.data.clamp_min_(_LEAST_LOG)
+    return logs
 
 
 @softmax.gradient

@@ -11,8 +11,9 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops import summation
+from paddlewheel.ops.activation import logs_of_shares
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Op, Spec
 
 _LARGEST_LOSS = 1e20  # What Paddle gives in place of the infinite loss of a probability of zero.
 
@@ -82,7 +83,7 @@ def _(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int
 
 
 @softmax_with_cross_entropy.gradient_when(lambda attrs: attrs["use_softmax"] and not attrs["soft_label"])
-def _(
+def _logits_gradient(
     label: torch.Tensor, saved: torch.Tensor, out_grad: torch.Tensor, *, ignore_index: int, axis: int
 ) -> torch.Tensor:
     if saved.ndim == 2 and axis in (1, -1) and label.dtype is torch.int64:
@@ -94,6 +95,23 @@ def _(
     counted = label != ignore_index
     weight = out_grad * counted
     return (saved.exp() * weight).scatter_add_(axis, label * counted, -weight)
+
+
+def _traced_shares(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int) -> tuple[Any, Any, Any]:
+    logs = logs_of_shares(logits, axis)
+    return _negated_pick(logs, label, axis, ignore_index), logs.exp(), logs
+
+
+def _softmax_then_cross_entropy(
+    logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int = -1
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """What the compiler makes of those two ops. Unlike `softmax_with_cross_entropy`, it has the floor of `softmax`."""
+    return _traced_shares(logits, label, ignore_index=ignore_index, axis=axis)[:2]
+
+
+softmax_then_cross_entropy = Op(_softmax_then_cross_entropy, name="softmax_then_cross_entropy")
+softmax_then_cross_entropy.saving(_traced_shares)
+softmax_then_cross_entropy.gradient(_logits_gradient)
 
 
 def _of_probabilities(x: torch.Tensor, label: torch.Tensor, ignore_index: int) -> tuple[torch.Tensor, torch.Tensor]:

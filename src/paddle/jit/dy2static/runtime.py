@@ -85,7 +85,8 @@ def _exported_py_layer(layer: type[PyLayer], /, *args: Any, **keywords: Any) -> 
     def marked(leaf: Any) -> Any:
         if not (is_recorded and given and isinstance(leaf, Tensor) and leaf.dtype.is_inexact):
             return leaf
-        return python_gradients.mark(paddle.assign(leaf), layer.__name__)
+        copy: Any = paddle.assign(leaf)
+        return python_gradients.mark(copy, layer.__name__)
 
     return nests.map_leaves(marked, result)
 

@@ -11,26 +11,28 @@ from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.rewriting import rewrite
 from paddlewheel.core import dtypes
 from paddlewheel.ops import arithmetic, basic, binary, reduction, shaping, summation, unary
-from paddlewheel.ops.cross_entropy import softmax_with_cross_entropy
+from paddlewheel.ops.activation import logs_of_shares
+from paddlewheel.ops.cross_entropy import softmax_then_cross_entropy, softmax_with_cross_entropy
 from paddlewheel.schema import Op
 
 _MEAN, _SUM = 1, 2  # As PyTorch numbers its reductions.
 
 
 def _traced(
-    logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, of_all: bool, with_softmax: bool
+    logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, of_all: bool, with_softmax: bool, floored: bool
 ) -> tuple[torch.Tensor, torch.Tensor | None, Any]:
-    logs, label = summation.log_softmax(logits, 1), label.reshape(-1)
+    logs, label = (logs_of_shares if floored else summation.log_softmax)(logits, 1), label.reshape(-1)
     total, count = kernels.nll_loss_forward(logs, label, None, _SUM, ignore_index)
     count = torch.full_like(count, len(label)) if of_all else count.clamp_min(1)
     return total / count, logs.exp() if with_softmax else None, (logs, label, count)
 
 
 def _averaged_loss(
-    logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, of_all: bool, with_softmax: bool
+    logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, of_all: bool, with_softmax: bool, floored: bool
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """With `of_all`, rows whose label is ignored count in the average too."""
-    return _traced(logits, label, ignore_index=ignore_index, of_all=of_all, with_softmax=with_softmax)[:2]
+    """With `of_all`, rows whose label is ignored count in the average too. `floored` is as in `softmax`."""
+    found = _traced(logits, label, ignore_index=ignore_index, of_all=of_all, with_softmax=with_softmax, floored=floored)
+    return found[:2]
 
 
 averaged_loss = Op(_averaged_loss, name="averaged_loss")
@@ -71,16 +73,19 @@ def fuse_averaged_loss(graph: Graph, node: Node) -> None:
     total = node if of_all else graph.sole_source(node.args["x"], reduction.sum)
     if total is None or not _is_total(total):
         return
-    losses = graph.sole_source(total.args["x"], softmax_with_cross_entropy)
-    if losses is None or losses.out is not total.args["x"] or losses.attrs["soft_label"]:
+    losses = graph.sole_source(total.args["x"], softmax_with_cross_entropy, softmax_then_cross_entropy)
+    if losses is None or losses.out is not total.args["x"] or losses.attrs.get("soft_label"):
         return
     (logits, label), ignored = losses.args.values(), losses.attrs["ignore_index"]
     if logits.spec is None or label.spec is None or (logits.spec.ndim, label.spec.dtype) != (2, dtypes.int64):
         return
     if logits.spec.dtype not in (dtypes.float32, dtypes.float64) or losses.attrs["axis"] not in (1, -1):
         return
-    if losses.attrs["use_softmax"] and (of_all or _counts_labels(node.args["y"], label, ignored, logits.spec.dtype)):
+    floored = losses.op is softmax_then_cross_entropy
+    if not (floored or losses.attrs["use_softmax"]):
+        return
+    if of_all or _counts_labels(node.args["y"], label, ignored, logits.spec.dtype):
         softmax = losses.results[1] if graph.uses[losses.results[1]] else None
-        settings = {"ignore_index": ignored, "of_all": of_all, "with_softmax": softmax is not None}
+        settings = {"ignore_index": ignored, "of_all": of_all, "with_softmax": softmax is not None, "floored": floored}
         fused = make(averaged_loss, losses, logits, label, results=[node.out, softmax], **settings)
         graph.replace([losses, node] if of_all else [losses, total, node], [fused])

@@ -7,7 +7,7 @@ from paddlewheel.compiler.rewriting import rewrite
 from paddlewheel.ops import activation, basic, conv, layout, pool, windows
 from paddlewheel.ops.arithmetic import add, add_relu, aligned_shapes
 from paddlewheel.ops.attention import attention
-from paddlewheel.ops.cross_entropy import cross_entropy, cross_entropy2, softmax_with_cross_entropy
+from paddlewheel.ops.cross_entropy import cross_entropy, cross_entropy2, softmax_then_cross_entropy
 from paddlewheel.ops.matmul import fc, legacy_matmul, matmul, mul
 
 
@@ -120,7 +120,7 @@ def fuse_softmax_with_cross_entropy(graph: Graph, node: Node) -> None:
     if _is_last_axis(softmax.attrs["axis"], probabilities) and rank(label) == rank(probabilities):
         results, ignored = [node.out, probabilities], node.attrs["ignore_index"]
         fused = make(
-            softmax_with_cross_entropy, softmax, softmax.args["x"], label, results=results, ignore_index=ignored
+            softmax_then_cross_entropy, softmax, softmax.args["x"], label, results=results, ignore_index=ignored
         )
         graph.replace([softmax, node], [fused])
 
