@@ -9,8 +9,8 @@ from paddle.nn import functional
 from paddle.nn.functional.flash_attention import flash_attention
 from paddle.vision import ops as vision
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.ops import norm
 from paddlewheel.ops.detection import nms, priors
+from paddlewheel.ops.nn import normalization
 
 _SAME = {
     paddle: """abs acos add add_n asin atan bmm cast ceil clip concat cos divide dot equal erf exp flatten floor gather
@@ -27,7 +27,7 @@ def argsort(x: Any, axis: int, descending: bool, stable: bool = False) -> tuple[
 
 
 def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float, begin_norm_axis: int) -> Any:
-    return norm.layer_norm(x, scale, bias, epsilon=epsilon, begin_norm_axis=begin_norm_axis)
+    return normalization.layer_norm(x, scale, bias, epsilon=epsilon, begin_norm_axis=begin_norm_axis)
 
 
 def batch_norm(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from paddlewheel.core.errors import InvalidArgument, NotATensor
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -83,6 +83,6 @@ def into(result: Any, out: Any) -> Any:
     if out is None:
         return result
     if not isinstance(out, list | tuple):
-        return basic.assign(result, out=out)
-    written = [basic.assign(each, out=target) for each, target in zip(result, out, strict=True)]
+        return copies.assign(result, out=out)
+    written = [copies.assign(each, out=target) for each, target in zip(result, out, strict=True)]
     return result._make(written) if hasattr(result, "_make") else tuple(written)

@@ -15,7 +15,8 @@ from paddle.tensor._operands import cast, tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.ops import fft as ops, rules
+from paddlewheel.ops import rules
+from paddlewheel.ops.math import fft as ops
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import paddle
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import graphs
+from paddlewheel.ops.nn import graphs
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

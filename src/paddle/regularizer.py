@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddlewheel.ops import conditioning
+from paddlewheel.ops.optimizers import gradients
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["L1Decay", "L2Decay"]
@@ -30,7 +30,7 @@ class _NormDecay(WeightDecayRegularizer):
     def _add_to(self, grads: list[Tensor], params: list[Tensor]) -> list[Tensor]:
         if type(self).__call__ is not _NormDecay.__call__:
             return super()._add_to(grads, params)
-        return conditioning.add_decay(grads, params, coeff=self._coeff, absolute=self._absolute)
+        return gradients.add_decay(grads, params, coeff=self._coeff, absolute=self._absolute)
 
     def __str__(self) -> str:
         return f"{'L1' if self._absolute else 'L2'}Decay, coeff={float(self._coeff):f}"

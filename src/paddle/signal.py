@@ -6,8 +6,8 @@ import paddle
 from paddle import fft
 from paddle.nn import functional
 from paddlewheel.core.errors import BadShape
-from paddlewheel.ops import fft as ops
-from paddlewheel.ops.unary import real_type
+from paddlewheel.ops.math import fft as ops
+from paddlewheel.ops.math.unary import real_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["istft", "stft"]

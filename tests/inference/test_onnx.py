@@ -7,7 +7,7 @@ import paddle
 from paddle import inference, nn
 from paddle.nn import functional as F
 from paddle.static import InputSpec
-from paddlewheel.ops.pool import pool2d
+from paddlewheel.ops.nn.pool import pool2d
 
 onnxruntime = pytest.importorskip("onnxruntime")
 

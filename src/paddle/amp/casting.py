@@ -15,7 +15,7 @@ from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir.binding import flatten, map_operand
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
 
@@ -94,7 +94,7 @@ def _cast_inputs(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], at
 
     def cast(x: Any) -> Any:
         needed = isinstance(x, Tensor) and x.dtype is not target and x.dtype in _CASTABLE
-        return basic.cast(x, dtype=target, source=x.dtype) if needed else x
+        return copies.cast(x, dtype=target, source=x.dtype) if needed else x
 
     if target is not None:
         inputs = {name: map_operand(cast, operand) for name, operand in inputs.items()}

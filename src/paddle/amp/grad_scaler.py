@@ -13,7 +13,7 @@ from paddle.amp import casting
 from paddle.optimizer.optimizer import with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
-from paddlewheel.ops import conditioning
+from paddlewheel.ops.optimizers import gradients
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["AmpScaler", "GradScaler"]
@@ -69,8 +69,8 @@ class GradScaler(Tracked):
             raise PreconditionNotMet("This optimizer's gradients were unscaled already since the last update().")
         self._found_inf = False
         if grads := [grad for _, grad in with_gradients(optimizer._all_parameters())]:
-            unscaled, found = conditioning.check_finite_and_unscale(grads, self._scale)
-            conditioning.copy_into_(grads, unscaled)
+            unscaled, found = gradients.check_finite_and_unscale(grads, self._scale)
+            gradients.copy_into_(grads, unscaled)
             self._found_inf = bool(found)
         self._overflowed[id(optimizer)] = self._found_inf = self._on_any_rank(self._found_inf)
 

@@ -9,7 +9,7 @@ from typing import Any
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Variable
-from paddlewheel.ops import basic, random
+from paddlewheel.ops.creation import constants, random
 from paddlewheel.values.tensor import Tensor, overwrite
 
 
@@ -58,7 +58,7 @@ class Constant(Initializer):
         self._value = value
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
-        return basic.full(shape=shape, value=self._value, dtype=dtype, out=out)
+        return constants.full(shape=shape, value=self._value, dtype=dtype, out=out)
 
 
 class XavierUniform(Initializer):

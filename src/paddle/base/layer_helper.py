@@ -16,7 +16,8 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import arithmetic, basic
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.math import arithmetic
 from paddlewheel.values.tensor import Tensor
 
 
@@ -105,7 +106,7 @@ class LayerHelperBase:
         for slot, targets in (outputs or {}).items():
             for target, result in zip(flatten([targets]), flatten([results.get(slot)]), strict=False):
                 if result is not None and result is not target:
-                    basic.assign(result, out=target)
+                    copies.assign(result, out=target)
                     target.stop_gradient |= stop_gradient
         return None
 

@@ -13,7 +13,7 @@ from paddle.base import opening
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import layout
+from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])

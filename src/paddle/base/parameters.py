@@ -17,7 +17,7 @@ from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ParameterVariable, Variable, former_names
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Parameter, Tensor, as_parameter
 
 
@@ -37,7 +37,7 @@ def _initial_tensor(shape: Sequence[int], dtype: dtypes.DType, initializer: Init
     with mode.eager():
         if type(initializer).__call__ is Initializer.__call__ and type(initializer).forward is Initializer.forward:
             return initializer._make(tuple(shape), dtype, initializer._eager_seed(), None)
-        tensor = basic.full(shape=shape, dtype=dtype)
+        tensor = constants.full(shape=shape, dtype=dtype)
         initializer(tensor, None)
         return tensor
 
@@ -124,7 +124,7 @@ def _normalized_weight(
     length = part("_g", [1 if axis in axes else size for axis, size in enumerate(shape)], Constant())
     direction = part("_v", shape, initializer)
     with mode.building(mode.startup_program()):
-        basic.assign(norm(direction), out=length)
+        copies.assign(norm(direction), out=length)
     return direction * (length / norm(direction))
 
 

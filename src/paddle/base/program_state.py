@@ -14,7 +14,7 @@ from paddlewheel.dispatch.mode import is_capturing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.variable import called_by_script
-from paddlewheel.ops import pool
+from paddlewheel.ops.nn import pool
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paddle.base.spelled import activated
-from paddlewheel.ops import arithmetic
+from paddlewheel.ops.math import arithmetic
 from paddlewheel.values.tensor import Tensor
 
 

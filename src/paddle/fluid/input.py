@@ -5,7 +5,7 @@ from __future__ import annotations
 from paddle.base.checks import INDICES, INT, layer
 from paddle.base.legacy import legacy_layer
 from paddle.static.nn import common
-from paddlewheel.ops import embedding as tables
+from paddlewheel.ops.nn import embedding as tables
 from paddlewheel.values.tensor import Tensor
 
 embedding = legacy_layer(common.embedding)

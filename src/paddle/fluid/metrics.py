@@ -10,7 +10,7 @@ import numpy as np
 from paddle._namespaces import lazy
 from paddle.base.checks import require_choice
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops.metrics import area_under_curve
+from paddlewheel.ops.nn.metrics import area_under_curve
 from paddlewheel.values.convert import from_numpy
 
 __all__ = ["Accuracy", "Auc", "ChunkEvaluator", "CompositeMetric", "EditDistance", "MetricBase", "Precision", "Recall"]

@@ -21,7 +21,7 @@ from paddlewheel.core import interrupts
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
-from paddlewheel.ops import more_updates
+from paddlewheel.ops.optimizers import adaptive, sgd
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -319,7 +319,7 @@ class DecayedAdagradOptimizer(Optimizer):
 
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "decay", "epsilon")
-        more_updates.decayed_adagrad_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+        adaptive.decayed_adagrad_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
 
 
 class FtrlOptimizer(Optimizer):
@@ -352,7 +352,7 @@ class FtrlOptimizer(Optimizer):
 
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "l1", "l2", "lr_power")
-        more_updates.ftrl_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+        adaptive.ftrl_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
 
 
 class DpsgdOptimizer(Optimizer):
@@ -375,7 +375,7 @@ class DpsgdOptimizer(Optimizer):
 
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "clip", "batch_size", "sigma")
-        more_updates.dpsgd_(batch.params, batch.grads, batch.rate, seed=self._seed or 0, **settings)
+        sgd.dpsgd_(batch.params, batch.grads, batch.rate, seed=self._seed or 0, **settings)
 
 
 class ModelAverage(averaging.ModelAverage):

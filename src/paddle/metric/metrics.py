@@ -12,7 +12,8 @@ import paddle
 from paddle._release import scalar
 from paddle.base.checks import FLOATS, TENSOR, expects
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import basic, metrics
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.nn import metrics
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
@@ -185,5 +186,5 @@ def accuracy(
     share, *counts = metrics.accuracy(values, best, labels.astype("int64"), name=name)
     for count, target in zip(counts, (correct, total), strict=True):
         if target is not None:
-            basic.assign(count, out=target)
+            copies.assign(count, out=target)
     return scalar(share)

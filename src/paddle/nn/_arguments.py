@@ -11,7 +11,7 @@ import numpy as np
 from paddle._aliases import Function, aliased
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
@@ -88,4 +88,4 @@ def window_padding(padding: Any, dims: int, channels_last: bool) -> tuple[list[i
 def size_of(x: Tensor, axis: int) -> Any:
     """The size of an axis: a number if it is known, and a variable if not."""
     size = x.shape[axis]
-    return size if size >= 0 else basic.shape(x)[axis]
+    return size if size >= 0 else copies.shape(x)[axis]

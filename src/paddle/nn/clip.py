@@ -10,7 +10,8 @@ from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Program, Role, Variable
 from paddlewheel.ir.variable import GRAD
-from paddlewheel.ops import basic, conditioning
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.optimizers import gradients
 from paddlewheel.values.tensor import Parameter, Tensor
 
 __all__ = ["ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
@@ -92,17 +93,17 @@ class ClipGradByGlobalNorm(ClipGradBase):
         return f"Gradient Clip By GlobalNorm, global_norm={self.clip_norm:f}"
 
     def _squares(self, pairs: Pairs) -> Tensor:
-        return conditioning.sum_of_squares([grad for _, grad in pairs])
+        return gradients.sum_of_squares([grad for _, grad in pairs])
 
     def _clipped(self, pairs: Pairs) -> list[Tensor]:
         grads = [grad for _, grad in pairs]
-        clipped = conditioning.limit_joint_norm(grads, self._squares(pairs), max_norm=self.clip_norm)
+        clipped = gradients.limit_joint_norm(grads, self._squares(pairs), max_norm=self.clip_norm)
         if self._in_place and RELEASE.version >= (3, 0, 0) and not isinstance(grads[0], Variable):
-            conditioning.copy_into_(grads, clipped)  # Not scaled where they lie, since two may share their memory.
+            gradients.copy_into_(grads, clipped)  # Not scaled where they lie, since two may share their memory.
             return grads
         if self._in_place and isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:
             # Since 2.0, a gradient that is fetched from a program is the clipped one.
-            return [basic.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]
+            return [copies.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]
         return clipped
 
 
@@ -114,11 +115,11 @@ def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
     """Scale `x` down, if need be, so that its L2 norm is at most `max_norm`."""
     if not isinstance(max_norm, int | float):
         raise WrongType(f"`max_norm` must be a number, but got {max_norm!r}.")
-    return conditioning.clip_by_norm(x, max_norm=max_norm, name=name)
+    return gradients.clip_by_norm(x, max_norm=max_norm, name=name)
 
 
 def _squared_l2_norm(x: Tensor) -> Tensor:
-    return conditioning.squared_l2_norm(x)
+    return gradients.squared_l2_norm(x)
 
 
 def set_gradient_clip(

@@ -14,7 +14,8 @@ from paddlewheel.capture.session import PER_CALL
 from paddlewheel.core import nests
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import activation, beam_search
+from paddlewheel.ops.nn import activation
+from paddlewheel.ops.sequence import beam_search
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["BeamSearchDecoder", "Decoder", "dynamic_decode"]

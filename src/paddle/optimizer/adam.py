@@ -13,7 +13,8 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ir.variable import GRAD
-from paddlewheel.ops import basic, more_updates, row_updates, updates
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.optimizers import adam, rows
 from paddlewheel.parallel import job
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
@@ -111,7 +112,7 @@ class Adam(_TwoMoments):
         eager_rows = lazy and not isinstance(batch.params[0], Variable)
         op(
             batch.params,
-            list(map(row_updates.as_looked_up, batch.grads, batch.params)) if eager_rows else batch.grads,
+            list(map(rows.as_looked_up, batch.grads, batch.params)) if eager_rows else batch.grads,
             batch.rate,
             *batch.state[:4],
             None,
@@ -122,7 +123,7 @@ class Adam(_TwoMoments):
         )
 
     def _update(self, batch: Batch) -> None:
-        self._call(updates.adam_, batch, batch.variant, raw_epsilon=self._raw_epsilon, step_ahead=batch.variant)
+        self._call(adam.adam_, batch, batch.variant, raw_epsilon=self._raw_epsilon, step_ahead=batch.variant)
 
 
 class AdamW(Adam):
@@ -180,7 +181,7 @@ class AdamW(Adam):
     def _update(self, batch: Batch) -> None:
         sparse, decays, ratio = batch.variant
         coeff = self._option(batch.options, "weight_decay")
-        self._call(updates.adamw_, batch, sparse, coeff=coeff, with_decay=decays, lr_ratio=ratio)
+        self._call(adam.adamw_, batch, sparse, coeff=coeff, with_decay=decays, lr_ratio=ratio)
 
 
 class Adamax(_TwoMoments):
@@ -207,9 +208,9 @@ class Adamax(_TwoMoments):
 
     def _update(self, batch: Batch) -> None:
         decays = self._decays(batch)
-        more_updates.adamax_(batch.params, batch.grads, batch.rate, *batch.state, **decays)
+        adam.adamax_(batch.params, batch.grads, batch.rate, *batch.state, **decays)
         for power in batch.state[2]:
-            basic.scale(power, scale=decays["beta1"], out=power)
+            arithmetic.scale(power, scale=decays["beta1"], out=power)
 
 
 class Lamb(_TwoMoments):
@@ -246,7 +247,7 @@ class Lamb(_TwoMoments):
     def _update(self, batch: Batch) -> None:
         decay = 0.0 if batch.variant else self._option(batch.options, "lamb_weight_decay")
         settings = {"weight_decay": decay, "always_adapt": self.always_adapt, "corrected": self._corrected}
-        more_updates.lamb_(batch.params, batch.grads, batch.rate, *batch.state, **self._decays(batch), **settings)
+        adam.lamb_(batch.params, batch.grads, batch.rate, *batch.state, **self._decays(batch), **settings)
 
 
 class NAdam(_TwoMoments):
@@ -279,7 +280,7 @@ class NAdam(_TwoMoments):
 
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "beta1", "beta2", "epsilon", "momentum_decay")
-        more_updates.nadam_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+        adam.nadam_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
 
 
 class RAdam(_TwoMoments):
@@ -305,4 +306,4 @@ class RAdam(_TwoMoments):
         return [*(Slot(name, 1.0) for name in ("beta1_pow", "beta2_pow", "rho")), Slot("moment1"), Slot("moment2")]
 
     def _update(self, batch: Batch) -> None:
-        more_updates.radam_(batch.params, batch.grads, batch.rate, *batch.state, **self._decays(batch))
+        adam.radam_(batch.params, batch.grads, batch.rate, *batch.state, **self._decays(batch))

@@ -9,7 +9,7 @@ from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddle.optimizer.plain import require
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import more_updates
+from paddlewheel.ops.optimizers import adaptive
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Adadelta", "Adagrad", "RMSProp"]
@@ -41,7 +41,7 @@ class Adagrad(Optimizer):
 
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "epsilon")
-        more_updates.adagrad_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+        adaptive.adagrad_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
 
 
 class Adadelta(Optimizer):
@@ -72,7 +72,7 @@ class Adadelta(Optimizer):
 
     def _update(self, batch: Batch) -> None:
         settings, rate = self._settings(batch.options, "epsilon", "rho"), batch.rate if self._has_rate() else None
-        more_updates.adadelta_(batch.params, batch.grads, rate, *batch.state, **settings)
+        adaptive.adadelta_(batch.params, batch.grads, rate, *batch.state, **settings)
 
 
 class RMSProp(Optimizer):
@@ -105,4 +105,4 @@ class RMSProp(Optimizer):
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "epsilon", "momentum", "centered")
         decay = self._option(batch.options, "rho")
-        more_updates.rmsprop_(batch.params, batch.grads, batch.rate, *batch.state, decay=decay, **settings)
+        adaptive.rmsprop_(batch.params, batch.grads, batch.rate, *batch.state, decay=decay, **settings)

@@ -17,7 +17,9 @@ from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
-from paddlewheel.ops import basic, conditioning, more_updates
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.optimizers import averaging, gradients
 from paddlewheel.values.tensor import Tensor
 
 
@@ -32,12 +34,12 @@ class _Swapping:
 
     def _swap_in(self) -> None:
         params = self._averaged_parameters()
-        conditioning.copy_into_(list(map(self._backup, params)), params)
-        conditioning.copy_into_(params, list(map(self._averaged, params)))
+        gradients.copy_into_(list(map(self._backup, params)), params)
+        gradients.copy_into_(params, list(map(self._averaged, params)))
 
     def _swap_out(self) -> None:
         params = self._averaged_parameters()
-        conditioning.copy_into_(params, list(map(self._backup, params)))
+        gradients.copy_into_(params, list(map(self._backup, params)))
 
     def _build_programs(self) -> None:
         self.apply_program, self.restore_program = Program(), Program()
@@ -118,7 +120,7 @@ class ModelAverage(_Swapping, Optimizer):
     def _accumulate(self, params: list[Tensor]) -> None:
         if params:
             columns = list(zip(*(self._state(param, {}) for param in params), strict=True))
-            more_updates.average_accumulates_(
+            averaging.average_accumulates_(
                 params,
                 *columns[:3],
                 *columns[4:],
@@ -150,7 +152,7 @@ class ModelAverage(_Swapping, Optimizer):
     def _averaged(self, param: Tensor) -> Tensor:
         *sums, backup, recent, old, _ = self._states[param]
         count = (recent + old).astype(param.dtype)
-        return _if_any(count, basic.add_n(sums) / count, backup)
+        return _if_any(count, arithmetic.add_n(sums) / count, backup)
 
 
 class ExponentialMovingAverage(_Swapping, Tracked):
@@ -187,11 +189,11 @@ class ExponentialMovingAverage(_Swapping, Tracked):
     def update(self) -> None:
         """Count in the present weights."""
         with optimizing(mode.main_program()) if isinstance(self._steps, Variable) else updating(()):
-            basic.scale(self._steps, bias=1, out=self._steps)
+            arithmetic.scale(self._steps, bias=1, out=self._steps)
             if self._thres_steps is not None:
                 steps = self._thres_steps.astype("float32").reshape([1])
-                basic.assign(((steps + 1) / (steps + 10)).clip(max=self._decay), out=self._decay_var)
-            more_updates.moving_average_(list(self._ema_vars.values()), self._params, self._decay_var)
+                copies.assign(((steps + 1) / (steps + 10)).clip(max=self._decay), out=self._decay_var)
+            averaging.moving_average_(list(self._ema_vars.values()), self._params, self._decay_var)
 
     def state_dict(self) -> dict[str, Tensor]:
         """The eager averages, by their parameter's position. Those of a program are saved with it."""

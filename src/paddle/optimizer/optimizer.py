@@ -26,7 +26,9 @@ from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMe
 from paddlewheel.dispatch import mode
 from paddlewheel.formats import migration
 from paddlewheel.ir import Operation, Program, Role, Variable
-from paddlewheel.ops import basic, conditioning
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.optimizers import gradients as gradients_ops
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
@@ -73,7 +75,7 @@ class CopyOf(Initializer):
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         source = self._source if isinstance(self._source, Variable) else self._source.detach()
-        return basic.cast(source, dtype=dtype, source=source.dtype, out=out)
+        return copies.cast(source, dtype=dtype, source=source.dtype, out=out)
 
 
 class _ScheduleFeed:
@@ -280,7 +282,7 @@ class Optimizer(OneByOne, Tracked):
         if isinstance(factor, Tensor):  # A rate of the parameter's own, which a script computed.
             return factor
         rate = self._global_learning_rate()
-        return rate if factor == 1 else basic.scale(rate, scale=factor)
+        return rate if factor == 1 else arithmetic.scale(rate, scale=factor)
 
     # State.
 
@@ -442,7 +444,7 @@ class Optimizer(OneByOne, Tracked):
                 self._doubts.settle(params)
             for param in self._stale_masters:  # The weights may have been loaded after a state without masters.
                 if param.name in self._master_weights:
-                    conditioning.copy_into_([self._master_weights[param.name]], [param])
+                    gradients_ops.copy_into_([self._master_weights[param.name]], [param])
             self._stale_masters = ()
             yield
             if params:
@@ -500,11 +502,11 @@ class Optimizer(OneByOne, Tracked):
     ) -> None:
         targets = params
         if half := self._multi_precision and params[0].dtype in HALVES:
-            targets, grads = list(map(self._master, params)), conditioning.cast_all(grads, dtype=dtypes.float32)
+            targets, grads = list(map(self._master, params)), gradients_ops.cast_all(grads, dtype=dtypes.float32)
         batch = Batch(targets, grads, rate, list(zip(*states, strict=True)), options, variant)
         self._update(batch if penalty is None else self._penalized(batch, penalty))
         if half:
-            conditioning.copy_into_(params, targets)
+            gradients_ops.copy_into_(params, targets)
 
     def _keeps_gradients(self, options: Options) -> bool:
         """Whether the gradients of parameters without a regularizer of their own reach `_update` as they are."""

@@ -9,7 +9,7 @@ from paddle.optimizer.optimizer import Batch, Decay, Optimizer, Options, Paramet
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
-from paddlewheel.ops import more_updates, updates
+from paddlewheel.ops.optimizers import adaptive, sgd
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["ASGD", "SGD", "Momentum", "Rprop"]
@@ -40,7 +40,7 @@ class SGD(Optimizer):
         self._multi_precision = multi_precision
 
     def _update(self, batch: Batch) -> None:
-        updates.sgd_(batch.params, batch.grads, batch.rate)
+        sgd.sgd_(batch.params, batch.grads, batch.rate)
 
 
 class Momentum(Optimizer):
@@ -78,7 +78,7 @@ class Momentum(Optimizer):
         return super()._penalized(batch, regularizer)
 
     def _update(self, batch: Batch) -> None:
-        updates.momentum_(
+        sgd.momentum_(
             batch.params,
             batch.grads,
             *batch.state,
@@ -128,7 +128,7 @@ class LarsMomentum(Optimizer):
     def _update(self, batch: Batch) -> None:
         settings = self._settings(batch.options, "lars_coeff", "epsilon", "rescale_grad")
         settings.update(mu=self._option(batch.options, "momentum"), lars_weight_decay=batch.variant)
-        more_updates.lars_momentum_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
+        sgd.lars_momentum_(batch.params, batch.grads, batch.rate, *batch.state, **settings)
 
 
 class ASGD(Optimizer):
@@ -156,7 +156,7 @@ class ASGD(Optimizer):
         return [Slot("d"), Slot("y", shape=[self._n, *param.shape]), Slot("m", 0, [1], dtypes.int64)]
 
     def _update(self, batch: Batch) -> None:
-        more_updates.asgd_(batch.params, batch.grads, batch.rate, *batch.state)
+        sgd.asgd_(batch.params, batch.grads, batch.rate, *batch.state)
 
 
 class Rprop(Optimizer):
@@ -187,4 +187,4 @@ class Rprop(Optimizer):
         return [Slot("prevs"), Slot("learning_rates", self.get_lr())]
 
     def _update(self, batch: Batch) -> None:
-        more_updates.rprop_(batch.params, batch.grads, *batch.state, limits=self._learning_rate_range, etas=self._etas)
+        adaptive.rprop_(batch.params, batch.grads, *batch.state, limits=self._learning_rate_range, etas=self._etas)

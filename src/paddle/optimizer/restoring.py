@@ -21,7 +21,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.formats.variables import listed
 from paddlewheel.ir import Variable
-from paddlewheel.ops import conditioning
+from paddlewheel.ops.optimizers import gradients
 from paddlewheel.parallel import sharding
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.tensor import Tensor
@@ -171,7 +171,7 @@ def fill(accumulator: Tensor, value: Any, key: str) -> None:
     if isinstance(accumulator, Variable):
         global_scope().var(accumulator.name).get_tensor().set(source.numpy())
     else:
-        conditioning.copy_into_([accumulator], [source])
+        gradients.copy_into_([accumulator], [source])
 
 
 def take(held: dict[str, Any], name: str) -> Any:

@@ -17,7 +17,9 @@ from paddlewheel.core import dtypes, interrupts, unique_name
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
-from paddlewheel.ops import basic, conditioning, more_updates
+from paddlewheel.ops.creation import constants
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.optimizers import averaging, gradients
 from paddlewheel.values.tensor import Tensor
 
 
@@ -161,8 +163,8 @@ class LookAhead(Counting):
         with updating(params):
             slow, steps = self._keep(params), self._count()
             operations = self.inner_optimizer.apply_gradients(params_grads)
-            basic.scale(steps, bias=1, out=steps)
-            more_updates.lookahead_(params, slow, steps, alpha=self.alpha, k=self.k, start=self._start)
+            arithmetic.scale(steps, bias=1, out=steps)
+            averaging.lookahead_(params, slow, steps, alpha=self.alpha, k=self.k, start=self._start)
         return operations
 
 
@@ -194,14 +196,16 @@ class GradientMergeOptimizer(Counting):
 
         def update() -> None:
             factor = 1 / self.k_steps if self.avg else 1
-            self.inner_optimizer.apply_gradients([(p, basic.scale(g, scale=factor)) for p, g in self._kept.items()])
-            conditioning.copy_into_(list(self._kept.values()), list(map(basic.full_like, self._kept.values())))
+            self.inner_optimizer.apply_gradients(
+                [(p, arithmetic.scale(g, scale=factor)) for p, g in self._kept.items()]
+            )
+            gradients.copy_into_(list(self._kept.values()), list(map(constants.full_like, self._kept.values())))
 
         with updating([param for param, _ in pairs]):
             for total, (_, grad) in zip(self._keep(param for param, _ in pairs), pairs, strict=True):
-                basic.add_n([total, grad], out=total)
+                arithmetic.add_n([total, grad], out=total)
             steps = self._count()
-            paddle.static.nn.cond(basic.scale(steps, bias=1, out=steps) % self.k_steps == 0, update)
+            paddle.static.nn.cond(arithmetic.scale(steps, bias=1, out=steps) % self.k_steps == 0, update)
         return []
 
 

@@ -9,7 +9,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import debugging
+from paddlewheel.ops.control import debugging
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Assert", "Print", "py_func"]

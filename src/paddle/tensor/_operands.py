@@ -12,7 +12,9 @@ from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import NotATensor, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, binary, rules
+from paddlewheel.ops import rules
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import elementwise
 from paddlewheel.schema import Spec
 from paddlewheel.values.convert import from_data
 from paddlewheel.values.tensor import Tensor, wrap
@@ -45,7 +47,7 @@ def cast(x: Tensor, dtype: DTypeLike | None) -> Tensor:
     """`x` itself where it has the type already, or none is asked for."""
     if dtype is None or x.dtype is dtype or x.dtype is (dtype := dtypes.as_dtype(dtype)):
         return x
-    return basic.cast(x, dtype=dtype, source=x.dtype)
+    return copies.cast(x, dtype=dtype, source=x.dtype)
 
 
 def inexact(x: Tensor) -> Tensor:
@@ -69,9 +71,9 @@ def type_with_number(dtype: DType, number: Any) -> DType:
 def constant(like: Tensor, value: Any, dtype: DType | None = None) -> Tensor:
     """A number as a tensor that broadcasts with `like`, in its type unless another is given."""
     if not isinstance(like, Variable) and not mode.is_static():
-        return binary.number_beside(like, value, dtype or like.dtype)
+        return elementwise.number_beside(like, value, dtype or like.dtype)
     with _program_of(like):
-        return basic.full(shape=[1] if like.ndim else [], value=value, dtype=dtype or like.dtype)
+        return constants.full(shape=[1] if like.ndim else [], value=value, dtype=dtype or like.dtype)
 
 
 def from_array(like: Tensor, array: Any, dtype: DType | None = None) -> Tensor:

@@ -11,7 +11,8 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import OutOfRange, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, control_flow, counting
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["array_length", "array_read", "array_write", "create_array", "increment", "tensor_array_to_tensor"]
@@ -33,11 +34,11 @@ def _checked(array: Any) -> Any:
 
 def _index(i: Any) -> Tensor:
     if isinstance(i, int) and not isinstance(i, bool):
-        index: Tensor = basic.full(shape=[1], value=i, dtype=dtypes.int64)
+        index: Tensor = constants.full(shape=[1], value=i, dtype=dtypes.int64)
         return index
     if not isinstance(i, Tensor) or not i.dtype.is_integer:
         raise WrongType(f"The index `i` must be an integer tensor, but got {i!r}.")
-    return i if i.dtype is dtypes.int64 else basic.cast(i, dtype=dtypes.int64, source=i.dtype)
+    return i if i.dtype is dtypes.int64 else copies.cast(i, dtype=dtypes.int64, source=i.dtype)
 
 
 def create_array(dtype: dtypes.DTypeLike, initialized_list: Sequence[Tensor] | None = None) -> Any:
@@ -62,7 +63,7 @@ def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
         raise WrongType(f"`x` must be a tensor, but got {type(x).__name__}.")
     array = create_array(x.dtype) if array is None else _checked(array)
     if is_array(array):
-        return control_flow.array_write(x, _index(i), array, out=array)
+        return flow.array_write(x, _index(i), array, out=array)
     position = int(_index(i))
     if not 0 <= position <= len(array):
         raise OutOfRange(f"Cannot write at index {position} of an array of length {len(array)}.")
@@ -72,13 +73,13 @@ def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
 
 def array_read(array: Any, i: Tensor | int) -> Tensor:
     """The tensor at index `i`."""
-    found: Tensor = control_flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
+    found: Tensor = flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
     return found
 
 
 def array_length(array: Any) -> Any:
     """The number of items: an int in eager mode, and an int64 variable of shape [1] in a program."""
-    return control_flow.array_length(array) if is_array(_checked(array)) else len(array)
+    return flow.array_length(array) if is_array(_checked(array)) else len(array)
 
 
 def tensor_array_to_tensor(
@@ -87,7 +88,7 @@ def tensor_array_to_tensor(
     """Concatenate or stack the items of an array. Also returns each item's size along `axis`."""
     if isinstance(input, list) and mode.is_static():
         input = input[0] if len(input) == 1 and is_array(input[0]) else create_array(dtypes.default(), input)
-    joined, sizes = counting.array_to_tensor(_checked(input), axis=axis, use_stack=use_stack, name=name)
+    joined, sizes = flow.array_to_tensor(_checked(input), axis=axis, use_stack=use_stack, name=name)
     return joined, sizes.astype(dtypes.int64) if isinstance(input, list) and RELEASE.is_3 else sizes
 
 
@@ -95,5 +96,5 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     """Add `value` to the one element of `x`, in place, and return `x`."""
     if not isinstance(x, Tensor):
         raise WrongType(f"`x` must be a tensor, but got {type(x).__name__}.")
-    result: Tensor = counting.increment(x, step=value, out=x, name=name)
+    result: Tensor = flow.increment(x, step=value, out=x, name=name)
     return result

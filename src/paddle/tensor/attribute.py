@@ -9,7 +9,8 @@ from paddle.tensor._operands import tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, complexes, creation
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import complexes
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["imag", "is_complex", "is_floating_point", "is_integer", "numel", "rank", "real", "shape"]
@@ -17,20 +18,20 @@ __all__ = ["imag", "is_complex", "is_floating_point", "is_integer", "numel", "ra
 
 def shape(input: Tensor) -> Tensor:
     """The shape as a tensor, which in a program has the sizes that `x.shape` gives as -1. It is int32 until 3.0."""
-    sizes = basic.shape(input)
+    sizes = copies.shape(input)
     if not RELEASE.is_3 or (isinstance(sizes, Variable) and sizes.block.program.is_legacy):
         return sizes
-    return basic.cast(sizes, dtype=dtypes.int64, source=dtypes.int32)
+    return copies.cast(sizes, dtype=dtypes.int64, source=dtypes.int32)
 
 
 def rank(input: Tensor) -> Tensor:
     """The number of axes, as a tensor."""
-    return scalar(basic.full(value=tensor_argument(input, "input").ndim, dtype=dtypes.int32))
+    return scalar(constants.full(value=tensor_argument(input, "input").ndim, dtype=dtypes.int32))
 
 
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """The number of elements, as a tensor."""
-    return scalar(creation.numel(x, name=name))
+    return scalar(copies.numel(x, name=name))
 
 
 def _type_of(x: Any) -> dtypes.DType:

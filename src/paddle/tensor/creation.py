@@ -21,7 +21,9 @@ from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, complexes, creation, joining
+from paddlewheel.ops.creation import constants, copies, ranges
+from paddlewheel.ops.math import complexes
+from paddlewheel.ops.shape import joining
 from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
@@ -86,14 +88,14 @@ def _listed(data: Any) -> tuple[Any, DType | None]:
 
 def _in_program(data: Any, dtype: DType | None) -> Tensor:
     if isinstance(data, Tensor):
-        return basic.cast(data, dtype=dtype, source=data.dtype) if dtype else basic.assign(data)
+        return copies.cast(data, dtype=dtype, source=data.dtype) if dtype else copies.assign(data)
     variables = [leaf for leaf in nests.flatten(data) if isinstance(leaf, Variable)]
     if variables:
         return joining.stack([_in_program(item, dtype or variables[0].dtype) for item in data])
     if dtype is None and type(data) in (list, tuple):
         data, dtype = _listed(data)
     known = memory.copied(data, dtype, "cpu", True)
-    return basic.assign_value(values=known.numpy(), shape=known.shape, dtype=known.dtype)
+    return constants.assign_value(values=known.numpy(), shape=known.shape, dtype=known.dtype)
 
 
 def as_tensor(
@@ -140,17 +142,17 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
         if array.dtype == np.float64 and not (isinstance(x, np.ndarray) and RELEASE.is_3):
             array = array.astype("float32")
         if output is None or mode.is_static():
-            return basic.assign_value(values=array, shape=array.shape, dtype=array.dtype, out=output)
+            return constants.assign_value(values=array, shape=array.shape, dtype=array.dtype, out=output)
         made = to_tensor(array)
     if output is None or mode.is_static() or isinstance(made, Variable):
-        return basic.assign(made, out=output)
+        return copies.assign(made, out=output)
     memory.replace(output, made)
     return output
 
 
 def clone(x: Tensor, name: str | None = None) -> Tensor:
     """A copy through which gradients flow."""
-    return basic.assign(x, name=name)
+    return copies.assign(x, name=name)
 
 
 def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
@@ -181,8 +183,8 @@ def fill_constant(
         return full(shape, value, dtype, name, device=place)  # type: ignore[call-arg]
     check_shape(shape, "full")
     dtype = dtypes.as_dtype(dtype)
-    value = creation.as_operand(value, dtype) if isinstance(value, Variable) else _number(value)
-    made: Tensor = basic.full(shape=shape, value=value, dtype=dtype, name=name, out=out)
+    value = ranges.as_operand(value, dtype) if isinstance(value, Variable) else _number(value)
+    made: Tensor = constants.full(shape=shape, value=value, dtype=dtype, name=name, out=out)
     return made if _HAS_ZERO_D else scalar(made)
 
 
@@ -212,7 +214,7 @@ def ones(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) 
 def empty(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor whose values are not specified."""
     check_shape(shape, "empty")
-    return creation.empty(shape=shape, dtype=dtypes.or_default(dtype), name=name)
+    return constants.empty(shape=shape, dtype=dtypes.or_default(dtype), name=name)
 
 
 def _type_like(x: Tensor, dtype: DTypeLike | None) -> DTypeLike:
@@ -223,24 +225,24 @@ def _type_like(x: Tensor, dtype: DTypeLike | None) -> DTypeLike:
 def full_like(x: Tensor, fill_value: Scalar | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`full`, with the shape of `x` and by default its type."""
     if isinstance(fill_value, Variable):
-        return fill_constant(basic.shape(x), _type_like(x, dtype), fill_value, name=name)
-    return basic.full_like(x, value=_number(fill_value), dtype=_type_like(x, dtype), name=name)
+        return fill_constant(copies.shape(x), _type_like(x, dtype), fill_value, name=name)
+    return constants.full_like(x, value=_number(fill_value), dtype=_type_like(x, dtype), name=name)
 
 
 @factory
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return basic.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
+    return constants.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
 
 
 @factory
 def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    return basic.full_like(x, value=1, dtype=_type_like(x, dtype), name=name)
+    return constants.full_like(x, value=1, dtype=_type_like(x, dtype), name=name)
 
 
 @factory
 def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor with the shape of `x` whose values are not specified."""
-    return basic.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
+    return constants.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
 
 
 @factory
@@ -254,7 +256,7 @@ def eye(
     columns = num_rows if num_columns is None else num_columns
     if not all(isinstance(n, Tensor) or (isinstance(n, int | np.integer) and n >= 0) for n in (num_rows, columns)):
         raise WrongType(f"The numbers of rows and columns must be integers from 0, but got {num_rows} and {columns}.")
-    return creation.eye(num_rows=num_rows, num_columns=columns, dtype=dtypes.or_default(dtype), name=name)
+    return ranges.eye(num_rows=num_rows, num_columns=columns, dtype=dtypes.or_default(dtype), name=name)
 
 
 def _is_fractional(value: Any) -> bool:
@@ -274,7 +276,7 @@ def arange(
         start, end = 0, start
     if dtype is None:
         dtype = dtypes.default() if any(map(_is_fractional, (start, end, step))) else dtypes.int64
-    return creation.arange(start=start, end=end, step=step, dtype=dtype, name=name)
+    return ranges.arange(start=start, end=end, step=step, dtype=dtype, name=name)
 
 
 @factory
@@ -298,7 +300,7 @@ def _spaced(op: Any, dtype: DTypeLike | None, name: str | None, num: int | Tenso
     if not (num.dtype.is_integer if isinstance(num, Tensor) else isinstance(num, int | np.integer)):
         raise WrongType(f"`num` must be an integer, but got {num!r}.")
     start, stop, *base = (each if isinstance(each, Tensor) else full([1], each, "float64") for each in numbers)
-    made = op(start, stop, creation.as_operand(num, dtypes.int32), *base, dtype=dtypes.or_default(dtype), name=name)
+    made = op(start, stop, ranges.as_operand(num, dtypes.int32), *base, dtype=dtypes.or_default(dtype), name=name)
     if isinstance(made, Variable) and not isinstance(num, Variable):
         made.set_shape([int(num)])
     return made
@@ -309,7 +311,7 @@ def linspace(
     start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`, both included."""
-    return _spaced(creation.linspace, dtype, name, num, start, stop)
+    return _spaced(ranges.linspace, dtype, name, num, start, stop)
 
 
 def logspace(
@@ -321,7 +323,7 @@ def logspace(
     name: str | None = None,
 ) -> Tensor:
     """`base` to the power of each number of `linspace`."""
-    return _spaced(creation.logspace, dtype, name, num, start, stop, base)
+    return _spaced(ranges.logspace, dtype, name, num, start, stop, base)
 
 
 def complex(real: Tensor, imag: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:

@@ -12,7 +12,9 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import BadChoice, InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import joining, layout, reduction, rules, scan
+from paddlewheel.ops import rules
+from paddlewheel.ops.math import reduction, scan
+from paddlewheel.ops.shape import joining, layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -8,7 +8,7 @@ from paddle._signatures import formerly
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import WrongType
-from paddlewheel.ops import distinct
+from paddlewheel.ops.indexing import distinct
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["unique", "unique_consecutive"]

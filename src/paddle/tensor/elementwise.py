@@ -12,7 +12,7 @@ from paddle.tensor._operands import NUMBERS, Operand, cast, inexact, pair, tenso
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import arithmetic, binary, composites, unary
+from paddlewheel.ops.math import arithmetic, elementwise, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -50,7 +50,7 @@ def divide(
     """`x / y`, rounded if `rounding_mode` is "trunc" or "floor". Up to release 2.6, integers give an integer."""
     x, y = pair(x, y)
     if rounding_mode == "floor":
-        return binary.floor_divide(x, y, name=name, out=out)
+        return elementwise.floor_divide(x, y, name=name, out=out)
     if rounding_mode == "trunc":
         return unary.trunc(arithmetic.divide(x, y), name=name, out=out)
     if rounding_mode is not None:
@@ -68,7 +68,7 @@ def true_divide(input: Tensor, other: Operand, *, out: Tensor | None = None) -> 
 def pow(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """`x` to the power `y`. With a real number as `y`, the result keeps the type of `x`."""
     if not isinstance(y, NUMBERS):
-        return binary.elementwise_pow(*pair(x, y), name=name, out=out)
+        return elementwise.elementwise_pow(*pair(x, y), name=name, out=out)
     if isinstance(y, complex):
         x = cast(x, type_with_number(x.dtype, y))
     return unary.pow(x, y=y, name=name, out=out)
@@ -82,21 +82,21 @@ def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 def logaddexp(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`log(exp(x) + exp(y))`, without overflow."""
-    return composites.logaddexp(*map(inexact, pair(x, y)), name=name)
+    return elementwise.logaddexp(*map(inexact, pair(x, y)), name=name)
 
 
 def atan2(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The angle of the point whose height is `x` and whose abscissa is `y`. Integers give float64."""
     x, y = pair(x, y)
     dtype = None if x.dtype.is_inexact else dtypes.float64
-    return binary.atan2(cast(x, dtype), cast(y, dtype), name=name)
+    return elementwise.atan2(cast(x, dtype), cast(y, dtype), name=name)
 
 
 def bitwise_left_shift(
     x: Tensor, y: Operand, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x << y`. Arithmetic and logical shifts to the left are the same."""
-    return binary.bitwise_left_shift(*pair(x, y), name=name, out=out)
+    return elementwise.bitwise_left_shift(*pair(x, y), name=name, out=out)
 
 
 def bitwise_right_shift(
@@ -104,25 +104,28 @@ def bitwise_right_shift(
 ) -> Tensor:
     """`x >> y`. An arithmetic shift brings in copies of the sign bit, and a logical one zeros."""
     return into(
-        (binary.bitwise_right_shift if is_arithmetic else binary.logical_right_shift)(*pair(x, y), name=name), out
+        (elementwise.bitwise_right_shift if is_arithmetic else elementwise.logical_right_shift)(*pair(x, y), name=name),
+        out,
     )
 
 
 multiply = _broadcasting(arithmetic.multiply, "`x * y`.")
 floor_divide = _broadcasting(old_arithmetic.floor_divide, "`x // y`, rounded down. Up to 2.4, integers go towards 0.")
 remainder = _broadcasting(old_arithmetic.remainder, "`x % y`, with the sign of `y` as in Python.")
-maximum = _broadcasting(binary.maximum, "The larger of each pair, or NaN if either is.", shared=RELEASE.is_3)
-minimum = _broadcasting(binary.minimum, "The smaller of each pair, or NaN if either is.", shared=RELEASE.is_3)
-fmax = _broadcasting(binary.fmax, "The larger of each pair, ignoring a NaN.")
-fmin = _broadcasting(binary.fmin, "The smaller of each pair, ignoring a NaN.")
-heaviside = _broadcasting(binary.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0.")
-hypot = _broadcasting(binary.hypot, "`sqrt(x**2 + y**2)`, without overflow.")
-nextafter = _broadcasting(binary.nextafter, "The next floating-point number after `x` in the direction of `y`.")
-copysign = _broadcasting(binary.copysign, "The magnitude of `x` with the sign of `y`.")
-gcd = _broadcasting(binary.gcd, "The greatest common divisor.")
-lcm = _broadcasting(binary.lcm, "The least common multiple.")
-gammainc = _broadcasting(binary.gammainc, "The regularized lower incomplete gamma function of order `x` at `y`.")
-gammaincc = _broadcasting(binary.gammaincc, "The regularized upper incomplete gamma function of order `x` at `y`.")
+maximum = _broadcasting(elementwise.maximum, "The larger of each pair, or NaN if either is.", shared=RELEASE.is_3)
+minimum = _broadcasting(elementwise.minimum, "The smaller of each pair, or NaN if either is.", shared=RELEASE.is_3)
+fmax = _broadcasting(elementwise.fmax, "The larger of each pair, ignoring a NaN.")
+fmin = _broadcasting(elementwise.fmin, "The smaller of each pair, ignoring a NaN.")
+heaviside = _broadcasting(
+    elementwise.heaviside, "0 where `x` is negative, 1 where it is positive, and `y` where it is 0."
+)
+hypot = _broadcasting(elementwise.hypot, "`sqrt(x**2 + y**2)`, without overflow.")
+nextafter = _broadcasting(elementwise.nextafter, "The next floating-point number after `x` in the direction of `y`.")
+copysign = _broadcasting(elementwise.copysign, "The magnitude of `x` with the sign of `y`.")
+gcd = _broadcasting(elementwise.gcd, "The greatest common divisor.")
+lcm = _broadcasting(elementwise.lcm, "The least common multiple.")
+gammainc = _broadcasting(elementwise.gammainc, "The regularized lower incomplete gamma function of order `x` at `y`.")
+gammaincc = _broadcasting(elementwise.gammaincc, "The regularized upper incomplete gamma function of order `x` at `y`.")
 
 sub, mul, div = subtract, multiply, divide
 mod = floor_mod = remainder

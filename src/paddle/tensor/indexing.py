@@ -22,7 +22,10 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, control_flow, gathering, joining, layout, shaping, slicing
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.indexing import gathering, slicing
+from paddlewheel.ops.shape import joining, layout, repeating
 from paddlewheel.values import subscripts
 from paddlewheel.values.tensor import Tensor
 
@@ -170,7 +173,7 @@ def _regular_part(x: Tensor, plan: _Plan) -> Tensor:
             x = slicing.strided_view(x, plan.axes, plan.starts, plan.ends, plan.steps, plan.dropped)
         else:
             x = slicing.strided_slice(x, **bounds, strides=plan.steps, decrease_axis=plan.dropped)
-    return shaping.unsqueeze(x, axes=plan.new_axes) if plan.new_axes else x
+    return layout.unsqueeze(x, axes=plan.new_axes) if plan.new_axes else x
 
 
 def _coordinates(part: Tensor, plan: _Plan) -> tuple[list[int], list[Tensor]]:
@@ -210,13 +213,13 @@ def _result_order(axes: list[int], index_rank: int, rank: int) -> list[int]:
 
 def _from_front(column: Tensor, part: Tensor, axis: int) -> Tensor:
     """Paddle's `gather_nd` refuses a negative index."""
-    size = part.shape[axis] if part.shape[axis] >= 0 else cast(basic.shape(part)[axis], dtypes.int64)
+    size = part.shape[axis] if part.shape[axis] >= 0 else cast(copies.shape(part)[axis], dtypes.int64)
     return column + cast(column < 0, dtypes.int64) * size
 
 
 def alias(x: Tensor) -> Tensor:
     """A new variable for what eager mode gives in the memory of `x`."""
-    out = basic.assign(x)
+    out = copies.assign(x)
     out.alias_of = x
     return out
 
@@ -229,7 +232,7 @@ def _read(x: Tensor, index: Any) -> Tensor:
     axes, columns = _coordinates(part, plan)
     if isinstance(part, Variable) and any(array.dtype is not dtypes.bool_ for array in plan.arrays.values()):
         columns = [_from_front(column, part, axis) for axis, column in zip(axes, columns, strict=True)]
-    coordinates = joining.stack(shaping.broadcast_tensors(columns) if len(columns) > 1 else columns, axis=-1)
+    coordinates = joining.stack(repeating.broadcast_tensors(columns) if len(columns) > 1 else columns, axis=-1)
     picked = gathering.gather_nd(_moved(part, _leading(axes, part.ndim)), coordinates)
     return _moved(picked, _result_order(axes, coordinates.ndim - 1, picked.ndim))
 
@@ -248,14 +251,18 @@ def getitem(x: Tensor, index: Any) -> Tensor:
 
 def _read_array(array: Variable, index: Any) -> Tensor:
     if not isinstance(index, slice):
-        return control_flow.array_read(array, _array_position(index))
+        return flow.array_read(array, _array_position(index))
     plan = _Plan()
     _add_slice(plan, array, 0, -1, index)
     return _regular_part(array, plan)
 
 
 def _array_position(index: Any) -> Tensor:
-    return cast(index, dtypes.int64) if isinstance(index, Tensor) else basic.full(shape=[1], value=index, dtype="int64")
+    return (
+        cast(index, dtypes.int64)
+        if isinstance(index, Tensor)
+        else constants.full(shape=[1], value=index, dtype="int64")
+    )
 
 
 def _put(part: Tensor, plan: _Plan, value: Tensor) -> Tensor:
@@ -265,8 +272,8 @@ def _put(part: Tensor, plan: _Plan, value: Tensor) -> Tensor:
     order = _inverse(_result_order(axes, index_rank, rank))
     if order != sorted(order):
         if value.ndim > rank:
-            value = shaping.squeeze(value, axes=list(range(value.ndim - rank)))
-        value = _moved(shaping.unsqueeze(value, axes=[0] * (rank - value.ndim)) if value.ndim < rank else value, order)
+            value = layout.squeeze(value, axes=list(range(value.ndim - rank)))
+        value = _moved(layout.unsqueeze(value, axes=[0] * (rank - value.ndim)) if value.ndim < rank else value, order)
     leading = _leading(axes, part.ndim)
     return _moved(gathering.index_put(_moved(part, leading), columns, value), _inverse(leading))
 
@@ -279,7 +286,7 @@ def _as_value(x: Tensor, value: Any) -> Tensor:
     if not isinstance(value, int | float | complex | list | tuple | np.ndarray | np.generic):
         raise WrongType(f"Only a tensor, an array, a list or a number can be assigned, but got {type(value).__name__}.")
     if isinstance(value, int | float | complex) and isinstance(x, Variable):
-        return basic.full(shape=[1], value=value, dtype=x.dtype)
+        return constants.full(shape=[1], value=value, dtype=x.dtype)
     return from_array(x, np.asarray(value), x.dtype)
 
 
@@ -306,6 +313,6 @@ def assign_item(x: Tensor, index: Any, value: Any) -> None:
     if not isinstance(x, Variable) and not mode.is_static() and subscripts.write(x, index, value):
         return
     if isinstance(x, Variable) and x.type is Kind.LOD_TENSOR_ARRAY:
-        control_flow.array_write(value, _array_position(index), x, out=x)
+        flow.array_write(value, _array_position(index), x, out=x)
     else:
         update(x, lambda x: replaced(x, index, value), "item assignment")

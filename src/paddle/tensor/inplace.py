@@ -14,7 +14,7 @@ from paddle._release import RELEASE
 from paddle.tensor._operands import tensor_argument
 from paddlewheel.dispatch import in_place as engine, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 # Paddle's programs either keep these writes or refuse them.
@@ -42,7 +42,7 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
     if is_plain or not (isinstance(tensor_argument(x), Variable) or mode.is_static()):
         return engine.update(x, compute, name, reshapes)
     if name in _WRITTEN_IN_PROGRAMS or mode.is_capturing() or _KEEPS_WRITES.get():
-        return basic.assign(compute(x), out=x)
+        return copies.assign(compute(x), out=x)
     plain = name.removesuffix("_")
     warnings.warn(
         f"In static graph mode, {name}() is the same as {plain}() and does not perform inplace operation.", stacklevel=2

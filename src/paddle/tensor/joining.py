@@ -13,7 +13,10 @@ from paddle.tensor.creation import to_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, counting, joining, shaping, slicing
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.indexing import slicing
+from paddlewheel.ops.shape import joining, layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -26,7 +29,7 @@ __all__ = [
 def _joined(x: Any, axis: Any, use_stack: bool, name: str | None) -> Tensor:
     """What is no list is a tensor array, or a tensor that stands for its rows."""
     if isinstance(x, Variable) and x.type is Kind.LOD_TENSOR_ARRAY:
-        return counting.array_to_tensor(x, axis=axis, use_stack=use_stack, name=name)[0]
+        return flow.array_to_tensor(x, axis=axis, use_stack=use_stack, name=name)[0]
     if isinstance(x, Variable) or not isinstance(x, Tensor):
         raise NotATensor(f"Expected a list of tensors, but got {type(x).__name__}.")
     return (joining.stack if use_stack else joining.concat)(joining.unbind(x), axis=axis, name=name)
@@ -95,7 +98,7 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: int = 0, name: str | None
         cuts = [part * each + min(part, larger) for part in range(1, num_or_indices)]
     bounds = itertools.pairwise([0, *cuts, slicing.LAST])
     parts = (slicing.slice(x, axes=[axis % x.ndim], starts=[start], ends=[end], name=name) for start, end in bounds)
-    return [basic.assign(part) for part in parts]
+    return [copies.assign(part) for part in parts]
 
 
 def hsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:
@@ -121,7 +124,7 @@ _NEW_AXES = {1: [[0]], 2: [[0, 1], [0]], 3: [[0, 1, 2], [0, 2], [2]]}
 
 def _raised(inputs: Sequence[Any], rank: int) -> list[Tensor]:
     tensors = [each if isinstance(each, Tensor) else to_tensor(each) for each in inputs]
-    return [each if each.ndim >= rank else shaping.unsqueeze(each, axes=_NEW_AXES[rank][each.ndim]) for each in tensors]
+    return [each if each.ndim >= rank else layout.unsqueeze(each, axes=_NEW_AXES[rank][each.ndim]) for each in tensors]
 
 
 def _at_least(inputs: Sequence[Any], rank: int) -> Any:
@@ -167,4 +170,4 @@ def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 
 def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join along the columns. A vector is one column."""
-    return concat([each if each.ndim > 1 else shaping.unsqueeze(each, axes=[1]) for each in _raised(x, 1)], 1, name)
+    return concat([each if each.ndim > 1 else layout.unsqueeze(each, axes=[1]) for each in _raised(x, 1)], 1, name)

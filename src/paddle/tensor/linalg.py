@@ -15,9 +15,11 @@ from paddle.tensor.products import matrix_transpose
 from paddle.tensor.stat import bincount as bincount, histogram as histogram, histogramdd as histogramdd
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import linalg, random, reduction
+from paddlewheel.ops.creation import random
+from paddlewheel.ops.linalg import decompositions
+from paddlewheel.ops.math import reduction
+from paddlewheel.ops.math.unary import real_type
 from paddlewheel.ops.rules import floating
-from paddlewheel.ops.unary import real_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -36,32 +38,32 @@ def _one_of(name: str, value: Any, *choices: Any) -> Any:
 
 def inverse(x: Tensor, name: str | None = None) -> Tensor:
     """The inverse of each matrix."""
-    return linalg.inverse(x, name=name)
+    return decompositions.inverse(x, name=name)
 
 
 def pinv(x: Tensor, rcond: float = 1e-15, hermitian: bool = False, name: str | None = None) -> Tensor:
     """The pseudo-inverse. Singular values below `rcond` times the largest count as zero."""
-    return linalg.pinv(x, rcond=rcond, hermitian=hermitian, name=name)
+    return decompositions.pinv(x, rcond=rcond, hermitian=hermitian, name=name)
 
 
 def det(x: Tensor, name: str | None = None) -> Tensor:
     """The determinant of each matrix."""
-    return scalar(linalg.det(x, name=name))
+    return scalar(decompositions.det(x, name=name))
 
 
 def slogdet(x: Tensor, name: str | None = None) -> Tensor:
     """The sign of the determinant and the logarithm of its magnitude, stacked along a new first axis."""
-    return linalg.slogdet(x, name=name)
+    return decompositions.slogdet(x, name=name)
 
 
 def matrix_power(x: Tensor, n: int, name: str | None = None) -> Tensor:
     """Each matrix to a whole power, which may be negative."""
-    return linalg.matrix_power(x, n=n, name=name)
+    return decompositions.matrix_power(x, n=n, name=name)
 
 
 def matrix_exp(x: Tensor, name: str | None = None) -> Tensor:
     """The exponential of each matrix."""
-    return linalg.matrix_exp(x, name=name)
+    return decompositions.matrix_exp(x, name=name)
 
 
 @formerly("x tol hermitian name", ends_with_name)
@@ -83,22 +85,22 @@ def matrix_rank(
         for each in (atol if tol is None else tol, rtol)
     )
     dtype = dtypes.int64 if RELEASE.is_3 else dtypes.int32
-    return scalar(linalg.matrix_rank(x, *limits, hermitian=hermitian, dtype=dtype, name=name))
+    return scalar(decompositions.matrix_rank(x, *limits, hermitian=hermitian, dtype=dtype, name=name))
 
 
 def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """The product of a chain of matrices, multiplied in the cheapest order. The ends may be vectors."""
-    return scalar(linalg.multi_dot(x, name=name))
+    return scalar(decompositions.multi_dot(x, name=name))
 
 
 def cholesky(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
     """The triangular factor of each positive definite matrix."""
-    return linalg.cholesky(x, upper=upper, name=name)
+    return decompositions.cholesky(x, upper=upper, name=name)
 
 
 def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
     """Solve for the right-hand sides `x`, given the `cholesky` factor `y` of the system."""
-    return linalg.cholesky_solve(x, y, upper=upper, name=name)
+    return decompositions.cholesky_solve(x, y, upper=upper, name=name)
 
 
 def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
@@ -110,8 +112,8 @@ def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) ->
 def solve(x: Tensor, y: Tensor, left: bool = True, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The `z` for which `x @ z` is `y`, or without `left`, for which `z @ x` is."""
     if left:
-        return linalg.solve(x, y, name=name, out=out)
-    return into(matrix_transpose(linalg.solve(matrix_transpose(x), matrix_transpose(y)), name), out)
+        return decompositions.solve(x, y, name=name, out=out)
+    return into(matrix_transpose(decompositions.solve(matrix_transpose(x), matrix_transpose(y)), name), out)
 
 
 def triangular_solve(
@@ -123,7 +125,9 @@ def triangular_solve(
     name: str | None = None,
 ) -> Tensor:
     """`solve`, reading only one triangle of `x`, and with `unitriangular` not even its diagonal."""
-    return linalg.triangular_solve(x, y, upper=upper, transpose=transpose, unitriangular=unitriangular, name=name)
+    return decompositions.triangular_solve(
+        x, y, upper=upper, transpose=transpose, unitriangular=unitriangular, name=name
+    )
 
 
 def lstsq(
@@ -131,7 +135,7 @@ def lstsq(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The least-squares solution, its residuals, the rank and the singular values. Some drivers leave some empty."""
     driver = _one_of("driver", driver or "gelsy", "gels", "gelsy", "gelsd", "gelss")
-    solution, residuals, rank, singular = linalg.lstsq(x, y, rcond=rcond, driver=driver, name=name)
+    solution, residuals, rank, singular = decompositions.lstsq(x, y, rcond=rcond, driver=driver, name=name)
     if not RELEASE.is_3 and driver == "gelsy" and x.shape[-2] > x.shape[-1]:
         residuals = (x @ solution - y).square().sum(-min(y.ndim, 2))
     return solution, residuals, rank, singular
@@ -139,45 +143,45 @@ def lstsq(
 
 def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
     """Complex eigenvalues, and eigenvectors as columns."""
-    return linalg.eig(x, name=name)
+    return decompositions.eig(x, name=name)
 
 
 def eigvals(x: Tensor, name: str | None = None) -> Tensor:
     """Complex eigenvalues."""
-    return linalg.eigvals(x, name=name)
+    return decompositions.eigvals(x, name=name)
 
 
 def eigh(x: Tensor, UPLO: str = "L", name: str | None = None) -> tuple[Tensor, Tensor]:
     """Ascending eigenvalues, and eigenvectors, of Hermitian matrices given by their lower or upper triangle."""
-    return linalg.eigh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
+    return decompositions.eigh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
 
 
 def eigvalsh(x: Tensor, UPLO: str = "L", name: str | None = None) -> Tensor:
     """The eigenvalues of `eigh`."""
-    return linalg.eigvalsh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
+    return decompositions.eigvalsh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
 
 
 def svd(
     x: Tensor, full_matrices: bool = False, name: str | None = None, *, out: Sequence[Tensor] | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`U`, the descending singular values `S` and `VH`, such that `x = U @ diag(S) @ VH`."""
-    return linalg.svd(x, full_matrices=full_matrices, name=name, out=out)
+    return decompositions.svd(x, full_matrices=full_matrices, name=name, out=out)
 
 
 def svdvals(x: Tensor, name: str | None = None) -> Tensor:
     """The descending singular values."""
-    return linalg.svdvals(x, name=name)
+    return decompositions.svdvals(x, name=name)
 
 
 def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
     """An orthogonal `Q` and an upper triangular `R`, "reduced" or "complete"; with the mode "r", just `R`."""
-    q, r = linalg.qr(x, mode=_one_of("mode", mode, "reduced", "complete", "r"), name=name)
+    q, r = decompositions.qr(x, mode=_one_of("mode", mode, "reduced", "complete", "r"), name=name)
     return r if mode == "r" else (q, r)
 
 
 def lu(x: Tensor, pivot: bool = True, get_infos: bool = False, name: str | None = None) -> tuple[Tensor, ...]:
     """Both triangular factors in one matrix, the pivots counted from 1, and if asked, where a zero pivot occurred."""
-    factors, pivots, infos = linalg.lu(x, pivot=pivot, name=name)
+    factors, pivots, infos = decompositions.lu(x, pivot=pivot, name=name)
     if not get_infos:
         return factors, pivots
     return factors, pivots, infos if infos.ndim or RELEASE.is_3 else infos.reshape([1])
@@ -187,24 +191,24 @@ def lu_unpack(
     x: Tensor, y: Tensor, unpack_ludata: bool = True, unpack_pivots: bool = True, name: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`P`, `L` and `U` from the two results of `lu`."""
-    return linalg.lu_unpack(x, y, unpack_ludata=unpack_ludata, unpack_pivots=unpack_pivots, name=name)
+    return decompositions.lu_unpack(x, y, unpack_ludata=unpack_ludata, unpack_pivots=unpack_pivots, name=name)
 
 
 def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str = "N", name: str | None = None) -> Tensor:
     """Solve for `b` with the results of `lu`: the system itself ("N"), its transpose ("T") or its adjoint ("C")."""
-    return linalg.lu_solve(b, lu, pivots, trans=_one_of("trans", trans, "N", "T", "C"), name=name)
+    return decompositions.lu_solve(b, lu, pivots, trans=_one_of("trans", trans, "N", "T", "C"), name=name)
 
 
 def householder_product(x: Tensor, tau: Tensor, name: str | None = None) -> Tensor:
     """The first columns of the product of the reflections that `x` and `tau` describe."""
-    return linalg.householder_product(x, tau, name=name)
+    return decompositions.householder_product(x, tau, name=name)
 
 
 def ormqr(
     x: Tensor, tau: Tensor, y: Tensor, left: bool = True, transpose: bool = False, name: str | None = None
 ) -> Tensor:
     """Multiply `y` by the product of the reflections that `x` and `tau` describe."""
-    return linalg.ormqr(x, tau, y, left=left, transpose=transpose, name=name)
+    return decompositions.ormqr(x, tau, y, left=left, transpose=transpose, name=name)
 
 
 def _variables_as_rows(x: Tensor, rowvar: bool) -> Tensor:
@@ -222,12 +226,14 @@ def cov(
     name: str | None = None,
 ) -> Tensor:
     """The covariances of the rows of `x`, or of its columns, with counts and weights for the observations."""
-    return scalar(linalg.cov(_variables_as_rows(x, rowvar), fweights, aweights, correction=int(ddof), name=name))
+    return scalar(
+        decompositions.cov(_variables_as_rows(x, rowvar), fweights, aweights, correction=int(ddof), name=name)
+    )
 
 
 def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
     """The correlations of the rows of `x`, or of its columns."""
-    return scalar(linalg.corrcoef(_variables_as_rows(x, rowvar), name=name))
+    return scalar(decompositions.corrcoef(_variables_as_rows(x, rowvar), name=name))
 
 
 def _adjoint(x: Tensor) -> Tensor:

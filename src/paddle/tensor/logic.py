@@ -11,7 +11,7 @@ from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import binary, reduction, unary
+from paddlewheel.ops.math import elementwise, reduction, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -52,12 +52,12 @@ def _out_before_name(op: CallableOp) -> Callable[..., Tensor]:
 
 equal = eq = _comparison(old_arithmetic.equal, "==")
 not_equal = ne = _comparison(old_arithmetic.not_equal, "!=")
-less_than = less = lt = _comparison(binary.less_than, "<")
-less_equal = le = _comparison(binary.less_equal, "<=")
-greater_than = greater = gt = _comparison(binary.greater_than, ">")
-greater_equal = ge = _comparison(binary.greater_equal, ">=")
-_LOGICAL = binary.logical_and, binary.logical_or, binary.logical_xor
-_BITWISE = binary.bitwise_and, binary.bitwise_or, binary.bitwise_xor
+less_than = less = lt = _comparison(elementwise.less_than, "<")
+less_equal = le = _comparison(elementwise.less_equal, "<=")
+greater_than = greater = gt = _comparison(elementwise.greater_than, ">")
+greater_equal = ge = _comparison(elementwise.greater_equal, ">=")
+_LOGICAL = elementwise.logical_and, elementwise.logical_or, elementwise.logical_xor
+_BITWISE = elementwise.bitwise_and, elementwise.bitwise_or, elementwise.bitwise_xor
 logical_and, logical_or, logical_xor = map(formerly("x y out name"), map(_connective, _LOGICAL))
 bitwise_and, bitwise_or, bitwise_xor = map(_out_before_name, _BITWISE)
 
@@ -77,14 +77,14 @@ def isclose(
     x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: str | None = None
 ) -> Tensor:
     """Whether `|x - y| <= atol + rtol * |y|`, for each pair of elements."""
-    return binary.isclose(*pair(x, y), rtol=rtol, atol=atol, equal_nan=equal_nan, name=name)
+    return elementwise.isclose(*pair(x, y), rtol=rtol, atol=atol, equal_nan=equal_nan, name=name)
 
 
 def allclose(
     x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: str | None = None
 ) -> Tensor:
     """Whether `isclose` holds everywhere."""
-    return scalar(binary.allclose(*pair(x, y), rtol=rtol, atol=atol, equal_nan=equal_nan, name=name))
+    return scalar(elementwise.allclose(*pair(x, y), rtol=rtol, atol=atol, equal_nan=equal_nan, name=name))
 
 
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
@@ -92,7 +92,7 @@ def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     x, y = pair(x, y)
     if not RELEASE.is_3 and x.dtype.is_floating_point and x.shape == y.shape and -1 not in x.shape:
         return scalar(old_arithmetic.equal(x, y).all(name=name))
-    return scalar(binary.equal_all(x, y, name=name))
+    return scalar(elementwise.equal_all(x, y, name=name))
 
 
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:

@@ -26,8 +26,10 @@ from paddle.tensor.slicing import *  # noqa: F403
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
-from paddlewheel.ops import basic, complexes, creation, layout, shaping
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import complexes
 from paddlewheel.ops.rules import as_axis
+from paddlewheel.ops.shape import layout, repeating
 from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
@@ -44,7 +46,7 @@ Axes = int | Sequence[int] | Tensor
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """A copy with another element type. Fractions are cut towards zero."""
-    return basic.cast(x, dtype=dtype, source=tensor_argument(x).dtype)
+    return copies.cast(x, dtype=dtype, source=tensor_argument(x).dtype)
 
 
 def tolist(x: Tensor) -> Any:
@@ -56,7 +58,7 @@ def fill_(x: Tensor, value: float) -> Tensor:
     """Set every element of `x` to `value`, in place."""
     if not isinstance(value, int | float | complex | Tensor) and not hasattr(value, "item"):
         raise WrongType(f"`value` must be a number, but got {value!r}.")
-    return update(x, lambda x: creation.fill(x, value=value), "fill_")
+    return update(x, lambda x: constants.fill(x, value=value), "fill_")
 
 
 def zero_(x: Tensor) -> Tensor:
@@ -76,7 +78,7 @@ def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
     if isinstance(shape_or_dtype, list | tuple | Tensor):
         return layout.reshape(x, shape=shape_or_dtype, name=name)
     dtype = dtypes.as_dtype(shape_or_dtype)
-    return x if dtype is x.dtype else shaping.view_dtype(x, dtype=dtype, name=name)
+    return x if dtype is x.dtype else layout.view_dtype(x, dtype=dtype, name=name)
 
 
 def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
@@ -86,7 +88,7 @@ def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
 
 def _sizes(x: Tensor) -> list[Any]:
     """The shape, with a tensor for each size that a program does not know."""
-    return [size if size >= 0 else basic.shape(x)[axis] for axis, size in enumerate(x.shape)]
+    return [size if size >= 0 else copies.shape(x)[axis] for axis, size in enumerate(x.shape)]
 
 
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
@@ -107,12 +109,12 @@ def unflatten(x: Tensor, axis: int, shape: Shape, name: str | None = None) -> Te
 
 def squeeze(x: Tensor, axis: Axes | None = None, name: str | None = None) -> Tensor:
     """Drop the given axes, or all, as far as they have size 1."""
-    return shaping.squeeze(x, axes=() if axis is None else (axis,) if type(axis) is int else axis, name=name)
+    return layout.squeeze(x, axes=() if axis is None else (axis,) if type(axis) is int else axis, name=name)
 
 
 def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     """Insert axes of size 1, one after another."""
-    return shaping.unsqueeze(x, axes=(axis,) if type(axis) is int else axis, name=name)
+    return layout.unsqueeze(x, axes=(axis,) if type(axis) is int else axis, name=name)
 
 
 def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
@@ -161,34 +163,34 @@ def moveaxis(x: Tensor, source: Any, destination: Any, name: str | None = None) 
 @spread(1)
 def expand(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
     """A copy that is broadcast to `shape`, where -1 keeps a size."""
-    return shaping.expand(x, shape=shape, name=name)
+    return repeating.expand(x, shape=shape, name=name)
 
 
 def broadcast_to(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
     """`expand` under another name."""
-    return shaping.expand(x, shape=shape, name=name)
+    return repeating.expand(x, shape=shape, name=name)
 
 
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """A copy that is broadcast to the shape of `y`."""
-    return shaping.expand_as(x, y, target_shape=tensor_argument(y, "y").shape, name=name)
+    return repeating.expand_as(x, y, target_shape=tensor_argument(y, "y").shape, name=name)
 
 
 def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
     """Copies of the tensors, broadcast to their common shape."""
-    return shaping.broadcast_tensors(input, name=name)
+    return repeating.broadcast_tensors(input, name=name)
 
 
 @spread(1)
 def tile(x: Tensor, repeat_times: Shape, name: str | None = None) -> Tensor:
     """Repeat the whole tensor along each axis. The shorter of the shape and `repeat_times` is padded with ones."""
-    return shaping.tile(x, repeat_times=repeat_times, name=name)
+    return repeating.tile(x, repeat_times=repeat_times, name=name)
 
 
 @spread(1)
 def repeat(input: Tensor, repeats: Shape) -> Tensor:
     """`tile` under PyTorch's name."""
-    return shaping.tile(input, repeat_times=repeats)
+    return repeating.tile(input, repeat_times=repeats)
 
 
 def repeat_interleave(
@@ -205,9 +207,9 @@ def repeat_interleave(
     axis = from_front(axis, x)
     if isinstance(repeats, Tensor):
         repeats = repeats if repeats.ndim else expand(repeats, [_sizes(x)[axis]])
-        out = shaping.repeat_interleave(x, repeats, axis=axis, name=name)
+        out = repeating.repeat_interleave(x, repeats, axis=axis, name=name)
     else:
-        out = shaping.repeat_interleave(x, repeats=repeats, axis=axis, name=name)
+        out = repeating.repeat_interleave(x, repeats=repeats, axis=axis, name=name)
     if output_size is not None and out.shape[axis] not in (-1, output_size):
         raise InvalidArgument(f"`output_size` is {output_size}, but the repeats add up to {out.shape[axis]}.")
     return out
@@ -215,7 +217,7 @@ def repeat_interleave(
 
 def flip(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     """A copy with the order reversed along these axes."""
-    return shaping.flip(x, axis=axis, name=name)
+    return repeating.flip(x, axis=axis, name=name)
 
 
 reverse = flip
@@ -223,7 +225,7 @@ reverse = flip
 
 def roll(x: Tensor, shifts: Axes, axis: Axes | None = None, name: str | None = None) -> Tensor:
     """Shift the elements along axes, or in flat order. Those that leave at one end come back at the other."""
-    return shaping.roll(x, shifts=shifts, axis=() if axis is None else axis, name=name)
+    return repeating.roll(x, shifts=shifts, axis=() if axis is None else axis, name=name)
 
 
 def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None = None) -> Tensor:
@@ -257,12 +259,12 @@ def as_strided(
     x: Tensor, shape: Sequence[int], stride: Sequence[int], offset: int = 0, name: str | None = None
 ) -> Tensor:
     """A view of the memory of `x`, with strides in elements and an offset in bytes."""
-    return shaping.as_strided(x, shape=shape, stride=stride, offset=offset, name=name)
+    return layout.as_strided(x, shape=shape, stride=stride, offset=offset, name=name)
 
 
 def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
     """A view of the windows of `size` elements along `axis`, `step` apart. Each lies along a new last axis."""
-    return shaping.tensor_unfold(x, axis=axis, size=size, step=step, name=name)
+    return layout.tensor_unfold(x, axis=axis, size=size, step=step, name=name)
 
 
 cast_, reshape_, flatten_, squeeze_, unsqueeze_, transpose_ = (

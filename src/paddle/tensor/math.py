@@ -27,7 +27,10 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import activation, basic, binary, rules, unary
+from paddlewheel.ops import rules
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import arithmetic, elementwise, unary
+from paddlewheel.ops.nn import activation
 from paddlewheel.schema import registry, spec
 from paddlewheel.values.tensor import Tensor
 
@@ -52,7 +55,7 @@ def scale(
     name: str | None = None,
 ) -> Tensor:
     """`scale * x + bias`, or `scale * (x + bias)`, in the type of `x`. `act` names an activation to apply then."""
-    out = basic.scale(x, scale=scale, bias=bias, bias_after_scale=bias_after_scale, name=name)
+    out = arithmetic.scale(x, scale=scale, bias=bias, bias_after_scale=bias_after_scale, name=name)
     then: Any = act and registry.lookup(act)[0]
     return then(out) if then else out
 
@@ -72,7 +75,7 @@ def clip(
     for bound in (min, max):
         if isinstance(bound, Tensor) and math.prod(bound.shape) != 1:
             x = x if min is None else x.maximum(min)
-            return basic.assign(x if max is None else x.minimum(max), name=name, out=out)
+            return copies.assign(x if max is None else x.minimum(max), name=name, out=out)
         if RELEASE.is_3 and isinstance(bound, float):
             x = inexact(x)
     if (x.dtype.is_floating_point or isinstance(x, Variable)) and (widest := _WIDEST.get(x.dtype)):
@@ -85,12 +88,12 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     tensors = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     if not tensors:
         raise InvalidArgument("`inputs` must hold at least one tensor, but it is empty.")
-    return basic.add_n(tensors, name=name)
+    return arithmetic.add_n(tensors, name=name)
 
 
 def lerp(x: Tensor, y: Tensor, weight: Operand, name: str | None = None) -> Tensor:
     """`x + weight * (y - x)`. As in Paddle, `weight` gets no gradient; the formula itself gives it one."""
-    return binary.lerp(x, y, weight if isinstance(weight, Tensor) else constant(x, weight), name=name)
+    return elementwise.lerp(x, y, weight if isinstance(weight, Tensor) else constant(x, weight), name=name)
 
 
 def logit(x: Tensor, eps: float | None = None, name: str | None = None) -> Tensor:
@@ -116,18 +119,18 @@ def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p`."""
     if p < 1:
         raise InvalidArgument(f"`p` must be at least 1, but it is {p}.")
-    terms = basic.add_n([unary.lgamma(x - index / 2) for index in range(p)])
-    return basic.scale(terms, bias=p * (p - 1) / 4 * math.log(math.pi), name=name)
+    terms = arithmetic.add_n([unary.lgamma(x - index / 2) for index in range(p)])
+    return arithmetic.scale(terms, bias=p * (p - 1) / 4 * math.log(math.pi), name=name)
 
 
 def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
     """Radians as degrees."""
-    return basic.scale(inexact(x), scale=180 / math.pi, name=name)
+    return arithmetic.scale(inexact(x), scale=180 / math.pi, name=name)
 
 
 def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
     """Degrees as radians."""
-    return basic.scale(inexact(x), scale=math.pi / 180, name=name)
+    return arithmetic.scale(inexact(x), scale=math.pi / 180, name=name)
 
 
 def nan_to_num(
@@ -135,7 +138,7 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities, the latter by default with the extremes of the type."""
     if not tensor_argument(x).dtype.is_inexact:
-        return basic.assign(x, name=name)
+        return copies.assign(x, name=name)
     largest = unary.float_limits(x.dtype).max
     kept = unary.isnan(x).where(nan, x)
     kept = (x == math.inf).where(largest if posinf is None else posinf, kept)
@@ -144,19 +147,19 @@ def nan_to_num(
 
 def isposinf(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is positive infinity."""
-    return binary.logical_and(unary.isinf(x), x > 0, name=name)
+    return elementwise.logical_and(unary.isinf(x), x > 0, name=name)
 
 
 def isneginf(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element is negative infinity."""
-    return binary.logical_and(unary.isinf(x), x < 0, name=name)
+    return elementwise.logical_and(unary.isinf(x), x < 0, name=name)
 
 
 def isreal(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element has no imaginary part."""
     if tensor_argument(x).dtype.is_complex:
         return x.imag() == 0
-    return basic.full_like(x, value=True, dtype=dtypes.bool_, name=name)
+    return constants.full_like(x, value=True, dtype=dtypes.bool_, name=name)
 
 
 def frexp(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,9 @@ from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.ops import basic, creation, gathering, joining, layout
+from paddlewheel.ops.creation import constants, copies, ranges
+from paddlewheel.ops.indexing import gathering
+from paddlewheel.ops.shape import joining, layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -30,12 +32,12 @@ def _integer(name: str, value: Any) -> Any:
 
 def tril(x: Tensor, diagonal: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Zero what lies above the given diagonal of the last two axes."""
-    return into(creation.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=True, name=name), out)
+    return into(ranges.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=True, name=name), out)
 
 
 def triu(x: Tensor, diagonal: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Zero what lies below the given diagonal of the last two axes."""
-    return into(creation.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=False, name=name), out)
+    return into(ranges.tril_triu(x, diagonal=_integer("diagonal", diagonal), lower=False, name=name), out)
 
 
 tril_, triu_ = in_place(tril), in_place(triu)
@@ -50,17 +52,17 @@ def _triangle(op: Any, row: int, col: int | None, offset: int, dtype: DTypeLike)
 
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """The rows and the columns of the elements that `tril` keeps."""
-    return _triangle(creation.tril_indices, row, col, offset, dtype)
+    return _triangle(ranges.tril_indices, row, col, offset, dtype)
 
 
 def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """The rows and the columns of the elements that `triu` keeps."""
-    return _triangle(creation.triu_indices, row, col, offset, dtype)
+    return _triangle(ranges.triu_indices, row, col, offset, dtype)
 
 
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
     """The matrix that has the vector `x` as a diagonal, or that diagonal of the matrix `x`."""
-    return creation.diag(x, offset=_integer("offset", offset), padding_value=padding_value, name=name)
+    return ranges.diag(x, offset=_integer("offset", offset), padding_value=padding_value, name=name)
 
 
 def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
@@ -71,8 +73,8 @@ def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Turn the last axis into the diagonal of a matrix, whose axes become `dim1` and `dim2`."""
     if isinstance(input, np.ndarray):
-        input = basic.assign_value(values=input, shape=input.shape, dtype=input.dtype)
-    return creation.diag_embed(input, offset=offset, dim1=dim1, dim2=dim2)
+        input = constants.assign_value(values=input, shape=input.shape, dtype=input.dtype)
+    return ranges.diag_embed(input, offset=offset, dim1=dim1, dim2=dim2)
 
 
 def _fill_diagonal(x: Tensor, value: float, offset: int = 0, wrap: bool = False, name: str | None = None) -> Tensor:
@@ -106,14 +108,14 @@ def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
     if any(tensor_argument(each, "inputs").ndim > 2 for each in inputs):
         raise InvalidArgument(f"A block can have two axes at most, but the shapes are {[e.shape for e in inputs]}.")
     blocks = [each if each.ndim == 2 else each.reshape([1, -1]) for each in inputs]
-    sizes = [[n if n >= 0 else basic.shape(each)[axis] for axis, n in enumerate(each.shape)] for each in blocks]
+    sizes = [[n if n >= 0 else copies.shape(each)[axis] for axis, n in enumerate(each.shape)] for each in blocks]
     widths = [width for _, width in sizes]
     rows = []
     for position, block in enumerate(blocks):
         gaps = (sum(widths[:position]), sum(widths[position + 1 :]))
-        left, right = (basic.full(shape=[sizes[position][0], gap], dtype=block.dtype) for gap in gaps)
+        left, right = (constants.full(shape=[sizes[position][0], gap], dtype=block.dtype) for gap in gaps)
         rows.append(joining.concat([left, block, right], axis=1))
-    return joining.concat(rows, name=name) if rows else basic.full(shape=[1, 0], dtype=dtypes.default())
+    return joining.concat(rows, name=name) if rows else constants.full(shape=[1, 0], dtype=dtypes.default())
 
 
 def meshgrid(*args: Any, name: str | None = None, indexing: str | None = None, **kwargs: Any) -> list[Tensor]:
@@ -122,6 +124,6 @@ def meshgrid(*args: Any, name: str | None = None, indexing: str | None = None, *
         raise InvalidArgument(f"meshgrid takes only `indexing`, as 'ij' or 'xy', but got {kwargs or indexing!r}.")
     vectors = list(args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args)
     if indexing != "xy":
-        return creation.meshgrid(vectors, name=name)
-    grids = creation.meshgrid([*reversed(vectors[:2]), *vectors[2:]], name=name)
+        return ranges.meshgrid(vectors, name=name)
+    grids = ranges.meshgrid([*reversed(vectors[:2]), *vectors[2:]], name=name)
     return [*reversed(grids[:2]), *grids[2:]]

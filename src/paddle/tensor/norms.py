@@ -12,7 +12,9 @@ from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, pair, t
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import composites, distances, linalg, reduction, rules, unary
+from paddlewheel.ops import rules
+from paddlewheel.ops.linalg import decompositions
+from paddlewheel.ops.math import norms, reduction, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -40,10 +42,10 @@ def vector_norm(
     x, axes = inexact(cast(x, dtype)), _axes(axis)
     if len(axes) <= 1:
         along = axes[0] if axes else -1
-        return scalar(distances.p_norm(x, porder=p, axis=along, asvector=not axes, keepdim=keepdim, name=name, out=out))
+        return scalar(norms.p_norm(x, porder=p, axis=along, asvector=not axes, keepdim=keepdim, name=name, out=out))
     if p == 2:
-        return scalar(distances.frobenius_norm(x, axis=axes, keepdim=keepdim, name=name, out=out))
-    return scalar(composites.vector_norm(x, p=p, axis=axes, keepdim=keepdim, name=name, out=out))
+        return scalar(norms.frobenius_norm(x, axis=axes, keepdim=keepdim, name=name, out=out))
+    return scalar(norms.vector_norm(x, p=p, axis=axes, keepdim=keepdim, name=name, out=out))
 
 
 def matrix_norm(
@@ -56,7 +58,7 @@ def matrix_norm(
     if p == "fro":
         return vector_norm(x, 2, axes, keepdim, name)
     if p in ("nuc", 2, -2):
-        return scalar(distances.singular_norm(x, p=1 if p == "nuc" else p, axis=axes, keepdim=keepdim, name=name))
+        return scalar(norms.singular_norm(x, p=1 if p == "nuc" else p, axis=axes, keepdim=keepdim, name=name))
     if isinstance(p, str) or abs(p) not in (1, math.inf):
         raise InvalidArgument(f"`p` must be 'fro', 'nuc', ±1, ±2 or ±inf for the norm of a matrix, but it is {p!r}.")
     sums = reduction.sum(unary.abs(x), axis=axes[abs(p) != 1], keepdim=True)
@@ -97,12 +99,12 @@ def cond(x: Tensor, p: float | str | None = None, name: str | None = None) -> Te
     p = 2 if p is None else p
     if p in (2, -2):
         return matrix_norm(x, p, name=name) / matrix_norm(x, -p)  # type: ignore[operator]
-    return matrix_norm(x, p, name=name) * matrix_norm(linalg.inverse(x), p)
+    return matrix_norm(x, p, name=name) * matrix_norm(decompositions.inverse(x), p)
 
 
 def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
     """The `p`-norm of all of `x - y`."""
-    return scalar(distances.dist(*pair(x, y), p=p, name=name))
+    return scalar(norms.dist(*pair(x, y), p=p, name=name))
 
 
 def cdist(
@@ -113,17 +115,17 @@ def cdist(
     name: str | None = None,
 ) -> Tensor:
     """The distance from each row of `x` to each row of `y`. `compute_mode` says when a matrix product is used."""
-    return distances.cdist(x, y, p=p, compute_mode=compute_mode, name=name)
+    return norms.cdist(x, y, p=p, compute_mode=compute_mode, name=name)
 
 
 def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
     """The distance between each two rows of the matrix `x`, in the order of its upper triangle."""
-    return distances.pdist(x, p=p, name=name)
+    return norms.pdist(x, p=p, name=name)
 
 
 def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """Scale down each slice along `axis` whose `p`-norm exceeds `max_norm`."""
-    return distances.renorm(x, p=p, axis=rules.as_axis(axis, x.ndim), max_norm=max_norm)
+    return norms.renorm(x, p=p, axis=rules.as_axis(axis, x.ndim), max_norm=max_norm)
 
 
 renorm_ = in_place(renorm)

@@ -12,11 +12,15 @@ from paddle.tensor._operands import constant
 from paddle.tensor.promotion import release_of
 from paddlewheel.core import dtypes
 from paddlewheel.ir import Variable
-from paddlewheel.ops import arithmetic, binary, unary
+from paddlewheel.ops.math import arithmetic, elementwise, unary
 from paddlewheel.values.tensor import Tensor
 
 # Numbers that are less than 1e-8 apart counted as equal. Half precision holds no such difference.
-_NEARNESS = {dtypes.float32: binary.less_equal, dtypes.float64: binary.less_than, dtypes.bfloat16: binary.less_than}
+_NEARNESS = {
+    dtypes.float32: elementwise.less_equal,
+    dtypes.float64: elementwise.less_than,
+    dtypes.bfloat16: elementwise.less_than,
+}
 
 
 def _version(x: Tensor, y: Tensor, in_fluid: bool) -> tuple[int, int, int]:
@@ -28,13 +32,13 @@ def _version(x: Tensor, y: Tensor, in_fluid: bool) -> tuple[int, int, int]:
 def floor_divide(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     """Up to 2.4 the quotient of integers is cut towards zero."""
     is_cut = _version(x, y, in_fluid) < (2, 5, 0) and x.dtype.is_integer and y.dtype.is_integer
-    return (arithmetic.divide if is_cut else binary.floor_divide)(x, y, **settings)
+    return (arithmetic.divide if is_cut else elementwise.floor_divide)(x, y, **settings)
 
 
 def remainder(x: Tensor, y: Tensor, in_fluid: bool = False, axis: int = -1, **settings: Any) -> Tensor:
     """In 1.8 the remainder of integers has the sign of `x`."""
     if _version(x, y, in_fluid) >= (2, 0, 0) or not (x.dtype.is_integer and y.dtype.is_integer):
-        return binary.remainder(x, y, axis=axis, **settings)
+        return elementwise.remainder(x, y, axis=axis, **settings)
     whole = arithmetic.multiply(arithmetic.divide(x, y, axis=axis), y, axis=axis if y.ndim < x.ndim else -1)
     return arithmetic.subtract(x, whole, axis=axis if x.ndim < y.ndim else -1, **settings)
 
@@ -49,11 +53,15 @@ def _near(x: Tensor, y: Tensor, in_fluid: bool) -> Tensor | None:
 def equal(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     """Up to 2.6, floats that are less than 1e-8 apart are equal."""
     near = _near(x, y, in_fluid)
-    return binary.equal(x, y, **settings) if near is None else binary.logical_or(binary.equal(x, y), near, **settings)
+    return (
+        elementwise.equal(x, y, **settings)
+        if near is None
+        else elementwise.logical_or(elementwise.equal(x, y), near, **settings)
+    )
 
 
 def not_equal(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     near = _near(x, y, in_fluid)
     if near is None:
-        return binary.not_equal(x, y, **settings)
-    return binary.logical_and(binary.not_equal(x, y), unary.logical_not(near), **settings)
+        return elementwise.not_equal(x, y, **settings)
+    return elementwise.logical_and(elementwise.not_equal(x, y), unary.logical_not(near), **settings)

@@ -13,8 +13,9 @@ from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_numb
 from paddlewheel.dispatch import CallableOp, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.variable import called_by_script
-from paddlewheel.ops import arithmetic, basic, binary, matmul, unary
-from paddlewheel.ops.operators import Operator, eager_operator
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.math import arithmetic, elementwise, unary
+from paddlewheel.ops.math.operators import Operator, eager_operator
 from paddlewheel.values.tensor import Tensor
 
 Scaling = Callable[[Any], tuple[float, float] | None]
@@ -30,10 +31,10 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
             dtype = x.dtype
             terms = scaling(y)
             if terms is not None and dtype.is_inexact:
-                return basic.scale.entry(x, scale=terms[0], bias=terms[1])
+                return arithmetic.scale.entry(x, scale=terms[0], bias=terms[1])
             if terms is not None and (type(y) is float or abs(y) <= _EXACT_IN_FLOAT32):
                 dtype = type_with_number(dtype, y)
-                return basic.scale(cast(x, dtype), scale=terms[0], bias=terms[1])
+                return arithmetic.scale(cast(x, dtype), scale=terms[0], bias=terms[1])
         if not isinstance(y, _OPERANDS):
             return NotImplemented
         return op(*(pair(y, x) if reflected else pair(x, y)))
@@ -83,7 +84,7 @@ def _divide_in_program(x: Tensor, y: Any) -> Any:
     return _divide_by_scaling(x, y) if x.dtype.is_inexact else _divide_exactly(x, y)
 
 
-_raise_to_tensor = _general(binary.elementwise_pow)
+_raise_to_tensor = _general(elementwise.elementwise_pow)
 
 
 def _power(x: Tensor, y: Any) -> Any:
@@ -106,22 +107,22 @@ _REFLECTED: list[tuple[str, CallableOp, Scaling | None, Scaling | None]] = [
     ("add", arithmetic.add, lambda y: (1, y), lambda y: (1, y)),
     ("sub", arithmetic.subtract, lambda y: (1, -y), lambda y: (-1, y)),
     ("mul", arithmetic.multiply, lambda y: (y, 0), lambda y: (y, 0)),
-    ("floordiv", binary.floor_divide, None, None),
-    ("mod", binary.remainder, None, None),
+    ("floordiv", elementwise.floor_divide, None, None),
+    ("mod", elementwise.remainder, None, None),
     ("matmul", matmul.matmul, None, None),
-    ("and", binary.bitwise_and, None, None),
-    ("or", binary.bitwise_or, None, None),
-    ("xor", binary.bitwise_xor, None, None),
-    ("lshift", binary.bitwise_left_shift, None, None),
-    ("rshift", binary.bitwise_right_shift, None, None),
+    ("and", elementwise.bitwise_and, None, None),
+    ("or", elementwise.bitwise_or, None, None),
+    ("xor", elementwise.bitwise_xor, None, None),
+    ("lshift", elementwise.bitwise_left_shift, None, None),
+    ("rshift", elementwise.bitwise_right_shift, None, None),
 ]
 _COMPARISONS = {
-    "eq": binary.equal,
-    "ne": binary.not_equal,
-    "lt": binary.less_than,
-    "le": binary.less_equal,
-    "gt": binary.greater_than,
-    "ge": binary.greater_equal,
+    "eq": elementwise.equal,
+    "ne": elementwise.not_equal,
+    "lt": elementwise.less_than,
+    "le": elementwise.less_equal,
+    "gt": elementwise.greater_than,
+    "ge": elementwise.greater_equal,
 }
 
 _CHANGED = {
@@ -163,7 +164,7 @@ def attach() -> None:
         _attach(name, _general(op), op)
     _attach("pow", _power)
     Tensor.__pow__ = _eager_power  # type: ignore[method-assign]
-    _attach("pow", _general(binary.elementwise_pow, True), reflected=True)
+    _attach("pow", _general(elementwise.elementwise_pow, True), reflected=True)
     _attach("truediv", _divide_exactly, arithmetic.divide, in_program=_divide_in_program)
     _attach("truediv", _general(_divide, True), arithmetic.divide, reflected=True)
     for owner in (Tensor, Variable):

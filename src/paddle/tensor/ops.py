@@ -11,7 +11,9 @@ from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import activation, arithmetic, basic, composites, unary
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.math import arithmetic, unary
+from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -105,7 +107,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-_ROUND = composites.round_to_even if RELEASE.is_3 else unary.round
+_ROUND = unary.round_to_even if RELEASE.is_3 else unary.round
 
 
 def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Callable[..., Tensor]:
@@ -170,7 +172,7 @@ def round(x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor 
         return _ROUND(x, name=name, out=out)
     unit = 10.0 ** max(decimals, -decimals)
     whole = _ROUND(x * unit if decimals > 0 else x / unit)
-    return basic.cast(
+    return copies.cast(
         whole / unit if decimals > 0 else whole * unit, dtype=x.dtype, source=whole.dtype, name=name, out=out
     )
 
@@ -187,7 +189,7 @@ def frac(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Te
 
 def neg(x: Tensor, name: str | None = None) -> Tensor:
     """`-x`."""
-    return basic.scale(x, scale=-1.0, name=name)
+    return arithmetic.scale(x, scale=-1.0, name=name)
 
 
 def positive(x: Tensor, name: str | None = None) -> Tensor:

@@ -22,7 +22,7 @@ from paddlewheel.core.errors import InvalidArgument, NoValue, OutOfRange, Precon
 from paddlewheel.dispatch import in_place, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.variable import called_by_script
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.values import gradients, memory, moving
 from paddlewheel.values.tensor import Tensor, overwrite
 
@@ -249,7 +249,7 @@ class _Conversions:
         is_same = dtype is self.dtype and RELEASE.is_3
         if is_same and not isinstance(self, Variable):
             return self
-        out = basic.cast(self, dtype=dtype, source=self.dtype)
+        out = copies.cast(self, dtype=dtype, source=self.dtype)
         if is_same:
             out.alias_of = self
         return out
@@ -496,7 +496,7 @@ class _InPrograms:
 
     def detach(self: Any) -> Tensor:
         """The same value, through which no gradient flows."""
-        out = indexing.alias(self) if views.HAS_VIEWS else basic.assign(self)
+        out = indexing.alias(self) if views.HAS_VIEWS else copies.assign(self)
         out.stop_gradient = True
         return out
 

@@ -14,7 +14,10 @@ from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadAxis, InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops import arithmetic, layout, matmul as matrices, products, reduction, rules, unary
+from paddlewheel.ops import rules
+from paddlewheel.ops.linalg import matmul as matmul_ops, products
+from paddlewheel.ops.math import arithmetic, reduction, unary
+from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -34,7 +37,7 @@ def matmul(
     out: Tensor | None = None,
 ) -> Tensor:
     """The matrix product over the last two axes; the others broadcast. A vector is never transposed."""
-    return scalar(matrices.matmul.entry(x, y, transpose_x=transpose_x, transpose_y=transpose_y, name=name, out=out))
+    return scalar(matmul_ops.matmul.entry(x, y, transpose_x=transpose_x, transpose_y=transpose_y, name=name, out=out))
 
 
 def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
@@ -44,17 +47,17 @@ def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
 
 def bmm(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
-    return products.bmm(x, y, name=name, out=out)
+    return matmul_ops.bmm(x, y, name=name, out=out)
 
 
 def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     """A matrix times a vector."""
-    return products.mv(x, vec, name=name)
+    return matmul_ops.mv(x, vec, name=name)
 
 
 def dot(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The dot product of two vectors, or of each pair of rows of two matrices."""
-    return scalar(products.dot(x, y, name=name, out=out))
+    return scalar(matmul_ops.dot(x, y, name=name, out=out))
 
 
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
@@ -67,14 +70,14 @@ def addmm(
     input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: str | None = None
 ) -> Tensor:
     """`beta * input + alpha * (x @ y)` for matrices."""
-    return products.addmm(input, x, y, beta=beta, alpha=alpha, name=name)
+    return matmul_ops.addmm(input, x, y, beta=beta, alpha=alpha, name=name)
 
 
 def baddbmm(
     input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0, name: str | None = None
 ) -> Tensor:
     """`beta * input + alpha * (x @ y)` for batches of matrices."""
-    return arithmetic.add(input * beta, products.bmm(x, y) * alpha, name=name)
+    return arithmetic.add(input * beta, matmul_ops.bmm(x, y) * alpha, name=name)
 
 
 def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:

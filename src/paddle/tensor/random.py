@@ -17,7 +17,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, creation, fluid_layout, random, sampling
+from paddlewheel.ops.creation import constants, copies, random
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -37,7 +37,7 @@ def _inexact(dtype: DTypeLike | None) -> DType:
 
 
 def _shape_of(x: Tensor) -> Any:
-    return basic.shape(x) if -1 in tensor_argument(x).shape else x.shape
+    return copies.shape(x) if -1 in tensor_argument(x).shape else x.shape
 
 
 @factory
@@ -71,7 +71,7 @@ def uniform_random_batch_size_like(
     if not isinstance(shape, list | tuple):
         raise WrongType(f"`shape` must be a list of integers, but got {shape!r}.")
     sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
-    return fluid_layout.uniform_batch_size_like(input, dtype=_inexact(dtype), min=min, max=max, seed=seed, **sizes)
+    return random.uniform_batch_size_like(input, dtype=_inexact(dtype), min=min, max=max, seed=seed, **sizes)
 
 
 @factory
@@ -155,7 +155,7 @@ def randint(
     chosen = dtypes.int64 if dtype is None else dtypes.as_dtype(dtype)
     if not chosen.is_integer:
         raise WrongType(f"randint makes integers, but `dtype` is {chosen.label}.")
-    return scalar(sampling.randint(**_limits(low, high), shape=shape, dtype=chosen, name=name))
+    return scalar(random.randint(**_limits(low, high), shape=shape, dtype=chosen, name=name))
 
 
 def randint_like(
@@ -170,35 +170,35 @@ def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Ten
     """The numbers below `n` in a random order."""
     if not isinstance(n, Tensor) and n < 0:
         raise InvalidArgument(f"`n` must not be negative, but it is {n}.")
-    return sampling.randperm(n=n, dtype=dtype, name=name)
+    return random.randperm(n=n, dtype=dtype, name=name)
 
 
 @formerly("x name", ends_with_name)
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     """1 with the probability in each element of `x`, or with `p` everywhere, and 0 otherwise."""
-    return sampling.bernoulli(x if p is None else full_like(x, p), name=name)
+    return random.bernoulli(x if p is None else full_like(x, p), name=name)
 
 
 def binomial(count: Tensor, prob: Tensor, name: str | None = None) -> Tensor:
     """How many of `count` trials succeed."""
-    return sampling.binomial(*pair(count, prob), name=name)
+    return random.binomial(*pair(count, prob), name=name)
 
 
 def poisson(x: Tensor, name: str | None = None) -> Tensor:
     """Draw from the Poisson distribution with each element as the rate."""
-    return sampling.poisson(x, name=name)
+    return random.poisson(x, name=name)
 
 
 def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     """Draw from the gamma distribution with each element as the shape, and scale 1."""
-    return sampling.standard_gamma(x, name=name)
+    return random.standard_gamma(x, name=name)
 
 
 def multinomial(
     x: Tensor, num_samples: int = 1, replacement: bool = False, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Draw indices with chances in proportion to the weights in each row."""
-    return into(sampling.multinomial(x, num_samples=num_samples, replacement=replacement, name=name), out)
+    return into(random.multinomial(x, num_samples=num_samples, replacement=replacement, name=name), out)
 
 
 def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
@@ -206,21 +206,21 @@ def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
 
     def compute(x: Tensor) -> Tensor:
         drawn = cast(draw(x), x.dtype)
-        return drawn if x.stop_gradient else creation.fill(x) + drawn
+        return drawn if x.stop_gradient else constants.fill(x) + drawn
 
-    return basic.assign(compute(x), out=x) if isinstance(x, Variable) else update(x, compute, name)
+    return copies.assign(compute(x), out=x) if isinstance(x, Variable) else update(x, compute, name)
 
 
 def uniform_(x: Tensor, min: float = _LOWEST, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from `min` up to `max`."""
-    return _refill(x, "uniform_", lambda x: sampling.uniform_like(x, min=min, max=max, seed=seed))
+    return _refill(x, "uniform_", lambda x: random.uniform_like(x, min=min, max=max, seed=seed))
 
 
 def normal_(x: Tensor, mean: complex = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from a normal distribution."""
     if isinstance(mean, complex):
-        return _refill(x, "normal_", lambda x: sampling.gaussian_like(x, std=std) + mean)
-    return _refill(x, "normal_", lambda x: sampling.gaussian_like(x, mean=mean, std=std))
+        return _refill(x, "normal_", lambda x: random.gaussian_like(x, std=std) + mean)
+    return _refill(x, "normal_", lambda x: random.gaussian_like(x, mean=mean, std=std))
 
 
 gaussian_ = normal_
@@ -228,12 +228,12 @@ gaussian_ = normal_
 
 def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None = None) -> Tensor:
     """Fill `x` with numbers whose logarithms are normal with this mean and deviation."""
-    return _refill(x, "log_normal_", lambda x: sampling.gaussian_like(x, mean=mean, std=std).exp())
+    return _refill(x, "log_normal_", lambda x: random.gaussian_like(x, mean=mean, std=std).exp())
 
 
 def exponential_(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from the exponential distribution with the rate `lam`."""
-    return _refill(x, "exponential_", lambda x: sampling.exponential(x, lam=lam))
+    return _refill(x, "exponential_", lambda x: random.exponential(x, lam=lam))
 
 
 def bernoulli_(x: Tensor, p: Scalar = 0.5, name: str | None = None) -> Tensor:
@@ -249,7 +249,7 @@ def cauchy_(x: Tensor, loc: Scalar = 0, scale: Scalar = 1, name: str | None = No
 def geometric_(x: Tensor, probs: Scalar, name: str | None = None) -> Tensor:
     """Fill `x` with waiting times for a success of this probability. As in Paddle they are not rounded."""
     rate = -(-probs).log1p() if isinstance(probs, Tensor) else -math.log1p(-probs)
-    return _refill(x, "geometric_", lambda x: sampling.exponential(x) / rate)
+    return _refill(x, "geometric_", lambda x: random.exponential(x) / rate)
 
 
 # Floats hold every integer up to 2 to the power of their digits.

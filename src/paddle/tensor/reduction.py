@@ -10,7 +10,7 @@ from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, tensor_
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import reduction, unary
+from paddlewheel.ops.math import reduction, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -13,8 +13,10 @@ from paddle.tensor.creation import full_like, zeros
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
-from paddlewheel.ops import basic, gathering, shaping
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.indexing import gathering
 from paddlewheel.ops.rules import as_axis
+from paddlewheel.ops.shape import repeating
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -144,10 +146,10 @@ def _broadcast(arr: Tensor, indices: Tensor, axis: int) -> Tensor:
     if wanted == list(indices.shape):
         return indices
     shape = [
-        -1 if new == old else new if new >= 0 else basic.shape(arr)[each]
+        -1 if new == old else new if new >= 0 else copies.shape(arr)[each]
         for each, (old, new) in enumerate(zip(indices.shape, wanted, strict=True))
     ]
-    return shaping.expand(indices, shape=shape)
+    return repeating.expand(indices, shape=shape)
 
 
 def take_along_axis(
@@ -163,7 +165,7 @@ def take_along_axis(
             for each, (own, size) in enumerate(zip(arr.shape, indices.shape, strict=True))
         ]
         if max(wider, default=-1) > 1:
-            arr = shaping.expand(arr, shape=wider)
+            arr = repeating.expand(arr, shape=wider)
     return into(gathering.take_along_axis(arr, indices, axis=as_axis(axis, arr.ndim)), out)
 
 
@@ -192,7 +194,7 @@ def put_along_axis(
     if not isinstance(values, Tensor):
         values = full_like(indices, values, arr.dtype)
     elif (broadcast or not values.ndim) and values.shape != indices.shape:
-        values = shaping.expand_as(values, indices, target_shape=indices.shape)
+        values = repeating.expand_as(values, indices, target_shape=indices.shape)
     axis, values = as_axis(axis, arr.ndim), cast(values, arr.dtype)
     return gathering.put_along_axis(arr, indices, values, axis=axis, reduce=reduce, include_self=include_self)
 

@@ -15,7 +15,7 @@ from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.ir import Variable
-from paddlewheel.ops import search
+from paddlewheel.ops.indexing import search
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

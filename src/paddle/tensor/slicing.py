@@ -12,7 +12,7 @@ from paddle.tensor.creation import Shape
 from paddle.tensor.promotion import release_of
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops import slicing
+from paddlewheel.ops.indexing import slicing
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor
 

@@ -17,7 +17,9 @@ from paddle.tensor.reduction import mean as mean
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadChoice, InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ops import basic, rules, statistics, unary
+from paddlewheel.ops import rules
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.math import statistics, unary
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -31,7 +33,7 @@ def _variance_of_integers(x: Tensor, axis: Axis, keepdim: bool, correction: floa
     squares = (wide - wide.mean(axis, True).trunc()).square()
     count = creation.ones_like(squares).sum(axis, keepdim=keepdim)
     variance = squares.sum(axis, keepdim=keepdim) / (count - correction).clip(min=1e-30)
-    return basic.cast(variance, dtype=x.dtype, source=variance.dtype, name=name)
+    return copies.cast(variance, dtype=x.dtype, source=variance.dtype, name=name)
 
 
 @formerly("x axis unbiased keepdim name", defaults={"unbiased": True})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paddle.nn import Layer
-from paddlewheel.ops import viterbi
+from paddlewheel.ops.sequence import tagging
 from paddlewheel.values.tensor import Tensor
 
 
@@ -18,7 +18,7 @@ def viterbi_decode(
 
     With `include_bos_eos_tag`, the last row of the transitions scores starting and the one before it stopping.
     """
-    return viterbi.viterbi_decode(
+    return tagging.viterbi_decode(
         potentials, transition_params, lengths, include_bos_eos_tag=include_bos_eos_tag, name=name
     )
 

@@ -16,7 +16,8 @@ from paddlewheel.ir import Block, Operation, ParameterVariable, Role, Variable, 
 from paddlewheel.ir.block import MARKERS
 from paddlewheel.ir.operation import EMPTY, Slots
 from paddlewheel.ir.variable import GRAD
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import arithmetic
 from paddlewheel.schema import Op, registry
 
 Version = tuple[str, int]
@@ -156,7 +157,7 @@ class _Backward:
     def _total(self, version: Version) -> Variable:
         parts = self.parts[version]
         if self.expected[version] > 1:
-            parts[:] = [basic.add_n(list(parts), out=self._declare(version))]
+            parts[:] = [arithmetic.add_n(list(parts), out=self._declare(version))]
             self.expected[version] = 1
         return parts[0]
 
@@ -165,13 +166,13 @@ class _Backward:
         if seed is not None:
             if seed.ndim != target.ndim and 1 not in (seed.spec.numel, target.spec.numel):
                 raise InvalidArgument(f"The gradient for {target.name} {shape} has the shape {seed.declared_shape}.")
-            basic.assign(seed, out=self._new_part(version))
+            copies.assign(seed, out=self._new_part(version))
             return
         with self.block.program.marking(op_role=Role.Backward | Role.Loss):
             if shape is None or -1 in shape:
-                basic.full_like(target, value=1, out=self._new_part(version))
+                constants.full_like(target, value=1, out=self._new_part(version))
             else:
-                basic.full(shape=shape, value=1, dtype=target.dtype, out=self._new_part(version))
+                constants.full(shape=shape, value=1, dtype=target.dtype, out=self._new_part(version))
 
     def _differentiate(self, step: _Step) -> None:
         forward = step.operation

@@ -12,7 +12,7 @@ from typing import Any
 from paddlewheel.capture.scalars import CARRIED, rebinds
 from paddlewheel.ir import Block, Operation, Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import VIEW, Op, registry
 from paddlewheel.values.tensor import Tensor
 
@@ -90,7 +90,7 @@ class Views:
         names = {step.op.name for step in self.chain(variable)}
         if names <= set(_KEEP_ORDER):
             return variable
-        copy: Variable = basic.assign(variable)
+        copy: Variable = copies.assign(variable)
         if "transpose" not in names:  # Whether a slice is contiguous depends on sizes that may be unknown.
             copy.alias_of = variable
             self._versions[id(copy)] += 1  # So that it is not taken again.

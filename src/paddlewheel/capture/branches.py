@@ -16,7 +16,8 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Variable
-from paddlewheel.ops import basic, control_flow
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -122,9 +123,9 @@ class Branch:
         for block in self.blocks:
             condition = test if block is self.blocks[0] else test.logical_not()
             add_control("conditional_block", {"Cond": [condition.name]}, "Scope", block, is_scalar_condition=True)
-        mask = basic.cast(test, dtype=dtypes.int32, source=dtypes.bool_)
+        mask = copies.cast(test, dtype=dtypes.int32, source=dtypes.bool_)
         for result, sides in selections:
-            control_flow.select_input(sides[::-1], mask, out=result)
+            flow.select_input(sides[::-1], mask, out=result)
 
 
 def choose(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:

@@ -15,7 +15,7 @@ from paddlewheel.capture.scalars import as_tensor, declare, is_number, is_numeri
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.ir import Variable
-from paddlewheel.ops import control_flow
+from paddlewheel.ops.control import flow
 from paddlewheel.schema import UNKNOWN, Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -58,7 +58,7 @@ def array_spec(*lists: Sequence[Any]) -> Spec | None:
 
 def write(array: Variable, index: Any, item: Any) -> None:
     spec = array.spec
-    control_flow.array_write(as_tensor(item, Spec(spec.shape, spec.dtype)), as_tensor(index, _INDEX), array, out=array)
+    flow.array_write(as_tensor(item, Spec(spec.shape, spec.dtype)), as_tensor(index, _INDEX), array, out=array)
     array.set_spec(spec)
 
 
@@ -70,7 +70,7 @@ def fill(array: Variable, items: Sequence[Any], is_empty: bool = True) -> None:
     elif not is_empty:
         store(declare(array.spec), array)
     for item in items[is_dynamic(items) :]:
-        write(array, control_flow.array_length(array), item)
+        write(array, flow.array_length(array), item)
 
 
 def as_array(items: Sequence[Any], own: bool = False) -> Variable:
@@ -89,7 +89,7 @@ def as_array(items: Sequence[Any], own: bool = False) -> Variable:
 def length(items: Sequence[Any]) -> Any:
     if not is_dynamic(items):
         return len(items)
-    count = control_flow.array_length(items[0].array).reshape([])
+    count = flow.array_length(items[0].array).reshape([])
     count.is_number = True
     return count + (len(items) - 1) if len(items) > 1 else count
 
@@ -107,4 +107,4 @@ def position(items: Sequence[Any], index: Any) -> Any:
 def read(items: Sequence[Any], index: Any) -> Any:
     if isinstance(index, int) and -len(items) < index < 0:
         return items[index]
-    return control_flow.array_read(as_array(items), as_tensor(position(items, index), _INDEX))
+    return flow.array_read(as_array(items), as_tensor(position(items, index), _INDEX))

@@ -16,7 +16,7 @@ from paddlewheel.capture.snapshot import MISSING, Name, Slot
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -174,7 +174,7 @@ def counted(value: Any) -> Counted:
     if isinstance(value, Variable) and value.type is dtypes.Kind.LOD_TENSOR_ARRAY:
         value = [lists.Head(value)]
     if isinstance(value, Tensor):
-        return Counted(value.shape[0] if value.shape[0] >= 0 else _whole(basic.shape(value)[0]), value.__getitem__)
+        return Counted(value.shape[0] if value.shape[0] >= 0 else _whole(copies.shape(value)[0]), value.__getitem__)
     return Counted(lists.length(value), lambda index: lists.read(value, index))
 
 

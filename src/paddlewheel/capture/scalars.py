@@ -11,7 +11,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.building import as_variable, temporary
 from paddlewheel.ir import Block, Operation, Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import constants, copies
 from paddlewheel.schema import Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -38,15 +38,15 @@ def as_tensor(value: Any, like: Spec | None = None) -> Variable:
     shape = [max(size, 1) for size in spec.shape]
     variable: Variable
     if isinstance(value, np.ndarray):
-        variable = basic.assign_value(values=value.astype(spec.dtype.numpy), shape=value.shape, dtype=spec.dtype)
+        variable = constants.assign_value(values=value.astype(spec.dtype.numpy), shape=value.shape, dtype=spec.dtype)
     elif isinstance(value, Tensor):
         variable = as_variable(value)
     else:
-        return as_variable(basic.full(shape=shape, value=value, dtype=spec.dtype))
+        return as_variable(constants.full(shape=shape, value=value, dtype=spec.dtype))
     if variable.type is not dtypes.Kind.LOD_TENSOR:
         return variable
     if variable.dtype is not spec.dtype:
-        variable = basic.cast(variable, dtype=spec.dtype, source=variable.dtype)
+        variable = copies.cast(variable, dtype=spec.dtype, source=variable.dtype)
     return variable.reshape(shape) if variable.ndim < spec.ndim and variable.spec.numel == 1 else variable
 
 
@@ -60,7 +60,7 @@ def as_condition(value: Tensor) -> Variable:
 def as_number(value: Tensor, dtype: dtypes.DTypeLike) -> Variable:
     """A variable that stands for a tensor's value as Python or NumPy would hold it."""
     source = as_tensor(value)
-    number: Variable = basic.cast(source, dtype=dtypes.as_dtype(dtype), source=source.dtype)
+    number: Variable = copies.cast(source, dtype=dtypes.as_dtype(dtype), source=source.dtype)
     number.is_number = True
     return number
 

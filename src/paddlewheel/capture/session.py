@@ -30,7 +30,7 @@ from paddlewheel.core.errors import NoValue
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ParameterVariable, Program, Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Parameter, Tensor
 
@@ -258,7 +258,7 @@ class Session:
         self.objections += [ChangesState(f"It changes `{each.label}`.") for each in changes]
         rebound = {id(each.old): each.new for each in holding if id(each.old) in self._adopted}
         rebound = {key: new for key, new in rebound.items() if isinstance(new, Variable)}
-        result = nests.map_leaves(lambda leaf: basic.assign(leaf) if self._is_among(leaf, rebound) else leaf, result)
+        result = nests.map_leaves(lambda leaf: copies.assign(leaf) if self._is_among(leaf, rebound) else leaf, result)
         for key, new in rebound.items():
             store(new, self._adopted[key])
         return result

@@ -17,7 +17,7 @@ from paddlewheel.ir import Block, Operation, Program, binding, pairing
 from paddlewheel.ir.binding import Use, flatten, map_operand
 from paddlewheel.ir.block import MARKERS, is_gradient_type
 from paddlewheel.ir.operation import EMPTY
-from paddlewheel.ops import joining, layout
+from paddlewheel.ops.shape import joining, layout
 from paddlewheel.schema import IO, Body, Op, registry
 from paddlewheel.schema.op import Form, Port
 from paddlewheel.values.nested import TensorArray

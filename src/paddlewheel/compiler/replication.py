@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from paddlewheel.compiler.lowering import Bound, Lowering
 from paddlewheel.ir import Role
-from paddlewheel.ops import basic
+from paddlewheel.ops.math import arithmetic
 
 
 def lower_in_step(places: Sequence[Lowering], loss_scale: float, fed: Collection[str]) -> None:
@@ -31,9 +31,9 @@ def lower_in_step(places: Sequence[Lowering], loss_scale: float, fed: Collection
         for place in places:
             place.lower_one(operation)
             if seeding:
-                scaled = place.call(basic.scale, place.names[written[0]].value, scale=loss_scale)
+                scaled = place.call(arithmetic.scale, place.names[written[0]].value, scale=loss_scale)
                 place.names[written[0]] = Bound(scaled)
         for name in (name for name in written if writers.get(name) is operation):
-            total = Bound(first.call(basic.add_n, [place.names[name].value for place in places]))
+            total = Bound(first.call(arithmetic.add_n, [place.names[name].value for place in places]))
             for place in places:
                 place.names[name] = total

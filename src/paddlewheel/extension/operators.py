@@ -17,7 +17,7 @@ from paddlewheel.extension import taping
 from paddlewheel.extension.definition import Definition, described
 from paddlewheel.extension.library import Builtins, Library, OperatorError
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import RANDOM, Legacy, registry
 from paddlewheel.schema.spelling import Attrs, Bools, Double, Doubles, Long, Longs, Strings
 
@@ -106,7 +106,7 @@ def _written_back(target: Any, result: Any, name: str) -> Any:
     if target is None:
         return None
     if isinstance(target, Variable) or mode.is_static():
-        return basic.assign(result, out=target)
+        return copies.assign(result, out=target)
     return in_place.update(target, lambda _: result, name, result.shape != target.shape)
 
 

@@ -18,7 +18,7 @@ from paddlewheel.formats import control_flow, later_attributes, proto, splitting
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
-from paddlewheel.ops import pool
+from paddlewheel.ops.nn import pool
 from paddlewheel.schema import Previous, registry
 from paddlewheel.schema.spelling import Bools, Double, Doubles, Floats, Long, Longs, Scalars, Strings, VarRef
 

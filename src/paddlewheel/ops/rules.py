@@ -12,7 +12,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadAxis, InvalidArgument
 from paddlewheel.ir.binding import flatten, map_operand
-from paddlewheel.ops import summation
+from paddlewheel.ops.math import summation
 from paddlewheel.schema import UNKNOWN, Op, Spec
 
 

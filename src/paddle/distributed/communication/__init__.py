@@ -16,7 +16,8 @@ from paddle._signatures import formerly
 from paddle.distributed.communication.group import Group, joined, place_in
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, collective
+from paddlewheel.ops import collective
+from paddlewheel.ops.creation import copies
 from paddlewheel.parallel import transfers
 from paddlewheel.parallel.transfers import Task
 from paddlewheel.values.tensor import Tensor, overwrite
@@ -40,7 +41,7 @@ def _kind(op: int) -> str:
 
 def _fill(target: Tensor, value: Tensor) -> None:
     if isinstance(target, Variable):
-        basic.assign(value, out=target)
+        copies.assign(value, out=target)
     else:
         overwrite(target, value)
 

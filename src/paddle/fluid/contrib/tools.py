@@ -15,7 +15,7 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Role, Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import overwrite
 
 _PROGRAM = instance("a Program", Program)
@@ -82,7 +82,7 @@ def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:
                     continue
                 if isinstance(parameter, Variable):
                     with mode.building(parameter.block.program), parameter.block.program.role(Role.Optimize):
-                        basic.assign(parameter * (1 - self._share), out=parameter)
+                        copies.assign(parameter * (1 - self._share), out=parameter)
                 else:
                     overwrite(parameter, parameter * (1 - self._share))
             return self.apply_optimize(loss, startup_program, pairs), pairs

@@ -17,7 +17,10 @@ from paddle.static.nn.loss import noise_contrast
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode as _mode
-from paddlewheel.ops import arithmetic, embedding, fluid_features, losses, matmul, nonlinear
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.loss import pointwise
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import activation as activation_ops, embedding, features
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["FC", "NCE", "BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu", "TreeConv"]
@@ -148,7 +151,7 @@ class PRelu(FluidLayer):
 
     @expects(input=FLOATS)
     def forward(self, input: Tensor) -> Tensor:
-        return nonlinear.prelu(input, self.weight, mode=self._mode)
+        return activation_ops.prelu(input, self.weight, mode=self._mode)
 
 
 class BilinearTensorProduct(FluidLayer):
@@ -171,7 +174,7 @@ class BilinearTensorProduct(FluidLayer):
 
     @expects(x=WIDE_FLOATS, y=WIDE_FLOATS)
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return activated(losses.bilinear(x, y, self.weight, self.bias), self._act)
+        return activated(pointwise.bilinear(x, y, self.weight, self.bias), self._act)
 
 
 _GATE_ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")
@@ -257,5 +260,5 @@ class TreeConv(FluidLayer):
 
     @expects(nodes_vector=FLOATS, edge_set=NUMBERS)
     def forward(self, nodes_vector: Tensor, edge_set: Tensor) -> Tensor:
-        out = fluid_features.tree_conv(nodes_vector, edge_set, self.weight, max_depth=self._max_depth)
+        out = features.tree_conv(nodes_vector, edge_set, self.weight, max_depth=self._max_depth)
         return activated(out if self.bias is None else arithmetic.add(out, self.bias), self._act)

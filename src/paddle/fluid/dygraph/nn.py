@@ -32,7 +32,7 @@ from paddle.static.nn.normalization import power_iteration_vectors, scale_and_sh
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import norm, normalization
+from paddlewheel.ops.nn import normalization
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -79,7 +79,7 @@ class LayerNorm(FluidLayer):
         first = input.ndim - len(self._normalized_shape)
         if first < 0 or input.shape[first:] != self._normalized_shape:
             raise InvalidArgument(f"The shape must end in {self._normalized_shape}, but it is {list(input.shape)}.")
-        out = norm.layer_norm(input, self.weight, self.bias, epsilon=self._epsilon, begin_norm_axis=first)
+        out = normalization.layer_norm(input, self.weight, self.bias, epsilon=self._epsilon, begin_norm_axis=first)
         return activated(out, self._act)
 
 

@@ -14,7 +14,10 @@ from paddle.nn import clip
 from paddle.tensor import old_arithmetic
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import arithmetic, basic, binary, fluid_features, matmul as products, reduction, unary
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.linalg import matmul as products
+from paddlewheel.ops.math import arithmetic, elementwise, reduction, unary
+from paddlewheel.ops.nn import features, normalization
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -34,7 +37,7 @@ def _named(function: Any, name: str, doc: str) -> Any:
 
 
 def into(out: Tensor | None, result: Tensor) -> Tensor:
-    return result if out is None else basic.assign(result, out=out)
+    return result if out is None else copies.assign(result, out=out)
 
 
 def _elementwise(op: Any, what: str, by_release: Any = None) -> Callable[..., Tensor]:
@@ -56,11 +59,11 @@ elementwise_add = _elementwise(arithmetic.add, "sum")
 elementwise_sub = _elementwise(arithmetic.subtract, "difference")
 elementwise_mul = _elementwise(arithmetic.multiply, "product")
 elementwise_div = _elementwise(arithmetic.divide, "quotient")
-elementwise_max = _elementwise(binary.maximum, "larger")
-elementwise_min = _elementwise(binary.minimum, "smaller")
-elementwise_pow = _elementwise(binary.elementwise_pow, "power")
-elementwise_mod = _elementwise(binary.remainder, "remainder", old_arithmetic.remainder)
-elementwise_floordiv = _elementwise(binary.floor_divide, "whole quotient", old_arithmetic.floor_divide)
+elementwise_max = _elementwise(elementwise.maximum, "larger")
+elementwise_min = _elementwise(elementwise.minimum, "smaller")
+elementwise_pow = _elementwise(elementwise.elementwise_pow, "power")
+elementwise_mod = _elementwise(elementwise.remainder, "remainder", old_arithmetic.remainder)
+elementwise_floordiv = _elementwise(elementwise.floor_divide, "whole quotient", old_arithmetic.floor_divide)
 
 
 def _logical(op: Any) -> Callable[..., Tensor]:
@@ -70,7 +73,9 @@ def _logical(op: Any) -> Callable[..., Tensor]:
     return layer(x=BOOLS, y=BOOLS, out=TENSOR)(_named(function, op.name, f"Apply {op.name} to each pair of elements."))
 
 
-logical_and, logical_or, logical_xor = map(_logical, (binary.logical_and, binary.logical_or, binary.logical_xor))
+logical_and, logical_or, logical_xor = map(
+    _logical, (elementwise.logical_and, elementwise.logical_or, elementwise.logical_xor)
+)
 
 
 @layer(x=BOOLS, out=TENSOR)
@@ -82,7 +87,7 @@ def logical_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -
 @layer(x=VALUES, y=VALUES)
 def elementwise_equal(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Whether each pair of elements is equal."""
-    return binary.equal(x, y, name=name)
+    return elementwise.equal(x, y, name=name)
 
 
 @layer(input=FLOATS, other=FLOATS, rtol=REAL, atol=REAL, equal_nan=instance("a bool", bool))
@@ -95,7 +100,7 @@ def allclose(
     name: str | None = None,
 ) -> Tensor:
     """Whether every element is within `atol + rtol · |other|` of its partner."""
-    return one(binary.allclose(input, other, rtol=rtol, atol=atol, equal_nan=equal_nan, name=name))
+    return one(elementwise.allclose(input, other, rtol=rtol, atol=atol, equal_nan=equal_nan, name=name))
 
 
 def _reducing(op: Any, accepted: Rule = NUMBERS) -> Callable[..., Tensor]:
@@ -132,13 +137,13 @@ def logsumexp(
 @layer(x=NUMBERS | list_of(NUMBERS))
 def sum(x: Tensor | Sequence[Tensor]) -> Tensor:
     """Add tensors of one shape."""
-    return basic.add_n(listed(x))
+    return arithmetic.add_n(listed(x))
 
 
 @layer(input=NUMBERS | list_of(NUMBERS), out=NUMBERS)
 def sums(input: Tensor | Sequence[Tensor], out: Tensor | None = None) -> Tensor:
     """Add tensors of one shape."""
-    return basic.add_n(listed(input), out=out)
+    return arithmetic.add_n(listed(input), out=out)
 
 
 @layer(x=FLOATS, y=FLOATS)
@@ -190,7 +195,9 @@ def addcmul(
     name: str | None = None,
 ) -> Tensor:
     """`input + value · tensor1 · tensor2`."""
-    return arithmetic.add(input, basic.scale(arithmetic.multiply(tensor1, tensor2), scale=value), out=out, name=name)
+    return arithmetic.add(
+        input, arithmetic.scale(arithmetic.multiply(tensor1, tensor2), scale=value), out=out, name=name
+    )
 
 
 @layer(x=FLOATS, y=FLOATS, p=REAL)
@@ -223,7 +230,7 @@ def trace(
 def l2_normalize(x: Tensor, axis: int, epsilon: float = 1e-12, name: str | None = None) -> Tensor:
     """Divide by the length along an axis."""
     axis = 0 if x.ndim == 1 else 1 if axis is None else axis
-    return fluid_features.l2_normalize(x, axis=axis, epsilon=epsilon, name=name)[0]
+    return normalization.l2_normalize(x, axis=axis, epsilon=epsilon, name=name)[0]
 
 
 @layer(x=FLOATS, max_norm=REAL)
@@ -235,10 +242,10 @@ def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
 @layer(X=FLOATS, Y=FLOATS)
 def cos_sim(X: Tensor, Y: Tensor) -> Tensor:
     """The cosine between each row of `X` and its row of `Y`, or the one row of `Y`."""
-    return fluid_features.cos_sim(X, Y)[0]
+    return features.cos_sim(X, Y)[0]
 
 
 @layer(x=FLOATS, y=FLOATS)
 def fsp_matrix(x: Tensor, y: Tensor) -> Tensor:
     """The mean product of each channel of `x` with each of `y`, as distillation compares layers."""
-    return fluid_features.fsp(x, y)
+    return features.fsp(x, y)

@@ -16,7 +16,9 @@ from paddle.nn.decode import keep_where, swap_time_and_batch
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import activation as activations, fluid_layout, sequence
+from paddlewheel.ops.creation import constants
+from paddlewheel.ops.nn import activation as activations
+from paddlewheel.ops.sequence import arranging
 from paddlewheel.values.tensor import Tensor
 
 Activation = Callable[[Tensor], Tensor]
@@ -62,7 +64,7 @@ class RNNCell:
         shapes = _shapes(self.state_shape if shape is None else shape)
         leaves, types = nests.flatten(shapes), nests.flatten(self.state_dtype if dtype is None else dtype)
         states = [
-            fluid_layout.full_batch_size_like(
+            constants.full_batch_size_like(
                 like, shape=leaf.sizes, value=init_value, dtype=kind, input_dim_idx=batch_dim_idx
             )
             for leaf, kind in zip(leaves, types * len(leaves) if len(types) == 1 else types, strict=True)
@@ -213,7 +215,7 @@ def rnn(
     sequences = [inputs if time_major else nests.map_leaves(swap_time_and_batch, inputs)]
     if sequence_length is not None:
         steps = paddle.shape(nests.flatten(sequences)[0])[:1]
-        sequences.append(sequence.sequence_mask(sequence_length.reshape([-1]), maxlen=steps, dtype="bool").T)
+        sequences.append(arranging.sequence_mask(sequence_length.reshape([-1]), maxlen=steps, dtype="bool").T)
 
     def step(slices: list[Any], states: Any) -> tuple[Any, Any]:
         outputs, new = cell(slices[0], nests.pack(states, nests.flatten(states)), **kwargs)

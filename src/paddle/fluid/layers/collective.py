@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from paddle.distributed.parallel import init_parallel_env
-from paddlewheel.ops import basic, collective
+from paddlewheel.ops import collective
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 
@@ -11,7 +12,7 @@ def _c_allreduce(
     x: Tensor, out: Tensor | None = None, reduce_type: str = "sum", ring_id: int = 0, use_calc_stream: bool = False
 ) -> Tensor:
     init_parallel_env()
-    total = basic.assign(x, out=out)
+    total = copies.assign(x, out=out)
     collective.all_reduce_(total, kind=reduce_type, ring_id=ring_id)
     return total
 

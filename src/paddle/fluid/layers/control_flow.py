@@ -25,7 +25,10 @@ from paddle.tensor import array as arrays, old_arithmetic
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, binary, control_flow, counting, reduction, sequence_loops
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.math import elementwise, reduction
+from paddlewheel.ops.sequence import loops
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -78,7 +81,7 @@ def Print(
 @layer(x=NUMBERS)
 def increment(x: Tensor, value: float = 1.0, in_place: bool = True) -> Tensor:
     """Add `value` to the one element of `x`."""
-    return counting.increment(x, step=value, out=x if in_place else None)
+    return flow.increment(x, step=value, out=x if in_place else None)
 
 
 _comparison = layer(x=VALUES, y=VALUES, cond=TENSOR)
@@ -89,25 +92,25 @@ def less_than(
     x: Tensor, y: Tensor, force_cpu: bool | None = None, cond: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x < y`, written into `cond` if that is given. `force_cpu` is a hint."""
-    return binary.less_than(x, y, out=cond, name=name)
+    return elementwise.less_than(x, y, out=cond, name=name)
 
 
 @_comparison
 def less_equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x <= y`, written into `cond` if that is given."""
-    return binary.less_equal(x, y, out=cond, name=name)
+    return elementwise.less_equal(x, y, out=cond, name=name)
 
 
 @_comparison
 def greater_than(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x > y`, written into `cond` if that is given."""
-    return binary.greater_than(x, y, out=cond, name=name)
+    return elementwise.greater_than(x, y, out=cond, name=name)
 
 
 @_comparison
 def greater_equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """`x >= y`, written into `cond` if that is given."""
-    return binary.greater_equal(x, y, out=cond, name=name)
+    return elementwise.greater_equal(x, y, out=cond, name=name)
 
 
 @_comparison
@@ -126,25 +129,25 @@ def not_equal(x: Tensor, y: Tensor, cond: Tensor | None = None, name: str | None
 def is_empty(x: Tensor, cond: Tensor | None = None, name: str | None = None) -> Tensor:
     """Whether `x` has no elements, written into `cond` if that is given."""
     empty = one(reduction.is_empty(x, name=name))
-    return empty if cond is None else basic.assign(empty, out=cond)
+    return empty if cond is None else copies.assign(empty, out=cond)
 
 
 @layer(inputs=list_of(TENSOR), mask=NUMBERS)
 def select_input(inputs: Sequence[Tensor], mask: Tensor) -> Tensor:
     """The input whose number is `mask`."""
-    return control_flow.select_input(inputs, mask)
+    return flow.select_input(inputs, mask)
 
 
 @layer(input=TENSOR, mask=TENSOR, level=Rule("an integer", lambda value: isinstance(value, int)))
 def split_lod_tensor(input: Tensor, mask: Tensor, level: int = 0) -> tuple[Tensor, Tensor]:
     """The rows, or the sequences of a level, whose flag in `mask` is true, and the others."""
-    return sequence_loops.split_lod_tensor(input, mask, level=level)
+    return loops.split_lod_tensor(input, mask, level=level)
 
 
 @layer(in_true=TENSOR, in_false=TENSOR, x=TENSOR, mask=TENSOR)
 def merge_lod_tensor(in_true: Tensor, in_false: Tensor, x: Tensor, mask: Tensor, level: int = 0) -> Tensor:
     """Undo the `split_lod_tensor` of `x`."""
-    return sequence_loops.merge_lod_tensor(x, mask, in_true, in_false, level=level)
+    return loops.merge_lod_tensor(x, mask, in_true, in_false, level=level)
 
 
 class While(blocks.While):
@@ -208,7 +211,7 @@ class IfElse:
 
     def output(self, *outs: Tensor) -> None:
         require(list_of(TENSOR), outs, "outs", "IfElse.output")
-        self._outputs[self._current("output")] += [basic.assign(each) for each in outs]
+        self._outputs[self._current("output")] += [copies.assign(each) for each in outs]
 
     def __call__(self) -> list[Tensor]:
         if_true, if_false = self._outputs[True], self._outputs[False]

@@ -16,8 +16,9 @@ from paddle.fluid.layers.regions import *  # noqa: F403
 from paddle.static.nn import common
 from paddle.vision import ops as modern
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import activation, cross_entropy
 from paddlewheel.ops.detection import boxes, evaluation, matching, nms, priors
+from paddlewheel.ops.loss import cross_entropy
+from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

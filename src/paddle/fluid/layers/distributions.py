@@ -13,7 +13,9 @@ from paddle.base.checks import INT, TENSOR, instance, list_of, require
 from paddle.base.legacy import choose_mode
 from paddle.fluid.layers.algebra import reduce_sum
 from paddle.fluid.layers.tensor import ARRAY, assign
-from paddlewheel.ops import activation, basic, random, unary
+from paddlewheel.ops.creation import constants, copies, random
+from paddlewheel.ops.math import unary
+from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Categorical", "MultivariateNormalDiag", "Normal", "Uniform"]
@@ -37,7 +39,7 @@ class Distribution:
     def _noise(self, op: Any, shape: Sequence[int], like: Tensor, seed: int, **attrs: Any) -> Tensor:
         require(list_of(INT), shape, "shape", "sample")
         require(INT, seed, "seed", "sample")
-        sizes = [basic.shape(like)[axis] if size < 0 else size for axis, size in enumerate(like.shape)]
+        sizes = [copies.shape(like)[axis] if size < 0 else size for axis, size in enumerate(like.shape)]
         return op(shape=[*shape, *([] if self._of_numbers else sizes)], dtype=like.dtype, seed=seed, **attrs)
 
     def _require_alike(self, other: Any) -> None:
@@ -75,7 +77,7 @@ class Normal(Distribution):
         return self._noise(random.gaussian, shape, self.loc + self.scale, seed) * self.scale + self.loc
 
     def entropy(self) -> Tensor:
-        return unary.log(self.scale + basic.full_like(self.loc)) + (1 + _LOG_TWO_PI) / 2
+        return unary.log(self.scale + constants.full_like(self.loc)) + (1 + _LOG_TWO_PI) / 2
 
     def log_prob(self, value: Tensor) -> Tensor:
         require(TENSOR, value, "value", "log_prob")

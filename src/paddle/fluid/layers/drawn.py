@@ -25,7 +25,8 @@ from paddlewheel.core import randomness
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program
-from paddlewheel.ops import dropout as dropping, fluid_layout, random
+from paddlewheel.ops.creation import random
+from paddlewheel.ops.nn import dropout as dropping
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
 
@@ -110,7 +111,7 @@ def uniform_random_batch_size_like(
 ) -> Tensor:
     """As `uniform_random`, with one size taken from `input`."""
     sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
-    return fluid_layout.uniform_batch_size_like(input, dtype=dtype, min=min, max=max, seed=seed, **sizes)
+    return random.uniform_batch_size_like(input, dtype=dtype, min=min, max=max, seed=seed, **sizes)
 
 
 @layer(input=TENSOR, shape=list_of(INT), dtype=FLOAT_TYPE)
@@ -126,19 +127,19 @@ def gaussian_random_batch_size_like(
 ) -> Tensor:
     """As `gaussian_random`, with one size taken from `input`."""
     sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
-    return fluid_layout.gaussian_batch_size_like(input, dtype=dtype, mean=mean, std=std, seed=seed, **sizes)
+    return random.gaussian_batch_size_like(input, dtype=dtype, mean=mean, std=std, seed=seed, **sizes)
 
 
 @layer(x=FLOATS)
 def sampling_id(x: Tensor, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32") -> Tensor:
     """Draw one column of each row of probabilities."""
-    return fluid_layout.sampling_id(x, min=min, max=max, seed=seed).astype(dtype)
+    return random.sampling_id(x, min=min, max=max, seed=seed).astype(dtype)
 
 
 @layer(x=TENSOR, shape=list_of(INT), seed=INT)
 def random_crop(x: Tensor, shape: Sequence[int], seed: int | None = None) -> Tensor:
     """Cut the last axes down to `shape`, at another place for each sample."""
-    return fluid_layout.random_crop(x, shape=shape, seed=seed or 0)
+    return random.random_crop(x, shape=shape, seed=seed or 0)
 
 
 @layer(shape=INTS, dtype=INDEX_TYPE)

@@ -14,15 +14,7 @@ from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, 
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import (
-    fluid_features,
-    fluid_layout,
-    indexed_pool,
-    interpolate as resizing,
-    nonlinear,
-    pool,
-    rearrange,
-)
+from paddlewheel.ops.nn import activation, features, indexed_pool, interpolate as resizing, normalization, pixels, pool
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -217,14 +209,14 @@ def lrn(
     require_choice(data_format, ("NCHW", "NHWC"), "data_format")
     if input.ndim != 4:
         raise InvalidArgument(f"The input must have 4 axes, but its shape is {list(input.shape)}.")
-    return fluid_features.lrn(input, n=n, k=k, alpha=alpha, beta=beta, data_format=data_format, name=name)[1]
+    return normalization.lrn(input, n=n, k=k, alpha=alpha, beta=beta, data_format=data_format, name=name)[1]
 
 
 @layer(x=FLOATS)
 def maxout(x: Tensor, groups: int, name: str | None = None, axis: int = 1) -> Tensor:
     """The maximum of each run of `groups` channels."""
     require_choice(axis, (1, -1, 3), "axis")
-    return nonlinear.maxout(x, groups=groups, axis=3 if axis == -1 else axis, name=name)
+    return activation.maxout(x, groups=groups, axis=3 if axis == -1 else axis, name=name)
 
 
 @layer(x=FLOATS, scale=FLOATS, bias=FLOATS)
@@ -239,37 +231,37 @@ def affine_channel(
     """Scale and shift each channel."""
     require_choice(data_layout, ("NCHW", "NHWC"), "data_layout")
     with mode.named("affine_channel", name):
-        return activated(fluid_features.affine_channel(x, scale, bias, data_layout=data_layout), act)
+        return activated(normalization.affine_channel(x, scale, bias, data_layout=data_layout), act)
 
 
 @layer(theta=FLOATS, out_shape=INTS)
 def affine_grid(theta: Tensor, out_shape: Shape, name: str | None = None) -> Tensor:
     """The sampling points of an affine transform of each image."""
-    return left_open(rearrange.affine_grid(theta, output_shape=out_shape, name=name), 1, 2)
+    return left_open(pixels.affine_grid(theta, output_shape=out_shape, name=name), 1, 2)
 
 
 @layer(x=FLOATS, grid=FLOATS)
 def grid_sampler(x: Tensor, grid: Tensor, name: str | None = None) -> Tensor:
     """Sample bilinearly at points from -1 to 1."""
-    return rearrange.grid_sample(x, grid, name=name)
+    return pixels.grid_sample(x, grid, name=name)
 
 
 @layer(x=NUMBERS)
 def space_to_depth(x: Tensor, blocksize: int, name: str | None = None) -> Tensor:
     """Trade height and width for channels, in the order of Darknet's reorg layer."""
-    return fluid_layout.space_to_depth(x, blocksize=blocksize, name=name)
+    return pixels.space_to_depth(x, blocksize=blocksize, name=name)
 
 
 @layer(x=FLOATS, group=INT)
 def shuffle_channel(x: Tensor, group: int, name: str | None = None) -> Tensor:
     """Interleave the channels of `group` groups."""
-    return fluid_layout.shuffle_channel(x, group=group, name=name)
+    return pixels.shuffle_channel(x, group=group, name=name)
 
 
 @layer(x=FLOATS, upscale_factor=INT)
 def pixel_shuffle(x: Tensor, upscale_factor: int) -> Tensor:
     """Trade channels for height and width."""
-    return rearrange.pixel_shuffle(x, upscale_factor=upscale_factor)
+    return pixels.pixel_shuffle(x, upscale_factor=upscale_factor)
 
 
 @layer(x=FLOATS, seg_num=INT, shift_ratio=REAL)
@@ -299,10 +291,10 @@ def similarity_focus(input: Tensor, axis: int, indexes: Sequence[int], name: str
     require_choice(axis, (1, 2, 3), "axis")
     if not indexes:
         raise InvalidArgument("`indexes` cannot be empty.")
-    return fluid_features.similarity_focus(input, axis=axis, indexes=indexes, name=name)
+    return features.similarity_focus(input, axis=axis, indexes=indexes, name=name)
 
 
 @layer(input=FLOATS)
 def add_position_encoding(input: Tensor, alpha: float, beta: float, name: str | None = None) -> Tensor:
     """`alpha · input` plus `beta` times the Transformer's sines and cosines of each position."""
-    return fluid_features.add_position_encoding(input, alpha=alpha, beta=beta, name=name)
+    return features.add_position_encoding(input, alpha=alpha, beta=beta, name=name)

@@ -18,7 +18,7 @@ from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Role
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -41,7 +41,7 @@ def autoincreased_step_counter(counter_name: str | None = None, begin: int = 1, 
 
 def _decay_step_counter(begin: int = 0) -> Tensor:
     counter = autoincreased_step_counter("@LR_DECAY_COUNTER@", begin)
-    step: Tensor = basic.cast(counter, dtype=dtypes.float32, source=dtypes.int64)
+    step: Tensor = copies.cast(counter, dtype=dtypes.float32, source=dtypes.int64)
     return step
 
 
@@ -61,13 +61,13 @@ def _schedule(eager_class: str) -> Callable[[Function], Function]:
 
 
 def _constant(value: Any) -> Tensor:
-    return value if isinstance(value, Tensor) else basic.full(shape=[1], value=value)
+    return value if isinstance(value, Tensor) else constants.full(shape=[1], value=value)
 
 
 def _kept(rate: Tensor, name: str) -> Tensor:
     """Scripts fetch these rates by name, and checkpoints hold them."""
     name = unique_name.generate(name) if mode.main_program().global_block().has_var(name) else name
-    kept: Tensor = basic.assign(rate, out=new_state(name, [1], rate.dtype, Constant()))
+    kept: Tensor = copies.assign(rate, out=new_state(name, [1], rate.dtype, Constant()))
     return kept
 
 

@@ -10,7 +10,7 @@ from paddle.base import core
 from paddle.base.opening import enter_graph
 from paddlewheel.core import unique_name
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 
 
 @dataclass
@@ -32,4 +32,4 @@ def load(out: Variable, file_path: str, load_as_fp16: bool | None = None) -> Non
     name = unique_name.generate("load")
     loaded = program.global_block().create_var(name, shape=out.declared_shape, dtype=dtype, is_data=True)
     program.suppliers.append(_TensorFile([name], file_path, bool(load_as_fp16)))
-    basic.assign(loaded, out=out)
+    copies.assign(loaded, out=out)

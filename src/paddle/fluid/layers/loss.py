@@ -15,16 +15,10 @@ from paddle.static.nn import loss as contrastive
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import (
-    arithmetic,
-    basic,
-    cross_entropy as entropy,
-    fluid_losses,
-    layout,
-    losses,
-    sampled_losses,
-    unary,
-)
+from paddlewheel.ops.creation import constants
+from paddlewheel.ops.loss import cross_entropy as entropy, per_row, pointwise, sampled
+from paddlewheel.ops.math import arithmetic, unary
+from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -67,7 +61,9 @@ def sigmoid_cross_entropy_with_logits(
     x: Tensor, label: Tensor, ignore_index: int = -100, name: str | None = None, normalize: bool = False
 ) -> Tensor:
     """The binary cross entropy of logits. `normalize` divides by the number of labels that are not ignored."""
-    return losses.sigmoid_cross_entropy_with_logits(x, label, ignore_index=ignore_index, normalize=normalize, name=name)
+    return pointwise.sigmoid_cross_entropy_with_logits(
+        x, label, ignore_index=ignore_index, normalize=normalize, name=name
+    )
 
 
 @layer(input=FLOATS, label=FLOATS)
@@ -91,26 +87,26 @@ def smooth_l1(
     sigma: float | None = None,
 ) -> Tensor:
     """For each row, the sum of a loss that is quadratic up to a difference of `1 / sigma²` and linear beyond."""
-    return fluid_losses.smooth_l1(x, y, inside_weight, outside_weight, sigma=1.0 if sigma is None else sigma)[1]
+    return per_row.smooth_l1(x, y, inside_weight, outside_weight, sigma=1.0 if sigma is None else sigma)[1]
 
 
 @layer(input=FLOATS, label=FLOATS)
 def huber_loss(input: Tensor, label: Tensor, delta: float) -> Tensor:
     """Quadratic up to a difference of `delta`, and linear beyond."""
-    return losses.huber_loss(input, label, delta=delta)[0]
+    return pointwise.huber_loss(input, label, delta=delta)[0]
 
 
 @layer(input=FLOATS, label=FLOATS)
 def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None) -> Tensor:
     """The binary cross entropy of probabilities."""
-    return losses.log_loss(input, label, epsilon=epsilon, name=name)
+    return pointwise.log_loss(input, label, epsilon=epsilon, name=name)
 
 
 @layer(x=FLOATS, target=FLOATS)
 def kldiv_loss(x: Tensor, target: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The divergence of log-probabilities `x` from `target`, reduced by "mean", "batchmean", "sum" or "none"."""
     require_choice(reduction, ("mean", "batchmean", "sum", "none"), "reduction")
-    return one(losses.kldiv_loss(x, target, reduction=reduction, name=name))
+    return one(pointwise.kldiv_loss(x, target, reduction=reduction, name=name))
 
 
 @layer(label=FLOATS, prior_dist=FLOATS)
@@ -124,13 +120,13 @@ def label_smooth(
     """Mix one-hot labels with a prior, uniform by default. The result has the labels' type, whatever `dtype` says."""
     if not 0 <= epsilon <= 1:
         raise InvalidArgument(f"`epsilon` must be from 0 to 1, but it is {epsilon}.")
-    return losses.label_smooth(label, prior_dist, epsilon=epsilon, name=name)
+    return pointwise.label_smooth(label, prior_dist, epsilon=epsilon, name=name)
 
 
 @layer(label=FLOATS, left=FLOATS, right=FLOATS)
 def rank_loss(label: Tensor, left: Tensor, right: Tensor, name: str | None = None) -> Tensor:
     """RankNet's loss, where `label` is the chance that `left` should rank higher."""
-    return fluid_losses.rank_loss(label, left, right, name=name)
+    return per_row.rank_loss(label, left, right, name=name)
 
 
 @layer(label=FLOATS, left=FLOATS, right=FLOATS)
@@ -138,13 +134,13 @@ def margin_rank_loss(
     label: Tensor, left: Tensor, right: Tensor, margin: float = 0.1, name: str | None = None
 ) -> Tensor:
     """`max(0, margin - label · (left - right))`, for labels of 1 and -1."""
-    return fluid_losses.margin_rank_loss(left, right, label, margin=margin, name=name)[0]
+    return per_row.margin_rank_loss(left, right, label, margin=margin, name=name)[0]
 
 
 @layer(input=FLOATS, label=INDICES)
 def bpr_loss(input: Tensor, label: Tensor, name: str | None = None) -> Tensor:
     """Bayesian personalized ranking: the label's score against each of the others."""
-    return fluid_losses.bpr_loss(input, label, name=name)
+    return per_row.bpr_loss(input, label, name=name)
 
 
 @layer(input=FLOATS, label=FLOATS)
@@ -153,7 +149,7 @@ def teacher_student_sigmoid_loss(
 ) -> Tensor:
     """The loss against a click and a teacher's score. A label is their sum, or without a score the click less 2."""
     bounds = {"soft_max_up_bound": soft_max_up_bound, "soft_max_lower_bound": soft_max_lower_bound}
-    return fluid_losses.teacher_student_sigmoid_loss(input, label, **bounds)
+    return per_row.teacher_student_sigmoid_loss(input, label, **bounds)
 
 
 @layer(input=FLOATS, label=INDICES)
@@ -183,9 +179,9 @@ def center_loss(
     with layer_scope("center_loss") as prefix:
         centers = new_parameter(prefix, param_attr, [num_classes, input.shape[1]], input.dtype)
         centers.stop_gradient = True
-        rate = alpha if isinstance(alpha, Tensor) else basic.full(shape=[1], value=alpha, dtype=input.dtype)
+        rate = alpha if isinstance(alpha, Tensor) else constants.full(shape=[1], value=alpha, dtype=input.dtype)
         attrs = {"cluster_num": num_classes, "need_update": update_center}
-        return fluid_losses.center_loss(input, label, centers, rate, **attrs)[1]
+        return per_row.center_loss(input, label, centers, rate, **attrs)[1]
 
 
 @layer(input=FLOATS, label=INT64, path_table=INDICES, path_code=INDICES)
@@ -213,9 +209,7 @@ def hsigmoid(
     with layer_scope("hierarchical_sigmoid", name) as prefix:
         weight = new_weight(prefix, param_attr, [nodes, input.shape[1]], input.dtype)
         bias = new_parameter(prefix, bias_attr, [nodes, 1], input.dtype, is_bias=True)
-        return sampled_losses.hsigmoid_loss(input, weight, label, path_table, path_code, bias, num_classes=num_classes)[
-            0
-        ]
+        return sampled.hsigmoid_loss(input, weight, label, path_table, path_code, bias, num_classes=num_classes)[0]
 
 
 @layer(logits=FLOATS, label=INDICES)
@@ -235,7 +229,7 @@ def sampled_softmax_with_cross_entropy(
         raise InvalidArgument(f"Each row needs {num_true} labels, but their shape is {list(label.shape)}.")
     if use_customized_samples and (customized_samples is None or customized_probabilities is None):
         raise InvalidArgument("`use_customized_samples` needs both the samples and their probabilities.")
-    _, _, picked, positions = sampled_losses.sample_logits(
+    _, _, picked, positions = sampled.sample_logits(
         logits,
         label,
         customized_samples,
@@ -246,7 +240,7 @@ def sampled_softmax_with_cross_entropy(
         seed=seed,
     )
     each = [softmax_with_cross_entropy(picked, positions[:, index : index + 1]) for index in range(num_true)]
-    return basic.scale(basic.add_n(each), scale=1 / num_true)
+    return arithmetic.scale(arithmetic.add_n(each), scale=1 / num_true)
 
 
 __getattr__ = lazy(__name__, {"paddle.fluid.layers": "edit_distance warpctc"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from paddle.base.checks import INDICES, layer
 from paddle.base.legacy import legacy_layer, one
 from paddle.static.nn import metric
-from paddlewheel.ops import metrics
+from paddlewheel.ops.nn import metrics
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["accuracy", "auc", "mean_iou"]

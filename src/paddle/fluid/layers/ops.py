@@ -11,7 +11,8 @@ from paddle.fluid.layers.tensor import ARRAY, assign
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import activation, basic, fluid_features, nonlinear, unary
+from paddlewheel.ops.math import arithmetic, unary
+from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -33,8 +34,8 @@ def _plain(op: Any, accepted: Rule = FLOATS) -> Callable[..., Tensor]:
 
 
 relu, sigmoid, tanh = map(_plain, (activation.relu, activation.sigmoid, activation.tanh))
-logsigmoid = _plain(nonlinear.logsigmoid)
-softsign, tanh_shrink = map(_plain, (nonlinear.softsign, nonlinear.tanh_shrink))
+logsigmoid = _plain(activation.logsigmoid)
+softsign, tanh_shrink = map(_plain, (activation.softsign, activation.tanh_shrink))
 exp, log, sqrt, rsqrt, erf = map(_plain, (unary.exp, unary.log, unary.sqrt, unary.rsqrt, unary.erf))
 sin, cos, tan, sinh, cosh = map(_plain, (unary.sin, unary.cos, unary.tan, unary.sinh, unary.cosh))
 asin, acos, atan, reciprocal = map(_plain, (unary.asin, unary.acos, unary.atan, unary.reciprocal))
@@ -64,19 +65,19 @@ def softshrink(x: Tensor, alpha: float | None = None) -> Tensor:
     """Move each element towards zero by `alpha`, 0.5 by default."""
     if alpha is not None and alpha < 0:
         raise InvalidArgument(f"`alpha` cannot be negative, but it is {alpha}.")
-    return nonlinear.softshrink(x, **given(threshold=alpha))
+    return activation.softshrink(x, **given(threshold=alpha))
 
 
 @layer(x=FLOATS)
 def hard_shrink(x: Tensor, threshold: float | None = None) -> Tensor:
     """Zero the elements that are within `threshold` of zero, 0.5 by default."""
-    return nonlinear.hardshrink(x, **given(threshold=threshold))
+    return activation.hardshrink(x, **given(threshold=threshold))
 
 
 @layer(x=FLOATS)
 def thresholded_relu(x: Tensor, threshold: float | None = None) -> Tensor:
     """Zero the elements that are not above `threshold`, 1 by default."""
-    return nonlinear.thresholded_relu(x, **given(threshold=threshold))
+    return activation.thresholded_relu(x, **given(threshold=threshold))
 
 
 @layer(x=FLOATS)
@@ -88,37 +89,37 @@ def gelu(x: Tensor, approximate: bool = False) -> Tensor:
 @layer(x=FLOATS)
 def selu(x: Tensor, scale: float | None = None, alpha: float | None = None, name: str | None = None) -> Tensor:
     """A scaled ELU, by default with the constants that keep activations normalized."""
-    return nonlinear.selu(x, **given(scale=scale, alpha=alpha), name=name)
+    return activation.selu(x, **given(scale=scale, alpha=alpha), name=name)
 
 
 @layer(x=FLOATS)
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x` above zero, and `alpha · (exp(x) - 1)` below."""
-    return nonlinear.elu(x, alpha=alpha, name=name)
+    return activation.elu(x, alpha=alpha, name=name)
 
 
 @layer(x=FLOATS)
 def relu6(x: Tensor, threshold: float = 6.0, name: str | None = None) -> Tensor:
     """Limit to the range from 0 to `threshold`."""
-    return nonlinear.relu6(x, threshold=threshold, name=name)
+    return activation.relu6(x, threshold=threshold, name=name)
 
 
 @layer(x=FLOATS)
 def brelu(x: Tensor, t_min: float = 0.0, t_max: float = 24.0, name: str | None = None) -> Tensor:
     """Limit to the range from `t_min` to `t_max`."""
-    return nonlinear.hardtanh(x, t_min=t_min, t_max=t_max, name=name)
+    return activation.hardtanh(x, t_min=t_min, t_max=t_max, name=name)
 
 
 @layer(x=FLOATS)
 def leaky_relu(x: Tensor, alpha: float = 0.02, name: str | None = None) -> Tensor:
     """`x` above zero, and `alpha · x` below."""
-    return nonlinear.leaky_relu(x, negative_slope=alpha, name=name)
+    return activation.leaky_relu(x, negative_slope=alpha, name=name)
 
 
 @layer(x=FLOATS)
 def soft_relu(x: Tensor, threshold: float = 40.0, name: str | None = None) -> Tensor:
     """Softplus of `x` limited to ±`threshold`."""
-    return fluid_features.soft_relu(x, threshold=threshold, name=name)
+    return activation.soft_relu(x, threshold=threshold, name=name)
 
 
 @layer(x=FLOATS)
@@ -130,13 +131,13 @@ def stanh(x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str |
 @layer(x=FLOATS)
 def hard_sigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5, name: str | None = None) -> Tensor:
     """`slope · x + offset`, limited to the range from 0 to 1."""
-    return nonlinear.hardsigmoid(x, slope=slope, offset=offset, name=name)
+    return activation.hardsigmoid(x, slope=slope, offset=offset, name=name)
 
 
 @layer(x=FLOATS)
 def swish(x: Tensor, beta: float = 1.0, name: str | None = None) -> Tensor:
     """`x · sigmoid(x)`. No release passed `beta` on to its kernel, so models were trained without it."""
-    return nonlinear.swish(x, name=name)
+    return activation.swish(x, name=name)
 
 
 @layer(x=FLOATS)
@@ -144,19 +145,19 @@ def hard_swish(
     x: Tensor, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0, name: str | None = None
 ) -> Tensor:
     """`x · clip(x + offset, 0, threshold) / scale`."""
-    return nonlinear.hardswish(x, threshold=threshold, scale=scale, offset=offset, name=name)
+    return activation.hardswish(x, threshold=threshold, scale=scale, offset=offset, name=name)
 
 
 @layer(x=FLOATS)
 def softplus(x: Tensor, name: str | None = None, *, beta: float = 1, threshold: float = 20) -> Tensor:
     """`log(1 + exp(beta · x)) / beta`, and `x` itself where `beta · x` exceeds `threshold`."""
-    return nonlinear.softplus(x, beta=beta, threshold=threshold, name=name)
+    return activation.softplus(x, beta=beta, threshold=threshold, name=name)
 
 
 @layer(x=FLOATS, threshold=REAL)
 def mish(x: Tensor, threshold: float = 20, name: str | None = None) -> Tensor:
     """`x · tanh(softplus(x))`."""
-    return nonlinear.mish(x, threshold=threshold, name=name)
+    return activation.mish(x, threshold=threshold, name=name)
 
 
 @layer(x=NUMBERS)
@@ -176,7 +177,7 @@ def scale(
 ) -> Tensor:
     """`scale · x + bias`, or `scale · (x + bias)`."""
     with mode.named("scale", name):
-        return activated(basic.scale(x, scale=scale, bias=bias, bias_after_scale=bias_after_scale), act)
+        return activated(arithmetic.scale(x, scale=scale, bias=bias, bias_after_scale=bias_after_scale), act)
 
 
 @layer(x=NUMBERS)

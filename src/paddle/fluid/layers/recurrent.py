@@ -15,7 +15,10 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Variable
-from paddlewheel.ops import basic, binary, counting, fluid_layout, sequence_loops
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import elementwise
+from paddlewheel.ops.sequence import loops
 from paddlewheel.values.tensor import Tensor
 
 _OPTIONAL = TENSOR | Rule("None", lambda value: value is None)
@@ -26,37 +29,37 @@ _SHAPE = instance("a list or None", list, tuple, type(None))
 @layer(x=TENSOR, level=INT)
 def lod_rank_table(x: Tensor, level: int = 0) -> Tensor:
     """The order of the sequences at a level of `x`, from the longest down."""
-    return sequence_loops.lod_rank_table(x, level=level)
+    return loops.lod_rank_table(x, level=level)
 
 
 @layer(rank_table=_TABLE)
 def max_sequence_len(rank_table: Tensor) -> Tensor:
     """The length of the table's first sequence."""
-    return sequence_loops.max_sequence_len(rank_table)
+    return loops.max_sequence_len(rank_table)
 
 
 @layer(x=TENSOR, table=_TABLE)
 def lod_tensor_to_array(x: Tensor, table: Tensor) -> Tensor:
     """A tensor array whose item `t` has step `t` of each sequence that is long enough, in the table's order."""
-    return sequence_loops.lod_tensor_to_array(x, table)
+    return loops.lod_tensor_to_array(x, table)
 
 
 @layer(x=TENSOR, table=_TABLE)
 def array_to_lod_tensor(x: Tensor, table: Tensor) -> Tensor:
     """Undo `lod_tensor_to_array`."""
-    return sequence_loops.array_to_lod_tensor(x, table)
+    return loops.array_to_lod_tensor(x, table)
 
 
 @layer(x=TENSOR, rank_table=_TABLE)
 def reorder_lod_tensor_by_rank(x: Tensor, rank_table: Tensor) -> Tensor:
     """The outermost sequences of `x`, or its rows if it has no LoD, in the table's order."""
-    return sequence_loops.reorder_lod_tensor_by_rank(x, rank_table)
+    return loops.reorder_lod_tensor_by_rank(x, rank_table)
 
 
 @layer(x=TENSOR, i=TENSOR, table=_TABLE)
 def shrink_memory(x: Tensor, i: Tensor, table: Tensor) -> Tensor:
     """The first items of `x`: one for each sequence of the table that is longer than `i`."""
-    return sequence_loops.shrink_rnn_memory(x, i, table)
+    return loops.shrink_rnn_memory(x, i, table)
 
 
 class _Recurrence:
@@ -82,7 +85,7 @@ class _Recurrence:
         require(list_of(TENSOR), [memory, value], "arguments", "update_memory")
         if memory.name not in self._updates:
             raise InvalidArgument(f"Only what memory() returned can be updated, but got {memory.name!r}.")
-        self._updates[memory.name] = basic.assign(value)
+        self._updates[memory.name] = copies.assign(value)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The outputs over all steps: a list, or the only one."""
@@ -110,7 +113,7 @@ class StaticRNN(_Recurrence):
                 yield
             finally:
                 self._body = None
-            states = [basic.assign(body.var(name)) if new is None else new for name, new in self._updates.items()]
+            states = [copies.assign(body.var(name)) if new is None else new for name, new in self._updates.items()]
         if not self._inputs:
             raise InvalidArgument("A StaticRNN needs a step_input, which sets the number of steps.")
         self._results = [
@@ -132,7 +135,7 @@ class StaticRNN(_Recurrence):
             raise InvalidArgument(f"All step inputs need {self.seq_len} steps, but {x.name!r} has {x.shape[0]}.")
         self.seq_len = max(self.seq_len or -1, x.shape[0])
         with self._outside():  # The slice takes the name of the whole, so a copy keeps `x` visible.
-            self._inputs.append(basic.assign(x))
+            self._inputs.append(copies.assign(x))
         return Variable(body, name=self._inputs[-1].name, shape=x.shape[1:], dtype=x.dtype)
 
     def memory(
@@ -153,11 +156,11 @@ class StaticRNN(_Recurrence):
         require(_SHAPE, shape, "shape", "StaticRNN.memory")
         with self._outside() as outer:
             if init is not None:
-                start = basic.assign(init)
+                start = copies.assign(init)
             elif shape is None or batch_ref is None:
                 raise InvalidArgument("A memory needs `init`, or both `shape` and `batch_ref`.")
             else:
-                start = fluid_layout.full_batch_size_like(
+                start = constants.full_batch_size_like(
                     outer.var_recursive(batch_ref.name),
                     shape=shape,
                     value=init_value,
@@ -177,7 +180,7 @@ class StaticRNN(_Recurrence):
     def step_output(self, o: Tensor) -> None:
         self._inside("step_output")
         require(TENSOR, o, "o", "StaticRNN.step_output")
-        self._outputs.append(basic.assign(o))
+        self._outputs.append(copies.assign(o))
 
     def output(self, *outputs: Tensor) -> None:
         for each in outputs:
@@ -201,8 +204,8 @@ class DynamicRNN(_Recurrence):
         if self._results is not None or self._body is not None:
             raise InvalidArgument("The block of a DynamicRNN can be built only once.")
         self._outer = mode.current_block()
-        self.step_idx = basic.full(shape=[1], value=0, dtype=dtypes.int64)
-        self.cond = basic.full(shape=[1], value=False, dtype=dtypes.bool_)
+        self.step_idx = constants.full(shape=[1], value=0, dtype=dtypes.int64)
+        self.cond = constants.full(shape=[1], value=False, dtype=dtypes.bool_)
         with blocks.loop(self.cond) as self._body:
             try:
                 yield
@@ -211,8 +214,8 @@ class DynamicRNN(_Recurrence):
                 self._body = None
             for carried, value in zip(self._carried, self._updates.values(), strict=True):
                 if value is not None:
-                    basic.assign(value, out=carried)
-            binary.less_than(counting.increment(self.step_idx, out=self.step_idx), self.max_seq_len, out=self.cond)
+                    copies.assign(value, out=carried)
+            elementwise.less_than(flow.increment(self.step_idx, out=self.step_idx), self.max_seq_len, out=self.cond)
         self._results = [array_to_lod_tensor(array, self.lod_rank_table) for array in self._arrays]
 
     def _ranked(self, method: str) -> Tensor:
@@ -231,7 +234,7 @@ class DynamicRNN(_Recurrence):
             if is_first:
                 self.lod_rank_table = lod_rank_table(x, level)
                 self.max_seq_len = max_sequence_len(self.lod_rank_table)
-                binary.less_than(self.step_idx, self.max_seq_len, out=self.cond)
+                elementwise.less_than(self.step_idx, self.max_seq_len, out=self.cond)
             steps = lod_tensor_to_array(x, self.lod_rank_table)
             if is_first:
                 self._first_input = steps
@@ -262,12 +265,12 @@ class DynamicRNN(_Recurrence):
         table = self._ranked("memory")
         with self._outside():
             if init is not None:
-                start = reorder_lod_tensor_by_rank(init, table) if need_reorder else basic.assign(init)
+                start = reorder_lod_tensor_by_rank(init, table) if need_reorder else copies.assign(init)
             elif shape is None:
                 raise InvalidArgument("A memory needs `init` or `shape`.")
             else:
                 first = array_read(self._first_input, 0)
-                start = fluid_layout.full_batch_size_like(first, shape=[-1, *shape], value=value, dtype=dtype)
+                start = constants.full_batch_size_like(first, shape=[-1, *shape], value=value, dtype=dtype)
         state = shrink_memory(start, self.step_idx, table)
         self._carried.append(start)
         self._updates[state.name] = None

@@ -24,7 +24,7 @@ from paddle.tensor.array import is_array
 from paddle.tensor.manipulation import concat
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import beam_search as beams, sequence_rnn
+from paddlewheel.ops.sequence import beam_search as beams, recurrent
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -87,7 +87,7 @@ def dynamic_lstm(
     """The hidden and cell states of an LSTM over sequences. `size`, the width of `input`, is four times theirs."""
     width = _lstm_width(size)
     with layer_scope("lstm", name) as prefix:
-        return sequence_rnn.lstm(
+        return recurrent.lstm(
             input,
             new_weight(prefix, param_attr, [width, size], dtype),
             _lstm_bias(prefix, bias_attr, width, use_peepholes, dtype),
@@ -126,7 +126,7 @@ def dynamic_lstmp(
     if min(cell_clip or 0, proj_clip or 0) < 0:
         raise InvalidArgument(f"`cell_clip` and `proj_clip` cannot be negative, but are {cell_clip} and {proj_clip}.")
     with layer_scope("lstmp", name) as prefix:
-        return sequence_rnn.lstmp(
+        return recurrent.lstmp(
             input,
             new_weight(prefix, param_attr, [proj_size, size], dtype),
             new_weight(prefix, param_attr, [width, proj_size], dtype),
@@ -166,7 +166,7 @@ def dynamic_gru(
     The update gate weighs the candidate or, with `origin_mode`, the previous state.
     """
     with layer_scope("gru") as prefix:
-        return sequence_rnn.gru(
+        return recurrent.gru(
             input,
             *_gru_parameters(prefix, param_attr, bias_attr, size, input),
             h_0,
@@ -190,12 +190,12 @@ def gru_unit(
 ) -> tuple[Tensor, ...]:
     """One step of a GRU whose input has the width `size`: the new state, the reset state and the gates."""
     with layer_scope("gru_unit") as prefix:
-        return sequence_rnn.gru_unit(
+        return recurrent.gru_unit(
             input,
             hidden,
             *_gru_parameters(prefix, param_attr, bias_attr, size // 3, input),
-            activation=sequence_rnn.activation_number(activation),
-            gate_activation=sequence_rnn.activation_number(gate_activation),
+            activation=recurrent.activation_number(activation),
+            gate_activation=recurrent.activation_number(gate_activation),
             origin_mode=origin_mode,
         )[::-1]
 
@@ -215,7 +215,7 @@ def lstm_unit(
     if any(len(shape) != 2 for shape in shapes) or shapes[1][1] != shapes[2][1]:
         raise InvalidArgument(f"The input and states must be matrices, the states of one width, but they are {shapes}.")
     gates = fc(concat([x_t, hidden_t_prev], 1), 4 * shapes[2][1], weight_attr=param_attr, bias_attr=bias_attr)
-    return sequence_rnn.lstm_unit(gates, cell_t_prev, forget_bias=forget_bias, name=name)[::-1]
+    return recurrent.lstm_unit(gates, cell_t_prev, forget_bias=forget_bias, name=name)[::-1]
 
 
 @layer(
@@ -246,9 +246,9 @@ def lstm(
 
     All weights lie in one parameter, in cuDNN's order. `max_len` is a hint.
     """
-    shapes = sequence_rnn.stacked_lstm_shapes(input.shape[-1], hidden_size, num_layers, 1 + is_bidirec)
+    shapes = recurrent.stacked_lstm_shapes(input.shape[-1], hidden_size, num_layers, 1 + is_bidirec)
     with layer_scope("cudnn_lstm", name) as prefix:
-        return sequence_rnn.cudnn_lstm(
+        return recurrent.cudnn_lstm(
             input,
             init_h,
             init_c,

@@ -13,7 +13,7 @@ from paddle.static.nn import sequence_lod as modern
 from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import sequence, sequence_features
+from paddlewheel.ops.sequence import arranging, pooling
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -46,7 +46,7 @@ def lod_reset(x: Tensor, y: Tensor | None = None, target_lod: Sequence[int] | No
     """`x` with the LoD of `y`, or else with one level whose offsets or lengths are `y` or `target_lod`."""
     if y is None and target_lod is None:
         raise InvalidArgument("lod_reset needs `y` or `target_lod`, but both are None.")
-    return sequence.lod_reset(x, y, target_lod=() if y is not None else target_lod)
+    return arranging.lod_reset(x, y, target_lod=() if y is not None else target_lod)
 
 
 def lod_append(x: Tensor, level: Tensor | Sequence[int]) -> Tensor:
@@ -60,8 +60,8 @@ def lod_append(x: Tensor, level: Tensor | Sequence[int]) -> Tensor:
 def _lod_append(x: Tensor, level: Tensor | Sequence[int]) -> Tensor:
     with mode.named("lod_append"):
         if isinstance(level, Tensor):
-            return sequence.lod_reset(x, level, append=True)
-        return sequence.lod_reset(x, target_lod=level, append=True)
+            return arranging.lod_reset(x, level, append=True)
+        return arranging.lod_reset(x, target_lod=level, append=True)
 
 
 @layer(input=FLOATS)
@@ -69,7 +69,7 @@ def row_conv(input: Tensor, future_context_size: int, param_attr: Any = None, ac
     """Each channel's weighted sum over a row and the `future_context_size` rows after it in its sequence."""
     with layer_scope("row_conv") as prefix:
         weight = new_weight(prefix, param_attr, [future_context_size + 1, input.shape[-1]], input.dtype)
-        return activated(sequence_features.row_conv(input, weight), act)
+        return activated(pooling.row_conv(input, weight), act)
 
 
 @layer(input=FLOATS)
@@ -87,7 +87,7 @@ def im2sequence(
     `input_image_size`, divided by `out_stride`, is the height and width of the part of each image that counts.
     """
     paddings = [padding] * 2 if isinstance(padding, int) else list(padding)
-    return sequence_features.im2sequence(
+    return pooling.im2sequence(
         input,
         input_image_size,
         kernels=convert_to_list(filter_size, 2, "filter_size"),

@@ -31,17 +31,10 @@ from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import (
-    basic,
-    distinct,
-    fluid_features,
-    fluid_layout,
-    fluid_rows,
-    layout,
-    pad as padding,
-    shaping,
-    slicing,
-)
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.indexing import distinct, slicing, sparse_rows
+from paddlewheel.ops.nn import embedding, pad as padding
+from paddlewheel.ops.shape import layout, repeating
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -148,7 +141,7 @@ def expand(x: Tensor, expand_times: Shape, name: str | None = None) -> Tensor:
 @layer(x=VALUES, target_tensor=VALUES)
 def expand_as(x: Tensor, target_tensor: Tensor, name: str | None = None) -> Tensor:
     """Repeat the whole of `x` until it has the shape of the target."""
-    return shaping.tile_as(x, target_tensor, name=name)
+    return repeating.tile_as(x, target_tensor, name=name)
 
 
 @layer(input=TENSOR)
@@ -196,17 +189,15 @@ def pad2d(
     name: str | None = None,
 ) -> Tensor:
     """Pad images at the top, bottom, left and right, with a "constant", by "reflect" or with the "edge"."""
-    require_choice(mode, fluid_layout.PAD_MODES, "mode")
+    require_choice(mode, padding.PAD_MODES, "mode")
     require_choice(data_format, ("NCHW", "NHWC"), "data_format")
-    return fluid_layout.pad2d(
-        input, paddings=paddings, mode=mode, pad_value=pad_value, data_format=data_format, name=name
-    )
+    return padding.pad2d(input, paddings=paddings, mode=mode, pad_value=pad_value, data_format=data_format, name=name)
 
 
 @layer(x=TENSOR, y=NUMBERS)
 def pad_constant_like(x: Tensor, y: Tensor, pad_value: float = 0.0, name: str | None = None) -> Tensor:
     """Pad `y` at the end of each axis to the shape of `x`."""
-    return fluid_layout.pad_constant_like(x, y, pad_value=pad_value, name=name)
+    return padding.pad_constant_like(x, y, pad_value=pad_value, name=name)
 
 
 @layer(input=TENSOR, index=INDICES)
@@ -297,13 +288,13 @@ def meshgrid(input: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
 @layer(input=TENSOR)
 def shape(input: Tensor) -> Tensor:
     """The shape at run time, in int32."""
-    return stopped(basic.shape(input))
+    return stopped(copies.shape(input))
 
 
 @layer(input=TENSOR)
 def rank(input: Tensor) -> Tensor:
     """The number of axes."""
-    return basic.full(shape=[] if RELEASE.starts_static else [1], value=input.ndim, dtype="int32")
+    return constants.full(shape=[] if RELEASE.starts_static else [1], value=input.ndim, dtype="int32")
 
 
 @layer(input=TENSOR)
@@ -315,7 +306,7 @@ def size(input: Tensor) -> Tensor:
 @layer(input=INDICES, depth=INT | INDICES)
 def one_hot(input: Tensor, depth: int | Tensor, allow_out_of_range: bool = False) -> Tensor:
     """Replace the last axis, of size 1, by `depth` classes. An allowed label that is out of range gives zeros."""
-    return stopped(fluid_features.one_hot_column(input, depth=depth, allow_out_of_range=allow_out_of_range))
+    return stopped(embedding.one_hot_column(input, depth=depth, allow_out_of_range=allow_out_of_range))
 
 
 @layer(x=WIDE_FLOATS | INDICES, dtype=INDEX_TYPE)
@@ -341,7 +332,7 @@ def shard_index(input: Tensor, index_num: int, nshards: int, shard_id: int, igno
 @layer(input=INDICES, hash_size=INT, num_hash=INT)
 def hash(input: Tensor, hash_size: int, num_hash: int = 1, name: str | None = None) -> Tensor:
     """Hash each row `num_hash` times, to numbers below `hash_size`."""
-    return fluid_rows.hash_rows(input, mod_by=hash_size, num_hash=num_hash, name=name)
+    return sparse_rows.hash_rows(input, mod_by=hash_size, num_hash=num_hash, name=name)
 
 
 @layer(ins=NUMBERS, ins_tag=INDICES, filter_tag=INDICES)
@@ -349,17 +340,17 @@ def filter_by_instag(
     ins: Tensor, ins_tag: Tensor, filter_tag: Tensor, is_lod: bool, out_val_if_empty: int = 0
 ) -> list[Tensor]:
     """The samples that have one of the tags, and a weight for each. If none has, one filler of weight zero."""
-    found = fluid_rows.filter_by_instag(ins, ins_tag, filter_tag, is_lod=is_lod, out_val_if_empty=out_val_if_empty)
+    found = sparse_rows.filter_by_instag(ins, ins_tag, filter_tag, is_lod=is_lod, out_val_if_empty=out_val_if_empty)
     return list(found[:2])
 
 
 @layer(x=FLOATS)
 def merge_selected_rows(x: Tensor, name: str | None = None) -> Tensor:
     """Add up the rows that have the same position."""
-    return fluid_rows.merge_selected_rows(x, name=name)
+    return sparse_rows.merge_selected_rows(x, name=name)
 
 
 @layer(x=FLOATS)
 def get_tensor_from_selected_rows(x: Tensor, name: str | None = None) -> Tensor:
     """The rows without their positions."""
-    return fluid_rows.get_tensor_from_selected_rows(x, name=name)
+    return sparse_rows.get_tensor_from_selected_rows(x, name=name)

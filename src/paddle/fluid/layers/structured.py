@@ -11,7 +11,8 @@ from paddle.base.legacy import left_open
 from paddle.base.param_attr import ParamAttr
 from paddlewheel.core.errors import NotFound
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import alignment, beam_search, ctc, sequence, tagging
+from paddlewheel.ops.loss import alignment
+from paddlewheel.ops.sequence import arranging, beam_search, ctc, tagging
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -102,8 +103,8 @@ def edit_distance(
     """Each pair's Levenshtein distance, divided by the label's length if `normalized`, and the number of pairs."""
 
     def cleaned(tokens: Tensor, lengths: Tensor | None) -> Tensor:
-        ragged = tokens if lengths is None else sequence.sequence_unpad(tokens, lengths)
-        return sequence.sequence_erase(ragged, tokens=ignored_tokens)
+        ragged = tokens if lengths is None else arranging.sequence_unpad(tokens, lengths)
+        return arranging.sequence_erase(ragged, tokens=ignored_tokens)
 
     with mode.named("edit_distance"):
         if ignored_tokens:

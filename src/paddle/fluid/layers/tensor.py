@@ -30,7 +30,9 @@ from paddle.tensor import array
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import basic, fluid_layout, joining, reduction
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import reduction
+from paddlewheel.ops.shape import joining
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -68,7 +70,7 @@ def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool =
 @layer(x=TENSOR)
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """Convert the elements to another type."""
-    return basic.cast(x, dtype=dtype, source=x.dtype)
+    return copies.cast(x, dtype=dtype, source=x.dtype)
 
 
 @layer(input=VALUES | list_of(VALUES), axis=INT | INTS)
@@ -109,7 +111,7 @@ def fill_constant(
 ) -> Tensor:
     """A tensor with one value everywhere."""
     value = float(value) if isinstance(value, str) else value
-    return stopped(basic.full(shape=shape, value=value, dtype=dtype, out=out, name=name))
+    return stopped(constants.full(shape=shape, value=value, dtype=dtype, out=out, name=name))
 
 
 @layer(input=TENSOR)
@@ -124,7 +126,7 @@ def fill_constant_batch_size_like(
 ) -> Tensor:
     """As `fill_constant`, with one size taken from `input`."""
     sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
-    return stopped(fluid_layout.full_batch_size_like(input, value=value, dtype=dtype, **sizes))
+    return stopped(constants.full_batch_size_like(input, value=value, dtype=dtype, **sizes))
 
 
 def ones(shape: Shape, dtype: DTypeLike, force_cpu: bool = False) -> Tensor:
@@ -162,20 +164,20 @@ def full_like(
     name: str | None = None,
 ) -> Tensor:
     """A tensor of the same shape with one value everywhere, float32 by default."""
-    filled = basic.full_like(input, value=fill_value, dtype=dtype or "float32", name=name)
+    filled = constants.full_like(input, value=fill_value, dtype=dtype or "float32", name=name)
     return settled(filled, out, device, stop_gradient)
 
 
 @layer(x=VALUES, out=VALUES)
 def zeros_like(x: Tensor, out: Tensor | None = None) -> Tensor:
     """Zeros of the same shape and type."""
-    return stopped(basic.full_like(x, value=0, out=out))
+    return stopped(constants.full_like(x, value=0, out=out))
 
 
 @layer(x=VALUES, out=VALUES)
 def ones_like(x: Tensor, out: Tensor | None = None) -> Tensor:
     """Ones of the same shape and type."""
-    return basic.full_like(x, value=1, out=out)
+    return constants.full_like(x, value=1, out=out)
 
 
 @layer(start=REAL | NUMBERS, end=REAL | NUMBERS, step=REAL | NUMBERS, dtype=VALUE_TYPE)

@@ -12,7 +12,7 @@ from paddle.base.spelled import activated
 from paddle.static.nn import common, normalization
 from paddlewheel.core import unique_name
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.ops import embedding as tables
+from paddlewheel.ops.nn import embedding as tables
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

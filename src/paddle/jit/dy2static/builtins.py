@@ -20,7 +20,7 @@ from paddlewheel.capture.scalars import as_condition, as_number, as_tensor
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ScriptVariable, Variable
-from paddlewheel.ops import composites
+from paddlewheel.ops.math import unary
 from paddlewheel.values.tensor import Tensor
 
 
@@ -209,7 +209,7 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     type: _type,
     divmod: _divmod,
     np.prod: _product,
-    round: _computed(round, composites.round_to_even, whole=True),
+    round: _computed(round, unary.round_to_even, whole=True),
     math.floor: _computed(math.floor, paddle.floor, whole=True),
     math.ceil: _computed(math.ceil, paddle.ceil, whole=True),
     **{

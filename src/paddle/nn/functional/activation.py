@@ -9,7 +9,7 @@ from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import activation, nonlinear, windows
+from paddlewheel.ops.nn import activation, windows
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -27,12 +27,12 @@ def relu(x: Tensor, name: str | None = None) -> Tensor:
 
 def relu6(x: Tensor, name: str | None = None) -> Tensor:
     """`x` clipped to [0, 6]."""
-    return nonlinear.relu6(floating(x), name=name)
+    return activation.relu6(floating(x), name=name)
 
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
     """`x` where it is positive, and `negative_slope · x` elsewhere."""
-    return nonlinear.leaky_relu(floating(x), negative_slope=negative_slope, name=name)
+    return activation.leaky_relu(floating(x), negative_slope=negative_slope, name=name)
 
 
 def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
@@ -42,7 +42,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     if not shared and (tensor(x).ndim < 2 or weight.shape[0] != windows.split_shape(x.shape, data_format)[1]):
         raise InvalidArgument(f"Expected one slope, or one per channel of {x.shape}, but got {weight.shape[0]}.")
     layout = "NHWC" if windows.is_channels_last(data_format) else "NCHW"
-    return nonlinear.prelu(floating(x), weight, mode="all" if shared else "channel", data_format=layout, name=name)
+    return activation.prelu(floating(x), weight, mode="all" if shared else "channel", data_format=layout, name=name)
 
 
 def rrelu(
@@ -51,25 +51,25 @@ def rrelu(
     """`leaky_relu` with slopes drawn from [lower, upper] in training, and their mean otherwise."""
     if not 0 <= lower <= upper <= 1:
         raise InvalidArgument(f"Expected 0 <= lower <= upper <= 1, but got {lower} and {upper}.")
-    return nonlinear.rrelu(floating(x), lower=lower, upper=upper, is_test=not training, name=name)[0]
+    return activation.rrelu(floating(x), lower=lower, upper=upper, is_test=not training, name=name)[0]
 
 
 @formerly("x threshold name", lambda x, threshold, third, *_: isinstance(third, str | None))
 def thresholded_relu(x: Tensor, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> Tensor:
     """`x` where it exceeds `threshold`, and `value` elsewhere."""
-    return nonlinear.thresholded_relu(floating(x), threshold=threshold, value=value, name=name)
+    return activation.thresholded_relu(floating(x), threshold=threshold, value=value, name=name)
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x` where it is positive, and `alpha · (exp(x) - 1)` elsewhere."""
-    return nonlinear.elu(floating(x), alpha=alpha, name=name)
+    return activation.elu(floating(x), alpha=alpha, name=name)
 
 
 def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x` where it is positive, and `alpha · (exp(x / alpha) - 1)` elsewhere."""
     if alpha == 0:
         raise ZeroDivisionError("`alpha` of celu cannot be 0.")
-    return nonlinear.celu(floating(x), alpha=alpha, name=name)
+    return activation.celu(floating(x), alpha=alpha, name=name)
 
 
 def selu(
@@ -80,7 +80,7 @@ def selu(
         raise InvalidArgument(
             f"`scale` must exceed 1 and `alpha` cannot be negative, but they are {scale} and {alpha}."
         )
-    return nonlinear.selu(floating(x), scale=scale, alpha=alpha, name=name)
+    return activation.selu(floating(x), scale=scale, alpha=alpha, name=name)
 
 
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
@@ -97,65 +97,65 @@ def sigmoid(x: Tensor, name: str | None = None, *, out: Tensor | None = None) ->
 
 def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     """`log(sigmoid(x))`, without overflow."""
-    return nonlinear.logsigmoid(floating(x), name=name)
+    return activation.logsigmoid(floating(x), name=name)
 
 
 def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None) -> Tensor:
     """`slope · x + offset`, clipped to [0, 1]."""
-    return nonlinear.hardsigmoid(floating(x), slope=slope, offset=offset, name=name)
+    return activation.hardsigmoid(floating(x), slope=slope, offset=offset, name=name)
 
 
 def hardswish(x: Tensor, name: str | None = None) -> Tensor:
     """`x · relu6(x + 3) / 6`."""
-    return nonlinear.hardswish(floating(x), name=name)
+    return activation.hardswish(floating(x), name=name)
 
 
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
     """`x` clipped to [min, max]."""
-    return nonlinear.hardtanh(floating(x), t_min=min, t_max=max, name=name)
+    return activation.hardtanh(floating(x), t_min=min, t_max=max, name=name)
 
 
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
     """`x` where its magnitude exceeds `threshold`, and 0 elsewhere."""
-    return nonlinear.hardshrink(floating(x), threshold=threshold, name=name)
+    return activation.hardshrink(floating(x), threshold=threshold, name=name)
 
 
 def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
     """`x` moved by `threshold` towards 0, and no further."""
     if threshold < 0:
         raise InvalidArgument(f"`threshold` cannot be negative, but it is {threshold}.")
-    return nonlinear.softshrink(floating(x), threshold=threshold, name=name)
+    return activation.softshrink(floating(x), threshold=threshold, name=name)
 
 
 def tanhshrink(x: Tensor, name: str | None = None) -> Tensor:
     """`x - tanh(x)`."""
-    return nonlinear.tanh_shrink(floating(x), name=name)
+    return activation.tanh_shrink(floating(x), name=name)
 
 
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
     """`log(1 + exp(beta · x)) / beta`, and `x` itself where `beta · x` exceeds `threshold`."""
-    return nonlinear.softplus(floating(x), beta=beta, threshold=threshold, name=name)
+    return activation.softplus(floating(x), beta=beta, threshold=threshold, name=name)
 
 
 def softsign(x: Tensor, name: str | None = None) -> Tensor:
     """`x / (1 + |x|)`."""
-    return nonlinear.softsign(floating(x), name=name)
+    return activation.softsign(floating(x), name=name)
 
 
 def mish(x: Tensor, name: str | None = None) -> Tensor:
     """`x · tanh(softplus(x))`."""
-    return nonlinear.mish(floating(x), name=name)
+    return activation.mish(floating(x), name=name)
 
 
 def swish(x: Tensor, name: str | None = None) -> Tensor:
     """`x · sigmoid(x)`."""
-    return nonlinear.swish(floating(x), name=name)
+    return activation.swish(floating(x), name=name)
 
 
 @formerly("x name", lambda x, second, *_: isinstance(second, str))
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
     """`x · sigmoid(x)`."""
-    return in_place(silu)(x) if inplace else nonlinear.silu(floating(x), name=name)
+    return in_place(silu)(x) if inplace else activation.silu(floating(x), name=name)
 
 
 def softmax(
@@ -176,12 +176,12 @@ def gumbel_softmax(
     """A differentiable sample of the distribution `softmax(x)`. If `hard`, it is one-hot but keeps that gradient."""
     if temperature <= 0:
         raise InvalidArgument(f"`temperature` must be positive, but it is {temperature}.")
-    return nonlinear.gumbel_softmax(floating(x), temperature=temperature, hard=hard, axis=axis, name=name)
+    return activation.gumbel_softmax(floating(x), temperature=temperature, hard=hard, axis=axis, name=name)
 
 
 def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Tensor:
     """The largest of each `groups` neighbouring channels."""
-    return nonlinear.maxout(floating(x), groups=groups, axis=one_of(axis, (1, -1, 3), "axis"), name=name)
+    return activation.maxout(floating(x), groups=groups, axis=one_of(axis, (1, -1, 3), "axis"), name=name)
 
 
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
@@ -193,7 +193,7 @@ def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """`silu(x) · y`. Without `y`, the two are the halves of the last axis of `x`."""
     gate, value = x.split(2, -1) if y is None else (x, y)
-    return nonlinear.silu(gate) * value
+    return activation.silu(gate) * value
 
 
 logsigmoid = log_sigmoid

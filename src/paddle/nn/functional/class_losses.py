@@ -13,16 +13,9 @@ from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddle.nn.functional.value_losses import REDUCTIONS, reduced
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.ir import Variable
-from paddlewheel.ops import (
-    activation,
-    alignment,
-    cross_entropy as ops,
-    embedding,
-    losses,
-    matmul,
-    normalization,
-    sampled_losses,
-)
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.loss import alignment, cross_entropy as ops, pointwise, sampled
+from paddlewheel.ops.nn import activation, batch_norm, embedding
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -37,7 +30,7 @@ def _weighted_mean(loss: Tensor, weights: Tensor) -> Tensor:
     return loss.sum() / (total + (total == 0).astype(total.dtype))
 
 
-@losses.mean_cross_entropy.decompose
+@pointwise.mean_cross_entropy.decompose
 def _(logits: Tensor, label: Tensor, *, ignore_index: int) -> Tensor:
     loss = ops.softmax_with_cross_entropy(logits, _with_class_axis(label, logits, -1), ignore_index=ignore_index)[0]
     return loss.sum() / (label != ignore_index).astype(loss.dtype).sum().clip(min=1.0)
@@ -81,7 +74,7 @@ def cross_entropy(
         label = _class_ids(label, input, axis)
     plain = weight is None and not soft_label and not label_smoothing and use_softmax
     if plain and reduction == "mean" and axis in (-1, rank - 1):
-        return scalar(losses.mean_cross_entropy(input, label, ignore_index=ignore_index, name=name))
+        return scalar(pointwise.mean_cross_entropy(input, label, ignore_index=ignore_index, name=name))
     one_of(reduction, REDUCTIONS, "reduction")
     if soft_label and ignore_index >= 0:
         raise InvalidArgument(f"Soft labels cannot be ignored, but `ignore_index` is {ignore_index}.")
@@ -150,7 +143,7 @@ def nll_loss(
     label = label.squeeze(1) if label.ndim == input.ndim else label
     if input.ndim in (2, 4):
         return scalar(
-            losses.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction, name=name)[0]
+            pointwise.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction, name=name)[0]
         )
     loss = nll_loss(input.reshape([0, 0, 1, -1]), label.reshape([0, 1, -1]), weight, ignore_index, reduction, name)
     return loss.reshape([0, *label.shape[1:]]) if reduction == "none" else loss
@@ -191,7 +184,7 @@ def hsigmoid_loss(
     """The loss of the binary decisions on the way to each label in a tree of classes. `is_sparse` is a hint."""
     if num_classes < 2 and path_table is None:
         raise InvalidArgument(f"`num_classes` must be at least 2, but it is {num_classes}.")
-    return sampled_losses.hsigmoid_loss(
+    return sampled.hsigmoid_loss(
         floating(input, "input"), weight, label, path_table, path_code, bias, num_classes=num_classes, name=name
     )[0]
 
@@ -199,7 +192,7 @@ def hsigmoid_loss(
 def _check_all_classes_are_here(group: Any) -> None:
     if not (group is None or group is False or hasattr(group, "nranks")):
         raise InvalidArgument(f"`group` must be None, False or a group of ranks, but it is {group!r}.")
-    if group is not False and (normalization.rank_count() if group is None else group.nranks) > 1:
+    if group is not False and (batch_norm.rank_count() if group is None else group.nranks) > 1:
         raise Unimplemented("Classes cannot be split across ranks.", hint="Pass group=False, with all classes on each.")
 
 

@@ -14,7 +14,9 @@ from paddle.nn.functional import pooling
 from paddle.nn.functional.dropping import alpha_dropout, dropout, dropout2d, dropout3d
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import interpolate as resizing, losses, matmul, pad as padding_ops, rearrange, windows
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.loss import pointwise
+from paddlewheel.ops.nn import interpolate as resizing, pad as padding_ops, pixels, windows
 from paddlewheel.schema.attributes import as_ints
 from paddlewheel.values.tensor import Tensor
 
@@ -31,7 +33,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | No
 
 def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None) -> Tensor:
     """Column `k` of the result is `x1 @ weight[k] @ x2` for each row, plus the bias."""
-    return losses.bilinear(floating(x1, "x1"), floating(x2, "x2"), weight, bias, name=name)
+    return pointwise.bilinear(floating(x1, "x1"), floating(x2, "x2"), weight, bias, name=name)
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
@@ -61,7 +63,7 @@ def label_smooth(
     """Mix one-hot labels with a share `epsilon` of `prior_dist`, by default the uniform distribution."""
     if not 0 <= epsilon <= 1:
         raise InvalidArgument(f"`epsilon` must be from 0 to 1, but it is {epsilon}.")
-    return losses.label_smooth(floating(label, "label"), prior_dist, epsilon=epsilon, name=name)
+    return pointwise.label_smooth(floating(label, "label"), prior_dist, epsilon=epsilon, name=name)
 
 
 def _is_last(data_format: str | None) -> bool:
@@ -224,7 +226,7 @@ def unfold(
     x: Tensor, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1, name: str | None = None
 ) -> Tensor:
     """Make a column of each window of an image. Four `paddings` are top, left, bottom, right."""
-    return rearrange.unfold(x, **_columns(kernel_sizes, strides, paddings, dilations), name=name)
+    return pixels.unfold(x, **_columns(kernel_sizes, strides, paddings, dilations), name=name)
 
 
 def fold(
@@ -238,4 +240,4 @@ def fold(
 ) -> Tensor:
     """Add the columns that `unfold` makes back into an image."""
     sizes, attrs = per_axis(output_sizes, 2, "output_sizes"), _columns(kernel_sizes, strides, paddings, dilations)
-    return rearrange.fold(with_rank(x, (3,)), output_sizes=sizes, **attrs, name=name)
+    return pixels.fold(with_rank(x, (3,)), output_sizes=sizes, **attrs, name=name)

@@ -8,7 +8,7 @@ from paddle.base.naming import convolution_prefix
 from paddle.nn._arguments import floating, is_channels_last, per_axis, tensor, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ops.conv import convolution
+from paddlewheel.ops.nn.conv import convolution
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]

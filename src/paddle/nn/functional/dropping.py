@@ -13,7 +13,8 @@ from paddle.tensor.inplace import in_place
 from paddlewheel.capture import session
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, dropout as ops
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.nn import dropout as ops
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]
@@ -64,7 +65,7 @@ def dropout(
     if is_identity and (inplace or axis is not None) and not _is_exported(x):
         return tensor(x)
     if is_identity and not (isinstance(x, Variable) and x.dtype.is_floating_point):
-        return basic.assign(tensor(x))
+        return copies.assign(tensor(x))
     if inplace:
         return in_place(dropout)(x, p, axis, training, mode=mode)
     if axis is None:

@@ -8,7 +8,7 @@ from paddle import diag_embed
 from paddle.base.checks import INDICES, expects
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional.vision import temporal_shift
-from paddlewheel.ops import beam_search, sequence
+from paddlewheel.ops.sequence import arranging, beam_search
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["diag_embed", "gather_tree", "sequence_mask", "temporal_shift"]
@@ -18,7 +18,7 @@ def sequence_mask(x: Tensor, maxlen: Any = None, dtype: Any = "int64", name: str
     """Add an axis of `maxlen`, by default the largest length, that is 1 before each length in `x`."""
     if isinstance(maxlen, Tensor):
         maxlen = maxlen.astype("int32")  # Paddle 2.6 reads no other type from a saved model.
-    return sequence.sequence_mask(x, maxlen=-1 if maxlen is None else maxlen, dtype=dtype, name=name)
+    return arranging.sequence_mask(x, maxlen=-1 if maxlen is None else maxlen, dtype=dtype, name=name)
 
 
 @expects(ids=INDICES, parents=INDICES)

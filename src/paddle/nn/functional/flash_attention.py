@@ -12,8 +12,9 @@ from paddle._signatures import formerly
 from paddle.nn._arguments import size_of, with_rank
 from paddle.nn.functional.dropping import dropout as drop
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
-from paddlewheel.ops import activation, matmul
-from paddlewheel.ops.attention import attention
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.nn import activation
+from paddlewheel.ops.nn.attention import attention
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from paddle._signatures import formerly
 from paddle.nn._arguments import with_rank
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import embedding as ops
+from paddlewheel.ops.nn import embedding as ops
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["embedding", "one_hot"]

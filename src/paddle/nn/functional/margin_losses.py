@@ -9,8 +9,8 @@ from paddle.nn._arguments import tensor
 from paddle.nn.functional.common import cosine_similarity, pairwise_distance
 from paddle.nn.functional.value_losses import reduced
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import embedding, nonlinear
-from paddlewheel.ops.activation import relu
+from paddlewheel.ops.nn import activation, embedding
+from paddlewheel.ops.nn.activation import relu
 from paddlewheel.ops.rules import agreed
 from paddlewheel.values.tensor import Tensor
 
@@ -60,7 +60,7 @@ def cosine_embedding_loss(
 def soft_margin_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """`log(1 + exp(-label · input))`, for labels of 1 and -1."""
     _check_alike(input, label)
-    return reduced(-nonlinear.logsigmoid(input * label.astype(input.dtype)), reduction, name)
+    return reduced(-activation.logsigmoid(input * label.astype(input.dtype)), reduction, name)
 
 
 def multi_label_soft_margin_loss(
@@ -68,7 +68,7 @@ def multi_label_soft_margin_loss(
 ) -> Tensor:
     """Binary cross entropy of logits, averaged over the classes."""
     _check_alike(input, label)
-    loss = (1 - label.astype(input.dtype)) * input - nonlinear.logsigmoid(input)
+    loss = (1 - label.astype(input.dtype)) * input - activation.logsigmoid(input)
     return reduced((loss if weight is None else loss * weight).mean(-1), reduction, name)
 
 

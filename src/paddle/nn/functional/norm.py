@@ -10,7 +10,7 @@ from paddle._signatures import formerly
 from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops import norm, normalization, pad, pool, windows
+from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization, pad, pool, windows
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize", "rms_norm"]
@@ -37,7 +37,7 @@ def batch_norm(
 
     `momentum` is the share of the running statistics that is kept. `use_global_stats` overrides `training`.
     """
-    return norm.batch_norm(
+    return batch_norm_ops.batch_norm(
         floating(x),
         weight,
         bias,
@@ -74,7 +74,7 @@ def layer_norm(
 ) -> Tensor:
     """Normalize over the last axes, which have `normalized_shape`."""
     axis = _first_normalized_axis(x, normalized_shape)
-    return norm.layer_norm(floating(x), weight, bias, epsilon=epsilon, begin_norm_axis=axis, name=name)
+    return normalization.layer_norm(floating(x), weight, bias, epsilon=epsilon, begin_norm_axis=axis, name=name)
 
 
 def rms_norm(

@@ -8,7 +8,7 @@ from typing import Any
 from paddle._release import RELEASE
 from paddle.nn._arguments import floating, is_channels_last, per_axis, size_of, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import indexed_pool, pad, pool, windows
+from paddlewheel.ops.nn import indexed_pool, pad, pool, windows
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

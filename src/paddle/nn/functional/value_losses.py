@@ -10,7 +10,8 @@ from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops import activation, losses, nonlinear
+from paddlewheel.ops.loss import pointwise
+from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -52,7 +53,7 @@ def smooth_l1_loss(
     name: str | None = None,
 ) -> Tensor:
     """Huber's loss: half the squared difference up to `delta`, and linear beyond. Unless `is_huber`, over `delta`."""
-    loss = losses.huber_loss(floating(input, "input"), label, delta=delta)[0]
+    loss = pointwise.huber_loss(floating(input, "input"), label, delta=delta)[0]
     return reduced(loss if is_huber else loss / delta, reduction, name)
 
 
@@ -60,7 +61,7 @@ def binary_cross_entropy(
     input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
     """The cross entropy of probabilities and labels from 0 to 1."""
-    loss = losses.bce_loss(input, label)
+    loss = pointwise.bce_loss(input, label)
     return reduced(loss if weight is None else loss * weight, reduction, name)
 
 
@@ -74,12 +75,12 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` weighs the positive term."""
     if pos_weight is None or RELEASE.version < (2, 5):
-        loss = losses.sigmoid_cross_entropy_with_logits(logit, label)
+        loss = pointwise.sigmoid_cross_entropy_with_logits(logit, label)
         if pos_weight is not None:  # Those releases weigh both terms of a soft label.
             loss = loss * (1 + (pos_weight - 1) * label)
     else:
         label, pos_weight = (each if each.stop_gradient else each.detach() for each in (label, pos_weight))
-        loss = (1 - label) * logit - (1 + (pos_weight - 1) * label) * nonlinear.logsigmoid(logit)
+        loss = (1 - label) * logit - (1 + (pos_weight - 1) * label) * activation.logsigmoid(logit)
     return reduced(loss if weight is None else loss * weight, reduction, name)
 
 
@@ -100,14 +101,14 @@ def sigmoid_focal_loss(
         raise InvalidArgument(f"`normalizer` must be one number, but its shape is {normalizer.shape}.")
     probability = activation.sigmoid(logit)
     wrong = probability * (1 - label) + (1 - probability) * label
-    loss = losses.sigmoid_cross_entropy_with_logits(logit, label) * wrong**gamma
+    loss = pointwise.sigmoid_cross_entropy_with_logits(logit, label) * wrong**gamma
     loss = loss * (alpha * label + (1 - alpha) * (1 - label))
     return reduced(loss if normalizer is None else loss / normalizer, reduction, name)
 
 
 def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None) -> Tensor:
     """Binary cross entropy, with `epsilon` added inside each logarithm."""
-    return losses.log_loss(floating(input, "input"), floating(label, "label"), epsilon=epsilon, name=name)
+    return pointwise.log_loss(floating(input, "input"), floating(label, "label"), epsilon=epsilon, name=name)
 
 
 @formerly("input label reduction name", lambda *args: isinstance(args[3], str))
@@ -118,7 +119,7 @@ def kl_div(
 
     "batchmean" is the sum over the batch size.
     """
-    loss = losses.kldiv_loss(floating(input, "input"), label, reduction="none", log_target=log_target)
+    loss = pointwise.kldiv_loss(floating(input, "input"), label, reduction="none", log_target=log_target)
     if one_of(reduction, (*REDUCTIONS, "batchmean"), "reduction") == "batchmean":
         return scalar(loss.sum() / size_of(input, 0)) if input.ndim else loss.sum()
     return reduced(loss, reduction, name)

@@ -10,7 +10,7 @@ from paddle._signatures import formerly
 from paddle.base import initializer as base
 from paddle.base.initializer import Initializer, fans
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
-from paddlewheel.ops import initial, random
+from paddlewheel.ops.creation import random
 from paddlewheel.values.tensor import Tensor
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4, "sigmoid": 1, "linear": 1} | {
@@ -97,7 +97,7 @@ class TruncatedNormalInitializer(Initializer):
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         return _drawn(
-            initial.truncated_gaussian_random,
+            random.truncated_gaussian_random,
             shape=shape,
             mean=self._mean,
             std=self._std_dev,
@@ -203,4 +203,4 @@ class Orthogonal(Initializer):
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         if len(shape) < 2:
             raise BadShape(f"An orthogonal weight needs at least 2 axes, but its shape is {list(shape)}.")
-        return _drawn(initial.orthogonal, shape=shape, gain=self._gain, seed=seed, dtype=dtype, out=out)
+        return _drawn(random.orthogonal, shape=shape, gain=self._gain, seed=seed, dtype=dtype, out=out)

@@ -9,7 +9,7 @@ import numpy as np
 
 from paddle.base.initializer import Constant, Initializer
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import constants
 from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
 
@@ -27,7 +27,7 @@ class _FromArray(Initializer):
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         values = self._array(shape)
-        return basic.assign_value(values=values, shape=values.shape, dtype=dtype, out=out)
+        return constants.assign_value(values=values, shape=values.shape, dtype=dtype, out=out)
 
 
 class Assign(_FromArray):

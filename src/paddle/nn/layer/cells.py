@@ -12,8 +12,9 @@ from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import cells, matmul
-from paddlewheel.ops.activation import relu, sigmoid, tanh
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.nn import rnn
+from paddlewheel.ops.nn.activation import relu, sigmoid, tanh
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
@@ -67,8 +68,8 @@ def _gru_step(
     return candidate + (hidden - candidate) * sigmoid(new[1] + old[1])
 
 
-cells.lstm_cell.decompose(_lstm_step)
-cells.gru_cell.decompose(_gru_step)
+rnn.lstm_cell.decompose(_lstm_step)
+rnn.gru_cell.decompose(_gru_step)
 
 
 def _fits_one_kernel(x: Tensor, *states: Tensor) -> bool:
@@ -164,7 +165,7 @@ class LSTMCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         hidden, memory = self.get_initial_states(inputs) if states is None else states
-        step = cells.lstm_cell if not self.proj_size and _fits_one_kernel(inputs, hidden, memory) else _lstm_step
+        step = rnn.lstm_cell if not self.proj_size and _fits_one_kernel(inputs, hidden, memory) else _lstm_step
         hidden, memory = step(inputs, hidden, memory, *self._weights())
         hidden = matmul.matmul(hidden, self.weight_ho) if self.proj_size else hidden
         return hidden, (hidden, memory)
@@ -187,5 +188,5 @@ class GRUCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
         hidden = self.get_initial_states(inputs) if states is None else states
-        hidden = (cells.gru_cell if _fits_one_kernel(inputs, hidden) else _gru_step)(inputs, hidden, *self._weights())
+        hidden = (rnn.gru_cell if _fits_one_kernel(inputs, hidden) else _gru_step)(inputs, hidden, *self._weights())
         return hidden, hidden

@@ -17,7 +17,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import matmul
+from paddlewheel.ops.linalg import matmul
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

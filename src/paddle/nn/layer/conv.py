@@ -15,7 +15,7 @@ from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ops.conv import convolution
+from paddlewheel.ops.nn.conv import convolution
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -22,7 +22,7 @@ from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import constants
 from paddlewheel.values import moving
 from paddlewheel.values.tensor import Tensor
 
@@ -179,7 +179,7 @@ class Layer(LayerTree, Tracked):
         name = f"{self._full_name}.{name}" if name else unique_name.generate(f"{self._full_name}._generated_var")
         if mode.is_static():
             return Variable(mode.current_block(), name=name, dtype=dtypes.or_default(dtype), persistable=persistable)
-        tensor: Tensor = basic.full(shape=[0], dtype=dtypes.or_default(dtype))
+        tensor: Tensor = constants.full(shape=[0], dtype=dtypes.or_default(dtype))
         tensor.name, tensor.persistable = name, bool(persistable)
         return tensor
 

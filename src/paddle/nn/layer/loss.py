@@ -13,7 +13,7 @@ from paddle.nn.functional.value_losses import REDUCTIONS
 from paddle.nn.layer.configured import Configured, same_as
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import joining
+from paddlewheel.ops.shape import joining
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

@@ -19,7 +19,7 @@ from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops import normalization, windows
+from paddlewheel.ops.nn import batch_norm, normalization, windows
 from paddlewheel.schema import registry
 from paddlewheel.schema.attributes import as_ints
 from paddlewheel.values.tensor import Tensor
@@ -165,9 +165,9 @@ class SyncBatchNorm(_BatchNormBase):
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or self._use_global_stats or normalization.rank_count() == 1:
+        if not self.training or self._use_global_stats or batch_norm.rank_count() == 1:
             return super().forward(x)
-        return normalization.batch_norm_over_ranks(
+        return batch_norm.batch_norm_over_ranks(
             x,
             self.weight,
             self.bias,

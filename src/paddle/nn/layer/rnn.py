@@ -14,7 +14,7 @@ from paddle.nn.layer.layers import Layer
 from paddle.tensor.array import array_write, create_array, tensor_array_to_tensor
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import rnn as ops
+from paddlewheel.ops.nn import rnn as ops
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCellBase", "SimpleRNN", "SimpleRNNCell"]

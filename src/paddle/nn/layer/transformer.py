@@ -22,7 +22,7 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.norm import LayerNorm
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import joining, layout
+from paddlewheel.ops.shape import joining, layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

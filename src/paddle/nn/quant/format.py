@@ -10,7 +10,7 @@ from paddle.base.param_attr import ParamAttr
 from paddle.nn import Layer
 from paddle.nn.initializer import Assign
 from paddlewheel.core.errors import PreconditionNotMet
-from paddlewheel.ops import quantization
+from paddlewheel.ops.nn import quantization
 from paddlewheel.values.tensor import Tensor
 
 

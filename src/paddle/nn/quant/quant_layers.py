@@ -12,7 +12,7 @@ from paddle.nn.quant.format import constant
 from paddle.nn.quant.qat import WithWeightOf
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.ir import Variable
-from paddlewheel.ops import normalization, quantization
+from paddlewheel.ops.nn import batch_norm, quantization
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -27,7 +27,7 @@ Maker = Callable[[], Layer] | None
 class _Scaled(Layer):
     def __init__(self, reduce_type: str | None) -> None:
         super().__init__()
-        if reduce_type is not None and normalization.rank_count() > 1:
+        if reduce_type is not None and batch_norm.rank_count() > 1:
             raise Unimplemented(f"Scales cannot be reduced across ranks, but `reduce_type` is {reduce_type!r}.")
 
     def _keeping(self, out: Tensor, scale: Tensor) -> Tensor:

@@ -17,7 +17,8 @@ from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Operation, Program
-from paddlewheel.ops import basic, conditioning
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.optimizers import gradients
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
 
@@ -77,7 +78,7 @@ def _insert_casts(block: Block, policy: Policy, wide_names: set[str], guarded_on
         for variable in inputs:
             if target is not None and variable.dtype in floats and variable.dtype is not target:
                 if (variable.name, target) not in casts:
-                    casts[variable.name, target] = basic.cast(variable, dtype=target, source=variable.dtype).name
+                    casts[variable.name, target] = copies.cast(variable, dtype=target, source=variable.dtype).name
                 operation._rename_input(variable.name, casts[variable.name, target])
         block.operations.append(operation)
         if op is not None:
@@ -146,11 +147,11 @@ class OptimizerWithMixedPrecision(Wrapper):
     def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
         params = [param for param, _ in params_grads]
         with updating(params):
-            grads, found = conditioning.check_finite_and_unscale([g for _, g in params_grads], self._loss_scaling)
+            grads, found = gradients.check_finite_and_unscale([g for _, g in params_grads], self._loss_scaling)
             if self._adapting is not None:
                 names = (unique_name.generate(f"num_{kind}_steps") for kind in ("good", "bad"))
                 counters = [new_state(name, [1], dtypes.int32, Constant(0)) for name in names]
-                conditioning.adapt_loss_scale_(found, self._loss_scaling, *counters, **self._adapting)
+                gradients.adapt_loss_scale_(found, self._loss_scaling, *counters, **self._adapting)
 
             def update() -> None:
                 self.inner_optimizer.apply_gradients(list(zip(params, grads, strict=True)))

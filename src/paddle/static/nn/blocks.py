@@ -13,7 +13,7 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Block, Variable
-from paddlewheel.ops import basic
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 
@@ -42,7 +42,7 @@ def declare(block: Block, kind: Kind = Kind.LOD_TENSOR, prefix: str = "_generate
 
 def exported(value: Tensor, block: Block) -> Variable:
     """A copy of a sub-block's value that outlives it, in the enclosing `block`."""
-    copy: Variable = basic.assign(value, out=declare(block))
+    copy: Variable = copies.assign(value, out=declare(block))
     return copy
 
 

@@ -16,7 +16,10 @@ from paddle.base.unsupported import PARAMETER_SERVERS, refused
 from paddle.static.nn.windows import Convolution, convert_to_list, require_flag
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import arithmetic, basic, embedding as tables, fluid_features, losses, matmul, nonlinear
+from paddlewheel.ops.linalg import matmul
+from paddlewheel.ops.loss import pointwise
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import activation as activation_ops, embedding as tables, features
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -47,7 +50,7 @@ def fc(
                 raise InvalidArgument(f"fc needs known sizes from axis {kept} on, but the shape is {list(each.shape)}.")
             weight = new_weight(prefix, attr, [math.prod(each.shape[kept:]), size], each.dtype)
             products.append(matmul.mul(each, weight, x_num_col_dims=kept))
-        out = products[0] if len(products) == 1 else basic.add_n(products)
+        out = products[0] if len(products) == 1 else arithmetic.add_n(products)
         bias = new_parameter(prefix, bias_attr, [size], out.dtype, is_bias=True)
         return activated(out if bias is None else arithmetic.add(out, bias, axis=kept), activation)
 
@@ -229,7 +232,7 @@ def prelu(x: Tensor, mode: str, param_attr: Any = None, data_format: str = "NCHW
     with layer_scope("prelu", name) as prefix:
         slope = new_weight(prefix, param_attr, slope_shape(mode, x.shape, data_format), x.dtype, Constant(0.25))
         layout = "NCHW" if data_format[1] == "C" else "NHWC"
-        return nonlinear.prelu(x, slope, mode=mode, data_format=layout)
+        return activation_ops.prelu(x, slope, mode=mode, data_format=layout)
 
 
 @expects(x=FLOATS, y=FLOATS)
@@ -250,10 +253,10 @@ def bilinear_tensor_product(
     with layer_scope("bilinear_tensor_product", name) as prefix:
         weight = new_weight(prefix, param_attr, [size, x.shape[1], y.shape[1]], x.dtype)
         bias = new_parameter(prefix, bias_attr, [1, size], x.dtype, is_bias=True)
-        return activated(losses.bilinear(x, y, weight, bias), act)
+        return activated(pointwise.bilinear(x, y, weight, bias), act)
 
 
 @expects(input=FLOATS, cvm=NUMBERS)
 def continuous_value_model(input: Tensor, cvm: Tensor, use_cvm: bool = True) -> Tensor:
     """Turn the first two columns, shows and clicks, into a log count and a log rate, or drop them."""
-    return fluid_features.cvm(input, cvm, use_cvm=use_cvm)
+    return features.cvm(input, cvm, use_cvm=use_cvm)

@@ -18,7 +18,9 @@ from paddlewheel.core import dtypes, nests
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, binary, control_flow, unary
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import elementwise, unary
 from paddlewheel.schema import UNKNOWN, Spec
 from paddlewheel.values.tensor import Tensor
 
@@ -52,7 +54,7 @@ def _as_tensor(number: Any, like: Any = None) -> Tensor:
     if isinstance(like, Tensor):
         dtype = like.dtype if like.dtype.is_inexact or (kind != "f" and like.dtype.is_integer) else dtype
         shape = [1] * like.ndim if set(like.shape) <= {1} else shape
-    tensor: Tensor = basic.full(shape=shape, value=number, dtype=dtype)
+    tensor: Tensor = constants.full(shape=shape, value=number, dtype=dtype)
     return tensor
 
 
@@ -91,13 +93,13 @@ def _selected(mask: Variable, if_true: Any, if_false: Any, label: str) -> Any:
     if like is None and any(isinstance(each, float) for each in pair):
         pair = [float(each) for each in pair]
     pair = [each if isinstance(each, Tensor) else _as_tensor(each, like) for each in pair]
-    chosen = control_flow.select_input(pair, mask)
+    chosen = flow.select_input(pair, mask)
     if RELEASE.starts_static and (pair[0].dtype, pair[0].ndim) != (pair[1].dtype, pair[1].ndim):
         chosen.set_spec(pair[0].spec)  # No declaration fits both branches, and 1.8 takes that of the false one.
     if pair[0].dtype is pair[1].dtype or is_array(chosen) or _before_pir():
         return chosen
     # Since PIR a result has one type. Only the branch that ran has a value, so the cast follows the choice.
-    return basic.cast(chosen, dtype=dtypes.promote(pair[0].dtype, pair[1].dtype), source=chosen.dtype)
+    return copies.cast(chosen, dtype=dtypes.promote(pair[0].dtype, pair[1].dtype), source=chosen.dtype)
 
 
 def cond(
@@ -121,7 +123,7 @@ def cond(
     if not isinstance(name, str | None):
         raise WrongType(f"`name` must be a string, but got {type(name).__name__}.")
     pred = blocks.as_condition(pred, "`pred` of cond")
-    mask = basic.cast(pred, dtype=dtypes.int32, source=dtypes.bool_)
+    mask = copies.cast(pred, dtype=dtypes.int32, source=dtypes.bool_)
     # Taken first, since the true branch may overwrite `pred`.
     opposite = unary.logical_not(pred)
     if_true, if_false = _run_branch(pred, true_fn), _run_branch(opposite, false_fn)
@@ -160,7 +162,7 @@ def _first_that_holds(pairs: Sequence[tuple[Any, Branch]], rest: Branch) -> Any:
         (*front, (_, last)), back = pairs[: (half := len(pairs) // 2)], pairs[half:]
         tests = [blocks.as_condition(pred, "Each predicate of case") for pred, _ in pairs[:half]]
         return cond(
-            functools.reduce(binary.logical_or, tests),
+            functools.reduce(elementwise.logical_or, tests),
             functools.partial(_first_that_holds, front, last),
             functools.partial(_first_that_holds, back, rest),
         )
@@ -223,7 +225,7 @@ def _carried(leaf: Any) -> Any:
     """The variable that the loop overwrites. An array is its own, as a list would be."""
     if isinstance(leaf, _NUMBERS):
         leaf = _as_tensor(leaf)
-    return basic.assign(leaf) if isinstance(leaf, Tensor) and not is_array(leaf) else leaf
+    return copies.assign(leaf) if isinstance(leaf, Tensor) and not is_array(leaf) else leaf
 
 
 def _carry_over(carried: list[Any], results: list[Any]) -> None:
@@ -233,10 +235,10 @@ def _carry_over(carried: list[Any], results: list[Any]) -> None:
             raise WrongType(f"Only tensors and numbers can change in a loop, but {old!r} becomes {new!r}.")
     # The assignments count as one, so a value that is about to be overwritten is set aside.
     targets = {id(old) for old, _ in changed}
-    changed = [(old, basic.assign(new) if id(new) in targets else new) for old, new in changed]
+    changed = [(old, copies.assign(new) if id(new) in targets else new) for old, new in changed]
     for old, new in changed:
         before, stopped = old.spec, old.inherits_stop
-        basic.assign(new if isinstance(new, Tensor) else _as_tensor(new, old), out=old)
+        copies.assign(new if isinstance(new, Tensor) else _as_tensor(new, old), out=old)
         old.inherits_stop &= stopped
         if before.ndim == old.ndim:
             shape = tuple(a if a == b else UNKNOWN for a, b in zip(before.shape, old.shape, strict=True))
@@ -250,7 +252,7 @@ def _write_back(given: list[Any], carried: list[Any]) -> None:
     for old, new in zip(given, carried, strict=True):
         temporary = isinstance(old, Variable) and not (old.persistable or old.is_data)
         if temporary and old is not new and old.stops_gradient is not False:
-            basic.assign(new, out=old)
+            copies.assign(new, out=old)
 
 
 def while_loop(
@@ -280,7 +282,7 @@ def while_loop(
     def current() -> list[Any]:  # A new nest each time, since the body may change its lists and dicts.
         return list(nests.pack(loop_vars, carried))
 
-    condition = basic.assign(blocks.as_condition(cond(*current()), "The result of `cond` of while_loop"))
+    condition = copies.assign(blocks.as_condition(cond(*current()), "The result of `cond` of while_loop"))
     outer = mode.current_block()
     start = len(outer.operations)
     with blocks.loop(condition, is_test):
@@ -290,8 +292,8 @@ def while_loop(
         with outer.program.inside(outer):
             for first, copy in zip(given, carried, strict=True):
                 if isinstance(first, Variable) and first is not copy and first.name in late:
-                    basic.assign(first, out=copy)
+                    copies.assign(first, out=copy)
         _carry_over(carried, results)
-        basic.assign(building.as_variable(cond(*current())), out=condition)
+        copies.assign(building.as_variable(cond(*current())), out=condition)
     _write_back(given, carried)
     return current()

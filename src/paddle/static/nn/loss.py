@@ -11,7 +11,9 @@ from paddle.base.checks import INT64, WIDE_FLOATS, expects, require_choice
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.base.parameters import new_parameter
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import basic, sampled_losses
+from paddlewheel.ops.creation import constants
+from paddlewheel.ops.loss import sampled
+from paddlewheel.ops.math import arithmetic
 from paddlewheel.values.tensor import Tensor
 
 
@@ -19,16 +21,16 @@ def noise_contrast(
     inputs: Sequence[Tensor | None], negatives: int | None, sampler: str, custom_dist: Any, seed: int
 ) -> Tensor:
     """The mean cost of the true class and the drawn ones. `inputs` are the op's, up to the sample weights."""
-    require_choice(sampler, sampled_losses.SAMPLERS, "sampler")
+    require_choice(sampler, sampled.SAMPLERS, "sampler")
     weight: Any = inputs[2]
     classes, negatives, chances = weight.shape[0], 10 if negatives is None else int(negatives), None
     if sampler == "custom_dist":
         if np.shape(custom_dist) != (classes,):
             raise InvalidArgument(f"`custom_dist` needs {classes} probabilities, but got {np.shape(custom_dist)}.")
-        chances = basic.assign_value(values=np.asarray(custom_dist, "float32"), shape=[classes], dtype="float32")
-    attrs = {"num_neg_samples": negatives, "sampler": sampled_losses.SAMPLERS.index(sampler), "seed": seed}
-    cost = sampled_losses.nce(*inputs, chances, num_total_classes=classes, **attrs)[0]
-    return basic.scale(cost, scale=1 / (negatives + 1))
+        chances = constants.assign_value(values=np.asarray(custom_dist, "float32"), shape=[classes], dtype="float32")
+    attrs = {"num_neg_samples": negatives, "sampler": sampled.SAMPLERS.index(sampler), "seed": seed}
+    cost = sampled.nce(*inputs, chances, num_total_classes=classes, **attrs)[0]
+    return arithmetic.scale(cost, scale=1 / (negatives + 1))
 
 
 @expects(input=WIDE_FLOATS, label=INT64, sample_weight=WIDE_FLOATS)

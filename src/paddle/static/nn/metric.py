@@ -11,7 +11,10 @@ from paddle.base.parameters import new_state
 from paddle.base.spelled import call
 from paddlewheel.core import unique_name
 from paddlewheel.dispatch import mode
-from paddlewheel.ops import activation, basic, layout, metrics, reduction, unary
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import reduction, unary
+from paddlewheel.ops.nn import activation, metrics
+from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["accuracy", "auc", "ctr_metric_bundle"]
@@ -32,7 +35,7 @@ def accuracy(
         found = metrics.accuracy(best["Out"], best["Indices"], label)
         for count, target in zip(found[1:], (correct, total), strict=True):
             if target is not None:
-                basic.assign(scalar(count), out=target)
+                copies.assign(scalar(count), out=target)
         return scalar(found[0])
 
 
@@ -75,10 +78,10 @@ def ctr_metric_bundle(input: Tensor, label: Tensor, ins_tag_weight: Tensor | Non
         input,
         activation.sigmoid(input),
         label,
-        basic.full_like(label, value=1),
+        constants.full_like(label, value=1),
     )
     weight = 1.0 if ins_tag_weight is None else layout.reshape(ins_tag_weight, shape=[-1])[0].astype("float32")
     sums = tuple(counter([1], "float32") for _ in terms)
     for state, term in zip(sums, terms, strict=True):
-        basic.assign(state + reduction.sum(term, dtype="float32") * weight, out=state)
+        copies.assign(state + reduction.sum(term, dtype="float32") * weight, out=state)
     return sums

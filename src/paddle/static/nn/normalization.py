@@ -18,7 +18,9 @@ from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Role, Variable
-from paddlewheel.ops import basic, fluid_features, norm, normalization, reduction, unary
+from paddlewheel.ops.creation import constants, copies
+from paddlewheel.ops.math import reduction, unary
+from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["batch_norm", "data_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
@@ -34,7 +36,7 @@ def channels_of(x: Tensor, layout: str) -> int:
 def written_over(x: Tensor, result: Tensor) -> Tensor:
     """Give a program's temporary or input `x` the value of `result`, as Paddle's in-place layers do."""
     if isinstance(x, Variable) and not x.persistable and not mode.is_capturing():
-        return basic.assign(result, out=x)
+        return copies.assign(result, out=x)
     return result
 
 
@@ -106,7 +108,7 @@ def batch_norm(
             channels_of(input, data_layout),
             input.dtype,
         )
-        out = norm.batch_norm(
+        out = batch_norm_ops.batch_norm(
             input,
             *parameters,
             momentum=momentum,
@@ -134,7 +136,9 @@ def layer_norm(
     with layer_scope("layer_norm", name) as prefix:
         size = math.prod(input.shape[begin_norm_axis:])
         affine = scale_and_shift(prefix, bool(scale) and param_attr, bool(shift) and bias_attr, size, input.dtype)
-        return activated(norm.layer_norm(input, *affine, epsilon=epsilon, begin_norm_axis=begin_norm_axis), act)
+        return activated(
+            normalization.layer_norm(input, *affine, epsilon=epsilon, begin_norm_axis=begin_norm_axis), act
+        )
 
 
 @expects(input=FLOATS)
@@ -221,7 +225,7 @@ def data_norm(
             _frozen(prefix, size, input.dtype, Constant(given.get(key, value)), f"{stem}.{key}")
             for key, value in _SUMMARY.items()
         ]
-        out, means, _ = fluid_features.data_norm(
+        out, means, _ = normalization.data_norm(
             input, *summary, *affine, slot_dim=slot_dim, enable_scale_and_shift=enable_scale_and_shift
         )
         with mode.main_program().role(Role.Optimize):
@@ -230,6 +234,6 @@ def data_norm(
 
 
 def _summarize(x: Tensor, means: Tensor, summary: Sequence[Tensor], epsilon: float, decay: float) -> None:
-    terms = basic.full_like(x, value=1), x, unary.square(x - means) + epsilon
+    terms = constants.full_like(x, value=1), x, unary.square(x - means) + epsilon
     for state, term in zip(summary, terms, strict=True):
-        basic.assign(state * decay + reduction.sum(term, axis=[0]), out=state)
+        copies.assign(state * decay + reduction.sum(term, axis=[0]), out=state)

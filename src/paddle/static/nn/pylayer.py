@@ -11,7 +11,8 @@ from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops import basic, custom_gradient
+from paddlewheel.ops.control import flow
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["static_pylayer"]
@@ -20,7 +21,7 @@ _FUNCTION = Rule("callable", callable)
 
 
 def _stopped(value: Tensor) -> Tensor:
-    copy: Tensor = basic.assign(value)
+    copy: Tensor = copies.assign(value)
     copy.stop_gradient = True
     return copy
 
@@ -57,8 +58,8 @@ def static_pylayer(
         require(list_of(TENSOR), grads, "the result of backward_fn", "static_pylayer")
         if len(grads) != len(inputs):
             raise InvalidArgument(f"`backward_fn` must return {len(inputs)} gradients, but returned {len(grads)}.")
-        states = [basic.assign(grad).name for grad in grads]
+        states = [copies.assign(grad).name for grad in grads]
     slots = {"Inputs": [building.as_variable(each) for each in inputs], "Values": values}
     attrs = {"sub_block": body, "ex_states": [each.name for each in results], "states": states}
-    outer.claim_outputs(outer.append_op(custom_gradient.pylayer.own_type, slots, {"Out": results}, attrs))
+    outer.claim_outputs(outer.append_op(flow.pylayer.own_type, slots, {"Out": results}, attrs))
     return nests.pack(returned, results)

@@ -16,7 +16,7 @@ from paddle.fluid.initializer import Normal
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import BadChoice, InvalidArgument
 from paddlewheel.ir import former_names
-from paddlewheel.ops import conv, pool
+from paddlewheel.ops.nn import conv, pool
 from paddlewheel.values.tensor import Tensor
 
 FORMATS = {2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}

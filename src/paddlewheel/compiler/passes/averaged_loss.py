@@ -10,9 +10,11 @@ from paddlewheel.backend import kernels
 from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.rewriting import rewrite
 from paddlewheel.core import dtypes
-from paddlewheel.ops import arithmetic, basic, binary, reduction, shaping, summation, unary
-from paddlewheel.ops.activation import logs_of_shares
-from paddlewheel.ops.cross_entropy import softmax_then_cross_entropy, softmax_with_cross_entropy
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.loss.cross_entropy import softmax_then_cross_entropy, softmax_with_cross_entropy
+from paddlewheel.ops.math import arithmetic, elementwise, reduction, summation, unary
+from paddlewheel.ops.nn.activation import logs_of_shares
+from paddlewheel.ops.shape import layout
 from paddlewheel.schema import Op
 
 _MEAN, _SUM = 1, 2  # As PyTorch numbers its reductions.
@@ -53,14 +55,14 @@ def _is_total(node: Node | None) -> bool:
 def _counts_labels(count: Value, label: Value, ignored: int, dtype: dtypes.DType) -> bool:
     """Whether it is `max(sum(label != ignored), 1)`, in this type."""
     nodes: list[Node] = []
-    for op in (unary.clip, reduction.sum, basic.cast, binary.not_equal):
+    for op in (unary.clip, reduction.sum, copies.cast, elementwise.not_equal):
         if (node := count.produced_by(op)) is None or not node.has_static_attrs():
             return False
         nodes.append(node)
         count = node.args["x"]
     clip, total, cast, comparison = nodes
     other = comparison.args["y"].constant
-    widening = label.produced_by(shaping.unsqueeze)
+    widening = label.produced_by(layout.unsqueeze)
     same = count is label or (widening is not None and count is widening.args["x"])
     compares = same and isinstance(other, torch.Tensor) and other.tolist() in (ignored, [ignored])
     unbounded = clip.attrs["max"] is None or clip.attrs["max"] > 1e30

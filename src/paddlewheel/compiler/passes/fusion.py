@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.rewriting import rewrite
-from paddlewheel.ops import activation, basic, conv, layout, pool, windows
-from paddlewheel.ops.arithmetic import add, add_relu, aligned_shapes
-from paddlewheel.ops.attention import attention
-from paddlewheel.ops.cross_entropy import cross_entropy, cross_entropy2, softmax_then_cross_entropy
-from paddlewheel.ops.matmul import fc, legacy_matmul, matmul, mul
+from paddlewheel.ops.linalg.matmul import fc, legacy_matmul, matmul, mul
+from paddlewheel.ops.loss.cross_entropy import cross_entropy, cross_entropy2, softmax_then_cross_entropy
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.math.arithmetic import add, add_relu, aligned_shapes
+from paddlewheel.ops.nn import activation, conv, pool, windows
+from paddlewheel.ops.nn.attention import attention
+from paddlewheel.ops.shape import layout
 
 
 def rank(value: Value | None) -> int | None:
@@ -133,7 +135,7 @@ def _product(graph: Graph, value: Value) -> Node | None:
 
 
 def _unscaled(graph: Graph, value: Value, nodes: list[Node]) -> tuple[Value, float]:
-    scaling = graph.sole_source(value, basic.scale)
+    scaling = graph.sole_source(value, arithmetic.scale)
     if scaling is None or scaling.attrs["bias"]:
         return value, 1.0
     nodes.append(scaling)

@@ -14,16 +14,18 @@ from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.passes import cleanup
 from paddlewheel.compiler.rewriting import graph_pass, rewrite
 from paddlewheel.core import dtypes
-from paddlewheel.ops import activation, arithmetic, basic, conv, nonlinear, norm, windows
-from paddlewheel.ops.dropout import dropout
-from paddlewheel.ops.matmul import fc
+from paddlewheel.ops.creation import copies
+from paddlewheel.ops.linalg.matmul import fc
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import activation, batch_norm, conv, windows
+from paddlewheel.ops.nn.dropout import dropout
 from paddlewheel.schema import Op
 
 _LARGEST_CONSTANT = 1 << 24
 _WIDEST_SCALE = 2.0**30  # A factor, or a layer's largest weight, lies within this ratio of 1.
 _WIDEST_GAP = 2.0**10  # Between constants that are added. The smaller one keeps 14 of its 24 bits.
 _MOST_DEVIATIONS = 64  # A mean that lies further from zero must be taken off before anything is scaled.
-_RECTIFIERS = (activation.relu, activation.gelu, nonlinear.hardswish, nonlinear.swish, nonlinear.silu)
+_RECTIFIERS = (activation.relu, activation.gelu, activation.hardswish, activation.swish, activation.silu)
 
 
 def _affine(x: torch.Tensor, *, factor: Any, shift: Any, spare: bool = False) -> torch.Tensor:
@@ -70,16 +72,16 @@ def fold_weights(graph: Graph) -> None:
     cleanup.fold(graph, _LARGEST_CONSTANT)
 
 
-@rewrite(basic.assign, basic.scale, dropout)
+@rewrite(copies.assign, arithmetic.scale, dropout)
 def drop_identities(graph: Graph, node: Node) -> None:
     x, attrs = node.args["x"], node.attrs
     if node.op is dropout:
         if not attrs["is_test"] or any(graph.uses[mask] for mask in node.results[1:]):
             return
         if attrs["mode"] != "upscale_in_train":
-            graph.replace([node], [make(basic.scale, node, x, results=[node.out], scale=1 - attrs["p"])])
+            graph.replace([node], [make(arithmetic.scale, node, x, results=[node.out], scale=1 - attrs["p"])])
             return
-    elif node.op is basic.scale and (attrs["scale"], attrs["bias"]) != (1, 0):
+    elif node.op is arithmetic.scale and (attrs["scale"], attrs["bias"]) != (1, 0):
         return
     node.out.replacement = x
 
@@ -96,7 +98,7 @@ def _follows_layer(value: Value) -> bool:
 
 def _batch_norm_terms(node: Node, rank: int) -> tuple[Any, Any] | None:
     given = [node.args[name] for name in ("scale", "bias", "mean", "variance")]
-    if norm.uses_batch_statistics(node.attrs) or any(each and constant(each) is None for each in given):
+    if batch_norm.uses_batch_statistics(node.attrs) or any(each and constant(each) is None for each in given):
         return None
     scale, bias, mean, variance = (each and each.constant.double() for each in given)
     factor = (variance + node.attrs["epsilon"]).rsqrt() * (1 if scale is None else scale)
@@ -127,7 +129,7 @@ def _scale_terms(node: Node) -> tuple[Any, Any] | None:
     return None if bias and scale == 1 else scale, bias if bias else None
 
 
-@rewrite(norm.batch_norm, arithmetic.add, arithmetic.multiply, basic.scale)
+@rewrite(batch_norm.batch_norm, arithmetic.add, arithmetic.multiply, arithmetic.scale)
 def find_affines(graph: Graph, node: Node) -> None:
     """Give batch norm, and sums and products with a constant, one form, and join each to a plain factor before it."""
     x, other = node.args["x"], node.args.get("y")
@@ -135,9 +137,9 @@ def find_affines(graph: Graph, node: Node) -> None:
         x, other = other, x
     if x.spec is None or x.spec.dtype not in (dtypes.float32, dtypes.float64) or x.spec.ndim < 2:
         return
-    if node.op is norm.batch_norm:
+    if node.op is batch_norm.batch_norm:
         terms = _batch_norm_terms(node, x.spec.ndim)
-    elif node.op is basic.scale:
+    elif node.op is arithmetic.scale:
         terms = _scale_terms(node)
     else:
         terms = None if (operand := constant(other)) is None else _arithmetic_terms(node, x, operand)

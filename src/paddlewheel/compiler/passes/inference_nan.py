@@ -14,8 +14,10 @@ from paddlewheel.compiler.passes.inference_folding import affine, constant
 from paddlewheel.compiler.passes.inference_packing import LOSING_NAN, packed_convolution, packed_dense, pixel_dense
 from paddlewheel.compiler.rewriting import graph_pass
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops import activation, arithmetic, conv, interpolate, joining, layout, nonlinear, pool, rearrange
-from paddlewheel.ops.matmul import fc
+from paddlewheel.ops.linalg.matmul import fc
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import activation, conv, interpolate, pixels, pool
+from paddlewheel.ops.shape import joining, layout
 from paddlewheel.schema import Op
 
 _PACKED = (packed_convolution, packed_dense)
@@ -23,14 +25,14 @@ _PACKED = (packed_convolution, packed_dense)
 _KEEPING_FINITE = {
     *(*_PACKED, pixel_dense, affine, conv.convolution, fc),
     *(arithmetic.add, arithmetic.add_relu, arithmetic.multiply, activation.relu, activation.sigmoid),
-    *(nonlinear.hardsigmoid, nonlinear.hardswish, nonlinear.relu6, nonlinear.silu, nonlinear.swish),
+    *(activation.hardsigmoid, activation.hardswish, activation.relu6, activation.silu, activation.swish),
     *(
         joining.concat,
         joining.split,
         layout.reshape,
         layout.transpose,
         pool.pool2d,
-        rearrange.channel_shuffle,
+        pixels.channel_shuffle,
         *interpolate.V2.values(),
     ),
 }

@@ -14,8 +14,9 @@ from paddlewheel.compiler.graph import Graph, Node, make
 from paddlewheel.compiler.passes.inference_folding import affine, constant, has_constant_weights
 from paddlewheel.compiler.rewriting import graph_pass, rewrite
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import activation, arithmetic, conv, nonlinear, windows
-from paddlewheel.ops.matmul import fc, without_padding
+from paddlewheel.ops.linalg.matmul import fc, without_padding
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import activation, conv, windows
 from paddlewheel.schema import Op
 from paddlewheel.schema.op import FRESH
 
@@ -147,12 +148,12 @@ _ACTIVATIONS: dict[Op, Callable[..., Activation | None]] = {
     activation.tanh: lambda: Activation("tanh"),
     activation.sigmoid: lambda: Activation("sigmoid"),
     activation.gelu: lambda approximate: Activation("gelu", (), "tanh" if approximate else "none"),
-    nonlinear.silu: lambda: Activation("swish"),
-    nonlinear.swish: lambda beta: Activation("swish") if beta == 1 else None,
-    nonlinear.relu6: lambda threshold: Activation("hardtanh", (0.0, threshold)),
-    nonlinear.hardtanh: lambda t_min, t_max: Activation("hardtanh", (t_min, t_max)),
-    nonlinear.leaky_relu: lambda negative_slope: Activation("leaky_relu", (negative_slope,)),
-    nonlinear.hardswish: lambda threshold, scale, offset: (
+    activation.silu: lambda: Activation("swish"),
+    activation.swish: lambda beta: Activation("swish") if beta == 1 else None,
+    activation.relu6: lambda threshold: Activation("hardtanh", (0.0, threshold)),
+    activation.hardtanh: lambda t_min, t_max: Activation("hardtanh", (t_min, t_max)),
+    activation.leaky_relu: lambda negative_slope: Activation("leaky_relu", (negative_slope,)),
+    activation.hardswish: lambda threshold, scale, offset: (
         Activation("hardswish") if (threshold, scale, offset) == (6, 6, 3) else None
     ),
 }

@@ -13,8 +13,8 @@ from paddlewheel.compiler.graph import Graph, Node, Value
 from paddlewheel.compiler.passes.inference_packing import packed_convolution, packed_dense
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.core import dtypes
-from paddlewheel.ops.attention import attention
-from paddlewheel.ops.layout import reshape, transpose
+from paddlewheel.ops.nn.attention import attention
+from paddlewheel.ops.shape.layout import reshape, transpose
 from paddlewheel.schema import Op
 
 _PRODUCTS = {"matmul", "matmul_v2"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from paddlewheel.compiler.graph import Graph, Node
 from paddlewheel.compiler.rewriting import rewrite
-from paddlewheel.ops import conv
+from paddlewheel.ops.nn import conv
 
 
 @rewrite(conv.convolution)

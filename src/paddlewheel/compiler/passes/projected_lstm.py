@@ -13,9 +13,9 @@ from paddlewheel.backend import blas
 from paddlewheel.compiler import glue
 from paddlewheel.compiler.graph import Graph, Node, gradient_node, make
 from paddlewheel.compiler.rewriting import rewrite
-from paddlewheel.ops import sequence_rnn
-from paddlewheel.ops.lod import levels, steps_at
-from paddlewheel.ops.matmul import fc
+from paddlewheel.ops.linalg.matmul import fc
+from paddlewheel.ops.sequence import recurrent
+from paddlewheel.ops.sequence.lod import levels, steps_at
 from paddlewheel.schema import Op
 from paddlewheel.values.nested import Ragged, as_ragged
 
@@ -34,7 +34,7 @@ def _projected_lstm(
     is_reverse: bool,
 ) -> tuple[Ragged, Ragged]:
     gates = as_ragged(fc.kernel(x, projection, shift), lod)
-    return sequence_rnn.lstm.kernel(gates, weight, bias, h0, c0, use_peepholes=use_peepholes, is_reverse=is_reverse)
+    return recurrent.lstm.kernel(gates, weight, bias, h0, c0, use_peepholes=use_peepholes, is_reverse=is_reverse)
 
 
 projected_lstm = Op(_projected_lstm, name="projected_lstm")
@@ -55,10 +55,10 @@ def _(
     is_reverse: bool,
 ) -> tuple[Ragged, Ragged, Any]:
     steps = steps_at(levels(as_ragged(x, lod), "input")[-1], is_reverse)
-    own, peepholes = sequence_rnn.bias_and_peepholes(bias, len(weight), use_peepholes)
+    own, peepholes = recurrent.bias_and_peepholes(bias, len(weight), use_peepholes)
     rows = steps.by_time(x)
     gates = blas.product(rows, projection, own if shift is None else own + shift)
-    hidden, cells, trace = sequence_rnn.lstm_in_time(gates, steps, lod, weight, peepholes, h0, c0)
+    hidden, cells, trace = recurrent.lstm_in_time(gates, steps, lod, weight, peepholes, h0, c0)
     return hidden, cells, (trace, rows)
 
 
@@ -74,18 +74,18 @@ def _(
     wanted: tuple[bool, ...],
 ) -> tuple[Any, Any, Any, None, Any, Any, Any, Any]:
     trace, rows = saved
-    gates, *others = sequence_rnn.lstm_gradients_in_time(weight, bias, trace, out_grad, use_peepholes, wanted[6:])
+    gates, *others = recurrent.lstm_gradients_in_time(weight, bias, trace, out_grad, use_peepholes, wanted[6:])
     x_grad = trace.steps.by_sequence(blas.product(gates, projection.T)) if wanted[0] else None
     shift_grad = others[1].reshape(-1)[: gates.shape[1]].clone()
     projection_grad = blas.product(rows.T, gates) if wanted[1] else None
     return x_grad, projection_grad, shift_grad, None, others[0], others[1], others[2], others[3]
 
 
-@rewrite(sequence_rnn.lstm)
+@rewrite(recurrent.lstm)
 def fuse_projected_lstm(graph: Graph, node: Node) -> None:
     joining = graph.sole_source(node.args["input"], glue.as_ragged)
     dense = joining and graph.sole_source(joining.args["data"], fc)
-    if joining is None or dense is None or not sequence_rnn.is_usual(node.attrs):
+    if joining is None or dense is None or not recurrent.is_usual(node.attrs):
         return
     if dense.attrs["activation"] or dense.attrs["padding_weights"]:
         return

@@ -6,7 +6,9 @@ import torch
 
 from paddlewheel.compiler.graph import Graph, Node, Value, make
 from paddlewheel.compiler.rewriting import rewrite
-from paddlewheel.ops import basic, embedding, more_updates, row_updates, updates
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import embedding
+from paddlewheel.ops.optimizers import adam, adaptive, rows as rows_ops, sgd
 from paddlewheel.schema import Op
 
 _LEAST_ELEMENTS = 1 << 20  # In a smaller table, sorting the ids takes as long as a pass over all rows.
@@ -28,14 +30,14 @@ row_gradient = Op(_row_gradient, name="row_gradient")
 
 def _looked_up(grad: torch.Tensor, ids: list[torch.Tensor], *, paddings: tuple[int, ...]) -> torch.Tensor:
     rows = [each[each != padding].long() for each, padding in zip(ids, paddings, strict=True)]
-    return row_updates.on_rows(grad, rows)
+    return rows_ops.on_rows(grad, rows)
 
 
 looked_up = Op(_looked_up, name="looked_up")
 _LOOKUPS = (embedding.embedding, embedding.lookup_table)
 
 
-@rewrite(updates.adam_, updates.adamw_)
+@rewrite(adam.adam_, adam.adamw_)
 def name_lazy_rows(graph: Graph, node: Node) -> None:
     """Lazy Adam moves each row that was looked up, even if its gradient is zero. This step is not optional."""
     for position, table in enumerate(node.args["param"] if node.attrs["sparse_rows"] else ()):
@@ -53,7 +55,7 @@ def _lookups(graph: Graph, grad: Value) -> list[Node] | None:
         return None
     if node.op is looked_up:
         return _lookups(graph, node.args["grad"])
-    if node.op is basic.add_n:
+    if node.op is arithmetic.add_n:
         found = [_lookups(graph, each) for each in node.args["x"]]
         return [each for group in found for each in group or ()] if all(found) else None
     lookup = node.forward
@@ -64,7 +66,7 @@ def _lookups(graph: Graph, grad: Value) -> list[Node] | None:
     return [node] if plain and lookup.has_static_attrs() else None
 
 
-@rewrite(updates.sgd_, more_updates.adagrad_, updates.adam_, updates.adamw_)
+@rewrite(sgd.sgd_, adaptive.adagrad_, adam.adam_, adam.adamw_)
 def update_rows_only(graph: Graph, node: Node) -> None:
     """These updates leave a row without a gradient as it is; Adam does in its lazy mode."""
     for position, (table, grad) in enumerate(zip(node.args["param"], node.args["grad"], strict=True)):

@@ -12,7 +12,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.graph import Edge, Graph, rule
 from paddlewheel.ir import Operation
-from paddlewheel.ops.arithmetic import aligned_shapes
+from paddlewheel.ops.math.arithmetic import aligned_shapes
 
 _SAME_NAME = "abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor log reciprocal relu sign sin sinh"
 _UNARY = {name: name.title() for name in f"{_SAME_NAME} softsign sqrt tan tanh".split()}

@@ -12,7 +12,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.graph import Convert, Edge, Graph, rule
 from paddlewheel.ir import Operation, binding
-from paddlewheel.ops import conv, windows
+from paddlewheel.ops.nn import conv, windows
 
 _MOST_DEVIATIONS = 64  # Runtimes scale first and shift after, which loses a mean that lies further from zero.
 _ANY_SIZE = 1 << 20  # Stands for an open size where the padding does not depend on it.

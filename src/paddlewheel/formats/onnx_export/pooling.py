@@ -14,7 +14,7 @@ import numpy as np
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.onnx_export.graph import Edge, Graph
 from paddlewheel.formats.onnx_export.layers import channels_first
-from paddlewheel.ops import windows
+from paddlewheel.ops.nn import windows
 
 Ints = Sequence[int]
 

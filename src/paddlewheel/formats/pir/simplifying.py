@@ -10,7 +10,7 @@ from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats.pir import table
 from paddlewheel.formats.pir.builder import Builder
 from paddlewheel.ir import Operation, Program, Variable, binding
-from paddlewheel.ops.arithmetic import aligned_shapes
+from paddlewheel.ops.math.arithmetic import aligned_shapes
 
 _COMPARISONS = ("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal")
 

@@ -17,7 +17,11 @@ from paddle.static.nn import common
 from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops import embedding, fluid_features, fluid_layout, fluid_matching, fluid_rows
+from paddlewheel.ops.creation import random
+from paddlewheel.ops.indexing import sparse_rows
+from paddlewheel.ops.nn import embedding, features as features_ops
+from paddlewheel.ops.sequence import text_matching
+from paddlewheel.ops.shape import joining
 from paddlewheel.values.nested import offsets_of
 from paddlewheel.values.tensor import Tensor
 
@@ -70,19 +74,19 @@ def fused_embedding_seq_pool(
 @layer(input=NUMBERS | list_of(NUMBERS), start_index=INT, length=INT)
 def partial_concat(input: Sequence[Tensor], start_index: int = 0, length: int = -1) -> Tensor:
     """Join the same columns of several matrices."""
-    return fluid_layout.partial_concat(listed(input), start_index=start_index, length=length)
+    return joining.partial_concat(listed(input), start_index=start_index, length=length)
 
 
 @layer(input=list_of(NUMBERS), start_index=INT, length=INT)
 def partial_sum(input: Sequence[Tensor], start_index: int = 0, length: int = -1) -> Tensor:
     """Add the same columns of several matrices."""
-    return fluid_layout.partial_sum(listed(input), start_index=start_index, length=length)
+    return joining.partial_sum(listed(input), start_index=start_index, length=length)
 
 
 @layer(x=NUMBERS, seed=INT)
 def shuffle_batch(x: Tensor, seed: int | None = None) -> Tensor:
     """Shuffle the rows, which are all axes but the last."""
-    return fluid_layout.shuffle_batch(x, seed=seed or 0)
+    return random.shuffle_batch(x, seed=seed or 0)
 
 
 @layer(nodes_vector=FLOATS, edge_set=NUMBERS)
@@ -101,7 +105,7 @@ def tree_conv(
     helper = LayerHelper("tree_conv", name=name, act=act, bias_attr=bias_attr)
     shape = [nodes_vector.shape[2], 3, output_size, num_filters]
     weight = helper.create_parameter(param_attr, shape, nodes_vector.dtype)
-    out = fluid_features.tree_conv(nodes_vector, edge_set, weight, max_depth=max_depth, name=helper.name)
+    out = features_ops.tree_conv(nodes_vector, edge_set, weight, max_depth=max_depth, name=helper.name)
     return helper.append_activation(helper.append_bias_op(out))
 
 
@@ -118,7 +122,7 @@ def match_matrix_tensor(
     """For each pair of sequences and each channel, `x · W · y` of every two rows, as one column. Also `x · W`."""
     with layer_scope("match_matrix_tensor", name) as prefix:
         weight = new_parameter(prefix, param_attr, [x.shape[-1], channel_num, y.shape[-1]], dtype)
-        out, projected = fluid_matching.match_matrix_tensor(x, y, weight, dim_t=channel_num)
+        out, projected = text_matching.match_matrix_tensor(x, y, weight, dim_t=channel_num)
         return activated(out, act), projected
 
 
@@ -145,7 +149,7 @@ def var_conv_2d(
         weight = new_parameter(prefix, param_attr, [output_channel, input_channel * height * width], dtype)
         window = {"kernel_h": height, "kernel_w": width, "stride_h": down, "stride_w": across}
         channels = {"input_channel": input_channel, "output_channel": output_channel}
-        return activated(fluid_matching.var_conv_2d(input, row, col, weight, **channels, **window), act)
+        return activated(text_matching.var_conv_2d(input, row, col, weight, **channels, **window), act)
 
 
 @layer(input=FLOATS, row=TENSOR, col=TENSOR, topks=list_of(INT), channel_num=INT)
@@ -155,7 +159,7 @@ def sequence_topk_avg_pooling(
     """The means of the `k` largest values in each row and channel of images such as `var_conv_2d` takes."""
     if not topks or min(topks) < 1:
         raise InvalidArgument(f"`topks` must hold positive integers, but it is {list(topks)}.")
-    return fluid_matching.sequence_topk_avg_pooling(input, row, col, topks=topks, channel_num=channel_num)
+    return text_matching.sequence_topk_avg_pooling(input, row, col, topks=topks, channel_num=channel_num)
 
 
 @layer(input=FLOATS, rank_offset=INDICES)
@@ -267,7 +271,7 @@ def tdm_sampler(
     with layer_scope("tdm_sampler") as prefix:
         paths = _table(prefix, tree_travel_attr, [leaf_node_num, len(sizes)], tree_dtype)
         nodes = _table(prefix, tree_layer_attr, [sum(sizes), 1], tree_dtype)
-        found = fluid_rows.tdm_sampler(
+        found = sparse_rows.tdm_sampler(
             x,
             paths,
             nodes,

@@ -1,0 +1,1 @@
+"""Control flow, and ops that leave the program."""

@@ -1,0 +1,162 @@
+"""Tensors of given values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from paddlewheel.core import dtypes, places
+from paddlewheel.core.dtypes import DType
+from paddlewheel.dispatch import op
+from paddlewheel.ops.creation.ranges import as_longs
+from paddlewheel.ops.rules import same, with_size
+from paddlewheel.schema import Dynamic, Legacy, Number, Spec
+from paddlewheel.schema.spelling import Attrs
+from paddlewheel.values.convert import from_numpy
+from paddlewheel.values.nested import Ragged
+
+SHAPE = Dynamic("shape", tensor="ShapeTensor", items="ShapeTensorList")
+
+
+def _read_exact_value(attrs: Attrs) -> None:
+    """`value` is a 32-bit float in a file, so Paddle also keeps the number as text."""
+    if text := attrs.get("str_value"):
+        attrs["value"] = int(text) if text.lstrip("-").isdigit() else complex(text) if "j" in text else float(text)
+
+
+def _write_exact_value(attrs: Attrs) -> None:
+    value = attrs["value"]
+    if not isinstance(value, complex):
+        attrs.update(value=float(value), str_value=repr(int(value) if isinstance(value, bool) else value))
+
+
+def _representable(value: Number, dtype: torch.dtype) -> Any:
+    """PyTorch refuses a fill value that overflows its type, where Paddle rounds it to infinity."""
+    if dtype.is_floating_point and isinstance(value, int | float) and abs(value) > 6e4:
+        return torch.tensor(value, dtype=torch.float64).to(dtype).item()
+    return value
+
+
+@op(
+    legacy=Legacy(
+        "fill_constant",
+        shape=SHAPE,
+        value=Dynamic("value", tensor="ValueTensor"),
+        extra={"force_cpu": False},
+        read=_read_exact_value,
+        write=_write_exact_value,
+    ),
+    infer=lambda *, shape, dtype: Spec(shape, dtype),
+    differentiable=False,
+)
+def full(*, shape: tuple[int, ...] = (), value: Number = 0.0, dtype: DType = dtypes.float32) -> torch.Tensor:
+    return torch.full(shape, _representable(value, dtype.torch), dtype=dtype.torch, device=places.device())
+
+
+def _write_float_value(attrs: Attrs) -> None:
+    if isinstance(attrs["value"], int) and float(np.float32(attrs["value"])) == attrs["value"]:
+        attrs["value"] = float(attrs["value"])
+
+
+@op(
+    legacy=[
+        Legacy("fill_any_like", write=_write_float_value),
+        *(Legacy(old, fixed={"value": 0}) for old in ("fill_zeros_like", "fill_zeros_like2")),
+    ],
+    infer=lambda x, *, dtype: Spec(x.shape, dtype or x.dtype),
+    differentiable=False,
+)
+def full_like(x: torch.Tensor, *, value: Number = 0.0, dtype: DType | None = None) -> torch.Tensor:
+    chosen = x.dtype if dtype is None else dtype.torch
+    return torch.full(x.shape, _representable(value, chosen), dtype=chosen, device=x.device)
+
+
+_VALUE_LISTS = {"bool": "bool_values", "int32": "int32_values", "int64": "int64_values", "float64": "fp64_values"}
+
+
+def _read_values(attrs: Attrs) -> None:
+    lists = (attrs.get(key, ()) for key in ("values", "fp32_values", *_VALUE_LISTS.values()))
+    attrs["values"] = next((each for each in lists if len(each)), [])
+
+
+def _write_values(attrs: Attrs) -> None:
+    """The values stay an array in memory. Only the types that 1.x knew have an attribute of their own."""
+    values = np.asarray(attrs.pop("values")).reshape(-1)
+    label = dtypes.as_dtype(attrs["dtype"]).label
+    attrs[_VALUE_LISTS.get(label, "fp32_values" if label == "float32" else "values")] = values
+
+
+@op(
+    legacy=Legacy("assign_value", read=_read_values, write=_write_values),
+    infer=lambda *, shape, dtype: Spec(shape, dtype),
+    differentiable=False,
+)
+def assign_value(*, values: Any, shape: tuple[int, ...], dtype: DType) -> torch.Tensor:
+    return from_numpy(np.array(values)).to(places.device(), dtype.torch).reshape(shape)
+
+
+@op(
+    legacy=Legacy("empty", shape=SHAPE, write=as_longs("shape")),
+    infer=lambda *, shape, dtype: Spec(shape, dtype),
+    differentiable=False,
+)
+def empty(*, shape: tuple[int, ...] = (), dtype: DType = dtypes.float32) -> torch.Tensor:
+    """Zeros, so that results repeat."""
+    return torch.zeros(shape, dtype=dtype.torch, device=places.device())
+
+
+def _read_fill(attrs: Attrs) -> None:
+    attrs.setdefault("value", attrs.get("value_float", 0.0))
+
+
+def _write_fill(attrs: Attrs) -> None:
+    if isinstance(attrs["value"], int) and abs(attrs["value"]) < 2**24:
+        attrs["value"] = float(attrs["value"])
+
+
+@op(legacy=Legacy("fill_any", read=_read_fill, write=_write_fill), infer=same)
+def fill(x: torch.Tensor, *, value: Number = 0.0) -> torch.Tensor:
+    """Unlike `full_like`, it passes a gradient of zeros back."""
+    return x.clone().fill_(full_like.kernel(x.new_empty(()), value=value))
+
+
+@op(legacy="fill", infer=lambda *, shape, dtype: Spec(shape, dtype), differentiable=False)
+def fill_with_values(
+    *, value: tuple[float, ...], shape: tuple[int, ...], dtype: DType = dtypes.float32
+) -> torch.Tensor:
+    return torch.tensor(value, dtype=torch.float64).to(places.device(), dtype.torch).reshape(shape)
+
+
+def batch_shape(like: Sequence[int], shape: Sequence[int], source: int, target: int) -> tuple[int, ...]:
+    return with_size(shape, target, like[source])
+
+
+def like_batch(input: Spec, *, shape: tuple[int, ...], dtype: DType, input_dim_idx: int, output_dim_idx: int) -> Spec:
+    return Spec(batch_shape(input.shape, shape, input_dim_idx, output_dim_idx), dtype, 0)
+
+
+_FULL = full.spellings[0]
+
+
+@op(
+    legacy=Legacy("fill_constant_batch_size_like", extra=_FULL.extra, read=_FULL.read, write=_FULL.write),
+    infer=like_batch,
+    differentiable=False,
+    lod=False,
+)
+def full_batch_size_like(
+    input: Ragged,
+    *,
+    shape: tuple[int, ...],
+    value: Number = 0.0,
+    dtype: DType = dtypes.float32,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> torch.Tensor:
+    """The batch size of a tensor with a LoD is its number of sequences."""
+    like = (len(input.lod[-1]) - 1,) if input.lod and not input_dim_idx else input.data.shape
+    shape = batch_shape(like, shape, input_dim_idx, output_dim_idx)
+    return full.kernel(shape=shape, value=value, dtype=dtype)

@@ -1,0 +1,41 @@
+"""Copies and casts of a tensor, and its sizes as a tensor."""
+
+from __future__ import annotations
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import DType
+from paddlewheel.dispatch import op
+from paddlewheel.schema import MAY_ALIAS, Legacy, Spec
+
+
+@op(legacy=[Legacy("assign"), Legacy("share_data"), Legacy("memcpy")], infer=lambda x: x, aliasing=MAY_ALIAS)
+def assign(x: torch.Tensor) -> torch.Tensor:
+    """In a program values never change, so a copy is the value itself, whatever its kind."""
+    return x
+
+
+@assign.gradient
+def _(out_grad: torch.Tensor) -> torch.Tensor:
+    return out_grad
+
+
+@op(
+    legacy=[Legacy(each, dtype="out_dtype", source="in_dtype") for each in ("cast", "transfer_dtype")],
+    infer=lambda x, *, dtype: Spec(x.shape, dtype),
+    aliasing=MAY_ALIAS,
+)
+def cast(x: torch.Tensor, *, dtype: DType, source: DType | None = None) -> torch.Tensor:
+    """`source` is the type of `x`, which Paddle's files state as well."""
+    return (x.real if x.is_complex() and not dtype.is_complex and dtype is not dtypes.bool_ else x).to(dtype.torch)
+
+
+@op(legacy="shape", infer=lambda input: Spec((input.ndim,), dtypes.int32), differentiable=False, lod=False)
+def shape(input: torch.Tensor) -> torch.Tensor:
+    return torch.tensor(input.shape, dtype=torch.int32, device=input.device)
+
+
+@op(legacy=Legacy("size", x="Input"), infer=lambda x: Spec((), dtypes.int64), differentiable=False, lod=False)
+def numel(x: torch.Tensor) -> torch.Tensor:
+    return torch.tensor(x.numel(), device=x.device)

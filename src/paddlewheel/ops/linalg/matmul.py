@@ -1,0 +1,246 @@
+"""Products of matrices and vectors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from paddlewheel.backend import blas
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.dispatch import op
+from paddlewheel.ops.math.arithmetic import add
+from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, sum_to
+from paddlewheel.schema import Legacy, Spec
+
+
+def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: bool = False) -> Spec:
+    if not x.ndim or not y.ndim:
+        raise InvalidArgument("Both factors of a matrix product need at least one axis.")
+    left, right = x.shape[-2:][:: -1 if transpose_x else 1], y.shape[-2:][:: -1 if transpose_y else 1]
+    agreed(left[-1], right[0], "The columns of the first factor and the rows of the second")
+    return Spec((*broadcast_shapes(x.shape[:-2], y.shape[:-2]), *left[:-1], *right[1:]), promoted(x, y))
+
+
+@op(legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"), infer=_product_spec)
+def matmul(x: torch.Tensor, y: torch.Tensor, *, transpose_x: bool = False, transpose_y: bool = False) -> torch.Tensor:
+    if x.dtype is not y.dtype:
+        common = torch.promote_types(x.dtype, y.dtype)
+        x, y = x.to(common), y.to(common)
+    return blas.product(x.mT if transpose_x and x.ndim > 1 else x, y.mT if transpose_y and y.ndim > 1 else y)
+
+
+@matmul.gradient
+def _matmul_gradient(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    out_grad: torch.Tensor,
+    *,
+    transpose_x: bool,
+    transpose_y: bool,
+    wanted: tuple[bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    transpose_x, transpose_y = transpose_x and x.ndim > 1, transpose_y and y.ndim > 1
+    left = x.mT if transpose_x else x if x.ndim > 1 else x[None]
+    right = y.mT if transpose_y else y if y.ndim > 1 else y[:, None]
+    if y.ndim == 1:
+        out_grad = out_grad.unsqueeze(-1)
+    if x.ndim == 1:
+        out_grad = out_grad.unsqueeze(-2)
+    x_grad = y_grad = None
+    if wanted[0]:
+        x_grad = sum_to(blas.product(right, out_grad.mT) if transpose_x else blas.product(out_grad, right.mT), x.shape)
+    if wanted[1]:
+        if right.ndim == 2 and left.ndim > 2:  # One large product, in place of a sum of many.
+            left, out_grad = left.flatten(0, -2), out_grad.flatten(0, -2)
+        y_grad = blas.product(out_grad.mT, left) if transpose_y else blas.product(left.mT, out_grad)
+        y_grad = sum_to(y_grad.squeeze(-1) if y.ndim == 1 else y_grad, y.shape)
+    return x_grad, y_grad
+
+
+@op(legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"))
+def legacy_matmul(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    *,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+    head_number: int = 1,
+) -> torch.Tensor:
+    """The product of 1.x: it has a factor, a vector can be transposed, and two vectors give the shape [1]."""
+    if head_number != 1:
+        raise Unimplemented(f"A matmul that splits its factors into {head_number} heads is not supported.")
+    left, right = x[None] if x.ndim == 1 else x, y[:, None] if y.ndim == 1 else y
+    out = matmul.kernel(left, right, transpose_x=transpose_x, transpose_y=transpose_y)
+    return (out if alpha == 1 else out * alpha).reshape(_without_added_axes(out.shape, x.ndim, y.ndim))
+
+
+def _without_added_axes(shape: Sequence[int], x_rank: int, y_rank: int) -> tuple[int, ...]:
+    *batch, rows, columns = shape
+    kept = [size for size, rank in ((rows, x_rank), (columns, y_rank)) if rank > 1 or size != 1]
+    return (*batch, *kept) or (1,)
+
+
+@legacy_matmul.infer
+def _(x: Spec, y: Spec, *, transpose_x: bool, transpose_y: bool) -> Spec:
+    left, right = x.shaped((1, *x.shape)) if x.ndim == 1 else x, y.shaped((*y.shape, 1)) if y.ndim == 1 else y
+    out = _product_spec(left, right, transpose_x=transpose_x, transpose_y=transpose_y)
+    return out.shaped(_without_added_axes(out.shape, x.ndim, y.ndim))
+
+
+def _as_matrix(x: torch.Tensor, row_axes: int) -> torch.Tensor:
+    if x.ndim == 2 and row_axes == 1:
+        return x
+    return x.reshape(math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:]))
+
+
+def _flattened_product(x: Spec, y: Spec, row_axes: int, inner_axes: int) -> Spec:
+    if x.ndim <= row_axes or y.ndim <= inner_axes:
+        raise InvalidArgument(f"The factors need more than {row_axes} and {inner_axes} axes, to have any columns.")
+    columns, rows = x.shaped(x.shape[row_axes:]).numel, y.shaped(y.shape[:inner_axes]).numel
+    agreed(columns, rows, "The columns of the first factor and the rows of the second")
+    return x.shaped((*x.shape[:row_axes], *y.shape[inner_axes:]))
+
+
+@op(
+    legacy="mul",
+    infer=lambda x, y, *, x_num_col_dims, y_num_col_dims: _flattened_product(x, y, x_num_col_dims, y_num_col_dims),
+)
+def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> torch.Tensor:
+    """Flatten each factor to a matrix whose rows are its first few axes, and multiply."""
+    out = blas.product(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
+    return out.view(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
+
+
+# Paddle's inference passes can add this many spare rows and columns to a weight, and then set `padding_weights`.
+_PADDING = 4
+
+
+def without_padding(weight: torch.Tensor) -> torch.Tensor:
+    return weight[:-_PADDING, :-_PADDING]
+
+
+@op(
+    legacy=Legacy("fc", x="Input", weight="W", row_axes="in_num_col_dims", activation="activation_type"),
+    infer=lambda x, weight, bias, *, row_axes, padding_weights: _flattened_product(
+        x, weight.shaped([size - _PADDING * padding_weights for size in weight.shape]), row_axes, 1
+    ),
+)
+def fc(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None,
+    *,
+    row_axes: int = 1,
+    activation: str = "",
+    padding_weights: bool = False,
+) -> torch.Tensor:
+    """A dense layer whose rows are the first `row_axes` axes of `x`; -1 means all but the last."""
+    if padding_weights:
+        weight = without_padding(weight)
+    if activation not in ("", "relu"):
+        raise Unimplemented(f"The activation of an fc operation must be relu, but it is {activation!r}.")
+    rows = _as_matrix(x, row_axes % x.ndim)
+    out = blas.product(rows, weight, bias)
+    if activation:
+        out.relu_()
+    return out if rows is x else out.view(*x.shape[:row_axes], weight.shape[1])
+
+
+@fc.gradient_when(lambda attrs: not attrs["activation"] and not attrs["padding_weights"])
+def _(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias_shape: torch.Size | None,
+    out_grad: torch.Tensor,
+    *,
+    row_axes: int,
+    wanted: tuple[bool, bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    rows = _as_matrix(x, row_axes % x.ndim)
+    grad = out_grad if rows is x else out_grad.reshape(rows.shape[0], weight.shape[1])
+    x_grad = blas.product(grad, weight.t()) if wanted[0] else None
+    if x_grad is not None and rows is not x:
+        x_grad = x_grad.view(x.shape)
+    bias_grad = grad.sum(0, keepdim=len(bias_shape) == 2) if wanted[2] and bias_shape is not None else None
+    return x_grad, blas.product(rows.t(), grad) if wanted[1] else None, bias_grad
+
+
+@op()
+def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """`x @ weight + bias` in one kernel. Paddle's weight is [in, out], the transpose of PyTorch's."""
+    if blas.suits_onednn(x, weight):
+        return blas.by_onednn(x, weight, bias)
+    if bias is None:
+        return torch.matmul(x, weight)
+    if weight.ndim != 2 or bias.ndim > 1 or x.dtype is not bias.dtype:
+        return torch.matmul(x, weight) + bias
+    if x.ndim == 2:
+        return torch.addmm(bias, x, weight)
+    return torch.nn.functional.linear(x, weight.t(), bias)
+
+
+@linear.decompose
+def _(x: object, weight: object, bias: object) -> object:
+    return matmul(x, weight) if bias is None else add(matmul(x, weight), bias)
+
+
+@op(legacy="bmm")
+def bmm(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return torch.bmm(x, y)
+
+
+@bmm.infer
+def _(x: Spec, y: Spec) -> Spec:
+    if x.ndim != 3 or y.ndim != 3:
+        raise InvalidArgument(f"Both operands must have 3 axes, but they have {x.ndim} and {y.ndim}.")
+    agreed(x.shape[2], y.shape[1], "The columns of `x` and the rows of `y`")
+    return x.shaped((agreed(x.shape[0], y.shape[0], "The batch sizes"), x.shape[1], y.shape[2]))
+
+
+@bmm.gradient
+def _(
+    x: torch.Tensor, y: torch.Tensor, out_grad: torch.Tensor, *, wanted: tuple[bool, bool]
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    return torch.bmm(out_grad, y.mT) if wanted[0] else None, torch.bmm(x.mT, out_grad) if wanted[1] else None
+
+
+@op(legacy="mv")
+def mv(x: torch.Tensor, vec: torch.Tensor) -> torch.Tensor:
+    return torch.mv(x, vec)
+
+
+@op(legacy="dot")
+def dot(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """One product for each row. Complex numbers are not conjugated."""
+    if x.shape != y.shape or x.ndim not in (1, 2):
+        raise InvalidArgument(
+            f"Expected vectors or matrices of one shape, but got {list(x.shape)} and {list(y.shape)}."
+        )
+    return (x * y).sum(-1, dtype=torch.result_type(x, y))
+
+
+@dot.infer
+def _(x: Spec, y: Spec) -> Spec:
+    if x.ndim != y.ndim or x.ndim not in (1, 2):
+        raise InvalidArgument(
+            f"Expected vectors or matrices of one shape, but got {list(x.shape)} and {list(y.shape)}."
+        )
+    return x.shaped([agreed(*sizes, "The sizes of `x` and `y`") for sizes in zip(x.shape, y.shape, strict=True)][:-1])
+
+
+@op(legacy=Legacy("addmm", alpha="Alpha", beta="Beta"))
+def addmm(
+    input: torch.Tensor, x: torch.Tensor, y: torch.Tensor, *, beta: float = 1.0, alpha: float = 1.0
+) -> torch.Tensor:
+    return torch.addmm(input, x, y, beta=beta, alpha=alpha)
+
+
+@addmm.infer
+def _(input: Spec, x: Spec, y: Spec) -> Spec:
+    if x.ndim != 2 or y.ndim != 2 or input.ndim > 2:
+        raise InvalidArgument(f"Expected matrices, but the operands have {input.ndim}, {x.ndim} and {y.ndim} axes.")
+    agreed(x.shape[1], y.shape[0], "The columns of `x` and the rows of `y`")
+    return x.shaped(broadcast_shapes(input.shape, (x.shape[0], y.shape[1])))

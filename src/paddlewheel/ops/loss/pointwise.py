@@ -1,0 +1,139 @@
+"""The losses that Paddle has an op for, besides cross entropy of classes, and two ops that go with them.
+
+As in Paddle, the labels of the binary cross entropies and the target of the divergence get no gradient.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.math import summation
+from paddlewheel.ops.rules import agreed, broadcast_shapes, same
+from paddlewheel.schema import Legacy, Spec
+
+
+def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
+    if x.ndim != label.ndim:
+        raise InvalidArgument(f"The input {list(x.shape)} and the label {list(label.shape)} must have one shape.")
+    return x.shaped(agreed(*pair, "The sizes of input and label") for pair in zip(x.shape, label.shape, strict=True))
+
+
+@op(legacy="bce_loss", infer=_alike)
+def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
+    label = label.detach().to(x.dtype)
+    try:
+        return functional.binary_cross_entropy(x, label, reduction="none")
+    except RuntimeError:  # Unlike PyTorch, Paddle takes labels outside 0 to 1. A wrong `x` is refused again below.
+        no, yes = (functional.binary_cross_entropy(x, torch.full_like(x, each), reduction="none") for each in (0, 1))
+        return (1 - label) * no + label * yes
+
+
+@op(legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"), infer=_alike)
+def sigmoid_cross_entropy_with_logits(
+    x: torch.Tensor,
+    label: torch.Tensor,
+    pos_weight: torch.Tensor | None,
+    *,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> torch.Tensor:
+    """With `normalize`, each loss is divided by the number of labels that are not ignored."""
+    counted, label = label != ignore_index, label.detach().to(x.dtype)
+    pos_weight = None if pos_weight is None else pos_weight.detach()
+    loss = functional.binary_cross_entropy_with_logits(x, label, pos_weight=pos_weight, reduction="none")
+    loss = torch.where(counted, loss, 0)
+    return loss / counted.sum().clamp(min=1) if normalize else loss
+
+
+@op(
+    legacy=Legacy("kldiv_loss", out="Loss", named="kl_div"),
+    infer=lambda x, target, *, reduction: x.shaped(
+        broadcast_shapes(x.shape, target.shape) if reduction == "none" else ()
+    ),
+)
+def kldiv_loss(
+    x: torch.Tensor, target: torch.Tensor, *, reduction: str = "mean", log_target: bool = False
+) -> torch.Tensor:
+    target = target.detach()
+    if log_target:
+        loss = target.exp() * (target - x)
+    else:
+        loss = torch.where(target <= 0, 0, target * (torch.where(target <= 0, 1, target).log() - x))
+    if reduction == "batchmean":
+        return loss.sum() / (len(x) if x.ndim else 1)
+    return loss if reduction == "none" else loss.sum() if reduction == "sum" else loss.mean()
+
+
+@op(
+    legacy=Legacy("nll_loss", out=("Out", "Total_weight")),
+    infer=lambda x, label, weight, *, reduction: (x.shaped(label.shape if reduction == "none" else ()), x.shaped(())),
+)
+def nll_loss(
+    x: torch.Tensor,
+    label: torch.Tensor,
+    weight: torch.Tensor | None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The loss, and the weight of the labels that count. Where none does, the mean is 0."""
+    label, weight = label.long(), None if weight is None else weight.detach().to(x.dtype)
+    if x.ndim == 2 and label.shape[1:] == (1,):  # Paddle's files may hold the labels as a column.
+        label = label[:, 0]
+    loss = functional.nll_loss(x, label, weight, ignore_index=ignore_index, reduction="none")
+    counted = label != ignore_index
+    total = (counted if weight is None else weight[label * counted] * counted).sum().to(x.dtype)
+    if reduction == "none":
+        return loss, torch.zeros_like(total)
+    return loss.sum() / torch.where(total == 0, 1, total) if reduction == "mean" else loss.sum(), total
+
+
+@op(
+    legacy=Legacy("huber_loss", out=("Out", "Residual")),
+    infer=lambda x, y: (x.shaped(broadcast_shapes(x.shape, y.shape)),) * 2,
+)
+def huber_loss(x: torch.Tensor, y: torch.Tensor, *, delta: float = 1.0) -> tuple[torch.Tensor, torch.Tensor]:
+    residual = y - x
+    distance = residual.abs()
+    return torch.where(distance <= delta, 0.5 * residual * residual, delta * (distance - delta / 2)), residual.detach()
+
+
+@op(legacy=Legacy("log_loss", out="Loss"), infer=_alike)
+def log_loss(predicted: torch.Tensor, labels: torch.Tensor, *, epsilon: float = 1e-4) -> torch.Tensor:
+    return -labels * (predicted + epsilon).log() - (1 - labels) * (1 - predicted + epsilon).log()
+
+
+@op(legacy="label_smooth", infer=same)
+def label_smooth(x: torch.Tensor, prior_dist: torch.Tensor | None, *, epsilon: float = 0.0) -> torch.Tensor:
+    return (1 - epsilon) * x + epsilon * (1 / x.shape[-1] if prior_dist is None else prior_dist.flatten())
+
+
+@op(
+    legacy=Legacy("bilinear_tensor_product", named="bilinear"),
+    infer=lambda x, y, weight, bias: x.shaped((x.shape[0], weight.shape[0])),
+)
+def bilinear(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return functional.bilinear(x, y, weight, None if bias is None else bias.flatten())
+
+
+@op()
+def mean_cross_entropy(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int) -> torch.Tensor:
+    """The usual loss in one call: over the last axis, and averaged over the labels that count, or 0 if none does.
+
+    `paddle.nn.functional` says what programs hold in its place.
+    """
+    if label.is_floating_point() or label.shape[: logits.ndim - 1] != logits.shape[:-1]:
+        raise InvalidArgument("There must be one integer label for each row of logits, unless `soft_label` is set.")
+    rows, label = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1]), label.reshape(-1).long()
+    logs = summation.log_softmax(rows, 1)
+    if rows.is_cpu:
+        loss = functional.nll_loss(logs, label, ignore_index=ignore_index)
+        if loss.item() >= 0:
+            return loss
+    total = functional.nll_loss(logs, label, ignore_index=ignore_index, reduction="sum")
+    return total / (label != ignore_index).sum().clamp(min=1)

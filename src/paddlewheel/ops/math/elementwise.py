@@ -1,0 +1,221 @@
+"""Broadcasting functions of two tensors: powers, remainders, extremes, comparisons and logic."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops.creation import constants
+from paddlewheel.ops.indexing import search
+from paddlewheel.ops.math import arithmetic, unary
+from paddlewheel.ops.math.arithmetic import aligned, broadcasting
+from paddlewheel.ops.math.unary import as_inexact
+from paddlewheel.ops.rules import broadcast_shapes, floating
+from paddlewheel.schema import Dynamic, Legacy, Spec
+from paddlewheel.schema.spelling import Attrs
+from paddlewheel.values.tensor import Tensor, wrap
+
+Kernel = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+def number_beside(x: Tensor, value: Any, dtype: dtypes.DType) -> Tensor:
+    """An eager 0-d tensor on the device of `x`."""
+    if dtype.is_floating_point and dtype is not dtypes.float64 and not -6e4 < value < 6e4:
+        return wrap(torch.scalar_tensor(value, dtype=torch.float64).to(x._torch.device, dtype.torch))
+    return wrap(torch.scalar_tensor(value, dtype=dtype.torch, device=x._torch.device))
+
+
+@functools.lru_cache(maxsize=256)
+def _kept(value: float, dtype: torch.dtype) -> Tensor:
+    return wrap(torch.scalar_tensor(value, dtype=torch.float64, device="cpu").to(dtype))
+
+
+def kept_number(x: Tensor, value: float) -> Tensor | None:
+    """A shared 0-d tensor to combine with a float32 or float64 `x`. Kernels take one much faster than a number."""
+    dtype = x._torch.dtype
+    if (dtype is torch.float32 or dtype is torch.float64) and (value or math.copysign(1, value) > 0):  # -0.0 == 0.0
+        return _kept(value, dtype)
+    return None
+
+
+def _inexact(x: Spec, y: Spec) -> Spec:
+    spec = broadcasting(x, y)
+    return spec.typed(floating(spec.dtype))
+
+
+def _truth(x: Spec, y: Spec, *, axis: int = -1) -> Spec:
+    return broadcasting(x, y, axis=axis).typed(dtypes.bool_)
+
+
+def _binary(function: Kernel, name: str, legacy: Any = None, **settings: Any) -> CallableOp:
+    def kernel(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        return function(x, y)
+
+    return op(name=name, legacy=legacy, **{"infer": broadcasting, **settings})(kernel)
+
+
+def _with_axis(function: Kernel, name: str, legacy: Any, **settings: Any) -> CallableOp:
+    def kernel(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
+        return function(x, y) if axis == -1 else function(*aligned(x, y, axis))
+
+    return op(name=name, legacy=legacy, **{"infer": broadcasting, **settings})(kernel)
+
+
+def _dividing(function: Kernel) -> Kernel:
+    def divided(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        if y.is_floating_point() or x.is_floating_point() or (y.all() if y.ndim else y):
+            return function(x, y)
+        raise InvalidArgument("Integer division by zero: the divisor holds a 0.")
+
+    return divided
+
+
+def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return torch.div(x, y, rounding_mode="floor")
+
+
+def _heaviside(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """PyTorch's own has no gradient for `y`."""
+    return torch.where(x == 0, y, x.sign().clamp(min=0))
+
+
+def _shift_right_logically(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    bits = torch.iinfo(x.dtype).bits
+    if not x.dtype.is_signed:
+        return x >> y
+    shifted = ((x >> 1) & torch.iinfo(x.dtype).max) >> (y - 1).clamp(min=0)
+    return torch.where(y == 0, x, shifted).masked_fill((y < 0) | (y >= bits), 0)
+
+
+def _comparison(function: Kernel, name: str) -> CallableOp:
+    return _with_axis(function, name, Legacy(name, extra={"force_cpu": False}), infer=_truth, differentiable=False)
+
+
+def _real_function(function: Kernel, name: str, legacy: Any = None, **settings: Any) -> CallableOp:
+    def promoted(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        dtype = torch.result_type(x, y)
+        return function(as_inexact(x.to(dtype)), as_inexact(y.to(dtype)))
+
+    return _binary(promoted, name, legacy, infer=_inexact, **settings)
+
+
+elementwise_pow = _with_axis(torch.pow, "elementwise_pow", "elementwise_pow")
+remainder = _with_axis(_dividing(torch.remainder), "remainder", "elementwise_mod")
+floor_divide = _with_axis(_dividing(_floor_divide), "floor_divide", "elementwise_floordiv")
+fmax = _with_axis(torch.fmax, "fmax", "elementwise_fmax")
+fmin = _with_axis(torch.fmin, "fmin", "elementwise_fmin")
+heaviside = _with_axis(_heaviside, "heaviside", "elementwise_heaviside")
+atan2 = _real_function(torch.atan2, "atan2", Legacy("atan2", x="X1", y="X2"))
+nextafter = _real_function(
+    torch.nextafter, "nextafter", Legacy("nextafter", x="x", y="y", out="out"), differentiable=False
+)
+hypot = _real_function(torch.hypot, "hypot")
+gammainc = _real_function(torch.special.gammainc, "gammainc")
+gammaincc = _real_function(torch.special.gammaincc, "gammaincc")
+copysign = _binary(lambda x, y: torch.copysign(x, y).to(torch.result_type(x, y)), "copysign")
+gcd = _binary(torch.gcd, "gcd", differentiable=False)
+lcm = _binary(torch.lcm, "lcm", differentiable=False)
+
+equal = _comparison(torch.eq, "equal")
+not_equal = _comparison(torch.ne, "not_equal")
+less_than = _comparison(torch.lt, "less_than")
+less_equal = _comparison(torch.le, "less_equal")
+greater_than = _comparison(torch.gt, "greater_than")
+greater_equal = _comparison(torch.ge, "greater_equal")
+
+logical_and = _binary(torch.logical_and, "logical_and", "logical_and", infer=_truth, differentiable=False)
+logical_or = _binary(torch.logical_or, "logical_or", "logical_or", infer=_truth, differentiable=False)
+logical_xor = _binary(torch.logical_xor, "logical_xor", "logical_xor", infer=_truth, differentiable=False)
+bitwise_and = _binary(torch.bitwise_and, "bitwise_and", "bitwise_and", differentiable=False)
+bitwise_or = _binary(torch.bitwise_or, "bitwise_or", "bitwise_or", differentiable=False)
+bitwise_xor = _binary(torch.bitwise_xor, "bitwise_xor", "bitwise_xor", differentiable=False)
+bitwise_left_shift = _binary(torch.bitwise_left_shift, "bitwise_left_shift", differentiable=False)
+bitwise_right_shift = _binary(torch.bitwise_right_shift, "bitwise_right_shift", differentiable=False)
+logical_right_shift = _binary(_shift_right_logically, "logical_right_shift", differentiable=False)
+
+
+def _extreme(function: Kernel, name: str, type_: str) -> CallableOp:
+    def kernel(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1, shared: bool = False) -> torch.Tensor:
+        """Where the operands are equal, the gradient is `shared` as in 3.x, or else goes to `y`."""
+        x, y = aligned(x, y, axis)
+        out = function(x, y)
+        if shared or not out.requires_grad:
+            return out
+        return torch.where(x == y, y.to(out.dtype), out)
+
+    return op(name=name, legacy=type_, infer=broadcasting)(kernel)
+
+
+maximum = _extreme(torch.maximum, "maximum", "elementwise_max")
+minimum = _extreme(torch.minimum, "minimum", "elementwise_min")
+
+
+@op(legacy="lerp", infer=lambda x, y, weight: x.shaped(broadcast_shapes(x.shape, y.shape, weight.shape)))
+def lerp(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """As in Paddle, the weight gets no gradient."""
+    return torch.lerp(x, y.to(x.dtype), weight.detach().to(x.dtype))
+
+
+def _read_tolerances(attrs: Attrs) -> None:
+    attrs.update({key: float(attrs[key]) for key in ("rtol", "atol") if isinstance(attrs.get(key), str)})
+
+
+def _write_tolerances(attrs: Attrs) -> None:
+    attrs.update(rtol=repr(attrs["rtol"]), atol=repr(attrs["atol"]))
+
+
+def _closeness(type_: str) -> Legacy:
+    rtol, atol = Dynamic("rtol", tensor="Rtol"), Dynamic("atol", tensor="Atol")
+    return Legacy(type_, x="Input", y="Other", rtol=rtol, atol=atol, read=_read_tolerances, write=_write_tolerances)
+
+
+@op(legacy=_closeness("isclose"), infer=_truth, differentiable=False)
+def isclose(
+    x: torch.Tensor, y: torch.Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> torch.Tensor:
+    return torch.isclose(x, y, rtol, atol, equal_nan)
+
+
+@op(legacy=_closeness("allclose"), infer=lambda x, y: Spec((), dtypes.bool_), differentiable=False, lod=False)
+def allclose(
+    x: torch.Tensor, y: torch.Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> torch.Tensor:
+    return torch.isclose(x, y, rtol, atol, equal_nan).all()
+
+
+@op(
+    legacy="equal_all",
+    infer=lambda x, y: Spec((), dtypes.bool_),
+    differentiable=False,
+    lod=False,
+)
+def equal_all(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return (x == y).all() if x.shape == y.shape else x.new_zeros((), dtype=torch.bool)
+
+
+@op(infer=arithmetic.broadcasting)
+def logaddexp(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return torch.logaddexp(x, y)
+
+
+@logaddexp.decompose
+def _(x: Any, y: Any, out: Any = None) -> Any:
+    gap = arithmetic.subtract(x, y)
+    gap = search.where(equal(x, y), constants.full_like(gap), gap)  # Two equal infinities have no difference.
+    rest = unary.log1p(unary.exp(arithmetic.scale(unary.abs(gap), scale=-1.0)))
+    return arithmetic.add(maximum(x, y, shared=True), rest, out=out)
+
+
+@op(legacy="equal_reduce", infer=lambda x, y: Spec((1,), dtypes.bool_), differentiable=False, lod=False)
+def all_equal_broadcast(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
+    """Operands that do not broadcast are unequal."""
+    x, y = aligned(x, y, axis)
+    fits = all(a == b or 1 in (a, b) for a, b in zip(reversed(x.shape), reversed(y.shape), strict=False))
+    return (x == y).all().reshape(1) if fits else x.new_zeros(1, dtype=torch.bool)

@@ -1,0 +1,174 @@
+"""Reductions over any axes. An empty `axis` means all of them."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.core.dtypes import DType
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops.math import summation
+from paddlewheel.ops.rules import as_axis, floating
+from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema.spelling import Attrs
+
+Axes = tuple[int, ...]
+
+
+def reduced_shape(shape: Sequence[int], axis: Axes, keepdim: bool) -> tuple[int, ...]:
+    if builtins.any(each is UNKNOWN for each in axis):
+        return (UNKNOWN,) * (len(shape) if keepdim else len(shape) - len(axis))
+    axes = {as_axis(each, len(shape)) for each in axis} or range(len(shape))
+    return tuple(1 if index in axes else size for index, size in enumerate(shape) if keepdim or index not in axes)
+
+
+def reduced(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
+    return x.shaped(reduced_shape(x.shape, axis, keepdim))
+
+
+def all_axes(x: torch.Tensor, axis: Axes) -> Axes:
+    return axis or tuple(range(x.ndim))
+
+
+def spread(grad: torch.Tensor, shape: Sequence[int], axis: Axes, keepdim: bool) -> torch.Tensor:
+    """Repeat a reduction's result along the axes that were reduced."""
+    return (grad if keepdim or not axis else grad.reshape(reduced_shape(shape, axis, True))).expand(shape)
+
+
+def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: str = "keep_dim", **more: Any) -> Legacy:
+    def read(attrs: Attrs) -> None:
+        if attrs.get("reduce_all"):
+            attrs[axis] = []
+
+    def write(attrs: Attrs) -> None:
+        attrs["reduce_all"] = attrs[axis] == []
+
+    return Legacy(type_, axis=axis, keepdim=keepdim, defaults={axis: [0]}, read=read, write=write, named=named, **more)
+
+
+@op(
+    legacy=spelling("reduce_sum", "sum", dtype="out_dtype"),
+    infer=lambda x, *, axis, keepdim, dtype: Spec(reduced_shape(x.shape, axis, keepdim), dtype or x.dtype),
+)
+def sum(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, dtype: DType | None = None) -> torch.Tensor:
+    """Without `dtype` the result keeps the type of `x`, small integers included."""
+    if dtype is None and x.is_floating_point():
+        return summation.total(x, axis, keepdim) if axis or keepdim or not x.is_contiguous() else torch.sum(x)
+    if (x.dtype if dtype is None else dtype.torch) in (torch.float32, torch.complex64):
+        return summation.total(x if dtype is None else x.to(dtype.torch), axis, keepdim)
+    return torch.sum(x, axis, keepdim, dtype=x.dtype if dtype is None else dtype.torch)
+
+
+@sum.gradient_when(lambda attrs: attrs.get("dtype") is None)
+def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool) -> torch.Tensor:
+    return spread(out_grad, x_shape, axis, keepdim)
+
+
+@op(legacy=spelling("reduce_mean", "mean"), infer=reduced)
+def mean(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
+    """The mean of integers is cut to an integer."""
+    if x.is_floating_point() or x.is_complex():
+        return summation.mean(x, axis, keepdim) if axis or keepdim or not x.is_contiguous() else torch.mean(x)
+    return torch.mean(x.double(), axis, keepdim).to(x.dtype)
+
+
+@mean.gradient
+def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool) -> torch.Tensor:
+    count = math.prod(x_shape) // builtins.max(out_grad.numel(), 1)
+    return spread(out_grad / count, x_shape, axis, keepdim)
+
+
+@op(legacy="mean", infer=lambda x: x.shaped(()), lod=False)
+def mean_all(x: torch.Tensor) -> torch.Tensor:
+    return mean.kernel(x)
+
+
+@mean_all.gradient
+def _(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
+    return (out_grad.reshape(()) / math.prod(x_shape)).expand(x_shape)
+
+
+def _reduction(function: Callable[..., torch.Tensor], name: str, **settings: Any) -> CallableOp:
+    def kernel(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
+        return function(x, all_axes(x, axis), keepdim)
+
+    return op(name=name, **{"legacy": spelling(f"reduce_{name}", name), "infer": reduced, **settings})(kernel)
+
+
+def _product(x: torch.Tensor, axes: Axes, keepdim: bool) -> torch.Tensor:
+    out = x.clone() if not x.ndim else x
+    for axis in axes:
+        out = torch.prod(out, axis, True, dtype=x.dtype)
+    return out if keepdim else out.reshape(reduced_shape(x.shape, axes, False))
+
+
+def _logsumexp(x: torch.Tensor, axes: Axes, keepdim: bool) -> torch.Tensor:
+    return summation.in_float64(lambda x: torch.logsumexp(x, axes or 0, keepdim), x, summation.serial_terms(x, axes))
+
+
+def _truth(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
+    return Spec(reduced_shape(x.shape, axis, keepdim), dtypes.bool_)
+
+
+def _inexact(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
+    return Spec(reduced_shape(x.shape, axis, keepdim), floating(x.dtype))
+
+
+def _whole_to_each_tie(
+    x: torch.Tensor, out: torch.Tensor, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool
+) -> torch.Tensor:
+    return spread(out_grad, x.shape, axis, keepdim) * (x == spread(out, x.shape, axis, keepdim))
+
+
+# Equal extremes share the gradient of `amax`, and each gets the whole gradient of `max`.
+amax, amin = _reduction(torch.amax, "amax"), _reduction(torch.amin, "amin")
+max, min = _reduction(torch.amax, "max"), _reduction(torch.amin, "min")
+max.overriding_gradient(_whole_to_each_tie)
+min.overriding_gradient(_whole_to_each_tie)
+prod = _reduction(_product, "prod", legacy=spelling("reduce_prod"))
+all = _reduction(lambda x, *rest: torch.all(x.bool(), *rest), "all", infer=_truth, differentiable=False)
+any = _reduction(lambda x, *rest: torch.any(x.bool(), *rest), "any", infer=_truth, differentiable=False)
+logsumexp = _reduction(
+    _logsumexp, "logsumexp", legacy=spelling("logsumexp", axis="axis", keepdim="keepdim"), infer=_inexact
+)
+
+
+def _overflow_check(name: str, test: Callable[[torch.Tensor], torch.Tensor]) -> CallableOp:
+    def kernel(x: list[torch.Tensor]) -> torch.Tensor:
+        found = torch.stack([test(each) for each in x])
+        return (found.all() if name == "isfinite" else found.any()).reshape(1)
+
+    rule = lambda x: Spec((1,), dtypes.bool_)  # noqa: E731
+    return op(name=f"legacy_{name}", legacy=name, infer=rule, differentiable=False, lod=False)(kernel)
+
+
+# 1.x answered these for whole tensors.
+has_nan = _overflow_check("isnan", lambda x: x.isnan().any())
+has_inf = _overflow_check("isinf", lambda x: x.isinf().any())
+all_finite = _overflow_check("isfinite", lambda x: x.isfinite().all())
+
+
+@op(infer=lambda x, target: x.shaped(target.shape), lod=False)
+def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    if target.ndim > x.ndim:
+        raise InvalidArgument(f"The shape {list(x.shape)} cannot be summed to {list(target.shape)}.")
+    return summation.total_to(x, target.shape).to(x.dtype, copy=True)
+
+
+@op(legacy="is_empty", infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
+def is_empty(x: torch.Tensor) -> torch.Tensor:
+    return torch.tensor(x.numel() == 0, device=x.device)
+
+
+@op(legacy="identity_loss", infer=lambda x, *, reduction: x.shaped(x.shape if reduction == 2 else ()))
+def identity_loss(x: torch.Tensor, *, reduction: int = 1) -> torch.Tensor:
+    """The sum for 0, the mean for 1, and a copy for 2."""
+    if reduction not in (0, 1, 2):
+        raise InvalidArgument(f"`reduction` of identity_loss must be 0, 1 or 2, but it is {reduction}.")
+    return (summation.total, summation.mean, torch.clone)[reduction](x)

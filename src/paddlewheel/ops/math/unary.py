@@ -1,0 +1,224 @@
+"""Functions of one tensor, element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from paddlewheel.core import dtypes
+from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops.creation import constants
+from paddlewheel.ops.indexing import search
+from paddlewheel.ops.math import arithmetic, elementwise
+from paddlewheel.ops.rules import floating, same
+from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Number, Spec
+from paddlewheel.schema.spelling import Attrs
+
+
+def inexact(x: Spec, *others: Any) -> Spec:
+    return Spec(x.shape, floating(x.dtype))
+
+
+def real_type(dtype: dtypes.DType) -> dtypes.DType:
+    return dtypes.FROM_TORCH[dtype.torch.to_real()]
+
+
+def as_inexact(x: torch.Tensor) -> torch.Tensor:
+    return x if x.is_floating_point() or x.is_complex() else x.to(torch.float32)
+
+
+def _real(x: Spec) -> Spec:
+    return Spec(x.shape, real_type(x.dtype))
+
+
+def _truth(x: Spec) -> Spec:
+    return Spec(x.shape, dtypes.bool_)
+
+
+def _unary(
+    function: Callable[..., torch.Tensor],
+    name: str,
+    gradient: Callable[..., torch.Tensor] | None = None,
+    **settings: Any,
+) -> CallableOp:
+    def kernel(x: torch.Tensor) -> torch.Tensor:
+        return function(x)
+
+    defined = op(name=name, **{"legacy": name, "infer": inexact, **settings})(kernel)
+    if gradient is not None:
+        defined.gradient(gradient)
+    return defined
+
+
+def _lower_case(type_: str) -> Legacy:
+    return Legacy(type_, x="x", out="out")
+
+
+def _by_parts(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor) -> torch.Tensor:
+    return torch.complex(function(x.real), function(x.imag)) if x.is_complex() else function(x)
+
+
+exp = _unary(torch.exp, "exp", lambda out, out_grad: out_grad * out)
+expm1 = _unary(torch.expm1, "expm1", lambda out, out_grad: out_grad * (out + 1))
+log = _unary(torch.log, "log", lambda x, out_grad: out_grad / x)
+log1p = _unary(torch.log1p, "log1p", lambda x, out_grad: out_grad / (x + 1))
+log2 = _unary(torch.log2, "log2")
+log10 = _unary(torch.log10, "log10")
+sqrt = _unary(torch.sqrt, "sqrt", lambda out, out_grad: out_grad / (2 * out))
+rsqrt = _unary(torch.rsqrt, "rsqrt", lambda out, out_grad: -0.5 * out_grad * out.pow(3))
+square = _unary(torch.square, "square", lambda x, out_grad: (out_grad * x).mul_(2), infer=same)
+reciprocal = _unary(torch.reciprocal, "reciprocal", lambda out, out_grad: -out_grad * out * out)
+abs = _unary(torch.abs, "abs", lambda x, out_grad: out_grad * x.sign(), infer=_real)
+sin = _unary(torch.sin, "sin", lambda x, out_grad: out_grad * x.cos())
+cos = _unary(torch.cos, "cos", lambda x, out_grad: -out_grad * x.sin())
+tan = _unary(torch.tan, "tan")
+asin = _unary(torch.asin, "asin")
+acos = _unary(torch.acos, "acos")
+atan = _unary(torch.atan, "atan")
+sinh = _unary(torch.sinh, "sinh")
+cosh = _unary(torch.cosh, "cosh")
+asinh = _unary(torch.asinh, "asinh")
+acosh = _unary(torch.acosh, "acosh")
+atanh = _unary(torch.atanh, "atanh")
+erf = _unary(torch.erf, "erf")
+erfinv = _unary(torch.erfinv, "erfinv")
+lgamma = _unary(torch.lgamma, "lgamma")
+digamma = _unary(torch.digamma, "digamma")
+i0 = _unary(torch.special.i0, "i0", legacy=_lower_case("i0"))
+i0e = _unary(torch.special.i0e, "i0e", legacy=_lower_case("i0e"))
+i1 = _unary(torch.special.i1, "i1", legacy=_lower_case("i1"))
+i1e = _unary(torch.special.i1e, "i1e", legacy=_lower_case("i1e"))
+sinc = _unary(torch.sinc, "sinc", legacy=None)
+floor = _unary(torch.floor, "floor", infer=same)
+ceil = _unary(torch.ceil, "ceil", infer=same)
+trunc = _unary(torch.trunc, "trunc", infer=same)
+sign = _unary(lambda x: x.sgn() if x.is_complex() else torch.where(x.isnan(), x.detach(), x.sign()), "sign", infer=same)
+conj = _unary(torch.conj_physical, "conj", infer=same, aliasing=MAY_ALIAS)
+angle = _unary(torch.angle, "angle", infer=lambda x: Spec(x.shape, floating(real_type(x.dtype))))
+isnan = _unary(torch.isnan, "isnan", legacy="isnan_v2", infer=_truth, differentiable=False)
+isinf = _unary(torch.isinf, "isinf", legacy="isinf_v2", infer=_truth, differentiable=False)
+isfinite = _unary(torch.isfinite, "isfinite", legacy="isfinite_v2", infer=_truth, differentiable=False)
+signbit = _unary(torch.signbit, "signbit", legacy=None, infer=_truth, differentiable=False)
+logical_not = _unary(torch.logical_not, "logical_not", infer=_truth, differentiable=False)
+bitwise_not = _unary(torch.bitwise_not, "bitwise_not", infer=same, differentiable=False)
+
+
+def _round_away(x: torch.Tensor) -> torch.Tensor:
+    whole = x.trunc()
+    return torch.where((x - whole).abs() >= 0.5, whole + x.sign(), whole)
+
+
+@op(legacy="round", infer=same)
+def round(x: torch.Tensor, *, half_to_even: bool = False) -> torch.Tensor:
+    """Halves went away from zero up to 2.6, and go to the even neighbour since."""
+    if not (x.is_floating_point() or x.is_complex()):
+        return x.clone()
+    return _by_parts(torch.round if half_to_even else _round_away, x)
+
+
+def _write_factor(attrs: Attrs) -> None:
+    if isinstance(attrs["factor"], int):
+        attrs["factor"] = float(attrs["factor"])
+
+
+@op(legacy=Legacy("pow", y=Dynamic("factor", tensor="FactorTensor"), write=_write_factor), infer=same)
+def pow(x: torch.Tensor, *, y: Number = 1.0) -> torch.Tensor:
+    """The result keeps the type of `x`."""
+    if x.is_floating_point() or x.is_complex():
+        return torch.pow(x, y)
+    assert not isinstance(y, complex)
+    return torch.pow(x, int(y)) if y >= 0 and y == int(y) else torch.pow(x.double(), y).to(x.dtype)
+
+
+@pow.gradient
+def _(x: torch.Tensor, out_grad: torch.Tensor, *, y: Number) -> torch.Tensor:
+    return torch.zeros_like(out_grad) if y == 0 else out_grad * (x * 2 if y == 2 else x.pow(y - 1).mul_(y))
+
+
+_FLOAT32_MAX = torch.finfo(torch.float32).max
+
+
+def _write_bounds(attrs: Attrs) -> None:
+    for key, absent in (("min", -_FLOAT32_MAX), ("max", _FLOAT32_MAX)):
+        attrs[key] = float(attrs.get(key, absent))
+
+
+def _bound(value: Any, dtype: torch.dtype, absent: float) -> Any:
+    """A bound that fits `dtype`. An absent one is the largest float32, which does not limit the other types."""
+    if dtype is torch.float64:
+        return absent if value is None else value
+    if dtype is torch.float32 and (value is None or value == absent):
+        return absent
+    if value is None or (dtype is not torch.float32 and _FLOAT32_MAX * 0.9999 <= max(value, -value) <= _FLOAT32_MAX):
+        return None
+    if dtype.is_floating_point:
+        return value if -6e4 < value < 6e4 else torch.tensor(value, dtype=torch.float64).to(dtype).item()
+    limits = torch.iinfo(dtype)
+    return int(min(max(value, limits.min), limits.max))
+
+
+@op(
+    legacy=Legacy("clip", min=Dynamic("min", tensor="Min"), max=Dynamic("max", tensor="Max"), write=_write_bounds),
+    infer=same,
+)
+def clip(
+    x: torch.Tensor, *, min: Number | None = None, max: Number | None = None, inclusive: bool = False
+) -> torch.Tensor:
+    """An element that lies on a bound gets a gradient only if `inclusive`, which is how 3.x behaves."""
+    low, high = _bound(min, x.dtype, -_FLOAT32_MAX), _bound(max, x.dtype, _FLOAT32_MAX)
+    if low is None and high is None:
+        return x.clone()
+    if low is not None and high is not None and low > high:
+        raise ValueError(f"`min` must not exceed `max`, but they are {min} and {max}.")
+    out = torch.clamp(x, low, high)
+    if inclusive or not out.requires_grad:
+        return out
+    for bound in (low, high):
+        out = out if bound in (None, _FLOAT32_MAX, -_FLOAT32_MAX) else torch.where(x == bound, x.detach(), out)
+    return out
+
+
+@op(legacy="logit", infer=inexact)
+def logit(x: torch.Tensor, *, eps: float = 0.0) -> torch.Tensor:
+    return torch.logit(x, eps or None)
+
+
+@op(legacy="stanh", infer=inexact)
+def stanh(x: torch.Tensor, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> torch.Tensor:
+    return scale_b * torch.tanh(scale_a * x)
+
+
+@op(legacy=_lower_case("polygamma"), infer=inexact)
+def polygamma(x: torch.Tensor, *, n: int) -> torch.Tensor:
+    return torch.polygamma(n, x)
+
+
+@op(infer=lambda x: (same(x), same(x)))
+def frexp(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    mantissa, exponent = torch.frexp(x)
+    return mantissa, exponent.to(x.dtype)
+
+
+def float_limits(dtype: dtypes.DType) -> Any:
+    return torch.finfo(dtype.torch)
+
+
+def _equals(x: Any, value: float) -> Any:
+    return elementwise.equal(x, constants.full_like(x, value=value))
+
+
+@op(infer=same)
+def round_to_even(x: torch.Tensor) -> torch.Tensor:
+    return round.kernel(x, half_to_even=True)
+
+
+@round_to_even.decompose
+def _(x: Any, out: Any = None) -> Any:
+    """Releases differ in where `round` sends halves, and half of a half is no tie in any."""
+    if not x.dtype.is_floating_point:
+        return round(x, half_to_even=True, out=out)
+    nearest, halved = (round(each, half_to_even=True) for each in (x, arithmetic.scale(x, scale=0.5)))
+    even = arithmetic.scale(halved, scale=2.0)
+    return search.where(_equals(abs(arithmetic.subtract(x, nearest)), 0.5), even, nearest, out=out)

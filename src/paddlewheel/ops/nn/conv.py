@@ -1,0 +1,245 @@
+"""Convolutions, plain and transposed.
+
+`convolution` is the one to call. Programs hold it as Paddle's `conv2d` and its kin, followed by an add.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from paddlewheel.backend import kernels
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ops.math import summation
+from paddlewheel.ops.math.arithmetic import add
+from paddlewheel.ops.nn import conv_gradients, patches, windows
+from paddlewheel.ops.rules import agreed
+from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
+
+
+class Geometry(NamedTuple):
+    """`settings` are the last arguments of `torch.convolution`.
+
+    PyTorch pads both ends alike. `extra` is the rest: padding for the input, or for a transposed result a cut.
+    """
+
+    settings: tuple[Any, ...]
+    extra: windows.Pairs | None
+    shape: tuple[int, ...]
+
+
+def measure(
+    x: Sequence[int],
+    weight: Sequence[int],
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    padding_algorithm: str,
+    dilations: Sequence[int],
+    groups: int,
+    data_format: str,
+    transposed: bool,
+    output_padding: Sequence[int],
+    output_size: Sequence[int],
+) -> Geometry:
+    """Check a convolution's shapes and attributes, and work out what follows from them."""
+    if len(x) != len(weight) or len(x) < 3:
+        raise InvalidArgument(f"The input {list(x)} and the filter {list(weight)} must have the same rank, 3 or more.")
+    batch, channels, sizes = windows.split_shape(x, data_format)
+    dims = len(sizes)
+    strides, dilations = windows.per_axis(strides, dims, "stride"), windows.per_axis(dilations, dims, "dilation")
+    if min(groups, *strides, *dilations) < 1 or (weight[0] != UNKNOWN and weight[0] % groups):
+        raise InvalidArgument(
+            f"The strides {list(strides)} and dilations {list(dilations)} must be positive, "
+            f"and the {groups} groups must divide the filter's {weight[0]} rows."
+        )
+    agreed(channels, weight[0] if transposed else weight[1] * groups, "The input's channels and the filter's")
+    if padding_algorithm == "SAME":
+        dilations = (1,) * dims  # As in Paddle.
+    extents = [(size - 1) * dilation + 1 for size, dilation in zip(weight[2:], dilations, strict=True)]
+    pairs = windows.padding_pairs(paddings, padding_algorithm, sizes, extents, strides)
+    axes = list(zip(sizes, extents, strides, pairs, strict=True))
+    more = (0,) * dims
+    if transposed:
+        out = [(size - 1) * stride - sum(pair) + extent for size, extent, stride, pair in axes]
+        more = windows.per_axis(output_padding, dims, "output_padding", 0)
+        if output_size:
+            wanted = windows.per_axis(output_size, dims, "output_size")
+            more = tuple(size - least for size, least in zip(wanted, out, strict=True))
+        limits = (max(pair) for pair in zip(strides, dilations, strict=True))
+        if any(each is not UNKNOWN and not 0 <= each < limit for each, limit in zip(more, limits, strict=True)):
+            raise InvalidArgument(
+                f"The output must be {out} or less than a stride larger, but it is {list(more)} larger."
+            )
+        out = list(wanted) if output_size else [size + each for size, each in zip(out, more, strict=True)]
+    else:
+        out = [(size + sum(pair) - extent) // stride + 1 for size, extent, stride, pair in axes]
+    if any(size is not UNKNOWN and size < 1 for size in out):
+        raise InvalidArgument(
+            f"The filter, which spans {extents}, does not fit the input {list(sizes)} padded by {pairs}."
+        )
+    even = tuple(max(min(pair), 0) for pair in pairs)
+    sign = -1 if transposed else 1
+    extra = [(sign * (before - both), sign * (after - both)) for (before, after), both in zip(pairs, even, strict=True)]
+    shape = windows.joined_shape(batch, weight[1] * groups if transposed else weight[0], out, data_format)
+    settings = (strides, even, dilations, transposed, more, groups)
+    return Geometry(settings, extra if any(map(any, extra)) else None, shape)
+
+
+geometry = functools.lru_cache(maxsize=4096)(measure)
+_SETTINGS = (
+    "strides", "paddings", "padding_algorithm", "dilations", "groups", "data_format", "transposed", "output_padding",
+    "output_size",
+)  # fmt: skip
+
+
+def as_channels_last(x: torch.Tensor) -> torch.Tensor:
+    """Unlike `contiguous`, this also gives a tensor with one channel the strides by which PyTorch knows the layout."""
+    return x if x.stride(1) == 1 else torch.empty_like(x, memory_format=torch.channels_last).copy_(x)
+
+
+def _convolve(
+    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, channels_last: bool, *attrs: Any
+) -> tuple[torch.Tensor, Any]:
+    settings, extra, shape = geometry(x.shape, weight.shape, *attrs)
+    data_format, transposed = attrs[5:7]
+    x = windows.channels_first(x, data_format)
+    if extra and not transposed:
+        x = windows.padded(x, extra)
+    skipped = None
+    if not transposed and weight.shape[2:].numel() == 1 and max(settings[0]) > 1 and not any(settings[1]):
+        # oneDNN's own gradient of a strided 1x1 filter writes out of bounds on channels-last images with few channels.
+        skipped = x.shape, (..., *(slice(None, None, stride) for stride in settings[0]))
+        x, settings = x[skipped[1]].clone(), ((1,) * len(settings[0]), *settings[1:])
+    picks = patches.selection(x.shape[2:], weight.shape, settings, x.dtype) if x.is_cpu else None
+    if picks is not None:
+        out, matrix = patches.convolve(x, weight, bias, picks, windows.split_shape(shape, data_format)[2])
+        out = windows.restored(out, data_format)
+        return out if channels_last else out.contiguous(), (x, weight, settings, extra, skipped, picks, matrix)
+    # On one channel, as in a grey image, the filter's gradient gains more from channels-last than a copy costs.
+    for_now = not channels_last and x.shape[1] == 1 and x.ndim == 4 and x.is_cpu and weight.requires_grad
+    if channels_last or for_now:
+        x, weight = as_channels_last(x), as_channels_last(weight)
+    if summation.is_recorded(weight, bias) and conv_gradients.are_long(x, shape, weight, settings):
+        out = conv_gradients.Recorded.apply(x, weight, bias, settings)
+    else:
+        out = torch.convolution(x, weight, bias, *settings)
+    if for_now and not windows.is_channels_last(data_format):
+        out = out.contiguous()
+    if extra and transposed:
+        out = windows.padded(out, extra)
+    return windows.restored(out, data_format), (x, weight, settings, extra, skipped)
+
+
+@op()
+def convolution(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None,
+    *,
+    strides: tuple[int, ...] = (),
+    paddings: tuple[int, ...] = (),
+    padding_algorithm: str = "EXPLICIT",
+    dilations: tuple[int, ...] = (),
+    groups: int = 1,
+    data_format: str = "NCHW",
+    transposed: bool = False,
+    output_padding: tuple[int, ...] = (),
+    output_size: tuple[int, ...] = (),
+    channels_last: bool = False,
+) -> torch.Tensor:
+    """In two or three dimensions. `channels_last` is the layout in memory to compute in, which the compiler chooses."""
+    attrs = (
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        groups,
+        data_format,
+        transposed,
+        output_padding,
+        output_size,
+    )
+    return _convolve(x, weight, bias, channels_last, *attrs)[0]
+
+
+@convolution.saving
+def _(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, **attrs: Any) -> tuple[torch.Tensor, Any]:
+    return _convolve(x, weight, bias, attrs["channels_last"], *map(attrs.__getitem__, _SETTINGS))
+
+
+@convolution.gradient
+def _(
+    saved: Any, out_grad: torch.Tensor, *, data_format: str, transposed: bool, wanted: tuple[bool, bool, bool]
+) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    x, weight, settings, extra, skipped, *unfolded = saved
+    undo = extra and [(-before, -after) for before, after in extra]
+    grad = windows.channels_first(out_grad, data_format)
+    if undo and transposed:
+        grad = windows.padded(grad, undo)
+    bias_shape = grad.shape[1:2] if wanted[2] else None
+    if unfolded:
+        x_grad, weight_grad, bias_grad = patches.gradients(grad, x, weight, unfolded[0], unfolded[1], wanted)
+    elif conv_gradients.are_long(x, grad.shape, weight, settings):
+        x_grad, weight_grad, bias_grad = conv_gradients.in_blocks(grad, x, weight, settings, wanted)
+    else:
+        x_grad, weight_grad, bias_grad = kernels.convolution_backward(grad, x, weight, bias_shape, *settings, wanted)
+    if wanted[0] and skipped:
+        whole = x_grad.new_zeros(skipped[0][0], *skipped[0][2:], skipped[0][1]).movedim(-1, 1)
+        whole[skipped[1]] = x_grad
+        x_grad = whole
+    if wanted[0]:
+        x_grad = windows.restored(windows.padded(x_grad, undo) if undo and not transposed else x_grad, data_format)
+    return x_grad, weight_grad, bias_grad
+
+
+def _spelled(type_: str, dims: int, transposed: bool) -> CallableOp:
+    def plain(
+        input: torch.Tensor,
+        filter: torch.Tensor,
+        bias: torch.Tensor | None,
+        *,
+        strides: tuple[int, ...] = (1,) * dims,
+        paddings: tuple[int, ...] = (0,) * dims,
+        padding_algorithm: str = "EXPLICIT",
+        dilations: tuple[int, ...] = (1,) * dims,
+        groups: int = 1,
+        data_format: str = "NCHW",
+        output_padding: tuple[int, ...] = (),
+        output_size: tuple[int, ...] = (),
+    ) -> torch.Tensor:
+        attrs = strides, paddings, padding_algorithm, dilations, groups, data_format, transposed
+        return _convolve(input, filter, bias, False, *attrs, output_padding, output_size)[0]
+
+    def rule(input: Spec, filter: Spec, bias: Spec | None, **attrs: Any) -> Spec:
+        if input.ndim != dims + 2:
+            raise InvalidArgument(f"The input must have {dims + 2} axes, but its shape is {list(input.shape)}.")
+        attrs["transposed"] = transposed
+        return input.shaped(measure(input.shape, filter.shape, *map(attrs.__getitem__, _SETTINGS)).shape)
+
+    def write(attrs: dict[str, Any]) -> None:
+        if not transposed:
+            del attrs["output_padding"], attrs["output_size"]
+
+    types = [type_, f"depthwise_{type_}"] if dims == 2 else [type_]
+    made = CallableOp(plain, name=type_, legacy=[Legacy(each, out="Output", write=write) for each in types], infer=rule)
+    registry.register(made)
+    return made
+
+
+conv2d, conv3d = _spelled("conv2d", 2, False), _spelled("conv3d", 3, False)
+conv2d_transpose, conv3d_transpose = _spelled("conv2d_transpose", 2, True), _spelled("conv3d_transpose", 3, True)
+
+
+@convolution.decompose
+def _(x: Any, weight: Any, bias: Any, *, transposed: bool, channels_last: bool, **attrs: Any) -> Any:
+    dims = 3 if weight.ndim == 5 else 2
+    spelled = ((conv2d, conv2d_transpose), (conv3d, conv3d_transpose))[dims - 2][transposed]
+    for name, default in (("strides", 1), ("dilations", 1), ("paddings", 0)):
+        if len(attrs[name]) < 2:
+            attrs[name] = windows.per_axis(attrs[name], dims, name, default)
+    out = spelled(x, weight, None, **attrs)
+    return out if bias is None else add(out, bias, axis=-1 if windows.is_channels_last(attrs["data_format"]) else 1)

@@ -1,0 +1,144 @@
+"""Resizing images. `V1` and `V2` hold the op of each method, as 1.x and as later releases spell it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import CallableOp
+from paddlewheel.ops.nn import windows
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Spec, registry
+from paddlewheel.schema.spelling import Attrs
+
+RANKS = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (5,), "bicubic": (4,)}
+_OUT = ("out_d", "out_h", "out_w")
+
+
+def _factors(scale: Sequence[float], dims: int) -> tuple[float, ...]:
+    if not scale or not all(each > 0 or each is UNKNOWN for each in scale):
+        return ()
+    return tuple(scale[-dims:]) if len(scale) >= dims else (scale[0],) * dims
+
+
+def _sizes(sizes: Sequence[int], size: Sequence[int], factors: Sequence[float], fixed: Sequence[int]) -> list[int]:
+    """A size from tensors comes first, then a scale, then the size in attributes."""
+    if size:
+        return list(size)
+    if not factors:
+        return list(fixed[-len(sizes) :])
+    return [
+        UNKNOWN if each is UNKNOWN or factor is UNKNOWN else int(np.float32(each) * np.float32(factor))
+        for each, factor in zip(sizes, factors, strict=True)
+    ]
+
+
+def _along(x: torch.Tensor, axis: int, out: int, ratio: float, nearest: bool, corners: bool, centres: bool) -> Any:
+    """Resize one axis, for the ways of aligning that PyTorch lacks."""
+    last, steps = x.shape[axis] - 1, torch.arange(out, device=x.device, dtype=torch.float32)
+    if nearest:
+        return x.index_select(axis, (steps * ratio + 0.5 * corners).long().clamp_(max=last))
+    steps = steps.to(torch.promote_types(x.dtype, torch.float32))
+    source = ((steps + 0.5) * ratio - 0.5).clamp_(min=0) if centres else steps * ratio
+    low = source.long().clamp_(max=last)
+    share = (source - low).view(-1, *[1] * (x.ndim - axis - 1)).to(x.dtype)
+    return torch.lerp(x.index_select(axis, low), x.index_select(axis, (low + 1).clamp_(max=last)), share)
+
+
+def _resize(
+    x: torch.Tensor, out: list[int], factors: Sequence[float], method: str, corners: bool, mode: int, antialias: bool
+) -> torch.Tensor:
+    sizes = list(x.shape[2:])
+    if not (x.is_floating_point() or method == "nearest"):
+        return _resize(x.double(), out, factors, method, corners, mode, antialias).to(x.dtype)
+    if sizes == out:
+        return x.clone()
+    if (
+        method == "bicubic"
+        and not (corners or antialias)
+        and any(n == 1 < size for size, n in zip(sizes, out, strict=True))
+    ):
+        for axis in (axis for axis, n in enumerate(out, 2) if n == 1 < x.shape[axis]):
+            # Paddle takes a single sample half a pixel before the first, where the second weighs -3/32.
+            x = torch.lerp(x.narrow(axis, 0, 1), x.narrow(axis, 1, 1), -3 / 32)
+        factors = [1.0 if n == 1 else factor for n, factor in zip(out, factors, strict=False)]
+        return _resize(x, out, factors, method, corners, mode, antialias)
+    # Where a scale does not give a whole size, it and not the ratio of the sizes places the samples.
+    exact = not factors or all(size * factor == n for size, factor, n in zip(sizes, factors, out, strict=True))
+    target: Attrs = {"size": out}
+    if not (exact or corners) and [int(size * factor) for size, factor in zip(sizes, factors, strict=True)] == out:
+        target, exact = {"scale_factor": factors}, all(size != n for size, n in zip(sizes, out, strict=True))
+    if method == "bicubic" or antialias:
+        return functional.interpolate(x, **target, mode=method, align_corners=corners, antialias=antialias)
+    if method == "nearest" and exact and not corners and (x.is_floating_point() or x.dtype is torch.uint8):
+        return functional.interpolate(x, **target)
+    if method != "nearest" and (corners or (exact and mode == 0 and 1 not in out)):
+        return functional.interpolate(x, **target, mode=method, align_corners=corners)
+    for axis, (size, n) in enumerate(zip(sizes, out, strict=True)):
+        ratio = 0.0 if n == 1 else (size - 1) / (n - 1) if corners else 1 / factors[axis] if factors else size / n
+        x = _along(x, axis + 2, n, ratio, method == "nearest", corners, mode == 0)
+    return x
+
+
+def _resizing(method: str, old: bool) -> CallableOp:
+    def check(shape: Sequence[int], size: Sequence[int]) -> None:
+        if len(shape) not in RANKS[method] or len(size) not in (0, len(shape) - 2):
+            ranks = " or ".join(map(str, RANKS[method]))
+            raise InvalidArgument(
+                f"Expected {ranks} axes and a size for each after the second, but got {list(shape)} and {list(size)}."
+            )
+
+    def resize(
+        x: torch.Tensor,
+        *,
+        size: tuple[int, ...] = (),
+        scale: tuple[float, ...] = (),
+        out_d: int = -1,
+        out_h: int = -1,
+        out_w: int = -1,
+        align_corners: bool = True,
+        align_mode: int = 1,
+        data_layout: str = "NCHW",
+        antialias: bool = False,
+    ) -> torch.Tensor:
+        """Without `align_corners`, `align_mode` 0 aligns the centres of pixels and 1 their first corners."""
+        check(x.shape, size)
+        x = windows.channels_first(x, data_layout)
+        factors = _factors(scale, x.ndim - 2)
+        out = _sizes(x.shape[2:], size, factors, (out_d, out_h, out_w))
+        if min(out) < 1:
+            raise InvalidArgument(f"The output's sizes must be positive, but they would be {out}.")
+        resized = _resize(x, out, () if old or size else factors, method, align_corners, align_mode, antialias)
+        return windows.restored(resized, data_layout)
+
+    def rule(x: Spec, *, size: tuple[int, ...], scale: tuple[float, ...], data_layout: str, **attrs: Any) -> Spec:
+        check(x.shape, size)
+        batch, channels, sizes = windows.split_shape(x.shape, data_layout)
+        out = _sizes(sizes, size, _factors(scale, len(sizes)), [attrs[key] or UNKNOWN for key in _OUT])
+        return x.shaped(windows.joined_shape(batch, channels, out, data_layout))
+
+    def write(attrs: Attrs) -> None:
+        attrs.update(zip(_OUT[::-1], attrs.pop("size", ())[::-1], strict=False))
+        if old:
+            attrs["scale"] = float(attrs["scale"][0]) if attrs.get("scale") else 0.0
+        if not attrs["antialias"]:
+            del attrs["antialias"]
+
+    spelling = Legacy(
+        f"{method}_interp{'' if old else '_v2'}",
+        size=Dynamic("size", tensor="OutSize", items="SizeTensor"),
+        scale=Dynamic("scale", tensor="Scale"),
+        extra={"interp_method": method},
+        write=write,
+    )
+    made = CallableOp(resize, name=f"{method}_interp{'_v1' * old}", legacy=spelling, infer=rule)
+    registry.register(made)
+    return made
+
+
+V1 = {method: _resizing(method, True) for method in RANKS}
+V2 = {method: _resizing(method, False) for method in RANKS}

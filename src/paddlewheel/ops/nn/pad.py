@@ -1,0 +1,114 @@
+"""Padding: of every axis with a constant, or of an image's axes in any mode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch.nn import functional
+
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.nn import windows
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Spec
+
+_PADDINGS = Dynamic("paddings", tensor="Paddings")
+_MODES = {"reflect": "reflect", "replicate": "replicate", "circular": "circular"}
+
+
+def _pairs(paddings: Sequence[int], axes: int) -> windows.Pairs:
+    if len(paddings) != 2 * axes:
+        raise InvalidArgument(f"The padding must have two numbers for each of {axes} axes, but it is {list(paddings)}.")
+    return list(zip(paddings[::2], paddings[1::2], strict=True))
+
+
+def _grown(sizes: Sequence[int], pairs: windows.Pairs) -> list[int]:
+    return [
+        UNKNOWN if before is UNKNOWN or after is UNKNOWN else size + before + after
+        for size, (before, after) in zip(sizes, pairs, strict=True)
+    ]
+
+
+@op(
+    legacy=Legacy("pad", pad_value=Dynamic("pad_value")),
+    infer=lambda x, *, paddings: x.shaped(_grown(x.shape, _pairs(paddings, x.ndim))),
+)
+def pad(x: torch.Tensor, *, paddings: tuple[int, ...], pad_value: float = 0.0) -> torch.Tensor:
+    """`paddings` has a number before and one after each axis, from the first."""
+    return windows.padded(x, _pairs(paddings, x.ndim), pad_value)
+
+
+def _pad_image(x: torch.Tensor, pairs: windows.Pairs, mode: str, value: float, data_format: str) -> torch.Tensor:
+    if x.ndim != len(pairs) + 2 or (mode != "constant" and mode not in _MODES):
+        raise InvalidArgument(f"Expected {len(pairs) + 2} axes and 'constant' or one of {list(_MODES)}, not {mode!r}.")
+    x = windows.channels_first(x, data_format)
+    if mode == "constant":
+        x = windows.padded(x, pairs, value)
+    elif mode == "circular":  # PyTorch's wraps around only once.
+        for axis, (before, after) in enumerate(pairs, 2):
+            x = x.index_select(axis, torch.arange(-before, x.shape[axis] + after, device=x.device) % x.shape[axis])
+    else:
+        x = functional.pad(x, [each for pair in reversed(pairs) for each in pair], _MODES[mode])
+    return windows.restored(x, data_format)
+
+
+def _image_spec(x: Spec, pairs: windows.Pairs, data_format: str) -> Spec:
+    if x.ndim != len(pairs) + 2:
+        raise InvalidArgument(f"The input must have {len(pairs) + 2} axes, but its shape is {list(x.shape)}.")
+    batch, channels, sizes = windows.split_shape(x.shape, data_format)
+    return x.shaped(windows.joined_shape(batch, channels, _grown(sizes, pairs), data_format))
+
+
+@op(
+    legacy=Legacy("pad3d", paddings=_PADDINGS),
+    infer=lambda x, *, paddings, data_format: _image_spec(x, _pairs(paddings or [UNKNOWN] * 6, 3)[::-1], data_format),
+)
+def pad3d(
+    x: torch.Tensor,
+    *,
+    paddings: tuple[int, ...],
+    mode: str = "constant",
+    value: float = 0.0,
+    data_format: str = "NCDHW",
+) -> torch.Tensor:
+    """`paddings` is left, right, top, bottom, front, back."""
+    return _pad_image(x, _pairs(paddings, 3)[::-1], mode, value, data_format)
+
+
+@op(legacy="pad_constant_like", infer=lambda x, y: y.shaped(x.shape))
+def pad_constant_like(x: torch.Tensor, y: torch.Tensor, *, pad_value: float = 0.0) -> torch.Tensor:
+    """Pad `y` at the end of each axis to the shape of `x`."""
+    if x.ndim != y.ndim or any(part > whole for part, whole in zip(y.shape, x.shape, strict=True)):
+        raise InvalidArgument(f"The shape {list(y.shape)} cannot be padded to {list(x.shape)}.")
+    widths = [each for axis in reversed(range(x.ndim)) for each in (0, x.shape[axis] - y.shape[axis])]
+    return functional.pad(y, widths, value=pad_value)
+
+
+PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate"}
+
+
+@op(legacy=Legacy("pad2d", paddings=Dynamic("paddings", "Paddings")))
+def pad2d(
+    x: torch.Tensor,
+    *,
+    paddings: tuple[int, ...] = (),
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCHW",
+) -> torch.Tensor:
+    """`paddings` is top, bottom, left, right."""
+    top, bottom, left, right = paddings
+    planes = x if data_format == "NCHW" else x.movedim(3, 1)
+    padded = functional.pad(
+        planes, (left, right, top, bottom), PAD_MODES[mode], pad_value if mode == "constant" else None
+    )
+    return padded if data_format == "NCHW" else padded.movedim(1, 3)
+
+
+@pad2d.infer
+def _(x: Spec, *, paddings: tuple[int, ...], mode: str, data_format: str) -> Spec:
+    if x.ndim != 4 or mode not in PAD_MODES:
+        raise InvalidArgument(f"Expected four axes and a mode of {list(PAD_MODES)}, but got {x.ndim} and {mode!r}.")
+    top, bottom, left, right = paddings if len(paddings) == 4 else (UNKNOWN,) * 4
+    added = (0, 0, top + bottom, left + right) if data_format == "NCHW" else (0, top + bottom, left + right, 0)
+    return x.shaped(size + more for size, more in zip(x.shape, added, strict=True))

@@ -1,0 +1,249 @@
+"""Max and average pooling, with fixed or adaptive windows."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from paddlewheel.backend import kernels
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir import Operation, Program
+from paddlewheel.ops.math import summation
+from paddlewheel.ops.nn import windows
+from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
+
+_MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
+_AVERAGE = {2: functional.avg_pool2d, 3: functional.avg_pool3d}
+_ADAPTIVE = {
+    ("max", 2): functional.adaptive_max_pool2d,
+    ("max", 3): functional.adaptive_max_pool3d,
+    ("avg", 2): functional.adaptive_avg_pool2d,
+    ("avg", 3): functional.adaptive_avg_pool3d,
+}
+
+
+def measure(
+    sizes: Sequence[int],
+    ksize: Sequence[int],
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    algorithm: str,
+    ceil: bool,
+) -> tuple[list[int], windows.Pairs, tuple[int, ...] | None]:
+    """The output's sizes, the padding, and the same for PyTorch if its own kernel gives those sizes."""
+    if len(ksize) != len(sizes) or len(strides) != len(sizes) or 0 in (*ksize, *strides):
+        raise InvalidArgument(
+            f"Expected {len(sizes)} positive window sizes and strides, but got {ksize} and {strides}."
+        )
+    pairs = windows.padding_pairs(paddings, algorithm, sizes, ksize, strides)
+    out, native = [], True
+    for size, window, stride, (before, after) in zip(sizes, ksize, strides, pairs, strict=True):
+        room = size + before + after - window
+        # Paddle divides towards zero, so a window that overhangs by less than a stride still gives one output.
+        out.append(math.ceil(room / stride) + 1 if ceil or (room is not UNKNOWN and room < 0) else room // stride + 1)
+        native &= before == after and 0 <= 2 * before <= window and room >= 0 and (out[-1] - 1) * stride < size + before
+    if any(size is not UNKNOWN and size < 1 for size in out):
+        raise InvalidArgument(f"The window {list(ksize)} does not fit the input {list(sizes)} padded by {pairs}.")
+    return out, pairs, tuple(before for before, _ in pairs) if native else None
+
+
+geometry = functools.lru_cache(maxsize=4096)(measure)
+
+
+def _padded_pool(
+    x: torch.Tensor, kind: str, ksize: Any, strides: Any, out: Any, pairs: Any, exclusive: bool, whole_windows: bool
+) -> Any:
+    """For the windows that PyTorch refuses: uneven or wide padding, and overhang."""
+    axes = zip(x.shape[2:], ksize, strides, out, pairs, strict=True)
+    overhang = [(0, (n - 1) * stride + window - size - sum(pair)) for size, window, stride, n, pair in axes]
+    if kind == "max":
+        lowest = torch.finfo(x.dtype).min
+        return _MAX[len(out)](windows.padded(windows.padded(x, pairs, lowest), overhang, lowest), ksize, strides)
+    if whole_windows and not exclusive:
+        return _AVERAGE[len(out)](windows.padded(windows.padded(x, pairs), overhang), ksize, strides)
+    # Where padding counts, Paddle takes it to be as wide after the input as before it.
+    even = [(before, before) for before, _ in pairs]
+    counted = windows.padded(x.new_ones(1, 1, *x.shape[2:]), even, 0.0 if exclusive else 1.0)
+    beyond = [(0, after - before + extra) for (before, after), (_, extra) in zip(pairs, overhang, strict=True)]
+    total, count = (
+        _AVERAGE[len(out)](each, ksize, strides, divisor_override=1)
+        for each in (windows.padded(windows.padded(x, pairs), overhang), windows.padded(counted, beyond))
+    )
+    return total / count
+
+
+def _cells(sizes: torch.Size, ksize: Sequence[int], adaptive: bool) -> int:
+    """About how many elements a window holds."""
+    return sizes.numel() // max(math.prod(ksize), 1) if adaptive else math.prod(ksize)
+
+
+def _pooling(dims: int) -> CallableOp:
+    def pool(
+        x: torch.Tensor,
+        *,
+        pooling_type: str,
+        ksize: tuple[int, ...],
+        strides: tuple[int, ...] = (1,) * dims,
+        paddings: tuple[int, ...] = (0,) * dims,
+        padding_algorithm: str = "EXPLICIT",
+        global_pooling: bool = False,
+        adaptive: bool = False,
+        exclusive: bool = True,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        whole_windows: bool = False,
+    ) -> torch.Tensor:
+        """With `adaptive`, `ksize` is the size of the output. With `exclusive`, an average leaves the padding out.
+
+        Otherwise the padding counts, and with `whole_windows`, as in Paddle 1.x, so does what lies beyond it.
+        """
+        _check(x.shape, pooling_type, dims)
+        x = windows.channels_first(x, data_format)
+        if pooling_type == "avg" and (global_pooling or (adaptive and set(ksize) == {1})):
+            return windows.restored(summation.mean(x, tuple(range(2, x.ndim)), True), data_format)
+        kept = x.dtype
+        if pooling_type == "avg" and _cells(x.shape[2:], ksize, adaptive) > summation.RUN and summation.can_drift(x):
+            x = x.double()
+        if global_pooling or adaptive:
+            out = _ADAPTIVE[pooling_type, dims](x, (1,) * dims if global_pooling else ksize)
+            return windows.restored(out if out.dtype is kept else out.to(kept), data_format)
+        sizes, pairs, padding = geometry(x.shape[2:], ksize, strides, paddings, padding_algorithm, ceil_mode)
+        if padding is None:
+            out = _padded_pool(x, pooling_type, ksize, strides, sizes, pairs, exclusive, whole_windows)
+        elif pooling_type == "max" and dims == 2 and x.is_cpu and x.shape[1] >= 8 and x.is_contiguous():
+            # Only the channels-last kernel is vectorized, which is worth two copies.
+            turned = x.contiguous(memory_format=torch.channels_last)
+            out = torch.max_pool2d(turned, ksize, strides, padding, 1, ceil_mode).contiguous()
+        elif pooling_type == "max":
+            out = _MAX[dims](x, ksize, strides, padding, 1, ceil_mode)
+        else:
+            divisor = math.prod(ksize) if whole_windows and not exclusive else None
+            out = _AVERAGE[dims](x, ksize, strides, padding, ceil_mode, not exclusive, divisor)
+        return windows.restored(out if out.dtype is kept else out.to(kept), data_format)
+
+    def rule(x: Spec, **attrs: Any) -> Spec:
+        _check(x.shape, attrs["pooling_type"], dims)
+        batch, channels, sizes = windows.split_shape(x.shape, attrs["data_format"])
+        if attrs["global_pooling"] or attrs["adaptive"]:
+            out = [1] * dims if attrs["global_pooling"] else list(attrs["ksize"])
+        else:
+            out = measure(sizes, *map(attrs.__getitem__, _WINDOW))[0]
+        return x.shaped(windows.joined_shape(batch, channels, out, attrs["data_format"]))
+
+    made = CallableOp(pool, name=f"pool{dims}d", legacy=Legacy(f"pool{dims}d", write=_write), infer=rule)
+    registry.register(made)
+    return made
+
+
+_WINDOW = ("ksize", "strides", "paddings", "padding_algorithm", "ceil_mode")
+
+
+def _write(attrs: dict[str, Any]) -> None:
+    if not attrs["whole_windows"]:
+        del attrs["whole_windows"]
+
+
+def _check(shape: Sequence[int], kind: str, dims: int) -> None:
+    if len(shape) != dims + 2 or kind not in ("max", "avg"):
+        raise InvalidArgument(f"Expected {dims + 2} axes and 'max' or 'avg', but got {list(shape)} and {kind!r}.")
+
+
+pool2d, pool3d = _pooling(2), _pooling(3)
+
+
+def counts_overhang(shape: Sequence[int], attrs: Mapping[str, Any], least_size: int | None = None) -> bool:
+    """Whether `whole_windows` can change the result. An unknown size is at least `least_size`, or else a window."""
+    if attrs.get("pooling_type") != "avg" or attrs.get("exclusive", True):
+        return False
+    if attrs.get("global_pooling") or attrs.get("adaptive") or len(shape) != len(attrs["ksize"]) + 2:
+        return False
+    ksize, strides, algorithm = attrs["ksize"], attrs["strides"], attrs.get("padding_algorithm", "EXPLICIT")
+    declared = windows.split_shape(shape, attrs.get("data_format", "NCHW"))[2]
+    for extra in range(max(ksize) + max(strides) if min(declared) < 0 else 1):
+        sizes = [(least_size or k) + extra if n < 0 else n for n, k in zip(declared, ksize, strict=True)]
+        pairs = windows.padding_pairs(attrs["paddings"], algorithm, sizes, ksize, strides)
+        for size, window, stride, (before, after) in zip(sizes, ksize, strides, pairs, strict=True):
+            room = size + before + after - window
+            steps = math.ceil(room / stride) if attrs.get("ceil_mode") or room < 0 else room // stride
+            if steps >= 0 and steps * stride + window > size + 2 * before:
+                return True
+    return False
+
+
+def overhanging_averages(program: Program) -> Iterator[Operation]:
+    """The poolings, and their gradients, on whose results Paddle 1.x and later releases disagree."""
+    for operation in program.all_operations():
+        attrs = operation.attributes
+        if operation.type.removesuffix("_grad") not in ("pool2d", "pool3d"):
+            continue
+        x = next(map(operation.block.find, operation.input_slots.get("X", ())), None)
+        plain = all(isinstance(attrs.get(key), list) for key in _WINDOW[:3]) and min(attrs["strides"], default=0) > 0
+        if plain and x is not None and counts_overhang(x.declared_shape or (), attrs, least_size=1):
+            yield operation
+
+
+def mark_early_averages(program: Program, version: int) -> None:
+    """Make a model that Paddle wrote before 2.0 average as it did. Up to 1.5, files state no version."""
+    if version < 2_000_000:
+        for operation in overhanging_averages(program):
+            if version or "padding_algorithm" not in operation.attributes:
+                operation.attributes["whole_windows"] = True
+
+
+def is_plain_max(attrs: dict[str, Any]) -> bool:
+    """Whether this is max pooling that PyTorch's kernel does at any input size that holds a whole window."""
+    simple = attrs["pooling_type"] == "max" and attrs["padding_algorithm"] == "EXPLICIT" and len(attrs["paddings"]) == 2
+    if not simple or attrs["global_pooling"] or attrs["adaptive"] or attrs["ceil_mode"]:
+        return False
+    return all(0 <= 2 * padding <= window for padding, window in zip(attrs["paddings"], attrs["ksize"], strict=False))
+
+
+@pool2d.saving
+def _(x: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, Any]:
+    _check(x.shape, "max", 2)
+    x = windows.channels_first(x, attrs["data_format"])
+    # Ceil mode is how PyTorch accepts a window that is larger than the input.
+    ksize, strides, paddings = attrs["ksize"], attrs["strides"], attrs["paddings"]
+    sizes, _, native = geometry(x.shape[2:], ksize, strides, paddings, "EXPLICIT", False)
+    settings = (ksize, strides, paddings, (1, 1), native is None)
+    if native is None and list(functional.max_pool2d(x, *settings).shape[2:]) != sizes:
+        raise InvalidArgument(f"The window {list(ksize)} does not fit the input {list(x.shape[2:])}.")
+    out, indices = functional.max_pool2d_with_indices(x, *settings)
+    return windows.restored(out, attrs["data_format"]), (x, *settings, indices)
+
+
+@pool2d.gradient_when(is_plain_max)
+def _(saved: Any, out_grad: torch.Tensor, *, data_format: str) -> torch.Tensor:
+    return windows.restored(
+        kernels.max_pool2d_backward(windows.channels_first(out_grad, data_format), *saved), data_format
+    )
+
+
+@op(
+    legacy="spp",
+    infer=lambda x, *, pyramid_height: x.shaped((x.shape[0], x.shape[1] * ((4**pyramid_height - 1) // 3))),
+)
+def pyramid_pool(x: torch.Tensor, *, pyramid_height: int, pooling_type: str = "max") -> torch.Tensor:
+    """Pool each image to 1, 2, 4, ... bins a side, and flatten them into one row."""
+    if pooling_type not in ("max", "avg"):
+        raise InvalidArgument(f"`pooling_type` must be 'max' or 'avg', but it is {pooling_type!r}.")
+    levels = []
+    for bins in (2**level for level in range(pyramid_height)):
+        window = [math.ceil(size / bins) for size in x.shape[2:]]
+        top, left = ((each * bins - size + 1) // 2 for each, size in zip(window, x.shape[2:], strict=True))
+        margins = (left, window[1] * bins - x.shape[3] - left, top, window[0] * bins - x.shape[2] - top)
+        if pooling_type == "max":
+            pooled = functional.max_pool2d(functional.pad(x, margins, value=-math.inf), window)
+        else:
+            sums, inside = (
+                functional.avg_pool2d(functional.pad(each, margins), window) for each in (x, torch.ones_like(x))
+            )
+            pooled = sums / inside
+        levels.append(pooled.flatten(1))
+    return torch.cat(levels, 1)

@@ -1,0 +1,95 @@
+"""Recurrent layers on PyTorch's fused kernels: a whole stack, or one step of a cell."""
+
+from __future__ import annotations
+
+import contextlib
+
+import torch
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+
+from paddlewheel.core import randomness
+from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import op
+from paddlewheel.ops.rules import agreed
+from paddlewheel.schema import RANDOM, Legacy, Spec
+
+_KERNELS = {"LSTM": torch.lstm, "GRU": torch.gru, "RNN_TANH": torch.rnn_tanh, "RNN_RELU": torch.rnn_relu}
+
+
+@op(legacy=Legacy("rnn", out=("Out", "State"), unused=["Reserve", "DropoutState"]), effects=RANDOM, lod=False)
+def rnn(
+    input: torch.Tensor,
+    pre_state: list[torch.Tensor],
+    weight_list: list[torch.Tensor],
+    sequence_length: torch.Tensor | None,
+    *,
+    mode: str,
+    input_size: int,
+    hidden_size: int,
+    num_layers: int = 1,
+    is_bidirec: bool = False,
+    dropout_prob: float = 0.0,
+    is_test: bool = False,
+) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    """Of time-major input. `weight_list` has the two weights of each layer and direction, and then all the biases.
+
+    Past a sequence's length the output is zero and the state stays.
+    """
+    expected = (num_layers * (1 + is_bidirec), *input.shape[1:2], hidden_size)
+    if input.ndim != 3 or input.shape[2] != input_size or any(state.shape != expected for state in pre_state):
+        raise InvalidArgument(f"Expected input [time, batch, {input_size}] and states {list(expected)}.")
+    half = len(weight_list) // 2
+    weights = [weight_list[start + i + j] for i in range(0, half, 2) for start in (0, half) for j in (0, 1)]
+    dropout = 0.0 if is_test or num_layers == 1 else dropout_prob
+    # The kernels keep what their gradients need only in training.
+    settings = (weights, True, num_layers, dropout, bool(dropout) or torch.is_grad_enabled(), is_bidirec)
+    with randomness.as_default(input.device) if dropout else contextlib.nullcontext():
+        if sequence_length is None:
+            out, *states = _KERNELS[mode](input, pre_state if mode == "LSTM" else pre_state[0], *settings, False)
+            return out, states
+        lengths = sequence_length.flatten().clamp(max=len(input))
+        packed = pack_padded_sequence(input, lengths.clamp(min=1).cpu(), enforce_sorted=False)
+        first = [state.index_select(1, packed.sorted_indices) for state in pre_state]
+        rows, *states = _KERNELS[mode](
+            packed.data, packed.batch_sizes, first if mode == "LSTM" else first[0], *settings
+        )
+    out = pad_packed_sequence(PackedSequence(rows, *packed[1:]), total_length=len(input))[0]
+    started = (lengths > 0)[:, None]
+    states = [state.index_select(1, packed.unsorted_indices) for state in states]
+    return out * started, [torch.where(started, *pair) for pair in zip(states, pre_state, strict=True)]
+
+
+@rnn.infer
+def _(
+    input: Spec, pre_state: list[Spec], *others: object, input_size: int, hidden_size: int, is_bidirec: bool
+) -> tuple[Spec, list[Spec]]:
+    if input.ndim != 3:
+        raise InvalidArgument(f"The input must have 3 axes, but its shape is {list(input.shape)}.")
+    agreed(input.shape[2], input_size, "The input's last size and `input_size`")
+    states = [state.shaped((state.shape[0], input.shape[1], hidden_size)) for state in pre_state]
+    return input.shaped((*input.shape[:2], hidden_size * (1 + is_bidirec))), states
+
+
+@op()
+def lstm_cell(
+    x: torch.Tensor,
+    hidden: torch.Tensor,
+    memory: torch.Tensor,
+    weight_ih: torch.Tensor,
+    weight_hh: torch.Tensor,
+    bias_ih: torch.Tensor,
+    bias_hh: torch.Tensor,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    return torch.lstm_cell(x, (hidden, memory), weight_ih, weight_hh, bias_ih, bias_hh)
+
+
+@op()
+def gru_cell(
+    x: torch.Tensor,
+    hidden: torch.Tensor,
+    weight_ih: torch.Tensor,
+    weight_hh: torch.Tensor,
+    bias_ih: torch.Tensor,
+    bias_hh: torch.Tensor,
+) -> torch.Tensor:
+    return torch.gru_cell(x, hidden, weight_ih, weight_hh, bias_ih, bias_hh)

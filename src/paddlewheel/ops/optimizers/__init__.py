@@ -1,0 +1,1 @@
+"""Parameter updates. Each takes lists, with one item for each parameter."""

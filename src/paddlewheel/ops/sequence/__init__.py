@@ -1,0 +1,1 @@
+"""Ops on sequences of unlike lengths, and on their decoding."""
