@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import gc
 import importlib
 import os
 import random
@@ -263,3 +264,21 @@ def test_the_function_that_was_imported_runs_after_its_file_is_edited(decorated_
     else:
         with pytest.warns(UserWarning, match="eagerly"):
             assert paddle.jit.to_static(scale)(paddle.ones([1])).item() == 2
+
+
+def test_what_the_garbage_collector_runs_is_no_part_of_the_function():
+    times = []
+
+    def timing(phase, info):
+        times.append(time.perf_counter())
+
+    function, thresholds = paddle.jit.to_static(lambda x: x * 2, full_graph=True), gc.get_threshold()
+    gc.callbacks.append(timing)
+    gc.set_threshold(20, 10**6, 10**6)
+    try:
+        result = function(paddle.ones([1]))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(timing)
+    assert times
+    assert (result.item(), function.get_traced_count()) == (2, 1)

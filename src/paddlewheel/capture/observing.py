@@ -6,8 +6,10 @@ import contextlib
 import dis
 import enum
 import functools
+import gc
 import os
 import sys
+import threading
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -50,6 +52,19 @@ def _module(frame: types.FrameType | None) -> str:
     return "builtins" if frame is None else str(frame.f_globals.get("__name__"))
 
 
+_collecting: set[int] = set()  # The thread in which the garbage collector runs finalizers and others' callbacks.
+
+
+def _collection_begins(phase: str, _: Any) -> None:
+    if phase == "start":
+        _collecting.add(threading.get_ident())
+
+
+def _collection_ends(phase: str, _: Any) -> None:
+    if phase == "stop":
+        _collecting.clear()
+
+
 class Observer:
     """Tells `found` what the code that runs can read and write, and `refuse` of what no program can repeat.
 
@@ -65,6 +80,8 @@ class Observer:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
+        others = [each for each in gc.callbacks if each not in (_collection_begins, _collection_ends)]
+        gc.callbacks[:] = [_collection_begins, *others, _collection_ends]
         profiler: Any = sys.getprofile()
         sys.setprofile(self._event)
         try:
@@ -75,6 +92,8 @@ class Observer:
                 profiler.enable()
 
     def _event(self, frame: types.FrameType, event: str, argument: Any) -> None:
+        if _collecting and threading.get_ident() in _collecting:
+            return
         if self._unseen is not None:
             if frame is self._unseen and event == "return":
                 self._unseen = None
