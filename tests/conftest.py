@@ -1,6 +1,7 @@
 """What every test gets: a fresh default state, and `run`, which takes a function through every way of running it."""
 
 import itertools
+import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,15 +85,14 @@ def _listed(outs):
     return list(outs) if isinstance(outs, list | tuple) else [outs]
 
 
-def _check_aliasing(proceed, op, inputs, attrs):
-    """The compiler writes in place on the strength of what ops declare."""
-    result = proceed(op, inputs, attrs)
-    if op.aliasing is FRESH and result is not None:
-        given = [eager.unwrap(each) for each in flatten(inputs.values())]
+def _check_aliasing(frame, event, result):
+    """The compiler writes in place on the strength of what ops declare. A profile hook changes no call."""
+    op = frame.f_globals.get("_op") if event == "return" else None
+    if op is not None and op.aliasing is FRESH and result is not None and "_result" in frame.f_locals:
+        given = [frame.f_locals[f"_{index}"] for index in range(len(op.inputs))]
         for each in flatten(result if isinstance(result, tuple) else [result]):
             if isinstance(each, paddle.Tensor) and each._torch.numel():
                 assert not eager.shares_memory(each._torch, given), f"{op.name} must declare VIEW or MAY_ALIAS"
-    return result
 
 
 def _assert_same(got, want, what):
@@ -103,8 +103,12 @@ def _assert_same(got, want, what):
 
 def _eagerly(function, arrays, differentiated):
     tensors = {name: paddle.to_tensor(a, stop_gradient=name not in differentiated) for name, a in arrays.items()}
-    with mode.intercepting(_check_aliasing):
+    hook = sys.getprofile()
+    sys.setprofile(_check_aliasing)
+    try:
         outs = _listed(function(**tensors))
+    finally:
+        sys.setprofile(hook)
     assert all(out.place == paddle.empty([0]).place for out in outs), "a result is on another device"
     ends = [out for out in outs if not out.stop_gradient and out.dtype.is_inexact]
     found = []

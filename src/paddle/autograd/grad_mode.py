@@ -45,7 +45,7 @@ class _GradMode:
         self._outer: list[tuple[bool, contextlib.AbstractContextManager[None] | None]]
 
     def __enter__(self) -> None:
-        marking = mode.intercepting(_stop_unrecorded) if not mode.PROCESS.plain and mode.is_capturing() else None
+        marking = mode.intercepting(_stop_unrecorded) if mode.is_capturing() else None
         if marking is not None:
             marking.__enter__()
         self._outer.append((recording.is_enabled(), marking))

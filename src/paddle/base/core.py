@@ -23,6 +23,7 @@ from paddlewheel.core.places import (
     CUDAPlace as CUDAPlace,
     Place as Place,
 )
+from paddlewheel.dispatch.eager import unwrap
 from paddlewheel.ir import Role
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.variable import GRAD
@@ -146,7 +147,7 @@ def default_cuda_generator(device_id: int = 0) -> Generator:
 def from_dlpack(dltensor: Any) -> LoDTensor:
     """A handle on the memory of a DLPack capsule."""
     handle = LoDTensor()
-    handle.write(exchange.from_dlpack(dltensor)._torch)
+    handle.write(unwrap(exchange.from_dlpack(dltensor)))
     return handle
 
 

@@ -60,14 +60,14 @@ class _Opening:
             self.calls.append((function, args, keywords, result))
             for tensor in _tensors(result):
                 vars(tensor)["_remembered"] = True  # Indexing then goes through ops.
-            mode.intercept_from_now(_follow)
+            mode.follow_with(_follow)
         if self.room < 0:
             for tensor in _results(self.close()):
                 vars(tensor)["_left_out"] = _TOO_MANY
         return result
 
     def close(self) -> list[Any]:
-        mode.stop_intercepting(_follow)
+        mode.follow_with(None)
         calls, self.calls = self.calls, []
         for tensor in _results(calls):
             vars(tensor).pop("_remembered", None)
@@ -95,7 +95,9 @@ def compute(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[
 
 def _follow(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
     """Operators and methods of remembered tensors are remembered too, such as the division in `1 / step`."""
-    if _current.program is not mode.PROCESS.main and not mode.in_program_guard():
+    if not _current.calls or _current.thread != threading.get_ident():  # Another thread has ended the opening.
+        mode.follow_with(None)
+    elif _current.program is not mode.PROCESS.main and not mode.in_program_guard():
         _current.close()
     elif _current.listens and not mode.is_static():
         return _current.call(proceed, (op, inputs, attrs), {}, is_op=True)

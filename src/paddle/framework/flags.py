@@ -20,7 +20,7 @@ from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.values import finiteness, gradients
+from paddlewheel.values import finiteness
 from paddlewheel.values.tensor import Tensor
 
 _DEFAULTS: dict[str, Any] = {
@@ -42,15 +42,11 @@ _TUNING = re.compile(
 )
 
 
-def _eager_results(result: Any) -> list[Tensor]:
-    found = flatten(result if isinstance(result, tuple) else [result])
-    return [each for each in found if isinstance(each, Tensor) and not isinstance(each, Variable)]
-
-
 def _check_finite(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
     result = proceed(op, inputs, attrs)
-    for each in _eager_results(result):
-        finiteness.check_eager(each, op.name, _flags["FLAGS_check_nan_inf_level"] == 0)
+    for each in flatten(result if isinstance(result, tuple) else [result]):
+        if isinstance(each, Tensor) and not isinstance(each, Variable):
+            finiteness.check_eager(each, op.name, _flags["FLAGS_check_nan_inf_level"] == 0)
     return result
 
 
@@ -61,15 +57,10 @@ def checked(options: Options | None) -> Options | None:
     return dataclasses.replace(options or Options(), passes=(check_finite(_flags["FLAGS_check_nan_inf_level"] == 0),))
 
 
-def retain_gradients(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
-    """The interceptor that gives every result a `.grad`, as Paddle did until 2.4."""
-    result = proceed(op, inputs, attrs)
-    for each in _eager_results(result):
-        gradients.retain(each)
-    return result
-
-
-_INTERCEPTORS = {"FLAGS_check_nan_inf": _check_finite, "FLAGS_retain_grad_for_all_tensor": retain_gradients}
+_BLOCKS: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {
+    "FLAGS_check_nan_inf": lambda: mode.intercepting(_check_finite),
+    "FLAGS_retain_grad_for_all_tensor": mode.retaining_gradients,
+}
 _CUDNN = {"FLAGS_cudnn_deterministic": "deterministic", "FLAGS_cudnn_exhaustive_search": "benchmark"}
 
 
@@ -100,11 +91,11 @@ class _Flags(MutableMapping[str, Any]):
         self._values[name] = value if like is None else _parsed(name, str(value), like)
         if name in _CUDNN:
             gpus.tune_cudnn(_CUDNN[name], self._values[name])
-        if name in _INTERCEPTORS:
+        if name in _BLOCKS:
             self._intercepting.close()
-            for flag, interceptor in _INTERCEPTORS.items():
+            for flag, block in _BLOCKS.items():
                 if self._values[flag]:
-                    self._intercepting.enter_context(mode.intercepting(interceptor))
+                    self._intercepting.enter_context(block())
 
     def __delitem__(self, name: str) -> None:
         raise WrongType("A flag cannot be removed.")

@@ -64,11 +64,6 @@ def export_protobuf(dir_name: str, worker_name: str | None = None) -> None:
     raise Unimplemented("Profiles are written only as Chrome traces.", hint="Use export_chrome_tracing.")
 
 
-def _named(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
-    with tracing.span(op.name):
-        return proceed(op, inputs, attrs)
-
-
 class Profiler:
     """Times steps, and records the ops, kernels and `RecordEvent`s of those that `scheduler` chooses.
 
@@ -117,7 +112,7 @@ class Profiler:
         elif self._recording is None:
             self._recording, self._trace = contextlib.ExitStack(), tracing.Trace(*self._options)
             self._recording.callback(self._trace.stop)
-            self._recording.enter_context(mode.intercepting(_named))
+            self._recording.enter_context(mode.timing(tracing.span))
         self._step_start = time.perf_counter()
 
     def stop(self) -> None:

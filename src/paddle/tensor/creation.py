@@ -61,7 +61,7 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
     An array keeps its element type. Python's floats get the default type and its integers int64.
     """
     chosen = None if dtype is None else dtypes.as_dtype(dtype)
-    if mode.PROCESS.plain or not mode.is_static():
+    if not mode.is_static():
         if chosen is None and type(data) in (list, tuple):
             data, chosen = _listed(data)
         made = memory.copied(data, chosen, place, stop_gradient)

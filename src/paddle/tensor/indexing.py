@@ -239,7 +239,7 @@ def _read(x: Tensor, index: Any) -> Tensor:
 
 def getitem(x: Tensor, index: Any) -> Tensor:
     """From 2.6 on, integers and slices give views. Anything else gives a copy."""
-    if _HAS_ZERO_D and (mode.PROCESS.plain or not (mode.is_static() or "_remembered" in vars(x))):
+    if _HAS_ZERO_D and mode.is_unrecorded(x):
         found = subscripts.read(x, index)
         if found is not None:
             return found

@@ -38,8 +38,7 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
 
     In a program that is built by hand, Paddle's in-place functions warn and return a new variable instead.
     """
-    is_plain = type(x) is Tensor and mode.PROCESS.plain
-    if is_plain or not (isinstance(tensor_argument(x), Variable) or mode.is_static()):
+    if not (isinstance(tensor_argument(x), Variable) or mode.is_static()):
         return engine.update(x, compute, name, reshapes)
     if name in _WRITTEN_IN_PROGRAMS or mode.is_capturing() or _KEEPS_WRITES.get():
         return copies.assign(compute(x), out=x)

@@ -28,6 +28,11 @@ def settings() -> tuple[Any, ...]:
     return torch.is_grad_enabled(), dtypes.default(), places.device()
 
 
+def form_of(x: Any) -> tuple[Any, ...] | None:
+    """What a program depends on of an argument that is a plain tensor."""
+    return (x._torch.shape, x._torch.dtype, x.stop_gradient) if type(x) is Tensor else None
+
+
 def address(data: torch.Tensor) -> int:
     """What the tensors over one piece of memory have in common, or 0 for one that has no plain memory."""
     is_plain = type(data) is torch.Tensor and data.layout is torch.strided and not data.is_meta

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,11 +12,11 @@ import torch
 from paddlewheel.core import places
 from paddlewheel.core.errors import NotATensor, WrongType
 from paddlewheel.dispatch import building, eager
-from paddlewheel.dispatch.mode import PROCESS, THREAD, is_static
+from paddlewheel.dispatch.mode import BY_TYPE, THREAD, is_static
 from paddlewheel.ir import Variable
-from paddlewheel.ir.binding import flatten, only_named
+from paddlewheel.ir.binding import flatten, map_operand, only_named
 from paddlewheel.schema import Op, registry
-from paddlewheel.schema.op import REQUIRED, Form, Port
+from paddlewheel.schema.op import Form, Port
 from paddlewheel.values.convert import from_data
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -38,24 +39,18 @@ class CallableOp(Op):
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         # The first call compiles an entry point with the kernel's own arity, and makes it this object's `__call__`.
-        self.entry = eager.fast_entry(self, self.call) or (lambda *args, **keywords: self.call(args, keywords))
+        self.entry = eager.entry_of(self, self._detour)
         self.__class__ = type(CallableOp.__name__, (CallableOp,), {"__call__": staticmethod(self.entry)})
         return self.entry(*args, **keywords)
 
-    def call(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        name, out = keywords.pop("name", None), keywords.pop("out", None)
+    def _detour(self, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+        """A call that the entry cannot serve at once: it has variables, arrays, mistakes, `out` or interceptors."""
+        name, out = attrs.pop("name"), attrs.pop("out")
         if not isinstance(out, Tensor | list | tuple | None):
             raise NotATensor(f"`out` of {self.name} must be a tensor, but got {_kind(out)}.")
-        given = dict(zip((port.name for port in self.inputs), args, strict=False))
-        inputs = {
-            port.name: self._operand(port, given.get(port.name, keywords.pop(port.name, None))) for port in self.inputs
-        }
-        attrs = {key: keywords.pop(key, attribute.default) for key, attribute in self.attributes.items()}
-        missing = [key for key, value in attrs.items() if value is REQUIRED]
-        if keywords or missing or len(args) > len(inputs):
-            raise WrongType(f"{self.name} got {len(args)} inputs, lacks {missing} and does not take {list(keywords)}.")
+        inputs = {port.name: self._operand(port, value) for port, value in zip(self.inputs, args, strict=True)}
         proceed: Callable[..., Any] = functools.partial(_perform, name=name, out=out)
-        for interceptor in (*PROCESS.interceptors, *THREAD.interceptors):
+        for interceptor in filter(None, (THREAD.follower, *THREAD.interceptors)):
             proceed = functools.partial(interceptor, proceed)
         return proceed(self, inputs, attrs)
 
@@ -121,7 +116,15 @@ def _perform(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | 
     variable = min(variables, key=lambda each: each.persistable, default=None)
     if is_static() or variable is not None:
         return building.append(op, inputs, attrs, name, out, variable)
-    return eager.run(op, inputs, attrs, out)
+    enter = functools.partial(_enter, out=out)
+    by_type = BY_TYPE and eager.interceptor_for(map_operand(eager.unwrap, each) for each in inputs.values())
+    with THREAD.timers[-1](op.name) if THREAD.timers else contextlib.nullcontext():
+        return by_type(enter, op, inputs, attrs) if by_type else enter(op, inputs, attrs)
+
+
+def _enter(op: Any, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
+    entry = functools.partial(op.entry, _arrived=True, **{key: op.coerce(key, value) for key, value in attrs.items()})
+    return entry(*inputs.values()) if out is None else eager.into(out, op, inputs, entry)
 
 
 def op(**settings: Any) -> Callable[[Callable[..., Any]], CallableOp]:

@@ -1,4 +1,4 @@
-"""Running an op at once."""
+"""Running an op at once, through the entry that is generated for it."""
 
 from __future__ import annotations
 
@@ -8,57 +8,47 @@ from typing import Any
 import torch
 
 from paddlewheel.core.errors import EnforceNotMet, KernelError, OutOfRange
-from paddlewheel.dispatch.mode import PROCESS
+from paddlewheel.dispatch import mode
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.schema import MAY_ALIAS, VIEW, Op
 from paddlewheel.schema.op import REQUIRED, Form
-from paddlewheel.values import memory, reversed_views
+from paddlewheel.values import gradients, memory, reversed_views
 from paddlewheel.values.nested import Ragged, TensorArray
 from paddlewheel.values.tensor import Tensor, wrap
 
 KERNEL_FAILURES = (RuntimeError, IndexError, ValueError)
 
 
-def run(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
-    attrs = {name: op.coerce(name, value) for name, value in attrs.items()}
-    written = op.written(attrs)
-    # `.data` has a version counter of its own, so that an update does not spoil a retained graph.
-    args = [
-        map_operand(_data if port.name in written else _UNWRAP[port.form], operand)
-        if port.many or port.form is not Form.WHOLE
-        else unwrap(operand)
-        for port, operand in zip(op.inputs, inputs.values(), strict=True)
-    ]
-    if out is not None and not written and torch.is_grad_enabled():
-        args = _apart_from(out, args)
-    try:
-        result = op.kernel(*args, **attrs)
-    except KERNEL_FAILURES as error:
-        raise explained(error, op.name, args) from None
-    if written and reversed_views.TIES:
-        _propagate(arg for port, arg in zip(op.inputs, args, strict=True) if port.name in written)
-    if op.aliasing is MAY_ALIAS:
-        result = unshared(result, args)
-    if op.aliasing is not VIEW:
-        result = by_rows(result)
-    if not op.differentiable:
-        result = _detached(result)
-    wrapped = rewrap(result)
-    if out is None:
-        return wrapped
-    for target, tensor in zip(*((out, wrapped) if op.returns_tuple else ([out], [wrapped])), strict=True):
+def into(out: Any, op: Op, inputs: dict[str, Any], compute: Callable[..., Any]) -> Any:
+    """Put the results of `compute(*inputs)` into `out`. The gradient may need an input that this overwrites."""
+    targets = out if op.returns_tuple else [out]
+    given = [each for each in flatten(inputs.values()) if isinstance(each, Tensor)]
+    args = list(inputs.values())
+    if not op.writes and torch.is_grad_enabled() and any(each._torch.requires_grad for each in given):
+        taken = [each._torch for each in flatten(targets) if each is not None]
+        args = [map_operand(lambda each: rewrap(unshared(unwrap(each), taken)), operand) for operand in args]
+    results = compute(*args)
+    for target, tensor in zip(targets, results if op.returns_tuple else [results], strict=True):
         if target is not None:
             memory.receive(target, tensor._torch)
             target._lod = tensor._lod
-    return out
+    return retained(out) if mode.THREAD.retaining else out
 
 
-def _apart_from(out: Any, args: list[Any]) -> list[Any]:
-    """The gradient may need an input that `out` is about to overwrite."""
-    if not any(isinstance(each, torch.Tensor) and each.requires_grad for each in flatten(args)):
-        return args
-    targets = [each._torch for each in flatten(out if isinstance(out, list | tuple) else [out]) if each is not None]
-    return unshared(args, targets)  # type: ignore[no-any-return]
+def retained(result: Any) -> Any:
+    """Have the tensors among an op's results keep their gradients."""
+    for each in flatten(result if isinstance(result, tuple) else [result]):
+        if isinstance(each, Tensor):
+            gradients.retain(each)
+    return result
+
+
+def interceptor_for(args: Iterable[Any]) -> mode.Interceptor | None:
+    """The one that the type of a kernel's argument asks for."""
+    for each in flatten(args):
+        if found := mode.BY_TYPE.get(type(each.data if type(each) is Ragged else each)):
+            return found
+    return None
 
 
 def _propagate(written: Iterable[Any]) -> None:
@@ -76,10 +66,6 @@ def by_rows(result: Any) -> Any:
     return type(result)(map(by_rows, result)) if type(result) in (list, tuple) else result
 
 
-def _data(tensor: Tensor) -> Any:
-    return tensor._torch.data
-
-
 def _detached(result: Any) -> Any:
     if type(result) in (tuple, list):
         return type(result)(map(_detached, result))
@@ -91,13 +77,6 @@ def unwrap(value: Any) -> Any:
     if isinstance(value, Tensor):
         return Ragged(value._torch, value._lod) if value._lod else value._torch
     return TensorArray(map(unwrap, value)) if isinstance(value, list) else value
-
-
-_UNWRAP: dict[Form, Callable[[Any], Any]] = {
-    Form.DENSE: lambda tensor: tensor._torch,
-    Form.RAGGED: lambda tensor: Ragged(tensor._torch, tensor._lod),
-    Form.WHOLE: unwrap,
-}
 
 
 def rewrap(result: Any) -> Any:
@@ -144,50 +123,61 @@ def explained(error: Exception, what: str, args: Iterable[Any]) -> Exception:
 
 
 _ENTRY = """\
-def entry({parameters}, name=None, out=None):
-    if _PROCESS.plain and out is None:
+def entry({parameters}, name=None, out=None, _arrived=False):
+    _route = (_RETAINING if _THREAD.retaining else _PLAIN) if _arrived else _THREAD.routes[_PROCESS.static]
+    if _route <= _RETAINING and out is None:
         try:
             {unwrapped}
             {conversions}
         except (AttributeError, TypeError, ValueError):
-            pass
+            if _arrived:
+                raise
         else:
-            try:
-                _result = _kernel({arguments})
-            except _FAILURES as _error:
-                raise _explained(_error, _name, ({args})) from None
-            {finish}
+            if not _BY_TYPE or _arrived or not ({claimed}):
+                try:
+                    _result = _kernel({arguments})
+                except _FAILURES as _error:
+                    raise _explained(_error, _op.name, ({args})) from None
+                {finish}
     return _general(({inputs}), {{{attrs} "name": name, "out": out}})
 """
 _ONE_BY_ROWS = "_result = _result if _result.is_contiguous() else _by_rows(_result)"
-_WRAP_ONE = "_tensor = _new(_Tensor); _tensor._torch = _result; return _tensor"
+_WRAP_ONE = (
+    "_tensor = _new(_Tensor); _tensor._torch = _result; "
+    "_route and _result.requires_grad and _retain(_tensor); return _tensor"
+)
+_WRAP_ANY = "return _retained(_rewrap(_result)) if _route else _rewrap(_result)"
+_UNWRAP = {Form.DENSE: "{0}._torch", Form.RAGGED: "_Ragged({0}._torch, {0}._lod)", Form.WHOLE: "_unwrap({0})"}
 _EXACT_TYPES = {int: "_int", float: "_float"}
 
 
-def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None:
-    """A function that does what `run` does for this one op, in a third of the time, and leaves the rest to `general`.
+def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
+    """The only way from eager tensors to the kernel of `op`. Its source holds only the names of that one's parameters.
 
-    Its source holds only the names of the kernel's parameters.
+    A call that needs more goes to `general`, which checks it, intercepts it, and comes back with `_arrived`.
     """
-    if any(port.form is not Form.DENSE for port in op.inputs) or op.body_attribute:
-        return None
     namespace: dict[str, Any] = {
-        "__name__": __name__,
-        "_PROCESS": PROCESS, "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_new": object.__new__,
-        "_kernel": op.kernel, "_name": op.name, "_general": general, "_explained": explained, "_rewrap": rewrap,
-        "_unshared": unshared, "_detached": _detached, "_type": type, "_int": int, "_float": float,
-        "_by_rows": by_rows, "_TIES": reversed_views.TIES, "_propagate": _propagate,
+        "__name__": __name__, "_op": op, "_kernel": op.kernel, "_general": general,
+        "_PROCESS": mode.PROCESS, "_THREAD": mode.THREAD, "_PLAIN": mode.PLAIN, "_RETAINING": mode.RETAINING,
+        "_BY_TYPE": mode.BY_TYPE, "_interceptor_for": interceptor_for, "_TIES": reversed_views.TIES,
+        "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_Ragged": Ragged, "_new": object.__new__, "_type": type,
+        "_int": int, "_float": float, "_explained": explained, "_unwrap": unwrap, "_rewrap": rewrap, "_listed": _listed,
+        "_unshared": unshared, "_detached": _detached, "_by_rows": by_rows, "_propagate": _propagate,
+        "_retain": gradients.retain, "_retained": retained,
     }  # fmt: skip
-    parameters, unwrapped, conversions = [], [], []
-    for port in op.inputs:
-        field = "._torch.data" if port.name in op.writes else "._torch"
-        text = f"[_item{field} for _item in _listed({port.name})]" if port.many else port.name + field
+    parameters, unwrapped, conversions, claimed = [], [], [], []
+    for index, port in enumerate(op.inputs):
+        # `.data` has a version counter of its own, so that an update does not spoil a retained graph.
+        form = "{0}._torch.data" if port.name in op.writes else _UNWRAP[port.form]
+        text = f"[{form.format('_item')} for _item in _listed({port.name})]" if port.many else form.format(port.name)
         unwrapped.append(f"None if {port.name} is None else {text}" if port.optional else text)
         parameters.append(f"{port.name}=None")
-    namespace["_listed"] = _listed
+        is_bare = port.form is Form.DENSE and not port.many
+        claimed.append(f"_type(_{index}) in _BY_TYPE" if is_bare else f"_interceptor_for((_{index},))")
     parameters.append("*")
     for name, attribute in op.attributes.items():
-        namespace[f"_default_{name}"], namespace[f"_as_{name}"] = attribute.default, attribute.coerce
+        default = attribute.default if attribute.default in (REQUIRED, None) else op.coerce(name, attribute.default)
+        namespace[f"_default_{name}"], namespace[f"_as_{name}"] = default, attribute.coerce
         parameters.append(name if attribute.default is REQUIRED else f"{name}=_default_{name}")
         if attribute.annotation in _EXACT_TYPES:
             exact = _EXACT_TYPES[attribute.annotation]
@@ -203,11 +193,12 @@ def fast_entry(op: Op, general: Callable[..., Any]) -> Callable[..., Any] | None
     finish += [f"_result = _unshared(_result, ({args}))"] * (op.aliasing is MAY_ALIAS)
     finish += [_ONE_BY_ROWS if single else "_result = _by_rows(_result)"] * (op.aliasing is not VIEW)
     finish += ["_result = _detached(_result)"] * (not op.differentiable)
-    finish.append(_WRAP_ONE if single else "return _rewrap(_result)")
+    finish.append(_WRAP_ONE if single else _WRAP_ANY)
     source = _ENTRY.format(
         parameters=", ".join(parameters),
         unwrapped="; ".join(f"_{index} = {text}" for index, text in enumerate(unwrapped)) or "pass",
         args=args,
+        claimed=" or ".join(claimed),
         conversions="; ".join(conversions),
         arguments=args + ", ".join(f"{name}={name}" for name in op.attributes),
         finish="; ".join(finish),

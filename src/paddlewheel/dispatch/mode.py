@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,52 +15,68 @@ from paddlewheel.values.tensor import Tensor
 
 Interceptor = Callable[[Callable[..., Any], Op, dict[str, Any], dict[str, Any]], Any]
 """Called as `(proceed, op, inputs, attrs)` in place of an op. `proceed(op, inputs, attrs)` goes on with the call."""
+Timer = Callable[[str], contextlib.AbstractContextManager[Any]]
+
+
+# How a thread's calls reach an entry. The first two go straight in, and the last may run other ops than were called.
+PLAIN, RETAINING, TIMED, DIVERTED = range(4)
 
 
 class _Process:
-    __slots__ = ("guards", "interceptors", "main", "overrides", "plain", "startup", "static")
+    __slots__ = ("guards", "main", "startup", "static")
 
     def __init__(self) -> None:
         self.static = False
-        self.interceptors: tuple[Interceptor, ...] = ()
-        self.overrides = 0  # How many threads' settings depart from plain eager execution.
-        self.plain = True  # The one flag that the fast path reads.
         self.main, self.startup = Program(), Program()
         self.guards: list[bool] = []  # For each open `program_guard`: whether a `fluid` call switched modes in it.
 
 
 class _Thread(threading.local):
+    routes: tuple[int, ...] = (PLAIN, DIVERTED)  # By `PROCESS.static`. They sum up the settings below, for entries.
     static: bool | None = None
     main: Program | None = None
     startup: Program | None = None
     interceptors: tuple[Interceptor, ...] = ()
+    follower: Interceptor | None = None
+    retaining: tuple[bool, ...] = ()  # An item for each open request, here and in `timers`.
+    timers: tuple[Timer, ...] = ()
     adopt: Callable[[Tensor], Variable] | None = None
     prefix: str | None = None
     guarded = False  # Inside a `program_guard`, in a thread that is not the main one.
 
 
 PROCESS, THREAD = _Process(), _Thread()
-_lock = threading.RLock()  # A signal handler may run ops while its own thread holds it.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+BY_TYPE: dict[type, Interceptor] = {}
+"""Interceptors for the eager calls, of any thread, that are given one of these subclasses of PyTorch's tensor."""
 
 
-def _refresh(change: int = 0) -> None:
-    with _lock:
-        PROCESS.overrides += change
-        PROCESS.plain = not PROCESS.static and not PROCESS.overrides
+def _set(**settings: Any) -> None:
+    vars(THREAD).update(settings)
+    diverted = THREAD.static or THREAD.interceptors or THREAD.follower
+    route = DIVERTED if diverted else TIMED if THREAD.timers else RETAINING if THREAD.retaining else PLAIN
+    THREAD.routes = route, DIVERTED if THREAD.static is None else route
 
 
 @contextlib.contextmanager
 def _in_this_thread(**settings: Any) -> Iterator[None]:
     before = {key: getattr(THREAD, key) for key in settings}
-    vars(THREAD).update(settings)
-    _refresh(+1)
+    _set(**settings)
     try:
         yield
     finally:
-        vars(THREAD).update(before)
-        _refresh(-1)
+        _set(**before)
+
+
+@contextlib.contextmanager
+def _including(setting: str, item: Any) -> Iterator[None]:
+    """Flags and profilers end their blocks in any order, so each takes out only what it put in."""
+    _set(**{setting: (*getattr(THREAD, setting), item)})
+    try:
+        yield
+    finally:
+        items = getattr(THREAD, setting)
+        last = max((at for at, each in enumerate(items) if each is item), default=len(items))
+        _set(**{setting: items[:last] + items[last + 1 :]})
 
 
 def is_static() -> bool:
@@ -72,13 +87,16 @@ def is_capturing() -> bool:
     return THREAD.adopt is not None and is_static()
 
 
+def is_unrecorded(x: Tensor) -> bool:
+    """Whether neither a program nor a follower needs to see the ops on `x`, so that a shortcut may stand for them."""
+    return THREAD.routes[PROCESS.static] < DIVERTED or not (is_static() or "_remembered" in vars(x))
+
+
 def set_static(static: bool) -> None:
     if THREAD.static is not None:
-        THREAD.static = static
-        return
-    PROCESS.static = static
+        return _set(static=static)
+    PROCESS.static = bool(static)
     PROCESS.guards[:] = [False] * len(PROCESS.guards)
-    _refresh()
 
 
 def enter_legacy_graph() -> Program:
@@ -100,7 +118,8 @@ def in_program_guard() -> bool:
 
 def eager() -> contextlib.AbstractContextManager[None]:
     """Run ops at once in this thread, whatever the mode."""
-    return contextlib.nullcontext() if PROCESS.plain else _in_this_thread(static=False, prefix=None)
+    is_eager = THREAD.routes[PROCESS.static] < DIVERTED
+    return contextlib.nullcontext() if is_eager else _in_this_thread(static=False, prefix=None)
 
 
 def building(
@@ -114,7 +133,7 @@ def building(
 
 def intercepting(interceptor: Interceptor) -> contextlib.AbstractContextManager[None]:
     """Pass each op call in this thread through `interceptor`, as mixed precision does."""
-    return _in_this_thread(interceptors=(*THREAD.interceptors, interceptor))
+    return _including("interceptors", interceptor)
 
 
 def intercepted_by(interceptors: tuple[Interceptor, ...]) -> contextlib.AbstractContextManager[None]:
@@ -122,20 +141,19 @@ def intercepted_by(interceptors: tuple[Interceptor, ...]) -> contextlib.Abstract
     return _in_this_thread(interceptors=interceptors)
 
 
-def intercept_from_now(interceptor: Interceptor) -> None:
-    """Pass every later op call of any thread through `interceptor`, last of all before its kernel."""
-    with _lock:
-        if interceptor not in PROCESS.interceptors:
-            PROCESS.interceptors += (interceptor,)
-            _refresh(+1)
+def follow_with(follower: Interceptor | None) -> None:
+    """Pass this thread's later op calls through `follower`, last of all. It may record them, but changes none."""
+    _set(follower=follower)
 
 
-def stop_intercepting(interceptor: Interceptor) -> None:
-    """Undo `intercept_from_now`."""
-    with _lock:
-        if interceptor in PROCESS.interceptors:
-            PROCESS.interceptors = tuple(each for each in PROCESS.interceptors if each != interceptor)
-            _refresh(-1)
+def retaining_gradients() -> contextlib.AbstractContextManager[None]:
+    """Give each eager result in this thread a `.grad`, as Paddle did until 2.4."""
+    return _including("retaining", True)
+
+
+def timing(timer: Timer) -> contextlib.AbstractContextManager[None]:
+    """Run each eager op in this thread inside `timer(name)`. The same kernels run as without it."""
+    return _including("timers", timer)
 
 
 def main_program() -> Program:

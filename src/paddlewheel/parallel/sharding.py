@@ -1,7 +1,7 @@
 """Tensors that are spread over a mesh of ranks, as DTensors.
 
-Once one exists, each eager op call passes through `_on_shards`. The common ops run on the shards. Any other gathers
-its inputs and computes the whole result on each rank.
+Each eager op call that is given one passes through `_on_shards`. The common ops run on the shards. Any other
+gathers its inputs and computes the whole result on each rank.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _forever = contextlib.ExitStack()
 def mesh_of(ranks: tuple[int, ...], shape: tuple[int, ...]) -> Any:
     connecting.connect(alone=True)
     _forever.enter_context(implicit_replication())
-    mode.intercept_from_now(_on_shards)
+    mode.BY_TYPE[DTensor] = _on_shards
     return DeviceMesh(places.device().type, torch.tensor(ranks).view(shape))
 
 
@@ -148,10 +148,7 @@ def _update_shards(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], 
 
 
 def _on_shards(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
-    first = next(filter(is_sharded, flatten(inputs.values())), None)
-    if first is None or mode.is_static():
-        return proceed(op, inputs, attrs)
-    mesh = first._torch.device_mesh
+    mesh = next(filter(is_sharded, flatten(inputs.values())))._torch.device_mesh
     if op.name in _ELEMENT_BY_ELEMENT:
         with torch.no_grad():
             return _update_shards(proceed, op, inputs, attrs)

@@ -17,7 +17,6 @@ from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
 from paddle.base.legacy import eager_requests
-from paddle.framework.flags import retain_gradients
 from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.capture.session import Session
 from paddlewheel.core import places, unique_name
@@ -115,7 +114,7 @@ def _eager_as_1_x(for_process: bool) -> Iterator[None]:
         eager_requests.made(for_process),
         last_mode.restarted(for_process),
         recording,
-        mode.intercepting(retain_gradients),
+        mode.retaining_gradients(),
     ):
         yield
 

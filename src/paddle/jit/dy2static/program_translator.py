@@ -16,12 +16,11 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from paddle.autograd import enable_grad
-from paddle.framework.flags import retain_gradients
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import ConcreteProgram, with_positions
 from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of, twins_in
 from paddle.tensor.inplace import keeping_writes
-from paddlewheel.capture import nests, sources
+from paddlewheel.capture import guards, nests, sources
 from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
@@ -129,7 +128,7 @@ class StaticFunction:
         tensors, arguments, key = self._described(args, kwargs)
         self.last_arguments, StaticFunction.last_called = arguments, weakref.ref(self)
         # Mixed precision and the debugging tools act op by op as they run, so under them no program is made.
-        if key in self._eager or any(each is not retain_gradients for each in mode.THREAD.interceptors):
+        if key in self._eager or mode.THREAD.interceptors:
             return self._eagerly(args, kwargs)
         program = self._cached(key, for_calls=True) or self._for_call(key, arguments)
         if isinstance(program, str):
@@ -141,14 +140,14 @@ class StaticFunction:
         if not program.can_take(tensors):
             return self._eagerly(args, kwargs)
         result = program(tensors)
-        for leaf in nests.leaves(result) if mode.THREAD.interceptors else ():
+        for leaf in nests.leaves(result) if mode.THREAD.retaining else ():
             if isinstance(leaf, Tensor):
                 gradients.retain(leaf)
         return result
 
     def _described(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Arguments, Key]:
         """The tensors, the arguments as specs, and their key. A call like the last, on tensors alone, is quick."""
-        forms = not kwargs and [type(x) is Tensor and (x._torch.shape, x.dtype, x.stop_gradient) for x in args]
+        forms = not kwargs and list(map(guards.form_of, args))
         recent = self._recent  # Read once, since another thread may replace it.
         if forms and all(forms) and recent and forms == recent[0]:
             tensors = list(args)
