@@ -1,5 +1,6 @@
 """What every test gets: a fresh default state, and `run`, which takes a function through every way of running it."""
 
+import contextlib
 import itertools
 import sys
 import warnings
@@ -12,6 +13,7 @@ import second_device
 from hypothesis import HealthCheck, settings
 
 import paddle
+from paddle._core import dialect
 from paddlewheel.core import unique_name
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.ir.binding import flatten
@@ -26,6 +28,7 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     meaning = "where tests compute: by default on a GPU if there is one; meta is a stand-in for a GPU"
     parser.addoption("--device", choices=("cpu", "gpu", "meta"), help=meaning)
+    parser.addoption("--release", choices=tuple(dialect.RELEASES), help="the release of Paddle that tests start in")
 
 
 def pytest_configure(config):
@@ -63,6 +66,24 @@ def fresh_state(device):
     mode.switch_startup_program(previous[1])
     paddle.disable_static()
     paddle.set_default_dtype("float32")
+
+
+@pytest.fixture(autouse=True)
+def answer_as(request, fresh_state):
+    """`answer_as("1.8")` runs the rest of a test as a script of that release. `--release` keeps the eager mode."""
+    with contextlib.ExitStack() as stack:
+
+        def switch(release):
+            stack.enter_context(paddle.enable_grad())  # As 1.8, `eval()` turns it off.
+            stack.enter_context(dialect.switched(dialect.RELEASES[release]))
+
+        def answer_as(release):
+            switch(release)
+            (paddle.enable_static if dialect.current.static_at_import else paddle.disable_static)()
+
+        if chosen := request.config.getoption("--release"):
+            switch(chosen)
+        yield answer_as
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from paddle._core import dialect as _dialect
 from paddle._namespaces import import_in_turn as _import_in_turn, lazy as _lazy
-from paddle._release import RELEASE as _RELEASE
 from paddle.base import program_state as _program_state
 from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
 from paddle.base.parameters import create_parameter
@@ -19,7 +19,6 @@ from paddle.tensor import *
 from paddlewheel import __version__ as _own_version, old_names as _old_names
 from paddlewheel.backend import process as _process
 from paddlewheel.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
-from paddlewheel.ir import Program as _Program
 from paddlewheel.values.tensor import Tensor
 
 if TYPE_CHECKING:  # Editors cannot follow the lazy table.
@@ -57,17 +56,17 @@ if TYPE_CHECKING:  # Editors cannot follow the lazy table.
     from paddle.framework.io import load, save
     from paddle.hapi import Model, flops, summary
 
-__version__ = _RELEASE.text
+__version__: str
 __git_commit__ = f"paddlewheel-{_own_version}"
 
 _process.configure()
 _import_in_turn()
-_old_names.restore(_RELEASE.text.rpartition(".")[0])
-_Program.zero_d_setting = _RELEASE.has_zero_d
-if not _RELEASE.is_3:
-    _Program.pir_setting = False
-    Tensor._gives_numbers = True
-if _RELEASE.starts_static:
+_dialect.follow(lambda: globals().update(__version__=_dialect.current.text))
+if _dialect.INITIAL.numpy_1_names:
+    _old_names.restore_numpy_1()
+if _dialect.INITIAL.python_3_7_names:
+    _old_names.restore_python_3_7()
+if _dialect.INITIAL.static_at_import:
     enable_static()
 
 __getattr__ = _lazy(

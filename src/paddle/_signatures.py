@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.core.errors import WrongType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,16 +21,15 @@ def formerly(
     order: str,
     recognized: Callable[..., bool] | None = None,
     *,
-    until: int = 3,
+    where: str | None = "orders_of_2_6",
     defaults: Mapping[str, Any] | None = None,
 ) -> Callable[[Function], Function]:
     """Also take positional arguments in the order that they had up to 2.6.
 
-    That order holds when answering as such a release, when the new one has too few places, and when `recognized`
-    says so of the arguments. `until` is the first major release with the new order. `defaults` are those that the old
-    signature shows, and must mean the same as the new ones.
+    That order holds if the dialect's field `where` is true, when the new one has too few places, and when `recognized`
+    says so of the arguments. `defaults` are those that the old signature shows, and must mean the same as the new ones.
     """
-    names, is_new = order.split(), RELEASE.version[0] >= until
+    names = order.split()
 
     def decorate(function: Function) -> Function:
         code = function.__code__
@@ -41,7 +40,8 @@ def formerly(
         def call(*args: Any, **keywords: Any) -> Any:
             if len(args) <= same:
                 return function(*args, **keywords)
-            if is_new and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
+            is_old = where and getattr(dialect.current, where)
+            if not is_old and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
                 return function(*args, **keywords)
             if names[len(args) - 1 :] == ["name"] and len(args) <= code.co_argcount and _is_no_name(args[-1]):
                 return function(*args, **keywords)
@@ -49,7 +49,7 @@ def formerly(
                 raise WrongType(f"{function.__qualname__} takes {len(names)} positional arguments, not {len(args)}.")
             return function(**dict(zip(names, args, strict=False)), **keywords)
 
-        if not is_new:
+        if where and getattr(dialect.INITIAL, where):
             given = dict(inspect.signature(function).parameters)
             given.update({name: given[name].replace(default=value) for name, value in (defaults or {}).items()})
             old = [given.pop(name).replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from paddle._release import RELEASE
+from paddle._core import dialect as _dialect
 from paddlewheel import __version__ as _own_version
 from paddlewheel.backend import gpus
 from paddlewheel.core import places
 
-full_version = RELEASE.text
-major, minor, patch = map(str, RELEASE.version)
+full_version = _dialect.INITIAL.text
+major, minor, patch = map(str, _dialect.INITIAL.version)
 rc = "0"
 commit = f"paddlewheel-{_own_version}"
 is_tagged = istaged = True

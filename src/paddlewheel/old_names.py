@@ -7,6 +7,8 @@ import collections.abc
 import time
 from typing import Any
 
+import numpy
+
 _ABSTRACT = """Callable Container Hashable Iterable Iterator Mapping MutableMapping MutableSequence MutableSet Sequence
     Set Sized"""
 _NUMPY_1 = {
@@ -22,18 +24,17 @@ def _supply(module: Any, names: dict[str, Any]) -> None:
         vars(module).setdefault(name, value)
 
 
-def restore(release: str) -> None:
-    """Put back what is missing for scripts of this release, a value of `PADDLEWHEEL_AS`. Nothing is replaced."""
-    if release not in ("1.8", "2.4", "2.6"):
-        return
-    import numpy
-
+def restore_numpy_1() -> None:
+    """Put back what NumPy 2 dropped. Nothing is replaced."""
     _supply(numpy, {old: getattr(numpy, new) for old, new in _NUMPY_1.items()})
-    if release != "2.6":
-        _supply(numpy, {**_BUILT_IN, "unicode": str, "asscalar": lambda array: array.item()})
-        _supply(collections, {name: getattr(collections.abc, name) for name in _ABSTRACT.split()})
-        _supply(time, {"clock": time.process_time})
-        from PIL import Image
 
-        filters = Image.Resampling
-        _supply(Image, {"ANTIALIAS": filters.LANCZOS, "CUBIC": filters.BICUBIC, "LINEAR": filters.BILINEAR})
+
+def restore_python_3_7() -> None:
+    """Put back what Python, NumPy and Pillow have dropped since its time."""
+    _supply(numpy, {**_BUILT_IN, "unicode": str, "asscalar": lambda array: array.item()})
+    _supply(collections, {name: getattr(collections.abc, name) for name in _ABSTRACT.split()})
+    _supply(time, {"clock": time.process_time})
+    from PIL import Image
+
+    filters = Image.Resampling
+    _supply(Image, {"ANTIALIAS": filters.LANCZOS, "CUBIC": filters.BICUBIC, "LINEAR": filters.BILINEAR})

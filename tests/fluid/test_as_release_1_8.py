@@ -1,54 +1,59 @@
-"""What only holds with PADDLEWHEEL_AS=1.8. The expected values were recorded on Paddle 1.8.5, where it runs them."""
+"""What only holds as release 1.8. The expected values were recorded on Paddle 1.8.5, where it runs them."""
 
 import json
-import os
-import subprocess
-import sys
 
+import numpy as np
 import pytest
 
-SCRIPT = """
-import json, numpy as np, paddle.fluid as fluid
+from paddle import fluid
 from paddle.fluid import layers
 
-x = fluid.layers.data("x", [2, 3], append_batch_size=False, stop_gradient=False)
-hidden = x * x
-flat = layers.reshape(hidden, [6], inplace=True)
-(grad,) = fluid.gradients(layers.reduce_sum(flat * layers.range(0, 6, 1, "float32")), x)
-grid = layers.affine_grid(fluid.data("theta", [None, 2, 3]), [3, 1, 8, 9])
-true = layers.ones([1], "bool")
-either = layers.cond(true, lambda: layers.ones([1, 2], "float32"), lambda: layers.ones([3], "int32"))
-feed = {"x": np.ones((2, 3), "float32"), "theta": np.ones((3, 2, 3), "float32")}
-found = fluid.Executor(fluid.CPUPlace()).run(feed=feed, fetch_list=[hidden, grad, either, layers.rank(x)])
-with fluid.dygraph.guard(), fluid.dygraph.no_grad():
-    kept = layers.dropout(layers.ones([2], "float32"), 0.25).numpy().tolist()
-with fluid.program_guard(fluid.Program()):
-    class Echo(layers.RNNCell):
-        def call(self, inputs, states):
-            return inputs, states
-    table = layers.assign(np.random.RandomState(3).randn(5, 5).astype("float32"))
-    after = lambda ids: layers.reshape(layers.gather(table, layers.reshape(ids, [-1])), [-1, 3, 5])
-    decoder = layers.BeamSearchDecoder(Echo(), 0, 1, 3, embedding_fn=after)
-    ids, _, lengths = layers.dynamic_decode(decoder, fluid.data("state", [-1, 1]), 4, return_length=True)
-    beams = fluid.Executor(fluid.CPUPlace()).run(feed={"state": np.zeros((1, 1), "float32")}, fetch_list=[ids, lengths])
-print(json.dumps({
-    "beams": [beams[0][0].T.tolist(), beams[1][0].tolist()],
-    "dropout": kept,
-    "unstacked": len(layers.unstack(layers.range(0, 3, 1, "int32"))),
-    "masked": (fluid.data("losses", [None, 3, 1, 1]) * fluid.data("mask", [None, 3])).shape,
-    "in place": [flat is hidden, hidden.shape, found[0].shape, found[1].tolist()],
-    "open": [layers.linspace(0, 1, 5, "float32").shape, grid.shape],
-    "sampled": layers.grid_sampler(fluid.data("images", [None, 1, 8, 9]), grid).shape,
-    "branches": [either.shape, either.dtype == fluid.core.VarDesc.VarType.INT32, found[2].tolist()],
-    "rank": found[3].tolist(),
-}))
-"""
 
+@pytest.fixture
+def seen(answer_as):
+    answer_as("1.8")
+    x = fluid.layers.data("x", [2, 3], append_batch_size=False, stop_gradient=False)
+    hidden = x * x
+    flat = layers.reshape(hidden, [6], inplace=True)
+    (grad,) = fluid.gradients(layers.reduce_sum(flat * layers.range(0, 6, 1, "float32")), x)
+    grid = layers.affine_grid(fluid.data("theta", [None, 2, 3]), [3, 1, 8, 9])
+    true = layers.ones([1], "bool")
+    either = layers.cond(true, lambda: layers.ones([1, 2], "float32"), lambda: layers.ones([3], "int32"))
+    feed = {"x": np.ones((2, 3), "float32"), "theta": np.ones((3, 2, 3), "float32")}
+    found = fluid.Executor(fluid.CPUPlace()).run(feed=feed, fetch_list=[hidden, grad, either, layers.rank(x)])
+    with fluid.dygraph.guard(), fluid.dygraph.no_grad():
+        kept = layers.dropout(layers.ones([2], "float32"), 0.25).numpy().tolist()
+    with fluid.program_guard(fluid.Program()):
 
-@pytest.fixture(scope="module")
-def seen():
-    environment = {**os.environ, "PADDLEWHEEL_AS": "1.8"}
-    return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment))
+        class Echo(layers.RNNCell):
+            def call(self, inputs, states):
+                return inputs, states
+
+        table = layers.assign(np.random.RandomState(3).randn(5, 5).astype("float32"))
+
+        def after(ids):
+            return layers.reshape(layers.gather(table, layers.reshape(ids, [-1])), [-1, 3, 5])
+
+        decoder = layers.BeamSearchDecoder(Echo(), 0, 1, 3, embedding_fn=after)
+        ids, _, lengths = layers.dynamic_decode(decoder, fluid.data("state", [-1, 1]), 4, return_length=True)
+        beams = fluid.Executor(fluid.CPUPlace()).run(
+            feed={"state": np.zeros((1, 1), "float32")}, fetch_list=[ids, lengths]
+        )
+    return json.loads(
+        json.dumps(
+            {
+                "beams": [beams[0][0].T.tolist(), beams[1][0].tolist()],
+                "dropout": kept,
+                "unstacked": len(layers.unstack(layers.range(0, 3, 1, "int32"))),
+                "masked": (fluid.data("losses", [None, 3, 1, 1]) * fluid.data("mask", [None, 3])).shape,
+                "in place": [flat is hidden, hidden.shape, found[0].shape, found[1].tolist()],
+                "open": [layers.linspace(0, 1, 5, "float32").shape, grid.shape],
+                "sampled": layers.grid_sampler(fluid.data("images", [None, 1, 8, 9]), grid).shape,
+                "branches": [either.shape, either.dtype == fluid.core.VarDesc.VarType.INT32, found[2].tolist()],
+                "rank": found[3].tolist(),
+            }
+        )
+    )
 
 
 def test_reshape_in_place_changes_the_variable_and_keeps_its_gradient(seen):

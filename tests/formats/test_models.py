@@ -51,11 +51,11 @@ def test_what_paddle_saved_over_our_export_is_loaded(dense, tmp_path):
 
 
 @pytest.mark.parametrize(("release", "graph"), [("2.6", "model.pdmodel"), ("3.3", "model.json")])
-def test_of_two_graphs_that_paddle_wrote_each_loader_reads_that_of_the_release(release, graph, tmp_path, monkeypatch):
+def test_of_two_graphs_that_paddle_wrote_each_loader_reads_that_of_the_release(release, graph, tmp_path, answer_as):
     for folder in ("2.6.2", "3.3.1"):
         shutil.copytree(Path(__file__).with_name("golden") / folder / "jit_conv_bn", tmp_path, dirs_exist_ok=True)
     (tmp_path / graph).write_bytes((tmp_path / graph).read_bytes()[:200])  # So that the error tells which was read.
-    monkeypatch.setattr(paddle.framework.io, "RELEASE", paddle._release.RELEASES[release])
+    answer_as(release)
     for load in (
         paddle.load,
         paddle.jit.load,

@@ -1,8 +1,5 @@
 """Results that are odd, or that changed between releases. The expected values were recorded on Paddle."""
 
-import json
-import os
-import subprocess
 import sys
 
 import numpy as np
@@ -102,22 +99,15 @@ def test_a_norm_over_two_axes_needs_its_order_or_a_release():
         paddle.linalg.norm(paddle.eye(2), axis=[0, 1])
 
 
-SCRIPT = """
-import json, paddle
-weight = paddle.create_parameter([2], "float32")
-(weight * paddle.to_tensor([3.0, 4.0])).sum().backward()
-paddle.optimizer.SGD(0.1, [weight], grad_clip=paddle.nn.ClipGradByGlobalNorm(1.0)).step()
-norm = paddle.linalg.norm(paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]), axis=[0, 1])
-clipped = paddle.to_tensor([1e300, float("inf")], "float64").clip(min=0.0)
-print(json.dumps([norm.item(), *weight.grad.tolist(), *clipped.tolist()]))
-"""
-
-
 @pytest.mark.parametrize(
     ("release", "expected"),
     [("2.6", [5.47722, 3, 4, LARGEST, LARGEST]), ("3.3", [5.46498, 0.6, 0.8, 1e300, sys.float_info.max])],
 )
-def test_results_follow_the_release(release, expected):
-    settings = {**os.environ, "PADDLEWHEEL_AS": release}
-    printed = subprocess.run([sys.executable, "-c", SCRIPT], env=settings, capture_output=True, check=True).stdout
-    np.testing.assert_allclose(json.loads(printed), expected, rtol=1e-5)
+def test_results_follow_the_release(answer_as, release, expected):
+    answer_as(release)
+    weight = paddle.create_parameter([2], "float32")
+    (weight * paddle.to_tensor([3.0, 4.0])).sum().backward()
+    paddle.optimizer.SGD(0.1, [weight], grad_clip=paddle.nn.ClipGradByGlobalNorm(1.0)).step()
+    norm = paddle.linalg.norm(paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]), axis=[0, 1])
+    clipped = paddle.to_tensor([1e300, float("inf")], "float64").clip(min=0.0)
+    np.testing.assert_allclose([norm.item(), *weight.grad.tolist(), *clipped.tolist()], expected, rtol=1e-5)

@@ -1,10 +1,7 @@
 """Each release's own results and names. `releases/results.py` recorded them on Paddle 1.8.5, 2.6.2 and 3.3.1."""
 
-import functools
 import json
-import os
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -17,27 +14,18 @@ FOLDER = Path(__file__).with_name("releases")
 RECORDED = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 
 
-@pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    @functools.cache
-    def of(release):
-        path = tmp_path_factory.mktemp("results") / "results.json"
-        environment = {**os.environ, "PADDLEWHEEL_AS": release}
-        subprocess.run([sys.executable, FOLDER / "results.py", path], env=environment, check=True)
-        return json.loads(path.read_text())
-
-    return of
-
-
 def nearly(value):
     if isinstance(value, list):
         return [nearly(each) for each in value]
     return pytest.approx(value, rel=1e-4, abs=2e-5) if isinstance(value, float) else value
 
 
+@pytest.mark.real_device
 @pytest.mark.parametrize(("release", "case"), [(release, case) for release in RECORDED for case in RECORDED[release]])
-def test_the_result_is_that_of_the_release(results, release, case):
-    assert results(release)[case] == nearly(RECORDED[release][case])
+def test_the_result_is_that_of_the_release(answer_as, release, case):
+    answer_as(release)
+    script = runpy.run_path(str(FOLDER / "results.py"))
+    assert script["plain"](script["CASES"][case]()) == nearly(RECORDED[release][case])
 
 
 def test_an_average_on_which_releases_disagree_asks_for_the_release():

@@ -1,10 +1,7 @@
 import copy
 import json
-import os
 import runpy
 import signal
-import subprocess
-import sys
 import types
 from pathlib import Path
 
@@ -368,11 +365,10 @@ def test_ctrl_c_waits_for_the_end_of_an_eager_step(wrap):
     assert (first.item(), second.item()) == (-1, -1)
 
 
-def test_ftrl_of_1_8_takes_l1_for_l2():
-    script = "import cases; cases.FLUID['odd'] = lambda o: o.Ftrl(0.5, 0.1, 0.7); print(*cases.train_fluid('odd').flat)"
-    environment = {**os.environ, "PADDLEWHEEL_AS": "1.8"}
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=HERE, env=environment, text=True)
-    np.testing.assert_allclose(np.float32(printed.split()), [0, -0.167314, -0.0655523, 0.0203086], atol=1e-5)
+def test_ftrl_of_1_8_takes_l1_for_l2(answer_as, monkeypatch):
+    answer_as("1.8")
+    monkeypatch.setitem(cases.FLUID, "odd", lambda optimizers: optimizers.Ftrl(0.5, 0.1, 0.7))
+    np.testing.assert_allclose(cases.train_fluid("odd").ravel(), [0, -0.167314, -0.0655523, 0.0203086], atol=1e-5)
 
 
 def test_an_eager_fluid_optimizer_needs_parameters():

@@ -3,27 +3,20 @@
 The values for 1.8, 2.6 and 3.3 are those of Paddle 1.8.5, 2.6.2 and 3.3.1.
 """
 
-import json
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import paddle
 from paddle import fluid
 
-SCRIPT = """
-import json, sys
-import numpy as np, paddle
-from paddle.fluid import dygraph, layers
 
-f = lambda *values: dygraph.to_variable(np.array(values, "float32"))
-i = lambda *values: dygraph.to_variable(np.array(values, "int64"))
-paddle.disable_static()
-print(json.dumps({each: np.asarray(eval(each)).tolist() for each in sys.argv[1:]}))
-"""
+def f(*values):
+    return fluid.dygraph.to_variable(np.array(values, "float32"))
+
+
+def i(*values):
+    return fluid.dygraph.to_variable(np.array(values, "int64"))
+
 
 RECORDED = {
     "bool(f(-1))": {"1.8": False, "2.6": False, "3.3": False},
@@ -48,10 +41,12 @@ RECORDED = {
 
 @pytest.mark.real_device
 @pytest.mark.parametrize("release", ["1.8", "2.6", "3.3"])
-def test_eager_results_are_those_of_the_release(release):
+def test_eager_results_are_those_of_the_release(answer_as, release):
+    answer_as(release)
+    paddle.disable_static()
     expected = {text: values[release] for text, values in RECORDED.items() if release in values}
-    command = [sys.executable, "-c", SCRIPT, *expected]
-    assert json.loads(subprocess.check_output(command, env={**os.environ, "PADDLEWHEEL_AS": release})) == expected
+    names = {**globals(), "layers": fluid.layers}
+    assert {text: np.asarray(eval(text, names)).tolist() for text in expected} == expected
 
 
 def test_an_integer_tensor_times_a_float_tensor_asks_for_a_release():

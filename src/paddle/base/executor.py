@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.compiler import CompiledProgram
 from paddle.framework import flags
 from paddlewheel.core import places
@@ -40,7 +40,8 @@ def as_array(value: Any, legacy: bool) -> Any:
     if value is None:
         return None
     array = to_numpy(value.data if isinstance(value, Ragged | Rows) else value, copy=False)
-    return array.view(OneElement) if array.size == 1 and ((legacy and array.ndim) or not RELEASE.is_3) else array
+    is_number = array.size == 1 and ((legacy and array.ndim) or dialect.current.arrays_as_numbers)
+    return array.view(OneElement) if is_number else array
 
 
 def as_numpy(tensor: Any, copy: bool = False) -> Any:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from paddle._core import dialect
 from paddle._namespaces import lazy
-from paddle._release import RELEASE
 from paddle.base import descs as descs
 from paddle.base.ir_graph import IrGraph as IrGraph
 from paddle.base.legacy import Function
@@ -213,10 +213,10 @@ def require_version(min_version: str, max_version: str | None = None) -> None:
     """Raise unless the release that Paddlewheel answers as lies between the two."""
     least = _version(min_version, "min_version")
     most = None if max_version is None else _version(max_version, "max_version")
-    ours = (*RELEASE.version, 0)
+    ours, text = (*dialect.current.version, 0), dialect.current.text
     if ours < least or (most is not None and ours > most):
         raise PreconditionNotMet(
-            f"This needs Paddle {min_version} to {max_version or 'any later one'}, but {RELEASE.text} is answering.",
+            f"This needs Paddle {min_version} to {max_version or 'any later one'}, but {text} is answering.",
             hint="Set PADDLEWHEEL_AS to 1.8, 2.4 or 2.6 to answer as an older release.",
         )
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base import opening
+from paddle.framework.modes import eager_requests
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
@@ -17,29 +16,6 @@ from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class _EagerRequests:
-    """True where 1.x's eager mode was asked for. There a `program_guard` does not make `fluid` functions static."""
-
-    def __init__(self) -> None:
-        self._owners: list[int | None] = []  # A thread for each open request, or None for the whole process.
-
-    def __bool__(self) -> bool:
-        owners = self._owners
-        return bool(owners) and (None in owners or threading.get_ident() in owners)
-
-    @contextlib.contextmanager
-    def made(self, for_process: bool) -> Iterator[None]:
-        owner = None if for_process else threading.get_ident()
-        self._owners.append(owner)
-        try:
-            yield
-        finally:
-            self._owners.remove(owner)
-
-
-eager_requests = _EagerRequests()
 
 
 def choose_mode(*arguments: Any) -> None:
@@ -82,6 +58,6 @@ def one(x: Tensor) -> Tensor:
 
 def left_open(x: Tensor, *axes: int) -> Tensor:
     """As 1.8, show scripts -1 for the sizes that the release itself did not work out. Without `axes`, show no shape."""
-    if RELEASE.starts_static and isinstance(x, Variable) and not mode.is_capturing():
+    if dialect.current.unknown_sizes and isinstance(x, Variable) and not mode.is_capturing():
         x.shown_shape = tuple(-1 if axis in axes else size for axis, size in enumerate(x.shape)) if axes else ()
     return x

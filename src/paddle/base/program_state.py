@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core import dialect
+from paddle.framework.modes import eager_requests
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch.mode import is_capturing
@@ -129,3 +131,10 @@ for _owner, _methods in (
     for _method in _methods:
         setattr(_owner, _method.__name__, _method)
 Program.parse_from_string = staticmethod(parse_from_string)  # type: ignore[attr-defined]
+
+
+@dialect.follow
+def _tell_the_engine() -> None:
+    Tensor._gives_numbers = dialect.current.arrays_as_numbers or eager_requests  # type: ignore[assignment]
+    Program.zero_d_setting = dialect.current.zero_d
+    Program.pir_setting = None if dialect.current.shows_pir else False

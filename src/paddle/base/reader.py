@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 import paddle
+from paddle._core import dialect
 from paddle._namespaces import lazy
-from paddle._release import RELEASE
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader
@@ -186,7 +186,8 @@ class DataLoader:
     """Calling this class makes a `paddle.io.DataLoader`. As 1.8, batches for a `feed_list` are feeds by default."""
 
     def __new__(cls, dataset: Any, *args: Any, **settings: Any) -> Any:
-        if RELEASE.starts_static and mode.is_static() and len(args) < 3 and (args[:1] or settings.get("feed_list")):
+        has_feeds = len(args) < 3 and (args[:1] or settings.get("feed_list"))
+        if dialect.current.loader_gives_feeds and mode.is_static() and has_feeds:
             settings.setdefault("return_list", False)
         return paddle.io.DataLoader(dataset, *args, **settings)
 

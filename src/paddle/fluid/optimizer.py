@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base import legacy, opening
 from paddle.base.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
@@ -33,11 +33,6 @@ __all__ = [
 ]  # fmt: skip
 
 Rate = Any
-
-
-def _as_1x() -> bool:
-    """In 2.x these classes ran the kernels of `paddle.optimizer`. 3.x lacks them, so there a script is one of 1.x."""
-    return RELEASE.version[0] != 2
 
 
 class Optimizer(modern.Optimizer):
@@ -189,7 +184,7 @@ class AdamOptimizer(Optimizer, modern.Adam):
 
     @property
     def _raw_epsilon(self) -> bool:  # type: ignore[override]
-        return _as_1x()
+        return not dialect.current.fluid_formulas_of_2
 
     def __init__(
         self,
@@ -275,7 +270,7 @@ class LambOptimizer(Optimizer, modern.Lamb):
 
     @property
     def _corrected(self) -> bool:  # type: ignore[override]
-        return not _as_1x()
+        return dialect.current.fluid_formulas_of_2
 
     def __init__(
         self,
@@ -340,12 +335,12 @@ class FtrlOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        if l1 != l2 and RELEASE.version >= (3, 0, 0):
+        if l1 != l2 and dialect.current.lacks_fluid:
             raise InvalidArgument(
                 f"Paddle 1.8 takes Ftrl's `l1` ({l1}) for `l2` as well, and 2.4 takes `l2` ({l2}).",
                 hint="Say which is meant: paddlewheel run --as 1.8, or --as 2.4.",
             )
-        self._l1, self._l2, self._lr_power = l1, l1 if _as_1x() else l2, lr_power
+        self._l1, self._l2, self._lr_power = l1, l2 if dialect.current.fluid_formulas_of_2 else l1, lr_power
 
     def _slots(self, param: Tensor, options: Options) -> Sequence[Slot]:
         return [Slot("squared"), Slot("linear")]

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.backend import gpus
 from paddlewheel.compiler import Options
 from paddlewheel.compiler.passes.finiteness import check_finite
@@ -28,7 +28,7 @@ _DEFAULTS: dict[str, Any] = {
     "check_nan_inf_level": 0, "conv_workspace_size_limit": 512, "cpu_deterministic": False,
     "cudnn_batchnorm_spatial_persistent": False, "cudnn_deterministic": False, "cudnn_exhaustive_search": False,
     "eager_delete_scope": True, "eager_delete_tensor_gb": 0.0, "embedding_deterministic": 0,
-    "enable_pir_api": RELEASE.is_3, "fast_eager_deletion_mode": True, "fraction_of_cpu_memory_to_use": 1.0,
+    "enable_pir_api": dialect.INITIAL.shows_pir, "fast_eager_deletion_mode": True, "fraction_of_cpu_memory_to_use": 1.0,
     "fraction_of_gpu_memory_to_use": 0.92, "free_idle_chunk": False, "free_when_no_cache_hit": False,
     "inner_op_parallelism": 0, "low_precision_op_list": 0, "max_inplace_grad_add": 0,
     "memory_fraction_of_eager_deletion": 1.0, "paddle_num_threads": 1, "retain_grad_for_all_tensor": False,

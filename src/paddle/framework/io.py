@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.framework import EagerParamBase as EagerParamBase  # PaddleNLP looks for it here.
 from paddle.framework import background
 from paddle.framework.random import GeneratorState
@@ -155,7 +155,7 @@ def load_together(prefix: str, suffixes: Iterable[str], **configs: Any) -> dict[
 
 def graph_format() -> str:
     """The format of graphs that the release being answered reads."""
-    return "json" if RELEASE.is_3 else "pdmodel"
+    return "json" if dialect.current.prefers_json else "pdmodel"
 
 
 def _read(source: Source, options: Mapping[str, Any], alone: bool) -> Any:

@@ -12,8 +12,8 @@ import numpy as np
 
 import paddle
 from paddle import nn
+from paddle._core import dialect
 from paddle._namespaces import submodules
-from paddle._release import RELEASE
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state
 from paddle.optimizer.optimizer import Pairs
@@ -208,7 +208,7 @@ def prune_model(
         pruned, mask = prune(weight.numpy(), m, n, algorithm, weight.name)
         weight.set_value(pruned)
         kept = paddle.to_tensor(mask, weight.dtype, weight.place)
-        masks[weight.name] = kept if RELEASE.is_3 else mask
+        masks[weight.name] = kept if dialect.current.masks_are_tensors else mask
         if with_mask:
             weight._sparsity_mask, _masks[id(weight)] = kept, weight
     return masks

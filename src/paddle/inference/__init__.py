@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.unsupported import VENDOR_DEVICES, refused
 from paddle.inference.config import Config
 from paddle.inference.enums import DataType, PlaceType, PrecisionType, get_num_bytes_of_data_type
@@ -24,7 +24,7 @@ XpuConfig = refused("XpuConfig", VENDOR_DEVICES)
 
 def get_version() -> str:
     """The release that this process answers as."""
-    return f"version: {RELEASE.text}\n"
+    return f"version: {dialect.current.text}\n"
 
 
 def get_trt_compile_version() -> tuple[int, int, int]:

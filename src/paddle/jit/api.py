@@ -9,7 +9,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.jit.dy2static.program_translator import LOG, ProgramTranslator, StaticFunction, convert_to_static
 from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.jit.saving import save
@@ -28,7 +28,7 @@ def to_static(
     function: Any = None,
     input_spec: Sequence[Any] | None = None,
     build_strategy: Any = None,
-    backend: str | None = "CINN" if RELEASE.is_3 else None,
+    backend: str | None = "CINN" if dialect.INITIAL.names_cinn else None,
     **kwargs: Any,
 ) -> Any:
     """Run a function, or a layer's `forward`, as a compiled program. Gradients flow through it as before.

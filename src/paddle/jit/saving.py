@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.autograd import enable_grad
 from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import POSITION, ConcreteProgram
@@ -126,7 +126,7 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
             _for_export(concrete.main_program),
             feeds,
             fetches,
-            scale_outputs=not RELEASE.is_3,
+            scale_outputs=dialect.current.scales_outputs,
             prune=not options.get("skip_prune_program"),
         )
     state = concrete.session.state

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.jit.dy2static.concrete_program import ConcreteProgram
 from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.nn import Layer
@@ -64,7 +64,7 @@ class TracedLayer:
         clip_extra: bool = True,
     ) -> None:
         """Save the inputs and outputs at these positions: into a folder in 1.x and for `dirname`, else by prefix."""
-        if dirname is None and not RELEASE.starts_static and not os.path.isdir(path):
+        if dirname is None and not dialect.current.traces_to_folder and not os.path.isdir(path):
             write_model(self._concrete.as_model(feed, fetch), path)
         else:
             self._concrete.save_folder(dirname or path, feed, fetch)

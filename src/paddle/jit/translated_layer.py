@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.framework.io import graph_format
 from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.nn import Layer
@@ -146,7 +146,7 @@ def _statistics(program: Program) -> set[str]:
 
 def _new_name(saved: str) -> str:
     """Paddle adds a counter to a loaded parameter's name. Before 3.0, that replaces the one that it had."""
-    return unique_name.generate(saved if RELEASE.is_3 else re.sub(r"_\d+$", "", saved))
+    return unique_name.generate(re.sub(r"_\d+$", "", saved) if dialect.current.replaces_counter else saved)
 
 
 def _state(model: Model, shared: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._release import scalar
+from paddle._core.dialect import scalar
 from paddle.base.checks import FLOATS, TENSOR, expects
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.creation import copies

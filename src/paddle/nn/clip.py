@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Program, Role, Variable
@@ -98,7 +98,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
     def _clipped(self, pairs: Pairs) -> list[Tensor]:
         grads = [grad for _, grad in pairs]
         clipped = gradients.limit_joint_norm(grads, self._squares(pairs), max_norm=self.clip_norm)
-        if self._in_place and RELEASE.version >= (3, 0, 0) and not isinstance(grads[0], Variable):
+        if self._in_place and dialect.current.clips_in_place and not isinstance(grads[0], Variable):
             gradients.copy_into_(grads, clipped)  # Not scaled where they lie, since two may share their memory.
             return grads
         if self._in_place and isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.static.nn.control_flow import while_loop
 from paddle.tensor.array import array_write, create_array, tensor_array_to_tensor
 from paddlewheel.capture.session import PER_CALL
@@ -148,7 +148,7 @@ class BeamSearchDecoder(Decoder):
     @property
     def tracks_own_finished(self) -> bool:
         """In 1.8 a beam's length, and whether it has ended, stay in their place when the beams are reordered."""
-        return RELEASE.version >= (2, 0, 0)
+        return not dialect.current.beams_keep_places
 
 
 def dynamic_decode(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import HALVES, Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
@@ -238,7 +238,7 @@ class Lamb(_TwoMoments):
         super().__init__(learning_rate, parameters, None, grad_clip, name)
         self._lamb_weight_decay, self._exclude_from_weight_decay_fn = lamb_weight_decay, exclude_from_weight_decay_fn
         self._multi_precision = multi_precision
-        self.always_adapt = always_adapt or RELEASE.version < (2, 6, 0)  # Earlier releases have no other way.
+        self.always_adapt = always_adapt or dialect.current.lamb_always_adapts
 
     def _variant(self, param: Tensor, options: Options) -> Hashable:
         excludes = self._option(options, "exclude_from_weight_decay_fn")

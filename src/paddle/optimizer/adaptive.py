@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddle.optimizer.plain import require
@@ -68,7 +68,7 @@ class Adadelta(Optimizer):
         return [Slot("_avg_squared_grad"), Slot("_avg_squared_update")]
 
     def _has_rate(self) -> bool:
-        return RELEASE.version >= (2, 5, 0)
+        return dialect.current.adadelta_has_rate
 
     def _update(self, batch: Batch) -> None:
         settings, rate = self._settings(batch.options, "epsilon", "rho"), batch.rate if self._has_rate() else None

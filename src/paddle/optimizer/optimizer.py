@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paddle._release import RELEASE
 from paddle.base.backward import append_backward
 from paddle.base.initializer import Constant, Initializer
 from paddle.base.parameters import new_state
@@ -267,7 +266,7 @@ class Optimizer(OneByOne, Tracked):
             return self._rate_cache[1]
         program = program or mode.main_program()
         if program not in self._learning_rate_map:
-            shape = [] if RELEASE.has_zero_d and not program.is_legacy else [1]
+            shape = [] if program.has_zero_d else [1]
             wide = any(each.dtype is dtypes.float64 for each in program.all_parameters())
             with mode.building(program):
                 name, fill = unique_name.generate("learning_rate"), Constant(self.get_lr())

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.program_state import parse_from_string
 from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
@@ -53,7 +53,7 @@ def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variab
     feeds = [each.name for each in _listed("feed_vars", feed_vars)]
     fetches = [each.name for each in _listed("fetch_vars", fetch_vars)]
     prune = not kwargs.get("skip_prune_program")
-    return export.inference_program(program, feeds, fetches, scale_outputs=not RELEASE.is_3, prune=prune)
+    return export.inference_program(program, feeds, fetches, scale_outputs=dialect.current.scales_outputs, prune=prune)
 
 
 def _normalized(feed_vars: Variables, fetch_vars: Variables, program: Any = None, **options: Any) -> Program:
@@ -114,7 +114,7 @@ def save_inference_model(
     """
     _require_path(path_prefix)
     found = Model.of(_normalized(feed_vars, fetch_vars, **kwargs), global_scope().read)
-    model.write_model(found, str(Path(path_prefix)), graphs.FORMATS if RELEASE.is_3 else ["pdmodel"])
+    model.write_model(found, str(Path(path_prefix)), graphs.FORMATS if dialect.current.prefers_json else ["pdmodel"])
     if not found.parameters:
         warnings.warn("The model has no parameters, so no .pdiparams file was written.", stacklevel=2)
 

@@ -4,9 +4,11 @@ import importlib as _importlib
 import pkgutil as _pkgutil
 from typing import TYPE_CHECKING
 
-from paddle.tensor import operators as _operators, publishing as _publishing
+from paddle._core import dialect as _dialect
+from paddle.tensor import operators as _operators, publishing as _publishing, views as _views
 
-_operators.attach()
+_dialect.follow(_views.declare)
+_dialect.follow(_operators.attach)
 _MODULES = [_importlib.import_module(each.name) for each in _pkgutil.iter_modules(__path__, f"{__name__}.")]
 _public = _publishing.publish(_MODULES)
 globals().update(_public)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import OutOfRange, WrongType
@@ -89,7 +89,7 @@ def tensor_array_to_tensor(
     if isinstance(input, list) and mode.is_static():
         input = input[0] if len(input) == 1 and is_array(input[0]) else create_array(dtypes.default(), input)
     joined, sizes = flow.array_to_tensor(_checked(input), axis=axis, use_stack=use_stack, name=name)
-    return joined, sizes.astype(dtypes.int64) if isinstance(input, list) and RELEASE.is_3 else sizes
+    return joined, sizes.astype(dtypes.int64) if isinstance(input, list) and dialect.current.int64_counts else sizes
 
 
 def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:

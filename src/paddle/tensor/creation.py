@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle.base.parameters import create_global_var as create_global_var, create_parameter as create_parameter
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor._torch_style import factory, spread
@@ -35,8 +36,6 @@ __all__ = [
 
 Shape: TypeAlias = "Sequence[int | Tensor] | Tensor"
 Scalar: TypeAlias = "float | Tensor"
-
-_HAS_ZERO_D = RELEASE.has_zero_d
 
 
 def check_shape(shape: Shape, op_name: str = "the function", *expected_types: Any) -> None:
@@ -65,7 +64,7 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
         if chosen is None and type(data) in (list, tuple):
             data, chosen = _listed(data)
         made = memory.copied(data, chosen, place, stop_gradient)
-        return made if _HAS_ZERO_D else scalar(made)
+        return made if dialect.current.zero_d else scalar(made)
     made = scalar(_in_program(data, chosen))
     made.stop_gradient = stop_gradient
     return made
@@ -76,7 +75,7 @@ def _listed(data: Any) -> tuple[Any, DType | None]:
     first = data
     while type(first) in (list, tuple) and first:
         first = first[0]
-    if isinstance(first, Tensor) and RELEASE.is_3:
+    if isinstance(first, Tensor) and dialect.current.data_keeps_type:
         return data, dtypes.float64 if first.dtype is dtypes.float64 else None
     if isinstance(first, np.ndarray | np.generic | Tensor) and str(first.dtype).endswith(("int32", "float16")):
         with contextlib.suppress(ValueError):  # Rows of unequal lengths, which are explained when they are copied.
@@ -139,7 +138,7 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
         made = to_tensor(x)
     else:
         array = x if isinstance(x, np.ndarray) else np.array(x, ndmin=1)
-        if array.dtype == np.float64 and not (isinstance(x, np.ndarray) and RELEASE.is_3):
+        if array.dtype == np.float64 and not (isinstance(x, np.ndarray) and dialect.current.data_keeps_type):
             array = array.astype("float32")
         if output is None or mode.is_static():
             return constants.assign_value(values=array, shape=array.shape, dtype=array.dtype, out=output)
@@ -185,14 +184,14 @@ def fill_constant(
     dtype = dtypes.as_dtype(dtype)
     value = ranges.as_operand(value, dtype) if isinstance(value, Variable) else _number(value)
     made: Tensor = constants.full(shape=shape, value=value, dtype=dtype, name=name, out=out)
-    return made if _HAS_ZERO_D else scalar(made)
+    return made if dialect.current.zero_d else scalar(made)
 
 
 @factory
 def full(shape: Shape, fill_value: Scalar | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor with `fill_value` in every element. Without `dtype`, integers too give the default floating type."""
     if dtype is None:
-        own = type(fill_value) in (bool, builtins.complex) and RELEASE.is_3
+        own = type(fill_value) in (bool, builtins.complex) and dialect.current.full_infers_type
         dtype = type(fill_value) if own else dtypes.default()
     return fill_constant([shape] if isinstance(shape, int) else shape, dtype, fill_value, name=name)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle.tensor._operands import cast, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -32,7 +33,8 @@ def cumsum(
     out: Tensor | None = None,
 ) -> Tensor:
     """Running sums, in `dtype` if one is given. Since release 3, those of integers are int64."""
-    if dtype is None and not tensor_argument(x).dtype.is_inexact and (RELEASE.is_3 or x.dtype is dtypes.bool_):
+    given = tensor_argument(x).dtype
+    if dtype is None and not given.is_inexact and (dialect.current.int64_cumsum or given is dtypes.bool_):
         dtype = dtypes.int64
     return scan.cumsum(cast(x, dtype), axis=-1 if axis is None else axis, flatten=axis is None, name=name, out=out)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle._aliases import into
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import NUMBERS, Operand, cast, inexact, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import in_place
@@ -25,9 +25,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _broadcasting(op: Any, doc: str, **attrs: bool) -> Callable[..., Tensor]:
+def _broadcasting(op: Any, doc: str, has_ties: bool = False) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-        return op(*pair(x, y), name=name, out=out, **attrs)
+        if has_ties:
+            return op(*pair(x, y), name=name, out=out, shared=dialect.current.ties_share_gradient)
+        return op(*pair(x, y), name=name, out=out)
 
     function.__name__ = function.__qualname__ = getattr(op, "name", None) or op.__name__
     function.__doc__ = doc
@@ -55,7 +57,7 @@ def divide(
         return unary.trunc(arithmetic.divide(x, y), name=name, out=out)
     if rounding_mode is not None:
         raise InvalidArgument(f"`rounding_mode` must be None, 'trunc' or 'floor', but it is {rounding_mode!r}.")
-    if RELEASE.is_3 and not x.dtype.is_inexact:
+    if dialect.current.divide_gives_floats and not x.dtype.is_inexact:
         x, y = inexact(x), inexact(y)
     return arithmetic.divide(x, y, name=name, out=out)
 
@@ -112,8 +114,8 @@ def bitwise_right_shift(
 multiply = _broadcasting(arithmetic.multiply, "`x * y`.")
 floor_divide = _broadcasting(old_arithmetic.floor_divide, "`x // y`, rounded down. Up to 2.4, integers go towards 0.")
 remainder = _broadcasting(old_arithmetic.remainder, "`x % y`, with the sign of `y` as in Python.")
-maximum = _broadcasting(elementwise.maximum, "The larger of each pair, or NaN if either is.", shared=RELEASE.is_3)
-minimum = _broadcasting(elementwise.minimum, "The smaller of each pair, or NaN if either is.", shared=RELEASE.is_3)
+maximum = _broadcasting(elementwise.maximum, "The larger of each pair, or NaN if either is.", has_ties=True)
+minimum = _broadcasting(elementwise.minimum, "The smaller of each pair, or NaN if either is.", has_ties=True)
 fmax = _broadcasting(elementwise.fmax, "The larger of each pair, ignoring a NaN.")
 fmin = _broadcasting(elementwise.fmin, "The smaller of each pair, ignoring a NaN.")
 heaviside = _broadcasting(

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from paddle._release import RELEASE, scalar
-from paddle.tensor import views
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle.tensor._operands import cast, from_array, tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.inplace import update
@@ -28,8 +28,6 @@ from paddlewheel.ops.indexing import gathering, slicing
 from paddlewheel.ops.shape import joining, layout, repeating
 from paddlewheel.values import subscripts
 from paddlewheel.values.tensor import Tensor
-
-_HAS_ZERO_D = RELEASE.has_zero_d
 
 
 class BadIndex(InvalidArgument, IndexError, TypeError):
@@ -65,7 +63,7 @@ class _Plan:
 
 def _is_single(x: Tensor, item: Tensor) -> bool:
     """Before there were 0-d tensors, one of shape [1] stood for an integer."""
-    old = not _HAS_ZERO_D or (isinstance(x, Variable) and x.block.program.is_legacy)
+    old = not dialect.current.zero_d or (isinstance(x, Variable) and x.block.program.is_legacy)
     return item.dtype.is_integer and (not item.ndim or (old and list(item.shape) == [1]))
 
 
@@ -102,7 +100,7 @@ def _bound(value: Any) -> Any:
 
 def backward_end(x: Tensor, end: Any) -> Any:
     """The end of a slice with a negative step. To the ops and up to 2.6, -1 is open; since then it is the last item."""
-    if end is None or not release_of(x).is_3:
+    if end is None or release_of(x).minus_one_is_open:
         return end
     if isinstance(end, Variable):
         return end + cast(end == -1, end.dtype) * slicing.LAST
@@ -121,7 +119,7 @@ def _add_slice(plan: _Plan, x: Tensor, axis: int, size: int, item: slice) -> Non
         start, end = 0 if start is None else start, slicing.LAST if end is None else end
     else:
         if isinstance(end, int) and end != -1 and 0 <= size < -end:
-            end = 0 if release_of(x).version[0] == 2 else None  # Paddle 2 stops short of the first item.
+            end = 0 if release_of(x).slices_stop_short else None
         else:
             end = backward_end(x, end)
         start, end = slicing.LAST if start is None else start, -1 if end is None else end
@@ -160,7 +158,7 @@ def _planned(x: Tensor, index: Any) -> _Plan:
 
 def is_reversed_view(x: Tensor, steps: Any) -> bool:
     is_eager = isinstance(x, Tensor) and not isinstance(x, Variable) and not mode.is_static()
-    return views.HAS_STRIDES and is_eager and any(step < 0 for step in steps)
+    return dialect.current.strides and is_eager and any(step < 0 for step in steps)
 
 
 def _regular_part(x: Tensor, plan: _Plan) -> Tensor:
@@ -239,7 +237,7 @@ def _read(x: Tensor, index: Any) -> Tensor:
 
 def getitem(x: Tensor, index: Any) -> Tensor:
     """From 2.6 on, integers and slices give views. Anything else gives a copy."""
-    if _HAS_ZERO_D and mode.is_unrecorded(x):
+    if dialect.current.zero_d and mode.is_unrecorded(x):
         found = subscripts.read(x, index)
         if found is not None:
             return found

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.tensor._operands import tensor_argument
 from paddlewheel.dispatch import in_place as engine, mode
 from paddlewheel.ir import Variable
@@ -19,7 +19,6 @@ from paddlewheel.values.tensor import Tensor
 
 # Paddle's programs either keep these writes or refuse them.
 _WRITTEN_IN_PROGRAMS = {"item assignment", "apply_", "fill_", "fill_diagonal_", "fill_diagonal_tensor_"}
-_WRITTEN_IN_PROGRAMS |= {"index_put_"} if RELEASE.is_3 else set()
 _KEEPS_WRITES = contextvars.ContextVar("keeps_writes", default=False)
 
 
@@ -40,7 +39,8 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
     """
     if not (isinstance(tensor_argument(x), Variable) or mode.is_static()):
         return engine.update(x, compute, name, reshapes)
-    if name in _WRITTEN_IN_PROGRAMS or mode.is_capturing() or _KEEPS_WRITES.get():
+    is_written = name in _WRITTEN_IN_PROGRAMS or (name == "index_put_" and dialect.current.index_put_writes)
+    if is_written or mode.is_capturing() or _KEEPS_WRITES.get():
         return copies.assign(compute(x), out=x)
     plain = name.removesuffix("_")
     warnings.warn(

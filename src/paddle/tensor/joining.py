@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._aliases import into
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.tensor._operands import from_front, tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddlewheel.core.dtypes import Kind
@@ -110,7 +110,7 @@ def vsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tens
     """`tensor_split` along the rows. Until 3.0 a list held the parts' sizes, as for `split`."""
     if x.ndim < 2:
         raise InvalidArgument(f"vsplit needs at least two axes, but the shape is {list(x.shape)}.")
-    return tensor_split(x, num_or_indices, 0, name) if RELEASE.is_3 else split(x, num_or_indices, 0, name)
+    return (split if dialect.current.vsplit_takes_sizes else tensor_split)(x, num_or_indices, 0, name)
 
 
 def dsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:

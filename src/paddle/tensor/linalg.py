@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import cast, constant, ends_with_name, inexact, tensor_argument
 from paddle.tensor.norms import *  # noqa: F403
@@ -84,7 +85,7 @@ def matrix_rank(
         else constant(x, each, real_type(floating(x.dtype))).reshape([])
         for each in (atol if tol is None else tol, rtol)
     )
-    dtype = dtypes.int64 if RELEASE.is_3 else dtypes.int32
+    dtype = dtypes.int64 if dialect.current.int64_counts else dtypes.int32
     return scalar(decompositions.matrix_rank(x, *limits, hermitian=hermitian, dtype=dtype, name=name))
 
 
@@ -136,7 +137,7 @@ def lstsq(
     """The least-squares solution, its residuals, the rank and the singular values. Some drivers leave some empty."""
     driver = _one_of("driver", driver or "gelsy", "gels", "gelsy", "gelsd", "gelss")
     solution, residuals, rank, singular = decompositions.lstsq(x, y, rcond=rcond, driver=driver, name=name)
-    if not RELEASE.is_3 and driver == "gelsy" and x.shape[-2] > x.shape[-1]:
+    if dialect.current.gelsy_residuals and driver == "gelsy" and x.shape[-2] > x.shape[-1]:
         residuals = (x @ solution - y).square().sum(-min(y.ndim, 2))
     return solution, residuals, rank, singular
 
@@ -184,7 +185,7 @@ def lu(x: Tensor, pivot: bool = True, get_infos: bool = False, name: str | None 
     factors, pivots, infos = decompositions.lu(x, pivot=pivot, name=name)
     if not get_infos:
         return factors, pivots
-    return factors, pivots, infos if infos.ndim or RELEASE.is_3 else infos.reshape([1])
+    return factors, pivots, infos if infos.ndim or dialect.current.zero_d_lu_info else infos.reshape([1])
 
 
 def lu_unpack(

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
@@ -90,7 +91,7 @@ def allclose(
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Whether two tensors have the same shape and the same elements."""
     x, y = pair(x, y)
-    if not RELEASE.is_3 and x.dtype.is_floating_point and x.shape == y.shape and -1 not in x.shape:
+    if dialect.current.near_is_equal and x.dtype.is_floating_point and x.shape == y.shape and -1 not in x.shape:
         return scalar(old_arithmetic.equal(x, y).all(name=name))
     return scalar(elementwise.equal_all(x, y, name=name))
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.tensor._operands import Operand, cast, constant, inexact, tensor_argument
 from paddle.tensor.array import increment as increment
 from paddle.tensor.cumulative import *  # noqa: F403
@@ -42,8 +42,7 @@ __all__ = [
 
 # A file spells an absent bound as a float32, and Paddle needs one that fits an integer tensor's type.
 _WIDEST: dict[dtypes.DType, float] = {dtypes.int32: 2**31 - 2**7, dtypes.int64: 2**63 - 2**39}
-if RELEASE.is_3:
-    _WIDEST[dtypes.float64] = sys.float_info.max
+_WIDEST_OF_3 = {**_WIDEST, dtypes.float64: sys.float_info.max}
 
 
 def scale(
@@ -72,15 +71,17 @@ def clip(
 
     A missing bound is the largest finite number, so an infinity becomes finite. Up to 2.6 it is that of float32.
     """
+    widens = dialect.current.clip_widens
     for bound in (min, max):
         if isinstance(bound, Tensor) and math.prod(bound.shape) != 1:
             x = x if min is None else x.maximum(min)
             return copies.assign(x if max is None else x.minimum(max), name=name, out=out)
-        if RELEASE.is_3 and isinstance(bound, float):
+        if widens and isinstance(bound, float):
             x = inexact(x)
-    if (x.dtype.is_floating_point or isinstance(x, Variable)) and (widest := _WIDEST.get(x.dtype)):
+    widest = (_WIDEST_OF_3 if widens else _WIDEST).get(x.dtype)
+    if widest and (x.dtype.is_floating_point or isinstance(x, Variable)):
         min, max = -widest if min is None else min, widest if max is None else max
-    return unary.clip(x, min=min, max=max, inclusive=RELEASE.is_3, name=name, out=out)
+    return unary.clip(x, min=min, max=max, inclusive=dialect.current.clip_bounds_pass, name=name, out=out)
 
 
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 
 from paddle._aliases import into
-from paddle._release import IS_CHOSEN, RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, pair, tensor_argument
 from paddle.tensor.inplace import in_place
@@ -80,8 +81,8 @@ def norm(
     Up to release 2.6, a number as `p` always means `vector_norm`. In 3.3, no `p` over two axes is the spectral norm.
     """
     x, axes = cast(tensor_argument(x), dtype), _axes(axis)
-    if p is None and len(axes) == 2 and RELEASE.is_3:
-        if not IS_CHOSEN:
+    if p is None and len(axes) == 2 and dialect.current.matrix_norms:
+        if not dialect.current.is_chosen:
             raise InvalidArgument(
                 "Without `p`, the norm over two axes is the Frobenius norm up to Paddle 2.6, and the spectral in 3.3.",
                 hint="Pass p='fro' or p=2, or name the script's release: `paddlewheel run --as 2.6` or `--as 3.3`.",
@@ -89,7 +90,7 @@ def norm(
         p = 2
     if p is None or p == "fro":
         return vector_norm(x, 2, axes, keepdim, name, out=out)
-    if p == "nuc" or (len(axes) == 2 and RELEASE.is_3):
+    if p == "nuc" or (len(axes) == 2 and dialect.current.matrix_norms):
         return into(matrix_norm(x, p, axes or list(range(x.ndim)), keepdim, name), out)
     return vector_norm(x, p, axes, keepdim, name, out=out)  # type: ignore[arg-type]
 

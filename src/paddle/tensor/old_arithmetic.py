@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._release import RELEASES
+from paddle._core import dialect
 from paddle.tensor._operands import constant
 from paddle.tensor.promotion import release_of
 from paddlewheel.core import dtypes
@@ -23,28 +23,30 @@ _NEARNESS = {
 }
 
 
-def _version(x: Tensor, y: Tensor, in_fluid: bool) -> tuple[int, int, int]:
-    """A function of `fluid.layers` is of 2.4 at the latest."""
-    version = release_of(x if isinstance(x, Variable) else y).version
-    return min(version, RELEASES["2.4"].version) if in_fluid else version
+def applies() -> bool:
+    return dialect.current.floor_cuts or dialect.current.remainder_cuts or dialect.current.near_is_equal
+
+
+def _dialect(x: Tensor, y: Tensor) -> dialect.Dialect:
+    return release_of(x if isinstance(x, Variable) else y)
 
 
 def floor_divide(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
-    """Up to 2.4 the quotient of integers is cut towards zero."""
-    is_cut = _version(x, y, in_fluid) < (2, 5, 0) and x.dtype.is_integer and y.dtype.is_integer
+    """Up to 2.4, and so in every function of `fluid.layers`, the quotient of integers is cut towards zero."""
+    is_cut = (in_fluid or _dialect(x, y).floor_cuts) and x.dtype.is_integer and y.dtype.is_integer
     return (arithmetic.divide if is_cut else elementwise.floor_divide)(x, y, **settings)
 
 
 def remainder(x: Tensor, y: Tensor, in_fluid: bool = False, axis: int = -1, **settings: Any) -> Tensor:
     """In 1.8 the remainder of integers has the sign of `x`."""
-    if _version(x, y, in_fluid) >= (2, 0, 0) or not (x.dtype.is_integer and y.dtype.is_integer):
+    if not _dialect(x, y).remainder_cuts or not (x.dtype.is_integer and y.dtype.is_integer):
         return elementwise.remainder(x, y, axis=axis, **settings)
     whole = arithmetic.multiply(arithmetic.divide(x, y, axis=axis), y, axis=axis if y.ndim < x.ndim else -1)
     return arithmetic.subtract(x, whole, axis=axis if x.ndim < y.ndim else -1, **settings)
 
 
 def _near(x: Tensor, y: Tensor, in_fluid: bool) -> Tensor | None:
-    if x.dtype not in _NEARNESS or _version(x, y, in_fluid) >= (3, 0, 0):
+    if x.dtype not in _NEARNESS or not (in_fluid or _dialect(x, y).near_is_equal):
         return None
     distance = unary.abs(arithmetic.subtract(x, y))
     return _NEARNESS[x.dtype](distance, constant(distance, 1e-8))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from paddle._release import RELEASE
 from paddle.tensor import old_arithmetic, ops, promotion
 from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
 from paddlewheel.dispatch import CallableOp, mode
@@ -69,8 +68,7 @@ def _unary_in_program(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor]
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    """In 1.x, integers give an integer."""
-    if x.dtype.is_inexact or y.dtype.is_inexact or promotion.release_of(x).starts_static:
+    if x.dtype.is_inexact or y.dtype.is_inexact or promotion.release_of(x).integer_division:
         return arithmetic.divide(x, y)
     return arithmetic.divide(inexact(x), inexact(y))
 
@@ -146,7 +144,7 @@ def _attach(name: str, general: Operator, direct: Any = None, reflected: bool = 
         _for_script(each if changed is None else _general(changed, reflected), name) for each in (general, in_program)
     )
     method = f"__{'r' * reflected}{name}__"
-    if direct is None or (changed and not RELEASE.is_3):
+    if direct is None or (changed and old_arithmetic.applies()):
         setattr(Tensor, method, _eager(general, scripted))
     else:
         setattr(Tensor, method, eager_operator(direct, general, scripted, reflected, inexact=name == "truediv"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.tensor._operands import ends_with_name, tensor_argument
 from paddle.tensor.inplace import in_place
@@ -107,9 +107,6 @@ __all__ = [
 ]  # fmt: skip
 
 
-_ROUND = unary.round_to_even if RELEASE.is_3 else unary.round
-
-
 def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Callable[..., Tensor]:
     def function(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op.entry(x, name=name, out=out)
@@ -168,10 +165,11 @@ sgn = _elementwise(unary.sign, "the same as `sign`", "sgn")
 @formerly("x name", ends_with_name)
 def round(x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Round to `decimals` places. Halves go to the even neighbour, and away from zero up to release 2.6."""
+    rounded = unary.round_to_even if dialect.current.halves_to_even else unary.round
     if not decimals or (decimals > 0 and not x.dtype.is_inexact):
-        return _ROUND(x, name=name, out=out)
+        return rounded(x, name=name, out=out)
     unit = 10.0 ** max(decimals, -decimals)
-    whole = _ROUND(x * unit if decimals > 0 else x / unit)
+    whole = rounded(x * unit if decimals > 0 else x / unit)
     return copies.cast(
         whole / unit if decimals > 0 else whole * unit, dtype=x.dtype, source=whole.dtype, name=name, out=out
     )

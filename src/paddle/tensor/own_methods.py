@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from paddle._release import RELEASE
-from paddle.tensor import array, creation, indexing, manipulation, to_string, views
+from paddle._core import dialect
+from paddle.tensor import array, creation, indexing, manipulation, to_string
 from paddle.tensor._torch_style import spread
 from paddle.tensor.attribute import numel
 from paddle.tensor.inplace import update
@@ -65,6 +65,9 @@ def _detached_copy(x: Tensor) -> Tensor:
     return memory.copied(x, None, x.place, True) if called_by_script() else memory.detached(x)
 
 
+dialect.follow(lambda: setattr(Tensor, "detach", memory.detached if dialect.current.views else _detached_copy))
+
+
 @_attach(Tensor)
 class _Gradients:
     grad = property(gradients.hand_out, gradients.put)
@@ -76,7 +79,6 @@ class _Gradients:
     _grad_ivar = _grad_value = gradients.get
     _set_grad_ivar = _copy_gradient_from = gradients.put
     _register_backward_hook = gradients.after_accumulation
-    detach = memory.detached if views.HAS_VIEWS else _detached_copy
 
     def backward(
         self: Any,
@@ -246,7 +248,7 @@ class _Conversions:
     def astype(self: Any, dtype: DTypeLike) -> Tensor:
         """The tensor with this element type. From 3.0 on, that is the tensor itself if it has the type already."""
         dtype = dtypes.as_dtype(dtype)
-        is_same = dtype is self.dtype and RELEASE.is_3
+        is_same = dtype is self.dtype and dialect.current.astype_keeps_self
         if is_same and not isinstance(self, Variable):
             return self
         out = copies.cast(self, dtype=dtype, source=self.dtype)
@@ -264,8 +266,9 @@ class _Conversions:
         """
         device, dtype, blocking, must_copy = _target(args, kwargs)
         out = self._converted(device, dtype, blocking)
-        if isinstance(self, Variable) or RELEASE.is_3 or must_copy:
-            return out.clone() if out is self and (must_copy or (RELEASE.is_3 and isinstance(dtype, str))) else out
+        copies_self = not dialect.current.to_changes_self
+        if isinstance(self, Variable) or copies_self or must_copy:
+            return out.clone() if out is self and (must_copy or (copies_self and isinstance(dtype, str))) else out
         if out is not self:
             memory.become(self, out)
         return self
@@ -457,7 +460,7 @@ class _Storage:
 
     def _is_initialized(self: Any) -> bool:
         """Until 3.0 an empty tensor counted as one without data."""
-        return bool(self.shape != [0] or (RELEASE.is_3 and not self._is_blank))
+        return bool(self.shape != [0] or (dialect.current.empty_has_data and not self._is_blank))
 
     def _md5sum(self: Any) -> str:
         return hashlib.md5(self.numpy().tobytes(), usedforsecurity=False).hexdigest()
@@ -496,7 +499,7 @@ class _InPrograms:
 
     def detach(self: Any) -> Tensor:
         """The same value, through which no gradient flows."""
-        out = indexing.alias(self) if views.HAS_VIEWS else copies.assign(self)
+        out = indexing.alias(self) if dialect.current.views else copies.assign(self)
         out.stop_gradient = True
         return out
 

@@ -7,8 +7,8 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import scalar
-from paddle.tensor import views
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle.tensor._operands import cast, from_front, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
@@ -119,7 +119,7 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     terms, result = products.einsum_labels(equation, [tensor_argument(each, "operands").ndim for each in operands])
-    if terms == [result] and views.HAS_STRIDES and type(operands[0]) is Tensor and operands[0].is_contiguous():
+    if terms == [result] and dialect.current.strides and type(operands[0]) is Tensor and operands[0].is_contiguous():
         return operands[0][...]
     dtype = functools.reduce(dtypes.promote, (each.dtype for each in operands))
     tensors = [cast(each, dtype) for each in operands]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
 from paddle.tensor._torch_style import factory, spread
@@ -26,7 +27,7 @@ __all__ = [
     "randn", "randn_like", "random_", "randperm", "standard_gamma", "standard_normal", "uniform", "uniform_",
 ]  # fmt: skip
 
-_LOWEST = 0 if RELEASE.is_3 else -1.0
+_lowest = dialect.default("min", lambda: 0 if dialect.current.uniform_from_zero else -1.0)
 
 
 def _inexact(dtype: DTypeLike | None) -> DType:
@@ -41,10 +42,11 @@ def _shape_of(x: Tensor) -> Any:
 
 
 @factory
+@_lowest
 def uniform(
     shape: Shape,
     dtype: DTypeLike | None = None,
-    min: Scalar = _LOWEST,
+    min: Scalar = 0,
     max: Scalar = 1.0,
     seed: int = 0,
     name: str | None = None,
@@ -211,7 +213,8 @@ def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
     return copies.assign(compute(x), out=x) if isinstance(x, Variable) else update(x, compute, name)
 
 
-def uniform_(x: Tensor, min: float = _LOWEST, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
+@_lowest
+def uniform_(x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from `min` up to `max`."""
     return _refill(x, "uniform_", lambda x: random.uniform_like(x, min=min, max=max, seed=seed))
 

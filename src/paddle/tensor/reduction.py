@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, tensor_argument
 from paddlewheel.core import dtypes
@@ -71,11 +72,12 @@ def prod(
     )
 
 
-def _over_axes(op: CallableOp, called: str, doc: str) -> Callable[..., Tensor]:
+def _over_axes(op: CallableOp, called: str, doc: str, unshared: CallableOp | None = None) -> Callable[..., Tensor]:
     def function(
         x: Tensor, axis: Axis = None, keepdim: bool = False, name: str | None = None, *, out: Tensor | None = None
     ) -> Tensor:
-        return scalar(op(x, axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
+        chosen = op if unshared is None or dialect.current.ties_share_gradient else unshared
+        return scalar(chosen(x, axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
 
     function.__name__ = function.__qualname__ = called
     function.__doc__ = doc
@@ -83,8 +85,8 @@ def _over_axes(op: CallableOp, called: str, doc: str) -> Callable[..., Tensor]:
 
 
 _TIES = "Equal ones share the gradient; up to release 2.6 each gets all of it."
-max = _over_axes(reduction.amax if RELEASE.is_3 else reduction.max, "max", f"The largest element. {_TIES}")
-min = _over_axes(reduction.amin if RELEASE.is_3 else reduction.min, "min", f"The smallest element. {_TIES}")
+max = _over_axes(reduction.amax, "max", f"The largest element. {_TIES}", reduction.max)
+min = _over_axes(reduction.amin, "min", f"The smallest element. {_TIES}", reduction.min)
 amax = _over_axes(reduction.amax, "amax", "The largest element. Equal ones share the gradient.")
 amin = _over_axes(reduction.amin, "amin", "The smallest element. Equal ones share the gradient.")
 all = _over_axes(reduction.all, "all", "Whether no element is zero.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._aliases import into
-from paddle._release import scalar
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import cast, constant, ends_with_name, from_array, from_front, tensor_argument
 from paddle.tensor.creation import full_like, zeros

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor._operands import Operand, cast, constant, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import update
@@ -113,7 +114,8 @@ def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> 
     rows = search.nonzero(x, out=out)
     if not as_tuple:
         return rows
-    return tuple(rows[:, axis] if RELEASE.is_3 else rows[:, axis : axis + 1] for axis in range(x.ndim))
+    columns = dialect.current.nonzero_columns
+    return tuple(rows[:, axis : axis + 1] if columns else rows[:, axis] for axis in range(x.ndim))
 
 
 def argwhere(input: Tensor) -> Tensor:
@@ -137,11 +139,8 @@ def where(
     condition = cast(tensor_argument(condition, "condition"), dtypes.bool_)
     if isinstance(x, int | float) and isinstance(y, int | float):
         floats = isinstance(x, float) or isinstance(y, float)
-        x = constant(
-            condition,
-            x,
-            (dtypes.default() if RELEASE.is_3 else dtypes.float64) if floats else type_with_number(dtypes.bool_, x),
-        )
+        inexact_type = dtypes.float64 if dialect.current.float64_where else dtypes.default()
+        x = constant(condition, x, inexact_type if floats else type_with_number(dtypes.bool_, x))
     return search.broadcast_where(condition, *pair(x, y), name=name, out=out)
 
 

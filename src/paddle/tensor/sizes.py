@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.core.errors import WrongType
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor
@@ -76,7 +76,7 @@ class _Count(int):
 
 
 def size_of(x: Tensor) -> int:
-    if not RELEASE.is_3:
+    if not dialect.current.torch_sizes:
         return math.prod(x.shape)
     count = _Count(math.prod(sizes := x.shape))
     count.sizes = sizes
@@ -84,5 +84,5 @@ def size_of(x: Tensor) -> int:
 
 
 Tensor.size = property(size_of)  # type: ignore[attr-defined]
-if RELEASE.is_3:
-    Tensor.shape = property(lambda x: TensorShape(x._torch.shape))  # type: ignore[assignment, method-assign]
+_AS_LIST, _AS_SIZE = vars(Tensor)["shape"], property(lambda x: TensorShape(x._torch.shape))
+dialect.follow(lambda: setattr(Tensor, "shape", _AS_SIZE if dialect.current.torch_sizes else _AS_LIST))

@@ -39,7 +39,7 @@ def strided_slice(
 ) -> Tensor:
     """`slice` with steps. Up to 2.6, an end of -1 with a negative step goes through the first element."""
     are_lists = isinstance(ends, Iterable) and isinstance(strides, Iterable) and not isinstance(strides, Variable)
-    if release_of(x).is_3 and are_lists and any(map(_goes_back, strides)):
+    if not release_of(x).minus_one_is_open and are_lists and any(map(_goes_back, strides)):
         if isinstance(ends, Variable):
             ends = [ends[position] for position in range(len(axes))]
         if len(ends) == len(strides):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from paddle._aliases import into
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.tensor import creation
 from paddle.tensor._operands import Axis, cast, ends_with_name, from_array, inexact, tensor_argument
@@ -55,7 +56,7 @@ def var(
             raise InvalidArgument("Give either `unbiased` or `correction`, not both.")
         correction = int(unbiased)
     axis = () if axis is None else axis
-    if RELEASE.is_3 and tensor_argument(x).dtype in (dtypes.int32, dtypes.int64):
+    if dialect.current.integer_variance and tensor_argument(x).dtype in (dtypes.int32, dtypes.int64):
         return scalar(into(_variance_of_integers(x, axis, keepdim, correction, name), out))
     return scalar(statistics.var(inexact(x), axis=axis, keepdim=keepdim, correction=correction, name=name, out=out))
 
@@ -112,7 +113,7 @@ def _quantile(x: Tensor, q: Any, axis: Axis, keepdim: bool, interpolation: str, 
         raise InvalidArgument(
             f"`interpolation` must be linear, lower, higher, nearest or midpoint, but it is {interpolation!r}."
         )
-    x = inexact(x) if RELEASE.is_3 else cast(tensor_argument(x), dtypes.float64)
+    x = cast(tensor_argument(x), dtypes.float64) if dialect.current.float64_quantile else inexact(x)
     if not isinstance(q, Tensor):
         if not isinstance(q, int | float | list | tuple):
             raise WrongType(f"`q` must be a number, a list of them or a tensor, but got {type(q).__name__}.")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.core.errors import PreconditionNotMet
 
 _PACKAGES = {"cv2": "opencv-python", "PIL": "pillow", "yaml": "pyyaml", "sklearn": "scikit-learn"}
@@ -41,7 +41,7 @@ def deprecated(update_to: str = "", since: str = "", reason: str = "", level: in
         def call(*args: Any, **keywords: Any) -> Any:
             if level > 1:
                 raise PreconditionNotMet(message)
-            if tuple(map(int, re.findall(r"\d+", since))) <= RELEASE.version:
+            if tuple(map(int, re.findall(r"\d+", since))) <= dialect.current.version:
                 warnings.warn(message, DeprecationWarning, stacklevel=2)
             return function(*args, **keywords)
 

@@ -16,7 +16,7 @@ from paddlewheel.dispatch.mode import BY_TYPE, THREAD, is_static
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten, map_operand, only_named
 from paddlewheel.schema import Op, registry
-from paddlewheel.schema.op import Form, Port
+from paddlewheel.schema.op import Aliasing, Form, Port
 from paddlewheel.values.convert import from_data
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -42,6 +42,11 @@ class CallableOp(Op):
         self.entry = eager.entry_of(self, self._detour)
         self.__class__ = type(CallableOp.__name__, (CallableOp,), {"__call__": staticmethod(self.entry)})
         return self.entry(*args, **keywords)
+
+    def set_aliasing(self, aliasing: Aliasing) -> None:
+        """Declare otherwise whether the result is a view. The entry depends on that, so it is made again."""
+        self.aliasing, self.__class__ = aliasing, CallableOp
+        self.entry = self.__call__
 
     def _detour(self, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
         """A call that the entry cannot serve at once: it has variables, arrays, mistakes, `out` or interceptors."""

@@ -114,7 +114,7 @@ class Tensor(Methods):
     def numpy(self, set_to_1d: bool = False) -> Array:
         """A copy of the data. bfloat16 comes back as its bits, in uint16. `set_to_1d` is a hint from 2.5."""
         array = to_numpy(self._torch)
-        return array.view(OneElement) if self._gives_numbers and array.size == 1 and array.ndim else array
+        return array.view(OneElement) if array.size == 1 and array.ndim and self._gives_numbers else array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
-from paddle.base.legacy import eager_requests
+from paddle.framework.modes import eager_requests
 from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.capture.session import Session
 from paddlewheel.core import places, unique_name
@@ -103,13 +103,9 @@ def _dygraph_tracer() -> Tracer | None:
     return None if mode.is_static() else Tracer()
 
 
-if Tensor._gives_numbers is False:
-    Tensor._gives_numbers = eager_requests  # type: ignore[assignment]
-
-
 @contextlib.contextmanager
 def _eager_as_1_x(for_process: bool) -> Iterator[None]:
-    recording = paddle.enable_grad() if RELEASE.starts_static else contextlib.nullcontext()  # `eval()` turns it off.
+    recording = paddle.enable_grad() if dialect.current.eval_stops_gradients else contextlib.nullcontext()
     with (
         eager_requests.made(for_process),
         last_mode.restarted(for_process),
@@ -184,11 +180,11 @@ def to_variable(
     if mode.is_static() and not mode.is_capturing():
         raise AssertionError("to_variable needs eager mode. Call it inside fluid.dygraph.guard().")
     array = np.atleast_1d(np.asarray(value))
-    if dtype is None and (RELEASE.starts_static if zero_copy is None else zero_copy):
+    if dtype is None and (dialect.current.to_variable_shares if zero_copy is None else zero_copy):
         tensor = wrap(from_numpy(array).to(places.device()))
     else:
         tensor = Tensor(array, dtype=dtype or array.dtype)
-    if name is not None or RELEASE.starts_static:
+    if name is not None or dialect.current.to_variable_shares:
         tensor.name = name or unique_name.generate("generated_var")
     return tensor
 

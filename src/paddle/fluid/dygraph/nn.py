@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle import nn
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.checks import FLOATS, INDICES, expects, require_choice
 from paddle.base.legacy import one
 from paddle.base.param_attr import ParamAttr
@@ -48,7 +48,7 @@ class BatchNorm(nn.BatchNorm):
     _starts_in_test = False
 
 
-if not RELEASE.is_3:
+if not dialect.INITIAL.is_test_evaluates:
     BatchNorm = nn.BatchNorm  # type: ignore[misc, assignment]
 
 

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Sequence
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.checks import (
     FLOAT_TYPE,
     FLOATS,
@@ -47,10 +47,11 @@ def dropped(
 
 
 @layer(x=FLOATS)
+@dialect.default("is_test", lambda: None if dialect.current.is_test_decides else False)
 def dropout(
     x: Tensor,
     dropout_prob: float | Tensor,
-    is_test: bool | None = False if RELEASE.starts_static or RELEASE.is_3 else None,
+    is_test: bool | None = False,
     seed: int | None = None,
     name: str | None = None,
     dropout_implementation: str = "downgrade_in_infer",
@@ -65,9 +66,9 @@ def dropout(
         randomness.seed(program.random_seed)
     if mode.is_static() and not mode.is_capturing():
         is_test = bool(is_test)
-    elif RELEASE.starts_static:
+    elif dialect.current.no_grad_tests:
         is_test = not (last_mode.training and paddle.is_grad_enabled())
-    elif is_test is None or RELEASE.is_3:
+    elif is_test is None or not dialect.current.is_test_decides:
         is_test = bool(is_test) or not last_mode.training
     return dropped(x, dropout_prob, is_test, seed, dropout_implementation, name)
 

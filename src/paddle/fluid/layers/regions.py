@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.base.legacy import legacy_layer
 from paddle.static.nn import common
@@ -27,7 +27,7 @@ __all__ = [
 def _as_in_2(order: str) -> Any:
     """Also take the order of 2.x, in which counts of regions come before `name`."""
     place = order.split().index("name") - 1
-    return formerly(order, lambda *args: not isinstance(args[place], str | None), until=0)
+    return formerly(order, lambda *args: not isinstance(args[place], str | None), where=None)
 
 
 @legacy_layer
@@ -90,7 +90,7 @@ def generate_proposals(
     )
     if not return_rois_num:
         return found[:2]
-    return *found[:2], found[3 if RELEASE.starts_static else 2]  # 1.8 gave running totals.
+    return *found[:2], found[3 if dialect.current.running_roi_counts else 2]
 
 
 def _at_targets(bbox_pred: Tensor, cls_logits: Tensor, classes: int, found: Sequence[Tensor]) -> tuple[Tensor, ...]:
@@ -281,7 +281,9 @@ def box_decoder_and_assign(
 
 @legacy_layer
 @formerly(
-    "input rois pooled_height pooled_width spatial_scale rois_num name", lambda *_: RELEASE.version[0] == 2, until=0
+    "input rois pooled_height pooled_width spatial_scale rois_num name",
+    lambda *_: dialect.current.roi_counts_first,
+    where=None,
 )
 def roi_pool(
     input: Tensor,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.checks import (
     FLOATS,
     INDEX_TYPE,
@@ -294,7 +294,7 @@ def shape(input: Tensor) -> Tensor:
 @layer(input=TENSOR)
 def rank(input: Tensor) -> Tensor:
     """The number of axes."""
-    return constants.full(shape=[] if RELEASE.starts_static else [1], value=input.ndim, dtype="int32")
+    return constants.full(shape=[] if dialect.current.zero_d_rank else [1], value=input.ndim, dtype="int32")
 
 
 @layer(input=TENSOR)

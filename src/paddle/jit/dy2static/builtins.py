@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.static.debugging import Print
 from paddle.tensor.sizes import TensorShape
 from paddlewheel.capture import branches, lists, loops, session
@@ -37,9 +37,13 @@ class RuntimeShape(TensorShape):
         return branches.negated(self == other)
 
 
+def _int_type() -> str:
+    return "int64" if dialect.current.captures_int64 else "int32"
+
+
 def shape_of(x: Variable) -> Any:
     if -1 not in x.shape:
-        return TensorShape(x.shape) if RELEASE.is_3 else list(x.shape)
+        return TensorShape(x.shape) if dialect.current.torch_sizes else list(x.shape)
     sizes = paddle.shape(x)
     sizes.is_number = True
     return RuntimeShape(size if size >= 0 else sizes[axis] for axis, size in enumerate(x.shape))
@@ -164,7 +168,7 @@ def _computed(plain: Callable[..., Any], function: Callable[[Tensor], Tensor], w
         session.require_whole_graph(f"{plain.__name__}() needs a tensor's value.")
         x = as_tensor(args[0])
         floats = x.dtype if x.dtype.is_floating_point else paddle.get_default_dtype()
-        return as_number(function(x.astype("float64")), ("int64" if RELEASE.is_3 else "int32") if whole else floats)
+        return as_number(function(x.astype("float64")), _int_type() if whole else floats)
 
     return compute
 
@@ -202,7 +206,7 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     reversed: _reversed,
     min: _extreme(min, operator.lt),
     max: _extreme(max, operator.gt),
-    int: _number(int, lambda: "int64" if RELEASE.is_3 else "int32"),
+    int: _number(int, _int_type),
     float: _number(float, paddle.get_default_dtype),
     bool: _number(bool, lambda: "bool"),
     print: _print,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, per_axis, size_of, tensor, with_rank
 from paddle.nn.functional import pooling
@@ -44,7 +44,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     if x1.ndim != x2.ndim and not -(rank := min(x1.ndim, x2.ndim)) <= axis < rank:
         x1, x2 = paddle.broadcast_tensors([x1, x2])
     squares = x1.square().sum(axis) * x2.square().sum(axis)
-    if RELEASE.is_3 and x1.ndim and (x1.shape[axis] == 1) != (x2.shape[axis] == 1):
+    if dialect.current.cosine_repeats and x1.ndim and (x1.shape[axis] == 1) != (x2.shape[axis] == 1):
         repeats = size_of(x2 if x1.shape[axis] == 1 else x1, axis)
         squares = squares * (repeats.astype(squares.dtype) if isinstance(repeats, Tensor) else repeats)
     return (x1 * x2).sum(axis) / squares.clip(min=eps * eps).sqrt()
@@ -174,7 +174,7 @@ def interpolate(
         target = {"scale": (factors := _target(scale_factor, dims, "scale_factor"))}
         if any(not isinstance(each, Tensor) and each <= 0 for each in _listed(factors)):
             raise InvalidArgument(f"`scale_factor` must be positive, but it is {scale_factor}.")
-        if not RELEASE.is_3 and isinstance(factors, list):  # Those releases place samples by a float32 scale.
+        if dialect.current.float32_scales and isinstance(factors, list):
             target["scale"] = [each if isinstance(each, Tensor) else float(np.float32(each)) for each in factors]
         if recompute_scale_factor or method == "area":
             size = [size_of(x, axis) * factor for axis, factor in enumerate(_listed(factors), 2 - last)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.nn._arguments import floating, is_channels_last, per_axis, size_of, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import indexed_pool, pad, pool, windows
@@ -32,7 +32,7 @@ def _run(x: Tensor, dims: int, kind: str, last: bool, mask: bool, exclusive: boo
     if last:
         raise InvalidArgument("`return_mask` needs the channels first.")
     attrs.pop("padding_algorithm", None)  # Paddle's op with a mask has none, so "SAME" pads nothing.
-    if not RELEASE.is_3:
+    if not dialect.current.mask_has_ceil_mode:
         attrs.pop("ceil_mode", None)
     return indexed_pool.MAX_POOL[dims](x, **attrs)
 

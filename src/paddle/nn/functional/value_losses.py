@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 import paddle
-from paddle._release import RELEASE, scalar
+from paddle._core import dialect
+from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddlewheel.core.errors import InvalidArgument
@@ -74,9 +75,9 @@ def binary_cross_entropy_with_logits(
     name: str | None = None,
 ) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` weighs the positive term."""
-    if pos_weight is None or RELEASE.version < (2, 5):
+    if pos_weight is None or dialect.current.pos_weight_on_both:
         loss = pointwise.sigmoid_cross_entropy_with_logits(logit, label)
-        if pos_weight is not None:  # Those releases weigh both terms of a soft label.
+        if pos_weight is not None:
             loss = loss * (1 + (pos_weight - 1) * label)
     else:
         label, pos_weight = (each if each.stop_gradient else each.detach() for each in (label, pos_weight))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.base import initializer as base
 from paddle.base.initializer import Initializer, fans
@@ -116,7 +116,9 @@ class TruncatedNormal(TruncatedNormalInitializer):
     def __init__(
         self, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, name: str | None = None
     ) -> None:
-        super().__init__(mean, std, 0, *((a, b) if RELEASE.is_3 else (mean + a * std, mean + b * std)))
+        super().__init__(
+            mean, std, 0, *((mean + a * std, mean + b * std) if dialect.current.bounds_in_deviations else (a, b))
+        )
 
 
 class XavierInitializer(base.XavierUniform):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._release import RELEASE
 from paddle._signatures import formerly
 from paddle.base.initializer import Constant
 from paddle.nn._arguments import also, with_rank
@@ -209,7 +208,7 @@ class Maxout(Configured, function=activation.maxout):
 class ThresholdedReLU(Configured, function=activation.thresholded_relu):
     """`functional.thresholded_relu` as a layer."""
 
-    _shown = "threshold value" if RELEASE.is_3 else "threshold"
+    _shown, _shown_formerly = "threshold value", "threshold"
 
     @formerly("self threshold name", lambda *args: isinstance(args[2], str | None))
     def __init__(self, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> None:

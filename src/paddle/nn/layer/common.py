@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.nn._arguments import also, x_or_input
 from paddle.nn.functional import common, dropping, input as lookup
@@ -164,7 +164,7 @@ class Embedding(Layer):
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
-        scaling = f", scale_grad_by_freq={self._scale_grad_by_freq}" * RELEASE.is_3
+        scaling = f", scale_grad_by_freq={self._scale_grad_by_freq}" * dialect.current.prints_new_settings
         return f"{self._num_embeddings}, {self._embedding_dim}{padding}, sparse={self._sparse}{scaling}"
 
 
@@ -180,7 +180,7 @@ class _Dropping(_Public):
 class Dropout(_Dropping, function=dropping.dropout):
     """`functional.dropout` as a layer."""
 
-    _shown = "p axis mode inplace" if RELEASE.is_3 else "p axis mode"
+    _shown, _shown_formerly = "p axis mode inplace", "p axis mode"
 
     @formerly("self p axis mode name", lambda *args: not isinstance(args[2], bool))
     def __init__(
@@ -257,7 +257,7 @@ class Upsample(_Public, function=common.interpolate):
     def extra_repr(self) -> str:
         target = f"size={self.size}" if self.scale_factor is None else f"scale_factor={self.scale_factor}"
         shown = f"{target}, {super().extra_repr()}"
-        return shown if RELEASE.is_3 else shown.replace("data_format=None", "data_format=NCHW")
+        return shown if dialect.current.prints_new_settings else shown.replace("data_format=None", "data_format=NCHW")
 
 
 class UpsamplingNearest2D(Upsample):

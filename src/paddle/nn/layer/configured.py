@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from paddle._core import dialect
 from paddle.nn._arguments import x_or_input
 from paddle.nn.layer.layers import Layer
 
@@ -18,6 +19,7 @@ class Configured(Layer):
     _function: ClassVar[Callable[..., Any]]
     _attribute_prefix = "_"
     _shown: str | None = None  # The settings that printing shows, if not all: each a key, or `label=key`.
+    _shown_formerly: str | None = None  # The same up to 2.6, where it differs.
     _renamed: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls, function: Callable[..., Any] | None = None, **keywords: Any) -> None:
@@ -41,7 +43,8 @@ class Configured(Layer):
     def extra_repr(self) -> str:
         known = {"dtype": self._dtype, "training": self.training, **self._settings()}
         given = [key for key in self._attributes if key != "name" and known[key] is not None]
-        entries = [*(given if self._shown is None else self._shown.split()), *["name"] * bool(known.get("name"))]
+        shown = self._shown if dialect.current.prints_new_settings else self._shown_formerly or self._shown
+        entries = [*(given if shown is None else shown.split()), *["name"] * bool(known.get("name"))]
         return ", ".join(f"{each.partition('=')[0]}={known[each.rpartition('=')[2]]}" for each in entries)
 
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddlewheel.dispatch import mode
 
 
@@ -33,7 +33,7 @@ class _LastMode(_Guarded):
             self._training = training
         else:
             self._thread.training = training
-        if RELEASE.starts_static and not mode.is_static():  # 1.x has one switch for this and for gradients.
+        if dialect.current.eval_stops_gradients and not mode.is_static():
             paddle.set_grad_enabled(training)
 
     @contextlib.contextmanager

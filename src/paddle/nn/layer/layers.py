@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.base.initializer import Initializer
 from paddle.base.parameters import new_parameter
@@ -67,7 +67,7 @@ class Layer(LayerTree, Tracked):
             _hooks_with_kwargs=set(),
             _hooks_always_called=set(),
         )
-        if RELEASE.version < (2,) and hasattr(type(self), "_build_once"):
+        if dialect.current.builds_on_first_call and hasattr(type(self), "_build_once"):
             Layer.register_forward_pre_hook(self, _build_on_first_call, with_kwargs=True)
 
     @functools.cached_property
@@ -244,7 +244,7 @@ class Layer(LayerTree, Tracked):
             found.update({key: tensor.detach() for key, tensor in found.items()})
         return found
 
-    @formerly("self state_dict include_sublayers use_structured_name", until=2)
+    @formerly("self state_dict include_sublayers use_structured_name", where="orders_of_1_8")
     def set_state_dict(
         self, state_dict: Mapping[str, Any], use_structured_name: bool = True, *, include_sublayers: bool = True
     ) -> IncompatibleKeys:

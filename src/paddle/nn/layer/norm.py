@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle._signatures import formerly
 from paddle.base import naming
 from paddle.base.initializer import Constant
@@ -223,9 +223,9 @@ class BatchNorm(_Running):
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
         names = moving_mean_name, moving_variance_name
         self._make_parameters(num_channels, param_attr, bias_attr, dtype, names, do_model_average_for_mean_and_var)
-        if RELEASE.is_3 and self._starts_in_test:
+        if dialect.current.is_test_evaluates and self._starts_in_test:
             self.training, self._is_test = not is_test, False
-        elif (RELEASE.version < (2, 5) or RELEASE.is_3) and use_global_stats and _has_no_rate(param_attr):
+        elif dialect.current.rate_freezes_norm and use_global_stats and _has_no_rate(param_attr):
             for parameter in self.parameters():
                 parameter.stop_gradient = True
 
@@ -298,7 +298,7 @@ class GroupNorm(Layer):
         self._num_groups, self._num_channels, self._data_format = num_groups, num_channels, data_format
         self._epsilon = epsilon if eps is None else eps
         given = weight_attr, bias_attr
-        if not RELEASE.is_3:  # Checkpoints of those releases hold a constant in place of a parameter that is left out.
+        if dialect.current.group_norm_constants:  # Checkpoints hold them.
             weight_attr, bias_attr = (
                 ParamAttr(trainable=False) if each is False else each for each in (weight_attr, bias_attr)
             )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._release import RELEASE
 from paddle.nn.functional import common
 from paddle.nn.layer.configured import Configured, same_as
 
@@ -75,7 +74,7 @@ class Pad1D(_Pad):
 class ZeroPad1D(Pad1D):
     """Pad a sequence with zeros."""
 
-    _shown = _Pad._shown if RELEASE.is_3 else "padding=pad data_format"
+    _shown_formerly = "padding=pad data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCL", name: str | None = None) -> None:
         super().__init__(padding, "constant", 0.0, data_format, name)
@@ -128,7 +127,7 @@ class Pad2D(_Pad):
 class ZeroPad2D(Pad2D):
     """Pad an image with zeros."""
 
-    _shown = _Pad._shown if RELEASE.is_3 else "padding=pad data_format"
+    _shown_formerly = "padding=pad data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(padding, "constant", 0.0, data_format, name)
@@ -181,7 +180,7 @@ class Pad3D(_Pad):
 class ZeroPad3D(Pad3D):
     """Pad a volume with zeros."""
 
-    _shown = _Pad._shown if RELEASE.is_3 else "padding=pad data_format"
+    _shown_formerly = "padding=pad data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(padding, "constant", 0.0, data_format, name)

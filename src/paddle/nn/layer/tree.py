@@ -147,7 +147,7 @@ class LayerTree:
         """Each direct sublayer once."""
         return (layer for _, layer in self.named_children())
 
-    @formerly("self prefix include_sublayers include_self layers_set", until=2)
+    @formerly("self prefix include_sublayers include_self layers_set", where="orders_of_1_8")
     def named_sublayers(
         self,
         prefix: str = "",
@@ -173,7 +173,7 @@ class LayerTree:
                 if layer is not None:
                     yield from layer._walk(joined(prefix, str(name)), seen, once)
 
-    @formerly("self include_sublayers", until=2)
+    @formerly("self include_sublayers", where="orders_of_1_8")
     def sublayers(self, include_self: bool = False, *, include_sublayers: bool = True) -> list[Any]:
         """All layers below this one, parents first."""
         if not include_sublayers:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.param_attr import ParamAttr
 from paddle.nn.functional.norm import normalize
 from paddle.nn.initializer import Assign
@@ -57,7 +57,7 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
     hook.dim = None if dim in (None, -1) else dim % weight.ndim  # type: ignore[operator]
     direction = _starting_at(layer, weight)
     lengths = _starting_at(
-        layer, hook.length(weight.detach()).reshape([] if hook.dim is None and RELEASE.has_zero_d else [-1])
+        layer, hook.length(weight.detach()).reshape([] if hook.dim is None and dialect.current.zero_d else [-1])
     )
     delattr(layer, name)
     layer.add_parameter(f"{name}_v", direction)

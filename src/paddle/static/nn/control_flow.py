@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.static.debugging import Assert, Print
 from paddle.static.nn import blocks
 from paddle.static.nn.blocks import ConditionalBlock, Switch, While
@@ -50,7 +50,7 @@ def _as_tensor(number: Any, like: Any = None) -> Tensor:
     """A Python number as a tensor, with the type and rank of the tensor `like` where it fits them."""
     kind = np.asarray(number).dtype.kind
     dtype = {"b": dtypes.bool_, "f": dtypes.default()}.get(kind, dtypes.int64)
-    shape = [] if RELEASE.has_zero_d and not mode.main_program().is_legacy else [1]
+    shape = [] if mode.main_program().has_zero_d else [1]
     if isinstance(like, Tensor):
         dtype = like.dtype if like.dtype.is_inexact or (kind != "f" and like.dtype.is_integer) else dtype
         shape = [1] * like.ndim if set(like.shape) <= {1} else shape
@@ -94,7 +94,7 @@ def _selected(mask: Variable, if_true: Any, if_false: Any, label: str) -> Any:
         pair = [float(each) for each in pair]
     pair = [each if isinstance(each, Tensor) else _as_tensor(each, like) for each in pair]
     chosen = flow.select_input(pair, mask)
-    if RELEASE.starts_static and (pair[0].dtype, pair[0].ndim) != (pair[1].dtype, pair[1].ndim):
+    if dialect.current.cond_declares_false and (pair[0].dtype, pair[0].ndim) != (pair[1].dtype, pair[1].ndim):
         chosen.set_spec(pair[0].spec)  # No declaration fits both branches, and 1.8 takes that of the false one.
     if pair[0].dtype is pair[1].dtype or is_array(chosen) or _before_pir():
         return chosen

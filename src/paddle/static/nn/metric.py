@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle._release import scalar
+from paddle._core.dialect import scalar
 from paddle.base.checks import FLOATS, INDICES, NUMBERS, expects, require_choice
 from paddle.base.initializer import Constant
 from paddle.base.parameters import new_state

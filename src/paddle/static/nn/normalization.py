@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.checks import FLOATS, INT, REAL, expects, require_choice
 from paddle.base.initializer import Constant, Initializer
 from paddle.base.layer_helper import layer_scope
@@ -167,7 +167,7 @@ def instance_norm(
     """Normalize each channel of each sample. As 2.6, there is a scale and a bias only if both settings are given."""
     size = channels_of(input, "NCHW")
     with layer_scope("instance_norm", name) as prefix:
-        if (2, 5) <= RELEASE.version < (3,) and not (param_attr and bias_attr):
+        if dialect.current.both_or_no_affine and not (param_attr and bias_attr):
             scale, bias = (
                 _neutral(prefix, *each, size, input.dtype) for each in ((param_attr, "w", 1.0), (bias_attr, "b", 0.0))
             )

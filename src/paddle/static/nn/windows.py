@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paddle._release import RELEASE
+from paddle._core import dialect
 from paddle.base.checks import require_choice
 from paddle.base.layer_helper import new_weight
 from paddle.base.parameters import new_parameter
@@ -163,9 +163,9 @@ def pooling(
 def pooled(x: Tensor, attrs: dict[str, Any], name: str | None = None) -> Tensor:
     """Pool with what `pooling` gave. Releases disagree on the average of a window that overhangs the padding."""
     op = pool.pool2d if len(attrs["ksize"]) == 2 else pool.pool3d
-    if RELEASE.starts_static and pool.counts_overhang(x.shape, attrs, least_size=1):
+    if dialect.current.whole_windows and pool.counts_overhang(x.shape, attrs, least_size=1):
         return op(x, **attrs, whole_windows=True, name=name)
-    if RELEASE.is_3 and pool.counts_overhang(x.shape, attrs):
+    if dialect.current.lacks_fluid and pool.counts_overhang(x.shape, attrs):
         raise InvalidArgument(
             f"With exclusive=False, windows of {attrs['ksize']} can overhang the padded input {list(x.shape)}. "
             "Paddle 1.x divides their sums by the whole window, and later releases by the part inside.",

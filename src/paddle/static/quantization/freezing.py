@@ -89,7 +89,7 @@ class QuantizationFreezePass:
     @formerly(
         "self scope place weight_bits activation_bits weight_quantize_type quantizable_op_type",
         lambda *args: not isinstance(args[3], bool),
-        until=2,
+        where="orders_of_1_8",
     )
     def __init__(
         self,

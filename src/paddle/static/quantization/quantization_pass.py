@@ -170,7 +170,10 @@ class AddQuantDequantPass(_Simulating):
     _supported_quantizable_op_type = utils._act_supported_quantizable_op_type
     _label = "qat_without_weight"
 
-    @formerly("self scope place moving_rate quant_bits skip_pattern quantizable_op_type is_full_quantized", until=2)
+    @formerly(
+        "self scope place moving_rate quant_bits skip_pattern quantizable_op_type is_full_quantized",
+        where="orders_of_1_8",
+    )
     def __init__(
         self,
         scope: Scope | None = None,

@@ -1,0 +1,1 @@
+"""What the namespaces of `paddle` are built on. Paddle has no such package."""
