@@ -219,3 +219,10 @@ def resolve_attribute(value: Any, find: Callable[[str], Any]) -> Any:
     if isinstance(value, tuple) and value and isinstance(value[0], VarRef):
         return tuple(find(item.name) for item in value)
     return value
+
+
+def resolved(operation: Operation) -> tuple[Call, Attrs, Attrs]:
+    """An operation's call, with its inputs and attributes as variables and values, ready to be spelled anew."""
+    call, find = bind(operation), operation.block.var_recursive
+    inputs = {name: map_operand(lambda use: find(use.name), each) for name, each in call.inputs.items()}
+    return call, inputs, {name: resolve_attribute(value, find) for name, value in call.attrs.items()}

@@ -15,10 +15,12 @@ import torch
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, WrongType
 from paddlewheel.schema.attributes import Body, Coercion, coercion, without_none
+from paddlewheel.schema.pir import Pir, Signature
 from paddlewheel.schema.spelling import Attrs, Legacy
 from paddlewheel.values.nested import Ragged
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Rewrite = Callable[[Any, Any], None]
 REQUIRED = inspect.Parameter.empty
 
 
@@ -80,6 +82,8 @@ class Op:
 
     legacy: the spelling in programs, or several. Without one the op is Paddlewheel's own, and real Paddle cannot run
         a file that holds it.
+    pir: its form in `.json` files, or several; True is `Pir()`. A function among them first rewrites each operation,
+        given a `Builder`, as others that have a form. A model is saved as `.json` only if all its ops can be.
     infer: the shape rule, if a shared one fits.
     writes: the inputs that the kernel changes in place, each with the output slot that names its new value.
     writing: whether it does so, given the attributes.
@@ -95,6 +99,7 @@ class Op:
         *,
         name: str | None = None,
         legacy: Legacy | str | Sequence[Legacy] | None = None,
+        pir: bool | Pir | Rewrite | Sequence[Pir | Rewrite] = (),
         infer: Callable[..., Any] | None = None,
         aliasing: Aliasing = FRESH,
         effects: Effect = Effect.NONE,
@@ -110,6 +115,9 @@ class Op:
         self.__doc__ = kernel.__doc__
         self.is_paddles = legacy is not None
         self._legacy = Legacy(legacy) if isinstance(legacy, str) else legacy
+        forms = pir if isinstance(pir, Sequence) else [Pir()] * pir if isinstance(pir, bool) else [pir]
+        self._pir = [each for each in forms if isinstance(each, Pir)]
+        self.pir_rewrite = next((each for each in forms if not isinstance(each, Pir)), None)
         self.shape_rule = infer
         self.aliasing, self.effects = aliasing, effects
         self.writes, self._writing = dict(writes or {}), writing
@@ -191,6 +199,10 @@ class Op:
         if self._legacy is None:
             return (Legacy(self.own_type, out=[f"Out{index or ''}" for index in range(len(self.results))]),)
         return (self._legacy,) if isinstance(self._legacy, Legacy) else tuple(self._legacy)
+
+    @cached_property
+    def pir(self) -> tuple[Signature, ...]:
+        return tuple(form.signature(self) for form in self._pir)
 
     @property
     def own_type(self) -> str:

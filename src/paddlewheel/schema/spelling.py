@@ -106,6 +106,11 @@ class VarRef:
         return f"Var[{self.name!r}]"
 
 
+def is_tensor(value: Any) -> bool:
+    """Whether a stored attribute comes from variables."""
+    return isinstance(value[0] if isinstance(value, list) and value else value, VarRef)
+
+
 # An attribute's type in a file follows from its Python type. These mark the cases where that is not enough.
 class Long(int):
     """A 64-bit integer attribute."""

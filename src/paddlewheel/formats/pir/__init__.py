@@ -1,1 +1,1 @@
-"""PIR's JSON files. Programs hold operations in their legacy spelling, and `operations.txt` translates."""
+"""PIR's JSON files. Programs hold operations in their legacy spelling, and each op's `pir` translates."""

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import EnforceNotMet, Unimplemented
 from paddlewheel.formats import export
 from paddlewheel.formats.pir import encoding
-from paddlewheel.formats.pir.builder import Builder
-from paddlewheel.formats.pir.composites import COMPOSITES
 from paddlewheel.formats.pir.encoding import Json
-from paddlewheel.formats.pir.table import ROWS, Field, Row
 from paddlewheel.formats.source import JSON, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.ir import Block, ParameterVariable, Program, Variable, binding
-from paddlewheel.schema import Spec, registry, spare_attributes
+from paddlewheel.ir.builder import Builder
+from paddlewheel.ops.creation.constants import as_stored
+from paddlewheel.schema import Draft, Pir, Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED
+from paddlewheel.schema.pir import COMPOSITES, PLACE, Field, Signature
 from paddlewheel.schema.spelling import VarRef
 
 _ANNOTATIONS = ("struct_name", "op_callstack", "op_role", "chunk_id", "origin_id", "op_namescope", "op_dist_attr",
                 "sym_shape_str", "is_inplace", "stop_gradient", "persistable", "place")  # fmt: skip
-_IMPLIED = {"tril": {"lower": True}, "triu": {"lower": False}, "round": {"half_to_even": True},
-            "interp_antialias": {"antialias": True}}  # fmt: skip
 # These end in an underscore for the sake of running statistics and the like. Their first result is a new tensor.
 _NOT_IN_PLACE = ("batch_norm_", "sync_batch_norm_", "rnn_")
 
@@ -69,6 +64,10 @@ class _Reader(Builder):
         self.values: dict[int, Any] = {0: None}
         self.constants: dict[str, list[Any]] = {}
         self.changing = {node["I"][at]["%"] for node in nodes if (at := _overwritten(node)) is not None}
+        self.signatures: dict[str, list[Signature]] = {}
+        for op in dict.fromkeys(registry.all_types().values()):
+            for signature in op.pir:
+                self.signatures.setdefault(signature.name, []).append(signature)
         self.feeds: list[tuple[int, str]] = []
         self.fetches: list[tuple[int, str]] = []
 
@@ -130,71 +129,68 @@ class _Reader(Builder):
             return []
         if structural is not None:
             return structural(node, operands, attrs, specs)  # type: ignore[no-any-return]
-        plain = name if name in ROWS else name.removesuffix("_")
+        plain = name if name in self.signatures else name.removesuffix("_")
         if dialect == "1" and plain in ("full", "assign_value"):
             operands = []
-        row = ROWS.get(plain) if dialect == "1" else _custom_row(plain, attrs) if dialect == "3" else None
-        if dialect == "1" and name == "interp_antialias":
-            row = ROWS[f"{attrs['interp_method']}_interp"]._replace(name=name)
+        found = self.signatures.get(plain, []) if dialect == "1" else _custom(plain, attrs) if dialect == "3" else []
         if dialect == "1" and plain in COMPOSITES:
             made = binding.flatten([COMPOSITES[plain](self, *operands, **attrs)])
             return [self._conformed(each, spec) for each, spec in zip(made, specs, strict=False)]
-        if row is None or registry.find(row.legacy) is None:
+        if not found:
             results = [self._fresh(name, spec) for spec in specs]
             inputs, outputs = ({f"{key}{n}": each for n, each in enumerate(group)}
                                for key, group in (("X", operands), ("Out", results)))  # fmt: skip
             self.add(f"{'custom_op' if dialect == '3' else 'pd_op'}.{name}", inputs, outputs, {})
             return results
-        results = self._by_row(row, operands, attrs, specs)
+        # Where several ops share a name, a fixed attribute tells them apart.
+        fitting = (each for each in found if each.form.fixed.items() <= attrs.items())
+        results = self._by_signature(next(fitting, found[0]), operands, attrs, specs)
         if name == "full" and node["O"][0]["%"] not in self.changing and 0 <= specs[0].numel <= MAX_RANK:
-            self.constants[results[0].name] = [_as_stored(attrs["value"], specs[0].dtype)] * specs[0].numel
+            self.constants[results[0].name] = [as_stored(attrs["value"], specs[0].dtype)] * specs[0].numel
         return results
 
-    def _by_row(self, row: Row, operands: list[Any], given: dict[str, Any], specs: list[Any]) -> list[Any]:
-        op, spelling = registry.lookup(row.legacy)
+    def _by_signature(self, pir: Signature, operands: list[Any], given: dict[str, Any], specs: list[Any]) -> list[Any]:
+        (op, spelling), form = registry.lookup(pir.spelling.type), pir.form
         known = {spelling.attribute(name).attr for name in op.attributes}
-        inputs, attrs = {}, dict(_IMPLIED.get(row.name, {}))
-        fields = [*row.attributes, *(each for each in row.operands if isinstance(each, Field))]
+        inputs, attrs = {}, dict(form.implies)
+        fields = [*pir.attributes, *(each for each in pir.operands if isinstance(each, Field))]
         watched = spare_attributes.idle_values(spelling).keys() - known  # Binding the operation judges these.
         for name in sorted(given.keys() - {field.name for field in fields}):
             if name in watched:
                 attrs[name] = given[name]
-            elif name in known or not spare_attributes.is_hint(row.legacy, name):
-                raise Unimplemented(f"The attribute {name}={given[name]!r} of pd_op.{row.name} is not supported.")
-        if any(operand is not None for operand in operands[len(row.operands) :]):
-            raise Unimplemented(f"pd_op.{row.name} can have {len(row.operands)} operands, but has {len(operands)}.")
+            elif name in known or not spare_attributes.is_hint(spelling.type, name):
+                raise Unimplemented(f"The attribute {name}={given[name]!r} of pd_op.{pir.name} is not supported.")
+        if any(operand is not None for operand in operands[len(pir.operands) :]):
+            raise Unimplemented(f"pd_op.{pir.name} can have {len(pir.operands)} operands, but has {len(operands)}.")
         for field in fields:
             value = given.get(field.name, field.default)
-            judged = field.legacy in (*known, *watched) or spare_attributes.is_hint(row.legacy, field.legacy)
-            if field.is_new and not judged and value != field.default:
-                raise Unimplemented(f"{field.name}={value!r} of pd_op.{row.name} is not supported.")
-            if value is not REQUIRED and field.type != "p":
+            if field.name in form.fixed and value != field.default:
+                raise Unimplemented(f"{field.name}={value!r} of pd_op.{pir.name} is not supported.")
+            if value is not REQUIRED and field.type != PLACE:
                 attrs[field.legacy] = value
-        for slot, operand in zip(row.operands, operands, strict=False):
+        for slot, operand in zip(pir.operands, operands, strict=False):
             if isinstance(slot, Field) and operand is not None:
-                attrs[slot.legacy] = self._as_attribute(operand, many=len(slot.type) == 2)
+                attrs[slot.legacy] = self._as_attribute(operand, many=len(slot.type) > 1)
             elif isinstance(slot, str) and slot != "-":
-                inputs[slot.rstrip("*")] = operand
-        if row.name in ("arange", "divide"):  # These compute in the type of their result.
-            inputs = {slot: self.cast(each, specs[0].dtype) for slot, each in inputs.items()}
-        _adjust(row, inputs, attrs)
+                inputs[slot.rstrip("*")] = self.cast(operand, specs[0].dtype) if form.casts else operand
+        if form.read:
+            form.read(Draft(inputs, attrs, specs[0]))
         outputs = {
-            slot.rstrip("*"): self._fresh(row.name, spec) for slot, spec in zip(row.results, specs, strict=False)
+            slot.rstrip("*"): self._fresh(pir.name, spec) for slot, spec in zip(pir.results, specs, strict=False)
         }
         outputs.update({slot: inputs.get(spelling.slot(name)) for name, slot in op.writes.items()})
         if "PreviousOut" in inputs:
             outputs["Out"] = inputs["PreviousOut"]
-        inferred = self.spell(row.legacy, inputs, {slot: v for slot, v in outputs.items() if v is not None}, attrs)
+        inferred = self.spell(spelling.type, inputs, {slot: v for slot, v in outputs.items() if v is not None}, attrs)
         results = []
-        for slot, spec in zip(row.results, specs, strict=False):
+        for slot, spec in zip(pir.results, specs, strict=False):
             result, found = outputs[slot.rstrip("*")], inferred.get(slot)
             if isinstance(found, Spec) and isinstance(result, Variable) and found.kind is Kind.LOD_TENSOR:
                 result.set_spec(found)
                 result = self._conformed(result, spec)
             results.append(result)
-        if row.name.endswith("median") and attrs["mode"] == "min":  # Our op has the positions of both middles.
-            last = [results[1].ndim - 1]
-            results[1] = self.call("slice", results[1], axes=last, starts=[0], ends=[1], decrease_axis=last)
+        if form.finish:
+            form.finish(self, results, attrs)
         return results
 
     def _conformed(self, result: Variable, spec: Spec | None) -> Variable:
@@ -311,40 +307,12 @@ def _same_type(first: Any, second: Any) -> bool:
     return (first.dtype, first.ndim) == (second.dtype, second.ndim) and all(a == b or -1 in (a, b) for a, b in sizes)
 
 
-def _as_stored(value: Any, dtype: dtypes.DType) -> Any:
-    if dtype is dtypes.float32:
-        with np.errstate(over="ignore"):
-            return float(np.float32(value))
-    if dtype.is_inexact or not math.isfinite(value):
-        return value
-    return bool(value) if dtype is dtypes.bool_ else min(int(value), 2**63 - 1)
-
-
-def _adjust(row: Row, inputs: dict[str, Any], attrs: dict[str, Any]) -> None:
-    """What the legacy spelling states and PIR leaves to be understood."""
-    if row.legacy.startswith("reduce_"):
-        attrs["reduce_all"] = attrs.get("reduce_all") or attrs["dim"] == []
-    if row.legacy == "matrix_rank":
-        attrs["dtype"] = dtypes.int64.value
-    if row.name == "cast":
-        attrs["in_dtype"] = inputs["X"].dtype.value
-    if row.name == "sum" and attrs["out_dtype"] == -1 and not inputs["X"].dtype.is_inexact:
-        attrs["out_dtype"] = dtypes.int64.value
-    if row.name == "full" and not isinstance(attrs["value"], complex) and attrs["dtype"] != dtypes.float32.value:
-        attrs["value"] = _as_stored(attrs["value"], dtypes.as_dtype(attrs["dtype"]))
-    if row.name == "strided_slice" and isinstance(attrs["ends"], list) and isinstance(attrs["strides"], list):
-        pairs = zip(attrs["ends"], attrs["strides"], strict=True)
-        attrs["ends"] = [2**31 - 1 if end == -1 and isinstance(step, int) and step < 0 else end for end, step in pairs]
-    if row.legacy == "set_value":
-        attrs["dtype"] = inputs["Input"].dtype.value
-
-
-def _custom_row(name: str, attrs: dict[str, Any]) -> Row | None:
+def _custom(name: str, attrs: dict[str, Any]) -> list[Signature]:
     if registry.find(name) is None:
-        return None
+        return []
     op, spelling = registry.lookup(name)
-    fields = tuple(Field(key, key, "n", REQUIRED, False) for key in attrs)
-    return Row(name, name, tuple(spelling.slot(port.name) for port in op.inputs), spelling.out, fields)
+    fields = tuple(Field(key, key, "n", REQUIRED) for key in attrs)
+    return [Signature(name, Pir(), spelling, tuple(spelling.slot(p.name) for p in op.inputs), spelling.out, fields)]
 
 
 def read(source: Source) -> tuple[Program, int]:

@@ -17,25 +17,15 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats import export, variables
-from paddlewheel.formats.pir import encoding, table
+from paddlewheel.formats.pir import encoding
 from paddlewheel.formats.pir.encoding import Json
-from paddlewheel.formats.pir.simplifying import simplified
-from paddlewheel.formats.pir.table import BY_LEGACY, ROWS, Field, Row
 from paddlewheel.ir import Block, Operation, Program, Variable, binding
 from paddlewheel.ir.block import MARKERS
-from paddlewheel.schema import Legacy, Op, Spec, registry, spare_attributes
+from paddlewheel.ir.builder import Builder
+from paddlewheel.schema import Draft, Op, Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED
-from paddlewheel.schema.spelling import VarRef
-
-# Legacy attributes that change only gradients or speed, or that only repeat what the operands say.
-_HARMLESS = {"is_test", "use_cudnn", "use_mkldnn", "force_cpu", "in_dtype", "str_value", "is_sparse", "is_distributed",
-             "remote_prefetch", "infer_flags", "numeric_stable_mode", "inclusive", "shared"}  # fmt: skip
-_INT_ARRAYS = {("full", "shape"), ("median", "axis"), ("nanmedian", "axis")}
-_SPARE_TYPES = {
-    ("dropout", "Mask"): dtypes.uint8,
-    ("rnn", "DropoutState"): dtypes.uint8,
-    ("rnn", "Reserve"): dtypes.uint8,
-}
+from paddlewheel.schema.pir import PLACE, Field, Signature
+from paddlewheel.schema.spelling import VarRef, is_tensor
 
 
 class Value(NamedTuple):
@@ -121,7 +111,7 @@ class _Writer:
             elif operation.type == "select_input":
                 self._select(operation)
             elif operation.type not in MARKERS:
-                self._by_row(operation)
+                self._by_signature(operation)
             if stored := [name for name in operation.writes() if block.var_recursive(name).persistable]:
                 op = registry.lookup(operation.type)[0] if operation.type not in MARKERS else None
                 if op is not None and not op.writes and operation.sub_block is None and operation.type != "rnn":
@@ -191,65 +181,69 @@ class _Writer:
             self._yield([self.value(body, name) for name in (steering, *names)])
         self.scope.update(zip(names, self.emit("1.while", [condition, *initial], specs, regions=regions), strict=True))
 
-    def _by_row(self, operation: Operation) -> None:
+    def _by_signature(self, operation: Operation) -> None:
         block = operation.block
-        call, inputs, values = table.resolved(operation)
-        if operation.type == "deformable_conv_v1":  # PIR's one op is modulated whenever it has a mask.
-            values["modulated"] = True
-        fitting = (each for each in (call.spelling, *call.op.spellings) if each.type in BY_LEGACY and each.fits(values))
-        if (spelling := next(fitting, None)) is None:
+        call, inputs, values = binding.resolved(operation)
+        spellings = (call.spelling, *call.op.spellings)
+        forms = [pir for each in spellings if each.fits(values) for pir in call.op.pir if pir.spelling is each]
+        if not forms:
             raise Unimplemented(f"{operation.describe()} has no PIR form")
-        slots, attrs = _spelled(call.op, spelling, inputs, values)
+        spelling = forms[0].spelling
+        slots, attrs = _spelled(call.op, forms[0], inputs, values)
         outputs = {
             **operation.output_slots,
             **dict(zip(spelling.out, map(operation.output, call.spelling.out), strict=False)),
         }
         first = block.var_recursive(next(name for slot in spelling.out for name in outputs.get(slot, ())))
-        row = _choose_row(
-            spelling.type, [each for each in binding.flatten(inputs.values()) if each is not None], first, slots, attrs
-        )
+        draft = Draft({spelling.slot(name): each for name, each in inputs.items()}, attrs, first.spec)
+        if (pir := next((each for each in forms if each.spelling is spelling and each.form.fits(draft)), None)) is None:
+            raise Unimplemented(f"{operation.describe()} has a PIR form only with {forms[0].form.implies}")
+        if pir.form.write:
+            pir.form.write(draft)
 
-        operands = [self._operand(block, row, slot, slots, attrs, first) for slot in row.operands]
+        operands = [self._operand(block, pir, slot, slots, attrs, first) for slot in pir.operands]
         written = {}
-        for field in row.attributes:
+        for field in pir.attributes:
             value = attrs.pop(field.legacy, field.default)
-            if field.type != "p" and (value is REQUIRED or _is_tensor(value)):
+            if field.type != PLACE and (value is REQUIRED or is_tensor(value)):
                 raise Unimplemented(f"{operation.describe()} needs a constant `{field.legacy}` in PIR")
-            written[field.name] = ("intarray" if (row.name, field.name) in _INT_ARRAYS else field.type, value)
-        _refuse_leftovers(operation, call.op, spelling, values, slots, attrs)
+            written[field.name] = (field.type, value)
+        _refuse_leftovers(operation, call.op, pir, values, slots, attrs)
 
-        named = [outputs.get(slot.rstrip("*"), []) for slot in row.results]
+        named = [outputs.get(slot.rstrip("*"), []) for slot in pir.results]
         specs: list[Any] = []
-        for slot, names in zip(row.results, named, strict=True):
-            spare = Spec((-1,), _SPARE_TYPES.get((row.name, slot), first.dtype))
+        for slot, names in zip(pir.results, named, strict=True):
+            spare = Spec((-1,), pir.form.types.get(slot, first.dtype))
             real = slot.rstrip("*") in (*spelling.out, *call.op.writes.values())
             found = [_declared(block, name) for name in names] if real else []
             if slot.endswith("*"):
                 specs.append(found or [spare] * (len(operands[0].spec) if isinstance(operands[0].spec, list) else 1))
             else:
                 specs.append(found[0] if found else spare)
-        for names, result in zip(named, self.emit(f"1.{row.name}", operands, specs, written), strict=True):
+        for names, result in zip(named, self.emit(f"1.{pir.name}", operands, specs, written), strict=True):
             parts = self.emit("0.split", [result], result.spec) if isinstance(result.spec, list) else [result]
             self.scope.update(
                 (n, v) for n, v in zip(names, parts, strict=False) if not block.var_recursive(n).persistable
             )
 
-    def _operand(self, block: Block, row: Row, slot: str | Field, slots: Any, attrs: Any, result: Variable) -> Any:
+    def _operand(
+        self, block: Block, pir: Signature, slot: str | Field, slots: Any, attrs: Any, result: Variable
+    ) -> Any:
         if slot == "-":
             return self.full(0, Spec((), dtypes.uint8))
         if isinstance(slot, str):
             parts = [self.value(block, name) for name in slots.pop(slot.rstrip("*"), ())]
             return None if not parts else self.combine(parts) if slot.endswith("*") else parts[0]
-        value = attrs.pop(slot.legacy, [] if len(slot.type) == 2 else REQUIRED)
+        value = attrs.pop(slot.legacy, [] if len(slot.type) > 1 else REQUIRED)
         if isinstance(value, VarRef):
             return self.value(block, value.name)
-        if _is_tensor(value):
+        if is_tensor(value):
             return self.combine([self.value(block, each.name) for each in value])
-        if len(slot.type) == 2:
+        if len(slot.type) > 1:
             numbers = {"value": ("ls", value), "dtype": ("t", dtypes.int64), "place": ("p", True)}
             return self.emit("1.full_int_array", [], [Spec((np.size(value),), dtypes.int64)], numbers)[0]
         if value is REQUIRED:
-            raise Unimplemented(f"pd_op.{row.name} needs a `{slot.legacy}`")
+            raise Unimplemented(f"pd_op.{pir.name} needs a `{slot.legacy}`")
         value = float(value) if isinstance(value, str) else value
         if result.dtype.is_integer:  # Paddle converts the double to that type, and 2**63 would overflow.
             value = min(value, 2**63 - 1024)
@@ -265,14 +259,11 @@ def _declared(block: Block, name: str) -> Spec:
     return variable.spec
 
 
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, VarRef) or (isinstance(value, list) and bool(value) and isinstance(value[0], VarRef))
-
-
-def _spelled(op: Op, spelling: Legacy, inputs: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _spelled(op: Op, pir: Signature, inputs: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Slots and attributes, where an attribute that comes from variables is a `VarRef` or a list of them."""
+    spelling = pir.spelling
     slots, attrs = binding.spell(op, spelling, inputs, values, _no_constant)
-    expected = {slot.rstrip("*") for slot in BY_LEGACY[spelling.type].operands if isinstance(slot, str)}
+    expected = {slot.rstrip("*") for slot in pir.operands if isinstance(slot, str)}
     for name in op.attributes.keys() - spelling.fixed.keys():
         source = spelling.attribute(name)
         for slot in {*source.tensor_slots, source.items} & slots.keys() - expected:
@@ -285,57 +276,12 @@ def _no_constant(value: Any, like: Any) -> Variable:
     raise Unimplemented(f"the constant {value!r} has no place in PIR")
 
 
-def _choose_row(type_: str, inputs: list[Variable], result: Variable, slots: Any, attrs: dict[str, Any]) -> Row:
-    """The row for a legacy operation. Attributes that PIR states in another way are rewritten."""
-    row = BY_LEGACY[type_]
-    if type_.startswith("reduce_"):
-        attrs["dim"] = [] if attrs.pop("reduce_all", False) else attrs.get("dim", [])
-        if row.name == "prod":
-            attrs["reduce_all"] = attrs["dim"] == []
-        if row.name == "sum":
-            attrs["out_dtype"] = -1 if result.dtype is inputs[0].dtype and result.dtype.is_inexact else result.dtype
-    if type_ == "fill_constant":
-        if attrs.get("str_value") and not _is_tensor(attrs["value"]):
-            attrs["value"] = float(attrs["str_value"])
-        return ROWS["full_with_tensor" if any(map(_is_tensor, attrs.values())) else "full"]
-    if type_ == "assign_value":
-        attrs["values"] = attrs.pop(next(key for key in attrs if key.endswith("values")))
-    if type_ == "round" and not attrs.pop("half_to_even", False):
-        raise Unimplemented("PIR's `round` takes halves to the even number, and this one away from zero")
-    if type_ == "strided_slice" and not any(_is_tensor(attrs[key]) for key in ("ends", "strides")):
-        # Going backwards, an end of -1 lies before the first element in the legacy op, and is the last one in PIR.
-        pairs = zip(attrs["ends"], attrs["strides"], strict=True)
-        attrs["ends"] = [-(2**31) if end == -1 and stride < 0 else end for end, stride in pairs]
-    if row.name.endswith("median") and attrs["mode"] == "min":
-        raise Unimplemented("PIR's lower median has one position, and this one has two")
-    if attrs.pop("antialias", False):
-        return row._replace(name="interp_antialias")
-    if type_ == "matrix_rank" and "TolTensor" in slots:
-        return ROWS["matrix_rank_atol_rtol" if "RtolTensor" in slots else "matrix_rank_tol"]
-    if type_.endswith("quantize_linear"):
-        attrs.update(spare_attributes.integer_range(attrs["bit_length"]))
-    if type_ == "range":
-        attrs["dtype"] = result.dtype
-    if type_ == "tril_triu":
-        return ROWS["tril" if attrs.pop("lower") else "triu"]
-    if type_ == "split":
-        return ROWS["split_with_num" if attrs.get("num") and not attrs.get("sections") else "split"]
-    if type_ == "set_value":
-        for key in ("dtype", "values", "shape")[: 3 if "ValueTensor" in slots else 1]:
-            attrs.pop(key, None)
-        return ROWS["set_value_with_tensor" if "ValueTensor" in slots else "set_value"]
-    if type_ == "repeat_interleave" and "RepeatsTensor" in slots:
-        attrs.pop("Repeats", None)
-        return ROWS["repeat_interleave_with_tensor_index"]
-    if type_ == "elementwise_div" and not result.dtype.is_inexact:
-        return ROWS["trunc_divide"]
-    return ROWS["assign_array"] if type_ == "assign" and result.type is Kind.LOD_TENSOR_ARRAY else row
-
-
-def _refuse_leftovers(operation: Operation, op: Op, spelling: Legacy, values: Any, slots: Any, attrs: Any) -> None:
-    """What the row has no place for must be what the op does by default."""
-    idle = {spelling.attribute(name).attr for name, each in op.attributes.items() if _same(values[name], each.default)}
-    left = {key: value for key, value in attrs.items() if key not in {*idle, *_HARMLESS, *spelling.extra}}
+def _refuse_leftovers(operation: Operation, op: Op, pir: Signature, values: Any, slots: Any, attrs: Any) -> None:
+    """What PIR has no place for must be ignored by the form, or be what the op does by default."""
+    idle = [name for name, each in op.attributes.items() if _same(values[name], each.default)]
+    spare = {pir.spelling.attribute(name).attr for name in (*idle, *pir.form.ignores, *pir.form.implies)}
+    spare.update(pir.spelling.extra)
+    left = {k: v for k, v in attrs.items() if k not in spare and not spare_attributes.is_hint(pir.spelling.type, k)}
     if slots or left:
         raise Unimplemented(f"{operation.describe()} has { ({**slots, **left}) }, for which PIR has no place")
 
@@ -348,6 +294,20 @@ def _has_variable(value: Any) -> bool:
     return isinstance(value, tuple) and any(isinstance(each, Variable) for each in value)
 
 
+def _rewritten(program: Program) -> Program:
+    twin = program.clone()
+    builder = Builder(twin, {variable.name for variable in twin.list_vars()})
+    for block in twin.blocks:
+        builder.block, operations, block.operations = block, block.operations, []
+        for operation in operations:
+            if rewrite := getattr(registry.find(operation.type), "pir_rewrite", None):
+                binding.bind(operation)  # A rewrite would lose the attributes that this refuses.
+                rewrite(builder, operation)
+            else:
+                builder.keep(operation)
+    return twin
+
+
 def dumps(program: Program, twin: int | None = None) -> bytes:
     """`program` marks its inputs and outputs. `twin` is the checksum of the `.pdmodel` that is saved with it."""
-    return encoding.wrap(_Writer().write_program(simplified(program)), twin)
+    return encoding.wrap(_Writer().write_program(_rewritten(program)), twin)

@@ -15,7 +15,8 @@ from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import as_axis, same, with_size
-from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Previous, Spec
+from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec
+from paddlewheel.schema.pir import composite
 from paddlewheel.values.nested import AnyValue, TensorArray, split_lod
 
 
@@ -71,7 +72,12 @@ def _position(i: torch.Tensor) -> int:
     return int(i.item())
 
 
-@op(legacy=Legacy("write_to_array", array=Previous("Out"), named="array_write"), aliasing=VIEW, lod=False)
+@op(
+    legacy=Legacy("write_to_array", array=Previous("Out"), named="array_write"),
+    pir=Pir("array_write_", operands="array x i"),
+    aliasing=VIEW,
+    lod=False,
+)
 def array_write(x: AnyValue, i: torch.Tensor, array: TensorArray) -> TensorArray:
     """Call it with `out=array`. Writing past the end leaves empty places between."""
     index = _position(i)
@@ -90,6 +96,7 @@ def _(x: Spec, i: Spec, array: Spec) -> Spec:
 
 @op(
     legacy=Legacy("read_from_array", array="X", named="array_read"),
+    pir=True,
     infer=lambda array, i: Spec(array.shape, array.dtype, array.lod_level),
     aliasing=VIEW,
     lod=False,
@@ -103,6 +110,7 @@ def array_read(array: TensorArray, i: torch.Tensor) -> AnyValue:
 
 @op(
     legacy=Legacy("lod_array_length", array="X", named="array_length"),
+    pir=True,
     infer=lambda array: Spec((1,), dtypes.int64),
     differentiable=False,
     lod=False,
@@ -111,14 +119,14 @@ def array_length(array: TensorArray) -> torch.Tensor:
     return torch.tensor([len(array)], device=places.device())
 
 
-@op(legacy="increment", infer=same)
+@op(legacy="increment", pir=Pir(step="value"), infer=same)
 def increment(x: torch.Tensor, *, step: float = 1.0) -> torch.Tensor:
     if x.numel() != 1:
         raise InvalidArgument(f"Only a tensor with one element can be incremented, but the shape is {list(x.shape)}.")
     return x + (step if x.is_floating_point() else int(step))
 
 
-@op(legacy=Legacy("tensor_array_to_tensor", out=["Out", "OutIndex"]), lod=False)
+@op(legacy=Legacy("tensor_array_to_tensor", out=["Out", "OutIndex"]), pir=True, lod=False)
 def array_to_tensor(x: TensorArray, *, axis: int = 0, use_stack: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
     """Also gives each item's size along `axis`."""
     items = [split_lod(item)[0] for item in x]
@@ -157,3 +165,7 @@ def pylayer(
 ) -> list[torch.Tensor]:
     """`values` as they are. The block's last inputs are their gradients, and its last outputs those of `inputs`."""
     return list(_ThroughBlock.apply(sub_block, captured, values, *inputs))
+
+
+composite("slice_array_dense")(lambda b, array, start: b.call("read_from_array", array, b.cast(start, dtypes.int64)))
+composite("select_input")(lambda b, mask, *choices: b.call("select_input", list(choices), mask))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,8 +14,9 @@ from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import Dynamic, Legacy, Number, Spec
-from paddlewheel.schema.spelling import Attrs
+from paddlewheel.schema import Draft, Dynamic, Legacy, Number, Pir, Spec
+from paddlewheel.schema.pir import INT_ARRAY, SCALARS
+from paddlewheel.schema.spelling import Attrs, is_tensor
 from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.nested import Ragged
 
@@ -40,6 +42,30 @@ def _representable(value: Number, dtype: torch.dtype) -> Any:
     return value
 
 
+def as_stored(value: Any, dtype: dtypes.DType) -> Any:
+    if dtype is dtypes.float32:
+        with np.errstate(over="ignore"):
+            return float(np.float32(value))
+    if dtype.is_inexact or not math.isfinite(value):
+        return value
+    return bool(value) if dtype is dtypes.bool_ else min(int(value), 2**63 - 1)
+
+
+def _read_full(draft: Draft) -> None:
+    attrs = draft.attrs
+    if not isinstance(attrs["value"], complex) and attrs["dtype"] != dtypes.float32.value:
+        attrs["value"] = as_stored(attrs["value"], dtypes.as_dtype(attrs["dtype"]))
+
+
+def _write_full(draft: Draft) -> None:
+    if (text := draft.attrs.pop("str_value", None)) and not is_tensor(draft.attrs["value"]):
+        draft.attrs["value"] = float(text)
+
+
+def _has_tensors(draft: Draft) -> bool:
+    return any(map(is_tensor, draft.attrs.values()))
+
+
 @op(
     legacy=Legacy(
         "fill_constant",
@@ -49,6 +75,10 @@ def _representable(value: Number, dtype: torch.dtype) -> Any:
         read=_read_exact_value,
         write=_write_exact_value,
     ),
+    pir=[
+        Pir("full_with_tensor", operands="value shape", when=_has_tensors, write=_write_full),
+        Pir(placed=True, wide="value", types={"shape": INT_ARRAY}, read=_read_full, write=_write_full),
+    ],
     infer=lambda *, shape, dtype: Spec(shape, dtype),
     differentiable=False,
 )
@@ -66,6 +96,7 @@ def _write_float_value(attrs: Attrs) -> None:
         Legacy("fill_any_like", write=_write_float_value),
         *(Legacy(old, fixed={"value": 0}) for old in ("fill_zeros_like", "fill_zeros_like2")),
     ],
+    pir=Pir(operands="x value", placed=True, defaults={"dtype": -1}),
     infer=lambda x, *, dtype: Spec(x.shape, dtype or x.dtype),
     differentiable=False,
 )
@@ -89,8 +120,13 @@ def _write_values(attrs: Attrs) -> None:
     attrs[_VALUE_LISTS.get(label, "fp32_values" if label == "float32" else "values")] = values
 
 
+def _name_values(draft: Draft) -> None:
+    draft.attrs["values"] = draft.attrs.pop(next(key for key in draft.attrs if key.endswith("values")))
+
+
 @op(
     legacy=Legacy("assign_value", read=_read_values, write=_write_values),
+    pir=Pir(placed=True, types={"values": SCALARS}, write=_name_values),
     infer=lambda *, shape, dtype: Spec(shape, dtype),
     differentiable=False,
 )
@@ -100,6 +136,7 @@ def assign_value(*, values: Any, shape: tuple[int, ...], dtype: DType) -> torch.
 
 @op(
     legacy=Legacy("empty", shape=SHAPE, write=as_longs("shape")),
+    pir=Pir(operands="shape", placed=True),
     infer=lambda *, shape, dtype: Spec(shape, dtype),
     differentiable=False,
 )
@@ -143,6 +180,7 @@ _FULL = full.spellings[0]
 
 @op(
     legacy=Legacy("fill_constant_batch_size_like", extra=_FULL.extra, read=_FULL.read, write=_FULL.write),
+    pir=Pir(placed=True, wide="value"),
     infer=like_batch,
     differentiable=False,
     lod=False,

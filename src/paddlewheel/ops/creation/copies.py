@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.dtypes import DType
+from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.dispatch import op
-from paddlewheel.schema import MAY_ALIAS, Legacy, Spec
+from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
+from paddlewheel.schema import MAY_ALIAS, Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
 
 
-@op(legacy=[Legacy("assign"), Legacy("share_data"), Legacy("memcpy")], infer=lambda x: x, aliasing=MAY_ALIAS)
+@op(
+    legacy=[Legacy("assign"), Legacy("share_data"), Legacy("memcpy")],
+    pir=[Pir("assign_array", when=lambda draft: draft.result.kind is Kind.LOD_TENSOR_ARRAY), Pir()],
+    infer=lambda x: x,
+    aliasing=MAY_ALIAS,
+)
 def assign(x: torch.Tensor) -> torch.Tensor:
     """In a program values never change, so a copy is the value itself, whatever its kind."""
     return x
@@ -23,6 +33,7 @@ def _(out_grad: torch.Tensor) -> torch.Tensor:
 
 @op(
     legacy=[Legacy(each, dtype="out_dtype", source="in_dtype") for each in ("cast", "transfer_dtype")],
+    pir=Pir(ignores="source", read=lambda draft: draft.attrs.update(in_dtype=draft.inputs["X"].dtype.value)),
     infer=lambda x, *, dtype: Spec(x.shape, dtype),
     aliasing=MAY_ALIAS,
 )
@@ -31,11 +42,22 @@ def cast(x: torch.Tensor, *, dtype: DType, source: DType | None = None) -> torch
     return (x.real if x.is_complex() and not dtype.is_complex and dtype is not dtypes.bool_ else x).to(dtype.torch)
 
 
-@op(legacy="shape", infer=lambda input: Spec((input.ndim,), dtypes.int32), differentiable=False, lod=False)
+@op(
+    legacy="shape",
+    pir=[Pir(), Pir("shape64")],
+    infer=lambda input: Spec((input.ndim,), dtypes.int32),
+    differentiable=False,
+    lod=False,
+)
 def shape(input: torch.Tensor) -> torch.Tensor:
     return torch.tensor(input.shape, dtype=torch.int32, device=input.device)
 
 
-@op(legacy=Legacy("size", x="Input"), infer=lambda x: Spec((), dtypes.int64), differentiable=False, lod=False)
+@op(legacy=Legacy("size", x="Input"), pir=True, infer=lambda x: Spec((), dtypes.int64), differentiable=False, lod=False)
 def numel(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel(), device=x.device)
+
+
+@composite("share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", "shadow_feed", "copy_to")
+def _(b: Builder, x: Variable, **placement: Any) -> Variable:
+    return b.call("assign", x)

@@ -13,14 +13,20 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.creation.constants import SHAPE, batch_shape, like_batch
 from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.rules import broadcast_shapes, same
-from paddlewheel.schema import RANDOM, Legacy, Spec
+from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 
 
 def declared(*, shape: tuple[int, ...], dtype: DType) -> Spec:
     return Spec(shape, dtype)
 
 
-@op(legacy=Legacy("uniform_random", shape=SHAPE), infer=declared, effects=RANDOM, differentiable=False)
+@op(
+    legacy=Legacy("uniform_random", shape=SHAPE),
+    pir=Pir(operands="shape min max", placed=True, lacks="diag_num diag_step diag_val"),
+    infer=declared,
+    effects=RANDOM,
+    differentiable=False,
+)
 def uniform(
     *,
     shape: tuple[int, ...],
@@ -39,7 +45,13 @@ def uniform(
     return out.data  # Its count of changes in place starts at 0.
 
 
-@op(legacy=Legacy("gaussian_random", shape=SHAPE), infer=declared, effects=RANDOM, differentiable=False)
+@op(
+    legacy=Legacy("gaussian_random", shape=SHAPE),
+    pir=Pir(operands="shape", placed=True),
+    infer=declared,
+    effects=RANDOM,
+    differentiable=False,
+)
 def gaussian(
     *, shape: tuple[int, ...], mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DType = dtypes.float32
 ) -> torch.Tensor:
@@ -49,6 +61,7 @@ def gaussian(
 
 @op(
     legacy=Legacy("randint", shape=SHAPE, write=as_longs("shape")),
+    pir=Pir(operands="shape", placed=True, lacks="seed"),
     infer=declared,
     effects=RANDOM,
     differentiable=False,
@@ -61,18 +74,24 @@ def randint(
     return torch.randint(low, high, shape, generator=generator, dtype=dtype.torch, device=device)
 
 
-@op(legacy="randperm", infer=lambda *, n, dtype: Spec((n,), dtype), effects=RANDOM, differentiable=False)
+@op(
+    legacy="randperm",
+    pir=Pir(placed=True, lacks="seed"),
+    infer=lambda *, n, dtype: Spec((n,), dtype),
+    effects=RANDOM,
+    differentiable=False,
+)
 def randperm(*, n: int, dtype: DType = dtypes.int64, seed: int = 0) -> torch.Tensor:
     device = places.device()
     return torch.randperm(n, generator=randomness.generator(device, seed), device=device).to(dtype.torch)
 
 
-@op(legacy="bernoulli", infer=same, effects=RANDOM, differentiable=False)
+@op(legacy="bernoulli", pir=True, infer=same, effects=RANDOM, differentiable=False)
 def bernoulli(x: torch.Tensor) -> torch.Tensor:
     return torch.bernoulli(x, generator=randomness.generator(x.device))
 
 
-@op(legacy="poisson", infer=same, effects=RANDOM)
+@op(legacy="poisson", pir=True, infer=same, effects=RANDOM)
 def poisson(x: torch.Tensor) -> torch.Tensor:
     return torch.poisson(x, randomness.generator(x.device))
 
@@ -96,27 +115,28 @@ def gaussian_like(x: torch.Tensor, *, mean: float = 0.0, std: float = 1.0, seed:
     infer=lambda count, prob: Spec(broadcast_shapes(count.shape, prob.shape), dtypes.int64),
     effects=RANDOM,
     differentiable=False,
+    pir=True,
 )
 def binomial(count: torch.Tensor, prob: torch.Tensor) -> torch.Tensor:
     pair = torch.broadcast_tensors(count.double(), prob.double())
     return torch.binomial(*pair, generator=randomness.generator(count.device)).long()
 
 
-@op(infer=same, effects=RANDOM)
+@op(infer=same, effects=RANDOM, pir=True)
 def standard_gamma(x: torch.Tensor) -> torch.Tensor:
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     with randomness.as_default(x.device):
         return torch.distributions.Gamma(wide, 1.0, validate_args=False).rsample().to(x.dtype)
 
 
-@op(legacy=Legacy("dirichlet", x="Alpha"), infer=same, effects=RANDOM, differentiable=False)
+@op(legacy=Legacy("dirichlet", x="Alpha"), pir=True, infer=same, effects=RANDOM, differentiable=False)
 def dirichlet(x: torch.Tensor) -> torch.Tensor:
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     with randomness.as_default(x.device):
         return torch.distributions.Dirichlet(wide, validate_args=False).sample().to(x.dtype)
 
 
-@op(legacy="multinomial", effects=RANDOM, differentiable=False)
+@op(legacy="multinomial", pir=Pir(operands="x num_samples"), effects=RANDOM, differentiable=False)
 def multinomial(x: torch.Tensor, *, num_samples: int = 1, replacement: bool = False) -> torch.Tensor:
     if not replacement and x.numel() and (fewest := int(x.count_nonzero(-1).min())) < num_samples:
         raise InvalidArgument(f"{num_samples} different samples cannot be drawn from {fewest} possible outcomes.")

@@ -12,9 +12,11 @@ from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.rules import as_axis, same
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Number, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Draft, Legacy, Number, Pir, Spec
+from paddlewheel.schema.pir import DTYPE, FLOAT, composite
 from paddlewheel.schema.spelling import Attrs, Long, Longs
 
 
@@ -46,7 +48,17 @@ def arange(*, start: Number, end: Number, step: Number, dtype: DType) -> torch.T
     return (torch.arange(length, dtype=torch.float64, device=places.device()) * step + start).to(dtype.torch)
 
 
-@op(legacy="range", infer=lambda start, end, step: Spec((UNKNOWN,), start.dtype), differentiable=False, lod=False)
+def _state_type(draft: Draft) -> None:
+    draft.attrs["dtype"] = draft.result.dtype
+
+
+@op(
+    legacy="range",
+    pir=Pir("arange", casts=True, placed=True, extra={"dtype": -1}, types={"dtype": DTYPE}, write=_state_type),
+    infer=lambda start, end, step: Spec((UNKNOWN,), start.dtype),
+    differentiable=False,
+    lod=False,
+)
 def range_(start: torch.Tensor, end: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
     return arange.kernel(start=start.item(), end=end.item(), step=step.item(), dtype=dtypes.FROM_TORCH[start.dtype])
 
@@ -79,12 +91,12 @@ def _points(start: Spec, *others: Spec, dtype: DType | None) -> Spec:
     return Spec((UNKNOWN,), dtype or start.dtype)
 
 
-@op(legacy="linspace", infer=_points, differentiable=False, lod=False)
+@op(legacy="linspace", pir=Pir(placed=True), infer=_points, differentiable=False, lod=False)
 def linspace(start: torch.Tensor, stop: torch.Tensor, num: torch.Tensor, *, dtype: DType | None = None) -> torch.Tensor:
     return _evenly(start, stop, num).to(dtype.torch if dtype else start.dtype)
 
 
-@op(legacy="logspace", infer=_points, differentiable=False, lod=False)
+@op(legacy="logspace", pir=Pir(placed=True), infer=_points, differentiable=False, lod=False)
 def logspace(
     start: torch.Tensor, stop: torch.Tensor, num: torch.Tensor, base: torch.Tensor, *, dtype: DType | None = None
 ) -> torch.Tensor:
@@ -95,13 +107,18 @@ def _eye_spec(*, num_rows: int, num_columns: int, dtype: DType) -> Spec:
     return Spec((num_rows, num_rows if num_columns == -1 and num_columns is not UNKNOWN else num_columns), dtype)
 
 
-@op(legacy=Legacy("eye", write=as_longs("num_rows", "num_columns")), infer=_eye_spec, differentiable=False)
+@op(
+    legacy=Legacy("eye", write=as_longs("num_rows", "num_columns")),
+    pir=Pir(operands="num_rows num_columns", placed=True, types={"num_rows": FLOAT, "num_columns": FLOAT}),
+    infer=_eye_spec,
+    differentiable=False,
+)
 def eye(*, num_rows: int, num_columns: int = -1, dtype: DType = dtypes.float32) -> torch.Tensor:
     columns = num_rows if num_columns == -1 else num_columns
     return torch.eye(num_rows, columns, dtype=dtype.torch, device=places.device())
 
 
-@op(legacy=[Legacy("diag_v2"), Legacy("diag", x="Diagonal")])
+@op(legacy=[Legacy("diag_v2"), Legacy("diag", x="Diagonal")], pir=True)
 def diag(x: torch.Tensor, *, offset: int = 0, padding_value: float = 0.0) -> torch.Tensor:
     if x.ndim == 2:
         return x.diagonal(offset).clone()
@@ -122,7 +139,7 @@ def _(x: Spec, *, offset: int) -> Spec:
     return x.shaped([UNKNOWN if UNKNOWN in x.shape else max(0, min(rows + min(offset, 0), columns - max(offset, 0)))])
 
 
-@op(legacy="diag_embed")
+@op(legacy="diag_embed", pir=True)
 def diag_embed(input: torch.Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> torch.Tensor:
     return torch.diag_embed(input, offset, dim1, dim2)
 
@@ -138,7 +155,7 @@ def _(input: Spec, *, offset: int, dim1: int, dim2: int) -> Spec:
     return input.shaped(shape)
 
 
-@op(legacy="tril_triu")
+@op(legacy="tril_triu", pir=[Pir("tril", implies={"lower": True}), Pir("triu", implies={"lower": False})])
 def tril_triu(x: torch.Tensor, *, diagonal: int = 0, lower: bool = False) -> torch.Tensor:
     return x.tril(diagonal) if lower else x.triu(diagonal)
 
@@ -156,6 +173,7 @@ def _lower_count(rows: int, columns: int, offset: int) -> int:
 
 @op(
     legacy=Legacy("tril_indices", row="rows", col="cols", out="out"),
+    pir=Pir(placed=True, row="rows", col="cols"),
     infer=lambda *, row, col, offset, dtype: Spec((2, _lower_count(row, col, offset)), dtype),
     differentiable=False,
 )
@@ -165,6 +183,7 @@ def tril_indices(*, row: int, col: int, offset: int = 0, dtype: DType = dtypes.i
 
 @op(
     legacy=Legacy("triu_indices", out="out"),
+    pir=Pir(placed=True),
     infer=lambda *, row, col, offset, dtype: Spec((2, row * col - _lower_count(row, col, offset - 1)), dtype),
     differentiable=False,
 )
@@ -172,9 +191,24 @@ def triu_indices(*, row: int, col: int, offset: int = 0, dtype: DType = dtypes.i
     return torch.triu_indices(row, col, offset, device=places.device()).to(dtype.torch)
 
 
-@op(legacy="meshgrid", infer=lambda x: [each.shaped(e.numel for e in x) for each in x], aliasing=MAY_ALIAS, lod=False)
+@op(
+    legacy="meshgrid",
+    pir=True,
+    infer=lambda x: [each.shaped(e.numel for e in x) for each in x],
+    aliasing=MAY_ALIAS,
+    lod=False,
+)
 def meshgrid(x: list[torch.Tensor]) -> list[torch.Tensor]:
     if any(each.ndim > 1 for each in x):
         raise InvalidArgument("Each input must be a vector or a single number.")
     sizes = [each.numel() for each in x]
     return [each.reshape(-1, *[1] * (len(x) - 1 - axis)).expand(sizes).contiguous() for axis, each in enumerate(x)]
+
+
+@composite("range_v2")
+def _(b: Builder, start: Variable, end: Variable, step: Variable, *, dtype: Any) -> Variable:
+    """With `end`, if a step lands on it."""
+    start, end, step = (b.cast(each, dtypes.float64) for each in (start, end, step))
+    steps = b.call("floor", b.call("elementwise_div", b.call("elementwise_sub", end, start), step))
+    stop = b.call("elementwise_add", start, b.call("elementwise_mul", b.call("scale", steps, bias=0.5), step))
+    return b.cast(b.call("range", start, stop, step), dtypes.as_dtype(dtype))

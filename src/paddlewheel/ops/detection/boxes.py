@@ -68,7 +68,7 @@ def _encodes(code_type: str) -> bool:
     return code_type.lower().startswith("encode")
 
 
-@op(legacy=Legacy("box_coder", out="OutputBox"), lod="target_box", differentiable=False)
+@op(legacy=Legacy("box_coder", out="OutputBox"), pir=True, lod="target_box", differentiable=False)
 def box_coder(
     prior_box: torch.Tensor,
     prior_box_var: torch.Tensor | None,
@@ -92,7 +92,7 @@ def _(prior_box: Spec, prior_box_var: Spec | None, target_box: Spec, *, code_typ
     return target_box.shaped((target_box.shape[0], prior_box.shape[0], 4) if _encodes(code_type) else target_box.shape)
 
 
-@op(legacy=Legacy("box_clip", out="Output"), infer=lambda input, im_info: input, differentiable=False)
+@op(legacy=Legacy("box_clip", out="Output"), pir=True, infer=lambda input, im_info: input, differentiable=False)
 def box_clip(input: Ragged, im_info: torch.Tensor) -> Ragged:
     boxes = input.data.reshape(len(input.data), -1, 4)
     images = batches.image_of_each(batches.offsets(input), boxes.device) if input.lod else slice(None)

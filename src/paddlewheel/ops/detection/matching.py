@@ -30,7 +30,10 @@ def _matched(similarity: torch.Tensor, threshold: float | None) -> torch.Tensor:
 
 
 @op(
-    legacy=Legacy("bipartite_match", out=("ColToRowMatchIndices", "ColToRowMatchDist")), differentiable=False, lod=False
+    legacy=Legacy("bipartite_match", out=("ColToRowMatchIndices", "ColToRowMatchDist")),
+    pir=True,
+    differentiable=False,
+    lod=False,
 )
 def bipartite_match(
     dist_mat: Ragged, *, match_type: str = "bipartite", dist_threshold: float = 0.5

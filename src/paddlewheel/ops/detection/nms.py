@@ -14,7 +14,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.detection import batches, boxes as geometry
 from paddlewheel.ops.detection.suppression import best, overlap, survivors
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 from paddlewheel.values.convert import Array
 from paddlewheel.values.nested import Ragged
 
@@ -72,6 +72,7 @@ def _check_shared_boxes(bboxes: torch.Tensor, scores: torch.Tensor) -> None:
         Legacy("multiclass_nms2", bboxes="BBoxes", out=("Out", "Index"), fixed={"version": 2}),
         Legacy("multiclass_nms", bboxes="BBoxes", fixed={"version": 1}),
     ],
+    pir=Pir("multiclass_nms3"),
     infer=_specs,
     **_SETTINGS,
 )
@@ -112,7 +113,7 @@ def multiclass_nms(
     return _or_marker(rows) if version == 1 else rows, positions, counts
 
 
-@op(legacy=Legacy("matrix_nms", bboxes="BBoxes", out=("Out", "Index", "RoisNum")), infer=_specs, **_SETTINGS)
+@op(legacy=Legacy("matrix_nms", bboxes="BBoxes", out=("Out", "Index", "RoisNum")), pir=True, infer=_specs, **_SETTINGS)
 def matrix_nms(
     bboxes: torch.Tensor,
     scores: torch.Tensor,
@@ -190,7 +191,12 @@ def locality_aware_nms(
     return _or_marker(_results([_strongest(each, keep_top_k) for each in images], scores)[0])
 
 
-@op(legacy=Legacy("nms", out="KeepBoxesIdxs"), infer=lambda boxes: Spec((UNKNOWN,), dtypes.int64), **_SETTINGS)
+@op(
+    legacy=Legacy("nms", out="KeepBoxesIdxs"),
+    pir=Pir(iou_threshold="threshold"),
+    infer=lambda boxes: Spec((UNKNOWN,), dtypes.int64),
+    **_SETTINGS,
+)
 def nms(boxes: torch.Tensor, *, iou_threshold: float = 1.0) -> torch.Tensor:
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise InvalidArgument(f"`boxes` must have the shape [boxes, 4], but it is {list(boxes.shape)}.")

@@ -76,7 +76,7 @@ def _prior_shapes(
     return shapes
 
 
-@op(legacy=Legacy("prior_box", out=("Boxes", "Variances")), **_SETTINGS)
+@op(legacy=Legacy("prior_box", out=("Boxes", "Variances")), pir=True, **_SETTINGS)
 def prior_box(
     input: torch.Tensor,
     image: torch.Tensor,
@@ -142,6 +142,7 @@ def _(
 
 @op(
     legacy=Legacy("anchor_generator", out=("Anchors", "Variances")),
+    pir=True,
     infer=lambda input, *, anchor_sizes, aspect_ratios: _specs(input, len(anchor_sizes) * len(aspect_ratios)),
     **_SETTINGS,
 )

@@ -10,7 +10,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.dispatch import op
 from paddlewheel.ops.detection import batches, boxes as geometry
 from paddlewheel.ops.detection.suppression import best, survivors
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged, offsets_of
 
 _SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
@@ -23,6 +23,7 @@ _OUTS = ("RpnRois", "RpnRoiProbs", "RpnRoisNum")
         Legacy("generate_proposals_v2", image="ImShape", out=_OUTS, fixed={"scaled": False}, **_LIMITS),
         Legacy("generate_proposals", image="ImInfo", out=(*_OUTS, "RpnRoisLod"), fixed={"scaled": True}, **_LIMITS),
     ],
+    pir=True,
     **_SETTINGS,
 )
 def generate_proposals(
@@ -75,7 +76,11 @@ def _picked(rois: torch.Tensor, images: torch.Tensor, chosen: torch.Tensor, batc
     return Ragged(rois[chosen], (offsets_of(images[chosen].bincount(minlength=batch).tolist()),))
 
 
-@op(legacy=Legacy("distribute_fpn_proposals", out=("MultiFpnRois", "RestoreIndex", "MultiLevelRoIsNum")), **_SETTINGS)
+@op(
+    legacy=Legacy("distribute_fpn_proposals", out=("MultiFpnRois", "RestoreIndex", "MultiLevelRoIsNum")),
+    pir=Pir(results="MultiFpnRois* MultiLevelRoIsNum* RestoreIndex"),
+    **_SETTINGS,
+)
 def distribute_fpn_proposals(
     fpn_rois: Ragged,
     rois_num: torch.Tensor | None,

@@ -12,7 +12,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.detection import batches
 from paddlewheel.ops.detection.boxes import rounded
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged
 
 Pair = tuple[torch.Tensor, torch.Tensor]
@@ -45,7 +45,7 @@ def _covered(edges: torch.Tensor, size: int, shift: Any = 0) -> Pair:
     return (edges[:, :-1].floor() + shift).clamp(0, size).long(), (edges[:, 1:].ceil() + shift).clamp(0, size).long()
 
 
-@op(legacy=Legacy("roi_pool", rois="ROIs", out=("Out", "Argmax")), lod="rois")
+@op(legacy=Legacy("roi_pool", rois="ROIs", out=("Out", "Argmax")), pir=Pir(operands="x rois rois_num"), lod="rois")
 def roi_pool(
     x: torch.Tensor,
     rois: Ragged,
@@ -99,7 +99,7 @@ def _taps(start: torch.Tensor, length: torch.Tensor, bins: int, samples: int, si
     return torch.cat([low, (low + 1).clamp(max=size - 1)], 2), torch.cat([(1 - beyond) * share, beyond * share], 2)
 
 
-@op(legacy=Legacy("roi_align", rois="ROIs"), infer=_pooled, lod="rois")
+@op(legacy=Legacy("roi_align", rois="ROIs"), pir=Pir(operands="x rois rois_num"), infer=_pooled, lod="rois")
 def roi_align(
     x: torch.Tensor,
     rois: Ragged,
@@ -139,7 +139,7 @@ def roi_align(
     return bins.permute(0, 3, 1, 2).contiguous()
 
 
-@op(legacy=Legacy("psroi_pool", rois="ROIs"), lod="rois")
+@op(legacy=Legacy("psroi_pool", rois="ROIs"), pir=True, lod="rois")
 def psroi_pool(
     x: torch.Tensor,
     rois: Ragged,

@@ -10,9 +10,11 @@ import torch.nn.functional as F
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.detection.boxes import rounded
 from paddlewheel.ops.detection.roi import images_of
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged
 
 Ints = tuple[int, ...]
@@ -25,11 +27,17 @@ def _output_size(size: Any, kernel: Any, strides: Ints, paddings: Ints, dilation
     ]
 
 
+def _as_modulated(b: Builder, operation: Operation) -> None:
+    """PIR's one op is modulated whenever it has a mask."""
+    b.add("deformable_conv", operation.input_slots, operation.output_slots, operation.attributes)
+
+
 @op(
     legacy=[
         Legacy("deformable_conv", out="Output", fixed={"modulated": True}),
         Legacy("deformable_conv_v1", out="Output", fixed={"modulated": False}),
-    ]
+    ],
+    pir=[_as_modulated, Pir()],
 )
 def deformable_conv(
     input: torch.Tensor,

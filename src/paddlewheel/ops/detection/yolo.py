@@ -37,7 +37,7 @@ def _fractions(x: torch.Tensor, anchors: Ints, downsample_ratio: int) -> torch.T
     return x.new_tensor(anchors).reshape(-1, 2) / (x.new_tensor(x.shape[:1:-1]) * downsample_ratio)
 
 
-@op(legacy=Legacy("yolo_box", out=("Boxes", "Scores")), differentiable=False)
+@op(legacy=Legacy("yolo_box", out=("Boxes", "Scores")), pir=True, differentiable=False)
 def yolo_box(
     x: torch.Tensor,
     img_size: torch.Tensor,
@@ -77,7 +77,8 @@ def _(x: Spec, img_size: Spec, *, anchors: Ints, class_num: int) -> tuple[Spec, 
         gt_label="GTLabel",
         gt_score="GTScore",
         out=("Loss", "ObjectnessMask", "GTMatchMask"),
-    )
+    ),
+    pir=True,
 )
 def yolo_loss(
     x: torch.Tensor,

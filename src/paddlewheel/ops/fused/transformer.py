@@ -13,7 +13,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import attention, dropout, normalization
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import RANDOM, Dynamic, Legacy, Spec
+from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec
 
 _UPSCALE, _DOWNGRADE = "upscale_in_train", "downgrade_in_infer"
 _ACTIVATIONS: dict[str, Any] = {"none": lambda x: x, "relu": functional.relu, "gelu": functional.gelu}
@@ -59,17 +59,17 @@ def _attend(query: Any, key: Any, value: Any, mask: Any, p: float, is_test: bool
     return _drop(summation.softmax(_plus((query * scale) @ key.mT, mask), -1), p, is_test, *dropping) @ value
 
 
-@op(legacy="fused_softmax_mask", infer=same)
+@op(legacy="fused_softmax_mask", pir=Pir("fused_softmax_mask"), infer=same)
 def masked_softmax(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return summation.softmax(x + mask, -1).to(x.dtype)
 
 
-@op(legacy="fused_softmax_mask_upper_triangle", infer=same)
+@op(legacy="fused_softmax_mask_upper_triangle", pir=Pir("fused_softmax_mask_upper_triangle"), infer=same)
 def causal_softmax(x: torch.Tensor) -> torch.Tensor:
     return summation.softmax(x + _hiding_later_keys(x, *x.shape[-2:]), -1)
 
 
-@op(legacy=Legacy("fused_gemm_epilogue", unused=["ReserveSpace"]))
+@op(legacy=Legacy("fused_gemm_epilogue", unused=["ReserveSpace"]), pir=True)
 def fused_gemm_epilogue(
     x: torch.Tensor,
     y: torch.Tensor,

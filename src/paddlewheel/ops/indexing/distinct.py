@@ -8,7 +8,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import with_size
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 
 Three = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
@@ -18,7 +18,12 @@ def _specs(x: Spec, axis: tuple[int, ...], dtype: DType) -> tuple[Spec, Spec, Sp
     return values, Spec((x.shape[axis[0]] if axis else x.numel,), dtype), Spec((UNKNOWN,), dtype)
 
 
-@op(legacy=Legacy("unique", out=["Out", "Index", "Counts", "Indices"]), differentiable=False, lod=False)
+@op(
+    legacy=Legacy("unique", out=["Out", "Index", "Counts", "Indices"]),
+    pir=Pir(results="Out Indices Index Counts"),
+    differentiable=False,
+    lod=False,
+)
 def unique(
     x: torch.Tensor,
     *,
@@ -61,6 +66,7 @@ def unique_in_order(x: torch.Tensor, *, dtype: DType = dtypes.int32) -> Three:
 
 @op(
     legacy=Legacy("unique_consecutive", out=["Out", "Index", "Counts"]),
+    pir=True,
     infer=lambda x, *, axis, dtype: _specs(x, axis, dtype),
     differentiable=False,
     lod=False,

@@ -17,7 +17,7 @@ from paddlewheel.ops.indexing.slicing import fitted
 from paddlewheel.ops.math import elementwise, scan, summation
 from paddlewheel.ops.rules import agreed, as_axis, same
 from paddlewheel.ops.shape import joining, layout
-from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 
 
 def checked(index: torch.Tensor, size: int, axis: int) -> torch.Tensor:
@@ -47,7 +47,7 @@ def _as_vector(index: torch.Tensor) -> torch.Tensor:
     return index if index.ndim == 1 else index.reshape(-1)
 
 
-@op(legacy=Legacy("gather", axis=Dynamic("axis", tensor="Axis")), lod=False)
+@op(legacy=Legacy("gather", axis=Dynamic("axis", tensor="Axis")), pir=Pir(operands="x index axis"), lod=False)
 def gather(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
     if summation.is_picked_often(x, index):
         return gather.kernel(x.double(), index, axis=axis).float()
@@ -84,7 +84,7 @@ def _gathered_shape(x: Spec, index: Spec) -> tuple[int, ...]:
     return index.shape[:-1] + x.shape[index.shape[-1] :] if index.shape[-1] is not UNKNOWN else index.shape[:-1]
 
 
-@op(legacy="gather_nd", infer=lambda x, index: x.shaped(_gathered_shape(x, index)), lod=False)
+@op(legacy="gather_nd", pir=True, infer=lambda x, index: x.shaped(_gathered_shape(x, index)), lod=False)
 def gather_nd(x: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     if index.shape[-1:] == (0,):
         return x.expand(*index.shape[:-1], *x.shape).clone()
@@ -99,7 +99,7 @@ def _last_of_each(index: torch.Tensor, size: int) -> torch.Tensor:
     return rows.new_zeros(size).scatter_reduce_(0, index, rows, "amax")[index]
 
 
-@op(legacy=Legacy("scatter", index="Ids"), infer=same, lod="x")
+@op(legacy=Legacy("scatter", index="Ids"), pir=True, infer=same, lod="x")
 def scatter(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor, *, overwrite: bool = True) -> torch.Tensor:
     """Rows that are named twice get the last update or, without `overwrite`, the sum of them."""
     rows = checked(_as_vector(index), len(x), 0)
@@ -114,7 +114,7 @@ def scatter(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor, *, over
     return summation.add_at_(x.index_fill(0, rows, 0), 0, rows, updates)
 
 
-@op(legacy="scatter_nd_add", lod="x")
+@op(legacy="scatter_nd_add", pir=True, lod="x")
 def scatter_nd_add(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor) -> torch.Tensor:
     columns = _columns(index, x.shape)
     expected = index.shape[:-1] + x.shape[len(columns) :]
@@ -139,7 +139,7 @@ def _(x: Spec, index: Spec, updates: Spec) -> Spec:
     return same(x)
 
 
-@op(legacy=Legacy("index_add", value="AddValue"), infer=same, lod="x")
+@op(legacy=Legacy("index_add", value="AddValue"), pir=True, infer=same, lod="x")
 def index_add(x: torch.Tensor, index: torch.Tensor, value: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
     return summation.add_at_(x.clone(), axis, checked(index, x.shape[axis], axis), value)
 
@@ -160,7 +160,7 @@ def as_positions(indices: Sequence[torch.Tensor], shape: Sequence[int]) -> tuple
     return tuple(positions)
 
 
-@op(legacy=Legacy("index_put", x="x", indices="indices", value="value", out="out"), infer=same, lod="x")
+@op(legacy=Legacy("index_put", x="x", indices="indices", value="value", out="out"), pir=True, infer=same, lod="x")
 def index_put(
     x: torch.Tensor, indices: list[torch.Tensor], value: torch.Tensor, *, accumulate: bool = False
 ) -> torch.Tensor:
@@ -171,6 +171,7 @@ def index_put(
 
 @op(
     legacy=Legacy("take_along_axis", x="Input", axis="Axis", out="Result"),
+    pir=True,
     infer=lambda x, index: x.shaped(_indexing(index).shape),
     lod=False,
 )
@@ -187,6 +188,7 @@ _REDUCTIONS |= {"amax": "amax", "amin": "amin"}
 
 @op(
     legacy=Legacy("put_along_axis", x="Input", axis="Axis", reduce="Reduce", include_self="Include_self", out="Result"),
+    pir=True,
     infer=same,
     lod="x",
 )
@@ -217,7 +219,7 @@ def put_along_axis(
     return x.scatter(axis, index, value)
 
 
-@op(legacy="shard_index", infer=same, differentiable=False)
+@op(legacy="shard_index", pir=True, infer=same, differentiable=False)
 def shard_index(
     x: torch.Tensor, *, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
 ) -> torch.Tensor:
@@ -228,7 +230,7 @@ def shard_index(
     return torch.where(x // size == shard_id, x % size, ignore_value)
 
 
-@op(legacy="fill_diagonal", infer=same)
+@op(legacy="fill_diagonal", pir=True, infer=same)
 def fill_diagonal(x: torch.Tensor, *, value: float = 0.0, offset: int = 0, wrap: bool = False) -> torch.Tensor:
     """With `wrap`, the diagonal of a tall matrix starts again after a gap of one row."""
     if x.ndim < 2 or (x.ndim > 2 and len(set(x.shape)) > 1):
@@ -241,7 +243,7 @@ def fill_diagonal(x: torch.Tensor, *, value: float = 0.0, offset: int = 0, wrap:
     return x.index_put(positions, torch.tensor(value, dtype=torch.float64).to(x))
 
 
-@op(legacy=Legacy("fill_diagonal_tensor", write=as_longs("offset")), infer=same)
+@op(legacy=Legacy("fill_diagonal_tensor", write=as_longs("offset")), pir=Pir(wide="offset"), infer=same)
 def fill_diagonal_tensor(
     x: torch.Tensor, y: torch.Tensor, *, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> torch.Tensor:

@@ -11,12 +11,16 @@ from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, KernelError, OutOfRange, WrongType
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir import Operation, Variable, binding
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.math.reduction import reduced_shape
 from paddlewheel.ops.rules import agreed, as_axis, broadcast_shapes, promoted, sum_to, with_size
 from paddlewheel.ops.shape import layout
-from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
+from paddlewheel.schema.spelling import VarRef
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 _WITH_INDICES = ("Out", "Indices")
@@ -37,7 +41,8 @@ def _position(function: Callable[..., torch.Tensor], name: str, type_: str, last
     def rule(x: Spec, *, axis: int, keepdims: bool, flatten: bool, dtype: DType | None) -> Spec:
         return Spec(reduced_shape(x.shape, () if flatten else (axis,), keepdims), dtype or dtypes.int64)
 
-    return op(name=name, legacy=Legacy(type_, named=name), infer=rule, differentiable=False)(kernel)
+    pir = Pir(operands="x axis", wide="axis", defaults={"dtype": dtypes.int64.value})
+    return op(name=name, legacy=Legacy(type_, named=name), pir=pir, infer=rule, differentiable=False)(kernel)
 
 
 argmax = _position(torch.argmax, "argmax", "arg_max", -torch.inf)
@@ -48,7 +53,11 @@ def _with_indices(x: Spec, shape: tuple[int, ...]) -> tuple[Spec, Spec]:
     return x.shaped(shape), Spec(shape, dtypes.int64)
 
 
-@op(legacy=Legacy("argsort", out=_WITH_INDICES), infer=lambda x: _with_indices(x, x.shape))
+@op(
+    legacy=Legacy("argsort", out=_WITH_INDICES),
+    pir=Pir(extra={"stable": False}),
+    infer=lambda x: _with_indices(x, x.shape),
+)
 def argsort(x: torch.Tensor, *, axis: int = -1, descending: bool = False) -> Pair:
     """Equal elements keep their order."""
     values, indices = torch.sort(x, dim=axis, descending=descending, stable=True)
@@ -58,7 +67,7 @@ def argsort(x: torch.Tensor, *, axis: int = -1, descending: bool = False) -> Pai
 _K = Dynamic("k", tensor="K")
 
 
-@op(legacy=Legacy("top_k_v2", out=_WITH_INDICES, k=_K))
+@op(legacy=Legacy("top_k_v2", out=_WITH_INDICES, k=_K), pir=Pir(operands="x k"))
 def topk(x: torch.Tensor, *, k: int = 1, axis: int = -1, largest: bool = True, sorted: bool = True) -> Pair:
     """The results are sorted either way, which Paddle's are too in most cases."""
     values, indices = torch.topk(x, k, axis, largest)
@@ -73,7 +82,13 @@ def _topk_specs(x: Spec, *, k: int, axis: int = -1) -> tuple[Spec, Spec]:
     return _with_indices(x, with_size(x.shape, axis, k) if x.ndim else ())
 
 
-@op(legacy=Legacy("top_k", out=_WITH_INDICES, k=_K), infer=_topk_specs)
+def _as_topk(b: Builder, operation: Operation) -> None:
+    b.add(
+        "top_k_v2", operation.input_slots, operation.output_slots, {"k": operation.attributes.get("k", 1), "axis": -1}
+    )
+
+
+@op(legacy=Legacy("top_k", out=_WITH_INDICES, k=_K), pir=_as_topk, infer=_topk_specs)
 def legacy_topk(x: torch.Tensor, *, k: int = 1) -> Pair:
     return topk.kernel(x, k=k)  # type: ignore[no-any-return]
 
@@ -89,13 +104,13 @@ def _kth_specs(x: Spec, *, k: int, axis: int, keepdim: bool) -> tuple[Spec, Spec
     return _one_along(x, axis=axis, keepdim=keepdim)
 
 
-@op(legacy=Legacy("kthvalue", out=_WITH_INDICES), infer=_kth_specs)
+@op(legacy=Legacy("kthvalue", out=_WITH_INDICES), pir=Pir(wide="k"), infer=_kth_specs)
 def kthvalue(x: torch.Tensor, *, k: int = 1, axis: int = -1, keepdim: bool = False) -> Pair:
     values, indices = torch.kthvalue(x, k, axis, keepdim)
     return values, indices
 
 
-@op(legacy=Legacy("mode", out=_WITH_INDICES), infer=_one_along)
+@op(legacy=Legacy("mode", out=_WITH_INDICES), pir=True, infer=_one_along)
 def mode(x: torch.Tensor, *, axis: int = -1, keepdim: bool = False) -> Pair:
     """The smallest of the most frequent values, and its last position."""
     if not x.ndim:
@@ -111,7 +126,7 @@ def _chosen(condition: Spec, x: Spec, y: Spec) -> Spec:
     return Spec(broadcast_shapes(condition.shape, x.shape, y.shape), promoted(x, y))
 
 
-@op(legacy="where", infer=_chosen)
+@op(legacy="where", pir=True, infer=_chosen)
 def where(condition: torch.Tensor, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.where(condition, x, y)
 
@@ -148,6 +163,7 @@ def _(condition: Any, x: Any, y: Any, out: Any = None) -> Any:
 
 @op(
     legacy="where_index",
+    pir=True,
     infer=lambda condition: Spec((UNKNOWN, condition.ndim), dtypes.int64),
     differentiable=False,
     lod=False,
@@ -162,7 +178,7 @@ def _selected(x: Spec, mask: Spec) -> Spec:
     return x.shaped((UNKNOWN,))
 
 
-@op(legacy=Legacy("masked_select", out="Y"), infer=_selected, lod=False)
+@op(legacy=Legacy("masked_select", out="Y"), pir=True, infer=_selected, lod=False)
 def masked_select(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return torch.masked_select(x, mask)
 
@@ -180,6 +196,7 @@ def _from_front(index: torch.Tensor, size: int) -> torch.Tensor:
 
 @op(
     legacy=Legacy("index_select", axis="dim"),
+    pir=True,
     infer=lambda x, index, *, axis: x.shaped(with_size(x.shape, axis, index.numel)),
     lod=False,
 )
@@ -187,7 +204,7 @@ def index_select(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torc
     return torch.index_select(x, axis, _from_front(index.reshape(-1), x.shape[axis]))
 
 
-@op(legacy="index_sample")
+@op(legacy="index_sample", pir=True)
 def index_sample(x: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     _sampled(Spec(x.shape, dtypes.float32), Spec(index.shape, dtypes.int64))
     return torch.gather(x, 1, _from_front(index, x.shape[1]))
@@ -223,7 +240,11 @@ def _(x: Any, index: Any, *, mode: str, out: Any = None) -> Any:
     return shaped
 
 
-@op(legacy=Legacy("multiplex", index="Ids"), infer=lambda x, index: x[0].shaped((index.shape[0], *x[0].shape[1:])))
+@op(
+    legacy=Legacy("multiplex", index="Ids"),
+    pir=True,
+    infer=lambda x, index: x[0].shaped((index.shape[0], *x[0].shape[1:])),
+)
 def multiplex(x: list[torch.Tensor], index: torch.Tensor) -> torch.Tensor:
     return torch.stack(x)[_from_front(index.reshape(-1), len(x)), torch.arange(len(index), device=index.device)]
 
@@ -239,14 +260,22 @@ def _found_places(sorted_sequence: Spec, values: Spec, *, out_int32: bool) -> Sp
     return Spec(values.shape, dtypes.int32 if out_int32 else dtypes.int64)
 
 
-@op(legacy="searchsorted", infer=_found_places, differentiable=False, lod="values")
+@op(legacy="searchsorted", pir=True, infer=_found_places, differentiable=False, lod="values")
 def searchsorted(
     sorted_sequence: torch.Tensor, values: torch.Tensor, *, out_int32: bool = False, right: bool = False
 ) -> torch.Tensor:
     return torch.searchsorted(sorted_sequence.contiguous(), values.contiguous(), out_int32=out_int32, right=right)
 
 
-@op(infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False)
+def _as_comparisons(b: Builder, operation: Operation) -> None:
+    x, members = binding.resolved(operation)[1].values()
+    invert, dtype = operation.attributes["invert"], dtypes.promote(x.dtype, members.dtype)
+    pair = b.call("unsqueeze2", b.cast(x, dtype), axes=[-1]), b.call("reshape2", b.cast(members, dtype), shape=[-1])
+    compared = b.call("not_equal" if invert else "equal", *pair)
+    b.call("reduce_all" if invert else "reduce_any", compared, dim=[-1], out=b.held(operation, "Out"))
+
+
+@op(infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False, pir=_as_comparisons)
 def isin(x: torch.Tensor, test_x: torch.Tensor, *, invert: bool = False) -> torch.Tensor:
     x, test_x = (each.byte() if each.dtype is torch.bool else each for each in (x, test_x))
     return torch.isin(x, test_x, invert=invert)
@@ -263,3 +292,14 @@ def top_p_sampling(x: torch.Tensor, ps: torch.Tensor, threshold: torch.Tensor | 
         ordered.masked_fill(dropped, 0).float(), 1, generator=randomness.generator(x.device, seed)
     )
     return ordered.gather(-1, drawn), order.gather(-1, drawn)
+
+
+@composite("masked_fill")
+def _(b: Builder, x: Variable, mask: Variable, value: Variable) -> Variable:
+    # The legacy `where` does not broadcast, so everything is first brought to the common shape.
+    blank = b.call(
+        "elementwise_add", *(b.call("fill_any_like", each, value=0, dtype=x.dtype.value) for each in (x, mask))
+    )
+    shape = VarRef(b.call("shape", blank).name)
+    mask, value, x = (b.call("expand_v2", each, shape=shape) for each in (mask, b.cast(value, x.dtype), x))
+    return b.call("where", b.cast(mask, dtypes.bool_), value, x)

@@ -6,6 +6,7 @@ Bounds mean what they do in Python, except that with a negative step an end of -
 from __future__ import annotations
 
 import builtins
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +18,9 @@ from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.rules import as_axis, same
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Dynamic, Legacy, Spec
-from paddlewheel.schema.spelling import Attrs, Scalars
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema.pir import SCALARS
+from paddlewheel.schema.spelling import Attrs, Scalars, is_tensor
 from paddlewheel.values.nested import TensorArray
 from paddlewheel.values.reversed_views import reversed_view
 from paddlewheel.values.tensor import Tensor, wrap
@@ -99,7 +101,11 @@ def _cut_spec(input: Spec, axes: Ints, starts: Ints, ends: Ints, steps: Ints, dr
     return input.shaped(size for size in shape if size is not None)
 
 
-@op(legacy=Legacy("slice", starts=_STARTS, ends=_ENDS), aliasing=VIEW)
+@op(
+    legacy=Legacy("slice", starts=_STARTS, ends=_ENDS),
+    pir=Pir(operands="input starts ends", wide="axes infer_flags decrease_axis"),
+    aliasing=VIEW,
+)
 def slice(
     input: torch.Tensor,
     *,
@@ -118,12 +124,26 @@ def _(input: Spec, *, axes: Ints, starts: Ints, ends: Ints, decrease_axis: Ints)
     return _cut_spec(input, axes, starts, ends, (1,) * len(axes), decrease_axis)
 
 
+def _replace_ends(end: int, draft: Draft) -> None:
+    """Going backwards, an end of -1 lies before the first element in the legacy op, and is the last one in PIR."""
+    ends, strides = draft.attrs["ends"], draft.attrs["strides"]
+    if not is_tensor(ends) and not is_tensor(strides):
+        draft.attrs["ends"] = [end if old == -1 and step < 0 else old for old, step in zip(ends, strides, strict=True)]
+
+
 @op(
     legacy=Legacy(
         "strided_slice",
         starts=_STARTS,
         ends=_ENDS,
         strides=Dynamic("strides", tensor="StridesTensor", items="StridesTensorList"),
+    ),
+    pir=Pir(
+        operands="input starts ends strides",
+        lacks="decrease_axis",
+        ignores="infer_flags",
+        read=functools.partial(_replace_ends, 2**31 - 1),
+        write=functools.partial(_replace_ends, -(2**31)),
     ),
     aliasing=VIEW,
 )
@@ -173,6 +193,10 @@ def _write_values(attrs: Attrs) -> None:
     attrs["values"] = Scalars(attrs["values"])
 
 
+def _state_type(draft: Draft) -> None:
+    draft.attrs["dtype"] = draft.inputs["Input"].dtype.value
+
+
 @op(
     legacy=Legacy(
         "set_value",
@@ -183,6 +207,23 @@ def _write_values(attrs: Attrs) -> None:
         read=_read_values,
         write=_write_values,
     ),
+    pir=[
+        Pir(
+            "set_value_with_tensor",
+            operands="input value starts ends steps",
+            ignores="values shape dtype",
+            wide="axes decrease_axes none_axes",
+            when=lambda draft: draft.inputs["ValueTensor"] is not None,
+            read=_state_type,
+        ),
+        Pir(
+            operands="input starts ends steps",
+            ignores="dtype",
+            wide="axes decrease_axes none_axes shape",
+            types={"values": SCALARS},
+            read=_state_type,
+        ),
+    ],
     infer=same,
     lod="input",
 )
@@ -223,6 +264,7 @@ def set_value(
         shape=Dynamic("shape", tensor="Shape", items="ShapeTensor"),
         offsets=Dynamic("offsets", tensor="Offsets", items="OffsetsTensor"),
     ),
+    pir=Pir(operands="x shape offsets"),
     aliasing=MAY_ALIAS,
 )
 def crop(x: torch.Tensor, *, shape: Ints = (), offsets: Ints = ()) -> torch.Tensor:

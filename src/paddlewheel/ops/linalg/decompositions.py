@@ -12,7 +12,7 @@ from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import probing
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Pir, Spec
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 Triple = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
@@ -46,17 +46,17 @@ def _invertible(x: Spec) -> Spec:
     return _square(x)
 
 
-@op(legacy=Legacy("inverse", x="Input", out="Output"), infer=_invertible)
+@op(legacy=Legacy("inverse", x="Input", out="Output"), pir=True, infer=_invertible)
 def inverse(x: torch.Tensor) -> torch.Tensor:
     return torch.linalg.inv(x)
 
 
-@op(legacy="cholesky", infer=_square)
+@op(legacy="cholesky", pir=True, infer=_square)
 def cholesky(x: torch.Tensor, *, upper: bool = False) -> torch.Tensor:
     return torch.linalg.cholesky(x, upper=upper)
 
 
-@op(legacy="matrix_power", infer=_square, aliasing=MAY_ALIAS)
+@op(legacy="matrix_power", pir=True, infer=_square, aliasing=MAY_ALIAS)
 def matrix_power(x: torch.Tensor, *, n: int) -> torch.Tensor:
     return torch.linalg.matrix_power(x, n)
 
@@ -66,29 +66,34 @@ def matrix_exp(x: torch.Tensor) -> torch.Tensor:
     return torch.linalg.matrix_exp(x) if x.ndim else x.exp()
 
 
-@op(legacy=Legacy("determinant", x="Input"), infer=lambda x: x.shaped(_square(x).shape[:-2]), lod=False)
+@op(legacy=Legacy("determinant", x="Input"), pir=True, infer=lambda x: x.shaped(_square(x).shape[:-2]), lod=False)
 def det(x: torch.Tensor) -> torch.Tensor:
     return torch.linalg.det(x.float()).to(x.dtype) if x.element_size() == 2 else torch.linalg.det(x)
 
 
-@op(legacy=Legacy("slogdeterminant", x="Input"), infer=lambda x: x.shaped((2, *_square(x).shape[:-2])), lod=False)
+@op(
+    legacy=Legacy("slogdeterminant", x="Input"),
+    pir=True,
+    infer=lambda x: x.shaped((2, *_square(x).shape[:-2])),
+    lod=False,
+)
 def slogdet(x: torch.Tensor) -> torch.Tensor:
     return torch.stack(tuple(torch.linalg.slogdet(x)))
 
 
-@_probed(legacy="cholesky_solve")
+@_probed(legacy="cholesky_solve", pir=True)
 def cholesky_solve(x: torch.Tensor, y: torch.Tensor, *, upper: bool = False) -> torch.Tensor:
     return torch.cholesky_solve(x, y.triu() if upper else y.tril(), upper)
 
 
-@_probed(legacy="solve")
+@_probed(legacy="solve", pir=True)
 def solve(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """`y` is a vector if it has one axis, and a batch of them if it has the shape of `x` without its last axis."""
     _invertible(Spec(tuple(x.shape), dtypes.FROM_TORCH[x.dtype]))
     return torch.linalg.solve(x, y)
 
 
-@_probed(legacy="triangular_solve")
+@_probed(legacy="triangular_solve", pir=True)
 def triangular_solve(
     x: torch.Tensor, y: torch.Tensor, *, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> torch.Tensor:
@@ -97,47 +102,50 @@ def triangular_solve(
     )
 
 
-@_probed(legacy=Legacy("eig", out=("Eigenvalues", "Eigenvectors")))
+@_probed(legacy=Legacy("eig", out=("Eigenvalues", "Eigenvectors")), pir=True)
 def eig(x: torch.Tensor) -> Pair:
     values, vectors = torch.linalg.eig(x)
     return values, vectors
 
 
-@_probed(legacy="eigvals")
+@_probed(legacy="eigvals", pir=True)
 def eigvals(x: torch.Tensor) -> torch.Tensor:
     """Paddle hands LAPACK the transpose, which has the same eigenvalues in another order."""
     return torch.linalg.eigvals(x.mT if x.ndim > 1 else x)
 
 
-@_probed(legacy=Legacy("eigh", out=("Eigenvalues", "Eigenvectors"), triangle="UPLO"))
+@_probed(legacy=Legacy("eigh", out=("Eigenvalues", "Eigenvectors"), triangle="UPLO"), pir=Pir(triangle="UPLO"))
 def eigh(x: torch.Tensor, *, triangle: str = "L") -> Pair:
     values, vectors = torch.linalg.eigh(x, triangle)
     return values, vectors
 
 
-@_probed(legacy=Legacy("eigvalsh", out="Eigenvalues", unused=["Eigenvectors"], triangle="UPLO"))
+@_probed(
+    legacy=Legacy("eigvalsh", out="Eigenvalues", unused=["Eigenvectors"], triangle="UPLO"),
+    pir=Pir(extra={"is_test": False}, triangle="uplo"),
+)
 def eigvalsh(x: torch.Tensor, *, triangle: str = "L") -> torch.Tensor:
     return torch.linalg.eigvalsh(x, triangle)
 
 
-@_probed(legacy=Legacy("svd", out=("U", "S", "VH")))
+@_probed(legacy=Legacy("svd", out=("U", "S", "VH")), pir=True)
 def svd(x: torch.Tensor, *, full_matrices: bool = False) -> Triple:
     u, s, vh = torch.linalg.svd(x, full_matrices)
     return u, s, vh
 
 
-@_probed()
+@_probed(pir=True)
 def svdvals(x: torch.Tensor) -> torch.Tensor:
     return torch.linalg.svdvals(x)
 
 
-@_probed(legacy=Legacy("qr", out=("Q", "R")))
+@_probed(legacy=Legacy("qr", out=("Q", "R")), pir=True)
 def qr(x: torch.Tensor, *, mode: str = "reduced") -> Pair:
     q, r = torch.linalg.qr(x, mode)
     return q, r
 
 
-@_probed(legacy=Legacy("lu", out=("Out", "Pivots", "Infos"), pivot="pivots"))
+@_probed(legacy=Legacy("lu", out=("Out", "Pivots", "Infos"), pivot="pivots"), pir=True)
 def lu(x: torch.Tensor, *, pivot: bool = True) -> Triple:
     factors, pivots, infos = torch.linalg.lu_factor_ex(x, pivot=pivot)
     return factors, pivots, infos
@@ -152,7 +160,7 @@ def _unpacked(x: Spec, y: Spec, *, unpack_ludata: bool, unpack_pivots: bool) -> 
     return tuple(x.shaped((*batch, *shape) if wanted else (0,)) for wanted, shape in parts)
 
 
-@op(legacy=Legacy("lu_unpack", out=("Pmat", "L", "U"), y="Pivots"), infer=_unpacked, lod=False)
+@op(legacy=Legacy("lu_unpack", out=("Pmat", "L", "U"), y="Pivots"), pir=True, infer=_unpacked, lod=False)
 def lu_unpack(x: torch.Tensor, y: torch.Tensor, *, unpack_ludata: bool = True, unpack_pivots: bool = True) -> Triple:
     """PyTorch trusts the pivots, and writes outside its memory if they do not fit."""
     expected = [*x.shape[:-2], min(x.shape[-2:], default=0)]
@@ -164,7 +172,7 @@ def lu_unpack(x: torch.Tensor, y: torch.Tensor, *, unpack_ludata: bool = True, u
     return p, lower, upper
 
 
-@_probed()
+@_probed(pir=True)
 def lu_solve(b: torch.Tensor, factors: torch.Tensor, pivots: torch.Tensor, *, trans: str = "N") -> torch.Tensor:
     pivots = pivots.int().expand(factors.shape[:-1]).contiguous()
     if trans == "T":
@@ -172,7 +180,7 @@ def lu_solve(b: torch.Tensor, factors: torch.Tensor, pivots: torch.Tensor, *, tr
     return torch.linalg.lu_solve(factors, pivots, b, adjoint=trans == "C")
 
 
-@_probed(legacy=Legacy("lstsq", out=("Solution", "Residuals", "Rank", "SingularValues")))
+@_probed(legacy=Legacy("lstsq", out=("Solution", "Residuals", "Rank", "SingularValues")), pir=Pir(operands="x y rcond"))
 def lstsq(
     x: torch.Tensor, y: torch.Tensor, *, rcond: float | None = None, driver: str = "gels"
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -186,7 +194,7 @@ def pinv(x: torch.Tensor, *, rcond: float = 1e-15, hermitian: bool = False) -> t
     return torch.linalg.pinv(x, rtol=rcond, hermitian=hermitian)
 
 
-@_probed(legacy="multi_dot")
+@_probed(legacy="multi_dot", pir=True)
 def multi_dot(x: list[torch.Tensor]) -> torch.Tensor:
     return torch.linalg.multi_dot(x)
 
@@ -201,7 +209,27 @@ def ormqr(x: torch.Tensor, tau: torch.Tensor, y: torch.Tensor, *, left: bool, tr
     return torch.ormqr(x, tau, y, left, transpose)
 
 
-@_probed(legacy=Legacy("matrix_rank", atol="TolTensor", rtol="RtolTensor"), differentiable=False)
+def _rank_in_pir(name: str, operands: str, lacks: str, slot: str) -> Pir:
+    """The form that is written if `slot` is filled."""
+    return Pir(
+        name,
+        operands=operands,
+        lacks=lacks,
+        ignores="dtype",  # The declaration of the result has it.
+        when=lambda draft: draft.inputs[slot] is not None,
+        read=lambda draft: draft.attrs.update(dtype=dtypes.int64.value),
+    )
+
+
+@_probed(
+    legacy=Legacy("matrix_rank", atol="TolTensor", rtol="RtolTensor"),
+    pir=[
+        _rank_in_pir("matrix_rank_atol_rtol", "x atol rtol", "tol use_default_tol", "RtolTensor"),
+        _rank_in_pir("matrix_rank_tol", "x atol", "tol", "TolTensor"),
+        _rank_in_pir("matrix_rank", "x", "", "X"),
+    ],
+    differentiable=False,
+)
 def matrix_rank(
     x: torch.Tensor,
     atol: torch.Tensor | None,

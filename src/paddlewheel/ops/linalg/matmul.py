@@ -10,9 +10,12 @@ import torch
 from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation, Variable, binding
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, sum_to
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
 
 
 def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: bool = False) -> Spec:
@@ -23,7 +26,7 @@ def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: b
     return Spec((*broadcast_shapes(x.shape[:-2], y.shape[:-2]), *left[:-1], *right[1:]), promoted(x, y))
 
 
-@op(legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"), infer=_product_spec)
+@op(legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"), pir=True, infer=_product_spec)
 def matmul(x: torch.Tensor, y: torch.Tensor, *, transpose_x: bool = False, transpose_y: bool = False) -> torch.Tensor:
     if x.dtype is not y.dtype:
         common = torch.promote_types(x.dtype, y.dtype)
@@ -59,7 +62,18 @@ def _matmul_gradient(
     return x_grad, y_grad
 
 
-@op(legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"))
+def _as_scaled_matmul(b: Builder, operation: Operation) -> None:
+    (_, factors, attrs), out = binding.resolved(operation), b.held(operation, "Out")
+    turned = {"trans_x": attrs["transpose_x"], "trans_y": attrs["transpose_y"]}
+    if attrs["head_number"] != 1 or any(factors[name].ndim == 1 and turned[f"trans_{name}"] for name in factors):
+        raise Unimplemented(f"{operation.describe()} has heads or transposes a vector, which PIR's matmul cannot")
+    product = b.call("matmul_v2", *factors.values(), **turned)
+    if product.ndim != out.ndim:
+        product = b.call("reshape2", product, shape=[1])
+    b.call("scale", product, scale=attrs["alpha"], out=out)
+
+
+@op(legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"), pir=_as_scaled_matmul)
 def legacy_matmul(
     x: torch.Tensor,
     y: torch.Tensor,
@@ -104,8 +118,20 @@ def _flattened_product(x: Spec, y: Spec, row_axes: int, inner_axes: int) -> Spec
     return x.shaped((*x.shape[:row_axes], *y.shape[inner_axes:]))
 
 
+def _as_matmul(b: Builder, operation: Operation) -> None:
+    x, y = b.held(operation, "X"), b.held(operation, "Y")
+    leading = operation.attributes.get("x_num_col_dims", 1)
+    if y.ndim != 2 or not 0 < leading < x.ndim:
+        b.keep(operation)
+        return
+    if leading < x.ndim - 1:
+        x = b.call("flatten_contiguous_range", x, start_axis=leading, stop_axis=x.ndim - 1)
+    b.call("matmul_v2", x, y, out=b.held(operation, "Out"))
+
+
 @op(
     legacy="mul",
+    pir=[_as_matmul, Pir("matmul_with_flatten")],
     infer=lambda x, y, *, x_num_col_dims, y_num_col_dims: _flattened_product(x, y, x_num_col_dims, y_num_col_dims),
 )
 def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> torch.Tensor:
@@ -187,7 +213,7 @@ def _(x: object, weight: object, bias: object) -> object:
     return matmul(x, weight) if bias is None else add(matmul(x, weight), bias)
 
 
-@op(legacy="bmm")
+@op(legacy="bmm", pir=True)
 def bmm(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.bmm(x, y)
 
@@ -207,12 +233,12 @@ def _(
     return torch.bmm(out_grad, y.mT) if wanted[0] else None, torch.bmm(x.mT, out_grad) if wanted[1] else None
 
 
-@op(legacy="mv")
+@op(legacy="mv", pir=True)
 def mv(x: torch.Tensor, vec: torch.Tensor) -> torch.Tensor:
     return torch.mv(x, vec)
 
 
-@op(legacy="dot")
+@op(legacy="dot", pir=True)
 def dot(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """One product for each row. Complex numbers are not conjugated."""
     if x.shape != y.shape or x.ndim not in (1, 2):
@@ -231,7 +257,7 @@ def _(x: Spec, y: Spec) -> Spec:
     return x.shaped([agreed(*sizes, "The sizes of `x` and `y`") for sizes in zip(x.shape, y.shape, strict=True)][:-1])
 
 
-@op(legacy=Legacy("addmm", alpha="Alpha", beta="Beta"))
+@op(legacy=Legacy("addmm", alpha="Alpha", beta="Beta"), pir=True)
 def addmm(
     input: torch.Tensor, x: torch.Tensor, y: torch.Tensor, *, beta: float = 1.0, alpha: float = 1.0
 ) -> torch.Tensor:
@@ -244,3 +270,14 @@ def _(input: Spec, x: Spec, y: Spec) -> Spec:
         raise InvalidArgument(f"Expected matrices, but the operands have {input.ndim}, {x.ndim} and {y.ndim} axes.")
     agreed(x.shape[1], y.shape[0], "The columns of `x` and the rows of `y`")
     return x.shaped(broadcast_shapes(input.shape, (x.shape[0], y.shape[1])))
+
+
+@composite("linear_v2")
+def _(b: Builder, x: Variable, weight: Variable, bias: Variable, *, transpose_weight: bool = False) -> Variable:
+    return b.call("elementwise_add", b.call("matmul_v2", x, weight, trans_y=transpose_weight), bias)
+
+
+@composite("baddbmm")
+def _(b: Builder, base: Variable, x: Variable, y: Variable, *, beta: float, alpha: float) -> Variable:
+    product = b.call("scale", b.call("matmul_v2", x, y), scale=alpha)
+    return b.call("elementwise_add", b.call("scale", base, scale=beta), product)

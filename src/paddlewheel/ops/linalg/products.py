@@ -12,10 +12,10 @@ from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.linalg.matmul import mv
 from paddlewheel.ops.rules import as_axis, broadcast_shapes, probing, promoted
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Legacy, Pir, Spec
 
 
-@op(legacy="kron")
+@op(legacy="kron", pir=True)
 def kron(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.kron(x.contiguous(), y.contiguous())
 
@@ -29,7 +29,7 @@ def _(x: Spec, y: Spec) -> Spec:
 _FIRST_OF_THREE = 9
 
 
-@op(legacy=Legacy("cross", axis="dim"), infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)))
+@op(legacy=Legacy("cross", axis="dim"), pir=True, infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)))
 def cross(x: torch.Tensor, y: torch.Tensor, *, axis: int = _FIRST_OF_THREE) -> torch.Tensor:
     if axis == _FIRST_OF_THREE:
         if 3 not in x.shape:
@@ -47,7 +47,7 @@ def _diagonal_spec(x: Spec, *, offset: int, axis1: int, axis2: int) -> Spec:
     return x.shaped((*(size for axis, size in enumerate(x.shape) if axis not in (first, second)), length))
 
 
-@op(legacy=Legacy("diagonal", x="Input"), infer=_diagonal_spec, aliasing=VIEW)
+@op(legacy=Legacy("diagonal", x="Input"), pir=True, infer=_diagonal_spec, aliasing=VIEW)
 def diagonal(x: torch.Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> torch.Tensor:
     return torch.diagonal(x, offset, axis1, axis2)
 
@@ -58,6 +58,7 @@ def _read_old_axes(attrs: dict[str, int]) -> None:
 
 @op(
     legacy=Legacy("trace", x="Input", read=_read_old_axes),
+    pir=True,
     infer=lambda x, **axes: x.shaped(_diagonal_spec(x, **axes).shape[:-1]),
 )
 def trace(x: torch.Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> torch.Tensor:
@@ -87,7 +88,11 @@ def einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     return terms, result
 
 
-@op(legacy=Legacy("einsum", unused=["InnerCache", "XShape"]), aliasing=MAY_ALIAS)
+@op(
+    legacy=Legacy("einsum", unused=["InnerCache", "XShape"]),
+    pir=Pir(results="Out InnerCache* XShape*"),
+    aliasing=MAY_ALIAS,
+)
 def einsum(operands: list[torch.Tensor], *, equation: str) -> torch.Tensor:
     return torch.einsum(equation, *operands).to(operands[0].dtype)
 

@@ -19,6 +19,7 @@ def _with_gradient_times(x: torch.Tensor, factor: torch.Tensor | float) -> torch
 
 @op(
     legacy=Legacy("warpctc", out="Loss", unused=["WarpCTCGrad"]),
+    pir=True,
     infer=lambda logits, label, *lengths: Spec(
         (logits.shape[1] if logits.ndim == 3 else UNKNOWN, 1), dtypes.promote(logits.dtype, dtypes.float32)
     ),
@@ -66,6 +67,7 @@ def warpctc(
         input_lengths="input_lengths",
         label_lengths="label_lengths",
     ),
+    pir=True,
     infer=lambda input, *others: input.shaped(input.shape[:1]),
 )
 def warprnnt(

@@ -13,7 +13,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn.activation import logs_of_shares
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
-from paddlewheel.schema import Legacy, Op, Spec
+from paddlewheel.schema import Legacy, Op, Pir, Spec
 
 _LARGEST_LOSS = 1e20  # What Paddle gives in place of the infinite loss of a probability of zero.
 
@@ -55,6 +55,7 @@ def _loss_spec(x: Spec, label: Spec, soft_label: bool, axis: int = -1) -> Spec:
 @op(
     name="cross_entropy_with_softmax",
     legacy=Legacy("softmax_with_cross_entropy", out=("Loss", "Softmax"), extra={"numeric_stable_mode": True}),
+    pir=Pir(results="Softmax Loss", extra={"numeric_stable_mode": True}),
     infer=lambda logits, label, *, soft_label, axis: (_loss_spec(logits, label, soft_label, axis), same(logits)),
 )
 def softmax_with_cross_entropy(
@@ -151,6 +152,7 @@ def cross_entropy2(
 
 @op(
     legacy=Legacy("margin_cross_entropy", out=("Softmax", "Loss")),
+    pir=Pir(extra={"return_softmax": False, "ring_id": 0, "rank": 0}),
     infer=lambda logits, label: (same(logits), logits.shaped(with_size(logits.shape, -1, 1))),
 )
 def margin_cross_entropy(

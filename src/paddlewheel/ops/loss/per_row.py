@@ -51,7 +51,7 @@ def margin_rank_loss(
     return loss, (loss > 0).to(loss.dtype)
 
 
-@op(legacy=Legacy("hinge_loss", out="Loss"), infer=same)
+@op(legacy=Legacy("hinge_loss", out="Loss"), pir=True, infer=same)
 def hinge_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     return torch.relu(1 - logits * (2 * labels - 1))
 

@@ -14,7 +14,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
 
 
 def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
@@ -23,7 +23,7 @@ def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
     return x.shaped(agreed(*pair, "The sizes of input and label") for pair in zip(x.shape, label.shape, strict=True))
 
 
-@op(legacy="bce_loss", infer=_alike)
+@op(legacy="bce_loss", pir=True, infer=_alike)
 def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
     label = label.detach().to(x.dtype)
     try:
@@ -33,7 +33,7 @@ def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
         return (1 - label) * no + label * yes
 
 
-@op(legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"), infer=_alike)
+@op(legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"), pir=True, infer=_alike)
 def sigmoid_cross_entropy_with_logits(
     x: torch.Tensor,
     label: torch.Tensor,
@@ -52,6 +52,7 @@ def sigmoid_cross_entropy_with_logits(
 
 @op(
     legacy=Legacy("kldiv_loss", out="Loss", named="kl_div"),
+    pir=True,
     infer=lambda x, target, *, reduction: x.shaped(
         broadcast_shapes(x.shape, target.shape) if reduction == "none" else ()
     ),
@@ -71,6 +72,7 @@ def kldiv_loss(
 
 @op(
     legacy=Legacy("nll_loss", out=("Out", "Total_weight")),
+    pir=Pir(wide="ignore_index"),
     infer=lambda x, label, weight, *, reduction: (x.shaped(label.shape if reduction == "none" else ()), x.shaped(())),
 )
 def nll_loss(
@@ -95,6 +97,7 @@ def nll_loss(
 
 @op(
     legacy=Legacy("huber_loss", out=("Out", "Residual")),
+    pir=True,
     infer=lambda x, y: (x.shaped(broadcast_shapes(x.shape, y.shape)),) * 2,
 )
 def huber_loss(x: torch.Tensor, y: torch.Tensor, *, delta: float = 1.0) -> tuple[torch.Tensor, torch.Tensor]:
@@ -103,18 +106,19 @@ def huber_loss(x: torch.Tensor, y: torch.Tensor, *, delta: float = 1.0) -> tuple
     return torch.where(distance <= delta, 0.5 * residual * residual, delta * (distance - delta / 2)), residual.detach()
 
 
-@op(legacy=Legacy("log_loss", out="Loss"), infer=_alike)
+@op(legacy=Legacy("log_loss", out="Loss"), pir=True, infer=_alike)
 def log_loss(predicted: torch.Tensor, labels: torch.Tensor, *, epsilon: float = 1e-4) -> torch.Tensor:
     return -labels * (predicted + epsilon).log() - (1 - labels) * (1 - predicted + epsilon).log()
 
 
-@op(legacy="label_smooth", infer=same)
+@op(legacy="label_smooth", pir=True, infer=same)
 def label_smooth(x: torch.Tensor, prior_dist: torch.Tensor | None, *, epsilon: float = 0.0) -> torch.Tensor:
     return (1 - epsilon) * x + epsilon * (1 / x.shape[-1] if prior_dist is None else prior_dist.flatten())
 
 
 @op(
     legacy=Legacy("bilinear_tensor_product", named="bilinear"),
+    pir=True,
     infer=lambda x, y, weight, bias: x.shaped((x.shape[0], weight.shape[0])),
 )
 def bilinear(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:

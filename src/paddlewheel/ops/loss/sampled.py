@@ -11,7 +11,7 @@ from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.loss.per_row import per_row, require_classes
-from paddlewheel.schema import RANDOM, Legacy, Spec
+from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 
 SAMPLERS = ("uniform", "log_uniform", "custom_dist")
 
@@ -76,7 +76,10 @@ def _(input: Spec, label: Spec, *others: Spec, num_neg_samples: int) -> tuple[Sp
     return per_row(input), input.shaped(shape), Spec(shape, dtypes.int64)
 
 
-@op(legacy=Legacy("hierarchical_sigmoid", out=["Out", "PreOut"], unused=["W_Out"]))
+@op(
+    legacy=Legacy("hierarchical_sigmoid", out=["Out", "PreOut"], unused=["W_Out"]),
+    pir=Pir(operands="x label w bias path_table path_code", extra={"is_sparse": False}),
+)
 def hsigmoid_loss(
     x: torch.Tensor,
     w: torch.Tensor,

@@ -12,8 +12,10 @@ from paddlewheel.backend import kernels
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, same, sum_to
-from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray
 
 Gradients = tuple[torch.Tensor | None, torch.Tensor | None]
@@ -56,7 +58,27 @@ def _reduced(grads: Gradients, x: Sequence[int], y: Sequence[int], axis: int) ->
     return first, second
 
 
-@op(legacy="elementwise_add", infer=broadcasting)
+def aligned_at_ends(b: Builder, operation: Operation) -> None:
+    """PIR aligns shapes only at their ends, and wants operands of one type."""
+    operands = [b.held(operation, "X"), b.held(operation, "Y")]
+    shapes = aligned_shapes(operands[0].spec.shape, operands[1].spec.shape, operation.attributes.get("axis", -1))
+    dtype = b.held(operation, "Out").dtype
+    if dtype is dtypes.bool_:  # As for a comparison.
+        dtype = dtypes.promote(*(each.dtype for each in operands))
+    for position, (operand, shape) in enumerate(zip(operands, shapes, strict=True)):
+        if len(shape) > operand.ndim:
+            operand = b.call("unsqueeze2", operand, axes=list(range(operand.ndim, len(shape))))
+        elif len(shape) < operand.ndim:
+            operand = b.call("squeeze2", operand, axes=list(range(len(shape), operand.ndim)))
+        operands[position] = b.cast(operand, dtype)
+    attrs = {**operation.attributes, "axis": -1}
+    b.add(operation.type, dict(zip("XY", operands, strict=True)), operation.output_slots, attrs)
+
+
+BROADCASTING = (aligned_at_ends, Pir(lacks="axis"))
+
+
+@op(legacy="elementwise_add", pir=BROADCASTING, infer=broadcasting)
 def add(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return torch.add(x, y) if axis == -1 else torch.add(*aligned(x, y, axis))
 
@@ -87,7 +109,7 @@ def _(
     return _reduced((grad if wanted[0] else None, grad if wanted[1] else None), x_shape, y_shape, axis)
 
 
-@op(legacy="elementwise_sub", infer=broadcasting)
+@op(legacy="elementwise_sub", pir=BROADCASTING, infer=broadcasting)
 def subtract(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return torch.sub(x, y) if axis == -1 else torch.sub(*aligned(x, y, axis))
 
@@ -99,7 +121,7 @@ def _(
     return _reduced((out_grad if wanted[0] else None, -out_grad if wanted[1] else None), x_shape, y_shape, axis)
 
 
-@op(legacy="elementwise_mul", infer=broadcasting)
+@op(legacy="elementwise_mul", pir=BROADCASTING, infer=broadcasting)
 def multiply(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return torch.mul(x, y) if axis == -1 else torch.mul(*aligned(x, y, axis))
 
@@ -113,7 +135,10 @@ def _(
     return _reduced(grads, x.shape, y.shape, axis)
 
 
-@op(legacy="elementwise_div", infer=broadcasting)
+_TRUNCATING = Pir("trunc_divide", lacks="axis", when=lambda draft: not draft.result.dtype.is_inexact)
+
+
+@op(legacy="elementwise_div", pir=[aligned_at_ends, _TRUNCATING, Pir(lacks="axis", casts=True)], infer=broadcasting)
 def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """Two integer tensors give an integer, cut towards zero, as in Paddle's programs. `/` casts them first."""
     x, y = aligned(x, y, axis)
@@ -144,7 +169,7 @@ def _add(first: Any, second: Any) -> Any:
     return first + second
 
 
-@op(legacy="sum", aliasing=MAY_ALIAS)
+@op(legacy="sum", pir=True, aliasing=MAY_ALIAS)
 def add_n(x: list[torch.Tensor]) -> torch.Tensor:
     """Also sums gradients, among which are tensor arrays and the None of a branch that was not taken."""
     total = x[0]
@@ -167,7 +192,7 @@ def _(x_shape: list[torch.Size], out_grad: torch.Tensor) -> list[torch.Tensor]:
     return [out_grad.sum_to_size(shape) for shape in x_shape]
 
 
-@op(legacy=Legacy("scale", scale=Dynamic("scale", tensor="ScaleTensor")), infer=same)
+@op(legacy=Legacy("scale", scale=Dynamic("scale", tensor="ScaleTensor")), pir=Pir(operands="x scale"), infer=same)
 def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> torch.Tensor:
     """The result keeps the type of `x`, so for integers the factor and the bias are first cut to whole numbers."""
     if not (x.is_floating_point() or x.is_complex()):

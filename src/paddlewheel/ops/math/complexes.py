@@ -19,22 +19,27 @@ def _whole(dtype: dtypes.DType) -> dtypes.DType:
     return dtypes.promote(dtype, dtypes.complex64)
 
 
-@op(legacy="real", infer=_part, aliasing=VIEW)
+@op(legacy="real", pir=True, infer=_part, aliasing=VIEW)
 def real(x: torch.Tensor) -> torch.Tensor:
     return x.real
 
 
-@op(legacy="imag", infer=_part, aliasing=VIEW)
+@op(legacy="imag", pir=True, infer=_part, aliasing=VIEW)
 def imag(x: torch.Tensor) -> torch.Tensor:
     return x.imag.resolve_neg() if x.is_complex() else torch.zeros_like(x)
 
 
-@op(name="complex", legacy="complex", infer=lambda x, y: Spec(broadcast_shapes(x.shape, y.shape), _whole(x.dtype)))
+@op(
+    name="complex",
+    legacy="complex",
+    pir=True,
+    infer=lambda x, y: Spec(broadcast_shapes(x.shape, y.shape), _whole(x.dtype)),
+)
 def complex_(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.complex(x, y)
 
 
-@op(legacy="as_complex", aliasing=VIEW)
+@op(legacy="as_complex", pir=True, aliasing=VIEW)
 def as_complex(x: torch.Tensor) -> torch.Tensor:
     if x.shape[-1:] != (2,):
         raise InvalidArgument(
@@ -50,6 +55,6 @@ def _(x: Spec) -> Spec:
     return Spec(x.shape[:-1], _whole(x.dtype))
 
 
-@op(legacy="as_real", infer=lambda x: _part(x.shaped((*x.shape, 2))), aliasing=VIEW)
+@op(legacy="as_real", pir=True, infer=lambda x: _part(x.shaped((*x.shape, 2))), aliasing=VIEW)
 def as_real(x: torch.Tensor) -> torch.Tensor:
     return torch.view_as_real(x.resolve_conj())

@@ -12,13 +12,15 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, unary
 from paddlewheel.ops.math.arithmetic import aligned, broadcasting
 from paddlewheel.ops.math.unary import as_inexact
 from paddlewheel.ops.rules import broadcast_shapes, floating
-from paddlewheel.schema import Dynamic, Legacy, Spec
+from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -65,7 +67,7 @@ def _with_axis(function: Kernel, name: str, legacy: Any, **settings: Any) -> Cal
     def kernel(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
         return function(x, y) if axis == -1 else function(*aligned(x, y, axis))
 
-    return op(name=name, legacy=legacy, **{"infer": broadcasting, **settings})(kernel)
+    return op(name=name, legacy=legacy, pir=arithmetic.BROADCASTING, **{"infer": broadcasting, **settings})(kernel)
 
 
 def _dividing(function: Kernel) -> Kernel:
@@ -106,20 +108,26 @@ def _real_function(function: Kernel, name: str, legacy: Any = None, **settings: 
     return _binary(promoted, name, legacy, infer=_inexact, **settings)
 
 
+def _as_root_of_squares(b: Builder, operation: Operation) -> None:
+    out = b.held(operation, "Out")
+    squares = (b.call("square", b.cast(b.held(operation, slot), dtypes.float64)) for slot in "XY")
+    b.cast(b.call("sqrt", b.call("elementwise_add", *squares)), out.dtype, out)
+
+
 elementwise_pow = _with_axis(torch.pow, "elementwise_pow", "elementwise_pow")
 remainder = _with_axis(_dividing(torch.remainder), "remainder", "elementwise_mod")
 floor_divide = _with_axis(_dividing(_floor_divide), "floor_divide", "elementwise_floordiv")
 fmax = _with_axis(torch.fmax, "fmax", "elementwise_fmax")
 fmin = _with_axis(torch.fmin, "fmin", "elementwise_fmin")
 heaviside = _with_axis(_heaviside, "heaviside", "elementwise_heaviside")
-atan2 = _real_function(torch.atan2, "atan2", Legacy("atan2", x="X1", y="X2"))
+atan2 = _real_function(torch.atan2, "atan2", Legacy("atan2", x="X1", y="X2"), pir=True)
 nextafter = _real_function(
-    torch.nextafter, "nextafter", Legacy("nextafter", x="x", y="y", out="out"), differentiable=False
+    torch.nextafter, "nextafter", Legacy("nextafter", x="x", y="y", out="out"), differentiable=False, pir=True
 )
-hypot = _real_function(torch.hypot, "hypot")
+hypot = _real_function(torch.hypot, "hypot", pir=_as_root_of_squares)
 gammainc = _real_function(torch.special.gammainc, "gammainc")
-gammaincc = _real_function(torch.special.gammaincc, "gammaincc")
-copysign = _binary(lambda x, y: torch.copysign(x, y).to(torch.result_type(x, y)), "copysign")
+gammaincc = _real_function(torch.special.gammaincc, "gammaincc", pir=True)
+copysign = _binary(lambda x, y: torch.copysign(x, y).to(torch.result_type(x, y)), "copysign", pir=True)
 gcd = _binary(torch.gcd, "gcd", differentiable=False)
 lcm = _binary(torch.lcm, "lcm", differentiable=False)
 
@@ -130,14 +138,15 @@ less_equal = _comparison(torch.le, "less_equal")
 greater_than = _comparison(torch.gt, "greater_than")
 greater_equal = _comparison(torch.ge, "greater_equal")
 
-logical_and = _binary(torch.logical_and, "logical_and", "logical_and", infer=_truth, differentiable=False)
-logical_or = _binary(torch.logical_or, "logical_or", "logical_or", infer=_truth, differentiable=False)
-logical_xor = _binary(torch.logical_xor, "logical_xor", "logical_xor", infer=_truth, differentiable=False)
-bitwise_and = _binary(torch.bitwise_and, "bitwise_and", "bitwise_and", differentiable=False)
-bitwise_or = _binary(torch.bitwise_or, "bitwise_or", "bitwise_or", differentiable=False)
-bitwise_xor = _binary(torch.bitwise_xor, "bitwise_xor", "bitwise_xor", differentiable=False)
-bitwise_left_shift = _binary(torch.bitwise_left_shift, "bitwise_left_shift", differentiable=False)
-bitwise_right_shift = _binary(torch.bitwise_right_shift, "bitwise_right_shift", differentiable=False)
+logical_and = _binary(torch.logical_and, "logical_and", "logical_and", infer=_truth, differentiable=False, pir=True)
+logical_or = _binary(torch.logical_or, "logical_or", "logical_or", infer=_truth, differentiable=False, pir=True)
+logical_xor = _binary(torch.logical_xor, "logical_xor", "logical_xor", infer=_truth, differentiable=False, pir=True)
+bitwise_and = _binary(torch.bitwise_and, "bitwise_and", "bitwise_and", differentiable=False, pir=True)
+bitwise_or = _binary(torch.bitwise_or, "bitwise_or", "bitwise_or", differentiable=False, pir=True)
+bitwise_xor = _binary(torch.bitwise_xor, "bitwise_xor", "bitwise_xor", differentiable=False, pir=True)
+_SHIFT = Pir(fixed={"is_arithmetic": True})
+bitwise_left_shift = _binary(torch.bitwise_left_shift, "bitwise_left_shift", differentiable=False, pir=_SHIFT)
+bitwise_right_shift = _binary(torch.bitwise_right_shift, "bitwise_right_shift", differentiable=False, pir=_SHIFT)
 logical_right_shift = _binary(_shift_right_logically, "logical_right_shift", differentiable=False)
 
 
@@ -150,14 +159,15 @@ def _extreme(function: Kernel, name: str, type_: str) -> CallableOp:
             return out
         return torch.where(x == y, y.to(out.dtype), out)
 
-    return op(name=name, legacy=type_, infer=broadcasting)(kernel)
+    pir = [arithmetic.aligned_at_ends, Pir(lacks="axis", ignores="shared")]
+    return op(name=name, legacy=type_, pir=pir, infer=broadcasting)(kernel)
 
 
 maximum = _extreme(torch.maximum, "maximum", "elementwise_max")
 minimum = _extreme(torch.minimum, "minimum", "elementwise_min")
 
 
-@op(legacy="lerp", infer=lambda x, y, weight: x.shaped(broadcast_shapes(x.shape, y.shape, weight.shape)))
+@op(legacy="lerp", pir=True, infer=lambda x, y, weight: x.shaped(broadcast_shapes(x.shape, y.shape, weight.shape)))
 def lerp(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """As in Paddle, the weight gets no gradient."""
     return torch.lerp(x, y.to(x.dtype), weight.detach().to(x.dtype))
@@ -176,14 +186,25 @@ def _closeness(type_: str) -> Legacy:
     return Legacy(type_, x="Input", y="Other", rtol=rtol, atol=atol, read=_read_tolerances, write=_write_tolerances)
 
 
-@op(legacy=_closeness("isclose"), infer=_truth, differentiable=False)
+@op(
+    legacy=_closeness("isclose"),
+    pir=Pir(operands="x y rtol atol", wide="rtol atol"),
+    infer=_truth,
+    differentiable=False,
+)
 def isclose(
     x: torch.Tensor, y: torch.Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> torch.Tensor:
     return torch.isclose(x, y, rtol, atol, equal_nan)
 
 
-@op(legacy=_closeness("allclose"), infer=lambda x, y: Spec((), dtypes.bool_), differentiable=False, lod=False)
+@op(
+    legacy=_closeness("allclose"),
+    pir=Pir(operands="x y rtol atol", wide="rtol atol"),
+    infer=lambda x, y: Spec((), dtypes.bool_),
+    differentiable=False,
+    lod=False,
+)
 def allclose(
     x: torch.Tensor, y: torch.Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> torch.Tensor:
@@ -192,6 +213,7 @@ def allclose(
 
 @op(
     legacy="equal_all",
+    pir=True,
     infer=lambda x, y: Spec((), dtypes.bool_),
     differentiable=False,
     lod=False,

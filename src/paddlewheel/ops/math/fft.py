@@ -16,7 +16,7 @@ from paddlewheel.ops.math.unary import real_type
 from paddlewheel.ops.nn import pad
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.ops.shape import repeating
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Pir, Spec
 
 Axes = tuple[int, ...]
 
@@ -30,12 +30,12 @@ def _transformed(function: Any, x: torch.Tensor, sizes: Any, axes: Axes, normali
     return out[tuple(slice(0 if axis in empty else None) for axis in range(x.ndim))]
 
 
-@op(legacy="fft_c2c", infer=same)
+@op(legacy="fft_c2c", pir=Pir(wide="axes"), infer=same)
 def fft_c2c(x: torch.Tensor, *, axes: Axes, normalization: str, forward: bool) -> torch.Tensor:
     return _transformed(torch.fft.fftn if forward else torch.fft.ifftn, x, None, axes, normalization)
 
 
-@op(legacy="fft_r2c")
+@op(legacy="fft_r2c", pir=Pir(wide="axes"))
 def fft_r2c(x: torch.Tensor, *, axes: Axes, normalization: str, forward: bool, onesided: bool) -> torch.Tensor:
     halved, whole = (torch.fft.rfftn, torch.fft.fftn) if forward else (torch.fft.ihfftn, torch.fft.ifftn)
     return _transformed(halved if onesided else whole, x, None, axes, normalization).resolve_conj()
@@ -47,7 +47,7 @@ def _(x: Spec, *, axes: Axes, onesided: bool) -> Spec:
     return Spec(shape, dtypes.promote(x.dtype, dtypes.complex64))
 
 
-@op(legacy="fft_c2r")
+@op(legacy="fft_c2r", pir=Pir(wide="axes last_dim_size"))
 def fft_c2r(x: torch.Tensor, *, axes: Axes, normalization: str, forward: bool, last_dim_size: int = 0) -> torch.Tensor:
     sizes = [*(x.shape[axis] for axis in axes[:-1]), last_dim_size or 2 * (x.shape[axes[-1]] - 1)]
     return _transformed(torch.fft.hfftn if forward else torch.fft.irfftn, x, sizes, axes, normalization)
@@ -94,7 +94,7 @@ def _check_frames(axis: int, hop_length: int) -> None:
         )
 
 
-@op(legacy="frame", aliasing=MAY_ALIAS)
+@op(legacy="frame", pir=True, aliasing=MAY_ALIAS)
 def frame(x: torch.Tensor, *, frame_length: int, hop_length: int, axis: int = -1) -> torch.Tensor:
     _framed(Spec(x.shape, dtypes.float32), frame_length=frame_length, hop_length=hop_length, axis=axis)
     frames = x.unfold(axis, frame_length, hop_length)
@@ -110,7 +110,7 @@ def _framed(x: Spec, *, frame_length: int, hop_length: int, axis: int) -> Spec:
     return x.shaped((*x.shape[:-1], frame_length, count) if axis == -1 else (count, frame_length, *x.shape[1:]))
 
 
-@op(legacy="overlap_add")
+@op(legacy="overlap_add", pir=True)
 def overlap_add(x: torch.Tensor, *, hop_length: int, axis: int = -1) -> torch.Tensor:
     shape = _overlapped(Spec(x.shape, dtypes.float32), hop_length=hop_length, axis=axis).shape
     within, starts = (torch.arange(x.shape[each], device=x.device) for each in ((-2, -1) if axis else (1, 0)))
@@ -129,7 +129,7 @@ def _overlapped(x: Spec, *, hop_length: int, axis: int) -> Spec:
     return x.shaped((*x.shape[:-2], length) if axis else (length, *x.shape[2:]))
 
 
-@op(legacy="stft")
+@op(legacy="stft", pir=True)
 def stft(
     x: torch.Tensor, window: torch.Tensor, *, n_fft: int, hop_length: int, normalized: bool, onesided: bool
 ) -> torch.Tensor:

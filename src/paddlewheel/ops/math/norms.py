@@ -8,18 +8,20 @@ from typing import Any
 import torch
 
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.math import reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, reduced_shape
 from paddlewheel.ops.math.unary import real_type
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 
 
 def _norm_spec(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
     return Spec(reduced_shape(x.shape, axis, keepdim), real_type(x.dtype))
 
 
-@op(legacy=Legacy("p_norm", extra={"epsilon": 1e-12}))
+@op(legacy=Legacy("p_norm", extra={"epsilon": 1e-12}), pir=Pir(extra={"epsilon": 1e-12}))
 def p_norm(
     x: torch.Tensor, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> torch.Tensor:
@@ -31,7 +33,11 @@ def _(x: Spec, *, axis: int, keepdim: bool, asvector: bool) -> Spec:
     return _norm_spec(x, axis=() if asvector else (axis,), keepdim=keepdim)
 
 
-@op(legacy=reduction.spelling("frobenius_norm"), infer=_norm_spec)
+@op(
+    legacy=reduction.spelling("frobenius_norm"),
+    pir=Pir(operands="x axis", extra={"reduce_all": False}, keepdim="keep_dim"),
+    infer=_norm_spec,
+)
 def frobenius_norm(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
     return summation.norm(x, 2, axis, keepdim)
 
@@ -42,19 +48,19 @@ def singular_norm(x: torch.Tensor, *, p: float, axis: Axes, keepdim: bool) -> to
     return torch.linalg.matrix_norm(x, "nuc" if p == 1 else p, axis, keepdim)
 
 
-@op(legacy="l1_norm", infer=lambda x: x.shaped(()), lod=False)
+@op(legacy="l1_norm", pir=True, infer=lambda x: x.shaped(()), lod=False)
 def l1_norm(x: torch.Tensor) -> torch.Tensor:
     return x.abs().sum()
 
 
-@op(legacy="dist", infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
+@op(legacy="dist", pir=True, infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
 def dist(x: torch.Tensor, y: torch.Tensor, *, p: float = 2.0) -> torch.Tensor:
     """A `p` of 0 counts differences, and has zeros as its gradient."""
     apart = x - y
     return summation.norm(apart, p) if p else (apart.sign().abs() + apart.isnan()).sum()
 
 
-@op(legacy="renorm", infer=same)
+@op(legacy="renorm", pir=True, infer=same)
 def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Tensor:
     """PyTorch's own adds an epsilon to the norm."""
     others = [each for each in range(x.ndim) if each != range(x.ndim)[axis]]
@@ -63,7 +69,13 @@ def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Te
     return x * torch.where(over, max_norm / torch.where(over, norms, 1), 1)
 
 
-@op()
+def _as_norm_of_gaps(b: Builder, operation: Operation) -> None:
+    x, y = (b.call("unsqueeze2", b.held(operation, slot), axes=[axis]) for slot, axis in (("X", -2), ("Y", -3)))
+    gaps = b.call("elementwise_sub", x, y)
+    b.call("p_norm", gaps, porder=operation.attributes["p"], axis=-1, out=b.held(operation, "Out"))
+
+
+@op(pir=_as_norm_of_gaps)
 def cdist(x: torch.Tensor, y: torch.Tensor, *, p: float, compute_mode: str) -> torch.Tensor:
     """The matrix product finds a distance as a difference of squares, which cancels for points far from the origin."""
     wide = torch.promote_types(x.dtype, torch.float64 if x.is_cpu else torch.float32)

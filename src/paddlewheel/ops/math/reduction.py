@@ -13,9 +13,11 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import as_axis, floating
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Draft, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 Axes = tuple[int, ...]
@@ -52,8 +54,35 @@ def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: s
     return Legacy(type_, axis=axis, keepdim=keepdim, defaults={axis: [0]}, read=read, write=write, named=named, **more)
 
 
+def _without_axes(b: Builder, operation: Operation) -> None:
+    """Reducing all axes gives the shape [1] in 1.x, and a 0-d tensor in PIR."""
+    attrs, out = operation.attributes, b.held(operation, "Out")
+    dims = attrs.get("dim", [])
+    whole = attrs.get("reduce_all") or not isinstance(dims, list) or len(dims) in (0, b.held(operation, "X").ndim)
+    if attrs.get("keep_dim") or not whole or out.declared_shape != (1,):
+        return b.keep(operation)
+    number = b.variable(operation.type, out.spec.shaped(()))
+    b.add(operation.type, operation.input_slots, {"Out": number}, attrs)
+    b.call("reshape2", number, shape=[1], out=out)
+
+
+def _in_pir(**settings: Any) -> list[Any]:
+    return [_without_axes, Pir(**{"operands": "x axis", "wide": "axis", "ignores": "reduce_all", **settings})]
+
+
+def _read_sum(draft: Draft) -> None:
+    if draft.attrs["out_dtype"] == -1 and not draft.inputs["X"].dtype.is_inexact:
+        draft.attrs["out_dtype"] = dtypes.int64.value
+
+
+def _write_sum(draft: Draft) -> None:
+    dtype = draft.result.dtype
+    draft.attrs["out_dtype"] = -1 if dtype is draft.inputs["X"].dtype and dtype.is_inexact else dtype
+
+
 @op(
     legacy=spelling("reduce_sum", "sum", dtype="out_dtype"),
+    pir=_in_pir(defaults={"dtype": -1}, read=_read_sum, write=_write_sum),
     infer=lambda x, *, axis, keepdim, dtype: Spec(reduced_shape(x.shape, axis, keepdim), dtype or x.dtype),
 )
 def sum(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, dtype: DType | None = None) -> torch.Tensor:
@@ -70,7 +99,7 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool)
     return spread(out_grad, x_shape, axis, keepdim)
 
 
-@op(legacy=spelling("reduce_mean", "mean"), infer=reduced)
+@op(legacy=spelling("reduce_mean", "mean"), pir=_in_pir(), infer=reduced)
 def mean(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
     """The mean of integers is cut to an integer."""
     if x.is_floating_point() or x.is_complex():
@@ -84,7 +113,7 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool)
     return spread(out_grad / count, x_shape, axis, keepdim)
 
 
-@op(legacy="mean", infer=lambda x: x.shaped(()), lod=False)
+@op(legacy="mean", pir=[_without_axes, Pir()], infer=lambda x: x.shaped(()), lod=False)
 def mean_all(x: torch.Tensor) -> torch.Tensor:
     return mean.kernel(x)
 
@@ -98,7 +127,8 @@ def _reduction(function: Callable[..., torch.Tensor], name: str, **settings: Any
     def kernel(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
         return function(x, all_axes(x, axis), keepdim)
 
-    return op(name=name, **{"legacy": spelling(f"reduce_{name}", name), "infer": reduced, **settings})(kernel)
+    usual = {"legacy": spelling(f"reduce_{name}", name), "pir": _in_pir(operands="x"), "infer": reduced}
+    return op(name=name, **{**usual, **settings})(kernel)
 
 
 def _product(x: torch.Tensor, axes: Axes, keepdim: bool) -> torch.Tensor:
@@ -128,14 +158,20 @@ def _whole_to_each_tie(
 
 # Equal extremes share the gradient of `amax`, and each gets the whole gradient of `max`.
 amax, amin = _reduction(torch.amax, "amax"), _reduction(torch.amin, "amin")
-max, min = _reduction(torch.amax, "max"), _reduction(torch.amin, "min")
+max, min = _reduction(torch.amax, "max", pir=_in_pir()), _reduction(torch.amin, "min", pir=_in_pir())
 max.overriding_gradient(_whole_to_each_tie)
 min.overriding_gradient(_whole_to_each_tie)
-prod = _reduction(_product, "prod", legacy=spelling("reduce_prod"))
+prod = _reduction(
+    _product, "prod", legacy=spelling("reduce_prod"), pir=_in_pir(ignores="", extra={"reduce_all": False})
+)
 all = _reduction(lambda x, *rest: torch.all(x.bool(), *rest), "all", infer=_truth, differentiable=False)
 any = _reduction(lambda x, *rest: torch.any(x.bool(), *rest), "any", infer=_truth, differentiable=False)
 logsumexp = _reduction(
-    _logsumexp, "logsumexp", legacy=spelling("logsumexp", axis="axis", keepdim="keepdim"), infer=_inexact
+    _logsumexp,
+    "logsumexp",
+    legacy=spelling("logsumexp", axis="axis", keepdim="keepdim"),
+    pir=Pir(extra={"reduce_all": False}),
+    infer=_inexact,
 )
 
 
@@ -154,19 +190,19 @@ has_inf = _overflow_check("isinf", lambda x: x.isinf().any())
 all_finite = _overflow_check("isfinite", lambda x: x.isfinite().all())
 
 
-@op(infer=lambda x, target: x.shaped(target.shape), lod=False)
+@op(infer=lambda x, target: x.shaped(target.shape), lod=False, pir=True)
 def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     if target.ndim > x.ndim:
         raise InvalidArgument(f"The shape {list(x.shape)} cannot be summed to {list(target.shape)}.")
     return summation.total_to(x, target.shape).to(x.dtype, copy=True)
 
 
-@op(legacy="is_empty", infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
+@op(legacy="is_empty", pir=True, infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
 def is_empty(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel() == 0, device=x.device)
 
 
-@op(legacy="identity_loss", infer=lambda x, *, reduction: x.shaped(x.shape if reduction == 2 else ()))
+@op(legacy="identity_loss", pir=True, infer=lambda x, *, reduction: x.shaped(x.shape if reduction == 2 else ()))
 def identity_loss(x: torch.Tensor, *, reduction: int = 1) -> torch.Tensor:
     """The sum for 0, the mean for 1, and a copy for 2."""
     if reduction not in (0, 1, 2):

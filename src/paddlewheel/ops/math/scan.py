@@ -10,7 +10,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.rules import as_axis, same
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
 
 Scan = Callable[[torch.Tensor, int], torch.Tensor]
 
@@ -24,17 +24,18 @@ def _scanned(scan: Scan, start: float, x: torch.Tensor, axis: int, exclusive: bo
     return out.flip(axis) if reverse else out
 
 
-def _summing(scan: Scan, start: float, name: str) -> CallableOp:
+def _summing(scan: Scan, start: float, name: str, pir: Pir) -> CallableOp:
     def kernel(
         x: torch.Tensor, *, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
     ) -> torch.Tensor:
         return _scanned(scan, start, x.reshape(-1) if flatten else x, 0 if flatten else axis, exclusive, reverse)
 
-    return op(name=name, legacy=name, infer=lambda x, *, flatten: x.shaped((x.numel,) if flatten else x.shape))(kernel)
+    rule = lambda x, *, flatten: x.shaped((x.numel,) if flatten else x.shape)  # noqa: E731
+    return op(name=name, legacy=name, pir=pir, infer=rule)(kernel)
 
 
-cumsum = _summing(lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cumsum")
-logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp")
+cumsum = _summing(lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cumsum", Pir(operands="x axis"))
+logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp", Pir())
 
 
 def _along(x: Spec, *, dim: int) -> Spec:
@@ -42,7 +43,7 @@ def _along(x: Spec, *, dim: int) -> Spec:
     return same(x)
 
 
-@op(legacy="cumprod", infer=_along)
+@op(legacy="cumprod", pir=True, infer=_along)
 def cumprod(x: torch.Tensor, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> torch.Tensor:
     return _scanned(lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1, x, dim, exclusive, reverse)
 
@@ -53,7 +54,7 @@ def _extreme(scan: Callable[..., tuple[torch.Tensor, torch.Tensor]], name: str) 
         return values, indices.to(dtype.torch)
 
     spelling = Legacy(name, x="x", out=("out", "indices"))
-    return op(name=name, legacy=spelling, infer=lambda x, *, dtype: (same(x), Spec(x.shape, dtype)))(kernel)
+    return op(name=name, legacy=spelling, pir=True, infer=lambda x, *, dtype: (same(x), Spec(x.shape, dtype)))(kernel)
 
 
 cummax, cummin = _extreme(torch.cummax, "cummax"), _extreme(torch.cummin, "cummin")

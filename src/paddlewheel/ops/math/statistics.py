@@ -9,13 +9,17 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.math import arithmetic, reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, all_axes, reduced_shape
 from paddlewheel.ops.rules import as_axis
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Draft, Legacy, Pir, Spec
+from paddlewheel.schema.pir import INT_ARRAY, composite
+from paddlewheel.schema.spelling import Attrs
 
 
 @op(infer=lambda x, *, axis, keepdim: Spec(reduced_shape(x.shape, axis, keepdim), unary.real_type(x.dtype)))
@@ -70,7 +74,21 @@ def _median_specs(x: Spec, *, axis: Axes, keepdim: bool) -> tuple[Spec, Spec]:
     return x.shaped(shape), Spec((*shape, 2), dtypes.int64)
 
 
-@op(infer=_median_specs)
+def _refuse_lower(draft: Draft) -> None:
+    if draft.attrs["mode"] == "min":
+        raise Unimplemented("PIR's lower median has one position, and this one has two")
+
+
+def _first_position(b: Builder, results: list[Variable], attrs: Attrs) -> None:
+    if attrs["mode"] == "min":
+        last = [results[1].ndim - 1]
+        results[1] = b.call("slice", results[1], axes=last, starts=[0], ends=[1], decrease_axis=last)
+
+
+_MEDIAN = Pir(types={"axis": INT_ARRAY}, write=_refuse_lower, finish=_first_position)
+
+
+@op(infer=_median_specs, pir=_MEDIAN)
 def median(
     x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, mode: str = "avg"
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -78,7 +96,7 @@ def median(
     return middle, positions
 
 
-@op(legacy=Legacy("nanmedian", out=("Out", "MedianIndex")), infer=_median_specs)
+@op(legacy=Legacy("nanmedian", out=("Out", "MedianIndex")), pir=_MEDIAN, infer=_median_specs)
 def nanmedian(
     x: torch.Tensor, *, axis: Axes = (), keepdim: bool = True, mode: str = "avg"
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -115,6 +133,7 @@ def _write_whole_bounds(attrs: dict[str, Any]) -> None:
 
 @op(
     legacy=Legacy("histogram", write=_write_whole_bounds),
+    pir=Pir(wide="bins"),
     infer=lambda x, weight, *, bins, density: Spec((bins,), dtypes.float32 if weight or density else dtypes.int64),
     differentiable=False,
     lod=False,
@@ -170,7 +189,7 @@ def _(x: Spec, weights: Spec | None, edges: list[Spec] | None, *, bins: tuple[in
     return x.shaped(sizes), [x.shaped((size + 1,)) for size in sizes]
 
 
-@op(legacy="bincount", differentiable=False, lod=False)
+@op(legacy="bincount", pir=Pir(operands="x weights minlength"), differentiable=False, lod=False)
 def bincount(x: torch.Tensor, weights: torch.Tensor | None, *, minlength: int = 0) -> torch.Tensor:
     if weights is None:
         return torch.bincount(x, None, minlength)
@@ -182,3 +201,17 @@ def bincount(x: torch.Tensor, weights: torch.Tensor | None, *, minlength: int = 
 def _(x: Spec, weights: Spec | None) -> Spec:
     weighted = weights and (dtypes.float32 if weights.dtype is dtypes.float32 else dtypes.float64)
     return Spec((UNKNOWN,), weighted or dtypes.int64)
+
+
+@composite("var")
+def _var(
+    b: Builder, x: Variable, *, axis: list[int], keepdim: bool, unbiased: bool = True, correction: float = 1
+) -> Variable:
+    squares = b.call("square", b.call("elementwise_sub", x, b.call("reduce_mean", x, dim=axis, keep_dim=True)))
+    biased = b.call("reduce_mean", squares, dim=axis, keep_dim=keepdim)
+    count = b.call("elementwise_div", *(b.cast(b.call("size", each), dtypes.float64) for each in (x, biased)))
+    freedom = b.call("relu", b.call("scale", count, bias=-(float(unbiased) if correction == 1 else correction)))
+    return b.call("elementwise_mul", biased, b.cast(b.call("elementwise_div", count, freedom), x.dtype))
+
+
+composite("std")(lambda b, x, **attrs: b.call("sqrt", _var(b, x, **attrs)))

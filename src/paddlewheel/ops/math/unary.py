@@ -13,7 +13,8 @@ from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.rules import floating, same
-from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Number, Spec
+from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Number, Pir, Spec
+from paddlewheel.schema.pir import composite
 from paddlewheel.schema.spelling import Attrs
 
 
@@ -46,7 +47,7 @@ def _unary(
     def kernel(x: torch.Tensor) -> torch.Tensor:
         return function(x)
 
-    defined = op(name=name, **{"legacy": name, "infer": inexact, **settings})(kernel)
+    defined = op(name=name, **{"legacy": name, "pir": True, "infer": inexact, **settings})(kernel)
     if gradient is not None:
         defined.gradient(gradient)
     return defined
@@ -85,12 +86,13 @@ atanh = _unary(torch.atanh, "atanh")
 erf = _unary(torch.erf, "erf")
 erfinv = _unary(torch.erfinv, "erfinv")
 lgamma = _unary(torch.lgamma, "lgamma")
+composite("gammaln")(lambda b, x: b.call("lgamma", x))
 digamma = _unary(torch.digamma, "digamma")
 i0 = _unary(torch.special.i0, "i0", legacy=_lower_case("i0"))
 i0e = _unary(torch.special.i0e, "i0e", legacy=_lower_case("i0e"))
 i1 = _unary(torch.special.i1, "i1", legacy=_lower_case("i1"))
 i1e = _unary(torch.special.i1e, "i1e", legacy=_lower_case("i1e"))
-sinc = _unary(torch.sinc, "sinc", legacy=None)
+sinc = _unary(torch.sinc, "sinc", legacy=None, pir=False)
 floor = _unary(torch.floor, "floor", infer=same)
 ceil = _unary(torch.ceil, "ceil", infer=same)
 trunc = _unary(torch.trunc, "trunc", infer=same)
@@ -100,7 +102,7 @@ angle = _unary(torch.angle, "angle", infer=lambda x: Spec(x.shape, floating(real
 isnan = _unary(torch.isnan, "isnan", legacy="isnan_v2", infer=_truth, differentiable=False)
 isinf = _unary(torch.isinf, "isinf", legacy="isinf_v2", infer=_truth, differentiable=False)
 isfinite = _unary(torch.isfinite, "isfinite", legacy="isfinite_v2", infer=_truth, differentiable=False)
-signbit = _unary(torch.signbit, "signbit", legacy=None, infer=_truth, differentiable=False)
+signbit = _unary(torch.signbit, "signbit", legacy=None, pir=False, infer=_truth, differentiable=False)
 logical_not = _unary(torch.logical_not, "logical_not", infer=_truth, differentiable=False)
 bitwise_not = _unary(torch.bitwise_not, "bitwise_not", infer=same, differentiable=False)
 
@@ -110,7 +112,7 @@ def _round_away(x: torch.Tensor) -> torch.Tensor:
     return torch.where((x - whole).abs() >= 0.5, whole + x.sign(), whole)
 
 
-@op(legacy="round", infer=same)
+@op(legacy="round", pir=Pir(implies={"half_to_even": True}, extra={"decimals": 0}), infer=same)
 def round(x: torch.Tensor, *, half_to_even: bool = False) -> torch.Tensor:
     """Halves went away from zero up to 2.6, and go to the even neighbour since."""
     if not (x.is_floating_point() or x.is_complex()):
@@ -123,7 +125,7 @@ def _write_factor(attrs: Attrs) -> None:
         attrs["factor"] = float(attrs["factor"])
 
 
-@op(legacy=Legacy("pow", y=Dynamic("factor", tensor="FactorTensor"), write=_write_factor), infer=same)
+@op(legacy=Legacy("pow", y=Dynamic("factor", tensor="FactorTensor"), write=_write_factor), pir=True, infer=same)
 def pow(x: torch.Tensor, *, y: Number = 1.0) -> torch.Tensor:
     """The result keeps the type of `x`."""
     if x.is_floating_point() or x.is_complex():
@@ -161,6 +163,7 @@ def _bound(value: Any, dtype: torch.dtype, absent: float) -> Any:
 
 @op(
     legacy=Legacy("clip", min=Dynamic("min", tensor="Min"), max=Dynamic("max", tensor="Max"), write=_write_bounds),
+    pir=Pir(operands="x min max", ignores="inclusive"),
     infer=same,
 )
 def clip(
@@ -180,17 +183,17 @@ def clip(
     return out
 
 
-@op(legacy="logit", infer=inexact)
+@op(legacy="logit", pir=Pir(wide="eps", defaults={"eps": 1e-06}), infer=inexact)
 def logit(x: torch.Tensor, *, eps: float = 0.0) -> torch.Tensor:
     return torch.logit(x, eps or None)
 
 
-@op(legacy="stanh", infer=inexact)
+@op(legacy="stanh", pir=True, infer=inexact)
 def stanh(x: torch.Tensor, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> torch.Tensor:
     return scale_b * torch.tanh(scale_a * x)
 
 
-@op(legacy=_lower_case("polygamma"), infer=inexact)
+@op(legacy=_lower_case("polygamma"), pir=True, infer=inexact)
 def polygamma(x: torch.Tensor, *, n: int) -> torch.Tensor:
     return torch.polygamma(n, x)
 

@@ -11,10 +11,13 @@ from paddlewheel.backend import kernels
 from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import as_axis, floating, same, with_size
-from paddlewheel.schema import RANDOM, UNKNOWN, Legacy, Spec
+from paddlewheel.schema import RANDOM, UNKNOWN, Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
 
 _LEAST_LOG = -64.0
 _LEAST_SHARE = math.exp(_LEAST_LOG)
@@ -29,7 +32,7 @@ def _along_axis(x: Spec, *, axis: int) -> Spec:
     return same(x)
 
 
-@op(legacy="relu", infer=same)
+@op(legacy="relu", pir=True, infer=same)
 def relu(x: torch.Tensor) -> torch.Tensor:
     return torch.relu(x)
 
@@ -39,7 +42,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.threshold_backward(out_grad, out, 0)
 
 
-@op(legacy="tanh", infer=_real_valued)
+@op(legacy="tanh", pir=True, infer=_real_valued)
 def tanh(x: torch.Tensor) -> torch.Tensor:
     return torch.tanh(x)
 
@@ -49,7 +52,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.tanh_backward(out_grad, out)
 
 
-@op(legacy="sigmoid", infer=_real_valued)
+@op(legacy="sigmoid", pir=True, infer=_real_valued)
 def sigmoid(x: torch.Tensor) -> torch.Tensor:
     return torch.sigmoid(x)
 
@@ -59,7 +62,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.sigmoid_backward(out_grad, out)
 
 
-@op(legacy="gelu", infer=same)
+@op(legacy="gelu", pir=True, infer=same)
 def gelu(x: torch.Tensor, *, approximate: bool = False) -> torch.Tensor:
     return torch.nn.functional.gelu(x, approximate="tanh" if approximate else "none")
 
@@ -69,7 +72,7 @@ def _(x: torch.Tensor, out_grad: torch.Tensor, *, approximate: bool) -> torch.Te
     return kernels.gelu_backward(out_grad, x, approximate="tanh" if approximate else "none")
 
 
-@op(legacy="softmax", infer=_along_axis)
+@op(legacy="softmax", pir=True, infer=_along_axis)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """As in Paddle on a CPU, no share is 0, so that a loss of its logarithm is finite and has a gradient."""
     out = summation.softmax(x, axis)
@@ -93,7 +96,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
     return kernels.softmax_backward(out_grad, out, axis, out.dtype)
 
 
-@op(legacy="log_softmax", infer=_along_axis)
+@op(legacy="log_softmax", pir=True, infer=_along_axis)
 def log_softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return summation.log_softmax(x, axis)
 
@@ -105,101 +108,101 @@ def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
     return kernels.log_softmax_backward(out_grad, out, axis, out.dtype)
 
 
-@op(legacy="celu", infer=same)
+@op(legacy="celu", pir=True, infer=same)
 def celu(x: torch.Tensor, *, alpha: float = 1.0) -> torch.Tensor:
     return functional.celu(x, alpha)
 
 
-@op(legacy="elu", infer=same)
+@op(legacy="elu", pir=True, infer=same)
 def elu(x: torch.Tensor, *, alpha: float = 1.0) -> torch.Tensor:
     return functional.elu(x, alpha)
 
 
-@op(legacy="selu", infer=same)
+@op(legacy="selu", pir=True, infer=same)
 def selu(x: torch.Tensor, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> torch.Tensor:
     return functional.elu(x, alpha) * scale
 
 
-@op(legacy=Legacy("hard_shrink", named="hardshrink"), infer=same)
+@op(legacy=Legacy("hard_shrink", named="hardshrink"), pir=True, infer=same)
 def hardshrink(x: torch.Tensor, *, threshold: float = 0.5) -> torch.Tensor:
     return functional.hardshrink(x, threshold)
 
 
-@op(legacy=Legacy("softshrink", threshold="lambda"), infer=same)
+@op(legacy=Legacy("softshrink", threshold="lambda"), pir=True, infer=same)
 def softshrink(x: torch.Tensor, *, threshold: float = 0.5) -> torch.Tensor:
     return functional.softshrink(x, threshold)
 
 
-@op(legacy="tanh_shrink", infer=same)
+@op(legacy="tanh_shrink", pir=True, infer=same)
 def tanh_shrink(x: torch.Tensor) -> torch.Tensor:
     return x - x.tanh()
 
 
-@op(legacy=Legacy("hard_sigmoid", named="hardsigmoid"), infer=same)
+@op(legacy=Legacy("hard_sigmoid", named="hardsigmoid"), pir=True, infer=same)
 def hardsigmoid(x: torch.Tensor, *, slope: float = 0.2, offset: float = 0.5) -> torch.Tensor:
     return functional.hardtanh((x * slope).add_(offset), 0.0, 1.0)
 
 
-@op(legacy=Legacy("hard_swish", named="hardswish"), infer=same)
+@op(legacy=Legacy("hard_swish", named="hardswish"), pir=Pir(lacks="threshold scale offset"), infer=same)
 def hardswish(x: torch.Tensor, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> torch.Tensor:
     if (threshold, scale, offset) == (6, 6, 3):
         return functional.hardswish(x)
     return x * functional.hardtanh(x + offset, 0.0, threshold) / scale
 
 
-@op(legacy=Legacy("brelu", named="hardtanh"), infer=same)
+@op(legacy=Legacy("brelu", named="hardtanh"), pir=True, infer=same)
 def hardtanh(x: torch.Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> torch.Tensor:
     return functional.hardtanh(x, t_min, t_max)
 
 
-@op(legacy="relu6", infer=same)
+@op(legacy="relu6", pir=Pir(lacks="threshold"), infer=same)
 def relu6(x: torch.Tensor, *, threshold: float = 6.0) -> torch.Tensor:
     return functional.hardtanh(x, 0.0, threshold)
 
 
-@op(legacy=Legacy("leaky_relu", negative_slope="alpha"), infer=same)
+@op(legacy=Legacy("leaky_relu", negative_slope="alpha"), pir=Pir(wide="negative_slope"), infer=same)
 def leaky_relu(x: torch.Tensor, *, negative_slope: float = 0.02) -> torch.Tensor:
     return functional.leaky_relu(x, negative_slope)
 
 
-@op(legacy="thresholded_relu", infer=same)
+@op(legacy="thresholded_relu", pir=True, infer=same)
 def thresholded_relu(x: torch.Tensor, *, threshold: float = 1.0, value: float = 0.0) -> torch.Tensor:
     return functional.threshold(x, threshold, value)
 
 
-@op(legacy=Legacy("logsigmoid", named="log_sigmoid"), infer=same)
+@op(legacy=Legacy("logsigmoid", named="log_sigmoid"), pir=True, infer=same)
 def logsigmoid(x: torch.Tensor) -> torch.Tensor:
     return x.sigmoid().log() if x.is_complex() else functional.logsigmoid(x)
 
 
-@op(legacy="softplus", infer=same)
+@op(legacy="softplus", pir=Pir(wide="beta threshold"), infer=same)
 def softplus(x: torch.Tensor, *, beta: float = 1.0, threshold: float = 20.0) -> torch.Tensor:
     if x.is_complex():
         return torch.where(x.real * beta > threshold, x, (x * beta).exp().log1p() / beta)
     return functional.softplus(x, beta, threshold)
 
 
-@op(legacy="softsign", infer=same)
+@op(legacy="softsign", pir=True, infer=same)
 def softsign(x: torch.Tensor) -> torch.Tensor:
     return x / (1 + x.abs())
 
 
-@op(legacy="mish", infer=same)
+@op(legacy="mish", pir=Pir(threshold="lambda"), infer=same)
 def mish(x: torch.Tensor, *, threshold: float = 20.0) -> torch.Tensor:
     return x * functional.softplus(x, 1.0, threshold).tanh() if 0 < threshold < 20 else functional.mish(x)
 
 
-@op(legacy="silu", infer=same)
+@op(legacy="silu", pir=True, infer=same)
 def silu(x: torch.Tensor) -> torch.Tensor:
     return x * x.sigmoid() if x.is_complex() else functional.silu(x)
 
 
-@op(legacy="swish", infer=same)
+@op(legacy="swish", pir=Pir(lacks="beta"), infer=same)
 def swish(x: torch.Tensor, *, beta: float = 1.0) -> torch.Tensor:
     return functional.silu(x) if beta == 1 else x * (x * beta).sigmoid()
 
 
-@op(legacy="prelu", infer=same)
+@op(legacy="prelu", pir=True, infer=same)
 def prelu(x: torch.Tensor, alpha: torch.Tensor, *, mode: str = "all", data_format: str = "NCHW") -> torch.Tensor:
     """There is one slope for `all`, one for each `channel`, or one for each `element` of a sample."""
     if mode == "element":
@@ -210,7 +213,7 @@ def prelu(x: torch.Tensor, alpha: torch.Tensor, *, mode: str = "all", data_forma
     return windows.restored(torch.prelu(windows.channels_first(x, data_format), slopes), data_format)
 
 
-@op(legacy=Legacy("rrelu", out=("Out", "Noise")), infer=lambda x: (same(x), same(x)), effects=RANDOM)
+@op(legacy=Legacy("rrelu", out=("Out", "Noise")), pir=True, infer=lambda x: (same(x), same(x)), effects=RANDOM)
 def rrelu(
     x: torch.Tensor, *, lower: float = 1 / 8, upper: float = 1 / 3, is_test: bool = False
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -221,7 +224,7 @@ def rrelu(
     return x * slopes, slopes
 
 
-@op(legacy="maxout")
+@op(legacy="maxout", pir=True)
 def maxout(x: torch.Tensor, *, groups: int, axis: int = 1) -> torch.Tensor:
     axis = as_axis(axis, x.ndim)
     return x.unflatten(axis, (-1, groups)).max(axis + 1).values
@@ -235,7 +238,7 @@ def _(x: Spec, *, groups: int, axis: int) -> Spec:
     return x.shaped(with_size(x.shape, axis, channels // groups))
 
 
-@op(legacy="gumbel_softmax", infer=same, effects=RANDOM)
+@op(legacy="gumbel_softmax", pir=True, infer=same, effects=RANDOM)
 def gumbel_softmax(x: torch.Tensor, *, temperature: float = 1.0, hard: bool = False, axis: int = -1) -> torch.Tensor:
     noise = torch.empty_like(x).exponential_(generator=randomness.generator(x.device)).log_()
     soft = summation.softmax((x - noise) / temperature, axis)
@@ -244,6 +247,15 @@ def gumbel_softmax(x: torch.Tensor, *, temperature: float = 1.0, hard: bool = Fa
     return torch.zeros_like(soft).scatter_(axis, soft.argmax(axis, keepdim=True), 1.0) + (soft - soft.detach())
 
 
-@op(legacy="soft_relu", infer=same)
+@op(legacy="soft_relu", pir=True, infer=same)
 def soft_relu(x: torch.Tensor, *, threshold: float = 40.0) -> torch.Tensor:
     return functional.softplus(x.clamp(-threshold, threshold))
+
+
+@composite("swiglu")
+def _(b: Builder, x: Variable, y: Variable | None) -> Variable:
+    if y is None:
+        halves = [b.variable("split", x.spec.shaped((*x.spec.shape[:-1], x.spec.shape[-1] // 2))) for _ in range(2)]
+        b.spell("split", {"X": x}, {"Out": halves}, {"num": 2, "axis": -1})
+        x, y = halves
+    return b.call("elementwise_mul", b.call("silu", x), y)

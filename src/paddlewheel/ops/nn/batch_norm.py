@@ -12,7 +12,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, same
-from paddlewheel.schema import IO, Dynamic, Legacy, Spec
+from paddlewheel.schema import IO, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 
@@ -79,8 +79,14 @@ def _batch_norm_spelling(type_: str) -> Legacy:
     return Legacy(type_, out="Y", momentum=momentum, unused=["SavedMean", "SavedVariance", ...])
 
 
+def _in_pir(name: str, legacy: str) -> Pir:
+    results = "Y MeanOut VarianceOut SavedMean SavedVariance ReserveSpace"
+    return Pir(name, legacy=legacy, operands="x mean variance scale bias", results=results, data_layout="data_format")
+
+
 @op(
     legacy=[_batch_norm_spelling("batch_norm"), _batch_norm_spelling("sync_batch_norm")],
+    pir=[_in_pir("batch_norm", "batch_norm"), _in_pir("sync_batch_norm_", "sync_batch_norm")],
     writes={"mean": "MeanOut", "variance": "VarianceOut"},
     writing=uses_batch_statistics,
 )

@@ -18,7 +18,7 @@ from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.nn import conv_gradients, patches, windows
 from paddlewheel.ops.rules import agreed
-from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 
 
 class Geometry(NamedTuple):
@@ -225,9 +225,11 @@ def _spelled(type_: str, dims: int, transposed: bool) -> CallableOp:
             del attrs["output_padding"], attrs["output_size"]
 
     types = [type_, f"depthwise_{type_}"] if dims == 2 else [type_]
-    made = CallableOp(plain, name=type_, legacy=[Legacy(each, out="Output", write=write) for each in types], infer=rule)
-    registry.register(made)
-    return made
+    operands = "input filter output_size" if transposed and dims == 2 else "input filter"
+    lacks = "" if transposed else "output_padding output_size"
+    legacy = [Legacy(each, out="Output", write=write) for each in types]
+    pir = [Pir(each, legacy=each, operands=operands, lacks=lacks) for each in types]
+    return op(name=type_, legacy=legacy, pir=pir, infer=rule)(plain)
 
 
 conv2d, conv3d = _spelled("conv2d", 2, False), _spelled("conv3d", 3, False)

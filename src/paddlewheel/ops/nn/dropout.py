@@ -10,7 +10,7 @@ from paddlewheel.core import dtypes, places, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import same
-from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy, Pir, Spec
 
 
 def _ones_and_zeros(x: torch.Tensor, p: float, generator: torch.Generator) -> torch.Tensor:
@@ -46,6 +46,7 @@ def _dropped(
     legacy=Legacy(
         "dropout", out=("Out", "Mask"), seed_tensor="Seed", p=Dynamic("dropout_prob"), mode="dropout_implementation"
     ),
+    pir=Pir(operands="x seed_tensor p", types={"Mask": dtypes.uint8}),
     infer=lambda x, seed_tensor: (same(x), same(x).typed(dtypes.uint8)),
     effects=RANDOM,
     aliasing=MAY_ALIAS,

@@ -10,9 +10,11 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.loss.per_row import require_classes
 from paddlewheel.ops.math import summation
-from paddlewheel.schema import Dynamic, Legacy, Spec
+from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
 
 
 def _as_ids(ids: torch.Tensor) -> torch.Tensor:
@@ -52,7 +54,12 @@ def _row_spec(shape: tuple[int, ...], ids: Spec, w: Spec) -> Spec:
     return w.shaped((*shape, w.shape[1]))
 
 
-@op(legacy=Legacy("lookup_table_v2", named="embedding"), infer=lambda ids, w: _row_spec(ids.shape, ids, w), lod="ids")
+@op(
+    legacy=Legacy("lookup_table_v2", named="embedding"),
+    pir=Pir(lacks="scale_grad_by_freq", wide="padding_idx", is_sparse="sparse"),
+    infer=lambda ids, w: _row_spec(ids.shape, ids, w),
+    lod="ids",
+)
 def embedding(
     ids: torch.Tensor,
     w: torch.Tensor,
@@ -65,7 +72,18 @@ def embedding(
     return _rows(ids, w, padding_idx, is_sparse, scale_grad_by_freq)
 
 
-@op(legacy=Legacy("lookup_table", named="embedding"), infer=lambda ids, w: _row_spec(ids.shape[:-1], ids, w), lod="ids")
+def _as_embedding(b: Builder, operation: Operation) -> None:
+    ids = b.call("squeeze2", b.held(operation, "Ids"), axes=[-1])
+    inputs = {"Ids": ids, "W": b.held(operation, "W")}
+    b.spell("lookup_table_v2", inputs, operation.output_slots, operation.attributes)
+
+
+@op(
+    legacy=Legacy("lookup_table", named="embedding"),
+    pir=_as_embedding,
+    infer=lambda ids, w: _row_spec(ids.shape[:-1], ids, w),
+    lod="ids",
+)
 def lookup_table(ids: torch.Tensor, w: torch.Tensor, *, padding_idx: int = -1, is_sparse: bool = False) -> torch.Tensor:
     """The form of 1.x, whose ids have a last axis of size 1."""
     if ids.shape[-1:] != (1,):
@@ -91,6 +109,7 @@ def embedding_renorm_(ids: torch.Tensor, w: torch.Tensor, *, max_norm: float, no
 
 @op(
     legacy=Legacy("one_hot_v2", depth=Dynamic("depth", tensor="depth_tensor")),
+    pir=Pir(operands="x depth", lacks="dtype allow_out_of_range"),
     infer=lambda x, *, depth, dtype: Spec((*x.shape, depth), dtype),
     differentiable=False,
 )

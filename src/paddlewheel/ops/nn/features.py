@@ -34,7 +34,7 @@ def cvm(x: torch.Tensor, cvm: torch.Tensor, *, use_cvm: bool = True) -> torch.Te
     return torch.cat([shows, clicks - shows, x[:, 2:]], 1)
 
 
-@op(legacy="add_position_encoding", infer=same)
+@op(legacy="add_position_encoding", pir=True, infer=same)
 def add_position_encoding(x: Ragged, *, alpha: float = 1.0, beta: float = 1.0) -> torch.Tensor:
     """Sines fill the first half of the last axis and cosines the second."""
     data, half = x.data, x.data.shape[-1] // 2

@@ -12,7 +12,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import broadcast_shapes
-from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Pir, Spec
 
 _REDUCTIONS = {"SUM": "sum", "MEAN": "mean", "MAX": "amax", "MIN": "amin"}
 _MESSAGES = {"ADD": torch.add, "MUL": torch.mul}
@@ -43,6 +43,7 @@ def _gathered_in(rows: torch.Tensor, index: torch.Tensor, count: int, reduction:
 
 @op(
     legacy=Legacy("segment_pool", unused=["SummedIds"]),
+    pir=True,
     infer=lambda x, ids: x.shaped((UNKNOWN, *x.shape[1:])),
     lod=False,
 )
@@ -74,6 +75,7 @@ def _message(first: torch.Tensor, second: torch.Tensor, message_op: str) -> torc
 
 @op(
     legacy=Legacy("graph_send_recv", **_RECEIVING),
+    pir=Pir(operands="x src_index dst_index out_size"),
     infer=lambda x, *edges, out_size: _received_specs(x, x.shape[1:], out_size),
     lod=False,
 )
@@ -85,6 +87,7 @@ def send_u_recv(
 
 @op(
     legacy=Legacy("graph_send_ue_recv", **_RECEIVING),
+    pir=Pir(operands="x y src_index dst_index out_size"),
     infer=lambda x, y, *edges, out_size: _received_specs(x, broadcast_shapes(x.shape[1:], y.shape[1:]), out_size),
     lod=False,
 )
@@ -104,6 +107,7 @@ def send_ue_recv(
 
 @op(
     legacy=Legacy("graph_send_uv", x="x", y="y", src_index="src_index", dst_index="dst_index", out="out"),
+    pir=True,
     infer=lambda x, y, src, dst: x.shaped((src.shape[0], *broadcast_shapes(x.shape[1:], y.shape[1:]))),
     lod=False,
 )
@@ -117,6 +121,7 @@ def send_uv(
     legacy=Legacy(
         "graph_reindex", out=("Reindex_Src", "Reindex_Dst", "Out_Nodes"), ignored=["HashTable_Value", "HashTable_Index"]
     ),
+    pir=Pir(operands="x neighbors count HashTable_Value HashTable_Index"),
     infer=lambda x, *others: (x.shaped((UNKNOWN,)),) * 3,
     differentiable=False,
     lod=False,

@@ -13,8 +13,11 @@ from torch.nn import functional
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.nn import pool
-from paddlewheel.schema import RANDOM, Dynamic, Legacy, Spec, registry
+from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec, registry
+from paddlewheel.schema.pir import composite
 
 Spans = list[tuple[int, int]]
 _ADAPTIVE = {2: functional.adaptive_max_pool2d_with_indices, 3: functional.adaptive_max_pool3d_with_indices}
@@ -73,12 +76,10 @@ def _pooling(dims: int) -> CallableOp:
         return _with_positions(x, pool.measure(x.shape[2:], ksize, strides, paddings, "EXPLICIT", ceil_mode)[0])
 
     name = f"max_pool{dims}d_with_index"
-    made = CallableOp(kernel, name=name, legacy=Legacy(name, out=("Out", "Mask")), infer=rule)
-    registry.register(made)
-    return made
+    return op(name=name, legacy=Legacy(name, out=("Out", "Mask")), pir=Pir(ksize="kernel_size"), infer=rule)(kernel)
 
 
-def _unpooling(name: str) -> CallableOp:
+def _unpooling(name: str, pir: Pir) -> CallableOp:
     def sizes(shape: Any, ksize: Any, strides: Any, paddings: Any, output_size: Any, **_: Any) -> Sequence[int]:
         if any(output_size):
             return output_size[-len(ksize) :]
@@ -98,18 +99,19 @@ def _unpooling(name: str) -> CallableOp:
         flat = x.new_zeros(*x.shape[:2], math.prod(out)).scatter(2, indices.flatten(2).long(), x.flatten(2))
         return flat.unflatten(2, out)
 
-    made = CallableOp(
-        kernel,
+    return op(
         name=name,
         legacy=Legacy(name, output_size=Dynamic("output_size"), extra={"unpooling_type": "max"}),
+        pir=pir,
         infer=lambda x, indices, **attrs: x.shaped((*x.shape[:2], *sizes(x.shape, **attrs))),
-    )
-    registry.register(made)
-    return made
+    )(kernel)
 
 
 MAX_POOL = {2: _pooling(2), 3: _pooling(3)}
-UNPOOL = {2: _unpooling("unpool"), 3: _unpooling("unpool3d")}
+UNPOOL = {
+    2: _unpooling("unpool", Pir(operands="x indices output_size", extra={"data_format": "NCHW"}, paddings="padding")),
+    3: _unpooling("unpool3d", Pir(extra={"data_format": "NCDHW"})),
+}
 
 
 def _fractional_spans(size: int, count: int, window: int, u: float) -> Spans:
@@ -132,3 +134,12 @@ def fractional_max_pool(
     return _over_spans(
         x, [_fractional_spans(*axis, u) for axis in zip(x.shape[2:], output_size, kernel_size, strict=True)]
     )
+
+
+@composite("fractional_max_pool2d", "fractional_max_pool3d")
+def _(b: Builder, x: Variable, *, return_mask: bool, **windows: Any) -> list[Variable]:
+    op, spelling = registry.lookup("pw_fractional_max_pool")
+    results = {slot: b.variable("fractional_max_pool") for slot in spelling.out}
+    for slot, spec in b.spell(spelling.type, {spelling.slot(op.inputs[0].name): x}, results, windows).items():
+        results[slot].set_spec(spec)
+    return list(results.values())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,9 @@ import torch
 from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import CallableOp
+from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.nn import windows
-from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Spec, registry
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 RANKS = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (5,), "bicubic": (4,)}
@@ -135,9 +136,12 @@ def _resizing(method: str, old: bool) -> CallableOp:
         extra={"interp_method": method},
         write=write,
     )
-    made = CallableOp(resize, name=f"{method}_interp{'_v1' * old}", legacy=spelling, infer=rule)
-    registry.register(made)
-    return made
+    form = functools.partial(Pir, operands="x OutSize SizeTensor* Scale", wide="scale", data_layout="data_format")
+    pir = [
+        form("interp_antialias", lacks="size", implies={"antialias": True}, fixed={"interp_method": method}),
+        form(lacks="size antialias", extra={"interp_method": method}),
+    ]
+    return op(name=f"{method}_interp{'_v1' * old}", legacy=spelling, pir=() if old else pir, infer=rule)(resize)
 
 
 V1 = {method: _resizing(method, True) for method in RANKS}

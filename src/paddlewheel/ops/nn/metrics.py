@@ -13,6 +13,7 @@ from paddlewheel.schema import Legacy, Spec
 
 @op(
     legacy=Legacy("accuracy", scores="Out", out=["Accuracy", "Correct", "Total"]),
+    pir=True,
     infer=lambda *inputs: (Spec((), dtypes.float32), Spec((), dtypes.int32), Spec((), dtypes.int32)),
     differentiable=False,
     lod=False,

@@ -11,10 +11,13 @@ from torch.nn import functional
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
 
 
 def _grouped(
@@ -36,7 +39,7 @@ def _grouped(
     return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, pixels, groups, epsilon)
 
 
-@op(legacy=Legacy("group_norm", out=("Y", "Mean", "Variance")))
+@op(legacy=Legacy("group_norm", out=("Y", "Mean", "Variance")), pir=Pir(wide="epsilon", data_layout="data_format"))
 def group_norm(
     x: torch.Tensor,
     scale: torch.Tensor | None,
@@ -58,7 +61,7 @@ def _(x: Spec, scale: Spec | None, bias: Spec | None, *, groups: int, data_layou
     return same(x), x.shaped((batch, groups)), x.shaped((batch, groups))
 
 
-@op(legacy=Legacy("instance_norm", out="Y", unused=["SavedMean", "SavedVariance", ...]), infer=same)
+@op(legacy=Legacy("instance_norm", out="Y", unused=["SavedMean", "SavedVariance", ...]), pir=True, infer=same)
 def instance_norm(
     x: torch.Tensor, scale: torch.Tensor | None, bias: torch.Tensor | None, *, epsilon: float = 1e-5
 ) -> torch.Tensor:
@@ -71,7 +74,7 @@ def rms_norm(x: torch.Tensor, scale: torch.Tensor | None, *, epsilon: float, beg
     return functional.rms_norm(x, shape, None if scale is None else scale.reshape(shape).to(x.dtype), epsilon)
 
 
-@op(legacy="spectral_norm", infer=same)
+@op(legacy="spectral_norm", pir=True, infer=same)
 def spectral_norm(
     weight: torch.Tensor, u: torch.Tensor, v: torch.Tensor, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
 ) -> torch.Tensor:
@@ -87,7 +90,7 @@ def spectral_norm(
     return weight / (u @ matrix @ v)
 
 
-@op(legacy=Legacy("lrn", out=["MidOut", "Out"]), infer=lambda x: (same(x), same(x)))
+@op(legacy=Legacy("lrn", out=["MidOut", "Out"]), pir=Pir(results="Out MidOut"), infer=lambda x: (same(x), same(x)))
 def lrn(
     x: torch.Tensor, *, n: int = 5, k: float = 2.0, alpha: float = 1e-4, beta: float = 0.75, data_format: str = "NCHW"
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -100,6 +103,7 @@ def lrn(
 
 @op(
     legacy=Legacy("norm", out=["Out", "Norm"], named="l2_normalize"),
+    pir=Pir("norm", extra={"is_test": False}),
     infer=lambda x, *, axis: (same(x), x.shaped(with_size(x.shape, axis, 1))),
 )
 def l2_normalize(x: torch.Tensor, *, axis: int, epsilon: float = 1e-10) -> tuple[torch.Tensor, torch.Tensor]:
@@ -107,7 +111,7 @@ def l2_normalize(x: torch.Tensor, *, axis: int, epsilon: float = 1e-10) -> tuple
     return x / length, length
 
 
-@op(legacy="affine_channel", infer=same)
+@op(legacy="affine_channel", pir=True, infer=same)
 def affine_channel(
     x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, *, data_layout: str = "NCHW"
 ) -> torch.Tensor:
@@ -151,7 +155,7 @@ def _layer_norm(x: torch.Tensor, scale: Any, bias: Any, epsilon: float, axis: in
     return out, (x, shape, mean, inverse_std, scale, bias)
 
 
-@op(legacy=Legacy("layer_norm", out="Y", unused=["Mean", "Variance", ...]))
+@op(legacy=Legacy("layer_norm", out="Y", unused=["Mean", "Variance", ...]), pir=True)
 def layer_norm(
     x: torch.Tensor,
     scale: torch.Tensor | None,
@@ -214,3 +218,10 @@ def _(
         scale_grad.reshape(scale_shape) if wanted[1] else None,
         bias_grad.reshape(bias_shape) if wanted[2] else None,
     )
+
+
+@composite("rms_norm")
+def _(b: Builder, x: Variable, scale: Variable | None, *, normalized_shape: list[int], epsilon: float) -> Any:
+    mean = b.call("reduce_mean", b.call("square", x), dim=list(range(-max(len(normalized_shape), 1), 0)), keep_dim=True)
+    normalized = b.call("elementwise_mul", x, b.call("rsqrt", b.call("scale", mean, bias=epsilon)))
+    return normalized if scale is None else b.call("elementwise_mul", normalized, scale)

@@ -10,7 +10,7 @@ from torch.nn import functional
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.nn import windows
-from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 
 _PADDINGS = Dynamic("paddings", tensor="Paddings")
 _MODES = {"reflect": "reflect", "replicate": "replicate", "circular": "circular"}
@@ -31,6 +31,7 @@ def _grown(sizes: Sequence[int], pairs: windows.Pairs) -> list[int]:
 
 @op(
     legacy=Legacy("pad", pad_value=Dynamic("pad_value")),
+    pir=Pir(operands="x pad_value"),
     infer=lambda x, *, paddings: x.shaped(_grown(x.shape, _pairs(paddings, x.ndim))),
 )
 def pad(x: torch.Tensor, *, paddings: tuple[int, ...], pad_value: float = 0.0) -> torch.Tensor:
@@ -61,6 +62,7 @@ def _image_spec(x: Spec, pairs: windows.Pairs, data_format: str) -> Spec:
 
 @op(
     legacy=Legacy("pad3d", paddings=_PADDINGS),
+    pir=Pir(operands="x paddings", wide="value", value="pad_value"),
     infer=lambda x, *, paddings, data_format: _image_spec(x, _pairs(paddings or [UNKNOWN] * 6, 3)[::-1], data_format),
 )
 def pad3d(

@@ -13,7 +13,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import same
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Long
 
 
@@ -29,7 +29,7 @@ def _divided(size: int, by: int, what: str) -> int:
     return size // by
 
 
-@op(legacy="pixel_shuffle", aliasing=MAY_ALIAS)
+@op(legacy="pixel_shuffle", pir=True, aliasing=MAY_ALIAS)
 def pixel_shuffle(x: torch.Tensor, *, upscale_factor: int = 1, data_format: str = "NCHW") -> torch.Tensor:
     _image(x.shape)
     return windows.restored(torch.pixel_shuffle(windows.channels_first(x, data_format), upscale_factor), data_format)
@@ -42,7 +42,7 @@ def _(x: Spec, *, upscale_factor: int, data_format: str) -> Spec:
     return x.shaped(windows.joined_shape(batch, channels, [size * upscale_factor for size in sizes], data_format))
 
 
-@op(legacy="pixel_unshuffle", aliasing=MAY_ALIAS)
+@op(legacy="pixel_unshuffle", pir=True, aliasing=MAY_ALIAS)
 def pixel_unshuffle(x: torch.Tensor, *, downscale_factor: int = 1, data_format: str = "NCHW") -> torch.Tensor:
     _image(x.shape)
     x = windows.channels_first(x, data_format)
@@ -56,14 +56,14 @@ def _(x: Spec, *, downscale_factor: int, data_format: str) -> Spec:
     return x.shaped(windows.joined_shape(batch, channels * downscale_factor**2, out, data_format))
 
 
-@op(legacy="channel_shuffle", infer=same, aliasing=MAY_ALIAS)
+@op(legacy="channel_shuffle", pir=True, infer=same, aliasing=MAY_ALIAS)
 def channel_shuffle(x: torch.Tensor, *, groups: int = 1, data_format: str = "NCHW") -> torch.Tensor:
     _divided(_image(x.shape, data_format)[1], groups, "number of channels")
     axis = 3 if windows.is_channels_last(data_format) else 1
     return x.unflatten(axis, (groups, -1)).transpose(axis, axis + 1).flatten(axis, axis + 1)
 
 
-@op(legacy="temporal_shift", infer=same)
+@op(legacy="temporal_shift", pir=True, infer=same)
 def temporal_shift(
     x: torch.Tensor, *, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
 ) -> torch.Tensor:
@@ -83,7 +83,7 @@ def _margins(paddings: tuple[int, ...]) -> windows.Pairs:
     return [(paddings[0], paddings[2]), (paddings[1], paddings[3])]
 
 
-@op(legacy=Legacy("unfold", out="Y"))
+@op(legacy=Legacy("unfold", out="Y"), pir=True)
 def unfold(
     x: torch.Tensor,
     *,
@@ -112,6 +112,7 @@ def _(x: Spec, *, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any
 
 @op(
     legacy=Legacy("fold", out="Y"),
+    pir=True,
     infer=lambda x, *, output_sizes, kernel_sizes: x.shaped(
         (x.shape[0], _divided(x.shape[1], math.prod(kernel_sizes), "length of a column"), *output_sizes)
     ),
@@ -133,6 +134,7 @@ def fold(
 
 @op(
     legacy=Legacy("grid_sampler", out="Output", named="grid_sample"),
+    pir=True,
     infer=lambda x, grid: x.shaped((*x.shape[:2], *grid.shape[1:-1])),
 )
 def grid_sample(
@@ -149,7 +151,8 @@ def grid_sample(
 @op(
     legacy=Legacy(
         "affine_grid", out="Output", theta="Theta", output_shape=Dynamic("output_shape", tensor="OutputShape")
-    )
+    ),
+    pir=Pir(operands="theta output_shape"),
 )
 def affine_grid(theta: torch.Tensor, *, output_shape: tuple[int, ...] = (), align_corners: bool = True) -> torch.Tensor:
     """Only the spatial sizes of `output_shape` count."""
@@ -186,6 +189,6 @@ def space_to_depth(x: torch.Tensor, *, blocksize: int = 2) -> torch.Tensor:
     return x.unflatten(1, (blocksize, blocksize, -1)).permute(0, 3, 4, 1, 5, 2).reshape(shape)
 
 
-@op(legacy="shuffle_channel", infer=same, aliasing=MAY_ALIAS)
+@op(legacy="shuffle_channel", pir=True, infer=same, aliasing=MAY_ALIAS)
 def shuffle_channel(x: torch.Tensor, *, group: int = 1) -> torch.Tensor:
     return x.unflatten(1, (group, -1)).transpose(1, 2).flatten(1, 2)

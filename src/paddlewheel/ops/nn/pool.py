@@ -11,12 +11,14 @@ import torch
 from torch.nn import functional
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Operation, Program
+from paddlewheel.ir import Operation, Program, Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import windows
-from paddlewheel.schema import UNKNOWN, Legacy, Spec, registry
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
 
 _MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
 _AVERAGE = {2: functional.avg_pool2d, 3: functional.avg_pool3d}
@@ -136,9 +138,9 @@ def _pooling(dims: int) -> CallableOp:
             out = measure(sizes, *map(attrs.__getitem__, _WINDOW))[0]
         return x.shaped(windows.joined_shape(batch, channels, out, attrs["data_format"]))
 
-    made = CallableOp(pool, name=f"pool{dims}d", legacy=Legacy(f"pool{dims}d", write=_write), infer=rule)
-    registry.register(made)
-    return made
+    operands = "x ksize" if dims == 2 else "x"
+    pir = Pir(operands=operands, lacks="whole_windows", wide="ksize strides paddings", ksize="kernel_size")
+    return op(name=f"pool{dims}d", legacy=Legacy(f"pool{dims}d", write=_write), pir=pir, infer=rule)(pool)
 
 
 _WINDOW = ("ksize", "strides", "paddings", "padding_algorithm", "ceil_mode")
@@ -247,3 +249,12 @@ def pyramid_pool(x: torch.Tensor, *, pyramid_height: int, pooling_type: str = "m
             pooled = sums / inside
         levels.append(pooled.flatten(1))
     return torch.cat(levels, 1)
+
+
+@composite("lp_pool2d")
+def _(b: Builder, x: Variable, *, kernel_size: list[int], norm_type: float, **window: Any) -> Variable:
+    if math.isinf(norm_type) or window["ceil_mode"]:
+        raise Unimplemented("pd_op.lp_pool2d is supported only for a finite norm_type, and without ceil_mode.")
+    window.update(ksize=kernel_size, pooling_type="avg", exclusive=False)
+    mean = b.call("pool2d", b.call("pow", x, factor=norm_type), **window)
+    return b.call("pow", b.call("scale", mean, scale=math.prod(kernel_size)), factor=1 / norm_type)

@@ -11,7 +11,7 @@ import torch
 
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import same
-from paddlewheel.schema import MAY_ALIAS, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, Legacy, Pir, Spec, spare_attributes
 from paddlewheel.schema.spelling import Previous
 
 _AVERAGES = {"in_state": "OutState", "in_accum": "OutAccum"}
@@ -212,7 +212,16 @@ def fake_channel_wise_dequantize_max_abs(
     return x
 
 
-@op(legacy=Legacy("quantize_linear", out="Y"), infer=same, aliasing=MAY_ALIAS, differentiable=False)
+def _in_pir(**extra: Any) -> Pir:
+    return Pir(
+        operands="x scale zero_point InAccum InState",
+        results="Y OutState OutAccum OutScale",
+        extra={"qmin": -128, "qmax": 127, "is_test": True, **extra},
+        write=lambda draft: draft.attrs.update(spare_attributes.integer_range(draft.attrs["bit_length"])),
+    )
+
+
+@op(legacy=Legacy("quantize_linear", out="Y"), pir=_in_pir(), infer=same, aliasing=MAY_ALIAS, differentiable=False)
 def quantize_linear(
     x: torch.Tensor,
     scale: torch.Tensor,
@@ -234,6 +243,7 @@ def quantize_linear(
 
 @op(
     legacy=Legacy("dequantize_linear", out="Y"),
+    pir=_in_pir(round_type=0),
     infer=lambda x, scale, zero_point: scale.shaped(x.shape),
     aliasing=MAY_ALIAS,
     differentiable=False,

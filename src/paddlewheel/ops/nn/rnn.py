@@ -7,16 +7,26 @@ import contextlib
 import torch
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
-from paddlewheel.core import randomness
+from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed
-from paddlewheel.schema import RANDOM, Legacy, Spec
+from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 
 _KERNELS = {"LSTM": torch.lstm, "GRU": torch.gru, "RNN_TANH": torch.rnn_tanh, "RNN_RELU": torch.rnn_relu}
 
 
-@op(legacy=Legacy("rnn", out=("Out", "State"), unused=["Reserve", "DropoutState"]), effects=RANDOM, lod=False)
+@op(
+    legacy=Legacy("rnn", out=("Out", "State"), unused=["Reserve", "DropoutState"]),
+    pir=Pir(
+        operands="input pre_state weight_list sequence_length -",
+        results="Out DropoutState State* Reserve",
+        extra={"seed": 0},
+        types={"DropoutState": dtypes.uint8, "Reserve": dtypes.uint8},
+    ),
+    effects=RANDOM,
+    lod=False,
+)
 def rnn(
     input: torch.Tensor,
     pre_state: list[torch.Tensor],

@@ -20,12 +20,12 @@ def _each_same(grad: list[Spec], *others: Any) -> list[Spec]:
     return grad
 
 
-@op(legacy="squared_l2_norm", infer=lambda x: Spec((1,), x.dtype), lod=False)
+@op(legacy="squared_l2_norm", pir=True, infer=lambda x: Spec((1,), x.dtype), lod=False)
 def squared_l2_norm(x: torch.Tensor) -> torch.Tensor:
     return summation.squares(x).to(x.dtype).reshape(1)
 
 
-@op(legacy="clip_by_norm", infer=same)
+@op(legacy="clip_by_norm", pir=True, infer=same)
 def clip_by_norm(x: torch.Tensor, *, max_norm: float) -> torch.Tensor:
     length = summation.norm(x.float() if x.element_size() < 4 else x)
     return x * (max_norm / length.clamp(min=max_norm)).to(x.dtype)

@@ -14,7 +14,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import same
 from paddlewheel.ops.sequence import lod
 from paddlewheel.ops.sequence.lod import numbers, on, some_rows, spans_at, spans_of
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged, offsets_of
 
 
@@ -129,6 +129,7 @@ def sequence_reverse(x: Ragged) -> Ragged:
 
 @op(
     legacy=Legacy("sequence_mask", out="Y", maxlen=Dynamic("maxlen", tensor="MaxLenTensor"), dtype="out_dtype"),
+    pir=Pir(operands="x maxlen", dtype="out_dtype"),
     infer=lambda x, *, maxlen, dtype: Spec((*x.shape, maxlen), dtype),
     differentiable=False,
     lod=False,

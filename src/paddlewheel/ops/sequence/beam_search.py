@@ -106,7 +106,7 @@ def beam_search_decode(ids: TensorArray, scores: TensorArray, *, beam_size: int,
     return Ragged(tokens[picked], levels), Ragged(totals[picked], levels)
 
 
-@op(legacy="gather_tree", differentiable=False)
+@op(legacy="gather_tree", pir=True, differentiable=False)
 def gather_tree(ids: torch.Tensor, parents: torch.Tensor) -> torch.Tensor:
     """Both are [time, batch, beam]. Each beam of the result is the whole history of the beam that it ends in."""
     if parents[1:].numel() and not 0 <= int(parents[1:].min()) <= int(parents[1:].max()) < ids.shape[2]:

@@ -12,11 +12,11 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.sequence.lod import numbers, on, rows_and_spans, spans_at
-from paddlewheel.schema import UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged, offsets_of
 
 
-@op(legacy=Legacy("ctc_align", out=["Output", "OutputLength"]), differentiable=False, lod=False)
+@op(legacy=Legacy("ctc_align", out=["Output", "OutputLength"]), pir=True, differentiable=False, lod=False)
 def ctc_align(
     input: Ragged,
     input_length: torch.Tensor | None,
@@ -45,6 +45,7 @@ def _(input: Spec, input_length: Spec | None) -> tuple[Spec, Spec]:
 
 @op(
     legacy=Legacy("edit_distance", out=["Out", "SequenceNum"]),
+    pir=Pir(results="SequenceNum Out"),
     infer=lambda *inputs: (Spec((UNKNOWN, 1), dtypes.float32), Spec((1,), dtypes.int64)),
     differentiable=False,
     lod=False,

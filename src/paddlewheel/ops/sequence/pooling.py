@@ -144,7 +144,7 @@ def _(x: Spec, filter: Spec, padding_data: Spec | None, *, size: int, stride: in
     return x.shaped((x.shape[0], filter.shape[1]))
 
 
-@op(legacy="row_conv", infer=same)
+@op(legacy="row_conv", pir=True, infer=same)
 def row_conv(x: Ragged, filter: torch.Tensor) -> Ragged:
     """Each channel's weighted sum over the coming rows. Without a LoD, `x` is [batch, time, channels]."""
     if x.data.ndim == 3:
@@ -155,6 +155,7 @@ def row_conv(x: Ragged, filter: torch.Tensor) -> Ragged:
 
 @op(
     legacy="im2sequence",
+    pir=True,
     infer=lambda x, y, *, kernels: Spec((UNKNOWN, x.shape[1] * kernels[0] * kernels[1]), x.dtype, 1),
 )
 def im2sequence(

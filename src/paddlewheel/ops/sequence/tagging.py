@@ -174,6 +174,7 @@ def chunk_eval(
 
 @op(
     legacy=Legacy("viterbi_decode", out=("Scores", "Path")),
+    pir=True,
     infer=lambda input, *others: (input.shaped(input.shape[:1]), Spec((input.shape[0], UNKNOWN), dtypes.int64)),
     differentiable=False,
 )

@@ -11,7 +11,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import agreed, as_axis, with_size
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray, split_lod
 
 AXIS = Dynamic("axis", tensor="AxisTensor")
@@ -33,7 +33,7 @@ def _common(x: list[Spec], free: int | None = None) -> Spec:
     return Spec(tuple(shape), functools.reduce(dtypes.promote, (each.dtype for each in x)))
 
 
-@op(legacy=Legacy("concat", axis=AXIS))
+@op(legacy=Legacy("concat", axis=AXIS), pir=Pir(operands="x axis"))
 def concat(x: list[torch.Tensor], *, axis: int = 0) -> torch.Tensor:
     try:
         return torch.cat(x, axis)
@@ -60,7 +60,7 @@ def _(x_shape: list[torch.Size], out_grad: torch.Tensor, *, axis: int) -> list[t
     return [part.reshape(shape) for part, shape in zip(out_grad.split(sizes, axis), x_shape, strict=True)]
 
 
-@op(legacy=Legacy("stack", out="Y"))
+@op(legacy=Legacy("stack", out="Y"), pir=True)
 def stack(x: list[torch.Tensor], *, axis: int = 0) -> torch.Tensor:
     return torch.stack(_items(x), axis)
 
@@ -86,13 +86,13 @@ def _slices(x: Spec, *, axis: int, num: int = 0) -> list[Spec]:
     return [x.shaped(x.shape[:axis] + x.shape[axis + 1 :]) for _ in range(count)]
 
 
-@op(legacy=Legacy("unstack", out="Y"), infer=_slices, aliasing=MAY_ALIAS, lod=False)
+@op(legacy=Legacy("unstack", out="Y"), pir=True, infer=_slices, aliasing=MAY_ALIAS, lod=False)
 def unstack(x: torch.Tensor, *, axis: int = 0, num: int = 0) -> list[torch.Tensor]:
     agreed(x.shape[axis], num or UNKNOWN, "`num` and the size of the axis")
     return list(x.unbind(axis))
 
 
-@op(legacy="unbind", infer=lambda x, *, axis: _slices(x, axis=axis), aliasing=VIEW, lod=False)
+@op(legacy="unbind", pir=True, infer=lambda x, *, axis: _slices(x, axis=axis), aliasing=VIEW, lod=False)
 def unbind(x: torch.Tensor, *, axis: int = 0) -> list[torch.Tensor]:
     return list(x.unbind(axis))
 
@@ -110,7 +110,18 @@ def _section_sizes(size: int, num: int, sections: tuple[int, ...]) -> list[int]:
     return [rest if each == -1 else each for each in sections]
 
 
-@op(legacy=Legacy("split", axis=AXIS, sections=Dynamic("sections", items="SectionsTensorList")), aliasing=MAY_ALIAS)
+def _is_counted(draft: Draft) -> bool:
+    return bool(draft.attrs.get("num")) and not draft.attrs.get("sections")
+
+
+@op(
+    legacy=Legacy("split", axis=AXIS, sections=Dynamic("sections", items="SectionsTensorList")),
+    pir=[
+        Pir("split_with_num", operands="x axis", lacks="sections", when=_is_counted),
+        Pir(operands="x sections axis", lacks="num"),
+    ],
+    aliasing=MAY_ALIAS,
+)
 def split(x: torch.Tensor, *, num: int = 0, sections: tuple[int, ...] = (), axis: int = 0) -> list[torch.Tensor]:
     return list(x.split_with_sizes(_section_sizes(x.shape[axis], num, sections), axis))
 

@@ -11,8 +11,10 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.rules import as_axis, same, with_size
-from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Legacy, Pir, Spec
 
 _SHAPE = Dynamic("shape", tensor="Shape", items="ShapeTensor")
 
@@ -26,7 +28,11 @@ def _with_copied_sizes(shape: Sequence[int], given: Sequence[int]) -> Sequence[i
     return [given[axis] if size == 0 else size for axis, size in enumerate(shape)]
 
 
-@op(legacy=[Legacy("reshape2", shape=_SHAPE, unused=["XShape"]), Legacy("reshape", shape=_SHAPE)], aliasing=VIEW)
+@op(
+    legacy=[Legacy("reshape2", shape=_SHAPE, unused=["XShape"]), Legacy("reshape", shape=_SHAPE)],
+    pir=Pir(operands="x shape"),
+    aliasing=VIEW,
+)
 def reshape(x: torch.Tensor, *, shape: tuple[int, ...]) -> torch.Tensor:
     return torch.reshape(x, _with_copied_sizes(shape, x.shape) if 0 in shape else shape)
 
@@ -53,7 +59,7 @@ def _reshaped_back(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
     return out_grad.reshape(x_shape)
 
 
-@op(legacy=Legacy("flatten_contiguous_range", unused=["XShape"], named="flatten"), aliasing=VIEW)
+@op(legacy=Legacy("flatten_contiguous_range", unused=["XShape"], named="flatten"), pir=True, aliasing=VIEW)
 def flatten(x: torch.Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> torch.Tensor:
     return torch.flatten(x, start_axis, stop_axis)
 
@@ -84,6 +90,7 @@ for _each in (reshape, flatten, flatten_to_matrix):
 
 @op(
     legacy=[Legacy("transpose2", perm="axis", unused=["XShape"], named="transpose"), Legacy("transpose", perm="axis")],
+    pir=True,
     aliasing=VIEW,
 )
 def transpose(x: torch.Tensor, *, perm: tuple[int, ...]) -> torch.Tensor:
@@ -108,7 +115,7 @@ def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
     return [n for axis, n in enumerate(shape) if axis not in chosen or (n != 1 and not (axes and n == UNKNOWN))]
 
 
-@op(legacy=[Legacy("squeeze2", unused=["XShape"]), Legacy("squeeze")], aliasing=VIEW)
+@op(legacy=[Legacy("squeeze2", unused=["XShape"]), Legacy("squeeze")], pir=Pir(operands="x axes"), aliasing=VIEW)
 def squeeze(x: torch.Tensor, *, axes: tuple[int, ...] = ()) -> torch.Tensor:
     return x.squeeze(axes[0]) if len(axes) == 1 else x.view(_squeezed(x.shape, axes))
 
@@ -124,7 +131,9 @@ _NEW_AXES = Dynamic("axes", tensor="AxesTensor", items="AxesTensorList")
 
 
 @op(
-    legacy=[Legacy("unsqueeze2", axes=_NEW_AXES, unused=["XShape"]), Legacy("unsqueeze", axes=_NEW_AXES)], aliasing=VIEW
+    legacy=[Legacy("unsqueeze2", axes=_NEW_AXES, unused=["XShape"]), Legacy("unsqueeze", axes=_NEW_AXES)],
+    pir=Pir(operands="x axes"),
+    aliasing=VIEW,
 )
 def unsqueeze(x: torch.Tensor, *, axes: tuple[int, ...] = ()) -> torch.Tensor:
     """The axes are inserted one after another."""
@@ -157,7 +166,15 @@ def as_strided(x: torch.Tensor, *, shape: tuple[int, ...], stride: tuple[int, ..
     return x.as_strided(shape, stride, offset // x.element_size())
 
 
-@op(aliasing=VIEW, lod=False)
+def _as_frames(b: Builder, operation: Operation) -> None:
+    x, attrs = b.held(operation, "X"), operation.attributes
+    axis, last = attrs["axis"] % x.ndim, x.ndim - 1
+    moved = b.call("transpose2", x, axis=[*range(axis), *range(axis + 1, x.ndim), axis])
+    frames = b.call("frame", moved, frame_length=attrs["size"], hop_length=attrs["step"], axis=-1)
+    b.call("transpose2", frames, axis=[*range(axis), x.ndim, *range(axis, last), last], out=b.held(operation, "Out"))
+
+
+@op(aliasing=VIEW, lod=False, pir=_as_frames)
 def tensor_unfold(x: torch.Tensor, *, axis: int, size: int, step: int) -> torch.Tensor:
     return x.unfold(axis, size, step)
 

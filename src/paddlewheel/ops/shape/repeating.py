@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import torch
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Variable
+from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.rules import as_axis, broadcast_shapes, sum_to, with_size
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema.pir import composite
 from paddlewheel.schema.spelling import Attrs
 from paddlewheel.values.nested import TensorArray
 
@@ -27,6 +30,7 @@ def _expanded(x: Spec, *, shape: tuple[int, ...]) -> Spec:
 
 @op(
     legacy=Legacy("expand_v2", shape=Dynamic("shape", tensor="Shape", items="expand_shapes_tensor")),
+    pir=Pir(operands="x shape"),
     infer=_expanded,
     aliasing=MAY_ALIAS,
 )
@@ -34,7 +38,7 @@ def expand(x: torch.Tensor, *, shape: tuple[int, ...] = ()) -> torch.Tensor:
     return x.expand(shape)
 
 
-@op(legacy="expand_as_v2", aliasing=MAY_ALIAS)
+@op(legacy="expand_as_v2", pir=Pir(wide="target_shape"), aliasing=MAY_ALIAS)
 def expand_as(x: torch.Tensor, y: torch.Tensor | None, *, target_shape: tuple[int, ...] = ()) -> torch.Tensor:
     return x.expand(target_shape if y is None else y.shape)
 
@@ -62,7 +66,8 @@ def tile_as(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     legacy=[
         Legacy("tile", repeat_times=Dynamic("repeat_times", tensor="RepeatTimes", items="repeat_times_tensor")),
         Legacy("expand", repeat_times=Dynamic("expand_times", tensor="ExpandTimes", items="expand_times_tensor")),
-    ]
+    ],
+    pir=Pir(operands="x repeat_times"),
 )
 def tile(x: torch.Tensor, *, repeat_times: tuple[int, ...] = ()) -> torch.Tensor:
     return torch.tile(x, repeat_times)
@@ -79,6 +84,7 @@ def _(x: Spec, *, repeat_times: tuple[int, ...]) -> Spec:
 
 @op(
     legacy="broadcast_tensors",
+    pir=True,
     infer=lambda x: [each.shaped(broadcast_shapes(*(other.shape for other in x))) for each in x],
     aliasing=MAY_ALIAS,
 )
@@ -97,7 +103,11 @@ def _turned(x: Spec, *, axis: tuple[int, ...]) -> Spec:
     return x
 
 
-@op(legacy=[Legacy("flip", read=_read_dims), Legacy("reverse")], infer=_turned)
+@op(
+    legacy=[Legacy("flip", read=_read_dims), Legacy("reverse")],
+    pir=[Pir(), Pir("reverse", legacy="reverse", operands="x axis")],
+    infer=_turned,
+)
 def flip(x: torch.Tensor, *, axis: tuple[int, ...]) -> torch.Tensor:
     if isinstance(x, TensorArray):
         return TensorArray(reversed(x))
@@ -108,13 +118,28 @@ def flip(x: torch.Tensor, *, axis: tuple[int, ...]) -> torch.Tensor:
     legacy=Legacy(
         "roll", shifts=Dynamic("shifts", tensor="ShiftsTensor"), read=_read_dims, write=as_longs("shifts", "axis")
     ),
+    pir=Pir(operands="x shifts", wide="axis"),
     infer=_turned,
 )
 def roll(x: torch.Tensor, *, shifts: tuple[int, ...] = (), axis: tuple[int, ...] = ()) -> torch.Tensor:
     return x.roll(shifts, axis)
 
 
-@op(legacy=Legacy("repeat_interleave", counts="RepeatsTensor", repeats="Repeats", axis="dim"))
+_SIZED: Attrs = {"extra": {"output_size": -1}, "wide": "output_size"}
+
+
+@op(
+    legacy=Legacy("repeat_interleave", counts="RepeatsTensor", repeats="Repeats", axis="dim"),
+    pir=[
+        Pir(
+            "repeat_interleave_with_tensor_index",
+            ignores="repeats",
+            when=lambda draft: draft.inputs["RepeatsTensor"] is not None,
+            **_SIZED,
+        ),
+        Pir(operands="x", **_SIZED),
+    ],
+)
 def repeat_interleave(x: torch.Tensor, counts: torch.Tensor | None, *, repeats: int = 0, axis: int = 0) -> torch.Tensor:
     return x.repeat_interleave(repeats if counts is None else counts, axis)
 
@@ -123,3 +148,13 @@ def repeat_interleave(x: torch.Tensor, counts: torch.Tensor | None, *, repeats: 
 def _(x: Spec, counts: Spec | None, *, repeats: int, axis: int) -> Spec:
     size = x.shape[as_axis(axis, x.ndim)]
     return x.shaped(with_size(x.shape, axis, size * repeats if counts is None else UNKNOWN))
+
+
+@composite("shape_broadcast")
+def _(b: Builder, x: Variable, y: Variable) -> Variable:
+    """The shape that two shapes broadcast to."""
+    rank = max(x.spec.numel, y.spec.numel)
+    if min(x.spec.numel, y.spec.numel) < 0:
+        raise Unimplemented("pd_op.shape_broadcast is supported only for shapes of known rank.")
+    x, y = (b.call("concat", [b.full(1, each.dtype, [rank - each.spec.numel]), each], axis=0) for each in (x, y))
+    return b.call("where", b.call("equal", x, b.full(1, x.dtype)), b.cast(y, x.dtype), x)

@@ -9,7 +9,6 @@ from typing import Any
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import EnforceNotMet
-from paddlewheel.formats.pir import table
 from paddlewheel.ir import Block, Operation, Program, Variable, binding
 from paddlewheel.schema import Spec, registry
 
@@ -30,18 +29,25 @@ class Builder:
         return variable
 
     def add(self, type_: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Any:
-        operation = self.block.add(type_, table.names_of(inputs), table.names_of(outputs), attrs)
+        operation = self.block.add(type_, _names(inputs), _names(outputs), attrs)
         operation.built_at = None
         return operation
+
+    def keep(self, operation: Operation) -> None:
+        self.block.operations.append(operation)
+
+    def held(self, operation: Operation, slot: str) -> Variable:
+        """The variable in an input or output slot."""
+        return operation.block.var_recursive((operation.input(slot) or operation.output(slot))[0])
 
     def spell(self, type_: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Any:
         """Add an operation as our own functions would write it, and give the spec that it infers for each slot.
 
         Any attribute may be a `VarRef` or a list of them, and numbers may have any width.
         """
-        draft = Operation(self.block, type_, table.names_of(inputs), table.names_of(outputs), attrs)
+        draft = Operation(self.block, type_, _names(inputs), _names(outputs), attrs)
         draft.built_at = None
-        call, variables, values = table.resolved(draft)
+        call, variables, values = binding.resolved(draft)
         slots, stored = binding.spell(call.op, call.spelling, variables, values, self._constant)
         unused = [slot for slot in (*call.spelling.unused_before, *call.spelling.unused_after) if slot not in outputs]
         spare = {slot: self.variable(slot.lower(), Spec((0,), _dtype_of(variables))) for slot in unused}
@@ -75,3 +81,11 @@ class Builder:
 
 def _dtype_of(inputs: Mapping[str, Any]) -> DType:
     return next((each.dtype for each in binding.flatten(inputs.values()) if each is not None), dtypes.float32)
+
+
+def _names(slots: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Slots that hold a variable, a list of them or None, as lists of names."""
+    listed = {
+        slot: [each for each in binding.flatten([content]) if each is not None] for slot, content in slots.items()
+    }
+    return {slot: [v.name if isinstance(v, Variable) else v for v in each] for slot, each in listed.items() if each}
