@@ -89,7 +89,7 @@ class Convolution:
     def new_name(self, channels: int, filters: int, use_cudnn: bool) -> str:
         """What the names of a new layer's parameters start with. Only a `groups` that was given makes it depthwise."""
         kind = f"conv{self.dims}d" + "_transpose" * self.attrs["transposed"]
-        fitting = filters == channels if self.attrs["transposed"] else filters % channels == 0
+        fitting = filters == channels if self.attrs["transposed"] else channels > 0 and filters % channels == 0
         if use_cudnn or self.dims != 2 or channels != self.attrs["groups"] or not fitting:
             return unique_name.generate(kind)
         depthwise = "depthwise_" + kind
