@@ -12,6 +12,7 @@ from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_ABSENT = object()
 
 # An alias stands for the first of these that the function has.
 _MEANINGS = {
@@ -51,17 +52,17 @@ def aliased(function: Function, **aliases: str) -> Function:
     with_list: Any = inner if inner is getattr(function, "takes_a_list", None) else function
 
     @functools.wraps(function)
-    def call(*args: Any, **keywords: Any) -> Any:
+    def call(first: Any = _ABSENT, second: Any = _ABSENT, /, *args: Any, **keywords: Any) -> Any:
         try:
-            if not keywords:
-                # Python enters a function much faster without a star, and most calls have one or two arguments.
-                if len(args) == 1:
-                    return function(args[0])
-                if len(args) == 2:
-                    return (with_list if type(args[1]) is list else function)(args[0], args[1])
-                return function(*args)
+            # Python enters a function much faster without a star, and most calls have one or two arguments.
+            if not keywords and not args and first is not _ABSENT:
+                if second is _ABSENT:
+                    return function(first)
+                return (with_list if type(second) is list else function)(first, second)
+            args = () if first is _ABSENT else (first,) if second is _ABSENT else (first, second, *args)
             return function(*args, **keywords) if names.issuperset(keywords) else translated(args, keywords)
         except AttributeError as error:
+            args = args or tuple(each for each in (first, second) if each is not _ABSENT)
             _blame_argument(function, error, {**dict(zip(code.co_varnames, args, strict=False)), **keywords})
             raise
 

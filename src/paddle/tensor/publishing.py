@@ -88,10 +88,12 @@ def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
                     if value.__name__ in _BY_DIM:
                         lenient = by_dim(lenient, _BY_DIM[value.__name__])
                     replaced[value] = lenient
-                value = replaced[value]
+                # No alias is left for a method that takes only these, so it is spared the wrapper.
+                is_bare = tuple(code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]) == ("name", "out")
+                method, value = value if is_bare else replaced[value], replaced[value]
                 receives = name in _MORE_METHODS or (code.co_argcount and code.co_varnames[0] in _RECEIVERS)
                 if receives and name not in _NO_METHODS and name not in vars(Tensor):
-                    setattr(Tensor, name, value)
+                    setattr(Tensor, name, method)
             public[name] = value
     for module in modules:
         names = vars(module)

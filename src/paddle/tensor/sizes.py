@@ -84,5 +84,4 @@ def size_of(x: Tensor) -> int:
 
 
 Tensor.size = property(size_of)  # type: ignore[attr-defined]
-_AS_LIST, _AS_SIZE = vars(Tensor)["shape"], property(lambda x: TensorShape(x._torch.shape))
-dialect.follow(lambda: setattr(Tensor, "shape", _AS_SIZE if dialect.current.torch_sizes else _AS_LIST))
+dialect.follow(lambda: setattr(Tensor, "_shape_type", TensorShape if dialect.current.torch_sizes else list))

@@ -128,7 +128,8 @@ def _perform(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | 
 
 
 def _enter(op: Any, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
-    entry = functools.partial(op.entry, _arrived=True, **{key: op.coerce(key, value) for key, value in attrs.items()})
+    attrs = {key: op.coerce(key, value) for key, value in attrs.items()}
+    entry = functools.partial(op.entry, **attrs, out=eager.ARRIVED)
     return entry(*inputs.values()) if out is None else eager.into(out, op, inputs, entry)
 
 

@@ -12,11 +12,12 @@ from paddlewheel.dispatch import mode
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.schema import MAY_ALIAS, VIEW, Op
 from paddlewheel.schema.op import REQUIRED, Form
-from paddlewheel.values import gradients, memory, reversed_views
+from paddlewheel.values import gradients, memory, reversed_views, shadows
 from paddlewheel.values.nested import Ragged, TensorArray
 from paddlewheel.values.tensor import Tensor, wrap
 
 KERNEL_FAILURES = (RuntimeError, IndexError, ValueError)
+ARRIVED = object()
 
 
 def into(out: Any, op: Op, inputs: dict[str, Any], compute: Callable[..., Any]) -> Any:
@@ -123,17 +124,20 @@ def explained(error: Exception, what: str, args: Iterable[Any]) -> Exception:
 
 
 _ENTRY = """\
-def entry({parameters}, name=None, out=None, _arrived=False):
-    _route = (_RETAINING if _THREAD.retaining else _PLAIN) if _arrived else _THREAD.routes[_PROCESS.static]
-    if _route <= _RETAINING and out is None:
+def entry({parameters}, name=None, out=None):
+    if out is None:
+        _route = _THREAD.routes[_PROCESS.static] if _DEPARTED else {PLAIN}
+    else:
+        _route = {DIVERTED} if out is not _ARRIVED else {RETAINING} if _THREAD.retaining else {PLAIN}
+    if _route <= {RETAINING}:
         try:
             {unwrapped}
             {conversions}
         except (AttributeError, TypeError, ValueError):
-            if _arrived:
+            if out is _ARRIVED:
                 raise
         else:
-            if not _BY_TYPE or _arrived or not ({claimed}):
+            if not _BY_TYPE or out is _ARRIVED or not ({claimed}):
                 try:
                     _result = _kernel({arguments})
                 except _FAILURES as _error:
@@ -144,7 +148,7 @@ def entry({parameters}, name=None, out=None, _arrived=False):
 _ONE_BY_ROWS = "_result = _result if _result.is_contiguous() else _by_rows(_result)"
 _WRAP_ONE = (
     "_tensor = _new(_Tensor); _tensor._torch = _result; "
-    "_route and _result.requires_grad and _retain(_tensor); return _tensor"
+    "_route and _result.requires_grad and _recorded(_result).retain_grad(); return _tensor"
 )
 _WRAP_ANY = "return _retained(_rewrap(_result)) if _route else _rewrap(_result)"
 _UNWRAP = {Form.DENSE: "{0}._torch", Form.RAGGED: "_Ragged({0}._torch, {0}._lod)", Form.WHOLE: "_unwrap({0})"}
@@ -154,16 +158,16 @@ _EXACT_TYPES = {int: "_int", float: "_float"}
 def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
     """The only way from eager tensors to the kernel of `op`. Its source holds only the names of that one's parameters.
 
-    A call that needs more goes to `general`, which checks it, intercepts it, and comes back with `_arrived`.
+    A call that needs more goes to `general`, which checks it, intercepts it, and comes back with `out=ARRIVED`.
     """
     namespace: dict[str, Any] = {
         "__name__": __name__, "_op": op, "_kernel": op.kernel, "_general": general,
-        "_PROCESS": mode.PROCESS, "_THREAD": mode.THREAD, "_PLAIN": mode.PLAIN, "_RETAINING": mode.RETAINING,
+        "_PROCESS": mode.PROCESS, "_THREAD": mode.THREAD, "_DEPARTED": mode.DEPARTED, "_ARRIVED": ARRIVED,
         "_BY_TYPE": mode.BY_TYPE, "_interceptor_for": interceptor_for, "_TIES": reversed_views.TIES,
         "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_Ragged": Ragged, "_new": object.__new__, "_type": type,
         "_int": int, "_float": float, "_explained": explained, "_unwrap": unwrap, "_rewrap": rewrap, "_listed": _listed,
         "_unshared": unshared, "_detached": _detached, "_by_rows": by_rows, "_propagate": _propagate,
-        "_retain": gradients.retain, "_retained": retained,
+        "_recorded": shadows.recorded, "_retained": retained,
     }  # fmt: skip
     parameters, unwrapped, conversions, claimed = [], [], [], []
     for index, port in enumerate(op.inputs):
@@ -198,6 +202,9 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         parameters=", ".join(parameters),
         unwrapped="; ".join(f"_{index} = {text}" for index, text in enumerate(unwrapped)) or "pass",
         args=args,
+        PLAIN=mode.PLAIN,
+        RETAINING=mode.RETAINING,
+        DIVERTED=mode.DIVERTED,
         claimed=" or ".join(claimed),
         conversions="; ".join(conversions),
         arguments=args + ", ".join(f"{name}={name}" for name in op.attributes),

@@ -46,6 +46,8 @@ class _Thread(threading.local):
 
 
 PROCESS, THREAD = _Process(), _Thread()
+DEPARTED: set[int | None] = set()
+"""The threads whose route is not plain, and None in static mode. While it is empty, nobody need read `THREAD.routes`."""
 BY_TYPE: dict[type, Interceptor] = {}
 """Interceptors for the eager calls, of any thread, that are given one of these subclasses of PyTorch's tensor."""
 
@@ -55,6 +57,7 @@ def _set(**settings: Any) -> None:
     diverted = THREAD.static or THREAD.interceptors or THREAD.follower
     route = DIVERTED if diverted else TIMED if THREAD.timers else RETAINING if THREAD.retaining else PLAIN
     THREAD.routes = route, DIVERTED if THREAD.static is None else route
+    (DEPARTED.add if route else DEPARTED.discard)(threading.get_ident())
 
 
 @contextlib.contextmanager
@@ -96,6 +99,7 @@ def set_static(static: bool) -> None:
     if THREAD.static is not None:
         return _set(static=static)
     PROCESS.static = bool(static)
+    (DEPARTED.add if static else DEPARTED.discard)(None)
     PROCESS.guards[:] = [False] * len(PROCESS.guards)
 
 

@@ -33,6 +33,7 @@ class Tensor(Methods):
     # While `stop_gradient` is set, `_torch` is detached and the tensor with the history waits here.
     _attached: torch.Tensor | None = None
     _lod: LoD = ()
+    _shape_type: type[list[int]] = list
     _name: str | None = None
     _wants_gradient = False  # For the types that PyTorch does not differentiate.
     _grad_is_zero = False  # The gradient was cleared, and its zeros have not been made yet.
@@ -82,7 +83,7 @@ class Tensor(Methods):
 
     @property
     def shape(self) -> list[int]:
-        return list(self._torch.shape)
+        return self._shape_type(self._torch.shape)
 
     @property
     def ndim(self) -> int:

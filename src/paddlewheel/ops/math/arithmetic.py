@@ -80,7 +80,7 @@ BROADCASTING = (aligned_at_ends, Pir(lacks="axis"))
 
 @op(legacy="elementwise_add", pir=BROADCASTING, infer=broadcasting)
 def add(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
-    return torch.add(x, y) if axis == -1 else torch.add(*aligned(x, y, axis))
+    return x.add(y) if axis == -1 else torch.add(*aligned(x, y, axis))
 
 
 @add.gradient
@@ -111,7 +111,7 @@ def _(
 
 @op(legacy="elementwise_sub", pir=BROADCASTING, infer=broadcasting)
 def subtract(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
-    return torch.sub(x, y) if axis == -1 else torch.sub(*aligned(x, y, axis))
+    return x.sub(y) if axis == -1 else torch.sub(*aligned(x, y, axis))
 
 
 @subtract.gradient
@@ -123,7 +123,7 @@ def _(
 
 @op(legacy="elementwise_mul", pir=BROADCASTING, infer=broadcasting)
 def multiply(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
-    return torch.mul(x, y) if axis == -1 else torch.mul(*aligned(x, y, axis))
+    return x.mul(y) if axis == -1 else torch.mul(*aligned(x, y, axis))
 
 
 @multiply.gradient
@@ -143,7 +143,7 @@ def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """Two integer tensors give an integer, cut towards zero, as in Paddle's programs. `/` casts them first."""
     x, y = aligned(x, y, axis)
     if x.is_floating_point() or y.is_floating_point() or x.is_complex() or y.is_complex():
-        return torch.div(x, y)
+        return x.div(y)
     return torch.div(x, y, rounding_mode="trunc")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.dispatch.mode import DIVERTED, PROCESS, THREAD
+from paddlewheel.dispatch.mode import DEPARTED, DIVERTED, PROCESS, THREAD
 from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops.math.elementwise import kept_number
 from paddlewheel.values.tensor import Parameter, Tensor
@@ -21,17 +21,15 @@ def eager_operator(op: CallableOp, general: Operator, scripted: Operator, reflec
     """
 
     def operator(x: Tensor, y: Any) -> Any:
-        kind, other = type(y), None
-        if THREAD.routes[PROCESS.static] == DIVERTED:
-            pass
-        elif kind is Tensor or kind is Parameter:
+        kind = type(y)
+        if kind is Tensor or kind is Parameter:
             dtype = x._torch.dtype
             if y._torch.dtype is dtype and (not inexact or dtype.is_floating_point):
-                other = y
-        elif kind is float or kind is int:
-            other = kept_number(x, y)
-        if other is None:
-            return (scripted if called_by_script() else general)(x, y)
-        return op.entry(other, x) if reflected else op.entry(x, other)
+                return op.entry(y, x) if reflected else op.entry(x, y)
+        elif (kind is float or kind is int) and not (DEPARTED and THREAD.routes[PROCESS.static] == DIVERTED):
+            number = kept_number(x, y)  # Programs and interceptors get `scale` instead, as in Paddle.
+            if number is not None:
+                return op.entry(number, x) if reflected else op.entry(x, number)
+        return (scripted if called_by_script() else general)(x, y)
 
     return operator

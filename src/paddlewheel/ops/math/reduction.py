@@ -43,6 +43,9 @@ def spread(grad: torch.Tensor, shape: Sequence[int], axis: Axes, keepdim: bool) 
     return (grad if keepdim or not axis else grad.reshape(reduced_shape(shape, axis, True))).expand(shape)
 
 
+_sum = torch.sum  # Python finds an attribute of `torch` slowly, and the method is slower still.
+
+
 def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: str = "keep_dim", **more: Any) -> Legacy:
     def read(attrs: Attrs) -> None:
         if attrs.get("reduce_all"):
@@ -88,7 +91,7 @@ def _write_sum(draft: Draft) -> None:
 def sum(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, dtype: DType | None = None) -> torch.Tensor:
     """Without `dtype` the result keeps the type of `x`, small integers included."""
     if dtype is None and x.is_floating_point():
-        return summation.total(x, axis, keepdim) if axis or keepdim or not x.is_contiguous() else torch.sum(x)
+        return summation.total(x, axis, keepdim) if axis or keepdim or not x.is_contiguous() else _sum(x)
     if (x.dtype if dtype is None else dtype.torch) in (torch.float32, torch.complex64):
         return summation.total(x if dtype is None else x.to(dtype.torch), axis, keepdim)
     return torch.sum(x, axis, keepdim, dtype=x.dtype if dtype is None else dtype.torch)

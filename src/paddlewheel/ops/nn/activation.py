@@ -34,7 +34,7 @@ def _along_axis(x: Spec, *, axis: int) -> Spec:
 
 @op(legacy="relu", pir=True, infer=same)
 def relu(x: torch.Tensor) -> torch.Tensor:
-    return torch.relu(x)
+    return x.relu()
 
 
 @relu.gradient
@@ -44,7 +44,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
 
 @op(legacy="tanh", pir=True, infer=_real_valued)
 def tanh(x: torch.Tensor) -> torch.Tensor:
-    return torch.tanh(x)
+    return x.tanh()
 
 
 @tanh.gradient
@@ -54,7 +54,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
 
 @op(legacy="sigmoid", pir=True, infer=_real_valued)
 def sigmoid(x: torch.Tensor) -> torch.Tensor:
-    return torch.sigmoid(x)
+    return x.sigmoid()
 
 
 @sigmoid.gradient

@@ -16,6 +16,7 @@ from paddlewheel.ir.builder import Builder
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Legacy, Pir, Spec
 
+_reshape = torch.reshape  # Python finds an attribute of `torch` slowly, and the method is slower still.
 _SHAPE = Dynamic("shape", tensor="Shape", items="ShapeTensor")
 
 
@@ -34,7 +35,7 @@ def _with_copied_sizes(shape: Sequence[int], given: Sequence[int]) -> Sequence[i
     aliasing=VIEW,
 )
 def reshape(x: torch.Tensor, *, shape: tuple[int, ...]) -> torch.Tensor:
-    return torch.reshape(x, _with_copied_sizes(shape, x.shape) if 0 in shape else shape)
+    return _reshape(x, _with_copied_sizes(shape, x.shape) if 0 in shape else shape)
 
 
 @reshape.infer
