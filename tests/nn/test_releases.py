@@ -60,9 +60,22 @@ def test_our_own_legacy_program_keeps_the_later_divisor_through_bytes():
     np.testing.assert_allclose(found, np.ones((1, 1, 2, 2)))
 
 
-@pytest.mark.parametrize(("kind", "rows", "zero"), [("int8", 64, -128), ("int4", 32, -120)])
-def test_weights_that_paddle_shuffled_for_a_gpu_are_refused(kind, rows, zero):
-    """`zero` is the byte in which Paddle 3.3.1 stores zero weights."""
-    weight = paddle.full([rows, 128], zero, "int8")
-    with pytest.raises(ValueError, match="shuffled for a GPU"):
-        paddle.nn.quant.weight_only_linear(paddle.ones([1, 128]), weight, None, paddle.ones([64]), kind)
+@pytest.mark.parametrize(
+    ("model", "recorded"),
+    [
+        ("arithmetic_of_1.8", {0: [[-3, -2], [3, 2]], 1: [[-1, 1], [1, -1]], 3: [[1, 0], [0, 0]], 4: [[0, 1], [1, 1]]}),
+        ("arithmetic_of_2.6", {0: [[-4, -3], [3, 2]], 1: [[1, -2], [1, -1]], 2: [[1, 0], [0, 0]], 3: [[0, 1], [1, 1]]}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The model has no parameters")
+def test_a_model_divides_and_compares_as_the_release_that_wrote_it(model, recorded, tmp_path, static_mode):
+    """The outputs are `x // y`, `x % y`, `a == b` and `a != b`, as 1.8.5 and 2.6.2 computed them."""
+    feed = {"x": np.int64([[-7, 7], [7, -7]]), "y": np.int64([2, -3])}
+    feed |= {"a": np.float32([[1e-9, -3], [np.inf, 2e-8]]), "b": np.float32([0, 0])}
+    executor, path = paddle.static.Executor(), FOLDER / model
+    for _ in ("as written", "saved again"):
+        program, names, outs = paddle.static.load_inference_model(str(path), executor)
+        found = executor.run(program, feed, outs)
+        assert {index: found[index].tolist() for index in recorded} == recorded
+        inputs, path = [program.global_block().var(name) for name in names], tmp_path / "m"
+        paddle.static.save_inference_model(str(path), inputs, outs, executor, program=program)

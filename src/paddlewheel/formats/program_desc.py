@@ -14,7 +14,7 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats import control_flow, later_attributes, proto, splitting
+from paddlewheel.formats import control_flow, early_arithmetic, later_attributes, proto, splitting
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
@@ -305,8 +305,11 @@ def read(source: Source) -> tuple[Program, int]:
         splitting.split(program)
         control_flow.respell(program)
         _check_nesting(program)
-        if checksum_of(data) is None:  # Our own files say how they average, whichever release they pose as.
+        if checksum_of(data) is None:  # Our own files say how they compute, whichever release they pose as.
             pool.mark_early_averages(program, message.version.version)
+            # Development builds state no version, and nor do releases up to 1.5, which did not check feeds yet.
+            if message.version.version or not any(each.HasField("need_check_feed") for each in message.blocks[0].vars):
+                early_arithmetic.respell(program, message.version.version)
     program.is_legacy = 0 < message.version.version < 2_000_000
     return program, message.version.version
 
