@@ -235,3 +235,22 @@ def test_async_save_in_an_exit_handler_ends_before_the_process(tmp_path):
     script = "import atexit, sys, paddle; atexit.register(paddle.async_save, {'n': [1] * 50000}, sys.argv[1])"
     subprocess.run([sys.executable, "-c", script, tmp_path / "a"], check=True)
     assert len(paddle.load(tmp_path / "a")["n"]) == 50000
+
+
+def test_a_safetensors_shard_of_another_save_is_refused(tmp_path):
+    for fill in (1, 2):
+        paddle.distributed.save_state_dict({"w": paddle.full([2], fill)}, str(tmp_path / str(fill)), safetensors=True)
+    paddle.distributed.load_state_dict(state := {"w": paddle.zeros([2])}, str(tmp_path / "2"))
+    assert state["w"].tolist() == [2, 2]
+    shutil.copy(tmp_path / "1" / "0_0.distcp", tmp_path / "2")
+    with pytest.raises(ValueError, match="different saves"):
+        paddle.distributed.load_state_dict(state, str(tmp_path / "2"))
+
+
+def test_the_info_of_another_export_is_refused(tmp_path):
+    for width in (1, 2):
+        paddle.jit.save(paddle.nn.Linear(2, width), tmp_path / str(width), [static.InputSpec([1, 2])])
+    assert paddle.jit.load(tmp_path / "2")(paddle.ones([1, 2])).shape == [1, 2]
+    shutil.copy(tmp_path / "1.pdiparams.info", tmp_path / "2.pdiparams.info")
+    with pytest.raises(ValueError, match=r"2\.pdiparams\.info come from different saves"):
+        paddle.jit.load(tmp_path / "2")

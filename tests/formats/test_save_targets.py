@@ -252,3 +252,27 @@ def test_names_that_cannot_all_be_files_are_refused_before_any_is(names, static_
     with pytest.raises((ValueError, OSError), match=r"another file of this save|too long"):
         static.save_vars(None, tmp_path, vars=chosen)
     assert os.listdir(tmp_path) == []
+
+
+def test_a_kill_while_saving_into_a_fixed_folder_loses_nothing(public, monkeypatch):
+    def killed_once_emptied(event, arguments):
+        if event == "open" and str(arguments[0]) == str(folder / "a") and arguments[2] & os.O_TRUNC:
+            os.truncate(folder / "a", 0)
+            os._exit(0)
+
+    paddle.save(1, public / "warm")
+    with unprivileged():
+        (spare := public / "tmp").mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(spare))
+        paddle.save(1, (folder := public / "fixed") / "a")
+        folder.chmod(0o555)
+        if (child := os.fork()) == 0:
+            try:
+                sys.addaudithook(killed_once_emptied)
+                paddle.save(2, folder / "a")
+            finally:
+                os._exit(1)
+        assert os.waitpid(child, 0)[1] == (folder / "a").stat().st_size == 0
+        assert paddle.load(folder / "a") == 2
+        paddle.save(3, folder / "a")
+        assert (paddle.load(folder / "a"), os.listdir(spare)) == (3, [])

@@ -46,6 +46,7 @@ class Transaction:
 
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack, stamped: bool) -> None:
         self.folder, self._cleanup = folder, cleanup
+        self.companions: list[int] = []  # Checksums of other files, for the stamps of the pickles.
         self._changes: dict[Path, Change] = {}
         self._subfolders: set[Path] = set()
         self._streams: list[tuple[Path, IO[bytes]]] = []
@@ -60,7 +61,7 @@ class Transaction:
         if self._stage is None:
             self._cleanup.callback(staging.sweep, self._home)
             stage = staging.make(self._home)
-            self._stage, self._can_rename = stage or Path(tempfile.mkdtemp(prefix=staging.STAGING)), stage is not None
+            self._stage, self._can_rename = stage or staging.make_elsewhere(self._home), stage is not None
             self._cleanup.callback(self._drop, self._stage)
         return self._stage
 
@@ -146,7 +147,7 @@ class Transaction:
 
     def _commit(self) -> None:
         with _naming(self.folder):
-            stamps.bind(self._pickles or {})
+            stamps.bind(self._pickles or {}, self.companions)
         for path, spool in self._streams:
             spool.seek(0)
             with _naming(path), path.open("wb") as stream:
@@ -165,6 +166,10 @@ class Transaction:
         if stage.parent == self._home / staging.STAGING:
             with _naming(changes[0].target):
                 journal.publish(stage, changes).carry_out(changes)
+            return
+        if not self._can_rename:
+            with _naming(changes[0].target):
+                journal.publish_elsewhere(stage, self._home, changes).carry_out(changes)
             return
         for change in changes:
             journal.apply(stage, change)

@@ -172,7 +172,7 @@ def _read(stage: Path, folder: Path) -> Journal:
 def pending(folder: Path) -> list[Journal]:
     """The published saves in a folder, given by its real path, that have not been retired."""
     found = []
-    if (stages := staging.area(folder)) is not None:
+    for stages in staging.areas(folder):
         with contextlib.suppress(OSError):
             for each in sorted(stages.iterdir()):
                 with contextlib.suppress(OSError):
@@ -213,12 +213,30 @@ def _write(path: Path, entries: list[Any]) -> None:
     targets.sync_folder(path.parent)
 
 
+def _entries(changes: Sequence[Change], folder: Path) -> list[Any]:
+    for change in changes:
+        change.before = _fingerprint(change.target)
+    return [[_name(each.target, folder), each.number, each.before, each.in_place] for each in changes]
+
+
+def _write_in_place(stage: Path, entries: list[Any]) -> None:
+    _write(stage / "draft", entries)
+    os.replace(stage / "draft", stage / JOURNAL)
+    targets.sync_folder(stage)
+
+
+def publish_elsewhere(stage: Path, folder: Path, changes: Sequence[Change]) -> Journal:
+    """For a stage from `staging.make_elsewhere`."""
+    _write_in_place(stage, _entries(changes, folder))
+    for each in stage.parents[:2]:
+        targets.sync_folder(each)
+    return Journal(stage, list(changes))
+
+
 def publish(stage: Path, changes: Sequence[Change]) -> Journal:
     """Let the save happen. The stage keeps its name inside the slot, so no later save has its files' paths."""
     stages, folder, own = stage.parent, stage.parent.parent, {change.target for change in changes}
-    for change in changes:
-        change.before = _fingerprint(change.target)
-    entries: list[Any] = [[_name(each.target, folder), each.number, each.before, each.in_place] for each in changes]
+    entries = _entries(changes, folder)
     names = sorted(os.fsencode(name) for name, *_ in entries)
     slot, wrapper = stages / f"{PUBLISHED}{zlib.crc32(b'/'.join(names)):08x}", stages / staging.new_name()
     staging.make_shared(wrapper, folder)
@@ -226,9 +244,7 @@ def publish(stage: Path, changes: Sequence[Change]) -> Journal:
         try:
             os.rename(stage, inner := wrapper / stage.name)
         except OSError:  # Mounted object stores rename files but no folders. Saves there do not take turns.
-            _write(stage / "draft", entries)
-            os.replace(stage / "draft", stage / JOURNAL)
-            targets.sync_folder(stage)
+            _write_in_place(stage, entries)
         else:
             _write(inner / JOURNAL, entries)
             targets.sync_folder(wrapper)

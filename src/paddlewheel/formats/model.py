@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, NotFound, Unimplemented
-from paddlewheel.formats import atomic, export, graphs, pickling, program_desc, snapshots, unpickling, variables
+from paddlewheel.formats import atomic, export, graphs, pickling, program_desc, snapshots, stamps, unpickling, variables
 from paddlewheel.formats.snapshots import is_file
 from paddlewheel.formats.source import STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.streams import Stored
@@ -175,10 +175,13 @@ def read_model(
     with opened(combined) as source:
         # Parameters from another folder or prefix were named on purpose.
         same_prefix = combined.suffix != ".pdiparams" or combined.stem == graph.stem
-        if paired is not None and same_prefix and os.path.samefile(combined.parent, graph.parent):
+        paired = paired if same_prefix and os.path.samefile(combined.parent, graph.parent) else None
+        if paired is not None:
             paired.require_own(source)
         model.parameters = variables.read_combined(source, stored)
-    model.info = _read_info(combined.with_name(combined.name + ".info"))
+    model.info = _read_info(info := combined.with_name(combined.name + ".info"))
+    if model.info and paired is not None:
+        stamps.require_companion(info, graph, paired.checksum)
     return model
 
 
@@ -228,6 +231,7 @@ def stage_model(
     else:
         transaction.remove(name + ".pdiparams")
     if model.info:
+        transaction.companions += [] if checksum is None else [checksum]
         with transaction.open(name + ".pdiparams.info") as file:
             pickling.dump(model.info, file, protocol=2)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import struct
 import zlib
 from collections.abc import Mapping
@@ -35,7 +36,8 @@ def _checksum(tensors: Mapping[str, torch.Tensor]) -> str:
     return str(total)
 
 
-def write(file: IO[bytes], tensors: Mapping[str, Any]) -> None:
+def write(file: IO[bytes], tensors: Mapping[str, Any]) -> int:
+    """Gives the checksum that it states."""
     for name, tensor in tensors.items():
         if not isinstance(name, str) or name == _METADATA or not isinstance(tensor, torch.Tensor):
             raise WrongType(f"A safetensors file holds plain tensors under string keys, and {name!r} is not one.")
@@ -52,6 +54,13 @@ def write(file: IO[bytes], tensors: Mapping[str, Any]) -> None:
     file.write(struct.pack("<Q", len(text)) + text)
     for name in widest_first:
         file.write(raw_bytes(tensors[name]).data)
+    return int(header[_METADATA][_CHECKSUM])
+
+
+def stated_checksum(source: Source) -> int | None:
+    """Ours is at the start of the header."""
+    found = re.match(rb'.{8}\{"__metadata__":\{"format":"np","paddlewheel_crc32":"(\d+)"', source.head, re.DOTALL)
+    return None if found is None else int(found[1])
 
 
 def read(source: Source) -> dict[str, torch.Tensor]:

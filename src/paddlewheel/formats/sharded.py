@@ -43,6 +43,8 @@ def _read_shards(path: Path, metadata: Path) -> dict[str, Any]:
     stamps.require_one_save([metadata, path])
     with opened(path) as source:
         shards = safe_tensors.read(source) if source.kind is SAFETENSORS else unpickling.load(source)
+        if (checksum := safe_tensors.stated_checksum(source)) is not None:
+            stamps.require_companion(metadata, path, checksum)
         if not isinstance(shards, dict):
             raise source.refusal(PICKLE, "it holds no dict of shards")
     return shards
@@ -120,7 +122,7 @@ def write(
     with atomic.saving(folder) as transaction:
         with transaction.open(name) as file:
             if safetensors:
-                safe_tensors.write(file, tensors)
+                transaction.companions.append(safe_tensors.write(file, tensors))
             else:
                 pickling.dump({key: objects.as_array(tensor) for key, tensor in tensors.items()}, file)
         with transaction.open(f"{number}.metadata") as file:

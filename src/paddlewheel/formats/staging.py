@@ -9,11 +9,13 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import hashlib
 import os
 import platform
 import re
 import shutil
 import stat
+import tempfile
 import time
 import uuid
 import zlib
@@ -50,6 +52,39 @@ def area(folder: Path) -> Path | None:
         return None
     foreign = outer.st_mode & stat.S_ISVTX and found.st_uid not in (outer.st_uid, os.geteuid())
     return folder / STAGING if stat.S_ISDIR(found.st_mode) and not foreign else None
+
+
+def _refuge(folder: Path) -> Path:
+    key = hashlib.sha256(os.fsencode(f"{_user()} {os.path.abspath(folder)}")).hexdigest()
+    return Path(tempfile.gettempdir(), f"{STAGING}-{key[:24]}")
+
+
+def _user() -> int:
+    return os.geteuid() if os.name == "posix" else 0
+
+
+def _area_elsewhere(folder: Path) -> Path | None:
+    """Where this user has stages for a folder that takes no new entries, if there are any."""
+    try:
+        found = (refuge := _refuge(folder)).lstat()
+    except OSError:
+        return None
+    return refuge if stat.S_ISDIR(found.st_mode) and found.st_uid == _user() else None
+
+
+def areas(folder: Path) -> list[Path]:
+    return list(filter(None, (area(folder), _area_elsewhere(folder))))
+
+
+def make_elsewhere(folder: Path) -> Path:
+    """A new stage in the temporary folder, where a load from `folder` finds it."""
+    for _ in range(100):  # Each save that ends removes the area if it is empty.
+        _refuge(folder).mkdir(0o700, exist_ok=True)
+        if (stages := _area_elsewhere(folder)) is not None:
+            with contextlib.suppress(FileNotFoundError):
+                (stage := stages / new_name()).mkdir(0o700)
+                return stage
+    raise targets.failure(errno.EACCES, _refuge(folder))
 
 
 def make_shared(path: Path, folder: Path) -> None:
@@ -109,11 +144,10 @@ def _drop_if_abandoned(stage: Path) -> None:
 
 def sweep(folder: Path) -> None:
     """Delete what dead processes staged and never published, and the area if that leaves it empty."""
-    if (stages := area(folder)) is None:
-        return
-    with contextlib.suppress(OSError):
-        for stage in stages.iterdir():
-            if not stage.name.startswith(PUBLISHED):
-                _drop_if_abandoned(stage)
-    with contextlib.suppress(OSError):
-        stages.rmdir()
+    for stages in areas(folder):
+        with contextlib.suppress(OSError):
+            for stage in stages.iterdir():
+                if not stage.name.startswith(PUBLISHED):
+                    _drop_if_abandoned(stage)
+        with contextlib.suppress(OSError):
+            stages.rmdir()

@@ -17,7 +17,7 @@ from paddlewheel.formats.pickling import ENDING, MARK
 from paddlewheel.formats.source import BadFile, opened
 
 _MAGIC = b"PWS1"
-_TAIL = struct.Struct("<I4s")  # After `STOP` come the checksums of all pickles of the save, their count and `_MAGIC`.
+_TAIL = struct.Struct("<I4s")  # After `STOP` come the checksums of the save's files, their count and `_MAGIC`.
 
 
 def mixed(one: object, other: object, hint: str | None = None) -> BadFile:
@@ -40,11 +40,12 @@ def checksum_of(file: IO[bytes]) -> int | None:
     return _checksum(file, end) if file.read(len(MARK)) == MARK else None
 
 
-def bind(checksums: Mapping[Path, int]) -> None:
-    """Stamp the new pickles of one save, and sync them."""
+def bind(checksums: Mapping[Path, int], companions: Iterable[int]) -> None:
+    """Stamp the new pickles of one save, and sync them. `companions` are the checksums of its other files."""
+    listed = [*checksums.values(), *companions]
     for path in checksums:
         with path.open("ab") as file:
-            file.write(struct.pack(f"<{len(checksums)}I", *checksums.values()) + _TAIL.pack(len(checksums), _MAGIC))
+            file.write(struct.pack(f"<{len(listed)}I", *listed) + _TAIL.pack(len(listed), _MAGIC))
             file.flush()
             targets.sync(file.fileno())
 
@@ -59,6 +60,12 @@ def _stamp_of(path: str | Path) -> tuple[int, set[int]] | None:
         if magic != _MAGIC or (end := source.end - _TAIL.size - 4 * count) < ENDING.size:
             return None
         return _checksum(source.file, end), set(struct.unpack(f"<{count}I", source.file.read(4 * count)))
+
+
+def require_companion(pickle: str | Path, other: object, checksum: int) -> None:
+    """Refuse a stamped pickle unless it was saved with `other`, a graph or a safetensors file of this checksum."""
+    if (stamp := _stamp_of(pickle)) and checksum not in stamp[1]:
+        raise mixed(other, pickle)
 
 
 def require_one_save(pickles: Iterable[str | Path]) -> None:
