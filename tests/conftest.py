@@ -108,7 +108,7 @@ def _listed(outs):
 
 def _check_aliasing(frame, event, result):
     """The compiler writes in place on the strength of what ops declare. A profile hook changes no call."""
-    op = frame.f_globals.get("_op") if event == "return" else None
+    op = frame.f_globals["_op"] if event == "return" and frame.f_code.co_filename.startswith("<entry of") else None
     if op is not None and op.aliasing is FRESH and result is not None and "_result" in frame.f_locals:
         given = [frame.f_locals[f"_{index}"] for index in range(len(op.inputs))]
         for each in flatten(result if isinstance(result, tuple) else [result]):

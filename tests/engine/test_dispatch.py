@@ -4,9 +4,12 @@ import json
 import threading
 
 import numpy as np
+import pytest
+import torch
 
 import paddle
 from paddle import fluid, profiler
+from paddlewheel.dispatch import CallableOp
 
 
 def _profiled(function, tmp_path):
@@ -69,6 +72,18 @@ def test_mixed_precision_in_one_thread_leaves_the_others_alone():
         thread.join()
         found.append((x @ x).dtype)
     assert found == [paddle.float32, paddle.bfloat16]
+
+
+def test_the_run_fixture_catches_a_view_that_is_not_declared(run):
+    def undeclared(x: torch.Tensor) -> torch.Tensor:
+        return x.view(-1)
+
+    with pytest.raises(AssertionError, match="undeclared must declare VIEW"):
+        run(lambda x: CallableOp(undeclared)(x), x=np.ones(2, "float32"))
+
+
+def test_a_layers_new_tensor_holds_nothing_yet():
+    assert not paddle.nn.Layer().create_tensor()._is_initialized()  # As in Paddle 3.3.1.
 
 
 def test_out_may_be_an_input_that_the_gradient_needs():

@@ -19,7 +19,7 @@ from paddle.base.parameters import new_state
 from paddle.optimizer.optimizer import Pairs
 from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core.errors import PreconditionNotMet, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.convert import Array
@@ -247,8 +247,7 @@ class OptimizerWithSparsityGuarantee(Wrapper):
     def minimize(self, loss: Tensor, startup_program: Program | None = None, *args: Any, **kwargs: Any) -> Any:
         """Update, and then mask."""
         result = self._optimizer.minimize(loss, startup_program, *args, **kwargs)
-        static = isinstance(loss, Variable)
-        with mode.building(loss.block.program, startup_program) if static else mode.eager(), updating([loss]):
+        with beside.in_mode_of(loss, startup_program), updating([loss]):
             self._mask_like(loss)
         return result
 

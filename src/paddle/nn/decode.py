@@ -192,8 +192,8 @@ def dynamic_decode(
         return [time + 1, inputs, next_states, next_finished, lengths]
 
     start = [paddle.zeros([1], "int64"), inputs, states, finished, paddle.zeros_like(finished, "int64")]
-    if mode.is_static():  # Before PIR a loop overwrites the variables that it is given.
-        start = nests.map_leaves(lambda each: paddle.assign(each) if isinstance(each, Tensor) else each, start)
+    # Before PIR a loop overwrites the variables that it is given.
+    start = nests.map_leaves(lambda each: paddle.assign(each) if isinstance(each, Tensor) else each, start)
     _, _, states, _, lengths = while_loop(unfinished, advance, start, is_test)
     outputs = nests.pack(structures[0], (tensor_array_to_tensor(array, 0, use_stack=True)[0] for array in arrays))
     with contextlib.suppress(NotImplementedError):

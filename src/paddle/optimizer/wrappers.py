@@ -15,7 +15,7 @@ from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, opt
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, interrupts, unique_name
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.math import arithmetic
@@ -58,7 +58,7 @@ class Wrapper:
             self.apply_gradients(with_gradients(self._all_parameters()))
 
     def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:
-        with mode.building(loss.block.program, startup_program) if isinstance(loss, Variable) else mode.eager():
+        with beside.in_mode_of(loss, startup_program):
             return self.apply_gradients(params_grads)
 
     def minimize(

@@ -10,11 +10,10 @@ import numpy as np
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import NotATensor, WrongType
-from paddlewheel.dispatch import building, mode
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.beside import constant as constant, from_array as from_array
 from paddlewheel.ops import rules
-from paddlewheel.ops.creation import constants, copies
-from paddlewheel.ops.math import elementwise
+from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Spec
 from paddlewheel.values.convert import from_data
 from paddlewheel.values.tensor import Tensor, wrap
@@ -66,27 +65,6 @@ def type_with_number(dtype: DType, number: Any) -> DType:
         return dtypes.int64
     limits = np.iinfo(dtype.numpy)
     return dtype if limits.min <= number <= limits.max else dtypes.int64
-
-
-def constant(like: Tensor, value: Any, dtype: DType | None = None) -> Tensor:
-    """A number as a tensor that broadcasts with `like`, in its type unless another is given."""
-    if not isinstance(like, Variable) and not mode.is_static():
-        return elementwise.number_beside(like, value, dtype or like.dtype)
-    with _program_of(like):
-        return constants.full(shape=[1] if like.ndim else [], value=value, dtype=dtype or like.dtype)
-
-
-def from_array(like: Tensor, array: Any, dtype: DType | None = None) -> Tensor:
-    """An array or a list as a tensor in the place, or the program, of `like`."""
-    if not isinstance(like, Variable):
-        return wrap(from_data(array, dtype, like.place.device))
-    with _program_of(like):
-        return building.constant(wrap(from_data(array, dtype, places.CPUPlace().device)).numpy())
-
-
-def _program_of(x: Tensor) -> Any:
-    elsewhere = isinstance(x, Variable) and not (mode.is_static() and mode.current_block().find(x.name) is not None)
-    return mode.building(x.block.program) if elsewhere else mode.named("tmp", mode.THREAD.prefix or "tmp")
 
 
 def _beside(x: Tensor, other: Any) -> tuple[Tensor, Tensor]:

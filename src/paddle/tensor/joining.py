@@ -9,8 +9,8 @@ from typing import Any
 from paddle._aliases import into
 from paddle._core import dialect
 from paddle.tensor._operands import from_front, tensor_argument
+from paddle.tensor.array import is_array
 from paddle.tensor.creation import to_tensor
-from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow
@@ -28,7 +28,7 @@ __all__ = [
 
 def _joined(x: Any, axis: Any, use_stack: bool, name: str | None) -> Tensor:
     """What is no list is a tensor array, or a tensor that stands for its rows."""
-    if isinstance(x, Variable) and x.type is Kind.LOD_TENSOR_ARRAY:
+    if is_array(x):
         return flow.array_to_tensor(x, axis=axis, use_stack=use_stack, name=name)[0]
     if isinstance(x, Variable) or not isinstance(x, Tensor):
         raise NotATensor(f"Expected a list of tensors, but got {type(x).__name__}.")
@@ -41,7 +41,7 @@ def concat(
     """Join tensors along an axis that they have."""
     if isinstance(x, (list, tuple)):
         return joining.concat(x, axis=axis, name=name, out=out)
-    if isinstance(x, Variable) and x.type is not Kind.LOD_TENSOR_ARRAY:  # Programs take one tensor for a list of it.
+    if isinstance(x, Variable) and not is_array(x):  # Programs take one tensor for a list of it.
         return joining.concat([x], axis=axis, name=name, out=out)
     return into(_joined(x, axis, False, name), out)
 

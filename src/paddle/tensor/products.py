@@ -13,7 +13,6 @@ from paddle.tensor._operands import cast, from_front, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadAxis, InvalidArgument
-from paddlewheel.ir import Variable
 from paddlewheel.ops import rules
 from paddlewheel.ops.linalg import matmul as matmul_ops, products
 from paddlewheel.ops.math import arithmetic, reduction, unary
@@ -108,7 +107,7 @@ def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: str | None = None) -
 
 def _contraction(operands: Sequence[Tensor], equation: str, name: str | None = None) -> Tensor:
     """Paddle's op knows only small letters."""
-    if isinstance(operands[0], Variable) and not equation.islower():
+    if not equation.islower():
         letters = dict.fromkeys(filter(str.isalpha, equation))
         equation = equation.translate(dict(zip(map(ord, letters), string.ascii_letters, strict=False)))
     return products.einsum(list(operands), equation=equation, name=name)

@@ -15,7 +15,6 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import CallableOp
-from paddlewheel.ir import Variable
 from paddlewheel.ops.indexing import search
 from paddlewheel.values.tensor import Tensor
 
@@ -162,7 +161,7 @@ def index_select(
     """The slices of `x` along `axis` at the positions in the vector `index`."""
     if isinstance(axis, Tensor) and isinstance(index, int):  # PyTorch's order, which 3.x accepts too.
         index, axis = axis, index
-    if isinstance(index, Variable) and not index.ndim:
+    if isinstance(index, Tensor) and not index.ndim:
         index = index.reshape([1])
     return search.index_select(x, index, axis=axis, name=name, out=out)
 

@@ -15,6 +15,7 @@ import paddle
 from paddle._signatures import formerly
 from paddle.distributed.communication.group import Group, joined, place_in
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.beside import put
 from paddlewheel.ir import Variable
 from paddlewheel.ops import collective
 from paddlewheel.ops.creation import copies
@@ -39,20 +40,13 @@ def _kind(op: int) -> str:
     return collective.KINDS[op]
 
 
-def _fill(target: Tensor, value: Tensor) -> None:
-    if isinstance(target, Variable):
-        copies.assign(value, out=target)
-    else:
-        overwrite(target, value)
-
-
 def _deliver(target: Tensor | list[Tensor], rows: Tensor) -> None:
     """Put a stack with a row for each rank into a list, or joined into a tensor."""
     if not isinstance(target, list):
-        _fill(target, rows if rows.ndim in (1, target.ndim) else rows.flatten(0, 1))
+        put(target, rows if rows.ndim in (1, target.ndim) else rows.flatten(0, 1))
     elif len(target) == rows.shape[0]:
         for each, row in zip(target, paddle.unstack(rows), strict=True):
-            _fill(each, row)
+            put(each, row)
     else:
         target += paddle.unstack(rows)
 
@@ -126,7 +120,7 @@ def reduce_scatter(
     def call(group: Group) -> None:
         rows = tensor_list if isinstance(tensor_list, Tensor) else paddle.stack(tensor_list)
         own = collective.reduce_scatter(rows, nranks=group.nranks, kind=_kind(op), ring_id=group.id)
-        _fill(tensor, own if rows is tensor_list else own.squeeze(0))
+        put(tensor, own if rows is tensor_list else own.squeeze(0))
 
     return _in_group(group, call)
 
@@ -156,7 +150,7 @@ def alltoall_single(
 ) -> Task:
     """`alltoall` of blocks of rows, equal unless their sizes are given. Before 3.0 the input came first."""
     sizes = {"sent": in_split_sizes or (), "received": out_split_sizes or ()}
-    return _in_group(group, lambda g: _fill(out_tensor, collective.all_to_all(in_tensor, ring_id=g.id, **sizes)))
+    return _in_group(group, lambda g: put(out_tensor, collective.all_to_all(in_tensor, ring_id=g.id, **sizes)))
 
 
 def barrier(group: Group | None = None) -> None:
@@ -186,7 +180,7 @@ def recv(tensor: Tensor, src: int = 0, group: Group | None = None, sync_op: bool
     if not sync_op and not isinstance(tensor, Variable):
         return irecv(tensor, src, group)
     form = {"out_shape": tensor.shape, "dtype": tensor.dtype}
-    return _in_group(group, lambda g: _fill(tensor, collective.receive(peer=place_in(g, src), ring_id=g.id, **form)))
+    return _in_group(group, lambda g: put(tensor, collective.receive(peer=place_in(g, src), ring_id=g.id, **form)))
 
 
 @dataclass

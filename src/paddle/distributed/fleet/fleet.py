@@ -112,14 +112,15 @@ class Fleet(PaddleCloudRoleMaker):
             optimizer = optimizers.Sharded(optimizer, sharing)
         if strategy.gradient_merge:
             optimizer = GradientMergeOptimizer(optimizer, **strategy.gradient_merge_configs)
-        if mode.is_static() and (strategy.recompute or strategy.forward_recompute):
+        if not mode.is_static():
+            return optimizer
+        if strategy.recompute or strategy.forward_recompute:
             optimizer = RecomputeOptimizer(optimizer)
             optimizer._set_checkpoints([*strategy.recompute_configs["checkpoints"], *strategy.recompute_checkpoints])
-        if mode.is_static():
-            optimizer = optimizers.Averaging(optimizer, groups.replicas, groups.get_model_parallel_group())
-            self._origin_program = self.main_program = mode.main_program()
-            self.startup_program = mode.startup_program()
-        if strategy.amp and mode.is_static():
+        optimizer = optimizers.Averaging(optimizer, groups.replicas, groups.get_model_parallel_group())
+        self._origin_program = self.main_program = mode.main_program()
+        self.startup_program = mode.startup_program()
+        if strategy.amp:
             configs = strategy.amp_configs
             casting = casting_of(configs)
             lists = paddle.static.amp.AutoMixedPrecisionLists(

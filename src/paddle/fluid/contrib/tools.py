@@ -11,12 +11,11 @@ from typing import Any
 
 from paddle.base.checks import instance, require
 from paddle.fluid.optimizer import Optimizer
+from paddle.optimizer.wrappers import updating
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Program, Role, Variable
-from paddlewheel.ops.creation import copies
-from paddlewheel.values.tensor import overwrite
+from paddlewheel.dispatch import beside
+from paddlewheel.ir import Program
 
 _PROGRAM = instance("a Program", Program)
 
@@ -80,11 +79,8 @@ def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:
             for parameter, grad in pairs:
                 if grad is None or not self._decays(parameter.name):
                     continue
-                if isinstance(parameter, Variable):
-                    with mode.building(parameter.block.program), parameter.block.program.role(Role.Optimize):
-                        copies.assign(parameter * (1 - self._share), out=parameter)
-                else:
-                    overwrite(parameter, parameter * (1 - self._share))
+                with updating([parameter]):
+                    beside.put(parameter, parameter * (1 - self._share))
             return self.apply_optimize(loss, startup_program, pairs), pairs
 
     return OptimizerWithDecoupledWeightDecay

@@ -12,7 +12,7 @@ from paddle._core.dialect import scalar
 from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddle.nn.functional.value_losses import REDUCTIONS, reduced
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import alignment, cross_entropy as ops, pointwise, sampled
 from paddlewheel.ops.nn import activation, batch_norm, embedding
@@ -246,7 +246,7 @@ def adaptive_log_softmax_with_loss(
         raise InvalidArgument(f"Expected input [N, D] and labels [N], but got {input.shape} and {label.shape}.")
     rows, ids = input.reshape([-1, input.shape[-1]]), label.reshape([-1, 1]).astype("int64")
     edges = np.cumsum([cutoffs[0], *(weights[1].shape[1] for weights in tail_weights)]).tolist()
-    if not isinstance(ids, Variable) and paddle.any((ids < 0) | (ids >= edges[-1])):
+    if beside.finds(ids, lambda ids: (ids < 0) | (ids >= edges[-1])):
         raise OutOfRange(
             f"Labels must be from 0 to {edges[-1] - 1}, but they span {int(ids.min())} to {int(ids.max())}."
         )

@@ -7,7 +7,6 @@ from typing import Any
 from paddle.base.naming import convolution_prefix
 from paddle.nn._arguments import floating, is_channels_last, per_axis, tensor, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
 from paddlewheel.ops.nn.conv import convolution
 from paddlewheel.values.tensor import Tensor
 
@@ -53,8 +52,7 @@ def convolve(
     if dims == 1:  # Paddle has no op for it, so the row becomes an image of height 1.
         settings = {key: [int(key != "output_padding"), *values] for key, values in settings.items()}
         x, weight, paddings = x.unsqueeze(2 - last), weight.unsqueeze(2), [0] * len(paddings) + paddings
-    if mode.is_static():
-        name = name or convolution_prefix(weight, groups, output_padding is not None)
+    name = name or convolution_prefix(weight, groups, output_padding is not None)
     out = convolution(
         x,
         weight,

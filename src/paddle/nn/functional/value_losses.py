@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 
-import paddle
 from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle._signatures import formerly
 from paddle.nn._arguments import floating, one_of, size_of, tensor
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.ops.loss import pointwise
 from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
@@ -157,7 +156,7 @@ def gaussian_nll_loss(
     """The negative log-likelihood under a normal distribution. `variance` may lack the last axis."""
     if variance.ndim == input.ndim - 1:
         variance = variance.unsqueeze(-1)
-    if not isinstance(variance, Variable) and paddle.any(variance < 0):
+    if beside.finds(variance, lambda variance: variance < 0):
         raise InvalidArgument(f"A variance cannot be negative, but one is {float(variance.min())}.")
     variance = variance + (variance.clip(min=epsilon) - variance).detach()
     loss = 0.5 * (variance.log() + (input - label).square() / variance)

@@ -14,7 +14,6 @@ from paddle.nn.initializer import Normal
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
 from paddlewheel.ops.nn.conv import convolution
 from paddlewheel.values.tensor import Tensor
 
@@ -108,7 +107,7 @@ class _ConvNd(Layer):
             dilations=self._dilation,
             groups=self._groups,
             data_format=self._data_format,
-            name=convolution_prefix(self.weight, self._groups) if mode.is_static() else None,
+            name=convolution_prefix(self.weight, self._groups),
         )
 
     def extra_repr(self) -> str:

@@ -17,12 +17,12 @@ from paddle.nn.layer import state
 from paddle.nn.layer.last_mode import last_mode
 from paddle.nn.layer.members import HookRemoveHelper, add_hook
 from paddle.nn.layer.tree import LayerTree
+from paddle.tensor import creation
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.ops.creation import constants
 from paddlewheel.values import moving
 from paddlewheel.values.tensor import Tensor
 
@@ -177,11 +177,7 @@ class Layer(LayerTree, Tracked):
     ) -> Tensor:
         """An empty tensor or variable named after this layer, for `paddle.assign` to fill."""
         name = f"{self._full_name}.{name}" if name else unique_name.generate(f"{self._full_name}._generated_var")
-        if mode.is_static():
-            return Variable(mode.current_block(), name=name, dtype=dtypes.or_default(dtype), persistable=persistable)
-        tensor: Tensor = constants.full(shape=[0], dtype=dtypes.or_default(dtype))
-        tensor.name, tensor.persistable = name, bool(persistable)
-        return tensor
+        return creation.create_tensor(dtypes.or_default(dtype), name, bool(persistable))
 
     create_variable = create_tensor
 

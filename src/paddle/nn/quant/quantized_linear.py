@@ -13,7 +13,7 @@ import paddle
 from paddle.nn import functional
 from paddle.nn._arguments import one_of, with_rank
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.values.tensor import Tensor
 
 _LARGEST = {"weight_only_int8": 127, "llm.int8": 127, "weight_only_int4": 7}
@@ -44,7 +44,7 @@ def weight_dequantize(
     integers = x.astype("float32").T
     if (top := _LARGEST[one_of(algo, _LARGEST, "algo")]) == 7:
         integers = paddle.stack([(integers + 8) % 16 - 8, (integers / 16).floor()], -1).flatten(1)
-    if not isinstance(integers, Variable) and bool((integers < -top).any()):
+    if beside.finds(integers, lambda integers: integers < -top):
         raise InvalidArgument(
             f"The quantized weight {x.name!r} must hold integers from {-top} to {top}, but it holds {-top - 1}, "
             "as those do that Paddle shuffled for a GPU.",

@@ -27,13 +27,6 @@ from paddlewheel.values.tensor import Tensor, wrap
 Kernel = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
-def number_beside(x: Tensor, value: Any, dtype: dtypes.DType) -> Tensor:
-    """An eager 0-d tensor on the device of `x`."""
-    if dtype.is_floating_point and dtype is not dtypes.float64 and not -6e4 < value < 6e4:
-        return wrap(torch.scalar_tensor(value, dtype=torch.float64).to(x._torch.device, dtype.torch))
-    return wrap(torch.scalar_tensor(value, dtype=dtype.torch, device=x._torch.device))
-
-
 @functools.lru_cache(maxsize=256)
 def _kept(value: float, dtype: torch.dtype) -> Tensor:
     return wrap(torch.scalar_tensor(value, dtype=torch.float64, device="cpu").to(dtype))
