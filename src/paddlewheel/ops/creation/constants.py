@@ -14,7 +14,7 @@ from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import Draft, Dynamic, Legacy, Number, Pir, Spec
+from paddlewheel.schema import UNKNOWN, Draft, Dynamic, Legacy, Number, Pir, Spec
 from paddlewheel.schema.pir import INT_ARRAY, SCALARS
 from paddlewheel.schema.spelling import Attrs, is_tensor
 from paddlewheel.values.convert import from_numpy
@@ -181,7 +181,6 @@ _FULL = full.spellings[0]
 @op(
     legacy=Legacy("fill_constant_batch_size_like", extra=_FULL.extra, read=_FULL.read, write=_FULL.write),
     pir=Pir(placed=True, wide="value"),
-    infer=like_batch,
     differentiable=False,
     lod=False,
 )
@@ -198,3 +197,9 @@ def full_batch_size_like(
     like = (len(input.lod[-1]) - 1,) if input.lod and not input_dim_idx else input.data.shape
     shape = batch_shape(like, shape, input_dim_idx, output_dim_idx)
     return full.kernel(shape=shape, value=value, dtype=dtype)
+
+
+@full_batch_size_like.infer
+def _(input: Spec, *, shape: tuple[int, ...], dtype: DType, input_dim_idx: int, output_dim_idx: int) -> Spec:
+    like = (UNKNOWN,) if input.lod_level and not input_dim_idx else input.shape
+    return Spec(batch_shape(like, shape, input_dim_idx, output_dim_idx), dtype, 0)

@@ -132,6 +132,8 @@ def sequence_conv(
     stride: int = 1,
     trainable_padding: bool = False,
 ) -> Ragged:
+    if stride != 1:
+        raise InvalidArgument(f"The stride must be 1, but it is {stride}.")
     windows = _windows(x.data, spans_of(x, "input"), start, size, padding_data if trainable_padding else None)
     return Ragged(blas.product(windows.flatten(1), filter), x.lod)
 
