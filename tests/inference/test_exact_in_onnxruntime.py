@@ -11,7 +11,7 @@ from paddle import fluid, inference
 from paddle.nn import functional as F
 from paddlewheel.formats import model
 from paddlewheel.ir import binding
-from paddlewheel.runtime.exact_in_onnxruntime import EXACT
+from paddlewheel.schema import registry
 
 pytest.importorskip("onnxruntime")
 SIZES = [(1, 4, 5, 6), (3, 4, 7, 3), (2, 4, 16, 23)]
@@ -136,5 +136,7 @@ def test_the_list_holds_nothing_without_a_case(tmp_path):
                 seen[op.name] |= {
                     key for key, each in op.attributes.items() if not binding.is_default(attrs[key], each)
                 }
-    assert set(EXACT) <= set(seen)
-    assert not {(name, key) for name, keys in EXACT.items() for key in keys.split() if key not in seen[name]}
+    exact = [op for op in registry.all_types().values() if op.onnx_rule and op.onnx_rule.exact]
+    assert len(exact) > 40 and {op.name for op in exact} <= set(seen)
+    for op in exact:
+        assert set(op.attributes) - set(op.onnx_rule.exact.unless.split()) <= seen[op.name], op.name

@@ -165,3 +165,9 @@ def test_a_predictor_can_run_in_onnx_runtime(tmp_path):
     config = inference.Config(tmp_path)
     config.enable_onnxruntime()
     assert inference.create_predictor(config).run([paddle.to_tensor([1.0, 2.0])])[0].tolist() == [3, 5]
+
+
+def test_complex_numbers_are_refused(tmp_path):
+    network = paddle.jit.to_static(lambda x: x.abs(), input_spec=[InputSpec([2], "complex64")])
+    with pytest.raises(NotImplementedError, match="no complex numbers"):
+        paddle.onnx.export(network, str(tmp_path / "model"), [InputSpec([2], "complex64")])

@@ -8,13 +8,14 @@ import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import torch
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, WrongType
 from paddlewheel.schema.attributes import Body, Coercion, coercion, without_none
+from paddlewheel.schema.onnx import Exact, Rule
 from paddlewheel.schema.pir import Pir, Signature
 from paddlewheel.schema.spelling import Attrs, Legacy
 from paddlewheel.values.nested import Ragged
@@ -84,6 +85,7 @@ class Op:
         a file that holds it.
     pir: its form in `.json` files, or several; True is `Pir()`. A function among them first rewrites each operation,
         given a `Builder`, as others that have a form. A model is saved as `.json` only if all its ops can be.
+    onnx: its ONNX rule, if that needs none of the settings of `Op.onnx`.
     infer: the shape rule, if a shared one fits.
     writes: the inputs that the kernel changes in place, each with the output slot that names its new value.
     writing: whether it does so, given the attributes.
@@ -100,6 +102,7 @@ class Op:
         name: str | None = None,
         legacy: Legacy | str | Sequence[Legacy] | None = None,
         pir: bool | Pir | Rewrite | Sequence[Pir | Rewrite] = (),
+        onnx: str | Callable[..., Any] | None = None,
         infer: Callable[..., Any] | None = None,
         aliasing: Aliasing = FRESH,
         effects: Effect = Effect.NONE,
@@ -118,6 +121,9 @@ class Op:
         forms = pir if isinstance(pir, Sequence) else [Pir()] * pir if isinstance(pir, bool) else [pir]
         self._pir = [each for each in forms if isinstance(each, Pir)]
         self.pir_rewrite = next((each for each in forms if not isinstance(each, Pir)), None)
+        self.onnx_rule: Rule | None = None
+        if onnx is not None:
+            self.onnx(onnx)
         self.shape_rule = infer
         self.aliasing, self.effects = aliasing, effects
         self.writes, self._writing = dict(writes or {}), writing
@@ -160,6 +166,33 @@ class Op:
         """Have programs hold the ops that `function` calls in place of this one, which Paddle does not have."""
         self.decomposition = function
         return function
+
+    def onnx(
+        self,
+        rule: str | Callable[..., Any] | None = None,
+        /,
+        *,
+        dynamic: str = "",
+        ignores: str = "",
+        layout: str | None = None,
+        exact: bool | Exact = False,
+    ) -> Any:
+        """Set the ONNX rule: the name of an operator that takes the same inputs, or a function, which may be decorated.
+
+        The function takes a `Graph`, an `Edge` for each tensor, and the attributes that it names, or `operation`. It
+        returns a name or an edge for each result. Any other attribute is refused unless it has its default.
+
+        dynamic: attributes that may be edges, or tuples with some.
+        ignores: attributes that cannot change a result.
+        layout: the attribute that places the channels. The function sees them on axis 1 of its first input and result.
+        exact: a test holds ONNX Runtime to the kernel, so a predictor may use it. True is `Exact()`.
+        """
+        if rule is None:
+            return partial(self.onnx, dynamic=dynamic, ignores=ignores, layout=layout, exact=exact)
+        convert = (lambda g, *inputs: g.node(rule, *inputs)) if isinstance(rule, str) else rule
+        limits = Exact() if exact is True else exact or None
+        self.onnx_rule = Rule(convert, dynamic.split(), ignores.split(), layout, limits)
+        return rule
 
     @cached_property
     def _hints(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from paddlewheel.core.dtypes import DType, Kind
+from paddlewheel.core.errors import InvalidArgument
 
 
 class Unknown(int):
@@ -56,3 +57,13 @@ class Spec:
 
     def typed(self, dtype: DType) -> Spec:
         return replace(self, dtype=dtype)
+
+
+CHANNELS_LAST = frozenset(("NHWC", "NDHWC", "NLC"))
+_LAYOUTS = CHANNELS_LAST | {"NCHW", "NCDHW", "NCL", "NC", "AnyLayout", "ANYLAYOUT", "UNDEFINED(AnyLayout)"}
+
+
+def is_channels_last(data_format: str) -> bool:
+    if data_format not in _LAYOUTS:
+        raise InvalidArgument(f"`data_format` must be such as 'NCHW' or 'NHWC', but it is {data_format!r}.")
+    return data_format in CHANNELS_LAST

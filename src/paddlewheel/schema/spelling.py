@@ -142,3 +142,17 @@ class Bools(list[bool]):
 
 class Scalars(list[Any]):
     """A list of Paddle's typed scalars."""
+
+
+def as_longs(*names: str) -> Any:
+    """A `write` hook for the attributes that Paddle stores in 64 bits."""
+
+    def write(attrs: Attrs) -> None:
+        for name in names:
+            value = attrs.get(name)
+            if isinstance(value, list) and all(isinstance(item, int) for item in value):
+                attrs[name] = Longs(value)
+            elif isinstance(value, int):
+                attrs[name] = Long(value)
+
+    return write

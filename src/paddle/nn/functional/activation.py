@@ -10,6 +10,7 @@ from paddle.nn._arguments import floating, one_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import activation, windows
+from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -41,7 +42,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     shared = weight.shape in ([], [1])
     if not shared and (tensor(x).ndim < 2 or weight.shape[0] != windows.split_shape(x.shape, data_format)[1]):
         raise InvalidArgument(f"Expected one slope, or one per channel of {x.shape}, but got {weight.shape[0]}.")
-    layout = "NHWC" if windows.is_channels_last(data_format) else "NCHW"
+    layout = "NHWC" if is_channels_last(data_format) else "NCHW"
     return activation.prelu(floating(x), weight, mode="all" if shared else "channel", data_format=layout, name=name)
 
 

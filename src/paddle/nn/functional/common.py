@@ -16,8 +16,9 @@ from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import pointwise
-from paddlewheel.ops.nn import interpolate as resizing, pad as padding_ops, pixels, windows
+from paddlewheel.ops.nn import interpolate as resizing, pad as padding_ops, pixels
 from paddlewheel.schema.attributes import as_ints
+from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -68,7 +69,7 @@ def label_smooth(
 
 def _is_last(data_format: str | None) -> bool:
     layout = (data_format or "NCHW").upper()
-    return layout == "NWC" or (layout != "NCW" and windows.is_channels_last(layout))
+    return layout == "NWC" or (layout != "NCW" and is_channels_last(layout))
 
 
 def _listed(values: Any) -> list[Any]:

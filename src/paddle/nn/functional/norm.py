@@ -10,14 +10,15 @@ from paddle._signatures import formerly
 from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization, pad, pool, windows
+from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization, pad, pool
+from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize", "rms_norm"]
 
 
 def _layout(data_format: str) -> str:
-    return "NHWC" if windows.is_channels_last(data_format) else "NCHW"
+    return "NHWC" if is_channels_last(data_format) else "NCHW"
 
 
 def batch_norm(
@@ -129,7 +130,7 @@ def instance_norm(
     """
     channels = with_rank(x, (2, 3, 4, 5)).shape[1]
     sizes = [each.shape[0] for each in (weight, bias) if each is not None and 0 <= channels != each.shape[0]]
-    if sizes and windows.is_channels_last(data_format):
+    if sizes and is_channels_last(data_format):
         raise InvalidArgument(
             f"instance_norm takes axis 1 as the channels whatever `data_format` says, as Paddle does, but that axis "
             f"has the size {channels} and the weight or bias has {sizes[0]} values.",
@@ -148,7 +149,7 @@ def local_response_norm(
     name: str | None = None,
 ) -> Tensor:
     """Divide by `(k + alpha · m) ** beta`, where `m` is the mean square of `size` neighbouring channels."""
-    last = windows.is_channels_last(data_format)
+    last = is_channels_last(data_format)
     squares = with_rank(floating(x), (3, 4, 5)).square()
     squares = squares.flatten(1, -2) if last else squares.flatten(2)
     around, none = [size // 2, (size - 1) // 2], [0, 0]

@@ -19,9 +19,10 @@ from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
-from paddlewheel.ops.nn import batch_norm, normalization, windows
+from paddlewheel.ops.nn import batch_norm, normalization
 from paddlewheel.schema import registry
 from paddlewheel.schema.attributes import as_ints
+from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -294,7 +295,7 @@ class GroupNorm(Layer):
         eps: float | None = None,
     ) -> None:
         super().__init__()
-        windows.is_channels_last(data_format)
+        is_channels_last(data_format)
         self._num_groups, self._num_channels, self._data_format = num_groups, num_channels, data_format
         self._epsilon = epsilon if eps is None else eps
         given = weight_attr, bias_attr

@@ -8,9 +8,10 @@ from paddlewheel.ops.linalg.matmul import fc, legacy_matmul, matmul, mul
 from paddlewheel.ops.loss.cross_entropy import cross_entropy, cross_entropy2, softmax_then_cross_entropy
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.math.arithmetic import add, add_relu, aligned_shapes
-from paddlewheel.ops.nn import activation, conv, pool, windows
+from paddlewheel.ops.nn import activation, conv, pool
 from paddlewheel.ops.nn.attention import attention
 from paddlewheel.ops.shape import layout
+from paddlewheel.schema.spec import is_channels_last
 
 
 def rank(value: Value | None) -> int | None:
@@ -67,7 +68,7 @@ def fuse_bias(graph: Graph, node: Node) -> None:
     source = graph.sole_source(out, fc, conv.convolution)
     if source is None or source.args["bias"] is not None or source.attrs.get("activation"):
         return
-    last = source.op is fc or windows.is_channels_last(source.attrs["data_format"])
+    last = source.op is fc or is_channels_last(source.attrs["data_format"])
     if not _varies_only_along(bias, out, node.attrs["axis"], -1 if last else 1):
         return
     old, new = [source, node], []

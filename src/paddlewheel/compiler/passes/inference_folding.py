@@ -17,9 +17,10 @@ from paddlewheel.core import dtypes
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.linalg.matmul import fc
 from paddlewheel.ops.math import arithmetic
-from paddlewheel.ops.nn import activation, batch_norm, conv, windows
+from paddlewheel.ops.nn import activation, batch_norm, conv
 from paddlewheel.ops.nn.dropout import dropout
 from paddlewheel.schema import Op
+from paddlewheel.schema.spec import is_channels_last
 
 _LARGEST_CONSTANT = 1 << 24
 _WIDEST_SCALE = 2.0**30  # A factor, or a layer's largest weight, lies within this ratio of 1.
@@ -105,7 +106,7 @@ def _batch_norm_terms(node: Node, rank: int) -> tuple[Any, Any] | None:
     deviations = _peak(mean * (variance + node.attrs["epsilon"]).rsqrt())
     if not (deviations < _MOST_DEVIATIONS or _follows_layer(node.args["x"])):
         return None
-    axis = -1 if windows.is_channels_last(node.attrs["data_layout"]) else 1
+    axis = -1 if is_channels_last(node.attrs["data_layout"]) else 1
     return _along(factor, rank, axis), _along((0 if bias is None else bias) - mean * factor, rank, axis)
 
 
@@ -160,7 +161,7 @@ def find_affines(graph: Graph, node: Node) -> None:
 def _per_channel(node: Node, layer: Node, count: int) -> tuple[torch.Tensor, torch.Tensor] | None:
     """The factor and the shift of an affine node for each of a layer's channels, if they vary along no other axis."""
     weight = layer.args["weight"].constant
-    axis = -1 if layer.op is fc or windows.is_channels_last(layer.attrs["data_format"]) else 1
+    axis = -1 if layer.op is fc or is_channels_last(layer.attrs["data_format"]) else 1
     terms = []
     for term, neutral in ((node.attrs["factor"], 1.0), (node.attrs["shift"], 0.0)):
         if term is not None and (

@@ -19,6 +19,7 @@ from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn import activation, conv, windows
 from paddlewheel.schema import Op
 from paddlewheel.schema.op import FRESH
+from paddlewheel.schema.spec import is_channels_last
 
 _NONE, _RELU = Activation(), Activation("relu")
 _SMALLEST_DENSE = 1 << 14  # Below this many weights, calling oneDNN costs more than it saves.
@@ -83,7 +84,7 @@ def _has_finite_weights(node: Node) -> bool:
 @rewrite(conv.convolution)
 def pack_convolutions(graph: Graph, node: Node) -> None:
     attrs, x = node.attrs, node.args["x"]
-    if not _has_finite_weights(node) or attrs["transposed"] or windows.is_channels_last(attrs["data_format"]):
+    if not _has_finite_weights(node) or attrs["transposed"] or is_channels_last(attrs["data_format"]):
         return
     weight = node.args["weight"].constant
     declared: tuple[int, ...] = () if x.spec is None else x.spec.shape

@@ -104,6 +104,9 @@ def print_(
     return Ragged(watched, lod) if lod else watched
 
 
+print_.onnx(lambda g, x: x, ignores=" ".join(print_.attributes))
+
+
 @op(name="assert", legacy="assert", effects=IO, differentiable=False)
 def assert_(cond: torch.Tensor, data: list[AnyValue], *, summarize: int = -1) -> None:
     if cond.numel() != 1:
@@ -111,6 +114,9 @@ def assert_(cond: torch.Tensor, data: list[AnyValue], *, summarize: int = -1) ->
     if not cond.item():
         shown = (_report(value, f"data[{index}]", "", summarize) for index, value in enumerate(data))
         raise InvalidArgument("\n".join(["The asserted condition is false.", *shown]))
+
+
+assert_.onnx(lambda g, cond, data: (), ignores="summarize")
 
 
 class Callback(int):

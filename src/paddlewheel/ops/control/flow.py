@@ -6,14 +6,17 @@ Gradients come from running it under a tape.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
-from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Block, Operation
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec
 from paddlewheel.schema.pir import composite
@@ -38,6 +41,19 @@ def while_(x: list[AnyValue], condition: torch.Tensor, *, sub_block: Body) -> li
     return [values[position] for position in carried]
 
 
+@while_.onnx
+def _(g: Graph, x: list[Edge], condition: Edge, *, operation: Operation, sub_block: Block) -> Any:
+    block, names, body = operation.block, operation.output("Out"), Graph(g)
+    first = [g.read(block, name) for name in names]
+    body.values.update({name: Edge(g.fresh(), edge.spec) for name, edge in zip(names, first, strict=True)})
+    inputs = [Edge(g.fresh(), Spec((), dtype)) for dtype in (dtypes.int64, dtypes.bool_)]
+    inputs += [body.values[name] for name in names]
+    body.add_block(sub_block)
+    goes_on = Edge(body.scalar(body.read(block, operation.input("Condition")[0]), dtypes.bool_), Spec((), dtypes.bool_))
+    graph = body.subgraph(inputs, [goes_on, *(body.values[name] for name in names)])
+    return g.Loop(None, g.scalar(condition, dtypes.bool_), *first, body=graph, outputs=len(names))
+
+
 @op(
     name="if",
     legacy=[Legacy("conditional_block", unused=["Scope"]), Legacy("conditional_block_infer", unused=["Scope"])],
@@ -53,6 +69,35 @@ def conditional_block(
     return [input[sub_block.inputs.index(name)] for name in sub_block.outputs]
 
 
+Side = Callable[[Graph], Sequence[Edge]]
+
+
+def _onnx_if(g: Graph, test: Any, then: Side, otherwise: Side) -> list[str]:
+    sides = {}
+    for name, build in (("then_branch", then), ("else_branch", otherwise)):
+        inner = Graph(g)
+        sides[name] = inner.subgraph([], build(inner))
+    count = len(sides["then_branch"].outputs)
+    return g.If(test, outputs=count, **sides) if count else []
+
+
+@conditional_block.onnx
+def _(
+    g: Graph, inputs: list[Edge], cond: list[Edge], *, operation: Operation, sub_block: Block, is_scalar_condition: bool
+) -> Any:
+    if not is_scalar_condition:
+        raise Unimplemented("It runs if its tensors are not empty, and only a branch on one truth value converts.")
+
+    def results(inner: Graph) -> list[Edge]:
+        return [inner.read(operation.block, name) for name in operation.output("Out")]
+
+    def then(inner: Graph) -> list[Edge]:
+        inner.add_block(sub_block)
+        return results(inner)
+
+    return _onnx_if(g, g.scalar(cond[0], dtypes.bool_), then, results)
+
+
 @op(legacy="select_input", aliasing=VIEW, lod=False)
 def select_input(x: list[AnyValue], mask: torch.Tensor) -> AnyValue:
     return x[int(mask.item())]
@@ -64,6 +109,15 @@ def _(x: list[Spec], mask: Spec) -> Spec:
     columns = zip(*(spec.shape for spec in x if spec.ndim == widest.ndim), strict=True)
     shape = tuple(column[0] if len(set(column)) == 1 else UNKNOWN for column in columns)
     return Spec(shape, widest.dtype, widest.lod_level, widest.kind)
+
+
+@select_input.onnx
+def _(g: Graph, x: list[Edge], mask: Edge) -> Any:
+    chosen = x[0]
+    for index, other in enumerate(x[1:], 1):
+        test = g.Equal(g.scalar(mask), g.scalar(index))
+        chosen = Edge(_onnx_if(g, test, lambda _: [other], lambda _: [chosen])[0], other.spec)  # noqa: B023
+    return chosen
 
 
 def _position(i: torch.Tensor) -> int:
@@ -94,9 +148,21 @@ def _(x: Spec, i: Spec, array: Spec) -> Spec:
     return Spec(shape, x.dtype, x.lod_level, Kind.LOD_TENSOR_ARRAY)
 
 
+@array_write.onnx
+def _(g: Graph, x: Edge, i: Edge, array: Edge) -> Any:
+    index = g.scalar(i)
+    return _onnx_if(
+        g,
+        g.Less(index, g.SequenceLength(array)),
+        lambda inner: [Edge(inner.SequenceInsert(inner.SequenceErase(array, index), x, index), array.spec)],
+        lambda inner: [Edge(inner.SequenceInsert(array, x), array.spec)],
+    )
+
+
 @op(
     legacy=Legacy("read_from_array", array="X", named="array_read"),
     pir=True,
+    onnx=lambda g, array, i: g.SequenceAt(array, g.scalar(i)),
     infer=lambda array, i: Spec(array.shape, array.dtype, array.lod_level),
     aliasing=VIEW,
     lod=False,
@@ -111,6 +177,7 @@ def array_read(array: TensorArray, i: torch.Tensor) -> AnyValue:
 @op(
     legacy=Legacy("lod_array_length", array="X", named="array_length"),
     pir=True,
+    onnx=lambda g, array: g.reshaped(g.SequenceLength(array), [1]),
     infer=lambda array: Spec((1,), dtypes.int64),
     differentiable=False,
     lod=False,
@@ -119,7 +186,7 @@ def array_length(array: TensorArray) -> torch.Tensor:
     return torch.tensor([len(array)], device=places.device())
 
 
-@op(legacy="increment", pir=Pir(step="value"), infer=same)
+@op(legacy="increment", pir=Pir(step="value"), onnx=lambda g, x, *, step: g.Add(x, g.number(step, x)), infer=same)
 def increment(x: torch.Tensor, *, step: float = 1.0) -> torch.Tensor:
     if x.numel() != 1:
         raise InvalidArgument(f"Only a tensor with one element can be incremented, but the shape is {list(x.shape)}.")
@@ -144,6 +211,9 @@ def _(x: Spec, *, axis: int, use_stack: bool) -> tuple[Spec, Spec]:
     else:
         shape = with_size(x.shape, axis, UNKNOWN) if x.ndim else (UNKNOWN,)
     return Spec(shape, x.dtype, 0), Spec((UNKNOWN,), dtypes.int32, 0)
+
+
+array_to_tensor.onnx(lambda g, x, *, axis, use_stack: g.ConcatFromSequence(x, axis=axis, new_axis=int(use_stack)))
 
 
 class _ThroughBlock(torch.autograd.Function):  # type: ignore[misc]

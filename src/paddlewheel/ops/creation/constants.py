@@ -12,11 +12,11 @@ import torch
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import op
-from paddlewheel.ops.creation.ranges import as_longs
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import UNKNOWN, Draft, Dynamic, Legacy, Number, Pir, Spec
+from paddlewheel.schema import UNKNOWN, Draft, Dynamic, Exact, Legacy, Number, Pir, Spec
 from paddlewheel.schema.pir import INT_ARRAY, SCALARS
-from paddlewheel.schema.spelling import Attrs, is_tensor
+from paddlewheel.schema.spelling import Attrs, as_longs, is_tensor
 from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.nested import Ragged
 
@@ -86,6 +86,13 @@ def full(*, shape: tuple[int, ...] = (), value: Number = 0.0, dtype: DType = dty
     return torch.full(shape, _representable(value, dtype.torch), dtype=dtype.torch, device=places.device())
 
 
+@full.onnx(dynamic="shape value", exact=Exact(integers=True))
+def _(g: Graph, *, shape: Any, value: Any, dtype: DType) -> Any:
+    if isinstance(shape, tuple) and all(size == 1 for size in shape) and not isinstance(value, Edge):
+        return g.constant(np.full(shape, value), dtype)
+    return g.Expand(g.scalar(value, dtype), g.vector(shape))
+
+
 def _write_float_value(attrs: Attrs) -> None:
     if isinstance(attrs["value"], int) and float(np.float32(attrs["value"])) == attrs["value"]:
         attrs["value"] = float(attrs["value"])
@@ -103,6 +110,9 @@ def _write_float_value(attrs: Attrs) -> None:
 def full_like(x: torch.Tensor, *, value: Number = 0.0, dtype: DType | None = None) -> torch.Tensor:
     chosen = x.dtype if dtype is None else dtype.torch
     return torch.full(x.shape, _representable(value, chosen), dtype=chosen, device=x.device)
+
+
+full_like.onnx(lambda g, x, *, value, dtype: g.Expand(g.scalar(value, dtype or x.dtype), g.Shape(x)), dynamic="value")
 
 
 _VALUE_LISTS = {"bool": "bool_values", "int32": "int32_values", "int64": "int64_values", "float64": "fp64_values"}
@@ -132,6 +142,11 @@ def _name_values(draft: Draft) -> None:
 )
 def assign_value(*, values: Any, shape: tuple[int, ...], dtype: DType) -> torch.Tensor:
     return from_numpy(np.array(values)).to(places.device(), dtype.torch).reshape(shape)
+
+
+assign_value.onnx(
+    lambda g, *, values, shape, dtype: g.constant(np.reshape(values, shape), dtype), exact=Exact(integers=True)
+)
 
 
 @op(
@@ -203,3 +218,10 @@ def full_batch_size_like(
 def _(input: Spec, *, shape: tuple[int, ...], dtype: DType, input_dim_idx: int, output_dim_idx: int) -> Spec:
     like = (UNKNOWN,) if input.lod_level and not input_dim_idx else input.shape
     return Spec(batch_shape(like, shape, input_dim_idx, output_dim_idx), dtype, 0)
+
+
+@full_batch_size_like.onnx
+def _(g: Graph, x: Edge, *, shape: Any, value: Any, dtype: DType, input_dim_idx: int, output_dim_idx: int) -> Any:
+    sizes = list(shape)
+    sizes[output_dim_idx] = g.size(x, input_dim_idx)
+    return g.Expand(g.scalar(value, dtype), g.vector(sizes))

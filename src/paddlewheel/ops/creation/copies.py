@@ -11,7 +11,7 @@ from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Variable
 from paddlewheel.ir.builder import Builder
-from paddlewheel.schema import MAY_ALIAS, Legacy, Pir, Spec
+from paddlewheel.schema import MAY_ALIAS, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.pir import composite
 
 
@@ -31,6 +31,9 @@ def _(out_grad: torch.Tensor) -> torch.Tensor:
     return out_grad
 
 
+assign.onnx(lambda g, x: x, exact=Exact(integers=True))
+
+
 @op(
     legacy=[Legacy(each, dtype="out_dtype", source="in_dtype") for each in ("cast", "transfer_dtype")],
     pir=Pir(ignores="source", read=lambda draft: draft.attrs.update(in_dtype=draft.inputs["X"].dtype.value)),
@@ -40,6 +43,9 @@ def _(out_grad: torch.Tensor) -> torch.Tensor:
 def cast(x: torch.Tensor, *, dtype: DType, source: DType | None = None) -> torch.Tensor:
     """`source` is the type of `x`, which Paddle's files state as well."""
     return (x.real if x.is_complex() and not dtype.is_complex and dtype is not dtypes.bool_ else x).to(dtype.torch)
+
+
+cast.onnx(lambda g, x, *, dtype: g.cast(x, dtype), ignores="source", exact=Exact(integers=True))
 
 
 @op(
@@ -53,9 +59,15 @@ def shape(input: torch.Tensor) -> torch.Tensor:
     return torch.tensor(input.shape, dtype=torch.int32, device=input.device)
 
 
+shape.onnx(lambda g, x: g.cast(g.Shape(x), dtypes.int32), exact=Exact(integers=True))
+
+
 @op(legacy=Legacy("size", x="Input"), pir=True, infer=lambda x: Spec((), dtypes.int64), differentiable=False, lod=False)
 def numel(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel(), device=x.device)
+
+
+numel.onnx(lambda g, x, *, operation: g.as_declared(g.Size(x), operation))
 
 
 @composite("share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", "shadow_feed", "copy_to")

@@ -11,9 +11,9 @@ from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation.constants import SHAPE, batch_shape, like_batch
-from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.rules import broadcast_shapes, same
 from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
+from paddlewheel.schema.spelling import as_longs
 
 
 def declared(*, shape: tuple[int, ...], dtype: DType) -> Spec:

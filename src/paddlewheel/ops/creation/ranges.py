@@ -13,25 +13,12 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Variable
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.rules import as_axis, same
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Draft, Legacy, Number, Pir, Spec
 from paddlewheel.schema.pir import DTYPE, FLOAT, composite
-from paddlewheel.schema.spelling import Attrs, Long, Longs
-
-
-def as_longs(*names: str) -> Any:
-    """A `write` hook for the attributes that Paddle stores in 64 bits."""
-
-    def write(attrs: Attrs) -> None:
-        for name in names:
-            value = attrs.get(name)
-            if isinstance(value, list) and all(isinstance(item, int) for item in value):
-                attrs[name] = Longs(value)
-            elif isinstance(value, int):
-                attrs[name] = Long(value)
-
-    return write
+from paddlewheel.schema.spelling import as_longs
 
 
 def _range_length(start: Any, end: Any, step: Any) -> int:
@@ -55,6 +42,7 @@ def _state_type(draft: Draft) -> None:
 @op(
     legacy="range",
     pir=Pir("arange", casts=True, placed=True, extra={"dtype": -1}, types={"dtype": DTYPE}, write=_state_type),
+    onnx=lambda g, start, end, step: g.Range(*(g.scalar(each, start.dtype) for each in (start, end, step))),
     infer=lambda start, end, step: Spec((UNKNOWN,), start.dtype),
     differentiable=False,
     lod=False,
@@ -167,6 +155,9 @@ def _(x: Spec) -> Spec:
     return same(x)
 
 
+tril_triu.onnx(lambda g, x, *, diagonal, lower: g.Trilu(x, g.scalar(diagonal), upper=int(not lower)))
+
+
 def _lower_count(rows: int, columns: int, offset: int) -> int:
     return sum(min(max(row + offset + 1, 0), columns) for row in range(rows))
 
@@ -203,6 +194,12 @@ def meshgrid(x: list[torch.Tensor]) -> list[torch.Tensor]:
         raise InvalidArgument("Each input must be a vector or a single number.")
     sizes = [each.numel() for each in x]
     return [each.reshape(-1, *[1] * (len(x) - 1 - axis)).expand(sizes).contiguous() for axis, each in enumerate(x)]
+
+
+@meshgrid.onnx
+def _(g: Graph, x: list[Edge]) -> Any:
+    shape, axes = g.Concat(*map(g.Shape, x), axis=0), range(len(x))
+    return [g.Expand(g.reshaped(x[own], [-1 if axis == own else 1 for axis in axes]), shape) for own in axes]
 
 
 @composite("range_v2")

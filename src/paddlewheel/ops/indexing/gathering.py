@@ -11,13 +11,13 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import BadIndex, BadShape, InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation import constants, copies
-from paddlewheel.ops.creation.ranges import as_longs
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.indexing.slicing import fitted
 from paddlewheel.ops.math import elementwise, scan, summation
 from paddlewheel.ops.rules import agreed, as_axis, same
 from paddlewheel.ops.shape import joining, layout
 from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema.spelling import as_longs
 
 
 def checked(index: torch.Tensor, size: int, axis: int) -> torch.Tensor:
@@ -72,6 +72,9 @@ def _(x_shape: torch.Size, index: torch.Tensor, out_grad: torch.Tensor, *, axis:
     return summation.add_at_(out_grad.new_zeros(x_shape), axis, index.reshape(-1).long() % x_shape[axis], rows)
 
 
+gather.onnx(lambda g, x, index, *, axis: g.Gather(x, g.reshaped(index, [-1]) if index.ndim else index, axis=axis))
+
+
 def _columns(index: torch.Tensor, shape: Sequence[int]) -> tuple[torch.Tensor, ...]:
     if not index.ndim or index.shape[-1] > len(shape):
         raise InvalidArgument(f"The last axis of an index of shape {list(index.shape)} can name {len(shape)} axes.")
@@ -91,6 +94,9 @@ def gather_nd(x: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     # With a leading axis the columns are never 0-d, for which PyTorch would return a view.
     columns = _columns(index.unsqueeze(0) if index.ndim else index, x.shape)
     return (x.double()[columns].float() if summation.is_picked_often(x, *columns) else x[columns]).squeeze(0)
+
+
+gather_nd.onnx(lambda g, x, index: g.GatherND(x, g.cast(index, dtypes.int64)))
 
 
 def _last_of_each(index: torch.Tensor, size: int) -> torch.Tensor:
@@ -172,6 +178,7 @@ def index_put(
 @op(
     legacy=Legacy("take_along_axis", x="Input", axis="Axis", out="Result"),
     pir=True,
+    onnx=lambda g, x, index, *, axis: g.GatherElements(x, index, axis=axis),
     infer=lambda x, index: x.shaped(_indexing(index).shape),
     lod=False,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from paddlewheel.core.errors import InvalidArgument, KernelError, OutOfRange, Wr
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Operation, Variable, binding
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.math.reduction import reduced_shape
@@ -49,6 +51,21 @@ argmax = _position(torch.argmax, "argmax", "arg_max", -torch.inf)
 argmin = _position(torch.argmin, "argmin", "arg_min", torch.inf)
 
 
+def _onnx_position(
+    type_: str, g: Graph, x: Edge, *, operation: Operation, axis: int, keepdims: bool, flatten: bool
+) -> Any:
+    values = g.reshaped(x, [-1]) if flatten else x
+    if x.dtype.is_floating_point:  # A NaN loses to every number.
+        values = g.Where(g.IsNaN(values), g.number(float("-inf" if type_ == "ArgMax" else "inf"), x), values)
+    out = g.node(type_, values, axis=0 if flatten else axis, keepdims=int(keepdims))
+    result = operation.block.var_recursive(operation.output("Out")[0])
+    return g.cast(g.reshaped(out, [1] * result.ndim) if flatten else g.as_declared(out, operation), result.dtype)
+
+
+argmax.onnx(functools.partial(_onnx_position, "ArgMax"), ignores="dtype")  # The result's declaration has it.
+argmin.onnx(functools.partial(_onnx_position, "ArgMin"), ignores="dtype")
+
+
 def _with_indices(x: Spec, shape: tuple[int, ...]) -> tuple[Spec, Spec]:
     return x.shaped(shape), Spec(shape, dtypes.int64)
 
@@ -62,6 +79,11 @@ def argsort(x: torch.Tensor, *, axis: int = -1, descending: bool = False) -> Pai
     """Equal elements keep their order."""
     values, indices = torch.sort(x, dim=axis, descending=descending, stable=True)
     return values, indices
+
+
+@argsort.onnx
+def _(g: Graph, x: Edge, *, axis: int, descending: bool) -> Any:
+    return tuple(g.TopK(x, g.Gather(g.Shape(x), g.vector([axis])), axis=axis, largest=int(descending), outputs=2))
 
 
 _K = Dynamic("k", tensor="K")
@@ -80,6 +102,11 @@ def _topk_specs(x: Spec, *, k: int, axis: int = -1) -> tuple[Spec, Spec]:
     if k is not UNKNOWN and (k < 0 or 0 <= size < k):
         raise InvalidArgument(f"`k` must be from 0 to the size of the axis, {size}, but it is {k}.")
     return _with_indices(x, with_size(x.shape, axis, k) if x.ndim else ())
+
+
+@topk.onnx(dynamic="k", ignores="sorted")
+def _(g: Graph, x: Edge, *, k: Any, axis: int, largest: bool) -> Any:
+    return tuple(g.TopK(x, g.vector([k]), axis=axis, largest=int(largest), outputs=2))
 
 
 def _as_topk(b: Builder, operation: Operation) -> None:
@@ -126,7 +153,7 @@ def _chosen(condition: Spec, x: Spec, y: Spec) -> Spec:
     return Spec(broadcast_shapes(condition.shape, x.shape, y.shape), promoted(x, y))
 
 
-@op(legacy="where", pir=True, infer=_chosen)
+@op(legacy="where", pir=True, onnx="Where", infer=_chosen)
 def where(condition: torch.Tensor, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.where(condition, x, y)
 
@@ -164,6 +191,7 @@ def _(condition: Any, x: Any, y: Any, out: Any = None) -> Any:
 @op(
     legacy="where_index",
     pir=True,
+    onnx=lambda g, x: g.Transpose(g.NonZero(x)),
     infer=lambda condition: Spec((UNKNOWN, condition.ndim), dtypes.int64),
     differentiable=False,
     lod=False,
@@ -183,6 +211,9 @@ def masked_select(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return torch.masked_select(x, mask)
 
 
+masked_select.onnx(lambda g, x, mask: g.Compress(x, g.reshaped(g.Expand(mask, g.Shape(x)), [-1])))
+
+
 def _from_front(index: torch.Tensor, size: int) -> torch.Tensor:
     if index.is_floating_point() or index.dtype is torch.bool:
         raise InvalidArgument(f"`index` must hold integers, but its type is {str(index.dtype)[6:]}.")
@@ -197,6 +228,7 @@ def _from_front(index: torch.Tensor, size: int) -> torch.Tensor:
 @op(
     legacy=Legacy("index_select", axis="dim"),
     pir=True,
+    onnx=lambda g, x, index, *, axis: g.Gather(x, index, axis=axis),
     infer=lambda x, index, *, axis: x.shaped(with_size(x.shape, axis, index.numel)),
     lod=False,
 )

@@ -10,17 +10,19 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
-from paddlewheel.ops.creation.ranges import as_longs
+from paddlewheel.ir import Operation
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import as_axis, same
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.pir import SCALARS
-from paddlewheel.schema.spelling import Attrs, Scalars, is_tensor
+from paddlewheel.schema.spelling import Attrs, Scalars, as_longs, is_tensor
 from paddlewheel.values.nested import TensorArray
 from paddlewheel.values.reversed_views import reversed_view
 from paddlewheel.values.tensor import Tensor, wrap
@@ -124,6 +126,24 @@ def _(input: Spec, *, axes: Ints, starts: Ints, ends: Ints, decrease_axis: Ints)
     return _cut_spec(input, axes, starts, ends, (1,) * len(axes), decrease_axis)
 
 
+def _onnx_slice(g: Graph, x: Any, axes: Any, starts: Any, ends: Any, steps: Any, drop: Any) -> Any:
+    first, last = g.vector(starts), g.vector(ends)
+    if steps:  # Going backwards, an end of -1 means past the first item.
+        is_open = g.And(g.Less(g.vector(steps), g.scalar(0)), g.Equal(last, g.scalar(-1)))
+        last = g.Where(is_open, g.scalar(-(2**62)), last)
+    if drop:  # An axis that is indexed has one item, even where the index is -1 and so the end is 0.
+        after = g.Add(first, g.scalar(1))
+        after = g.Where(g.Equal(after, g.scalar(0)), g.scalar(2**62), after)
+        last = g.Where(g.vector([axis in drop for axis in axes], dtypes.bool_), after, last)
+    out = g.Slice(x, first, last, g.vector(axes), g.vector(steps) if steps else None)
+    return g.Squeeze(out, g.vector(drop)) if drop else out
+
+
+@slice.onnx(dynamic="starts ends", ignores="infer_flags", exact=Exact(integers=True))
+def _(g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, decrease_axis: Any) -> Any:
+    return g.as_declared(_onnx_slice(g, x, axes, starts, ends, (), decrease_axis), operation)
+
+
 def _replace_ends(end: int, draft: Draft) -> None:
     """Going backwards, an end of -1 lies before the first element in the legacy op, and is the last one in PIR."""
     ends, strides = draft.attrs["ends"], draft.attrs["strides"]
@@ -163,6 +183,13 @@ def strided_slice(
 @strided_slice.infer
 def _(input: Spec, *, axes: Ints, starts: Ints, ends: Ints, strides: Ints, decrease_axis: Ints) -> Spec:
     return _cut_spec(input, axes, starts, ends, strides, decrease_axis)
+
+
+@strided_slice.onnx(dynamic="starts ends strides", ignores="infer_flags")
+def _(
+    g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, strides: Any, decrease_axis: Any
+) -> Any:
+    return g.as_declared(_onnx_slice(g, x, axes, starts, ends, strides, decrease_axis), operation)
 
 
 def strided_view(x: Tensor, axes: Any, starts: Any, ends: Any, steps: Any, dropped: Any = ()) -> Tensor:
@@ -256,6 +283,27 @@ def set_value(
     value = fitted(value, out[tuple(with_nones)].shape).reshape(target.shape)
     target.copy_(value.flip(reversed_axes) if reversed_axes else value)
     return out
+
+
+@set_value.onnx(dynamic="starts ends steps", ignores="dtype")
+def _(
+    g: Graph,
+    x: Edge,
+    value: Any,
+    *,
+    axes: Any,
+    starts: Any,
+    ends: Any,
+    steps: Any,
+    decrease_axes: Any,
+    values: Any,
+    shape: Any,
+) -> Any:
+    places = g.Reshape(g.Range(g.scalar(0), g.Size(x), g.scalar(1)), g.Shape(x))
+    places = _onnx_slice(g, places, axes, starts, ends, steps, decrease_axes) if axes else places
+    value = g.cast(value, x.dtype) if value else g.constant(np.reshape(values, shape or -1), x.dtype)
+    flat = (g.reshaped(each, [-1]) for each in (x, places, g.Expand(value, g.Shape(places))))
+    return g.Reshape(g.ScatterElements(*flat), g.Shape(x))
 
 
 @op(

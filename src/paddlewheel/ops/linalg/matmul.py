@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -12,9 +13,10 @@ from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Operation, Variable, binding
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, sum_to
-from paddlewheel.schema import Legacy, Pir, Spec
+from paddlewheel.schema import Exact, Legacy, Pir, Spec
 from paddlewheel.schema.pir import composite
 
 
@@ -104,6 +106,23 @@ def _(x: Spec, y: Spec, *, transpose_x: bool, transpose_y: bool) -> Spec:
     return out.shaped(_without_added_axes(out.shape, x.ndim, y.ndim))
 
 
+@matmul.onnx(exact=True)
+@legacy_matmul.onnx(exact=Exact(unless="head_number"))
+def _(
+    g: Graph, x: Edge, y: Edge, *, operation: Operation, transpose_x: bool, transpose_y: bool, alpha: float = 1
+) -> Any:
+    if operation.type == "matmul" and ((transpose_x and x.ndim == 1) or (transpose_y and y.ndim == 1)):
+        raise Unimplemented("It transposes a vector.")
+    factors = [
+        g.Transpose(each, perm=[*range(each.ndim - 2), each.ndim - 1, each.ndim - 2])
+        if turn and each.ndim > 1
+        else each
+        for each, turn in ((x, transpose_x), (y, transpose_y))
+    ]
+    out = g.MatMul(*factors)
+    return g.as_declared(out if alpha == 1 else g.Mul(out, g.number(alpha, x)), operation)
+
+
 def _as_matrix(x: torch.Tensor, row_axes: int) -> torch.Tensor:
     if x.ndim == 2 and row_axes == 1:
         return x
@@ -138,6 +157,12 @@ def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_
     """Flatten each factor to a matrix whose rows are its first few axes, and multiply."""
     out = blas.product(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
     return out.view(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
+
+
+@mul.onnx(exact=Exact(unless="y_num_col_dims"))
+def _(g: Graph, x: Edge, y: Edge, *, x_num_col_dims: int, y_num_col_dims: int) -> Any:
+    out = g.MatMul(g.Flatten(x, axis=x_num_col_dims), g.Flatten(y, axis=y_num_col_dims))
+    return g.Reshape(out, g.Concat(g.Shape(x, end=x_num_col_dims), g.Shape(y, start=y_num_col_dims), axis=0))
 
 
 # Paddle's inference passes can add this many spare rows and columns to a weight, and then set `padding_weights`.
@@ -213,7 +238,7 @@ def _(x: object, weight: object, bias: object) -> object:
     return matmul(x, weight) if bias is None else add(matmul(x, weight), bias)
 
 
-@op(legacy="bmm", pir=True)
+@op(legacy="bmm", pir=True, onnx="MatMul")
 def bmm(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.bmm(x, y)
 

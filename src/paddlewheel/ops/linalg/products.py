@@ -91,6 +91,7 @@ def einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
 @op(
     legacy=Legacy("einsum", unused=["InnerCache", "XShape"]),
     pir=Pir(results="Out InnerCache* XShape*"),
+    onnx=lambda g, operands, *, equation: g.Einsum(*operands, equation=equation),
     aliasing=MAY_ALIAS,
 )
 def einsum(operands: list[torch.Tensor], *, equation: str) -> torch.Tensor:

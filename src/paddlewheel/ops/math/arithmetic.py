@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from paddlewheel.backend import kernels
@@ -14,6 +16,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Operation
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, same, sum_to
 from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray
@@ -90,6 +93,38 @@ def _(
     return _reduced((out_grad if wanted[0] else None, out_grad if wanted[1] else None), x_shape, y_shape, axis)
 
 
+def _onnx_operands(g: Graph, x: Edge, y: Edge, axis: int) -> list[Any]:
+    dtype, found = dtypes.promote(x.dtype, y.dtype), []
+    for edge, shape in zip((x, y), aligned_shapes(x.shape, y.shape, axis), strict=True):
+        value = g.cast(edge, dtype)
+        if len(shape) != edge.ndim:
+            value = g.reshaped(value, [0 if index < edge.ndim else 1 for index in range(len(shape))])
+        found.append(value)
+    return found
+
+
+def _onnx_sum(g: Graph, x: Any, y: Any, constant: Any) -> Any:
+    """Runtimes merge added constants into a bias, where 1e-8 or 1e8 would be lost. They leave a subtraction alone."""
+    peak = 0 if constant is None or constant.dtype.kind != "f" else np.abs(constant).max(initial=0)
+    return g.Add(x, y) if peak == 0 or 2**-10 < peak < 2**10 else g.Sub(x, g.Neg(y))
+
+
+def onnx_broadcasting(build: str | Callable[..., Any]) -> Callable[..., Any]:
+    """The rule that gives aligned operands to an ONNX operator, or with their type to a function."""
+
+    def rule(g: Graph, x: Edge, y: Edge, *, axis: int) -> Any:
+        operands, dtype = _onnx_operands(g, x, y, axis), dtypes.promote(x.dtype, y.dtype)
+        return g.node(build, *operands) if isinstance(build, str) else build(g, *operands, dtype)
+
+    return rule
+
+
+@add.onnx(exact=True)
+def _(g: Graph, x: Edge, y: Edge, *, axis: int) -> Any:
+    first, second = _onnx_operands(g, x, y, axis)
+    return _onnx_sum(g, first, second, y.content) if x.content is None else _onnx_sum(g, second, first, x.content)
+
+
 @op(infer=broadcasting)
 def add_relu(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return torch.add(*aligned(x, y, axis)).relu_()
@@ -121,6 +156,9 @@ def _(
     return _reduced((out_grad if wanted[0] else None, -out_grad if wanted[1] else None), x_shape, y_shape, axis)
 
 
+subtract.onnx(onnx_broadcasting("Sub"), exact=True)
+
+
 @op(legacy="elementwise_mul", pir=BROADCASTING, infer=broadcasting)
 def multiply(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return x.mul(y) if axis == -1 else torch.mul(*aligned(x, y, axis))
@@ -135,10 +173,18 @@ def _(
     return _reduced(grads, x.shape, y.shape, axis)
 
 
+multiply.onnx(onnx_broadcasting("Mul"), exact=True)
+
+
 _TRUNCATING = Pir("trunc_divide", lacks="axis", when=lambda draft: not draft.result.dtype.is_inexact)
 
 
-@op(legacy="elementwise_div", pir=[aligned_at_ends, _TRUNCATING, Pir(lacks="axis", casts=True)], infer=broadcasting)
+@op(
+    legacy="elementwise_div",
+    pir=[aligned_at_ends, _TRUNCATING, Pir(lacks="axis", casts=True)],
+    onnx=onnx_broadcasting("Div"),
+    infer=broadcasting,
+)
 def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """Two integer tensors give an integer, cut towards zero, as in Paddle's programs. `/` casts them first."""
     x, y = aligned(x, y, axis)
@@ -169,7 +215,7 @@ def _add(first: Any, second: Any) -> Any:
     return first + second
 
 
-@op(legacy="sum", pir=True, aliasing=MAY_ALIAS)
+@op(legacy="sum", pir=True, onnx=lambda g, x: functools.reduce(g.Add, x), aliasing=MAY_ALIAS)
 def add_n(x: list[torch.Tensor]) -> torch.Tensor:
     """Also sums gradients, among which are tensor arrays and the None of a branch that was not taken."""
     total = x[0]
@@ -208,6 +254,16 @@ def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_
 @scale.gradient
 def _(out_grad: torch.Tensor, *, scale: float) -> torch.Tensor:
     return out_grad if scale == 1 else out_grad * scale
+
+
+@scale.onnx(dynamic="scale", exact=True)
+def _(g: Graph, x: Edge, *, scale: Any, bias: float, bias_after_scale: bool) -> Any:
+    steps = [("Mul", scale)] * (scale != 1) + [("Add", bias)] * (bias != 0)
+    value: Any = x
+    for type_, operand in steps if bias_after_scale else steps[::-1]:
+        term = g.number(operand, x)
+        value = g.Mul(value, term) if type_ == "Mul" else _onnx_sum(g, value, term, term.content)
+    return value
 
 
 @op(legacy="minus", infer=same)

@@ -14,11 +14,11 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Operation
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Graph
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, unary
-from paddlewheel.ops.math.arithmetic import aligned, broadcasting
-from paddlewheel.ops.math.unary import as_inexact
+from paddlewheel.ops.math.arithmetic import aligned, broadcasting, onnx_broadcasting
 from paddlewheel.ops.rules import broadcast_shapes, floating
 from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
@@ -76,6 +76,28 @@ def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.div(x, y, rounding_mode="floor")
 
 
+def _onnx_rest(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> tuple[Any, Any]:
+    """The remainder of floats with the sign of `x`, and where that is not the sign of `y`."""
+    rest, zero = g.Mod(x, y, fmod=1), g.scalar(0, dtype)
+    return rest, g.Less(g.Mul(g.Sign(rest), g.Sign(y)), zero)
+
+
+def _onnx_remainder(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> Any:
+    if dtype.is_integer:
+        return g.Mod(x, y)
+    rest, is_opposed = _onnx_rest(g, x, y, dtype)
+    return g.Where(is_opposed, g.Add(rest, y), rest)
+
+
+def _onnx_floor_divide(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> Any:
+    """`floor(x / y)` is one too large where the quotient is rounded up to a whole number."""
+    if dtype.is_integer:
+        return g.Div(g.Sub(x, g.Mod(x, y)), y)
+    rest, is_opposed = _onnx_rest(g, x, y, dtype)
+    quotient = g.Sub(g.Round(g.Div(g.Sub(x, rest), y)), g.cast(is_opposed, dtype))
+    return g.Where(g.Equal(y, g.scalar(0, dtype)), g.Div(x, y), quotient)
+
+
 def _heaviside(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """PyTorch's own has no gradient for `y`."""
     return torch.where(x == 0, y, x.sign().clamp(min=0))
@@ -89,14 +111,21 @@ def _shift_right_logically(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.where(y == 0, x, shifted).masked_fill((y < 0) | (y >= bits), 0)
 
 
-def _comparison(function: Kernel, name: str) -> CallableOp:
-    return _with_axis(function, name, Legacy(name, extra={"force_cpu": False}), infer=_truth, differentiable=False)
+def _comparison(function: Kernel, name: str, onnx: Any) -> CallableOp:
+    legacy = Legacy(name, extra={"force_cpu": False})
+    return _with_axis(function, name, legacy, onnx=onnx_broadcasting(onnx), infer=_truth, differentiable=False)
+
+
+def _logical(function: Kernel, name: str, onnx: str) -> CallableOp:
+    defined = _binary(function, name, name, pir=True, infer=_truth, differentiable=False)
+    defined.onnx(lambda g, x, y: g.node(onnx, g.cast(x, dtypes.bool_), g.cast(y, dtypes.bool_)))
+    return defined
 
 
 def _real_function(function: Kernel, name: str, legacy: Any = None, **settings: Any) -> CallableOp:
     def promoted(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         dtype = torch.result_type(x, y)
-        return function(as_inexact(x.to(dtype)), as_inexact(y.to(dtype)))
+        return function(unary.as_inexact(x.to(dtype)), unary.as_inexact(y.to(dtype)))
 
     return _binary(promoted, name, legacy, infer=_inexact, **settings)
 
@@ -107,9 +136,13 @@ def _as_root_of_squares(b: Builder, operation: Operation) -> None:
     b.cast(b.call("sqrt", b.call("elementwise_add", *squares)), out.dtype, out)
 
 
-elementwise_pow = _with_axis(torch.pow, "elementwise_pow", "elementwise_pow")
-remainder = _with_axis(_dividing(torch.remainder), "remainder", "elementwise_mod")
-floor_divide = _with_axis(_dividing(_floor_divide), "floor_divide", "elementwise_floordiv")
+elementwise_pow = _with_axis(torch.pow, "elementwise_pow", "elementwise_pow", onnx=onnx_broadcasting("Pow"))
+remainder = _with_axis(
+    _dividing(torch.remainder), "remainder", "elementwise_mod", onnx=onnx_broadcasting(_onnx_remainder)
+)
+floor_divide = _with_axis(
+    _dividing(_floor_divide), "floor_divide", "elementwise_floordiv", onnx=onnx_broadcasting(_onnx_floor_divide)
+)
 fmax = _with_axis(torch.fmax, "fmax", "elementwise_fmax")
 fmin = _with_axis(torch.fmin, "fmin", "elementwise_fmin")
 heaviside = _with_axis(_heaviside, "heaviside", "elementwise_heaviside")
@@ -124,16 +157,16 @@ copysign = _binary(lambda x, y: torch.copysign(x, y).to(torch.result_type(x, y))
 gcd = _binary(torch.gcd, "gcd", differentiable=False)
 lcm = _binary(torch.lcm, "lcm", differentiable=False)
 
-equal = _comparison(torch.eq, "equal")
-not_equal = _comparison(torch.ne, "not_equal")
-less_than = _comparison(torch.lt, "less_than")
-less_equal = _comparison(torch.le, "less_equal")
-greater_than = _comparison(torch.gt, "greater_than")
-greater_equal = _comparison(torch.ge, "greater_equal")
+equal = _comparison(torch.eq, "equal", "Equal")
+not_equal = _comparison(torch.ne, "not_equal", lambda g, x, y, dtype: g.Not(g.Equal(x, y)))
+less_than = _comparison(torch.lt, "less_than", "Less")
+less_equal = _comparison(torch.le, "less_equal", "LessOrEqual")
+greater_than = _comparison(torch.gt, "greater_than", "Greater")
+greater_equal = _comparison(torch.ge, "greater_equal", "GreaterOrEqual")
 
-logical_and = _binary(torch.logical_and, "logical_and", "logical_and", infer=_truth, differentiable=False, pir=True)
-logical_or = _binary(torch.logical_or, "logical_or", "logical_or", infer=_truth, differentiable=False, pir=True)
-logical_xor = _binary(torch.logical_xor, "logical_xor", "logical_xor", infer=_truth, differentiable=False, pir=True)
+logical_and = _logical(torch.logical_and, "logical_and", "And")
+logical_or = _logical(torch.logical_or, "logical_or", "Or")
+logical_xor = _logical(torch.logical_xor, "logical_xor", "Xor")
 bitwise_and = _binary(torch.bitwise_and, "bitwise_and", "bitwise_and", differentiable=False, pir=True)
 bitwise_or = _binary(torch.bitwise_or, "bitwise_or", "bitwise_or", differentiable=False, pir=True)
 bitwise_xor = _binary(torch.bitwise_xor, "bitwise_xor", "bitwise_xor", differentiable=False, pir=True)
@@ -143,7 +176,7 @@ bitwise_right_shift = _binary(torch.bitwise_right_shift, "bitwise_right_shift", 
 logical_right_shift = _binary(_shift_right_logically, "logical_right_shift", differentiable=False)
 
 
-def _extreme(function: Kernel, name: str, type_: str) -> CallableOp:
+def _extreme(function: Kernel, name: str, type_: str, onnx: str) -> CallableOp:
     def kernel(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1, shared: bool = False) -> torch.Tensor:
         """Where the operands are equal, the gradient is `shared` as in 3.x, or else goes to `y`."""
         x, y = aligned(x, y, axis)
@@ -153,11 +186,13 @@ def _extreme(function: Kernel, name: str, type_: str) -> CallableOp:
         return torch.where(x == y, y.to(out.dtype), out)
 
     pir = [arithmetic.aligned_at_ends, Pir(lacks="axis", ignores="shared")]
-    return op(name=name, legacy=type_, pir=pir, infer=broadcasting)(kernel)
+    defined = op(name=name, legacy=type_, pir=pir, infer=broadcasting)(kernel)
+    defined.onnx(onnx_broadcasting(onnx), ignores="shared")
+    return defined
 
 
-maximum = _extreme(torch.maximum, "maximum", "elementwise_max")
-minimum = _extreme(torch.minimum, "minimum", "elementwise_min")
+maximum = _extreme(torch.maximum, "maximum", "elementwise_max", "Max")
+minimum = _extreme(torch.minimum, "minimum", "elementwise_min", "Min")
 
 
 @op(legacy="lerp", pir=True, infer=lambda x, y, weight: x.shaped(broadcast_shapes(x.shape, y.shape, weight.shape)))

@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 
+from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Operation
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.math import reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, reduced_shape
 from paddlewheel.ops.math.unary import real_type
@@ -31,6 +33,14 @@ def p_norm(
 @p_norm.infer
 def _(x: Spec, *, axis: int, keepdim: bool, asvector: bool) -> Spec:
     return _norm_spec(x, axis=() if asvector else (axis,), keepdim=keepdim)
+
+
+@p_norm.onnx
+def _(g: Graph, x: Edge, *, operation: Operation, porder: float, axis: int, keepdim: bool, asvector: bool) -> Any:
+    if porder not in (1, 2):
+        raise Unimplemented(f"Only the norms of order 1 and 2 convert, and this is of order {porder}.")
+    axes = () if asvector else [axis]
+    return reduction.onnx_reduction(f"ReduceL{int(porder)}", g, x, operation=operation, axis=axes, keepdim=keepdim)
 
 
 @op(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Operation
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import as_axis, floating
 from paddlewheel.schema import UNKNOWN, Draft, Legacy, Pir, Spec
@@ -102,6 +104,21 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool)
     return spread(out_grad, x_shape, axis, keepdim)
 
 
+@sum.onnx(ignores="dtype")  # The result's declaration has it.
+def _(g: Graph, x: Edge, *, operation: Operation, axis: Any, keepdim: bool) -> Any:
+    wide = g.cast(x, operation.block.var_recursive(operation.output("Out")[0]).dtype)
+    return g.as_declared(g.ReduceSum(wide, g.vector(axis) if axis else None, keepdims=int(keepdim)), operation)
+
+
+def onnx_reduction(
+    type_: str, g: Graph, x: Edge, *, operation: Operation, axis: Any = (), keepdim: bool = False
+) -> Any:
+    dtype = operation.block.var_recursive(operation.output("Out")[0]).dtype
+    source = g.cast(g.cast(x, dtype), dtypes.int32) if dtype is dtypes.bool_ else g.cast(x, dtype)
+    out = g.node(type_, source, axes=list(axis) or None, keepdims=int(keepdim))
+    return g.as_declared(g.cast(out, dtype) if dtype is dtypes.bool_ else out, operation)
+
+
 @op(legacy=spelling("reduce_mean", "mean"), pir=_in_pir(), infer=reduced)
 def mean(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
     """The mean of integers is cut to an integer."""
@@ -116,6 +133,9 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool)
     return spread(out_grad / count, x_shape, axis, keepdim)
 
 
+mean.onnx(functools.partial(onnx_reduction, "ReduceMean"), exact=True)
+
+
 @op(legacy="mean", pir=[_without_axes, Pir()], infer=lambda x: x.shaped(()), lod=False)
 def mean_all(x: torch.Tensor) -> torch.Tensor:
     return mean.kernel(x)
@@ -126,12 +146,15 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
     return (out_grad.reshape(()) / math.prod(x_shape)).expand(x_shape)
 
 
-def _reduction(function: Callable[..., torch.Tensor], name: str, **settings: Any) -> CallableOp:
+mean_all.onnx(functools.partial(onnx_reduction, "ReduceMean"))
+
+
+def _reduction(function: Callable[..., torch.Tensor], name: str, onnx: str, **settings: Any) -> CallableOp:
     def kernel(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
         return function(x, all_axes(x, axis), keepdim)
 
     usual = {"legacy": spelling(f"reduce_{name}", name), "pir": _in_pir(operands="x"), "infer": reduced}
-    return op(name=name, **{**usual, **settings})(kernel)
+    return op(name=name, onnx=functools.partial(onnx_reduction, onnx), **{**usual, **settings})(kernel)
 
 
 def _product(x: torch.Tensor, axes: Axes, keepdim: bool) -> torch.Tensor:
@@ -160,18 +183,20 @@ def _whole_to_each_tie(
 
 
 # Equal extremes share the gradient of `amax`, and each gets the whole gradient of `max`.
-amax, amin = _reduction(torch.amax, "amax"), _reduction(torch.amin, "amin")
-max, min = _reduction(torch.amax, "max", pir=_in_pir()), _reduction(torch.amin, "min", pir=_in_pir())
+amax, amin = _reduction(torch.amax, "amax", "ReduceMax"), _reduction(torch.amin, "amin", "ReduceMin")
+max = _reduction(torch.amax, "max", "ReduceMax", pir=_in_pir())
+min = _reduction(torch.amin, "min", "ReduceMin", pir=_in_pir())
 max.overriding_gradient(_whole_to_each_tie)
 min.overriding_gradient(_whole_to_each_tie)
 prod = _reduction(
-    _product, "prod", legacy=spelling("reduce_prod"), pir=_in_pir(ignores="", extra={"reduce_all": False})
+    _product, "prod", "ReduceProd", legacy=spelling("reduce_prod"), pir=_in_pir(ignores="", extra={"reduce_all": False})
 )
-all = _reduction(lambda x, *rest: torch.all(x.bool(), *rest), "all", infer=_truth, differentiable=False)
-any = _reduction(lambda x, *rest: torch.any(x.bool(), *rest), "any", infer=_truth, differentiable=False)
+all = _reduction(lambda x, *rest: torch.all(x.bool(), *rest), "all", "ReduceMin", infer=_truth, differentiable=False)
+any = _reduction(lambda x, *rest: torch.any(x.bool(), *rest), "any", "ReduceMax", infer=_truth, differentiable=False)
 logsumexp = _reduction(
     _logsumexp,
     "logsumexp",
+    "ReduceLogSumExp",
     legacy=spelling("logsumexp", axis="axis", keepdim="keepdim"),
     pir=Pir(extra={"reduce_all": False}),
     infer=_inexact,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import as_axis, same
 from paddlewheel.schema import Legacy, Pir, Spec
 
@@ -35,6 +37,14 @@ def _summing(scan: Scan, start: float, name: str, pir: Pir) -> CallableOp:
 
 
 cumsum = _summing(lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cumsum", Pir(operands="x axis"))
+
+
+@cumsum.onnx
+def _(g: Graph, x: Edge, *, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Any:
+    source = g.reshaped(x, [-1]) if flatten else x
+    return g.CumSum(source, g.scalar(0 if flatten else axis), exclusive=int(exclusive), reverse=int(reverse))
+
+
 logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp", Pir())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,12 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.rules import floating, same
-from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Number, Pir, Spec
+from paddlewheel.schema import MAY_ALIAS, Dynamic, Exact, Legacy, Number, Pir, Spec
 from paddlewheel.schema.pir import composite
 from paddlewheel.schema.spelling import Attrs
 
@@ -61,29 +63,35 @@ def _by_parts(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor)
     return torch.complex(function(x.real), function(x.imag)) if x.is_complex() else function(x)
 
 
-exp = _unary(torch.exp, "exp", lambda out, out_grad: out_grad * out)
+exp = _unary(torch.exp, "exp", lambda out, out_grad: out_grad * out, onnx="Exp")
 expm1 = _unary(torch.expm1, "expm1", lambda out, out_grad: out_grad * (out + 1))
-log = _unary(torch.log, "log", lambda x, out_grad: out_grad / x)
+log = _unary(torch.log, "log", lambda x, out_grad: out_grad / x, onnx="Log")
 log1p = _unary(torch.log1p, "log1p", lambda x, out_grad: out_grad / (x + 1))
 log2 = _unary(torch.log2, "log2")
 log10 = _unary(torch.log10, "log10")
-sqrt = _unary(torch.sqrt, "sqrt", lambda out, out_grad: out_grad / (2 * out))
+sqrt = _unary(torch.sqrt, "sqrt", lambda out, out_grad: out_grad / (2 * out), onnx="Sqrt")
 rsqrt = _unary(torch.rsqrt, "rsqrt", lambda out, out_grad: -0.5 * out_grad * out.pow(3))
+
+
+rsqrt.onnx(lambda g, x: g.Reciprocal(g.Sqrt(x)))
 square = _unary(torch.square, "square", lambda x, out_grad: (out_grad * x).mul_(2), infer=same)
-reciprocal = _unary(torch.reciprocal, "reciprocal", lambda out, out_grad: -out_grad * out * out)
-abs = _unary(torch.abs, "abs", lambda x, out_grad: out_grad * x.sign(), infer=_real)
-sin = _unary(torch.sin, "sin", lambda x, out_grad: out_grad * x.cos())
-cos = _unary(torch.cos, "cos", lambda x, out_grad: -out_grad * x.sin())
-tan = _unary(torch.tan, "tan")
-asin = _unary(torch.asin, "asin")
-acos = _unary(torch.acos, "acos")
-atan = _unary(torch.atan, "atan")
-sinh = _unary(torch.sinh, "sinh")
-cosh = _unary(torch.cosh, "cosh")
-asinh = _unary(torch.asinh, "asinh")
-acosh = _unary(torch.acosh, "acosh")
-atanh = _unary(torch.atanh, "atanh")
-erf = _unary(torch.erf, "erf")
+
+
+square.onnx(lambda g, x: g.Mul(x, x))
+reciprocal = _unary(torch.reciprocal, "reciprocal", lambda out, out_grad: -out_grad * out * out, onnx="Reciprocal")
+abs = _unary(torch.abs, "abs", lambda x, out_grad: out_grad * x.sign(), infer=_real, onnx="Abs")
+sin = _unary(torch.sin, "sin", lambda x, out_grad: out_grad * x.cos(), onnx="Sin")
+cos = _unary(torch.cos, "cos", lambda x, out_grad: -out_grad * x.sin(), onnx="Cos")
+tan = _unary(torch.tan, "tan", onnx="Tan")
+asin = _unary(torch.asin, "asin", onnx="Asin")
+acos = _unary(torch.acos, "acos", onnx="Acos")
+atan = _unary(torch.atan, "atan", onnx="Atan")
+sinh = _unary(torch.sinh, "sinh", onnx="Sinh")
+cosh = _unary(torch.cosh, "cosh", onnx="Cosh")
+asinh = _unary(torch.asinh, "asinh", onnx="Asinh")
+acosh = _unary(torch.acosh, "acosh", onnx="Acosh")
+atanh = _unary(torch.atanh, "atanh", onnx="Atanh")
+erf = _unary(torch.erf, "erf", onnx="Erf")
 erfinv = _unary(torch.erfinv, "erfinv")
 lgamma = _unary(torch.lgamma, "lgamma")
 composite("gammaln")(lambda b, x: b.call("lgamma", x))
@@ -93,17 +101,22 @@ i0e = _unary(torch.special.i0e, "i0e", legacy=_lower_case("i0e"))
 i1 = _unary(torch.special.i1, "i1", legacy=_lower_case("i1"))
 i1e = _unary(torch.special.i1e, "i1e", legacy=_lower_case("i1e"))
 sinc = _unary(torch.sinc, "sinc", legacy=None, pir=False)
-floor = _unary(torch.floor, "floor", infer=same)
-ceil = _unary(torch.ceil, "ceil", infer=same)
+floor = _unary(torch.floor, "floor", infer=same, onnx="Floor")
+ceil = _unary(torch.ceil, "ceil", infer=same, onnx="Ceil")
 trunc = _unary(torch.trunc, "trunc", infer=same)
-sign = _unary(lambda x: x.sgn() if x.is_complex() else torch.where(x.isnan(), x.detach(), x.sign()), "sign", infer=same)
+sign = _unary(
+    lambda x: x.sgn() if x.is_complex() else torch.where(x.isnan(), x.detach(), x.sign()),
+    "sign",
+    infer=same,
+    onnx="Sign",
+)
 conj = _unary(torch.conj_physical, "conj", infer=same, aliasing=MAY_ALIAS)
 angle = _unary(torch.angle, "angle", infer=lambda x: Spec(x.shape, floating(real_type(x.dtype))))
-isnan = _unary(torch.isnan, "isnan", legacy="isnan_v2", infer=_truth, differentiable=False)
-isinf = _unary(torch.isinf, "isinf", legacy="isinf_v2", infer=_truth, differentiable=False)
+isnan = _unary(torch.isnan, "isnan", legacy="isnan_v2", onnx="IsNaN", infer=_truth, differentiable=False)
+isinf = _unary(torch.isinf, "isinf", legacy="isinf_v2", onnx="IsInf", infer=_truth, differentiable=False)
 isfinite = _unary(torch.isfinite, "isfinite", legacy="isfinite_v2", infer=_truth, differentiable=False)
 signbit = _unary(torch.signbit, "signbit", legacy=None, pir=False, infer=_truth, differentiable=False)
-logical_not = _unary(torch.logical_not, "logical_not", infer=_truth, differentiable=False)
+logical_not = _unary(torch.logical_not, "logical_not", infer=_truth, differentiable=False, onnx="Not")
 bitwise_not = _unary(torch.bitwise_not, "bitwise_not", infer=same, differentiable=False)
 
 
@@ -118,6 +131,17 @@ def round(x: torch.Tensor, *, half_to_even: bool = False) -> torch.Tensor:
     if not (x.is_floating_point() or x.is_complex()):
         return x.clone()
     return _by_parts(torch.round if half_to_even else _round_away, x)
+
+
+@round.onnx
+def _(g: Graph, x: Edge, *, half_to_even: bool) -> Any:
+    if not x.dtype.is_inexact:
+        return x
+    if half_to_even:
+        return g.Round(x)
+    whole = g.Floor(size := g.Abs(x))
+    goes_up = g.GreaterOrEqual(g.Sub(size, whole), g.number(0.5, x))
+    return g.Mul(g.Sign(x), g.Add(whole, g.cast(goes_up, x.dtype)))
 
 
 def _write_factor(attrs: Attrs) -> None:
@@ -137,6 +161,13 @@ def pow(x: torch.Tensor, *, y: Number = 1.0) -> torch.Tensor:
 @pow.gradient
 def _(x: torch.Tensor, out_grad: torch.Tensor, *, y: Number) -> torch.Tensor:
     return torch.zeros_like(out_grad) if y == 0 else out_grad * (x * 2 if y == 2 else x.pow(y - 1).mul_(y))
+
+
+@pow.onnx(dynamic="y")
+def _(g: Graph, x: Edge, *, y: Any) -> Any:
+    if x.dtype.is_inexact or (not isinstance(y, Edge) and y >= 0 and y == int(y)):
+        return g.Pow(x, g.number(y, x))
+    return g.cast(g.Pow(g.cast(x, dtypes.float64), g.scalar(y, dtypes.float64)), x.dtype)
 
 
 _FLOAT32_MAX = torch.finfo(torch.float32).max
@@ -181,6 +212,19 @@ def clip(
     for bound in (low, high):
         out = out if bound in (None, _FLOAT32_MAX, -_FLOAT32_MAX) else torch.where(x == bound, x.detach(), out)
     return out
+
+
+@clip.onnx(dynamic="min max", ignores="inclusive", exact=Exact(unbounded="min max"))
+def onnx_clip(g: Graph, x: Edge, *, min: Any, max: Any) -> Any:
+    def bound(value: Any) -> Any:
+        beyond = (
+            isinstance(value, int | float)
+            and x.dtype.is_integer
+            and math.fabs(value) >= 2 ** (8 * x.dtype.itemsize - 1)
+        )
+        return None if value is None or beyond else g.number(value, x)
+
+    return g.Clip(x, bound(min), bound(max))
 
 
 @op(legacy="logit", pir=Pir(wide="eps", defaults={"eps": 1e-06}), infer=inexact)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import torch
 from torch.nn import functional
@@ -11,12 +12,13 @@ from paddlewheel.backend import kernels
 from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Variable
+from paddlewheel.ir import Operation, Variable
 from paddlewheel.ir.builder import Builder
-from paddlewheel.ops.math import summation
+from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ops.math import summation, unary
 from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import as_axis, floating, same, with_size
-from paddlewheel.schema import RANDOM, UNKNOWN, Legacy, Pir, Spec
+from paddlewheel.schema import RANDOM, UNKNOWN, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.pir import composite
 
 _LEAST_LOG = -64.0
@@ -42,6 +44,9 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.threshold_backward(out_grad, out, 0)
 
 
+relu.onnx("Relu", exact=True)
+
+
 @op(legacy="tanh", pir=True, infer=_real_valued)
 def tanh(x: torch.Tensor) -> torch.Tensor:
     return x.tanh()
@@ -50,6 +55,9 @@ def tanh(x: torch.Tensor) -> torch.Tensor:
 @tanh.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.tanh_backward(out_grad, out)
+
+
+tanh.onnx("Tanh", exact=True)
 
 
 @op(legacy="sigmoid", pir=True, infer=_real_valued)
@@ -62,6 +70,15 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.sigmoid_backward(out_grad, out)
 
 
+@sigmoid.onnx(exact=True)
+def _(g: Graph, x: Edge, *, operation: Operation) -> Any:
+    """ONNX Runtime's own is 0 below 1e-7, which does for a gate but not for a probability."""
+    (name,) = operation.output("Out")
+    if {each.type for each in operation.block.operations if name in each.reads()} == {"elementwise_mul"}:
+        return g.Sigmoid(x)
+    return g.Reciprocal(g.Add(g.Exp(g.Neg(x)), g.number(1, x)))
+
+
 @op(legacy="gelu", pir=True, infer=same)
 def gelu(x: torch.Tensor, *, approximate: bool = False) -> torch.Tensor:
     return torch.nn.functional.gelu(x, approximate="tanh" if approximate else "none")
@@ -70,6 +87,16 @@ def gelu(x: torch.Tensor, *, approximate: bool = False) -> torch.Tensor:
 @gelu.gradient
 def _(x: torch.Tensor, out_grad: torch.Tensor, *, approximate: bool) -> torch.Tensor:
     return kernels.gelu_backward(out_grad, x, approximate="tanh" if approximate else "none")
+
+
+@gelu.onnx(exact=True)
+def _(g: Graph, x: Edge, *, approximate: bool) -> Any:
+    if approximate:
+        cubic = g.Add(x, g.Mul(g.Mul(g.Mul(x, x), x), g.number(0.044715, x)))
+        gate = g.Tanh(g.Mul(cubic, g.number(0.7978845608028654, x)))
+    else:
+        gate = g.Erf(g.Div(x, g.number(2**0.5, x)))
+    return g.Mul(g.Mul(x, g.Add(gate, g.number(1, x))), g.number(0.5, x))
 
 
 @op(legacy="softmax", pir=True, infer=_along_axis)
@@ -96,7 +123,10 @@ def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
     return kernels.softmax_backward(out_grad, out, axis, out.dtype)
 
 
-@op(legacy="log_softmax", pir=True, infer=_along_axis)
+softmax.onnx(lambda g, x, *, axis: g.Softmax(x, axis=axis), exact=True)
+
+
+@op(legacy="log_softmax", pir=True, onnx=lambda g, x, *, axis: g.LogSoftmax(x, axis=axis), infer=_along_axis)
 def log_softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return summation.log_softmax(x, axis)
 
@@ -113,12 +143,12 @@ def celu(x: torch.Tensor, *, alpha: float = 1.0) -> torch.Tensor:
     return functional.celu(x, alpha)
 
 
-@op(legacy="elu", pir=True, infer=same)
+@op(legacy="elu", pir=True, onnx=lambda g, x, *, alpha: g.Elu(x, alpha=alpha), infer=same)
 def elu(x: torch.Tensor, *, alpha: float = 1.0) -> torch.Tensor:
     return functional.elu(x, alpha)
 
 
-@op(legacy="selu", pir=True, infer=same)
+@op(legacy="selu", pir=True, onnx=lambda g, x, *, scale, alpha: g.Selu(x, alpha=alpha, gamma=scale), infer=same)
 def selu(x: torch.Tensor, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> torch.Tensor:
     return functional.elu(x, alpha) * scale
 
@@ -143,6 +173,9 @@ def hardsigmoid(x: torch.Tensor, *, slope: float = 0.2, offset: float = 0.5) -> 
     return functional.hardtanh((x * slope).add_(offset), 0.0, 1.0)
 
 
+hardsigmoid.onnx(lambda g, x, *, slope, offset: g.HardSigmoid(x, alpha=slope, beta=offset), exact=True)
+
+
 @op(legacy=Legacy("hard_swish", named="hardswish"), pir=Pir(lacks="threshold scale offset"), infer=same)
 def hardswish(x: torch.Tensor, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> torch.Tensor:
     if (threshold, scale, offset) == (6, 6, 3):
@@ -150,9 +183,18 @@ def hardswish(x: torch.Tensor, *, threshold: float = 6.0, scale: float = 6.0, of
     return x * functional.hardtanh(x + offset, 0.0, threshold) / scale
 
 
+@hardswish.onnx(exact=Exact(unless="threshold scale offset"))
+def _(g: Graph, x: Edge, *, threshold: float, scale: float, offset: float) -> Any:
+    gated = g.Mul(x, g.HardSigmoid(x, alpha=1 / threshold, beta=offset / threshold))
+    return gated if threshold == scale else g.Mul(gated, g.number(threshold / scale, x))
+
+
 @op(legacy=Legacy("brelu", named="hardtanh"), pir=True, infer=same)
 def hardtanh(x: torch.Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> torch.Tensor:
     return functional.hardtanh(x, t_min, t_max)
+
+
+hardtanh.onnx(lambda g, x, *, t_min, t_max: unary.onnx_clip(g, x, min=t_min, max=t_max))
 
 
 @op(legacy="relu6", pir=Pir(lacks="threshold"), infer=same)
@@ -160,9 +202,15 @@ def relu6(x: torch.Tensor, *, threshold: float = 6.0) -> torch.Tensor:
     return functional.hardtanh(x, 0.0, threshold)
 
 
+relu6.onnx(lambda g, x, *, threshold: unary.onnx_clip(g, x, min=0, max=threshold), exact=Exact(unless="threshold"))
+
+
 @op(legacy=Legacy("leaky_relu", negative_slope="alpha"), pir=Pir(wide="negative_slope"), infer=same)
 def leaky_relu(x: torch.Tensor, *, negative_slope: float = 0.02) -> torch.Tensor:
     return functional.leaky_relu(x, negative_slope)
+
+
+leaky_relu.onnx(lambda g, x, *, negative_slope: g.LeakyRelu(x, alpha=negative_slope), exact=True)
 
 
 @op(legacy="thresholded_relu", pir=True, infer=same)
@@ -182,7 +230,13 @@ def softplus(x: torch.Tensor, *, beta: float = 1.0, threshold: float = 20.0) -> 
     return functional.softplus(x, beta, threshold)
 
 
-@op(legacy="softsign", pir=True, infer=same)
+@softplus.onnx
+def _onnx_softplus(g: Graph, x: Edge, *, beta: float, threshold: float) -> Any:
+    scaled = g.Mul(x, g.number(beta, x))
+    return g.Where(g.Greater(scaled, g.number(threshold, x)), x, g.Div(g.Softplus(scaled), g.number(beta, x)))
+
+
+@op(legacy="softsign", pir=True, onnx="Softsign", infer=same)
 def softsign(x: torch.Tensor) -> torch.Tensor:
     return x / (1 + x.abs())
 
@@ -192,14 +246,27 @@ def mish(x: torch.Tensor, *, threshold: float = 20.0) -> torch.Tensor:
     return x * functional.softplus(x, 1.0, threshold).tanh() if 0 < threshold < 20 else functional.mish(x)
 
 
+@mish.onnx
+def _(g: Graph, x: Edge, *, threshold: float) -> Any:
+    return g.Mul(x, g.Tanh(_onnx_softplus(g, x, beta=1, threshold=threshold if threshold > 0 else 20)))
+
+
 @op(legacy="silu", pir=True, infer=same)
 def silu(x: torch.Tensor) -> torch.Tensor:
     return x * x.sigmoid() if x.is_complex() else functional.silu(x)
 
 
+silu.onnx(lambda g, x: g.Mul(x, g.Sigmoid(x)), exact=True)
+
+
 @op(legacy="swish", pir=Pir(lacks="beta"), infer=same)
 def swish(x: torch.Tensor, *, beta: float = 1.0) -> torch.Tensor:
     return functional.silu(x) if beta == 1 else x * (x * beta).sigmoid()
+
+
+@swish.onnx(exact=Exact(unless="beta"))
+def _(g: Graph, x: Edge, *, beta: float) -> Any:
+    return g.Mul(x, g.Sigmoid(x if beta == 1 else g.Mul(x, g.number(beta, x))))
 
 
 @op(legacy="prelu", pir=True, infer=same)
@@ -211,6 +278,11 @@ def prelu(x: torch.Tensor, alpha: torch.Tensor, *, mode: str = "all", data_forma
     if mode == "all":
         return torch.prelu(x, slopes)
     return windows.restored(torch.prelu(windows.channels_first(x, data_format), slopes), data_format)
+
+
+@prelu.onnx(layout="data_format", exact=Exact(unless="data_format"))
+def _(g: Graph, x: Edge, alpha: Edge, *, mode: str) -> Any:
+    return g.PRelu(x, alpha if mode == "element" else g.per_channel(alpha, x))
 
 
 @op(legacy=Legacy("rrelu", out=("Out", "Noise")), pir=True, infer=lambda x: (same(x), same(x)), effects=RANDOM)

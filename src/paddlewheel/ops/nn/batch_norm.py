@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, same
-from paddlewheel.schema import IO, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import IO, Dynamic, Exact, Legacy, Pir, Spec
+from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.schema.spelling import Attrs
 
 
@@ -149,6 +152,44 @@ def _(
     return windows.restored(x_grad, data_layout) if wanted[0] else None, scale_grad, bias_grad
 
 
+_MOST_DEVIATIONS = 64  # Runtimes scale first and shift after, which loses a mean that lies further from zero.
+
+
+def _by_batch_statistics(g: Graph, x: Edge, scale: Edge | None, bias: Edge | None, epsilon: float) -> Any:
+    axes = [0, *range(2, x.ndim)]
+    centred = g.Sub(x, mean := g.ReduceMean(x, axes=axes))
+    deviation = g.Sqrt(g.Add(g.ReduceMean(g.Mul(centred, centred), axes=axes), g.scalar(epsilon, x.dtype)))
+    is_single = g.Equal(g.Size(x), g.Size(mean))  # One value has no statistics, and passes as it is.
+    return g.Where(is_single, x, g.scaled(g.Div(centred, deviation), x, scale, bias))
+
+
+@batch_norm.onnx(
+    layout="data_layout", ignores="momentum", exact=Exact(unless="trainable_statistics", nonnegative="variance")
+)
+def _(
+    g: Graph,
+    x: Edge,
+    scale: Any,
+    bias: Any,
+    mean: Edge,
+    variance: Edge,
+    *,
+    epsilon: float,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> Any:
+    if not use_global_stats and (trainable_statistics or not is_test):
+        return _by_batch_statistics(g, x, scale, bias, epsilon)
+    ones, zeros = (g.vector([each] * mean.shape[0], x.dtype) for each in (1, 0))
+    known = mean.content is not None and variance.content is not None
+    is_near = known and np.all(np.abs(mean.content) <= _MOST_DEVIATIONS * np.sqrt(np.abs(variance.content + epsilon)))
+    if is_near or g.made_by(x) in ("Conv", "ConvTranspose"):
+        return g.BatchNormalization(x, scale or ones, bias or zeros, mean, variance, epsilon=epsilon)
+    centred = g.Sub(x, g.per_channel(mean, x))
+    return g.BatchNormalization(centred, scale or ones, bias or zeros, zeros, variance, epsilon=epsilon)
+
+
 @op(
     legacy=_batch_norm_spelling("inplace_abn"),
     infer=same,
@@ -215,7 +256,7 @@ def batch_norm_over_ranks(
     is_test: bool = False,
 ) -> torch.Tensor:
     """Batch norm whose statistics are those of all ranks' batches together."""
-    axis = -1 if windows.is_channels_last(data_layout) else 1
+    axis = -1 if is_channels_last(data_layout) else 1
     rows, centre, spread = x.movedim(axis, -1).to(mean.dtype), mean, variance
     if not is_test:
         flat = rows.flatten(0, -2)

@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 import torch
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.nn import conv_gradients, patches, windows
 from paddlewheel.ops.rules import agreed
-from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
+from paddlewheel.schema import UNKNOWN, Exact, Legacy, Pir, Spec
+from paddlewheel.schema.spec import is_channels_last
 
 
 class Geometry(NamedTuple):
@@ -127,7 +129,7 @@ def _convolve(
         out = conv_gradients.Recorded.apply(x, weight, bias, settings)
     else:
         out = torch.convolution(x, weight, bias, *settings)
-    if for_now and not windows.is_channels_last(data_format):
+    if for_now and not is_channels_last(data_format):
         out = out.contiguous()
     if extra and transposed:
         out = windows.padded(out, extra)
@@ -244,4 +246,48 @@ def _(x: Any, weight: Any, bias: Any, *, transposed: bool, channels_last: bool, 
         if len(attrs[name]) < 2:
             attrs[name] = windows.per_axis(attrs[name], dims, name, default)
     out = spelled(x, weight, None, **attrs)
-    return out if bias is None else add(out, bias, axis=-1 if windows.is_channels_last(attrs["data_format"]) else 1)
+    return out if bias is None else add(out, bias, axis=-1 if is_channels_last(attrs["data_format"]) else 1)
+
+
+_ANY_SIZE = 1 << 20  # Stands for an open size where the padding does not depend on it.
+
+
+def _onnx(
+    transposed: bool,
+    g: Graph,
+    x: Edge,
+    weight: Edge,
+    bias: Edge | None,
+    *,
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    padding_algorithm: str,
+    dilations: Sequence[int],
+    groups: int,
+    output_padding: Sequence[int],
+    output_size: Sequence[int],
+) -> Any:
+    strides, is_same = windows.per_axis(strides, x.ndim - 2, "stride"), padding_algorithm == "SAME"
+    settings: dict[str, Any] = {"strides": strides, "group": groups}
+    if -1 in x.shape[2:] and (output_size or (is_same and max(strides) > 1)):
+        if transposed or any(step > window for step, window in zip(strides, weight.shape[2:], strict=True)):
+            raise Unimplemented("With this `output_size` or 'SAME' padding, the input's sizes must be fixed.")
+        return g.Conv(x, weight, bias, auto_pad="SAME_UPPER", **settings)
+    shape = [*x.shape[:2], *(_ANY_SIZE if size < 0 else size for size in x.shape[2:])]
+    given = strides, paddings, padding_algorithm, dilations, groups, "NCHW", transposed, output_padding, output_size
+    (_, even, settings["dilations"], _, more, _), extra, _ = measure(shape, weight.shape, *given)
+    sign, pairs = -1 if transposed else 1, extra or [(0, 0)] * len(even)
+    settings["pads"] = [both + sign * pair[side] for side in (0, 1) for both, pair in zip(even, pairs, strict=True)]
+    if transposed:
+        return g.ConvTranspose(x, weight, bias, output_padding=more, **settings)
+    return g.Conv(x, weight, bias, **settings)
+
+
+conv2d.onnx(functools.partial(_onnx, False), layout="data_format", exact=Exact(unless="output_padding output_size"))
+conv3d.onnx(functools.partial(_onnx, False), layout="data_format")
+conv2d_transpose.onnx(
+    functools.partial(_onnx, True),
+    layout="data_format",
+    exact=Exact(unless="padding_algorithm dilations data_format output_size"),
+)
+conv3d_transpose.onnx(functools.partial(_onnx, True), layout="data_format")

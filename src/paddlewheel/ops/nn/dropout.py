@@ -7,8 +7,9 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes, places, randomness
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy, Pir, Spec
 
@@ -71,6 +72,13 @@ dropout.saving(_dropped)
 @dropout.gradient
 def _(saved: Any, out_grad: torch.Tensor) -> torch.Tensor:
     return out_grad if saved is None else out_grad * saved
+
+
+@dropout.onnx(ignores="seed fix_seed", exact=True)
+def _(g: Graph, x: Edge, seed: Any, *, p: float, mode: str, is_test: bool) -> Any:
+    if p and not is_test:
+        raise Unimplemented("It drops at random, also in evaluation.")
+    return x if mode == "upscale_in_train" else g.Mul(x, g.scalar(1 - p, x.dtype))
 
 
 @op(legacy="seed", infer=lambda: Spec((1,), dtypes.int32), effects=RANDOM, differentiable=False)

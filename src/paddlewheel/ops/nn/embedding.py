@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 import torch.distributed as dist
 from torch.nn import functional
@@ -12,6 +14,7 @@ from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Operation
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.loss.per_row import require_classes
 from paddlewheel.ops.math import summation
 from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
@@ -100,6 +103,17 @@ def _(ids: torch.Tensor, w_shape: torch.Size, out_grad: torch.Tensor, *, padding
     return None, grad
 
 
+@embedding.onnx(ignores="is_sparse scale_grad_by_freq")
+@lookup_table.onnx(ignores="is_sparse scale_grad_by_freq")
+def _(g: Graph, ids: Any, table: Edge, *, operation: Operation, padding_idx: int) -> Any:
+    ids = g.cast(ids, dtypes.int64)
+    ids = g.Squeeze(ids, g.vector([-1])) if operation.type == "lookup_table" else ids
+    if padding_idx < 0:
+        return g.Gather(table, ids)
+    is_padding = g.Unsqueeze(g.Equal(ids, g.scalar(padding_idx)), g.vector([-1]))
+    return g.Where(is_padding, g.scalar(0, table.dtype), g.Gather(table, ids))
+
+
 @op(writes={"w": "WOut"})
 def embedding_renorm_(ids: torch.Tensor, w: torch.Tensor, *, max_norm: float, norm_type: float) -> None:
     """Shrink the rows of these ids to at most `max_norm`."""
@@ -123,6 +137,14 @@ def one_hot(
         _check_range(ids, depth)
         return ids.new_zeros((*ids.shape, depth), dtype=dtype.torch).scatter_(-1, ids.unsqueeze(-1), 1)
     return (ids.unsqueeze(-1) == torch.arange(depth, device=x.device)).to(dtype.torch)
+
+
+@one_hot.onnx(dynamic="depth", ignores="allow_out_of_range")
+def _(g: Graph, x: Edge, *, depth: Any, dtype: DType) -> Any:
+    """An id that is out of range gives zeros. ONNX's `OneHot` would count a negative one from the end."""
+    ids = g.cast(x, dtypes.int64)
+    count = g.Add(g.ReduceMax(ids, keepdims=0), g.scalar(1)) if depth == -1 else g.scalar(depth)
+    return g.cast(g.Equal(g.Unsqueeze(ids, g.vector([-1])), g.Range(g.scalar(0), count, g.scalar(1))), dtype)
 
 
 @op(

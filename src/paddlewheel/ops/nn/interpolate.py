@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core import dtypes
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.nn import windows
-from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import UNKNOWN, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 RANKS = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (5,), "bicubic": (4,)}
@@ -85,6 +88,78 @@ def _resize(
     return x
 
 
+def _onnx(
+    mode: str,
+    old: bool,
+    g: Graph,
+    x: Edge,
+    *,
+    operation: Any,
+    size: Any,
+    scale: Any,
+    out_d: int,
+    out_h: int,
+    out_w: int,
+    align_corners: bool,
+    align_mode: int,
+) -> Any:
+    dims, factors = x.ndim - 2, None
+    if mode != "nearest" and not x.dtype.is_inexact:
+        raise Unimplemented(f"Interpolating {x.dtype.label} does not convert.")
+    if mode == "cubic" and not align_corners and 1 in _declared_sizes(operation):
+        raise Unimplemented("Bicubic resizing to a size of 1 does not convert.")
+    if not size and (isinstance(scale, Edge) or (scale and min(scale) > 0)):
+        if not isinstance(scale, Edge):
+            scale = scale[-dims:] if len(scale) >= dims else scale[:1] * dims
+        factors = g.Expand(g.vector(scale, dtypes.float32), g.vector([dims]))
+        sizes = g.cast(g.Mul(g.cast(g.Shape(x, start=2), dtypes.float32), factors), dtypes.int64)
+        doubles = not isinstance(scale, Edge) and all(each >= 1 and math.log2(each).is_integer() for each in scale)
+    else:
+        wanted = size or (out_d, out_h, out_w)[-dims:]
+        sizes = g.vector(wanted)
+        doubles = not isinstance(wanted, Edge) and all(map(_is_doubled, x.shape[2:], wanted))
+    if (old and not doubles) or align_corners:
+        factors = None
+    if mode == "nearest" and (align_corners or not doubles):
+        return _onnx_nearest(g, x, sizes, factors, align_corners)
+    centred = mode == "cubic" or (mode == "linear" and align_mode == 0)
+    placing = "align_corners" if align_corners else "pytorch_half_pixel" if centred else "asymmetric"
+    settings = {"mode": mode, "coordinate_transformation_mode": placing, "nearest_mode": "floor"}
+    if factors is not None:
+        return g.Resize(x, None, g.Concat(g.vector([1, 1], dtypes.float32), factors, axis=0), **settings)
+    return g.Resize(x, None, None, g.Concat(g.Shape(x, end=2), sizes, axis=0), **settings)
+
+
+def _declared_sizes(operation: Any) -> list[int]:
+    shape = operation.block.var_recursive(operation.output("Out")[0]).spec.shape
+    return list(shape[1:-1] if operation.attributes.get("data_layout") == "NHWC" else shape[2:])
+
+
+def _is_doubled(size: int, out: Any) -> bool:
+    return not isinstance(out, Edge) and 0 < size <= out and math.log2(out / size).is_integer()
+
+
+def _onnx_nearest(g: Graph, x: Edge, sizes: Any, factors: Any, align_corners: bool) -> Any:
+    """`Resize` divides where Paddle multiplies, and that rounding can pick the next pixel. Powers of two are safe."""
+    given, wanted = (g.cast(each, dtypes.float32) for each in (g.Shape(x, start=2), sizes))
+    one, out = g.scalar(1, dtypes.float32), x
+    last = g.Sub(given, one)
+    if align_corners:
+        ratios = g.Div(last, g.Max(g.Sub(wanted, one), one))
+    elif factors is None:
+        ratios = g.Div(given, wanted)
+    else:
+        unchanged = g.ReduceMin(g.cast(g.Equal(given, wanted), dtypes.int32))
+        ratios = g.Where(g.cast(unchanged, dtypes.bool_), one, g.Div(one, factors))
+    for axis in range(x.ndim - 2):
+        count, ratio, bound = (g.Gather(each, g.scalar(axis)) for each in (wanted, ratios, last))
+        places = g.Mul(g.Range(g.scalar(0, dtypes.float32), count, one), ratio)
+        if align_corners:
+            places = g.Add(places, g.scalar(0.5, dtypes.float32))
+        out = g.Gather(out, g.cast(g.Min(places, bound), dtypes.int64), axis=axis + 2)
+    return out
+
+
 def _resizing(method: str, old: bool) -> CallableOp:
     def check(shape: Sequence[int], size: Sequence[int]) -> None:
         if len(shape) not in RANKS[method] or len(size) not in (0, len(shape) - 2):
@@ -141,7 +216,11 @@ def _resizing(method: str, old: bool) -> CallableOp:
         form("interp_antialias", lacks="size", implies={"antialias": True}, fixed={"interp_method": method}),
         form(lacks="size antialias", extra={"interp_method": method}),
     ]
-    return op(name=f"{method}_interp{'_v1' * old}", legacy=spelling, pir=() if old else pir, infer=rule)(resize)
+    made = op(name=f"{method}_interp{'_v1' * old}", legacy=spelling, pir=() if old else pir, infer=rule)(resize)
+    onnx = functools.partial(_onnx, method.removeprefix("bi").removeprefix("tri"), old)
+    exact = not old and method in ("nearest", "bilinear") and Exact(unless="out_d data_layout antialias")
+    made.onnx(onnx, layout="data_layout", dynamic="size scale", exact=exact)
+    return made
 
 
 V1 = {method: _resizing(method, True) for method in RANKS}

@@ -13,6 +13,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Variable
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
@@ -61,11 +62,26 @@ def _(x: Spec, scale: Spec | None, bias: Spec | None, *, groups: int, data_layou
     return same(x), x.shaped((batch, groups)), x.shaped((batch, groups))
 
 
+def _onnx_groups(g: Graph, x: Edge, groups: int, epsilon: float) -> Any:
+    ones, zeros = g.vector([1] * groups, x.dtype), g.vector([0] * groups, x.dtype)
+    return g.Reshape(g.InstanceNormalization(g.reshaped(x, [0, groups, -1]), ones, zeros, epsilon=epsilon), g.Shape(x))
+
+
+@group_norm.onnx(layout="data_layout")
+def _(g: Graph, x: Edge, scale: Edge | None, bias: Edge | None, *, groups: int, epsilon: float) -> Any:
+    return g.scaled(_onnx_groups(g, x, groups, epsilon), x, scale, bias)
+
+
 @op(legacy=Legacy("instance_norm", out="Y", unused=["SavedMean", "SavedVariance", ...]), pir=True, infer=same)
 def instance_norm(
     x: torch.Tensor, scale: torch.Tensor | None, bias: torch.Tensor | None, *, epsilon: float = 1e-5
 ) -> torch.Tensor:
     return _grouped(x, scale, bias, x.shape[1], epsilon)[0]
+
+
+@instance_norm.onnx
+def _(g: Graph, x: Edge, scale: Edge | None, bias: Edge | None, *, epsilon: float) -> Any:
+    return g.scaled(_onnx_groups(g, x, scale.shape[0] if scale else x.shape[1], epsilon), x, scale, bias)
 
 
 @op(infer=same)
@@ -117,6 +133,9 @@ def affine_channel(
 ) -> torch.Tensor:
     shape = [-1] + [1] * (x.ndim - 2) * (data_layout == "NCHW")
     return torch.addcmul(bias.reshape(shape), x, scale.reshape(shape))
+
+
+affine_channel.onnx(lambda g, x, scale, bias: g.scaled(x, x, scale, bias), layout="data_layout")
 
 
 @op(
@@ -218,6 +237,15 @@ def _(
         scale_grad.reshape(scale_shape) if wanted[1] else None,
         bias_grad.reshape(bias_shape) if wanted[2] else None,
     )
+
+
+@layer_norm.onnx(exact=True)
+def _(g: Graph, x: Edge, scale: Any, bias: Any, *, epsilon: float, begin_norm_axis: int) -> Any:
+    shape = g.Shape(x, start=begin_norm_axis)
+    if scale is None or begin_norm_axis % x.ndim != x.ndim - 1:
+        scale = g.Reshape(scale, shape) if scale else g.Expand(g.scalar(1, x.dtype), shape)
+        bias = bias and g.Reshape(bias, shape)
+    return g.LayerNormalization(x, scale, bias, axis=begin_norm_axis, epsilon=epsilon)
 
 
 @composite("rms_norm")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.nn import functional
 
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.nn import windows
 from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 
@@ -37,6 +39,24 @@ def _grown(sizes: Sequence[int], pairs: windows.Pairs) -> list[int]:
 def pad(x: torch.Tensor, *, paddings: tuple[int, ...], pad_value: float = 0.0) -> torch.Tensor:
     """`paddings` has a number before and one after each axis, from the first."""
     return windows.padded(x, _pairs(paddings, x.ndim), pad_value)
+
+
+_ONNX_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "edge": "edge"}
+
+
+def _onnx_pad(g: Graph, x: Edge, paddings: Any, order: Sequence[int], mode: str, value: float) -> Any:
+    """`order` has the place in `paddings` of each of the last axes."""
+    if mode not in _ONNX_MODES:
+        raise Unimplemented(f"Padding in the mode {mode!r} does not convert.")
+    widths = g.Concat(g.vector(paddings), g.vector([0]), axis=0)
+    places = [each for side in (0, 1) for each in (*[-1] * (x.ndim - len(order)), *(2 * at + side for at in order))]
+    return g.Pad(x, g.Gather(widths, g.vector(places)), g.scalar(value, x.dtype), mode=_ONNX_MODES[mode])
+
+
+pad.onnx(
+    lambda g, x, *, paddings, pad_value: _onnx_pad(g, x, paddings, range(x.ndim), "constant", pad_value),
+    dynamic="pad_value",
+)
 
 
 def _pad_image(x: torch.Tensor, pairs: windows.Pairs, mode: str, value: float, data_format: str) -> torch.Tensor:
@@ -77,6 +97,13 @@ def pad3d(
     return _pad_image(x, _pairs(paddings, 3)[::-1], mode, value, data_format)
 
 
+pad3d.onnx(
+    lambda g, x, *, paddings, mode, value: _onnx_pad(g, x, paddings, (2, 1, 0), mode, value),
+    layout="data_format",
+    dynamic="paddings",
+)
+
+
 @op(legacy="pad_constant_like", infer=lambda x, y: y.shaped(x.shape))
 def pad_constant_like(x: torch.Tensor, y: torch.Tensor, *, pad_value: float = 0.0) -> torch.Tensor:
     """Pad `y` at the end of each axis to the shape of `x`."""
@@ -114,3 +141,10 @@ def _(x: Spec, *, paddings: tuple[int, ...], mode: str, data_format: str) -> Spe
     top, bottom, left, right = paddings if len(paddings) == 4 else (UNKNOWN,) * 4
     added = (0, 0, top + bottom, left + right) if data_format == "NCHW" else (0, top + bottom, left + right, 0)
     return x.shaped(size + more for size, more in zip(x.shape, added, strict=True))
+
+
+pad2d.onnx(
+    lambda g, x, *, paddings, mode, pad_value: _onnx_pad(g, x, paddings, (0, 1), mode, pad_value),
+    layout="data_format",
+    dynamic="paddings",
+)

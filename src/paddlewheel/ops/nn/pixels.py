@@ -14,6 +14,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.schema.spelling import Long
 
 
@@ -42,6 +43,11 @@ def _(x: Spec, *, upscale_factor: int, data_format: str) -> Spec:
     return x.shaped(windows.joined_shape(batch, channels, [size * upscale_factor for size in sizes], data_format))
 
 
+pixel_shuffle.onnx(
+    lambda g, x, *, upscale_factor: g.DepthToSpace(x, blocksize=upscale_factor, mode="CRD"), layout="data_format"
+)
+
+
 @op(legacy="pixel_unshuffle", pir=True, aliasing=MAY_ALIAS)
 def pixel_unshuffle(x: torch.Tensor, *, downscale_factor: int = 1, data_format: str = "NCHW") -> torch.Tensor:
     _image(x.shape)
@@ -59,7 +65,7 @@ def _(x: Spec, *, downscale_factor: int, data_format: str) -> Spec:
 @op(legacy="channel_shuffle", pir=True, infer=same, aliasing=MAY_ALIAS)
 def channel_shuffle(x: torch.Tensor, *, groups: int = 1, data_format: str = "NCHW") -> torch.Tensor:
     _divided(_image(x.shape, data_format)[1], groups, "number of channels")
-    axis = 3 if windows.is_channels_last(data_format) else 1
+    axis = 3 if is_channels_last(data_format) else 1
     return x.unflatten(axis, (groups, -1)).transpose(axis, axis + 1).flatten(axis, axis + 1)
 
 
@@ -135,6 +141,9 @@ def fold(
 @op(
     legacy=Legacy("grid_sampler", out="Output", named="grid_sample"),
     pir=True,
+    onnx=lambda g, x, grid, *, mode, padding_mode, align_corners: g.GridSample(
+        x, grid, mode=mode, padding_mode=padding_mode, align_corners=int(align_corners)
+    ),
     infer=lambda x, grid: x.shaped((*x.shape[:2], *grid.shape[1:-1])),
 )
 def grid_sample(

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from paddlewheel.core import dtypes, randomness
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import agreed
 from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 
@@ -78,6 +81,53 @@ def _(
     agreed(input.shape[2], input_size, "The input's last size and `input_size`")
     states = [state.shaped((state.shape[0], input.shape[1], hidden_size)) for state in pre_state]
     return input.shaped((*input.shape[:2], hidden_size * (1 + is_bidirec))), states
+
+
+# For each cell: ONNX's operator, where each of its gates is among Paddle's, and its settings.
+_ONNX_CELLS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
+    "LSTM": ("LSTM", [0, 3, 1, 2], {}),
+    "GRU": ("GRU", [1, 0, 2], {"linear_before_reset": 1}),
+    "RNN_TANH": ("RNN", [0], {}),
+    "RNN_RELU": ("RNN", [0], {}),
+}
+
+
+@rnn.onnx(ignores="input_size")
+def _(
+    g: Graph,
+    x: Any,
+    states: list[Edge],
+    weights: list[Edge],
+    lengths: Edge | None,
+    *,
+    mode: str,
+    hidden_size: int,
+    num_layers: int,
+    is_bidirec: bool,
+    dropout_prob: float,
+    is_test: bool,
+) -> Any:
+    if dropout_prob and num_layers > 1 and not is_test:
+        raise Unimplemented("It drops at random between its layers, also in evaluation.")
+    (type_, gates, settings), ways = _ONNX_CELLS[mode], 1 + is_bidirec
+    settings = {**settings, "hidden_size": hidden_size, "direction": "bidirectional" if is_bidirec else "forward"}
+    if mode == "RNN_RELU":
+        settings["activations"] = ["Relu"] * ways
+    rows = g.vector([gate * hidden_size + row for gate in gates for row in range(hidden_size)])
+    count, finals = 2 * ways * num_layers, []
+
+    def stacked(items: Sequence[Edge]) -> Any:
+        return g.Concat(*(g.Unsqueeze(g.Gather(each, rows), g.vector([0])) for each in items), axis=0)
+
+    for layer in range(num_layers):
+        own, biases = (part[2 * ways * layer :][: 2 * ways] for part in (weights[:count], weights[count:]))
+        bias = g.Concat(stacked(biases[::2]), stacked(biases[1::2]), axis=1) if biases else None
+        first = [g.Slice(state, g.vector([ways * layer]), g.vector([ways * layer + ways])) for state in states]
+        inputs = x, stacked(own[::2]), stacked(own[1::2]), bias, lengths and g.cast(lengths, dtypes.int32), *first
+        out, *last = g.node(type_, *inputs, outputs=1 + len(states), **settings)
+        x = g.reshaped(g.Transpose(out, perm=[0, 2, 1, 3]), [0, 0, -1])
+        finals.append(last)
+    return x, [g.Concat(*column, axis=0) for column in zip(*finals, strict=True)]
 
 
 @op()

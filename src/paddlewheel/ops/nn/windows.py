@@ -7,16 +7,9 @@ from collections.abc import Sequence
 import torch
 
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.schema.spec import CHANNELS_LAST, is_channels_last
 
 Pairs = list[tuple[int, int]]
-CHANNELS_LAST = frozenset(("NHWC", "NDHWC", "NLC"))
-_LAYOUTS = CHANNELS_LAST | {"NCHW", "NCDHW", "NCL", "NC", "AnyLayout", "ANYLAYOUT", "UNDEFINED(AnyLayout)"}
-
-
-def is_channels_last(data_format: str) -> bool:
-    if data_format not in _LAYOUTS:
-        raise InvalidArgument(f"`data_format` must be such as 'NCHW' or 'NHWC', but it is {data_format!r}.")
-    return data_format in CHANNELS_LAST
 
 
 def channels_first(x: torch.Tensor, data_format: str) -> torch.Tensor:

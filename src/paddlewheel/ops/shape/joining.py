@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.ir import Operation
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import agreed, as_axis, with_size
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray, split_lod
 
 AXIS = Dynamic("axis", tensor="AxisTensor")
@@ -60,6 +63,14 @@ def _(x_shape: list[torch.Size], out_grad: torch.Tensor, *, axis: int) -> list[t
     return [part.reshape(shape) for part, shape in zip(out_grad.split(sizes, axis), x_shape, strict=True)]
 
 
+def _onnx_promoted(g: Graph, x: list[Edge]) -> list[Any]:
+    dtype = functools.reduce(dtypes.promote, (each.dtype for each in x))
+    return [g.cast(each, dtype) for each in x]
+
+
+concat.onnx(lambda g, x, *, axis: g.Concat(*_onnx_promoted(g, x), axis=axis), exact=Exact(integers=True))
+
+
 @op(legacy=Legacy("stack", out="Y"), pir=True)
 def stack(x: list[torch.Tensor], *, axis: int = 0) -> torch.Tensor:
     return torch.stack(_items(x), axis)
@@ -76,6 +87,12 @@ def _(x: list[Spec], *, axis: int) -> Spec:
 @stack.gradient
 def _(out_grad: torch.Tensor, *, axis: int) -> list[torch.Tensor]:
     return list(out_grad.unbind(axis))
+
+
+stack.onnx(
+    lambda g, x, *, axis: g.Concat(*(g.Unsqueeze(each, g.vector([axis])) for each in _onnx_promoted(g, x)), axis=axis),
+    exact=Exact(integers=True),
+)
 
 
 def _slices(x: Spec, *, axis: int, num: int = 0) -> list[Spec]:
@@ -95,6 +112,12 @@ def unstack(x: torch.Tensor, *, axis: int = 0, num: int = 0) -> list[torch.Tenso
 @op(legacy="unbind", pir=True, infer=lambda x, *, axis: _slices(x, axis=axis), aliasing=VIEW, lod=False)
 def unbind(x: torch.Tensor, *, axis: int = 0) -> list[torch.Tensor]:
     return list(x.unbind(axis))
+
+
+@unstack.onnx(ignores="num")
+@unbind.onnx
+def _(g: Graph, x: Edge, *, operation: Operation, axis: int) -> Any:
+    return [g.Gather(x, g.scalar(index), axis=axis) for index, _ in enumerate(operation.writes())]
 
 
 def _section_sizes(size: int, num: int, sections: tuple[int, ...]) -> list[int]:
@@ -130,6 +153,16 @@ def split(x: torch.Tensor, *, num: int = 0, sections: tuple[int, ...] = (), axis
 def _(x: Spec, *, num: int, sections: tuple[int, ...], axis: int) -> list[Spec]:
     size = UNKNOWN if axis is UNKNOWN else x.shape[as_axis(axis, x.ndim)]
     return [x.shaped(with_size(x.shape, axis, each)) for each in _section_sizes(size, num, sections)]
+
+
+@split.onnx(dynamic="sections", ignores="num", exact=True)  # The results are counted.
+def _(g: Graph, x: Edge, *, operation: Operation, sections: Any, axis: int) -> Any:
+    sizes = None
+    if sections:
+        given = g.vector(sections)
+        rest = g.Add(g.Sub(g.size(x, axis), g.ReduceSum(given)), given)
+        sizes = g.Where(g.Less(given, g.scalar(0)), rest, given) if -1 in sections else given
+    return g.Split(x, sizes, axis=axis, outputs=len(operation.output("Out")))
 
 
 def _columns(shape: Sequence[int], start_index: int, length: int) -> slice:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -13,8 +14,9 @@ from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Operation
 from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import as_axis, same, with_size
-from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Exact, Legacy, Pir, Spec
 
 _reshape = torch.reshape  # Python finds an attribute of `torch` slowly, and the method is slower still.
 _SHAPE = Dynamic("shape", tensor="Shape", items="ShapeTensor")
@@ -56,6 +58,9 @@ def _(x: Spec, *, shape: tuple[int, ...]) -> Spec:
     return x.shaped(sizes)
 
 
+reshape.onnx(lambda g, x, *, shape: g.Reshape(x, g.vector(shape)), dynamic="shape", exact=Exact(integers=True))
+
+
 def _reshaped_back(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
     return out_grad.reshape(x_shape)
 
@@ -75,8 +80,15 @@ def _(x: Spec, *, start_axis: int, stop_axis: int) -> Spec:
     return x.shaped((*x.shape[:start], x.shaped(x.shape[start:stop]).numel, *x.shape[stop:]))
 
 
+@flatten.onnx(exact=True)
+def _(g: Graph, x: Edge, *, start_axis: int, stop_axis: int) -> Any:
+    start, stop = start_axis % max(x.ndim, 1), stop_axis % max(x.ndim, 1)
+    return g.Reshape(x, g.Concat(g.vector([0] * start + [-1]), g.Shape(x, start=stop + 1), axis=0))
+
+
 @op(
     legacy=[Legacy("flatten2", unused=["XShape"], named="flatten"), Legacy("flatten")],
+    onnx=lambda g, x, *, axis: g.Flatten(x, axis=axis),
     infer=lambda x, *, axis: x.shaped((x.shaped(x.shape[:axis]).numel, x.shaped(x.shape[axis:]).numel)),
     aliasing=VIEW,
 )
@@ -110,6 +122,9 @@ def _(out_grad: torch.Tensor, *, perm: tuple[int, ...]) -> torch.Tensor:
     return torch.permute(out_grad, sorted(range(len(perm)), key=lambda axis: perm[axis] % len(perm)))
 
 
+transpose.onnx(lambda g, x, *, perm: g.Transpose(x, perm=[axis % x.ndim for axis in perm]), exact=True)
+
+
 def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
     chosen = {as_axis(axis, len(shape)) for axis in axes} or range(len(shape))
     # An unknown size that is named can only have been meant as 1.
@@ -129,6 +144,17 @@ def _(x: Spec, *, axes: tuple[int, ...]) -> Spec:
 
 
 _NEW_AXES = Dynamic("axes", tensor="AxesTensor", items="AxesTensorList")
+
+
+@squeeze.onnx(exact=True)
+def _(g: Graph, x: Edge, *, operation: Operation, axes: Any) -> Any:
+    named = {axis % x.ndim for axis in axes or range(x.ndim)} if x.ndim else set()
+    if all(x.shape[axis] >= 0 for axis in named):
+        chosen = sorted(axis for axis in named if x.shape[axis] == 1)
+        return g.as_declared(g.Squeeze(x, g.vector(chosen)) if chosen else x, operation)
+    shape, is_named = g.Shape(x), g.vector([axis in named for axis in range(x.ndim)], dtypes.bool_)
+    kept = g.Compress(shape, g.Not(g.And(g.Equal(shape, g.scalar(1)), is_named)), axis=0)  # The run decides the rank.
+    return g.as_declared(g.Reshape(x, kept, allowzero=1), operation)
 
 
 @op(
@@ -155,6 +181,13 @@ def _(x: Spec, *, axes: tuple[int, ...]) -> Spec:
 @unsqueeze.gradient
 def _(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
     return out_grad.reshape(x_shape)
+
+
+@unsqueeze.onnx(exact=True)
+def _(g: Graph, x: Any, *, axes: Any) -> Any:
+    for axis in axes:
+        x = g.Unsqueeze(x, g.vector([axis]))
+    return x
 
 
 @op(infer=lambda x, *, shape: x.shaped(shape), aliasing=VIEW, lod=False)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Variable
 from paddlewheel.ir.builder import Builder
-from paddlewheel.ops.creation.ranges import as_longs
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.rules import as_axis, broadcast_shapes, sum_to, with_size
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.pir import composite
-from paddlewheel.schema.spelling import Attrs
+from paddlewheel.schema.spelling import Attrs, as_longs
 from paddlewheel.values.nested import TensorArray
 
 
@@ -54,6 +56,10 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
     return sum_to(out_grad, x_shape)
 
 
+expand.onnx(lambda g, x, *, shape: g.Expand(x, g.Abs(g.vector(shape))), dynamic="shape")  # -1 acts as 1.
+expand_as.onnx(lambda g, x, y, *, target_shape: g.Expand(x, g.Shape(y) if y else g.vector(target_shape)))
+
+
 @op(legacy=Legacy("expand_as", y="target_tensor"), infer=lambda x, y: x.shaped(y.shape))
 def tile_as(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """What `expand_as` did in 1.x: repeat whole copies until the shape is that of `y`."""
@@ -80,6 +86,13 @@ def _(x: Spec, *, repeat_times: tuple[int, ...]) -> Spec:
     shape = (1,) * (len(repeat_times) - x.ndim) + x.shape
     counts = (1,) * (x.ndim - len(repeat_times)) + repeat_times
     return x.shaped(size * count for size, count in zip(shape, counts, strict=True))
+
+
+@tile.onnx(dynamic="repeat_times")
+def _(g: Graph, x: Edge, *, repeat_times: Any) -> Any:
+    count = repeat_times.spec.numel if isinstance(repeat_times, Edge) else len(repeat_times)
+    source = g.Unsqueeze(x, g.vector(range(count - x.ndim))) if count > x.ndim else x
+    return g.Tile(source, g.Concat(g.vector([1] * (x.ndim - count)), g.vector(repeat_times), axis=0))
 
 
 @op(
@@ -114,6 +127,12 @@ def flip(x: torch.Tensor, *, axis: tuple[int, ...]) -> torch.Tensor:
     return x.flip(tuple({as_axis(each, x.ndim) for each in axis}))
 
 
+@flip.onnx
+def _(g: Graph, x: Edge, *, axis: Any) -> Any:
+    back = g.vector([-1] * len(axis))
+    return g.Slice(x, back, g.vector([-(2**62)] * len(axis)), g.vector(axis), back)
+
+
 @op(
     legacy=Legacy(
         "roll", shifts=Dynamic("shifts", tensor="ShiftsTensor"), read=_read_dims, write=as_longs("shifts", "axis")
@@ -123,6 +142,16 @@ def flip(x: torch.Tensor, *, axis: tuple[int, ...]) -> torch.Tensor:
 )
 def roll(x: torch.Tensor, *, shifts: tuple[int, ...] = (), axis: tuple[int, ...] = ()) -> torch.Tensor:
     return x.roll(shifts, axis)
+
+
+@roll.onnx
+def _(g: Graph, x: Edge, *, shifts: Any, axis: Any) -> Any:
+    out = x if axis else g.reshaped(x, [-1])
+    for shift, each in zip(shifts, axis or [0], strict=True):
+        axes = g.vector([each])
+        cut = g.Mod(g.vector([-shift]), g.Gather(g.Shape(out), axes))
+        out = g.Concat(g.Slice(out, cut, g.vector([2**62]), axes), g.Slice(out, g.vector([0]), cut, axes), axis=each)
+    return out if axis else g.Reshape(out, g.Shape(x))
 
 
 _SIZED: Attrs = {"extra": {"output_size": -1}, "wide": "output_size"}

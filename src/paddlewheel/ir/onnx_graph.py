@@ -1,4 +1,4 @@
-"""Walking a program, and adding the nodes that each op's rule asks for."""
+"""Building an ONNX graph from a program, by the rules of its ops. The nodes are plain data, which `formats` encodes."""
 
 from __future__ import annotations
 
@@ -9,47 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats.model import Model
-from paddlewheel.ir import Block, Operation, Program, Variable, binding
+from paddlewheel.ir import Block, Operation, binding
 from paddlewheel.ir.block import MARKERS
-from paddlewheel.schema import Spec, registry
-from paddlewheel.values.convert import to_numpy
-from paddlewheel.values.nested import split_lod
-
-OPSET = 17
-Convert = Callable[..., Any]
-
-
-class _Rule(NamedTuple):
-    convert: Convert
-    takes: frozenset[str]
-    dynamic: Sequence[str]
-    ignores: Sequence[str]
-
-
-_RULES: dict[str, _Rule] = {}
-
-
-def rule(names: str, dynamic: str = "", ignores: str = "", takes: Iterable[str] = ()) -> Callable[[Convert], Convert]:
-    """Convert these ops with the decorated function. It takes a `Graph`, the inputs, and the attributes that it names.
-
-    The attributes in `dynamic` may be edges, or tuples with some. Those in `ignores` cannot change a result. Any other
-    is refused unless it has its default. A wrapper, whose signature names none, lists them in `takes`. The function
-    returns a name or an edge for each result.
-    """
-
-    def register(function: Convert) -> Convert:
-        named = binding.keywords_of(function) or frozenset(takes)
-        _RULES.update(dict.fromkeys(names.split(), _Rule(function, named, dynamic.split(), ignores.split())))
-        return function
-
-    return register
+from paddlewheel.schema import Spec
+from paddlewheel.schema.spec import is_channels_last
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,14 +32,20 @@ class Edge:
     dtype = property(lambda self: self.spec.dtype)
 
 
-def element_type(dtype: DType) -> int:
-    return int(onnx.TensorProto.BFLOAT16 if dtype is dtypes.bfloat16 else helper.np_dtype_to_tensor_dtype(dtype.numpy))
+class Node(NamedTuple):
+    """An attribute may be a `DType` or a `Subgraph`."""
+
+    op_type: str
+    inputs: list[str]
+    outputs: list[str]
+    attrs: dict[str, Any]
 
 
-def declaration(name: str, spec: Spec, shape: Any = None) -> Any:
-    array = spec.kind is Kind.LOD_TENSOR_ARRAY
-    make = helper.make_tensor_sequence_value_info if array else helper.make_tensor_value_info
-    return make(name, element_type(spec.dtype), None if array else shape)
+class Subgraph(NamedTuple):
+    nodes: list[Node]
+    name: str
+    inputs: Sequence[Edge]
+    outputs: Sequence[Edge]
 
 
 class Graph:
@@ -80,9 +53,9 @@ class Graph:
 
     def __init__(self, parent: Graph | None = None, stored: Iterable[str] = ()) -> None:
         self.stored: frozenset[str] = frozenset(stored) if parent is None else parent.stored
-        self.nodes: list[Any] = []
+        self.nodes: list[Node] = []
         self.numbers: Any = itertools.count() if parent is None else parent.numbers
-        self.initializers: list[Any] = [] if parent is None else parent.initializers
+        self.initializers: dict[str, Any] = {} if parent is None else parent.initializers
         self.values: dict[str, Edge] = {} if parent is None else dict(parent.values)
         self.lacking: set[str] = set() if parent is None else set(parent.lacking)  # Results that a rule left out.
 
@@ -97,16 +70,16 @@ class Graph:
         sources = [each.name if isinstance(each, Edge) else each or "" for each in inputs]
         while sources and not sources[-1]:  # ONNX Runtime fuses nothing into a node that ends in an absent input.
             sources.pop()
-        self.nodes.append(helper.make_node(op_type, sources, names, **attrs))
+        self.nodes.append(Node(op_type, sources, names, attrs))
         return names[0] if outputs is None else names
 
     def constant(self, value: Any, dtype: DType = dtypes.int64) -> Edge:
         array = np.asarray(value).astype(dtype.numpy)
-        self.initializers.append(numpy_helper.from_array(array, name := self.fresh()))
+        self.initializers[name := self.fresh()] = array
         return Edge(name, Spec(array.shape, dtype), array)
 
     def cast(self, value: Any, dtype: DType) -> Any:
-        return value if isinstance(value, Edge) and value.dtype is dtype else self.Cast(value, to=element_type(dtype))
+        return value if isinstance(value, Edge) and value.dtype is dtype else self.Cast(value, to=dtype)
 
     def reshaped(self, value: Any, shape: Sequence[int]) -> Any:
         return self.Reshape(value, self.constant(shape))
@@ -123,8 +96,27 @@ class Graph:
             return self.constant(values, dtype)
         return self.Concat(*(self.vector(each if isinstance(each, Edge) else [each], dtype) for each in values), axis=0)
 
+    def number(self, value: Any, like: Edge) -> Any:
+        return self.scalar(value, like.dtype)
+
+    def size(self, x: Edge, axis: int) -> Edge:
+        return Edge(self.Gather(self.Shape(x), self.vector([axis])), x.spec.shaped([1]).typed(dtypes.int64))
+
+    def per_channel(self, values: Edge, x: Edge) -> Any:
+        return self.reshaped(values, [-1, *[1] * (x.ndim - 2)])
+
+    def scaled(self, value: Any, x: Edge, scale: Edge | None, bias: Edge | None) -> Any:
+        """`value`, which has the rank of `x`, with each channel scaled and shifted."""
+        value = self.Mul(value, self.per_channel(scale, x)) if scale else value
+        return self.Add(value, self.per_channel(bias, x)) if bias else value
+
+    def as_declared(self, value: Any, operation: Operation) -> Any:
+        """Where an op gives a value without axes, programs up to Paddle 2.4 declare and expect the shape [1]."""
+        declared = operation.block.var_recursive(operation.output("Out")[0]).shape
+        return self.reshaped(value, [1]) if declared == [1] else value
+
     def made_by(self, value: Edge) -> str | None:
-        return next((node.op_type for node in reversed(self.nodes) if value.name in node.output), None)
+        return next((node.op_type for node in reversed(self.nodes) if value.name in node.outputs), None)
 
     def read(self, block: Block, name: str) -> Edge:
         """A variable's value. One that no op has written yet, on this path, is empty."""
@@ -134,12 +126,12 @@ class Graph:
             return self.values[name]
         spec = block.var_recursive(name).spec
         if spec.kind is Kind.LOD_TENSOR_ARRAY:
-            return Edge(self.SequenceEmpty(dtype=element_type(spec.dtype)), spec)
+            return Edge(self.SequenceEmpty(dtype=spec.dtype), spec)
         return Edge(self.constant(np.zeros([max(size, 0) for size in spec.shape]), spec.dtype).name, spec)
 
-    def subgraph(self, inputs: Sequence[Any], results: Sequence[Edge]) -> Any:
-        outputs = [declaration(self.Identity(each), each.spec) for each in results]
-        return helper.make_graph(self.nodes, self.fresh(), inputs, outputs)
+    def subgraph(self, inputs: Sequence[Edge], results: Sequence[Edge]) -> Subgraph:
+        outputs = [Edge(self.Identity(each), each.spec) for each in results]
+        return Subgraph(self.nodes, self.fresh(), inputs, outputs)
 
     def add_block(self, block: Block) -> None:
         for operation in block.operations:
@@ -151,7 +143,11 @@ class Graph:
 
     def _add(self, operation: Operation) -> None:
         (op, spelling, uses, given), block = binding.bind(operation), operation.block
-        function, takes, dynamic, ignores = _RULES[op.name]
+        assert op.onnx_rule is not None
+        function, dynamic, ignores, layout, _ = op.onnx_rule
+        takes = {layout, *(binding.keywords_of(function) or ())}
+        if any(block.var_recursive(name).dtype.is_complex for name in (*operation.reads(), *operation.writes())):
+            raise Unimplemented("ONNX's operators take no complex numbers.")
         attrs = {}
         for name, value in given.items():
             if name not in takes:
@@ -170,7 +166,12 @@ class Graph:
         if "operation" in takes:
             attrs["operation"] = operation
         inputs = [binding.map_operand(lambda use: self.read(block, use.name), each) for each in uses.values()]
-        results = function(self, *inputs, **attrs)
+        if layout and is_channels_last(attrs.pop(layout)) and (x := inputs[0]).ndim > 2:
+            perm = [0, x.ndim - 1, *range(1, x.ndim - 1)]
+            turned = Edge(self.Transpose(x, perm=perm), x.spec.shaped(x.shape[axis] for axis in perm))
+            results = self.Transpose(function(self, turned, *inputs[1:], **attrs), perm=[0, *range(2, x.ndim), 1])
+        else:
+            results = function(self, *inputs, **attrs)
         self.lacking.update(set(operation.writes()).difference(operation.reads()))
         for slot, result in zip(spelling.out, results if isinstance(results, tuple) else [results], strict=False):
             for name, value in zip(operation.output(slot), binding.flatten([result]), strict=False):
@@ -181,47 +182,3 @@ class Graph:
                 self.values[name] = (
                     Edge(value.name, spec, value.content) if isinstance(value, Edge) else Edge(value, spec)
                 )
-
-
-def unconvertible(program: Program) -> list[str]:
-    """The program's operator types that have no rule."""
-    types = {operation.type for operation in program.all_operations()}.difference(MARKERS)
-    return sorted(type_ for type_ in types if getattr(registry.find(type_), "name", None) not in _RULES)
-
-
-def _interface(variable: Variable, name: str) -> Any:
-    shape = [size if size >= 0 else f"{name}_{axis}" for axis, size in enumerate(variable.shape)]
-    return declaration(name, variable.spec, shape)
-
-
-def convert(model: Model, opset: int = OPSET) -> Any:
-    """The model as an `onnx.ModelProto` with the same names of inputs and outputs, in `opset` or `OPSET` if later."""
-    if missing := unconvertible(model.program):
-        raise Unimplemented(f"{model.origin} uses operators that cannot be converted to ONNX: {', '.join(missing)}.")
-    block, graph = model.program.global_block(), Graph(stored=model.parameters)
-    for name, value in model.parameters.items():
-        array = to_numpy(split_lod(value)[0], copy=False)
-        graph.initializers.append(numpy_helper.from_array(array, name))
-        graph.values[name] = Edge(name, Spec(array.shape, block.var(name).dtype), array)
-    graph.values.update({name: Edge(name, block.var(name).spec) for name in model.feed_names})
-    graph.add_block(block)
-    taken, outputs = {*model.feed_names, *model.parameters}, []
-    for name in model.fetch_names:
-        label = name
-        while label in taken:
-            label += "_out"
-        taken.add(label)
-        graph.nodes.append(helper.make_node("Identity", [graph.read(block, name).name], [label]))
-        outputs.append(_interface(block.var(name), label))
-    inputs = [_interface(block.var(name), name) for name in model.feed_names]
-    used = _names_read(graph.nodes)
-    whole = helper.make_graph(graph.nodes, "model", inputs, outputs, [t for t in graph.initializers if t.name in used])
-    proto = helper.make_model_gen_version(
-        whole, opset_imports=[helper.make_opsetid("", OPSET)], producer_name="paddlewheel"
-    )
-    return onnx.version_converter.convert_version(proto, opset) if opset > OPSET else proto
-
-
-def _names_read(nodes: Sequence[Any]) -> set[str]:
-    inner = (_names_read(each.g.node) for node in nodes for each in node.attribute if each.HasField("g"))
-    return {name for node in nodes for name in node.input}.union(*inner)
