@@ -20,13 +20,13 @@ class _Guard:
     _static: bool | None = True
 
     def __enter__(self) -> None:
-        self._before = Program.pir_setting, mode.is_static()
-        Program.pir_setting = self._pir
+        self._before = Program.forced_pir, mode.is_static()
+        Program.forced_pir = self._pir
         if self._static:
             mode.set_static(True)
 
     def __exit__(self, *_: object) -> None:
-        Program.pir_setting = self._before[0]
+        Program.forced_pir = self._before[0]
         if self._static:
             mode.set_static(self._before[1])
 

@@ -303,4 +303,5 @@ def test_an_operand_lines_up_with_the_batch_axis_unless_the_script_is_for_2_x():
     losses = fluid.data("losses", [None, 3, 1, 1])
     assert (losses * mask).shape == (-1, 3, 1, 1)
     paddle.enable_static()
-    assert (losses * mask).shape == (-1, 3, -1, 3)
+    with fluid.program_guard(fluid.Program()):
+        assert (fluid.data("losses", [None, 3, 1, 1]) * fluid.data("mask", [None, 3])).shape == (-1, 3, -1, 3)

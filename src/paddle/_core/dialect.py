@@ -1,6 +1,7 @@
 """Every difference between Paddle's releases, by name. `PADDLEWHEEL_AS` chooses the one to answer as.
 
-Code reads a field when it is called, as in `dialect.current.zero_d`. docs/releases.md is generated from the fields.
+Code reads a field when it is called, as in `dialect.current.zero_d`, or `dialect.of(x).zero_d` where a program's own
+dialect counts. docs/releases.md is generated from the fields.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
+from paddle.framework.modes import static_was_enabled
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor
@@ -37,6 +39,8 @@ class Dialect:
     # Modes and programs
     static_at_import: bool = _in(_1, "A script starts in static mode")
     shows_pir: bool = _in(_3, "Programs show PIR's operations, and a variable has no truth value")
+    is_fluid: bool = _in("", "Results do not inherit `stop_gradient`, and fetches of one element work as numbers")
+    began_in_fluid: bool = _in("", "A fetched gradient is the one before clipping, and `Print` refuses float16")
     lacks_fluid: bool = _in(_3, "`Ftrl` with `l1 != l2`, and `fluid` averages that overhang, ask for a release")
     unknown_sizes: bool = _in(_1, "Results of some `fluid` layers declare -1 for sizes that could be known")
     cond_declares_false: bool = _in(_1, "`cond` declares the type and rank of its false branch where they differ")
@@ -136,8 +140,23 @@ class Dialect:
     def text(self) -> str:
         return ".".join(map(str, self.version))
 
+    def for_fluid(self, is_late: bool = False) -> Dialect:
+        """The dialect of a program that `fluid` adds to. One that later functions began goes on computing as it did."""
+        if self.began_in_fluid:
+            return self
+        is_2_x = static_was_enabled() and not self.static_at_import  # No script of 1.x asked for static mode.
+        if is_late and is_2_x:
+            return replace(self, is_fluid=True, shows_pir=False)
+        older = RELEASES["2.4" if is_2_x else "1.8"] if self.lacks_fluid else self
+        operators = {name: getattr(older, name) for name in _OPERATORS}
+        return replace(self, is_fluid=True, began_in_fluid=True, shows_pir=False, zero_d=False, **operators)
+
 
 _HOLD_IN = {each.name: each.metadata["releases"] for each in fields(Dialect) if each.metadata}
+_OPERATORS = (
+    "int64_shape", "integer_division", "floor_cuts", "remainder_cuts", "numbers_are_cut", "promotes_floats",
+    "promotes_integers", "near_is_equal", "aligns_batches", "minus_one_is_open", "slices_stop_short",
+)  # fmt: skip
 RELEASES = {
     name: Dialect(version, True, **{key: name in releases for key, releases in _HOLD_IN.items()})
     for name, version in _VERSIONS.items()
@@ -185,10 +204,19 @@ def default(parameter: str, choose: Callable[[], Any]) -> Callable[[Function], F
     return decorate
 
 
+def of(x: Any, y: Any = None) -> Dialect:
+    """The dialect that applies to one or two operands: that of their program, if they are in one."""
+    x = x if isinstance(x, Variable) else y
+    return x.block.program.dialect if isinstance(x, Variable) else current
+
+
 def scalar(x: Result) -> Result:
-    """Give a 0-d result the shape [1] where the script expects that: in a legacy program, or up to release 2.4."""
-    if current.zero_d and not (type(x) is ScriptVariable and x.block.program.is_legacy):
-        return x
+    """Give a 0-d result the shape [1] if its dialect has no 0-d tensors."""
+    return x if (x.block.program.dialect if type(x) is ScriptVariable else current).zero_d else one(x)
+
+
+def one(x: Result) -> Result:
+    """Give a 0-d result the shape [1], as a `fluid` function does in every dialect."""
     if x.ndim:
         return x
     if isinstance(x, Variable) and x.op is not None and not x.persistable:

@@ -34,13 +34,13 @@ __all__ = ["Executor", "global_scope", "scope_guard"]
 _switch_scope = switch_scope
 
 
-def as_array(value: Any, legacy: bool) -> Any:
+def as_array(value: Any, is_fluid: bool) -> Any:
     if isinstance(value, TensorArray):
-        return [as_array(item, legacy) for item in value]
+        return [as_array(item, is_fluid) for item in value]
     if value is None:
         return None
     array = to_numpy(value.data if isinstance(value, Ragged | Rows) else value, copy=False)
-    is_number = array.size == 1 and ((legacy and array.ndim) or dialect.current.arrays_as_numbers)
+    is_number = array.size == 1 and (is_fluid or dialect.current.arrays_as_numbers)
     return array.view(OneElement) if is_number else array
 
 
@@ -158,7 +158,7 @@ class Executor:
             program = _pruned(program, feeds[0], names, updates)
 
         def result(value: Any) -> Any:
-            return as_array(value, program.is_legacy) if return_numpy else handle_of(value)
+            return as_array(value, program.dialect.is_fluid) if return_numpy else handle_of(value)
 
         def in_order(fetched: Iterable[Any]) -> list[Any]:
             """What a script computed from constants before it switched modes is an eager tensor, and its own value."""

@@ -12,7 +12,6 @@ from paddle.framework.modes import eager_requests
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
-from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,11 +29,17 @@ def choose_mode(*arguments: Any) -> None:
 
 
 def legacy_layer(function: Function) -> Function:
-    """Mark a function of `fluid.layers`. The program that it adds to becomes a legacy one."""
+    """Mark a function of `fluid.layers`. In a program it always computes as if `fluid` had begun that program."""
 
     @functools.wraps(function)
     def in_chosen_mode(*args: Any, **keywords: Any) -> Any:
         choose_mode(*args, *keywords.values())
+        if mode.is_static() and (own := (program := mode.main_program()).dialect).is_fluid:
+            program.dialect = own.for_fluid()
+            try:
+                return function(*args, **keywords)
+            finally:
+                program.dialect = own
         if eager_requests or mode.is_static():
             return function(*args, **keywords)
         result = opening.compute(function, args, keywords)
@@ -44,16 +49,6 @@ def legacy_layer(function: Function) -> Function:
         return result
 
     return cast(Function, in_chosen_mode)
-
-
-def one(x: Tensor) -> Tensor:
-    """Give a 0-d result the shape [1], since 1.x had no other."""
-    if x.ndim:
-        return x
-    if isinstance(x, Variable) and x.op is not None:
-        x.set_shape([1])  # The compiler widens what an op computes to what is declared.
-        return x
-    return layout.reshape(x, shape=[1])
 
 
 def left_open(x: Tensor, *axes: int) -> Tensor:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 
-from paddle._core import dialect
 from paddlewheel.core import unique_name
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import former_names
@@ -20,9 +19,7 @@ _LAYER_KINDS = _COUNTED_BY_2_X | {"group_norm", "spectral_norm", "lstm_cell", "g
 
 def _counts_as_2_x() -> bool:
     program = mode.main_program()
-    return not program.is_pir and (
-        dialect.current.functions_count or (dialect.current.shows_pir and not program.is_legacy)
-    )
+    return not program.is_pir and (program.dialect.functions_count or program.dialect.shows_pir)  # Or by a guard.
 
 
 def _uncounted(kind: str) -> str:

@@ -106,7 +106,7 @@ def _follow(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: 
 
 def enter_graph() -> Program:
     """What a call does that only a 1.x graph can make: switch to static mode, and bring the remembered calls along."""
-    asked_for = mode.is_static() and not mode.main_program().is_legacy
+    asked_for = mode.is_static() and not mode.main_program().dialect.is_fluid
     program = mode.enter_legacy_graph()
     if _current.program is program and _current.calls:
         calls = _current.close()

@@ -136,5 +136,4 @@ Program.parse_from_string = staticmethod(parse_from_string)  # type: ignore[attr
 @dialect.follow
 def _tell_the_engine() -> None:
     Tensor._gives_numbers = dialect.current.arrays_as_numbers or eager_requests  # type: ignore[assignment]
-    Program.zero_d_setting = dialect.current.zero_d
-    Program.pir_setting = None if dialect.current.shows_pir else False
+    Program.dialect = dialect.current

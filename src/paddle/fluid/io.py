@@ -102,7 +102,7 @@ def load_inference_model(
     if dirname is not None:
         names = {key: name and os.path.basename(name) for key, name in names.items()}
     loaded = _static.load_inference_model(dirname, executor, **names)
-    loaded[0].is_legacy = True
+    loaded[0].mark_fluid()
     return loaded
 
 

@@ -101,7 +101,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
         if self._in_place and dialect.current.clips_in_place and not isinstance(grads[0], Variable):
             gradients.copy_into_(grads, clipped)  # Not scaled where they lie, since two may share their memory.
             return grads
-        if self._in_place and isinstance(clipped[0], Variable) and not clipped[0].block.program.is_legacy:
+        if self._in_place and isinstance(clipped[0], Variable) and not dialect.of(clipped[0]).began_in_fluid:
             # Since 2.0, a gradient that is fetched from a program is the clipped one.
             return [copies.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]
         return clipped

@@ -266,7 +266,7 @@ class Optimizer(OneByOne, Tracked):
             return self._rate_cache[1]
         program = program or mode.main_program()
         if program not in self._learning_rate_map:
-            shape = [] if program.has_zero_d else [1]
+            shape = [] if program.dialect.zero_d else [1]
             wide = any(each.dtype is dtypes.float64 for each in program.all_parameters())
             with mode.building(program):
                 name, fill = unique_name.generate("learning_rate"), Constant(self.get_lr())

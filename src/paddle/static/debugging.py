@@ -34,7 +34,7 @@ def Print(
     """
     if not isinstance(input, Tensor):
         raise WrongType(f"`input` of Print must be a variable, but got {type(input).__name__}.")
-    if input.dtype is dtypes.float16 and mode.main_program().is_legacy:
+    if input.dtype is dtypes.float16 and mode.main_program().dialect.began_in_fluid:
         raise WrongType(f"A fluid program cannot print float16, the type of {input.name!r}.", hint="Cast it first.")
     if str(print_phase).upper() not in ("FORWARD", "BACKWARD", "BOTH"):
         raise InvalidArgument(f"`print_phase` must be 'forward', 'backward' or 'both', but it is {print_phase!r}.")

@@ -9,7 +9,6 @@ from paddle._core.dialect import scalar
 from paddle.tensor._operands import tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
-from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import complexes
 from paddlewheel.values.tensor import Tensor
@@ -20,7 +19,7 @@ __all__ = ["imag", "is_complex", "is_floating_point", "is_integer", "numel", "ra
 def shape(input: Tensor) -> Tensor:
     """The shape as a tensor, which in a program has the sizes that `x.shape` gives as -1. It is int32 until 3.0."""
     sizes = copies.shape(input)
-    if not dialect.current.int64_shape or (isinstance(sizes, Variable) and sizes.block.program.is_legacy):
+    if not dialect.of(sizes).int64_shape:
         return sizes
     return copies.cast(sizes, dtype=dtypes.int64, source=dtypes.int32)
 

@@ -16,7 +16,6 @@ from paddle._core.dialect import scalar
 from paddle.tensor._operands import cast, from_array, tensor_argument
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.inplace import update
-from paddle.tensor.promotion import release_of
 from paddlewheel.core import dtypes, nests
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
@@ -63,8 +62,7 @@ class _Plan:
 
 def _is_single(x: Tensor, item: Tensor) -> bool:
     """Before there were 0-d tensors, one of shape [1] stood for an integer."""
-    old = not dialect.current.zero_d or (isinstance(x, Variable) and x.block.program.is_legacy)
-    return item.dtype.is_integer and (not item.ndim or (old and list(item.shape) == [1]))
+    return item.dtype.is_integer and (not item.ndim or (list(item.shape) == [1] and not dialect.of(x).zero_d))
 
 
 def _normalized(x: Tensor, item: Any) -> Any:
@@ -100,7 +98,7 @@ def _bound(value: Any) -> Any:
 
 def backward_end(x: Tensor, end: Any) -> Any:
     """The end of a slice with a negative step. To the ops and up to 2.6, -1 is open; since then it is the last item."""
-    if end is None or release_of(x).minus_one_is_open:
+    if end is None or dialect.of(x).minus_one_is_open:
         return end
     if isinstance(end, Variable):
         return end + cast(end == -1, end.dtype) * slicing.LAST
@@ -119,7 +117,7 @@ def _add_slice(plan: _Plan, x: Tensor, axis: int, size: int, item: slice) -> Non
         start, end = 0 if start is None else start, slicing.LAST if end is None else end
     else:
         if isinstance(end, int) and end != -1 and 0 <= size < -end:
-            end = 0 if release_of(x).slices_stop_short else None
+            end = 0 if dialect.of(x).slices_stop_short else None
         else:
             end = backward_end(x, end)
         start, end = slicing.LAST if start is None else start, -1 if end is None else end

@@ -9,9 +9,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle.tensor._operands import constant
-from paddle.tensor.promotion import release_of
 from paddlewheel.core import dtypes
-from paddlewheel.ir import Variable
 from paddlewheel.ops.math import arithmetic, elementwise, unary
 from paddlewheel.values.tensor import Tensor
 
@@ -27,26 +25,22 @@ def applies() -> bool:
     return dialect.current.floor_cuts or dialect.current.remainder_cuts or dialect.current.near_is_equal
 
 
-def _dialect(x: Tensor, y: Tensor) -> dialect.Dialect:
-    return release_of(x if isinstance(x, Variable) else y)
-
-
 def floor_divide(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     """Up to 2.4, and so in every function of `fluid.layers`, the quotient of integers is cut towards zero."""
-    is_cut = (in_fluid or _dialect(x, y).floor_cuts) and x.dtype.is_integer and y.dtype.is_integer
+    is_cut = (in_fluid or dialect.of(x, y).floor_cuts) and x.dtype.is_integer and y.dtype.is_integer
     return (arithmetic.divide if is_cut else elementwise.floor_divide)(x, y, **settings)
 
 
 def remainder(x: Tensor, y: Tensor, in_fluid: bool = False, axis: int = -1, **settings: Any) -> Tensor:
     """In 1.8 the remainder of integers has the sign of `x`."""
-    if not _dialect(x, y).remainder_cuts or not (x.dtype.is_integer and y.dtype.is_integer):
+    if not dialect.of(x, y).remainder_cuts or not (x.dtype.is_integer and y.dtype.is_integer):
         return elementwise.remainder(x, y, axis=axis, **settings)
     whole = arithmetic.multiply(arithmetic.divide(x, y, axis=axis), y, axis=axis if y.ndim < x.ndim else -1)
     return arithmetic.subtract(x, whole, axis=axis if x.ndim < y.ndim else -1, **settings)
 
 
 def _near(x: Tensor, y: Tensor, in_fluid: bool) -> Tensor | None:
-    if x.dtype not in _NEARNESS or not (in_fluid or _dialect(x, y).near_is_equal):
+    if x.dtype not in _NEARNESS or not (in_fluid or dialect.of(x, y).near_is_equal):
         return None
     distance = unary.abs(arithmetic.subtract(x, y))
     return _NEARNESS[x.dtype](distance, constant(distance, 1e-8))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core import dialect
 from paddle.tensor import old_arithmetic, ops, promotion
 from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
 from paddlewheel.dispatch import CallableOp, mode
@@ -68,7 +69,7 @@ def _unary_in_program(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor]
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_inexact or y.dtype.is_inexact or promotion.release_of(x).integer_division:
+    if x.dtype.is_inexact or y.dtype.is_inexact or dialect.of(x).integer_division:
         return arithmetic.divide(x, y)
     return arithmetic.divide(inexact(x), inexact(y))
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from paddle._core import dialect
-from paddle.framework import modes
 from paddle.tensor._operands import cast, from_array
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
@@ -20,16 +19,6 @@ from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 _SCALING = ("add", "sub", "mul")
-
-
-def release_of(x: Any) -> dialect.Dialect:
-    """The release whose arithmetic applies to `x`.
-
-    By default a `fluid` program is one of 1.8, unless the script called `enable_static`, which came with 2.0.
-    """
-    if dialect.current.lacks_fluid and isinstance(x, Variable) and x.block.program.is_legacy:
-        return dialect.RELEASES["2.4" if modes.static_was_enabled() else "1.8"]
-    return dialect.current
 
 
 def operands(x: Tensor, y: Any, operator: str) -> tuple[Tensor, Any]:
@@ -44,7 +33,7 @@ def operands(x: Tensor, y: Any, operator: str) -> tuple[Tensor, Any]:
 def _number_beside_integers(x: Tensor, number: Any, operator: str) -> Any:
     if isinstance(number, float):  # NumPy's float64 is one too.
         # 1.8 refuses to add or multiply by a fraction, so no script can depend on that being cut.
-        is_cut = release_of(x).numbers_are_cut and (number.is_integer() or operator not in _SCALING)
+        is_cut = dialect.of(x).numbers_are_cut and (number.is_integer() or operator not in _SCALING)
     else:
         is_cut = isinstance(number, np.floating)
     if is_cut and np.isfinite(number):
@@ -59,7 +48,7 @@ def _number_beside_integers(x: Tensor, number: Any, operator: str) -> Any:
 def _tensors(x: Tensor, y: Tensor, operator: str) -> tuple[Tensor, Tensor]:
     if x.dtype.is_complex or y.dtype.is_complex:
         return x, y
-    release = release_of(x if isinstance(x, Variable) else y)
+    release = dialect.of(x, y)
     are_floats = x.dtype.is_inexact and y.dtype.is_inexact
     if operator == "matmul" or not (release.promotes_floats if are_floats else release.promotes_integers):
         return x, cast(y, x.dtype)
@@ -89,8 +78,9 @@ def batch_aligned(x: Tensor, y: Any) -> tuple[Tensor, Any]:
     short, long = sorted((x, y), key=lambda each: each.ndim)
     if short.shape[:1] != [-1] or y.shape[0] != -1 or not _fit(short.shape, long.shape):
         return x, y
-    release = release_of(y)
-    if not release.aligns_batches and (release is dialect.current or _fit(short.shape[::-1], long.shape[::-1])):
+    release = dialect.of(y)
+    may_be_1_x = release.is_fluid and release.lacks_fluid
+    if not release.aligns_batches and (not may_be_1_x or _fit(short.shape[::-1], long.shape[::-1])):
         return x, y
     padded = short.unsqueeze(list(range(short.ndim, long.ndim)))
     return (padded, y) if short is x else (x, padded)

@@ -6,10 +6,10 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from paddle._core import dialect
 from paddle.tensor import indexing
 from paddle.tensor._operands import from_front
 from paddle.tensor.creation import Shape
-from paddle.tensor.promotion import release_of
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
 from paddlewheel.ops.indexing import slicing
@@ -39,7 +39,7 @@ def strided_slice(
 ) -> Tensor:
     """`slice` with steps. Up to 2.6, an end of -1 with a negative step goes through the first element."""
     are_lists = isinstance(ends, Iterable) and isinstance(strides, Iterable) and not isinstance(strides, Variable)
-    if not release_of(x).minus_one_is_open and are_lists and any(map(_goes_back, strides)):
+    if not dialect.of(x).minus_one_is_open and are_lists and any(map(_goes_back, strides)):
         if isinstance(ends, Variable):
             ends = [ends[position] for position in range(len(axes))]
         if len(ends) == len(strides):

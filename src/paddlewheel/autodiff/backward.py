@@ -115,7 +115,7 @@ class _Backward:
             return variable.stops_gradient is False
         # In 1.x a result did not inherit the flag of its inputs, so each has a gradient that can be fetched.
         unwritten = not self.writes[name] and variable.op is None
-        return variable.type is Kind.LOD_TENSOR and (unwritten or self.block.program.is_legacy)
+        return variable.type is Kind.LOD_TENSOR and (unwritten or self.block.program.dialect.is_fluid)
 
     def _visit(self, operation: Operation) -> _Step | None:
         """Note which versions an operation reads and writes. Returns a step if gradients can flow through it."""

@@ -73,7 +73,8 @@ def _add(op: Op, spelling: Legacy, inputs: dict[str, Any], attrs: dict[str, Any]
             raise
         specs = [Spec((), variables[0].dtype)] * len(op.results)
     slots, stored = binding.spell(op, spelling, inputs, attrs, constant)
-    stopped = not block.program.is_legacy and (not op.differentiable or all(v.stop_gradient for v in variables))
+    inherits = not block.program.dialect.is_fluid
+    stopped = inherits and (not op.differentiable or all(v.stop_gradient for v in variables))
 
     def result(spec: Spec, target: Variable | None = None) -> Variable:
         variable = temporary(block) if target is None else as_variable(target)
@@ -135,7 +136,7 @@ def as_variable(tensor: Tensor) -> Variable:
         )
     if mode.THREAD.adopt is not None:
         return mode.THREAD.adopt(tensor)
-    if (reason := vars(tensor).get("_left_out")) and mode.main_program().is_legacy:
+    if (reason := vars(tensor).get("_left_out")) and mode.main_program().dialect.is_fluid:
         raise InvalidArgument(f"The eager tensor {tensor.name!r} would be frozen as a constant of the program.", reason)
     if not tensor.stop_gradient:
         raise InvalidArgument(

@@ -112,8 +112,9 @@ def enter_legacy_graph() -> Program:
         set_static(True)
         if not THREAD.guarded:
             PROCESS.guards[-1:] = [True] * bool(PROCESS.guards)
-    main_program().is_legacy = True
-    return main_program()
+    program = main_program()
+    program.mark_fluid(is_late=bool(program.global_block().vars))
+    return program
 
 
 def in_program_guard() -> bool:

@@ -249,9 +249,9 @@ def _require_readable(program: Program, size: int) -> None:
 
 
 def dumps(program: Program, version: int | None = None, sealed: bool = True, paired: bool = False) -> bytes:
-    """`version` is that of the release to pose as: by default 1.8.5 for a legacy program, and else 2.6.2."""
+    """`version` is that of the release to pose as: by default 1.8.5 for a `fluid` program, and else 2.6.2."""
     message = proto.ProgramDesc()
-    message.version.version = version or (FLUID_VERSION if program.is_legacy else MODERN_VERSION)
+    message.version.version = version or (FLUID_VERSION if program.dialect.is_fluid else MODERN_VERSION)
     for block in program.blocks:
         for operation in block.operations:
             op = registry.find(operation.type)
@@ -310,7 +310,8 @@ def read(source: Source) -> tuple[Program, int]:
             # Development builds state no version, and nor do releases up to 1.5, which did not check feeds yet.
             if message.version.version or not any(each.HasField("need_check_feed") for each in message.blocks[0].vars):
                 early_arithmetic.respell(program, message.version.version)
-    program.is_legacy = 0 < message.version.version < 2_000_000
+    if 0 < message.version.version < 2_000_000:
+        program.mark_fluid()
     return program, message.version.version
 
 

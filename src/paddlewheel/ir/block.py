@@ -188,7 +188,7 @@ class Block:
 
     def infer_outputs(self, operation: Operation) -> None:
         for variable, spec in self.inferred_outputs(operation).items():
-            widened = not spec.shape and spec.kind is Kind.LOD_TENSOR and not self.program.has_zero_d
+            widened = not spec.shape and spec.kind is Kind.LOD_TENSOR and not self.program.dialect.zero_d
             variable.set_spec(spec.shaped([1]) if widened else spec)
 
     def complete_captures(self, operation: Operation) -> None:

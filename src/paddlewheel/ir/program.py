@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.ir.block import MARKERS, Block
@@ -20,16 +20,25 @@ class Supplier(Protocol):
     def __call__(self) -> Mapping[str, Any]: ...
 
 
+class _Dialect(NamedTuple):
+    """As much of a dialect as the engine reads. `paddle` puts its own record in this one's place."""
+
+    zero_d: bool = True
+    shows_pir: bool = True
+    is_fluid: bool = False
+
+    def for_fluid(self, is_late: bool) -> _Dialect:
+        return _Dialect(is_late, False, True)
+
+
 class Program:
-    # Whether programs show PIR's face: True or False for all of them, or None for those that are not legacy.
-    pir_setting: bool | None = None
-    zero_d_setting = True  # Up to release 2.4 there were no 0-d tensors.
+    dialect: Any = _Dialect()  # That of the process, until `mark_fluid` gives a program its own.
+    forced_pir: bool | None = None  # The face that a guard of `paddle.pir_utils` gives to every program.
 
     def __init__(self) -> None:
         self.compiled: dict[Any, Any] = {}  # What has been derived from the program since it last changed.
         self.blocks = [Block(self, 0)]
         self.current_block_idx = 0
-        self.is_legacy = False  # Set once a `fluid` function has added to the program.
         self.common_attrs: dict[str, Any] = {"op_role": int(Role.Forward)}  # Given to each new operation.
         self.suppliers: list[Supplier] = []
         self._seed = 0
@@ -40,11 +49,12 @@ class Program:
 
     @property
     def is_pir(self) -> bool:
-        return not self.is_legacy if Program.pir_setting is None else Program.pir_setting
+        return self.dialect.shows_pir if Program.forced_pir is None else Program.forced_pir
 
-    @property
-    def has_zero_d(self) -> bool:
-        return Program.zero_d_setting and not self.is_legacy
+    def mark_fluid(self, is_late: bool = False) -> None:
+        """Note that `fluid` builds this program; `is_late` if other calls began it. Only the first note counts."""
+        if not self.dialect.is_fluid:
+            self.dialect = self.dialect.for_fluid(is_late)
 
     @property
     def random_seed(self) -> int:

@@ -25,6 +25,10 @@ class OneElement(np.ndarray[Any, Any]):
     def __int__(self) -> int:
         return int(self.item())
 
+    def __getitem__(self, index: Any) -> Any:
+        """Scripts that are older than 0-d tensors write `loss[0]`."""
+        return self.reshape(1)[index] if not self.ndim and type(index) is int else super().__getitem__(index)
+
     def __format__(self, format_spec: str) -> str:
         return format(self.item(), format_spec) if format_spec and self.size == 1 else str(self)
 

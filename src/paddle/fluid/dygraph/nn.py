@@ -9,8 +9,8 @@ from typing import Any
 
 from paddle import nn
 from paddle._core import dialect
+from paddle._core.dialect import one
 from paddle.base.checks import FLOATS, INDICES, expects, require_choice
-from paddle.base.legacy import one
 from paddle.base.param_attr import ParamAttr
 from paddle.base.spelled import activated
 from paddle.fluid import layers

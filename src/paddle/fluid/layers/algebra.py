@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
+from paddle._core.dialect import one
 from paddle.base.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, layer, list_of
-from paddle.base.legacy import one
 from paddle.base.spelled import activated, listed
 from paddle.nn import clip
 from paddle.tensor import old_arithmetic

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._core.dialect import one
 from paddle._namespaces import lazy
 from paddle.base.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, layer, require_choice
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import legacy_layer, one
+from paddle.base.legacy import legacy_layer
 from paddle.base.parameters import new_parameter
 from paddle.fluid.layers.algebra import matmul, reduce_mean, reduce_sum
 from paddle.fluid.layers.shaping import one_hot, reshape

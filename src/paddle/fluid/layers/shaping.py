@@ -7,6 +7,7 @@ from typing import Any
 
 import paddle
 from paddle._core import dialect
+from paddle._core.dialect import one
 from paddle.base.checks import (
     FLOATS,
     INDEX_TYPE,
@@ -22,7 +23,6 @@ from paddle.base.checks import (
     list_of,
     require_choice,
 )
-from paddle.base.legacy import one
 from paddle.base.spelled import activated, listed
 from paddle.fluid.layers.tensor import ARRAY, Shape, stopped
 from paddle.tensor import array

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core.dialect import one
 from paddle.base import parameters
 from paddle.base.checks import (
     INT,
@@ -23,7 +24,7 @@ from paddle.base.checks import (
     require_choice,
 )
 from paddle.base.layer_helper import LayerHelper
-from paddle.base.legacy import left_open, legacy_layer, one
+from paddle.base.legacy import left_open, legacy_layer
 from paddle.base.spelled import call, listed
 from paddle.fluid.layers.algebra import into, kron as kron, sums as sums, trace as trace
 from paddle.tensor import array

@@ -50,7 +50,7 @@ def _as_tensor(number: Any, like: Any = None) -> Tensor:
     """A Python number as a tensor, with the type and rank of the tensor `like` where it fits them."""
     kind = np.asarray(number).dtype.kind
     dtype = {"b": dtypes.bool_, "f": dtypes.default()}.get(kind, dtypes.int64)
-    shape = [] if mode.main_program().has_zero_d else [1]
+    shape = [] if mode.main_program().dialect.zero_d else [1]
     if isinstance(like, Tensor):
         dtype = like.dtype if like.dtype.is_inexact or (kind != "f" and like.dtype.is_integer) else dtype
         shape = [1] * like.ndim if set(like.shape) <= {1} else shape
