@@ -50,3 +50,20 @@ def test_a_capture_keeps_what_another_thread_does_meanwhile():
     assert service(paddle.ones([1])).item() == 2
     thread.join()
     assert (list(service.inbox), doubled, service.forward.get_traced_count()) == (["request"], [2], 1)
+
+
+def test_an_export_leaves_the_layer_in_training_for_other_threads(tmp_path, monkeypatch):
+    net, seen = paddle.nn.Sequential(paddle.nn.Dropout(1.0)), []
+
+    def while_another_thread_looks(layer, x):
+        if not seen:
+            with ThreadPoolExecutor(1) as pool:
+                seen.append(pool.submit(lambda: net[0].training).result())
+        return forward(layer, x)
+
+    forward = paddle.nn.Dropout.forward
+    monkeypatch.setattr(paddle.nn.Dropout, "forward", paddle.jit.not_to_static(while_another_thread_looks))
+    paddle.jit.save(net, tmp_path / "m", [paddle.static.InputSpec([2])])
+    assert seen == [True]
+    assert paddle.jit.load(tmp_path / "m")(paddle.ones([2])).tolist() == [1, 1]
+    assert net(paddle.ones([2])).tolist() == [0, 0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle._core import dialect
@@ -17,6 +17,7 @@ from paddle.jit.dy2static.signature import Arguments, as_specs, specs_in
 from paddle.nn import Layer
 from paddlewheel.capture import lists, nests, repeating
 from paddlewheel.capture.errors import ChangesState, Draws, Unrepeatable
+from paddlewheel.capture.evaluating import evaluating
 from paddlewheel.capture.scalars import as_tensor
 from paddlewheel.capture.session import Session
 from paddlewheel.core import unique_name
@@ -77,18 +78,6 @@ def _methods(layer: Layer) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in ("forward", *names) if not name.startswith("_pw_")}
 
 
-@contextlib.contextmanager
-def _evaluating(layer: Layer) -> Iterator[list[Layer]]:
-    training = [each for each in layer.sublayers(include_self=True) if each.training]
-    for each in training:
-        each.training = False
-    try:
-        yield training
-    finally:
-        for each in training:
-            each.training = True
-
-
 def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_spec: Any, options: Any) -> Model:
     arguments, kept = _arguments(static, input_spec)
 
@@ -109,7 +98,8 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
         session.found.add(static.dygraph_function, owner)
         return ConcreteProgram(whole, static.signature, arguments, session)
 
-    with _evaluating(owner) as training, enable_grad():
+    training = [each for each in owner.sublayers(include_self=True) if each.training]
+    with evaluating(training), enable_grad():
         concrete = capture()
         _require_same_each_time(concrete, capture)
     if not concrete.outputs:

@@ -181,7 +181,8 @@ class Session:
             raise
         finally:
             _current.reset(token)
-        self.is_current = guards.Guard(self.found, self.state.values(), reads.addresses, self._outer)
+        if not self.exporting:
+            self.is_current = guards.Guard(self.found, self.state.values(), reads.addresses, self._outer)
         return result
 
     def _adding(self, proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from paddle._signatures import formerly
 from paddle.nn._arguments import also
 from paddle.nn.layer.members import Members
+from paddlewheel.capture.evaluating import TrainingFlag
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Parameter, Tensor
@@ -22,6 +23,7 @@ def joined(prefix: str, name: str) -> str:
 class LayerTree:
     """Parameters, buffers and sublayers, which are registered by assigning them to attributes."""
 
+    training = TrainingFlag()
     _parameters: Members
     _sub_layers: Members
     _buffers: Members
