@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -261,3 +262,55 @@ def test_on_remote_storage_the_older_of_two_jobs_stops(turn_on, tmp_path):
     assert list(acp.train_epoch_range(3)) == [1, 2]
     with pytest.raises(RuntimeError, match="newer job has taken over"):
         next(older)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs to know who sent a signal")
+def test_a_sigterm_for_the_whole_job_is_answered_with_a_save(turn_on, killed_at, tmp_path):
+    class Numbers(paddle.io.Dataset):
+        def __len__(self):
+            return 12
+
+        def __getitem__(self, index):
+            return np.float32([index])
+
+    def train(terminated):
+        restart()
+        os.setpgid(0, 0)
+        total = 0
+        for _ in acp.train_epoch_range(1):
+            for batch in paddle.io.DataLoader(Numbers(), batch_size=1, num_workers=1):
+                total += int(batch)
+                with open(tmp_path / "ran", "ab") as ran:
+                    ran.write(bytes([total]))
+                if terminated and int(batch) == 3:
+                    subprocess.run([shutil.which("sh"), "-c", "trap '' TERM; kill -TERM 0; sleep 0.3"], check=True)
+
+    turn_on()
+    assert killed_at(-1, lambda: train(True), signal.SIGTERM)
+    assert not killed_at(-1, lambda: train(False))
+    assert list((tmp_path / "ran").read_bytes()) == np.arange(12).cumsum().tolist()
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_each_trainer_resumes_with_its_own_random_state(lag, turn_on, monkeypatch):
+    """With a lag, trainer 1 ends before it has saved the last epoch that trainer 0 saved."""
+
+    def train(trainer, stop=None):
+        restart()
+        monkeypatch.setenv("PADDLE_TRAINER_ID", str(trainer))
+        for seed in (paddle.seed, np.random.seed, random.seed):
+            seed(trainer)
+        own, log = np.random.default_rng(trainer), io.StringIO()
+        for epoch in acp.train_epoch_range(8):
+            if epoch == stop:
+                break
+            print(epoch, paddle.rand([1]).item(), np.random.rand(), random.random(), own.random(), file=log)
+        return log.getvalue().splitlines()
+
+    monkeypatch.setenv("PADDLE_TRAINERS_NUM", "2")
+    unbroken = [train(0), train(1)]
+    turn_on()
+    train(1, stop=5 - lag)
+    train(0, stop=5)
+    assert train(1) == unbroken[1][5 - lag :]
+    assert train(0) == unbroken[0][5:]

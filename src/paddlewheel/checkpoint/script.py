@@ -59,6 +59,10 @@ class Script:
             entries = {path: each for path, each in entries.items() if apart.isdisjoint(_prefixes(path))}
         self.apply(self.state, entries, origin)
 
+    def generators(self) -> dict[Path, Entry]:
+        """The state of each random generator that has been drawn from."""
+        return {path: entry for path, entry in self.state.changes(self.roots()).entries.items() if entry[0] == "random"}
+
     def apply(
         self,
         state: State,

@@ -13,7 +13,7 @@ from __future__ import annotations
 import json
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -101,18 +101,23 @@ class Store:
     def _is_committed(self, number: int) -> bool:
         return self._fs.is_exist(f"{self._ranges.path(number)}/{STATUS}")
 
-    def latest(self) -> Checkpoint | None:
-        """The newest checkpoint that is whole. Damaged ones are passed over with a warning, unless all are."""
-        damaged = None
+    def latest(self, is_preferred: Callable[[Checkpoint], bool] = bool) -> Checkpoint | None:
+        """The newest checkpoint that is whole and, if any is, preferred.
+
+        Damaged ones are passed over with a warning, unless all are.
+        """
+        damaged = newest = None
         for number in filter(self._is_committed, reversed(self._ranges.numbers())):
             try:
-                return self._read(number)
+                if is_preferred(found := self._read(number)):
+                    return found
+                newest = newest or found
             except (BadFile, NotFound) as error:
                 damaged = f"The checkpoint {self._ranges.path(number)} is damaged ({error})"
                 warnings.warn(f"{damaged}, so the one before it is tried.", stacklevel=2)
-        if damaged:
+        if damaged and newest is None:
             raise BadFile(f"{damaged}, and no older one is whole.", f"To train afresh, delete {self._ranges.root}.")
-        return None
+        return newest
 
     def _read(self, number: int) -> Checkpoint:
         with self._ranges.fetched(number) as folder:

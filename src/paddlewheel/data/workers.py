@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import multiprocessing
 import os
+import signal
 import threading
 import time
 import warnings
@@ -23,6 +25,7 @@ from paddlewheel.dispatch import mode
 from paddlewheel.values.convert import to_numpy
 
 CAN_FORK = "fork" in multiprocessing.get_all_start_methods()
+_CAN_TELL_SENDER = hasattr(signal, "sigtimedwait")
 _WORTH_SHARING = 1 << 16  # Bytes. Below this, a pipe is quicker than a new piece of shared memory.
 
 
@@ -58,14 +61,33 @@ class _Streamed(_Indexed, torch.utils.data.IterableDataset):  # type: ignore[mis
 
 
 def end_with_parent() -> None:
-    """For a forked process. If its parent were killed, it would wait forever to send its last batch down the pipe."""
+    """For a forked process. If its parent were killed, it would wait forever to send its last batch down the pipe.
+
+    If it was forked with SIGTERM blocked, only one from its parent ends it.
+    """
 
     def watch(parent: Any) -> None:
         while os.getppid() == parent.pid:
-            time.sleep(0.5)
+            if not _CAN_TELL_SENDER or signal.SIGTERM not in signal.pthread_sigmask(signal.SIG_BLOCK, ()):
+                time.sleep(0.5)
+            elif (sent := signal.sigtimedwait([signal.SIGTERM], 0.5)) and sent.si_pid == parent.pid:
+                os._exit(0)
         os._exit(1)
 
     threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
+
+
+@contextlib.contextmanager
+def _outlasting_sigterm() -> Iterator[None]:
+    """Schedulers signal all of a job's processes. One that handles SIGTERM needs its workers until it has saved."""
+    if not _CAN_TELL_SENDER or not callable(signal.getsignal(signal.SIGTERM)):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start(initialize: Callable[[int], Any] | None, number: int) -> None:
@@ -134,7 +156,7 @@ class Workers:
     def epoch(self) -> Iterator[Any]:
         """Start the workers on one pass. Unless they are persistent, they end with it, however it ends."""
         self._seeds.manual_seed(int(np.random.randint(2**63 - 1, dtype=np.int64)))
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _outlasting_sigterm():
             return self._drain(iter(self._loader))
 
     def _drain(self, batches: Iterator[Any]) -> Iterator[Any]:

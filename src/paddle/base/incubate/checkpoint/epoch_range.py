@@ -26,10 +26,12 @@ from paddlewheel.checkpoint.script import Script
 from paddlewheel.checkpoint.state import Changes
 from paddlewheel.checkpoint.store import Checkpoint, Store
 from paddlewheel.checkpoint.termination import Termination
+from paddlewheel.checkpoint.trainers import Trainers
 from paddlewheel.checkpoint.within_epoch import BatchLoop
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.formats.source import BadFile
 from paddlewheel.ir import Program
+from paddlewheel.parallel import job
 from paddlewheel.runtime.scope import Scope, global_scope
 
 _WITHIN_EPOCH = 600  # Seconds between saves within an epoch, unless something else is asked for.
@@ -41,8 +43,10 @@ class TrainEpochRange:
         self.name, self._epochs, self._script = name, epochs, script
         self._interval, self._saves = interval, checker.trainer_id == 0
         self._batch_interval = interval or _WITHIN_EPOCH if checker.within_epoch is None else checker.within_epoch
-        self._is_alone = self._saves and int(os.environ.get("PADDLE_TRAINERS_NUM") or os.getenv("WORLD_SIZE") or 1) == 1
-        self._store = Store(*checker.storage(), name, checker.keep, checker.fs_cache)
+        self._id, count, storage = checker.trainer_id, max(job.world_size(), checker.trainer_id + 1), checker.storage()
+        self._is_alone = count == 1
+        self._store = Store(*storage, name, checker.keep, checker.fs_cache)
+        self._trainers = Trainers(*storage, name, count, checker.keep, checker.fs_cache)
         self._within = self._store.within_epoch()
         self._programs = Programs(global_scope(), {}, None, "" if name == "_range__0" else name)
         self._termination, self._home = Termination(), (os.getpid(), threading.get_ident())
@@ -91,12 +95,24 @@ class TrainEpochRange:
         self._programs = self._programs.replaced_by(found.programs, found.path)
         self._seeded = set(found.objects.get("seeded", ()))
         self._seeded_before = frozenset(self._seeded)
-        if found.objects and self._saves:  # Other trainers may draw from streams of their own.
+        if found.objects and self._saves:
             random_state.set_global(found.objects["random"])
+
+    def _is_complete(self, found: Checkpoint) -> bool:
+        """A job can end after trainer 0 has saved an epoch, and before another has."""
+        return found.objects.get("trainers") != self._trainers.count or self._trainers.have_saved(found.epoch)
+
+    def _restore_own_streams(self, found: Checkpoint) -> None:
+        if not self._trainers.has(self._id, found.epoch):
+            self._say_once(f"{found.path} has no random state of trainer {self._id}, which keeps the one that it has.")
+            return
+        own = self._trainers.load(self._id, found.epoch)
+        self._script.apply(self._script.state, own["generators"], found.path)
+        random_state.set_global(own["random"])
 
     def _resume(self, objects: list[Any], earlier: Interrupted | None) -> int:
         """Restore the newest checkpoint, if there is one, and give the epoch to go on with."""
-        found = self._store.latest()
+        found = self._store.latest(self._is_complete)
         start = 0 if found is None else found.epoch + 1
         self._pending = self._latest_within(start)
         if earlier is not None and (newest := found or self._pending) is not None and "entries" in newest.objects:
@@ -109,6 +125,8 @@ class TrainEpochRange:
         elif found.objects:
             self._script.restore(found.objects, found.path, is_own=self._saves)
         self._adopt(found)
+        if not self._saves:
+            self._restore_own_streams(found)
         print(f"Resuming at epoch {start} from {found.path}", file=sys.stderr)
         return start
 
@@ -127,7 +145,6 @@ class TrainEpochRange:
         self._last_save = time.monotonic()
         lost = [f"{survey.label(path)} ({what})" for path, what in changes.lost.items()]
         lost += ["the random state of loader workers with `persistent_workers`"] * self._keeps_workers
-        lost += ["the random state of the trainers other than 0"] * (not self._is_alone)
         for each in lost:
             self._say_once(f"Automatic checkpoints cannot hold {each}.")
 
@@ -143,7 +160,8 @@ class TrainEpochRange:
                 del changes.entries[path]
 
     def _save_epoch(self, epoch: int) -> None:
-        self._save(self._store, epoch, self._script.state.changes(self._script.roots()))
+        self._save(self._store, epoch, self._script.state.changes(self._script.roots()), trainers=self._trainers.count)
+        self._trainers.note_checkpoint(epoch)
         if self._secured is not None:
             self._within.clear(self._programs.registered)
 
@@ -215,6 +233,9 @@ class TrainEpochRange:
         is_due = time.monotonic() - self._last_save >= self._interval or self._termination.requested
         if self._saves and epoch + 1 != self._epochs and (is_due or self._secured is not None):
             self._save_epoch(epoch)
+        elif not self._saves and epoch + 1 != self._epochs:
+            own = {"random": random_state.get_global(), "generators": self._script.generators()}
+            self._trainers.save(self._id, epoch, own)
         self._termination.deliver()
 
     def epochs(self, objects: list[Any], earlier: Interrupted | None) -> Iterator[int]:
