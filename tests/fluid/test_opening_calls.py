@@ -36,3 +36,12 @@ def test_a_result_of_too_many_calls_is_refused_and_not_frozen():
         fluid.layers.zeros([1], "float32")
     with pytest.raises(ValueError, match=r"--as 1\.8"):
         fluid.data("x", [1]) * noise
+
+
+def test_what_is_computed_from_such_a_result_is_refused_too():
+    noise = fluid.layers.uniform_random([1])
+    for _ in range(300):
+        fluid.layers.zeros([1], "float32")
+    scaled = noise * 2 + 1
+    with pytest.raises(ValueError, match=r"--as 1\.8"):
+        fluid.data("x", [1]) * scaled

@@ -62,6 +62,8 @@ class _Opening:
                 vars(tensor)["_remembered"] = True  # Indexing then goes through ops.
             mode.follow_with(_follow)
         if self.room < 0:
+            # Operators are no longer followed, so any eager tensor may stem from one of the results.
+            vars(self.program)["_left_out"] = _TOO_MANY
             for tensor in _results(self.close()):
                 vars(tensor)["_left_out"] = _TOO_MANY
         return result

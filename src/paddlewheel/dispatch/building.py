@@ -136,7 +136,8 @@ def as_variable(tensor: Tensor) -> Variable:
         )
     if mode.THREAD.adopt is not None:
         return mode.THREAD.adopt(tensor)
-    if (reason := vars(tensor).get("_left_out")) and mode.main_program().dialect.is_fluid:
+    reason = vars(tensor).get("_left_out") or vars(mode.main_program()).get("_left_out")
+    if reason and mode.main_program().dialect.is_fluid:
         raise InvalidArgument(f"The eager tensor {tensor.name!r} would be frozen as a constant of the program.", reason)
     if not tensor.stop_gradient:
         raise InvalidArgument(
