@@ -13,6 +13,7 @@ import paddle.distributed as dist
 from paddle import nn, static
 from paddle.distributed import fleet
 from paddle.distributed.fleet import auto, meta_parallel
+from paddle.distributed.fleet.utils.hybrid_parallel_util import fused_allreduce_gradients
 
 RANDOM = np.random.RandomState(0)
 X, Y = RANDOM.randn(3, 4, 6).astype("float32"), RANDOM.randint(4, size=(3, 4, 1))
@@ -92,6 +93,36 @@ def data_parallel(folder):
     if RANK:
         model[0].weight.set_value(np.zeros((6, 6), "float32"))
     return train(paddle.DataParallel(model), adam(model), own)
+
+
+class Lookup(nn.Layer):
+    def __init__(self, tied):
+        super().__init__()
+        self.table, self.tied = nn.Embedding(6, 6, sparse=True), tied
+        self.table.weight.set_value(WEIGHTS[0])
+
+    def forward(self, ids):
+        rows = self.table(ids)
+        return paddle.matmul(rows, self.table.weight[:2], transpose_y=True) if self.tied else rows
+
+
+def lazy_adam(folder):
+    """In the second step, the row 1 is looked up by one rank, and its gradient is zero."""
+    found = []
+    for tied, by_hand in ((False, False), (True, False), (False, True)):
+        model = Lookup(tied)
+        optimizer = paddle.optimizer.Adam(0.05, parameters=model.parameters(), lazy_mode=True)
+        wrapped = paddle.DataParallel(model, find_unused_parameters=tied) if folder and not by_hand else model
+        for step in ([[[3, 1], [1, 1]]], [[[2, 1], [1, 0]], [[4, 5], [1, 1]]], [[[0, 0], [1, 1]]]):
+            for batch in np.array(step):
+                ids, weights = (paddle.to_tensor(own(each) if folder else each) for each in batch)
+                (wrapped(ids).square().sum(1) * weights.astype("float32")).mean().backward()
+            if by_hand and folder:
+                fused_allreduce_gradients(model.parameters(), None)
+            optimizer.step()
+            optimizer.clear_grad()
+        found.append(model.table.weight.tolist())
+    return found
 
 
 def no_sync(folder):

@@ -15,7 +15,7 @@ import paddle
 
 SCRIPT = Path(__file__).with_name("ranks.py")
 CASES = runpy.run_path(str(SCRIPT))
-ON_TWO = "collectives data_parallel no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned stages sequences local_parts one_callable split_layers engines listeners"  # noqa: E501
+ON_TWO = "collectives data_parallel lazy_adam no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned stages sequences local_parts one_callable split_layers engines listeners"  # noqa: E501
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cases read /proc and send signals")
 
@@ -73,6 +73,10 @@ def test_collectives(two):
 @pytest.mark.parametrize("case", ["data_parallel", "static_fleet"])
 def test_data_parallel_matches_one_process(two, serial, case):
     np.testing.assert_allclose(np.mean(two[case], axis=0), serial, atol=1e-5)
+
+
+def test_lazy_adam_matches_one_process(two):
+    np.testing.assert_allclose(two["lazy_adam"], [CASES["lazy_adam"](None)] * 2, atol=1e-5)
 
 
 def test_no_sync_delays_the_average(two):

@@ -15,7 +15,6 @@ from paddlewheel.ir import Variable
 from paddlewheel.ir.variable import GRAD
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.optimizers import adam, rows
-from paddlewheel.parallel import job
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
 
@@ -103,8 +102,8 @@ class Adam(_TwoMoments):
     def _variant(self, param: Tensor, options: Options) -> Hashable:
         """Whether the gradient would be rows in Paddle. That of a table which another layer uses too is dense."""
         is_table = getattr(param, "_is_sparse_table", False)
-        if not isinstance(param, Variable):  # Ranks exchange dense gradients here.
-            return is_table and (gradients.rows_of(param) is not None or job.world_size() > 1)
+        if not isinstance(param, Variable):
+            return is_table and gradients.rows_of(param) is not None
         return (is_table or self._option(options, "lazy_mode") or self._raw_epsilon) and _is_only_looked_up(param)
 
     def _call(self, op: Callable[..., None], batch: Batch, sparse: bool, **settings: Any) -> None:

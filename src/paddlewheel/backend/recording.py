@@ -67,3 +67,8 @@ _saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", 
 def hooks_saved_tensors() -> bool:
     """Whether someone has asked to see each tensor that is saved for a backward pass."""
     return _saving_hooks(True) is not None
+
+
+def after_backward(call: Callable[[], None]) -> None:
+    """For a hook: call this when the running backward pass ends, after whatever was put off earlier."""
+    torch.autograd.Variable._execution_engine.queue_callback(call)

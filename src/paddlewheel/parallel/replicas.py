@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from paddlewheel.backend import groups
+from paddlewheel.backend import groups, recording
+from paddlewheel.parallel import tables
 from paddlewheel.values.tensor import Tensor
 
 
@@ -51,3 +53,15 @@ class Replica:
 
         for index, result in enumerate(wrapper(remembered)):
             outputs[index]._torch = result
+        if synchronize and (wrapper.find_unused_parameters or any(map(tables.is_sparse, parameters))):
+            torch.autograd.graph.register_multi_grad_hook(
+                [each._torch for each in outputs if each._torch.grad_fn is not None],
+                lambda _: recording.after_backward(functools.partial(self._share_rows, parameters)),
+                mode="any",
+            )
+
+    def _share_rows(self, parameters: Sequence[Tensor]) -> None:
+        """This runs before PyTorch's wrapper stores the averages, and the rows are put on those after that."""
+        trained = [each for each in parameters if each._torch.requires_grad]
+        for each in tables.among(trained, self._ring_id, may_differ=bool(self._settings["find_unused_parameters"])):
+            recording.after_backward(tables.gather_rows(each, self._ring_id))

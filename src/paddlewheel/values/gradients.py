@@ -68,6 +68,34 @@ def rows_of(tensor: Tensor) -> torch.Tensor | None:
     return grad._indices()[0] if grad is not None and grad.is_sparse else getattr(grad, "looked_up", None)
 
 
+def set_rows(tensor: Tensor, rows: torch.Tensor | None) -> None:
+    """Say which rows of a dense gradient were looked up, or with None that it is no sparse one."""
+    if (grad := _holder(tensor).grad) is not None:
+        vars(grad)["looked_up"] = rows
+
+
+def store_densely(table: torch.Tensor) -> None:
+    """From now on, make this leaf's sparse gradient dense as it arrives, as ranks need it, and remember its rows."""
+    if "stores_densely" in vars(table):
+        return
+    vars(table)["stores_densely"] = True
+    arrived: list[torch.Tensor | None] = [None]
+
+    def arriving(grad: torch.Tensor | None) -> None:
+        arrived[0] = _NO_ROWS if grad is None else grad._indices()[0] if grad.is_sparse else None
+
+    def added(leaf: torch.Tensor) -> None:
+        if leaf.grad is None:
+            return
+        before = _NO_ROWS if leaf.grad.is_sparse else getattr(leaf.grad, "looked_up", None)
+        leaf.grad, rows = leaf.grad.to_dense(), arrived[0]
+        both = None if before is None or rows is None else torch.cat([before.to(leaf.device), rows.to(leaf.device)])
+        vars(leaf.grad)["looked_up"] = both
+
+    table.register_hook(arriving)
+    table.register_post_accumulate_grad_hook(added)
+
+
 def hand_out(tensor: Tensor) -> Tensor | None:
     """`get` for a script. As in Paddle, what it gives turns to zeros when the gradient is cleared."""
     grad = get(tensor)

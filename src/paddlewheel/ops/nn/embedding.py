@@ -18,6 +18,7 @@ from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ops.loss.per_row import require_classes
 from paddlewheel.ops.math import summation
 from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
+from paddlewheel.values import gradients
 
 
 def _as_ids(ids: torch.Tensor) -> torch.Tensor:
@@ -36,8 +37,9 @@ def _rows(
     ids: torch.Tensor, w: torch.Tensor, padding_idx: int, sparse: bool, by_frequency: bool = False
 ) -> torch.Tensor:
     ids = _as_ids(ids)
-    # Ranks exchange dense gradients, and so do the ops that a table may have been computed by.
-    sparse = sparse and w.is_leaf and not by_frequency and not (dist.is_available() and dist.is_initialized())
+    sparse = sparse and w.is_leaf and not by_frequency  # The ops that may have computed a table take dense gradients.
+    if sparse and w.requires_grad and dist.is_available() and dist.is_initialized():
+        gradients.store_densely(w)
     try:
         rows = torch.embedding(w, ids, -1, by_frequency, sparse)
     except IndexError:
