@@ -14,10 +14,10 @@ import numpy as np
 from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle.tensor._operands import cast, from_array, tensor_argument
+from paddle.tensor.array import is_array
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes, nests
-from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -242,7 +242,7 @@ def getitem(x: Tensor, index: Any) -> Tensor:
     if not isinstance(x, Variable):
         return _read(x, index)
     with mode.building(x.block.program) if not mode.is_static() else mode.named("slice"):
-        return _read_array(x, index) if x.type is Kind.LOD_TENSOR_ARRAY else _read(x, index)
+        return _read_array(x, index) if is_array(x) else _read(x, index)
 
 
 def _read_array(array: Variable, index: Any) -> Tensor:
@@ -308,7 +308,7 @@ def setitem(x: Tensor, index: Any, value: Any) -> Tensor:
 def assign_item(x: Tensor, index: Any, value: Any) -> None:
     if not isinstance(x, Variable) and not mode.is_static() and subscripts.write(x, index, value):
         return
-    if isinstance(x, Variable) and x.type is Kind.LOD_TENSOR_ARRAY:
+    if is_array(x):
         flow.array_write(value, _array_position(index), x, out=x)
     else:
         update(x, lambda x: replaced(x, index, value), "item assignment")

@@ -52,7 +52,7 @@ class CallableOp(Op):
         """A call that the entry cannot serve at once: it has variables, arrays, mistakes, `out` or interceptors."""
         name, out = attrs.pop("name"), attrs.pop("out")
         if not isinstance(out, Tensor | list | tuple | None):
-            raise NotATensor(f"`out` of {self.name} must be a tensor, but got {_kind(out)}.")
+            raise NotATensor(f"`out` of {self.name} must be a tensor, but got {type(out).__name__}.")
         inputs = {port.name: self._operand(port, value) for port, value in zip(self.inputs, args, strict=True)}
         proceed: Callable[..., Any] = functools.partial(_perform, name=name, out=out)
         for interceptor in filter(None, (THREAD.follower, *THREAD.interceptors)):
@@ -62,7 +62,8 @@ class CallableOp(Op):
     def _operand(self, port: Port, value: Any) -> Any:
         if port.many and value is not None:
             if not isinstance(value, list | tuple):
-                raise WrongType(f"`{port.name}` of {self.name} must be a list of tensors, but got {_kind(value)}.")
+                kind = type(value).__name__
+                raise WrongType(f"`{port.name}` of {self.name} must be a list of tensors, but got {kind}.")
             return [self._tensor(port, item) for item in value]
         return None if value is None and port.optional else self._tensor(port, value)
 
@@ -71,7 +72,7 @@ class CallableOp(Op):
             return value
         if hasattr(value, "__array_interface__") and not is_static():
             return wrap(from_data(value, None, places.device()))
-        raise NotATensor(f"`{port.name}` of {self.name} must be a tensor, but got {_kind(value)}.")
+        raise NotATensor(f"`{port.name}` of {self.name} must be a tensor, but got {type(value).__name__}.")
 
     def overriding_gradient(self, rule: Function) -> Function:
         """Set a gradient that departs from autograd's because Paddle's does. It applies eagerly too.
@@ -110,10 +111,6 @@ class CallableOp(Op):
 
         self.kernel = overridden
         return self.gradient(rule)
-
-
-def _kind(value: Any) -> str:
-    return type(value).__name__
 
 
 def _perform(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | None, out: Any) -> Any:

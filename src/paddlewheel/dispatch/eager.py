@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -46,10 +46,8 @@ def retained(result: Any) -> Any:
 
 def interceptor_for(args: Iterable[Any]) -> mode.Interceptor | None:
     """The one that the type of a kernel's argument asks for."""
-    for each in flatten(args):
-        if found := mode.BY_TYPE.get(type(each.data if type(each) is Ragged else each)):
-            return found
-    return None
+    kinds = (type(each.data if type(each) is Ragged else each) for each in flatten(args))
+    return next(filter(None, map(mode.BY_TYPE.get, kinds)), None)
 
 
 def _propagate(written: Iterable[Any]) -> None:
@@ -126,10 +124,10 @@ def explained(error: Exception, what: str, args: Iterable[Any]) -> Exception:
 _ENTRY = """\
 def entry({parameters}, name=None, out=None):
     if out is None:
-        _route = _THREAD.routes[_PROCESS.static] if _DEPARTED else {PLAIN}
+        _route = _THREAD.routes[_PROCESS.static] if _DEPARTED else {mode.PLAIN}
     else:
-        _route = {DIVERTED} if out is not _ARRIVED else {RETAINING} if _THREAD.retaining else {PLAIN}
-    if _route <= {RETAINING}:
+        _route = {mode.DIVERTED} if out is not _ARRIVED else {mode.RETAINING} if _THREAD.retaining else {mode.PLAIN}
+    if _route <= {mode.RETAINING}:
         try:
             {unwrapped}
             {conversions}
@@ -146,10 +144,8 @@ def entry({parameters}, name=None, out=None):
     return _general(({inputs}), {{{attrs} "name": name, "out": out}})
 """
 _ONE_BY_ROWS = "_result = _result if _result.is_contiguous() else _by_rows(_result)"
-_WRAP_ONE = (
-    "_tensor = _new(_Tensor); _tensor._torch = _result; "
-    "_route and _result.requires_grad and _recorded(_result).retain_grad(); return _tensor"
-)
+_RETAIN_ONE = "_route and _result.requires_grad and _recorded(_result).retain_grad()"
+_WRAP_ONE = f"{_RETAIN_ONE}; _tensor = _new(_Tensor); _tensor._torch = _result; return _tensor"
 _WRAP_ANY = "return _retained(_rewrap(_result)) if _route else _rewrap(_result)"
 _UNWRAP = {Form.DENSE: "{0}._torch", Form.RAGGED: "_Ragged({0}._torch, {0}._lod)", Form.WHOLE: "_unwrap({0})"}
 _EXACT_TYPES = {int: "_int", float: "_float"}
@@ -165,15 +161,16 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         "_PROCESS": mode.PROCESS, "_THREAD": mode.THREAD, "_DEPARTED": mode.DEPARTED, "_ARRIVED": ARRIVED,
         "_BY_TYPE": mode.BY_TYPE, "_interceptor_for": interceptor_for, "_TIES": reversed_views.TIES,
         "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_Ragged": Ragged, "_new": object.__new__, "_type": type,
-        "_int": int, "_float": float, "_explained": explained, "_unwrap": unwrap, "_rewrap": rewrap, "_listed": _listed,
+        "_int": int, "_float": float, "_explained": explained, "_unwrap": unwrap, "_rewrap": rewrap,
         "_unshared": unshared, "_detached": _detached, "_by_rows": by_rows, "_propagate": _propagate,
-        "_recorded": shadows.recorded, "_retained": retained,
+        "_recorded": shadows.recorded, "_retained": retained, "_LISTS": (list, tuple), "_isa": isinstance,
     }  # fmt: skip
     parameters, unwrapped, conversions, claimed = [], [], [], []
     for index, port in enumerate(op.inputs):
         # `.data` has a version counter of its own, so that an update does not spoil a retained graph.
         form = "{0}._torch.data" if port.name in op.writes else _UNWRAP[port.form]
-        text = f"[{form.format('_item')} for _item in _listed({port.name})]" if port.many else form.format(port.name)
+        items = f"({port.name} if _isa({port.name}, _LISTS) else None)"  # A tensor is no list of its rows.
+        text = f"[{form.format('_item')} for _item in {items}]" if port.many else form.format(port.name)
         unwrapped.append(f"None if {port.name} is None else {text}" if port.optional else text)
         parameters.append(f"{port.name}=None")
         is_bare = port.form is Form.DENSE and not port.many
@@ -202,9 +199,7 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         parameters=", ".join(parameters),
         unwrapped="; ".join(f"_{index} = {text}" for index, text in enumerate(unwrapped)) or "pass",
         args=args,
-        PLAIN=mode.PLAIN,
-        RETAINING=mode.RETAINING,
-        DIVERTED=mode.DIVERTED,
+        mode=mode,
         claimed=" or ".join(claimed),
         conversions="; ".join(conversions),
         arguments=args + ", ".join(f"{name}={name}" for name in op.attributes),
@@ -213,11 +208,4 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         attrs="".join(f"{name!r}: {name}, " for name in op.attributes),
     )
     exec(compile(source, f"<entry of {op.name}>", "exec"), namespace)
-    entry: Callable[..., Any] = namespace["entry"]
-    return entry
-
-
-def _listed(value: Any) -> Any:
-    if not isinstance(value, list | tuple):
-        raise TypeError("not a list")
-    return value
+    return cast(Callable[..., Any], namespace["entry"])

@@ -47,7 +47,7 @@ class _Thread(threading.local):
 
 PROCESS, THREAD = _Process(), _Thread()
 DEPARTED: set[int | None] = set()
-"""The threads whose route is not plain, and None in static mode. While it is empty, nobody need read `THREAD.routes`."""
+"""The threads whose route is not plain, and None in static mode. While it is empty, no route has to be read."""
 BY_TYPE: dict[type, Interceptor] = {}
 """Interceptors for the eager calls, of any thread, that are given one of these subclasses of PyTorch's tensor."""
 

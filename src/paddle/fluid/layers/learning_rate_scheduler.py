@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -51,7 +52,7 @@ def _schedule(eager_class: str) -> Callable[[Function], Function]:
         def build(*args: Any, **keywords: Any) -> Any:
             choose_mode(*args, *keywords.values())
             if not mode.is_static():
-                return getattr(paddle.fluid.dygraph, eager_class)(*args, **keywords)
+                return getattr(paddle.fluid.dygraph, eager_class)(**inspect.getcallargs(function, *args, **keywords))
             with mode.main_program().role(Role.LRSched):
                 return function(*args, **keywords)
 
@@ -119,14 +120,11 @@ def piecewise_decay(boundaries: Sequence[int], values: Sequence[float]) -> Any:
         return _kept(building.constant(np.array(values, "float32")).gather(stage), "learning_rate")
 
 
+@_schedule("NoamDecay")
 def noam_decay(d_model: int, warmup_steps: int, learning_rate: float = 1.0) -> Any:
     """`learning_rate * d_model ** -0.5 * min(step ** -0.5, step * warmup_steps ** -1.5)`, with steps from 1."""
-    choose_mode(d_model)
-    if not mode.is_static():
-        return paddle.fluid.dygraph.NoamDecay(d_model, warmup_steps, learning_rate=learning_rate)
-    with mode.main_program().role(Role.LRSched):
-        step = _decay_step_counter(1)
-        return (step**-0.5).minimum(step * warmup_steps**-1.5) * (learning_rate * d_model**-0.5)
+    step = _decay_step_counter(1)
+    return (step**-0.5).minimum(step * warmup_steps**-1.5) * (learning_rate * d_model**-0.5)
 
 
 @_schedule("CosineDecay")

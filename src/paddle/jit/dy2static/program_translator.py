@@ -24,9 +24,8 @@ from paddlewheel.capture import guards, nests, sources
 from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import eager, mode
 from paddlewheel.ir import Program
-from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor
 
 LOG = logging.getLogger("paddle.jit")
@@ -140,9 +139,8 @@ class StaticFunction:
         if not program.can_take(tensors):
             return self._eagerly(args, kwargs)
         result = program(tensors)
-        for leaf in nests.leaves(result) if mode.THREAD.retaining else ():
-            if isinstance(leaf, Tensor):
-                gradients.retain(leaf)
+        if mode.THREAD.retaining:
+            eager.retained(list(nests.leaves(result)))
         return result
 
     def _described(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Arguments, Key]:
