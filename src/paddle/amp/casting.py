@@ -16,7 +16,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.ops.creation import copies
-from paddlewheel.schema import Op
+from paddlewheel.schema import MIXED, Op
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -25,8 +25,6 @@ __all__ = [
 ]  # fmt: skip
 
 _CASTABLE = (dtypes.float32, dtypes.float16, dtypes.bfloat16)
-# These take half-precision data with float32 weights, or must keep the type of their first input.
-_MIXING = frozenset(["batch_norm", "layer_norm", "instance_norm", "cast", "assign", "set_value", "index_put"])
 
 
 @dataclass(frozen=True)
@@ -39,14 +37,14 @@ class Policy:
 
     def type_for(self, op: Op, given: Collection[DType]) -> DType | None:
         """The type to bring the op's floating inputs to, or None to leave them."""
-        names = {op.name, amp_lists.STANDS_FOR.get(op.name, op.name), *op.types}
+        names = {op.name, op.listed_as, *op.types}
         if op.writes or op.body_attribute:
             return None
         if not names.isdisjoint(self.black):
             return dtypes.float32
         if not names.isdisjoint(self.white):
             return self.half
-        if not names.isdisjoint(_MIXING) or not op.differentiable:
+        if MIXED in op.precision or not op.differentiable:
             return None
         if self.level == "O2" and not self.promote:
             return self.half

@@ -1,8 +1,13 @@
 """Programs: one set of classes for every generation of Paddle."""
 
 from paddlewheel.ir.block import Block
+from paddlewheel.ir.builder import Builder
+from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ir.operation import Operation, Role
 from paddlewheel.ir.program import Program
 from paddlewheel.ir.variable import ParameterVariable, ScriptVariable, Variable
 
-__all__ = ["Block", "Operation", "ParameterVariable", "Program", "Role", "ScriptVariable", "Variable"]
+__all__ = [
+    "Block", "Builder", "Edge", "Graph", "Operation", "ParameterVariable", "Program", "Role",
+    "ScriptVariable", "Variable",
+]  # fmt: skip

@@ -9,7 +9,11 @@ from typing import Any
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import EnforceNotMet
-from paddlewheel.ir import Block, Operation, Program, Variable, binding
+from paddlewheel.ir import binding
+from paddlewheel.ir.block import Block
+from paddlewheel.ir.operation import Operation
+from paddlewheel.ir.program import Program
+from paddlewheel.ir.variable import Variable
 from paddlewheel.schema import Spec, registry
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.ir import Block, Operation, binding
-from paddlewheel.ir.block import MARKERS
+from paddlewheel.ir import binding
+from paddlewheel.ir.block import MARKERS, Block
+from paddlewheel.ir.operation import Operation
 from paddlewheel.schema import Spec
 from paddlewheel.schema.spec import is_channels_last
 
@@ -143,15 +144,14 @@ class Graph:
 
     def _add(self, operation: Operation) -> None:
         (op, spelling, uses, given), block = binding.bind(operation), operation.block
-        assert op.onnx_rule is not None
-        function, dynamic, ignores, layout, _ = op.onnx_rule
-        takes = {layout, *(binding.keywords_of(function) or ())}
+        rule: Any = op.onnx_rule
+        function, layout, takes = rule.convert, rule.layout, {rule.layout, *(binding.keywords_of(rule.convert) or ())}
         if any(block.var_recursive(name).dtype.is_complex for name in (*operation.reads(), *operation.writes())):
             raise Unimplemented("ONNX's operators take no complex numbers.")
         attrs = {}
         for name, value in given.items():
             if name not in takes:
-                if name not in ignores and not binding.is_default(value, op.attributes[name]):
+                if name not in rule.ignores and not binding.is_default(value, op.attributes[name]):
                     default = op.attributes[name].default
                     raise Unimplemented(f"Its `{name}` converts only as {default!r}, but it is {value!r}.")
                 continue
@@ -160,7 +160,7 @@ class Graph:
             if edges and all(each.content is not None for each in edges):
                 contents = [each.content for each in edges]
                 found = op.coerce(name, contents if isinstance(found, tuple) else contents[0])
-            elif edges and name not in dynamic:
+            elif edges and name not in rule.dynamic:
                 raise Unimplemented(f"Its `{name}` is computed at run time.")
             attrs[name] = found
         if "operation" in takes:

@@ -26,11 +26,6 @@ from paddlewheel.values.tensor import Tensor, wrap
 Placements = Sequence[int | str | None]
 """For each axis of the mesh: the tensor's axis that it splits, None for copies, or "sum" and the like for terms."""
 
-_ON_SHARDS = {
-    "add", "subtract", "multiply", "divide", "scale", "relu", "gelu", "tanh", "sigmoid", "silu", "exp", "square",
-    "matmul", "linear", "transpose", "sum", "softmax",
-}  # fmt: skip
-_ELEMENT_BY_ELEMENT = {"sgd_", "momentum_", "adam_", "adamw_"}
 _forever = contextlib.ExitStack()
 
 
@@ -149,11 +144,11 @@ def _update_shards(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], 
 
 def _on_shards(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
     mesh = next(filter(is_sharded, flatten(inputs.values())))._torch.device_mesh
-    if op.name in _ELEMENT_BY_ELEMENT:
+    if op.on_shards and op.batched:
         with torch.no_grad():
             return _update_shards(proceed, op, inputs, attrs)
     on_one_mesh = all(each._torch.device_mesh == mesh for each in filter(is_sharded, flatten(inputs.values())))
-    if op.name in _ON_SHARDS and on_one_mesh and attrs.get("axis", -1) in (-1, ()):
+    if op.on_shards and on_one_mesh and attrs.get("axis", -1) in (-1, ()):
         result = proceed(op, _each(lambda each: wrap(_replicated(each._torch, mesh)), inputs), attrs)
     else:
         gathered = _each(whole, inputs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 
@@ -21,11 +20,21 @@ class Exact(NamedTuple):
     nonnegative: str = ""
 
 
-class Rule(NamedTuple):
-    """See `Op.onnx`."""
+class Onnx:
+    """An op's rule: the name of an ONNX operator that takes the same inputs, or a function.
 
-    convert: Callable[..., Any]
-    dynamic: list[str]
-    ignores: list[str]
-    layout: str | None
-    exact: Exact | None
+    The function takes a `Graph`, an `Edge` for each tensor, and the attributes that it names, or `operation`. It
+    returns a name or an edge for each result. Any other attribute is refused unless it has its default.
+
+    dynamic: attributes that may be edges, or tuples with some.
+    ignores: attributes that cannot change a result.
+    layout: the attribute that places the channels. The function sees them on axis 1 of its first input and result.
+    exact: a test holds ONNX Runtime to the kernel, so a predictor may use it. True is `Exact()`.
+    """
+
+    def __init__(
+        self, rule: Any, /, *, dynamic: str = "", ignores: str = "", layout: str = "", exact: bool | Exact = False
+    ) -> None:
+        self.convert = (lambda g, *inputs: g.node(rule, *inputs)) if isinstance(rule, str) else rule
+        self.dynamic, self.ignores, self.layout = dynamic.split(), ignores.split(), layout
+        self.exact = Exact() if exact is True else exact or None

@@ -15,7 +15,7 @@ import torch
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, WrongType
 from paddlewheel.schema.attributes import Body, Coercion, coercion, without_none
-from paddlewheel.schema.onnx import Exact, Rule
+from paddlewheel.schema.onnx import Onnx
 from paddlewheel.schema.pir import Pir, Signature
 from paddlewheel.schema.spelling import Attrs, Legacy
 from paddlewheel.values.nested import Ragged
@@ -37,6 +37,14 @@ class Effect(enum.Flag):
     IO = enum.auto()  # Always runs, and in order.
 
 
+class Precision(enum.Flag):
+    HALF = enum.auto()  # On the white list of mixed precision.
+    FLOAT32 = enum.auto()  # On the black list of level O1.
+    ALWAYS_FLOAT32 = enum.auto()  # On that of O2 too, since its gradient is a sum that half precision would spoil.
+    MIXED = enum.auto()  # Takes half-precision data with float32 weights, or must keep the type of its first input.
+
+
+HALF, FLOAT32, ALWAYS_FLOAT32, MIXED, _PROMOTED = (*Precision.__members__.values(), Precision(0))
 FRESH, VIEW, MAY_ALIAS = Aliasing.FRESH, Aliasing.VIEW, Aliasing.MAY_ALIAS
 RANDOM, IO = Effect.RANDOM, Effect.IO
 
@@ -85,7 +93,10 @@ class Op:
         a file that holds it.
     pir: its form in `.json` files, or several; True is `Pir()`. A function among them first rewrites each operation,
         given a `Builder`, as others that have a form. A model is saved as `.json` only if all its ops can be.
-    onnx: its ONNX rule, if that needs none of the settings of `Op.onnx`.
+    onnx: an `Onnx`, or just its rule.
+    precision: its class under mixed precision, whose lists name it by its first type. Others take their widest input's.
+    listed_as: for an op that Paddle lacks, the type that stands for it in those lists.
+    on_shards: the kernel can run on sharded tensors, or, for an update, on each shard. Otherwise they are gathered.
     infer: the shape rule, if a shared one fits.
     writes: the inputs that the kernel changes in place, each with the output slot that names its new value.
     writing: whether it does so, given the attributes.
@@ -102,7 +113,10 @@ class Op:
         name: str | None = None,
         legacy: Legacy | str | Sequence[Legacy] | None = None,
         pir: bool | Pir | Rewrite | Sequence[Pir | Rewrite] = (),
-        onnx: str | Callable[..., Any] | None = None,
+        onnx: Onnx | str | Callable[..., Any] | None = None,
+        precision: Precision = _PROMOTED,
+        listed_as: str | None = None,
+        on_shards: bool = False,
         infer: Callable[..., Any] | None = None,
         aliasing: Aliasing = FRESH,
         effects: Effect = Effect.NONE,
@@ -121,9 +135,8 @@ class Op:
         forms = pir if isinstance(pir, Sequence) else [Pir()] * pir if isinstance(pir, bool) else [pir]
         self._pir = [each for each in forms if isinstance(each, Pir)]
         self.pir_rewrite = next((each for each in forms if not isinstance(each, Pir)), None)
-        self.onnx_rule: Rule | None = None
-        if onnx is not None:
-            self.onnx(onnx)
+        self.onnx_rule = onnx if onnx is None or isinstance(onnx, Onnx) else Onnx(onnx)
+        self.precision, self.listed_as, self.on_shards = precision, listed_as, on_shards
         self.shape_rule = infer
         self.aliasing, self.effects = aliasing, effects
         self.writes, self._writing = dict(writes or {}), writing
@@ -167,31 +180,11 @@ class Op:
         self.decomposition = function
         return function
 
-    def onnx(
-        self,
-        rule: str | Callable[..., Any] | None = None,
-        /,
-        *,
-        dynamic: str = "",
-        ignores: str = "",
-        layout: str | None = None,
-        exact: bool | Exact = False,
-    ) -> Any:
-        """Set the ONNX rule: the name of an operator that takes the same inputs, or a function, which may be decorated.
-
-        The function takes a `Graph`, an `Edge` for each tensor, and the attributes that it names, or `operation`. It
-        returns a name or an edge for each result. Any other attribute is refused unless it has its default.
-
-        dynamic: attributes that may be edges, or tuples with some.
-        ignores: attributes that cannot change a result.
-        layout: the attribute that places the channels. The function sees them on axis 1 of its first input and result.
-        exact: a test holds ONNX Runtime to the kernel, so a predictor may use it. True is `Exact()`.
-        """
+    def onnx(self, rule: Callable[..., Any] | None = None, /, **settings: Any) -> Any:
+        """Set the ONNX rule. Decorate a function with this, or with this called on the settings of `Onnx`."""
         if rule is None:
-            return partial(self.onnx, dynamic=dynamic, ignores=ignores, layout=layout, exact=exact)
-        convert = (lambda g, *inputs: g.node(rule, *inputs)) if isinstance(rule, str) else rule
-        limits = Exact() if exact is True else exact or None
-        self.onnx_rule = Rule(convert, dynamic.split(), ignores.split(), layout, limits)
+            return partial(self.onnx, **settings)
+        self.onnx_rule = Onnx(rule, **settings)
         return rule
 
     @cached_property

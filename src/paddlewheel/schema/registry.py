@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from paddlewheel.core.errors import NotFound
-from paddlewheel.schema.op import Op
+from paddlewheel.schema.op import Op, Precision
 from paddlewheel.schema.spelling import Legacy
 
 _BY_TYPE: dict[str, Op] = {}
+_BY_PRECISION: dict[Precision, set[str]] = {each: set() for each in Precision}
 _pending: list[Callable[[], None]] = []
 
 
@@ -17,6 +18,9 @@ def register(op: Op, replace: bool = False) -> None:
         if not replace and _BY_TYPE.get(type_, op) is not op:
             raise ValueError(f"The type {type_!r} belongs to {_BY_TYPE[type_].plain_kernel.__module__} already.")
         _BY_TYPE[type_] = op
+    for precision, types in _BY_PRECISION.items():
+        if precision in op.precision:
+            types.add(op.types[0])
 
 
 def defer(load: Callable[[], None]) -> None:
@@ -49,3 +53,8 @@ def lookup(type_: str) -> tuple[Op, Legacy]:
 def all_types() -> dict[str, Op]:
     _load_pending()
     return dict(_BY_TYPE)
+
+
+def types_of(precision: Precision) -> set[str]:
+    _load_pending()
+    return set(_BY_PRECISION[precision])

@@ -14,7 +14,7 @@ from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.nn import rnn
-from paddlewheel.ops.nn.activation import relu, sigmoid, tanh
+from paddlewheel.ops.nn.activation import relu, tanh
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
@@ -43,33 +43,6 @@ class RNNCellBase(Layer):
             return type(sizes)(map(filled, sizes, kinds))
 
         return filled(self.state_shape if shape is None else shape, dtype)
-
-
-def _projections(x: Tensor, hidden: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
-    weight_ih, weight_hh, bias_ih, bias_hh = weights
-    from_input = matmul.matmul(x, weight_ih, transpose_y=True) + bias_ih
-    return from_input, matmul.matmul(hidden, weight_hh, transpose_y=True) + bias_hh
-
-
-def _lstm_step(
-    x: Tensor, hidden: Tensor, memory: Tensor, weight_ih: Tensor, weight_hh: Tensor, bias_ih: Tensor, bias_hh: Tensor
-) -> tuple[Tensor, Tensor]:
-    from_input, from_state = _projections(x, hidden, weight_ih, weight_hh, bias_ih, bias_hh)
-    write, keep, content, read = (from_input + from_state).split(4, -1)
-    memory = sigmoid(keep) * memory + sigmoid(write) * tanh(content)
-    return sigmoid(read) * tanh(memory), memory
-
-
-def _gru_step(
-    x: Tensor, hidden: Tensor, weight_ih: Tensor, weight_hh: Tensor, bias_ih: Tensor, bias_hh: Tensor
-) -> Tensor:
-    new, old = (each.split(3, -1) for each in _projections(x, hidden, weight_ih, weight_hh, bias_ih, bias_hh))
-    candidate = tanh(new[2] + sigmoid(new[0] + old[0]) * old[2])
-    return candidate + (hidden - candidate) * sigmoid(new[1] + old[1])
-
-
-rnn.lstm_cell.decompose(_lstm_step)
-rnn.gru_cell.decompose(_gru_step)
 
 
 def _fits_one_kernel(x: Tensor, *states: Tensor) -> bool:
@@ -130,7 +103,7 @@ class SimpleRNNCell(_Cell):
         self.activation = one_of(activation, ("tanh", "relu"), "activation")
 
     def forward(self, inputs: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        from_input, from_state = _projections(
+        from_input, from_state = rnn.projections(
             inputs, self.get_initial_states(inputs) if states is None else states, *self._weights()
         )
         hidden = (tanh if self.activation == "tanh" else relu)(from_input + from_state)
@@ -165,7 +138,7 @@ class LSTMCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         hidden, memory = self.get_initial_states(inputs) if states is None else states
-        step = rnn.lstm_cell if not self.proj_size and _fits_one_kernel(inputs, hidden, memory) else _lstm_step
+        step = rnn.lstm_cell if not self.proj_size and _fits_one_kernel(inputs, hidden, memory) else rnn.lstm_step
         hidden, memory = step(inputs, hidden, memory, *self._weights())
         hidden = matmul.matmul(hidden, self.weight_ho) if self.proj_size else hidden
         return hidden, (hidden, memory)
@@ -188,5 +161,5 @@ class GRUCell(_Cell):
 
     def forward(self, inputs: Tensor, states: Tensor | None = None) -> tuple[Tensor, Tensor]:
         hidden = self.get_initial_states(inputs) if states is None else states
-        hidden = (rnn.gru_cell if _fits_one_kernel(inputs, hidden) else _gru_step)(inputs, hidden, *self._weights())
+        hidden = (rnn.gru_cell if _fits_one_kernel(inputs, hidden) else rnn.gru_step)(inputs, hidden, *self._weights())
         return hidden, hidden

@@ -13,8 +13,7 @@ from paddlewheel.formats import export
 from paddlewheel.formats.pir import encoding
 from paddlewheel.formats.pir.encoding import Json
 from paddlewheel.formats.source import JSON, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
-from paddlewheel.ir import Block, ParameterVariable, Program, Variable, binding
-from paddlewheel.ir.builder import Builder
+from paddlewheel.ir import Block, Builder, ParameterVariable, Program, Variable, binding
 from paddlewheel.ops.creation.constants import as_stored
 from paddlewheel.schema import Draft, Pir, Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED

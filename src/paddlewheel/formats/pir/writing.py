@@ -19,9 +19,8 @@ from paddlewheel.core.errors import Unimplemented
 from paddlewheel.formats import export, variables
 from paddlewheel.formats.pir import encoding
 from paddlewheel.formats.pir.encoding import Json
-from paddlewheel.ir import Block, Operation, Program, Variable, binding
+from paddlewheel.ir import Block, Builder, Operation, Program, Variable, binding
 from paddlewheel.ir.block import MARKERS
-from paddlewheel.ir.builder import Builder
 from paddlewheel.schema import Draft, Op, Spec, registry, spare_attributes
 from paddlewheel.schema.op import REQUIRED
 from paddlewheel.schema.pir import PLACE, Field, Signature
@@ -208,7 +207,7 @@ class _Writer:
             if field.type != PLACE and (value is REQUIRED or is_tensor(value)):
                 raise Unimplemented(f"{operation.describe()} needs a constant `{field.legacy}` in PIR")
             written[field.name] = (field.type, value)
-        _refuse_leftovers(operation, call.op, pir, values, slots, attrs)
+        _refuse_leftovers(operation, call, pir, slots, attrs)
 
         named = [outputs.get(slot.rstrip("*"), []) for slot in pir.results]
         specs: list[Any] = []
@@ -276,22 +275,14 @@ def _no_constant(value: Any, like: Any) -> Variable:
     raise Unimplemented(f"the constant {value!r} has no place in PIR")
 
 
-def _refuse_leftovers(operation: Operation, op: Op, pir: Signature, values: Any, slots: Any, attrs: Any) -> None:
+def _refuse_leftovers(operation: Operation, call: binding.Call, pir: Signature, slots: Any, attrs: Any) -> None:
     """What PIR has no place for must be ignored by the form, or be what the op does by default."""
-    idle = [name for name, each in op.attributes.items() if _same(values[name], each.default)]
+    idle = [name for name, each in call.op.attributes.items() if binding.is_default(call.attrs[name], each)]
     spare = {pir.spelling.attribute(name).attr for name in (*idle, *pir.form.ignores, *pir.form.implies)}
     spare.update(pir.spelling.extra)
     left = {k: v for k, v in attrs.items() if k not in spare and not spare_attributes.is_hint(pir.spelling.type, k)}
     if slots or left:
         raise Unimplemented(f"{operation.describe()} has { ({**slots, **left}) }, for which PIR has no place")
-
-
-def _same(value: Any, default: Any) -> bool:
-    return not isinstance(value, Variable | np.ndarray) and not _has_variable(value) and bool(value == default)
-
-
-def _has_variable(value: Any) -> bool:
-    return isinstance(value, tuple) and any(isinstance(each, Variable) for each in value)
 
 
 def _rewritten(program: Program) -> Program:

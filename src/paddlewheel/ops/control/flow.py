@@ -15,11 +15,9 @@ from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Block, Operation
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Block, Edge, Graph, Operation
 from paddlewheel.ops.rules import as_axis, same, with_size
-from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec, composite
 from paddlewheel.values.nested import AnyValue, TensorArray, split_lod
 
 

@@ -12,9 +12,9 @@ import torch
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import UNKNOWN, Draft, Dynamic, Exact, Legacy, Number, Pir, Spec
+from paddlewheel.schema import UNKNOWN, Draft, Dynamic, Exact, Legacy, Number, Onnx, Pir, Spec
 from paddlewheel.schema.pir import INT_ARRAY, SCALARS
 from paddlewheel.schema.spelling import Attrs, as_longs, is_tensor
 from paddlewheel.values.convert import from_numpy
@@ -104,15 +104,13 @@ def _write_float_value(attrs: Attrs) -> None:
         *(Legacy(old, fixed={"value": 0}) for old in ("fill_zeros_like", "fill_zeros_like2")),
     ],
     pir=Pir(operands="x value", placed=True, defaults={"dtype": -1}),
+    onnx=Onnx(lambda g, x, *, value, dtype: g.Expand(g.scalar(value, dtype or x.dtype), g.Shape(x)), dynamic="value"),
     infer=lambda x, *, dtype: Spec(x.shape, dtype or x.dtype),
     differentiable=False,
 )
 def full_like(x: torch.Tensor, *, value: Number = 0.0, dtype: DType | None = None) -> torch.Tensor:
     chosen = x.dtype if dtype is None else dtype.torch
     return torch.full(x.shape, _representable(value, chosen), dtype=chosen, device=x.device)
-
-
-full_like.onnx(lambda g, x, *, value, dtype: g.Expand(g.scalar(value, dtype or x.dtype), g.Shape(x)), dynamic="value")
 
 
 _VALUE_LISTS = {"bool": "bool_values", "int32": "int32_values", "int64": "int64_values", "float64": "fp64_values"}

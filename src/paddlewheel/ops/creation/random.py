@@ -112,17 +112,17 @@ def gaussian_like(x: torch.Tensor, *, mean: float = 0.0, std: float = 1.0, seed:
 
 
 @op(
+    pir=True,
     infer=lambda count, prob: Spec(broadcast_shapes(count.shape, prob.shape), dtypes.int64),
     effects=RANDOM,
     differentiable=False,
-    pir=True,
 )
 def binomial(count: torch.Tensor, prob: torch.Tensor) -> torch.Tensor:
     pair = torch.broadcast_tensors(count.double(), prob.double())
     return torch.binomial(*pair, generator=randomness.generator(count.device)).long()
 
 
-@op(infer=same, effects=RANDOM, pir=True)
+@op(pir=True, infer=same, effects=RANDOM)
 def standard_gamma(x: torch.Tensor) -> torch.Tensor:
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     with randomness.as_default(x.device):

@@ -11,9 +11,7 @@ from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Variable
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.rules import as_axis, same
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Draft, Legacy, Number, Pir, Spec

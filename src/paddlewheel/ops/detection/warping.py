@@ -10,8 +10,7 @@ import torch.nn.functional as F
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
+from paddlewheel.ir import Builder, Operation
 from paddlewheel.ops.detection.boxes import rounded
 from paddlewheel.ops.detection.roi import images_of
 from paddlewheel.schema import Legacy, Pir, Spec

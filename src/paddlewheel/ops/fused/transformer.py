@@ -13,7 +13,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import attention, dropout, normalization
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import HALF, RANDOM, Dynamic, Legacy, Pir, Spec
 
 _UPSCALE, _DOWNGRADE = "upscale_in_train", "downgrade_in_infer"
 _ACTIVATIONS: dict[str, Any] = {"none": lambda x: x, "relu": functional.relu, "gelu": functional.gelu}
@@ -268,6 +268,7 @@ def _(x: Spec, weight: Spec, bias: Any, cache: Any, *others: Any, num_heads: int
     ),
     infer=lambda q, k, v, mask: q.shaped(with_size(q.shape, -1, v.shape[-1])),
     effects=RANDOM,
+    precision=HALF,
 )
 def flash_attn(
     q: torch.Tensor,

@@ -16,7 +16,7 @@ from paddlewheel.ops.indexing.slicing import fitted
 from paddlewheel.ops.math import elementwise, scan, summation
 from paddlewheel.ops.rules import agreed, as_axis, same
 from paddlewheel.ops.shape import joining, layout
-from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import ALWAYS_FLOAT32, MIXED, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import as_longs
 
 
@@ -105,7 +105,7 @@ def _last_of_each(index: torch.Tensor, size: int) -> torch.Tensor:
     return rows.new_zeros(size).scatter_reduce_(0, index, rows, "amax")[index]
 
 
-@op(legacy=Legacy("scatter", index="Ids"), pir=True, infer=same, lod="x")
+@op(legacy=Legacy("scatter", index="Ids"), pir=True, infer=same, lod="x", precision=ALWAYS_FLOAT32)
 def scatter(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor, *, overwrite: bool = True) -> torch.Tensor:
     """Rows that are named twice get the last update or, without `overwrite`, the sum of them."""
     rows = checked(_as_vector(index), len(x), 0)
@@ -166,7 +166,13 @@ def as_positions(indices: Sequence[torch.Tensor], shape: Sequence[int]) -> tuple
     return tuple(positions)
 
 
-@op(legacy=Legacy("index_put", x="x", indices="indices", value="value", out="out"), pir=True, infer=same, lod="x")
+@op(
+    legacy=Legacy("index_put", x="x", indices="indices", value="value", out="out"),
+    pir=True,
+    infer=same,
+    lod="x",
+    precision=MIXED,
+)
 def index_put(
     x: torch.Tensor, indices: list[torch.Tensor], value: torch.Tensor, *, accumulate: bool = False
 ) -> torch.Tensor:

@@ -12,16 +12,13 @@ from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, KernelError, OutOfRange, WrongType
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Operation, Variable, binding
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable, binding
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.math.reduction import reduced_shape
 from paddlewheel.ops.rules import agreed, as_axis, broadcast_shapes, promoted, sum_to, with_size
 from paddlewheel.ops.shape import layout
-from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Pir, Spec, composite
 from paddlewheel.schema.spelling import VarRef
 
 Pair = tuple[torch.Tensor, torch.Tensor]
@@ -307,7 +304,7 @@ def _as_comparisons(b: Builder, operation: Operation) -> None:
     b.call("reduce_all" if invert else "reduce_any", compared, dim=[-1], out=b.held(operation, "Out"))
 
 
-@op(infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False, pir=_as_comparisons)
+@op(pir=_as_comparisons, infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False)
 def isin(x: torch.Tensor, test_x: torch.Tensor, *, invert: bool = False) -> torch.Tensor:
     x, test_x = (each.byte() if each.dtype is torch.bool else each for each in (x, test_x))
     return torch.isin(x, test_x, invert=invert)

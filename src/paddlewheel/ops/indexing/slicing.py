@@ -17,10 +17,9 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph, Operation
 from paddlewheel.ops.rules import as_axis, same
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
+from paddlewheel.schema import MAY_ALIAS, MIXED, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.pir import SCALARS
 from paddlewheel.schema.spelling import Attrs, Scalars, as_longs, is_tensor
 from paddlewheel.values.nested import TensorArray
@@ -253,6 +252,7 @@ def _state_type(draft: Draft) -> None:
     ],
     infer=same,
     lod="input",
+    precision=MIXED,
 )
 def set_value(
     input: torch.Tensor,

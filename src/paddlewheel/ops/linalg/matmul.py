@@ -11,13 +11,10 @@ import torch
 from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation, Variable, binding
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable, binding
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, sum_to
-from paddlewheel.schema import Exact, Legacy, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import HALF, Exact, Legacy, Pir, Spec, composite
 
 
 def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: bool = False) -> Spec:
@@ -28,7 +25,13 @@ def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: b
     return Spec((*broadcast_shapes(x.shape[:-2], y.shape[:-2]), *left[:-1], *right[1:]), promoted(x, y))
 
 
-@op(legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"), pir=True, infer=_product_spec)
+@op(
+    legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"),
+    pir=True,
+    infer=_product_spec,
+    precision=HALF,
+    on_shards=True,
+)
 def matmul(x: torch.Tensor, y: torch.Tensor, *, transpose_x: bool = False, transpose_y: bool = False) -> torch.Tensor:
     if x.dtype is not y.dtype:
         common = torch.promote_types(x.dtype, y.dtype)
@@ -75,7 +78,9 @@ def _as_scaled_matmul(b: Builder, operation: Operation) -> None:
     b.call("scale", product, scale=attrs["alpha"], out=out)
 
 
-@op(legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"), pir=_as_scaled_matmul)
+@op(
+    legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"), pir=_as_scaled_matmul, precision=HALF
+)
 def legacy_matmul(
     x: torch.Tensor,
     y: torch.Tensor,
@@ -152,6 +157,7 @@ def _as_matmul(b: Builder, operation: Operation) -> None:
     legacy="mul",
     pir=[_as_matmul, Pir("matmul_with_flatten")],
     infer=lambda x, y, *, x_num_col_dims, y_num_col_dims: _flattened_product(x, y, x_num_col_dims, y_num_col_dims),
+    precision=HALF,
 )
 def mul(x: torch.Tensor, y: torch.Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> torch.Tensor:
     """Flatten each factor to a matrix whose rows are its first few axes, and multiply."""
@@ -178,6 +184,7 @@ def without_padding(weight: torch.Tensor) -> torch.Tensor:
     infer=lambda x, weight, bias, *, row_axes, padding_weights: _flattened_product(
         x, weight.shaped([size - _PADDING * padding_weights for size in weight.shape]), row_axes, 1
     ),
+    precision=HALF,
 )
 def fc(
     x: torch.Tensor,
@@ -219,7 +226,7 @@ def _(
     return x_grad, blas.product(rows.t(), grad) if wanted[1] else None, bias_grad
 
 
-@op()
+@op(listed_as="matmul_v2", on_shards=True)
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     """`x @ weight + bias` in one kernel. Paddle's weight is [in, out], the transpose of PyTorch's."""
     if blas.suits_onednn(x, weight):

@@ -12,7 +12,7 @@ from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.linalg.matmul import mv
 from paddlewheel.ops.rules import as_axis, broadcast_shapes, probing, promoted
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Legacy, Pir, Spec
+from paddlewheel.schema import HALF, MAY_ALIAS, UNKNOWN, VIEW, Legacy, Pir, Spec
 
 
 @op(legacy="kron", pir=True)
@@ -93,6 +93,7 @@ def einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     pir=Pir(results="Out InnerCache* XShape*"),
     onnx=lambda g, operands, *, equation: g.Einsum(*operands, equation=equation),
     aliasing=MAY_ALIAS,
+    precision=HALF,
 )
 def einsum(operands: list[torch.Tensor], *, equation: str) -> torch.Tensor:
     return torch.einsum(equation, *operands).to(operands[0].dtype)

@@ -13,7 +13,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn.activation import logs_of_shares
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
-from paddlewheel.schema import Legacy, Op, Pir, Spec
+from paddlewheel.schema import FLOAT32, Legacy, Op, Pir, Spec
 
 _LARGEST_LOSS = 1e20  # What Paddle gives in place of the infinite loss of a probability of zero.
 
@@ -57,6 +57,7 @@ def _loss_spec(x: Spec, label: Spec, soft_label: bool, axis: int = -1) -> Spec:
     legacy=Legacy("softmax_with_cross_entropy", out=("Loss", "Softmax"), extra={"numeric_stable_mode": True}),
     pir=Pir(results="Softmax Loss", extra={"numeric_stable_mode": True}),
     infer=lambda logits, label, *, soft_label, axis: (_loss_spec(logits, label, soft_label, axis), same(logits)),
+    precision=FLOAT32,
 )
 def softmax_with_cross_entropy(
     logits: torch.Tensor,
@@ -129,6 +130,7 @@ def _probability_loss_spec(x: Spec, label: Spec, soft_label: bool = False) -> Sp
 @op(
     legacy=Legacy("cross_entropy", out="Y"),
     infer=lambda x, label, *, soft_label: _probability_loss_spec(x, label, soft_label),
+    precision=FLOAT32,
 )
 def cross_entropy(
     x: torch.Tensor, label: torch.Tensor, *, soft_label: bool = False, ignore_index: int = -100
@@ -142,6 +144,7 @@ def cross_entropy(
 @op(
     legacy=Legacy("cross_entropy2", out=("Y", "MatchX"), unused=["XShape"]),
     infer=lambda x, label: (_probability_loss_spec(x, label), _loss_spec(x, label, False)),
+    precision=FLOAT32,
 )
 def cross_entropy2(
     x: torch.Tensor, label: torch.Tensor, *, ignore_index: int = -100

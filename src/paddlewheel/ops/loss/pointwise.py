@@ -14,7 +14,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
-from paddlewheel.schema import Legacy, Pir, Spec
+from paddlewheel.schema import FLOAT32, Legacy, Pir, Spec
 
 
 def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
@@ -23,7 +23,7 @@ def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
     return x.shaped(agreed(*pair, "The sizes of input and label") for pair in zip(x.shape, label.shape, strict=True))
 
 
-@op(legacy="bce_loss", pir=True, infer=_alike)
+@op(legacy="bce_loss", pir=True, infer=_alike, precision=FLOAT32)
 def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
     label = label.detach().to(x.dtype)
     try:
@@ -33,7 +33,12 @@ def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
         return (1 - label) * no + label * yes
 
 
-@op(legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"), pir=True, infer=_alike)
+@op(
+    legacy=Legacy("sigmoid_cross_entropy_with_logits", pos_weight="pos_weight"),
+    pir=True,
+    infer=_alike,
+    precision=FLOAT32,
+)
 def sigmoid_cross_entropy_with_logits(
     x: torch.Tensor,
     label: torch.Tensor,
@@ -56,6 +61,7 @@ def sigmoid_cross_entropy_with_logits(
     infer=lambda x, target, *, reduction: x.shaped(
         broadcast_shapes(x.shape, target.shape) if reduction == "none" else ()
     ),
+    precision=FLOAT32,
 )
 def kldiv_loss(
     x: torch.Tensor, target: torch.Tensor, *, reduction: str = "mean", log_target: bool = False
@@ -74,6 +80,7 @@ def kldiv_loss(
     legacy=Legacy("nll_loss", out=("Out", "Total_weight")),
     pir=Pir(wide="ignore_index"),
     infer=lambda x, label, weight, *, reduction: (x.shaped(label.shape if reduction == "none" else ()), x.shaped(())),
+    precision=FLOAT32,
 )
 def nll_loss(
     x: torch.Tensor,
@@ -99,6 +106,7 @@ def nll_loss(
     legacy=Legacy("huber_loss", out=("Out", "Residual")),
     pir=True,
     infer=lambda x, y: (x.shaped(broadcast_shapes(x.shape, y.shape)),) * 2,
+    precision=FLOAT32,
 )
 def huber_loss(x: torch.Tensor, y: torch.Tensor, *, delta: float = 1.0) -> tuple[torch.Tensor, torch.Tensor]:
     residual = y - x
@@ -106,7 +114,7 @@ def huber_loss(x: torch.Tensor, y: torch.Tensor, *, delta: float = 1.0) -> tuple
     return torch.where(distance <= delta, 0.5 * residual * residual, delta * (distance - delta / 2)), residual.detach()
 
 
-@op(legacy=Legacy("log_loss", out="Loss"), pir=True, infer=_alike)
+@op(legacy=Legacy("log_loss", out="Loss"), pir=True, infer=_alike, precision=FLOAT32)
 def log_loss(predicted: torch.Tensor, labels: torch.Tensor, *, epsilon: float = 1e-4) -> torch.Tensor:
     return -labels * (predicted + epsilon).log() - (1 - labels) * (1 - predicted + epsilon).log()
 
@@ -125,7 +133,7 @@ def bilinear(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor, bias: torch
     return functional.bilinear(x, y, weight, None if bias is None else bias.flatten())
 
 
-@op()
+@op(listed_as="softmax_with_cross_entropy")
 def mean_cross_entropy(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int) -> torch.Tensor:
     """The usual loss in one call: over the last axis, and averaged over the labels that count, or 0 if none does.
 

@@ -14,9 +14,7 @@ from paddlewheel.backend import kernels
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, same, sum_to
 from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray
@@ -81,7 +79,7 @@ def aligned_at_ends(b: Builder, operation: Operation) -> None:
 BROADCASTING = (aligned_at_ends, Pir(lacks="axis"))
 
 
-@op(legacy="elementwise_add", pir=BROADCASTING, infer=broadcasting)
+@op(legacy="elementwise_add", pir=BROADCASTING, infer=broadcasting, on_shards=True)
 def add(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return x.add(y) if axis == -1 else torch.add(*aligned(x, y, axis))
 
@@ -144,7 +142,7 @@ def _(
     return _reduced((grad if wanted[0] else None, grad if wanted[1] else None), x_shape, y_shape, axis)
 
 
-@op(legacy="elementwise_sub", pir=BROADCASTING, infer=broadcasting)
+@op(legacy="elementwise_sub", pir=BROADCASTING, infer=broadcasting, on_shards=True)
 def subtract(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return x.sub(y) if axis == -1 else torch.sub(*aligned(x, y, axis))
 
@@ -159,7 +157,7 @@ def _(
 subtract.onnx(onnx_broadcasting("Sub"), exact=True)
 
 
-@op(legacy="elementwise_mul", pir=BROADCASTING, infer=broadcasting)
+@op(legacy="elementwise_mul", pir=BROADCASTING, infer=broadcasting, on_shards=True)
 def multiply(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return x.mul(y) if axis == -1 else torch.mul(*aligned(x, y, axis))
 
@@ -184,6 +182,7 @@ _TRUNCATING = Pir("trunc_divide", lacks="axis", when=lambda draft: not draft.res
     pir=[aligned_at_ends, _TRUNCATING, Pir(lacks="axis", casts=True)],
     onnx=onnx_broadcasting("Div"),
     infer=broadcasting,
+    on_shards=True,
 )
 def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """Two integer tensors give an integer, cut towards zero, as in Paddle's programs. `/` casts them first."""
@@ -238,7 +237,12 @@ def _(x_shape: list[torch.Size], out_grad: torch.Tensor) -> list[torch.Tensor]:
     return [out_grad.sum_to_size(shape) for shape in x_shape]
 
 
-@op(legacy=Legacy("scale", scale=Dynamic("scale", tensor="ScaleTensor")), pir=Pir(operands="x scale"), infer=same)
+@op(
+    legacy=Legacy("scale", scale=Dynamic("scale", tensor="ScaleTensor")),
+    pir=Pir(operands="x scale"),
+    infer=same,
+    on_shards=True,
+)
 def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> torch.Tensor:
     """The result keeps the type of `x`, so for integers the factor and the bias are first cut to whole numbers."""
     if not (x.is_floating_point() or x.is_complex()):

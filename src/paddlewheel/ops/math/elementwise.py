@@ -12,9 +12,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Graph
+from paddlewheel.ir import Builder, Graph, Operation
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, unary
@@ -239,13 +237,7 @@ def allclose(
     return torch.isclose(x, y, rtol, atol, equal_nan).all()
 
 
-@op(
-    legacy="equal_all",
-    pir=True,
-    infer=lambda x, y: Spec((), dtypes.bool_),
-    differentiable=False,
-    lod=False,
-)
+@op(legacy="equal_all", pir=True, infer=lambda x, y: Spec((), dtypes.bool_), differentiable=False, lod=False)
 def equal_all(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return (x == y).all() if x.shape == y.shape else x.new_zeros((), dtype=torch.bool)
 

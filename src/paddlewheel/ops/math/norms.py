@@ -9,21 +9,19 @@ import torch
 
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.math import reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, reduced_shape
 from paddlewheel.ops.math.unary import real_type
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
-from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
+from paddlewheel.schema import FLOAT32, UNKNOWN, Legacy, Pir, Spec
 
 
 def _norm_spec(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
     return Spec(reduced_shape(x.shape, axis, keepdim), real_type(x.dtype))
 
 
-@op(legacy=Legacy("p_norm", extra={"epsilon": 1e-12}), pir=Pir(extra={"epsilon": 1e-12}))
+@op(legacy=Legacy("p_norm", extra={"epsilon": 1e-12}), pir=Pir(extra={"epsilon": 1e-12}), precision=FLOAT32)
 def p_norm(
     x: torch.Tensor, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> torch.Tensor:
@@ -47,6 +45,7 @@ def _(g: Graph, x: Edge, *, operation: Operation, porder: float, axis: int, keep
     legacy=reduction.spelling("frobenius_norm"),
     pir=Pir(operands="x axis", extra={"reduce_all": False}, keepdim="keep_dim"),
     infer=_norm_spec,
+    precision=FLOAT32,
 )
 def frobenius_norm(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
     return summation.norm(x, 2, axis, keepdim)
@@ -63,14 +62,20 @@ def l1_norm(x: torch.Tensor) -> torch.Tensor:
     return x.abs().sum()
 
 
-@op(legacy="dist", pir=True, infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]), lod=False)
+@op(
+    legacy="dist",
+    pir=True,
+    infer=lambda x, y: x.shaped(broadcast_shapes(x.shape, y.shape)[:0]),
+    lod=False,
+    precision=FLOAT32,
+)
 def dist(x: torch.Tensor, y: torch.Tensor, *, p: float = 2.0) -> torch.Tensor:
     """A `p` of 0 counts differences, and has zeros as its gradient."""
     apart = x - y
     return summation.norm(apart, p) if p else (apart.sign().abs() + apart.isnan()).sum()
 
 
-@op(legacy="renorm", pir=True, infer=same)
+@op(legacy="renorm", pir=True, infer=same, precision=FLOAT32)
 def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Tensor:
     """PyTorch's own adds an epsilon to the norm."""
     others = [each for each in range(x.ndim) if each != range(x.ndim)[axis]]

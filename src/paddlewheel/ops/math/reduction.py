@@ -14,12 +14,10 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import as_axis, floating
-from paddlewheel.schema import UNKNOWN, Draft, Legacy, Pir, Spec
+from paddlewheel.schema import FLOAT32, UNKNOWN, Draft, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 Axes = tuple[int, ...]
@@ -89,6 +87,8 @@ def _write_sum(draft: Draft) -> None:
     legacy=spelling("reduce_sum", "sum", dtype="out_dtype"),
     pir=_in_pir(defaults={"dtype": -1}, read=_read_sum, write=_write_sum),
     infer=lambda x, *, axis, keepdim, dtype: Spec(reduced_shape(x.shape, axis, keepdim), dtype or x.dtype),
+    precision=FLOAT32,
+    on_shards=True,
 )
 def sum(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, dtype: DType | None = None) -> torch.Tensor:
     """Without `dtype` the result keeps the type of `x`, small integers included."""
@@ -119,7 +119,7 @@ def onnx_reduction(
     return g.as_declared(g.cast(out, dtype) if dtype is dtypes.bool_ else out, operation)
 
 
-@op(legacy=spelling("reduce_mean", "mean"), pir=_in_pir(), infer=reduced)
+@op(legacy=spelling("reduce_mean", "mean"), pir=_in_pir(), infer=reduced, precision=FLOAT32)
 def mean(x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False) -> torch.Tensor:
     """The mean of integers is cut to an integer."""
     if x.is_floating_point() or x.is_complex():
@@ -136,7 +136,7 @@ def _(x_shape: torch.Size, out_grad: torch.Tensor, *, axis: Axes, keepdim: bool)
 mean.onnx(functools.partial(onnx_reduction, "ReduceMean"), exact=True)
 
 
-@op(legacy="mean", pir=[_without_axes, Pir()], infer=lambda x: x.shaped(()), lod=False)
+@op(legacy="mean", pir=[_without_axes, Pir()], infer=lambda x: x.shaped(()), lod=False, precision=FLOAT32)
 def mean_all(x: torch.Tensor) -> torch.Tensor:
     return mean.kernel(x)
 
@@ -189,7 +189,12 @@ min = _reduction(torch.amin, "min", "ReduceMin", pir=_in_pir())
 max.overriding_gradient(_whole_to_each_tie)
 min.overriding_gradient(_whole_to_each_tie)
 prod = _reduction(
-    _product, "prod", "ReduceProd", legacy=spelling("reduce_prod"), pir=_in_pir(ignores="", extra={"reduce_all": False})
+    _product,
+    "prod",
+    "ReduceProd",
+    legacy=spelling("reduce_prod"),
+    precision=FLOAT32,
+    pir=_in_pir(ignores="", extra={"reduce_all": False}),
 )
 all = _reduction(lambda x, *rest: torch.all(x.bool(), *rest), "all", "ReduceMin", infer=_truth, differentiable=False)
 any = _reduction(lambda x, *rest: torch.any(x.bool(), *rest), "any", "ReduceMax", infer=_truth, differentiable=False)
@@ -218,7 +223,7 @@ has_inf = _overflow_check("isinf", lambda x: x.isinf().any())
 all_finite = _overflow_check("isfinite", lambda x: x.isfinite().all())
 
 
-@op(infer=lambda x, target: x.shaped(target.shape), lod=False, pir=True)
+@op(pir=True, infer=lambda x, target: x.shaped(target.shape), lod=False)
 def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     if target.ndim > x.ndim:
         raise InvalidArgument(f"The shape {list(x.shape)} cannot be summed to {list(target.shape)}.")

@@ -10,9 +10,9 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.rules import as_axis, same
-from paddlewheel.schema import Legacy, Pir, Spec
+from paddlewheel.schema import FLOAT32, Legacy, Pir, Spec
 
 Scan = Callable[[torch.Tensor, int], torch.Tensor]
 
@@ -26,17 +26,19 @@ def _scanned(scan: Scan, start: float, x: torch.Tensor, axis: int, exclusive: bo
     return out.flip(axis) if reverse else out
 
 
-def _summing(scan: Scan, start: float, name: str, pir: Pir) -> CallableOp:
+def _summing(scan: Scan, start: float, name: str, **settings: Any) -> CallableOp:
     def kernel(
         x: torch.Tensor, *, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
     ) -> torch.Tensor:
         return _scanned(scan, start, x.reshape(-1) if flatten else x, 0 if flatten else axis, exclusive, reverse)
 
     rule = lambda x, *, flatten: x.shaped((x.numel,) if flatten else x.shape)  # noqa: E731
-    return op(name=name, legacy=name, pir=pir, infer=rule)(kernel)
+    return op(name=name, legacy=name, infer=rule, **settings)(kernel)
 
 
-cumsum = _summing(lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cumsum", Pir(operands="x axis"))
+cumsum = _summing(
+    lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0, "cumsum", pir=Pir(operands="x axis"), precision=FLOAT32
+)
 
 
 @cumsum.onnx
@@ -45,7 +47,7 @@ def _(g: Graph, x: Edge, *, axis: int, flatten: bool, exclusive: bool, reverse: 
     return g.CumSum(source, g.scalar(0 if flatten else axis), exclusive=int(exclusive), reverse=int(reverse))
 
 
-logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp", Pir())
+logcumsumexp = _summing(torch.logcumsumexp, -torch.inf, "logcumsumexp", pir=True)
 
 
 def _along(x: Spec, *, dim: int) -> Spec:
@@ -53,7 +55,7 @@ def _along(x: Spec, *, dim: int) -> Spec:
     return same(x)
 
 
-@op(legacy="cumprod", pir=True, infer=_along)
+@op(legacy="cumprod", pir=True, infer=_along, precision=FLOAT32)
 def cumprod(x: torch.Tensor, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> torch.Tensor:
     return _scanned(lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1, x, dim, exclusive, reverse)
 

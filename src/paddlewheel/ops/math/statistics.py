@@ -11,8 +11,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Variable
-from paddlewheel.ir.builder import Builder
+from paddlewheel.ir import Builder, Variable
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.math import arithmetic, reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, all_axes, reduced_shape
@@ -88,7 +87,7 @@ def _first_position(b: Builder, results: list[Variable], attrs: Attrs) -> None:
 _MEDIAN = Pir(types={"axis": INT_ARRAY}, write=_refuse_lower, finish=_first_position)
 
 
-@op(infer=_median_specs, pir=_MEDIAN)
+@op(pir=_MEDIAN, infer=_median_specs)
 def median(
     x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, mode: str = "avg"
 ) -> tuple[torch.Tensor, torch.Tensor]:

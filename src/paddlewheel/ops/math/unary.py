@@ -10,13 +10,12 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.rules import floating, same
-from paddlewheel.schema import MAY_ALIAS, Dynamic, Exact, Legacy, Number, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import FLOAT32, MAY_ALIAS, Dynamic, Exact, Legacy, Number, Pir, Spec, composite
 from paddlewheel.schema.spelling import Attrs
 
 
@@ -63,36 +62,40 @@ def _by_parts(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor)
     return torch.complex(function(x.real), function(x.imag)) if x.is_complex() else function(x)
 
 
-exp = _unary(torch.exp, "exp", lambda out, out_grad: out_grad * out, onnx="Exp")
-expm1 = _unary(torch.expm1, "expm1", lambda out, out_grad: out_grad * (out + 1))
-log = _unary(torch.log, "log", lambda x, out_grad: out_grad / x, onnx="Log")
+exp = _unary(torch.exp, "exp", lambda out, out_grad: out_grad * out, onnx="Exp", precision=FLOAT32, on_shards=True)
+expm1 = _unary(torch.expm1, "expm1", lambda out, out_grad: out_grad * (out + 1), precision=FLOAT32)
+log = _unary(torch.log, "log", lambda x, out_grad: out_grad / x, onnx="Log", precision=FLOAT32)
 log1p = _unary(torch.log1p, "log1p", lambda x, out_grad: out_grad / (x + 1))
-log2 = _unary(torch.log2, "log2")
-log10 = _unary(torch.log10, "log10")
+log2 = _unary(torch.log2, "log2", precision=FLOAT32)
+log10 = _unary(torch.log10, "log10", precision=FLOAT32)
 sqrt = _unary(torch.sqrt, "sqrt", lambda out, out_grad: out_grad / (2 * out), onnx="Sqrt")
-rsqrt = _unary(torch.rsqrt, "rsqrt", lambda out, out_grad: -0.5 * out_grad * out.pow(3))
+rsqrt = _unary(torch.rsqrt, "rsqrt", lambda out, out_grad: -0.5 * out_grad * out.pow(3), precision=FLOAT32)
 
 
 rsqrt.onnx(lambda g, x: g.Reciprocal(g.Sqrt(x)))
-square = _unary(torch.square, "square", lambda x, out_grad: (out_grad * x).mul_(2), infer=same)
+square = _unary(
+    torch.square, "square", lambda x, out_grad: (out_grad * x).mul_(2), infer=same, precision=FLOAT32, on_shards=True
+)
 
 
 square.onnx(lambda g, x: g.Mul(x, x))
-reciprocal = _unary(torch.reciprocal, "reciprocal", lambda out, out_grad: -out_grad * out * out, onnx="Reciprocal")
+reciprocal = _unary(
+    torch.reciprocal, "reciprocal", lambda out, out_grad: -out_grad * out * out, onnx="Reciprocal", precision=FLOAT32
+)
 abs = _unary(torch.abs, "abs", lambda x, out_grad: out_grad * x.sign(), infer=_real, onnx="Abs")
 sin = _unary(torch.sin, "sin", lambda x, out_grad: out_grad * x.cos(), onnx="Sin")
 cos = _unary(torch.cos, "cos", lambda x, out_grad: -out_grad * x.sin(), onnx="Cos")
-tan = _unary(torch.tan, "tan", onnx="Tan")
-asin = _unary(torch.asin, "asin", onnx="Asin")
-acos = _unary(torch.acos, "acos", onnx="Acos")
+tan = _unary(torch.tan, "tan", onnx="Tan", precision=FLOAT32)
+asin = _unary(torch.asin, "asin", onnx="Asin", precision=FLOAT32)
+acos = _unary(torch.acos, "acos", onnx="Acos", precision=FLOAT32)
 atan = _unary(torch.atan, "atan", onnx="Atan")
-sinh = _unary(torch.sinh, "sinh", onnx="Sinh")
-cosh = _unary(torch.cosh, "cosh", onnx="Cosh")
+sinh = _unary(torch.sinh, "sinh", onnx="Sinh", precision=FLOAT32)
+cosh = _unary(torch.cosh, "cosh", onnx="Cosh", precision=FLOAT32)
 asinh = _unary(torch.asinh, "asinh", onnx="Asinh")
 acosh = _unary(torch.acosh, "acosh", onnx="Acosh")
-atanh = _unary(torch.atanh, "atanh", onnx="Atanh")
+atanh = _unary(torch.atanh, "atanh", onnx="Atanh", precision=FLOAT32)
 erf = _unary(torch.erf, "erf", onnx="Erf")
-erfinv = _unary(torch.erfinv, "erfinv")
+erfinv = _unary(torch.erfinv, "erfinv", precision=FLOAT32)
 lgamma = _unary(torch.lgamma, "lgamma")
 composite("gammaln")(lambda b, x: b.call("lgamma", x))
 digamma = _unary(torch.digamma, "digamma")
@@ -149,7 +152,12 @@ def _write_factor(attrs: Attrs) -> None:
         attrs["factor"] = float(attrs["factor"])
 
 
-@op(legacy=Legacy("pow", y=Dynamic("factor", tensor="FactorTensor"), write=_write_factor), pir=True, infer=same)
+@op(
+    legacy=Legacy("pow", y=Dynamic("factor", tensor="FactorTensor"), write=_write_factor),
+    pir=True,
+    infer=same,
+    precision=FLOAT32,
+)
 def pow(x: torch.Tensor, *, y: Number = 1.0) -> torch.Tensor:
     """The result keeps the type of `x`."""
     if x.is_floating_point() or x.is_complex():

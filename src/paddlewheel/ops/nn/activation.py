@@ -12,14 +12,11 @@ from paddlewheel.backend import kernels
 from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation, Variable
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable
 from paddlewheel.ops.math import summation, unary
 from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import as_axis, floating, same, with_size
-from paddlewheel.schema import RANDOM, UNKNOWN, Exact, Legacy, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import FLOAT32, RANDOM, UNKNOWN, Exact, Legacy, Onnx, Pir, Spec, composite
 
 _LEAST_LOG = -64.0
 _LEAST_SHARE = math.exp(_LEAST_LOG)
@@ -34,7 +31,7 @@ def _along_axis(x: Spec, *, axis: int) -> Spec:
     return same(x)
 
 
-@op(legacy="relu", pir=True, infer=same)
+@op(legacy="relu", pir=True, onnx=Onnx("Relu", exact=True), infer=same, on_shards=True)
 def relu(x: torch.Tensor) -> torch.Tensor:
     return x.relu()
 
@@ -44,10 +41,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.threshold_backward(out_grad, out, 0)
 
 
-relu.onnx("Relu", exact=True)
-
-
-@op(legacy="tanh", pir=True, infer=_real_valued)
+@op(legacy="tanh", pir=True, onnx=Onnx("Tanh", exact=True), infer=_real_valued, on_shards=True)
 def tanh(x: torch.Tensor) -> torch.Tensor:
     return x.tanh()
 
@@ -57,10 +51,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.tanh_backward(out_grad, out)
 
 
-tanh.onnx("Tanh", exact=True)
-
-
-@op(legacy="sigmoid", pir=True, infer=_real_valued)
+@op(legacy="sigmoid", pir=True, infer=_real_valued, on_shards=True)
 def sigmoid(x: torch.Tensor) -> torch.Tensor:
     return x.sigmoid()
 
@@ -79,7 +70,7 @@ def _(g: Graph, x: Edge, *, operation: Operation) -> Any:
     return g.Reciprocal(g.Add(g.Exp(g.Neg(x)), g.number(1, x)))
 
 
-@op(legacy="gelu", pir=True, infer=same)
+@op(legacy="gelu", pir=True, infer=same, on_shards=True)
 def gelu(x: torch.Tensor, *, approximate: bool = False) -> torch.Tensor:
     return torch.nn.functional.gelu(x, approximate="tanh" if approximate else "none")
 
@@ -99,7 +90,7 @@ def _(g: Graph, x: Edge, *, approximate: bool) -> Any:
     return g.Mul(g.Mul(x, g.Add(gate, g.number(1, x))), g.number(0.5, x))
 
 
-@op(legacy="softmax", pir=True, infer=_along_axis)
+@op(legacy="softmax", pir=True, infer=_along_axis, precision=FLOAT32, on_shards=True)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """As in Paddle on a CPU, no share is 0, so that a loss of its logarithm is finite and has a gradient."""
     out = summation.softmax(x, axis)
@@ -126,7 +117,13 @@ def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
 softmax.onnx(lambda g, x, *, axis: g.Softmax(x, axis=axis), exact=True)
 
 
-@op(legacy="log_softmax", pir=True, onnx=lambda g, x, *, axis: g.LogSoftmax(x, axis=axis), infer=_along_axis)
+@op(
+    legacy="log_softmax",
+    pir=True,
+    onnx=lambda g, x, *, axis: g.LogSoftmax(x, axis=axis),
+    infer=_along_axis,
+    precision=FLOAT32,
+)
 def log_softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return summation.log_softmax(x, axis)
 
@@ -163,7 +160,7 @@ def softshrink(x: torch.Tensor, *, threshold: float = 0.5) -> torch.Tensor:
     return functional.softshrink(x, threshold)
 
 
-@op(legacy="tanh_shrink", pir=True, infer=same)
+@op(legacy="tanh_shrink", pir=True, infer=same, precision=FLOAT32)
 def tanh_shrink(x: torch.Tensor) -> torch.Tensor:
     return x - x.tanh()
 
@@ -223,7 +220,7 @@ def logsigmoid(x: torch.Tensor) -> torch.Tensor:
     return x.sigmoid().log() if x.is_complex() else functional.logsigmoid(x)
 
 
-@op(legacy="softplus", pir=Pir(wide="beta threshold"), infer=same)
+@op(legacy="softplus", pir=Pir(wide="beta threshold"), infer=same, precision=FLOAT32)
 def softplus(x: torch.Tensor, *, beta: float = 1.0, threshold: float = 20.0) -> torch.Tensor:
     if x.is_complex():
         return torch.where(x.real * beta > threshold, x, (x * beta).exp().log1p() / beta)
@@ -251,12 +248,9 @@ def _(g: Graph, x: Edge, *, threshold: float) -> Any:
     return g.Mul(x, g.Tanh(_onnx_softplus(g, x, beta=1, threshold=threshold if threshold > 0 else 20)))
 
 
-@op(legacy="silu", pir=True, infer=same)
+@op(legacy="silu", pir=True, onnx=Onnx(lambda g, x: g.Mul(x, g.Sigmoid(x)), exact=True), infer=same, on_shards=True)
 def silu(x: torch.Tensor) -> torch.Tensor:
     return x * x.sigmoid() if x.is_complex() else functional.silu(x)
-
-
-silu.onnx(lambda g, x: g.Mul(x, g.Sigmoid(x)), exact=True)
 
 
 @op(legacy="swish", pir=Pir(lacks="beta"), infer=same)

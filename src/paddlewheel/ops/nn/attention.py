@@ -62,7 +62,7 @@ class _TwiceDifferentiable(torch.autograd.Function):
         return *recording.collect([out], leaves, [out_grad], True, again), None, None
 
 
-@op()
+@op(listed_as="flash_attn")
 def attention(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, *, scale: float
 ) -> torch.Tensor:

@@ -10,11 +10,11 @@ import torch
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, same
-from paddlewheel.schema import IO, Dynamic, Exact, Legacy, Pir, Spec
+from paddlewheel.schema import IO, MIXED, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.schema.spelling import Attrs
 
@@ -92,6 +92,7 @@ def _in_pir(name: str, legacy: str) -> Pir:
     pir=[_in_pir("batch_norm", "batch_norm"), _in_pir("sync_batch_norm_", "sync_batch_norm")],
     writes={"mean": "MeanOut", "variance": "VarianceOut"},
     writing=uses_batch_statistics,
+    precision=MIXED,
 )
 def batch_norm(
     x: torch.Tensor,

@@ -14,12 +14,12 @@ import torch
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.nn import conv_gradients, patches, windows
 from paddlewheel.ops.rules import agreed
-from paddlewheel.schema import UNKNOWN, Exact, Legacy, Pir, Spec
+from paddlewheel.schema import HALF, UNKNOWN, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
 
 
@@ -136,7 +136,7 @@ def _convolve(
     return windows.restored(out, data_format), (x, weight, settings, extra, skipped)
 
 
-@op()
+@op(listed_as="conv2d")
 def convolution(
     x: torch.Tensor,
     weight: torch.Tensor,
@@ -198,7 +198,7 @@ def _(
     return x_grad, weight_grad, bias_grad
 
 
-def _spelled(type_: str, dims: int, transposed: bool) -> CallableOp:
+def _spelled(type_: str, dims: int, transposed: bool, **settings: Any) -> CallableOp:
     def plain(
         input: torch.Tensor,
         filter: torch.Tensor,
@@ -231,10 +231,10 @@ def _spelled(type_: str, dims: int, transposed: bool) -> CallableOp:
     lacks = "" if transposed else "output_padding output_size"
     legacy = [Legacy(each, out="Output", write=write) for each in types]
     pir = [Pir(each, legacy=each, operands=operands, lacks=lacks) for each in types]
-    return op(name=type_, legacy=legacy, pir=pir, infer=rule)(plain)
+    return op(name=type_, legacy=legacy, pir=pir, infer=rule, **settings)(plain)
 
 
-conv2d, conv3d = _spelled("conv2d", 2, False), _spelled("conv3d", 3, False)
+conv2d, conv3d = _spelled("conv2d", 2, False, precision=HALF), _spelled("conv3d", 3, False)
 conv2d_transpose, conv3d_transpose = _spelled("conv2d_transpose", 2, True), _spelled("conv3d_transpose", 3, True)
 
 

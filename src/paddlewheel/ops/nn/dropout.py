@@ -9,7 +9,7 @@ import torch
 from paddlewheel.core import dtypes, places, randomness
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy, Pir, Spec
 

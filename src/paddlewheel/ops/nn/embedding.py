@@ -12,12 +12,10 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.loss.per_row import require_classes
 from paddlewheel.ops.math import summation
-from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
+from paddlewheel.schema import ALWAYS_FLOAT32, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values import gradients
 
 
@@ -64,6 +62,7 @@ def _row_spec(shape: tuple[int, ...], ids: Spec, w: Spec) -> Spec:
     pir=Pir(lacks="scale_grad_by_freq", wide="padding_idx", is_sparse="sparse"),
     infer=lambda ids, w: _row_spec(ids.shape, ids, w),
     lod="ids",
+    precision=ALWAYS_FLOAT32,
 )
 def embedding(
     ids: torch.Tensor,
@@ -88,6 +87,7 @@ def _as_embedding(b: Builder, operation: Operation) -> None:
     pir=_as_embedding,
     infer=lambda ids, w: _row_spec(ids.shape[:-1], ids, w),
     lod="ids",
+    precision=ALWAYS_FLOAT32,
 )
 def lookup_table(ids: torch.Tensor, w: torch.Tensor, *, padding_idx: int = -1, is_sparse: bool = False) -> torch.Tensor:
     """The form of 1.x, whose ids have a last axis of size 1."""

@@ -13,11 +13,9 @@ from torch.nn import functional
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Variable
-from paddlewheel.ir.builder import Builder
+from paddlewheel.ir import Builder, Variable
 from paddlewheel.ops.nn import pool
-from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec, registry
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec, composite, registry
 
 Spans = list[tuple[int, int]]
 _ADAPTIVE = {2: functional.adaptive_max_pool2d_with_indices, 3: functional.adaptive_max_pool3d_with_indices}

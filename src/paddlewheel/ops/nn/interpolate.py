@@ -14,9 +14,9 @@ from torch.nn import functional
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.nn import windows
-from paddlewheel.schema import UNKNOWN, Dynamic, Exact, Legacy, Pir, Spec
+from paddlewheel.schema import ALWAYS_FLOAT32, UNKNOWN, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 RANKS = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (5,), "bicubic": (4,)}
@@ -216,7 +216,8 @@ def _resizing(method: str, old: bool) -> CallableOp:
         form("interp_antialias", lacks="size", implies={"antialias": True}, fixed={"interp_method": method}),
         form(lacks="size antialias", extra={"interp_method": method}),
     ]
-    made = op(name=f"{method}_interp{'_v1' * old}", legacy=spelling, pir=() if old else pir, infer=rule)(resize)
+    settings = {} if old else {"pir": pir, "precision": ALWAYS_FLOAT32}
+    made = op(name=f"{method}_interp{'_v1' * old}", legacy=spelling, infer=rule, **settings)(resize)
     onnx = functools.partial(_onnx, method.removeprefix("bi").removeprefix("tri"), old)
     exact = not old and method in ("nearest", "bilinear") and Exact(unless="out_d data_layout antialias")
     made.onnx(onnx, layout="data_layout", dynamic="size scale", exact=exact)

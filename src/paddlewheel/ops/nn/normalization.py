@@ -11,14 +11,11 @@ from torch.nn import functional
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Variable
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Variable
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
-from paddlewheel.schema import Legacy, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import FLOAT32, MIXED, Legacy, Pir, Spec, composite
 
 
 def _grouped(
@@ -40,7 +37,11 @@ def _grouped(
     return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, pixels, groups, epsilon)
 
 
-@op(legacy=Legacy("group_norm", out=("Y", "Mean", "Variance")), pir=Pir(wide="epsilon", data_layout="data_format"))
+@op(
+    legacy=Legacy("group_norm", out=("Y", "Mean", "Variance")),
+    pir=Pir(wide="epsilon", data_layout="data_format"),
+    precision=FLOAT32,
+)
 def group_norm(
     x: torch.Tensor,
     scale: torch.Tensor | None,
@@ -72,7 +73,12 @@ def _(g: Graph, x: Edge, scale: Edge | None, bias: Edge | None, *, groups: int, 
     return g.scaled(_onnx_groups(g, x, groups, epsilon), x, scale, bias)
 
 
-@op(legacy=Legacy("instance_norm", out="Y", unused=["SavedMean", "SavedVariance", ...]), pir=True, infer=same)
+@op(
+    legacy=Legacy("instance_norm", out="Y", unused=["SavedMean", "SavedVariance", ...]),
+    pir=True,
+    infer=same,
+    precision=MIXED,
+)
 def instance_norm(
     x: torch.Tensor, scale: torch.Tensor | None, bias: torch.Tensor | None, *, epsilon: float = 1e-5
 ) -> torch.Tensor:
@@ -174,7 +180,7 @@ def _layer_norm(x: torch.Tensor, scale: Any, bias: Any, epsilon: float, axis: in
     return out, (x, shape, mean, inverse_std, scale, bias)
 
 
-@op(legacy=Legacy("layer_norm", out="Y", unused=["Mean", "Variance", ...]), pir=True)
+@op(legacy=Legacy("layer_norm", out="Y", unused=["Mean", "Variance", ...]), pir=True, precision=FLOAT32 | MIXED)
 def layer_norm(
     x: torch.Tensor,
     scale: torch.Tensor | None,

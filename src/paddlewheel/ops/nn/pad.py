@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.nn import windows
 from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 

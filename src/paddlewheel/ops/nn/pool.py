@@ -14,13 +14,10 @@ from torch.nn import functional
 from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Operation, Program, Variable
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation, Program, Variable
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import windows
-from paddlewheel.schema import UNKNOWN, Exact, Legacy, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import UNKNOWN, Exact, Legacy, Pir, Spec, composite
 
 _MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
 _AVERAGE = {2: functional.avg_pool2d, 3: functional.avg_pool3d}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,12 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Edge, Graph
+from paddlewheel.ops.linalg.matmul import matmul
+from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn.activation import sigmoid, tanh
 from paddlewheel.ops.rules import agreed
+from paddlewheel.ops.shape.joining import split
 from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 
 _KERNELS = {"LSTM": torch.lstm, "GRU": torch.gru, "RNN_TANH": torch.rnn_tanh, "RNN_RELU": torch.rnn_relu}
@@ -153,3 +158,31 @@ def gru_cell(
     bias_hh: torch.Tensor,
 ) -> torch.Tensor:
     return torch.gru_cell(x, hidden, weight_ih, weight_hh, bias_ih, bias_hh)
+
+
+# Paddle's cells are written with operators, whose results are all named `tmp`.
+_add, _subtract, _multiply = (
+    functools.partial(each, name="tmp") for each in (arithmetic.add, arithmetic.subtract, arithmetic.multiply)
+)
+
+
+def projections(x: Any, hidden: Any, *weights: Any) -> tuple[Any, Any]:
+    weight_ih, weight_hh, bias_ih, bias_hh = weights
+    from_input = _add(matmul(x, weight_ih, transpose_y=True), bias_ih)
+    return from_input, _add(matmul(hidden, weight_hh, transpose_y=True), bias_hh)
+
+
+@lstm_cell.decompose
+def lstm_step(x: Any, hidden: Any, memory: Any, *weights: Any) -> tuple[Any, Any]:
+    """Unlike the kernels, the steps take anything that broadcasts."""
+    gates = _add(*projections(x, hidden, *weights))
+    write, keep, content, read = split(gates, num=4, axis=gates.ndim - 1)
+    memory = _add(_multiply(sigmoid(keep), memory), _multiply(sigmoid(write), tanh(content)))
+    return _multiply(sigmoid(read), tanh(memory)), memory
+
+
+@gru_cell.decompose
+def gru_step(x: Any, hidden: Any, *weights: Any) -> Any:
+    new, old = (split(each, num=3, axis=each.ndim - 1) for each in projections(x, hidden, *weights))
+    candidate = tanh(_add(new[2], _multiply(sigmoid(_add(new[0], old[0])), old[2])))
+    return _add(candidate, _multiply(_subtract(hidden, candidate), sigmoid(_add(new[1], old[1]))))

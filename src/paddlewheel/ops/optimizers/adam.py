@@ -76,6 +76,7 @@ def _adam(
 
 @op(
     legacy=Legacy("adam", write=write_precision, **_ADAM_NAMES),  # type: ignore[arg-type]
+    on_shards=True,
     writes=_ADAM_WRITES,
     batched=True,
     differentiable=False,
@@ -117,6 +118,7 @@ def adam_(
 
 @op(
     legacy=Legacy("adamw", write=write_precision, defaults={"with_decay": False}, **_ADAM_NAMES),  # type: ignore[arg-type]
+    on_shards=True,
     writes=_ADAM_WRITES,
     batched=True,
     differentiable=False,

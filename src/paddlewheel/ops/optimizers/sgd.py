@@ -18,6 +18,7 @@ from paddlewheel.schema.spelling import Attrs
     writes={"param": "ParamOut", "master": "MasterParamOut"},
     batched=True,
     differentiable=False,
+    on_shards=True,
 )
 @takes_rows()
 def sgd_(
@@ -34,6 +35,7 @@ def sgd_(
     writes={"param": "ParamOut", "velocity": "VelocityOut", "master": "MasterParamOut"},
     batched=True,
     differentiable=False,
+    on_shards=True,
 )
 def momentum_(
     param: Tensors,

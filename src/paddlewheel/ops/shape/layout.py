@@ -12,11 +12,9 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Operation
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.rules import as_axis, same, with_size
-from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Exact, Legacy, Pir, Spec
+from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Exact, Legacy, Onnx, Pir, Spec
 
 _reshape = torch.reshape  # Python finds an attribute of `torch` slowly, and the method is slower still.
 _SHAPE = Dynamic("shape", tensor="Shape", items="ShapeTensor")
@@ -34,6 +32,7 @@ def _with_copied_sizes(shape: Sequence[int], given: Sequence[int]) -> Sequence[i
 @op(
     legacy=[Legacy("reshape2", shape=_SHAPE, unused=["XShape"]), Legacy("reshape", shape=_SHAPE)],
     pir=Pir(operands="x shape"),
+    onnx=Onnx(lambda g, x, *, shape: g.Reshape(x, g.vector(shape)), dynamic="shape", exact=Exact(integers=True)),
     aliasing=VIEW,
 )
 def reshape(x: torch.Tensor, *, shape: tuple[int, ...]) -> torch.Tensor:
@@ -56,9 +55,6 @@ def _(x: Spec, *, shape: tuple[int, ...]) -> Spec:
         elif -1 in want or total != rest:
             raise InvalidArgument(f"The shape {list(x.shape)} cannot be reshaped to {list(shape)}.")
     return x.shaped(sizes)
-
-
-reshape.onnx(lambda g, x, *, shape: g.Reshape(x, g.vector(shape)), dynamic="shape", exact=Exact(integers=True))
 
 
 def _reshaped_back(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
@@ -104,7 +100,9 @@ for _each in (reshape, flatten, flatten_to_matrix):
 @op(
     legacy=[Legacy("transpose2", perm="axis", unused=["XShape"], named="transpose"), Legacy("transpose", perm="axis")],
     pir=True,
+    onnx=Onnx(lambda g, x, *, perm: g.Transpose(x, perm=[axis % x.ndim for axis in perm]), exact=True),
     aliasing=VIEW,
+    on_shards=True,
 )
 def transpose(x: torch.Tensor, *, perm: tuple[int, ...]) -> torch.Tensor:
     return torch.permute(x, perm)
@@ -120,9 +118,6 @@ def _(x: Spec, *, perm: tuple[int, ...]) -> Spec:
 @transpose.gradient
 def _(out_grad: torch.Tensor, *, perm: tuple[int, ...]) -> torch.Tensor:
     return torch.permute(out_grad, sorted(range(len(perm)), key=lambda axis: perm[axis] % len(perm)))
-
-
-transpose.onnx(lambda g, x, *, perm: g.Transpose(x, perm=[axis % x.ndim for axis in perm]), exact=True)
 
 
 def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
@@ -208,7 +203,7 @@ def _as_frames(b: Builder, operation: Operation) -> None:
     b.call("transpose2", frames, axis=[*range(axis), x.ndim, *range(axis, last), last], out=b.held(operation, "Out"))
 
 
-@op(aliasing=VIEW, lod=False, pir=_as_frames)
+@op(pir=_as_frames, aliasing=VIEW, lod=False)
 def tensor_unfold(x: torch.Tensor, *, axis: int, size: int, step: int) -> torch.Tensor:
     return x.unfold(axis, size, step)
 

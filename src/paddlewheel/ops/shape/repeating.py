@@ -8,12 +8,9 @@ import torch
 
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Variable
-from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir import Builder, Edge, Graph, Variable
 from paddlewheel.ops.rules import as_axis, broadcast_shapes, sum_to, with_size
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
-from paddlewheel.schema.pir import composite
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec, composite
 from paddlewheel.schema.spelling import Attrs, as_longs
 from paddlewheel.values.nested import TensorArray
 
