@@ -193,7 +193,7 @@ _FULL = full.spellings[0]
 
 @op(
     legacy=Legacy("fill_constant_batch_size_like", extra=_FULL.extra, read=_FULL.read, write=_FULL.write),
-    pir=Pir(placed=True, wide="value"),
+    pir=Pir(placed=True, wide="value", write=_write_full),
     differentiable=False,
     lod=False,
 )
