@@ -45,6 +45,8 @@ def write(seed: int) -> str:
             }  # fmt: skip
             text = chosen(dice.choice(dice.choice([ANY, *[SEQUENCE if ragged else IMAGE] * 2])), dice)
             step = re.sub(r"(?<![\w.])[A-Z]\b", lambda m, fixed=fixed: str(fixed.get(m[0], m[0])), text).split("; ")
+            if "reflect" in text and min(shape[2:]) < 3:  # There would be too little to reflect.
+                continue
             with contextlib.suppress(ValueError):
                 exec("\n".join(step), names)
                 if 0 < min(names[result].shape[1:]) <= np.prod(names[result].shape[1:]) <= 150_000:

@@ -151,13 +151,12 @@ def test_an_attribute_without_an_onnx_form_is_named(tmp_path):
         )
 
 
-def test_an_export_that_cannot_be_checked_is_not_written(tmp_path):
-    arguments = lambda x: x.reshape([7, 11]), tmp_path / "model", [InputSpec([None])]
-    with pytest.raises(ValueError, match="enable_onnx_checker=False"):
-        paddle.onnx.export(*arguments)
-    assert not list(tmp_path.iterdir())
-    paddle.onnx.export(*arguments, enable_onnx_checker=False)
-    assert (tmp_path / "model.onnx").exists()
+def test_a_model_whose_open_sizes_cannot_be_guessed_is_exported(tmp_path):
+    with pytest.warns(UserWarning, match="made-up inputs"):
+        paddle.onnx.export(lambda x: x.reshape([7, 11]), tmp_path / "model", [InputSpec([None], name="x")])
+    x = np.arange(77, dtype="float32")
+    (result,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
+    np.testing.assert_array_equal(result, x.reshape(7, 11))
 
 
 def test_a_predictor_can_run_in_onnx_runtime(tmp_path):

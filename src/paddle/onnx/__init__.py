@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,9 +35,6 @@ def export(
         try:
             sampling.require_same_results(converted, CompiledModel(model, places.CPUPlace(), ()), {})
         except sampling.NoSample as error:
-            raise InvalidArgument(
-                f"The ONNX model cannot be checked, so it is not written. {error}",
-                hint="Fix the sizes in `input_spec`, or pass enable_onnx_checker=False and check it on your own data.",
-            ) from None
+            warnings.warn(f"The ONNX model could not be run beside the original. {error}", stacklevel=2)
     with atomic.writing(folder / f"{name}.onnx") as file:
         file.write(converted.content)

@@ -82,7 +82,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in ("onnx", "onnxruntime"):
             raise
-        print(
-            f"paddlewheel: this needs {error.name}. Install it with: pip install 'paddlewheel[onnx]'", file=sys.stderr
-        )
+        print(f"paddlewheel: this needs {error.name}. In a clone, run: pip install '.[onnx]'", file=sys.stderr)
     return 2
