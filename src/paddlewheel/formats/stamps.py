@@ -63,8 +63,11 @@ def _stamp_of(path: str | Path) -> tuple[int, set[int]] | None:
 
 
 def require_companion(pickle: str | Path, other: object, checksum: int) -> None:
-    """Refuse a stamped pickle unless it was saved with `other`, a graph or a safetensors file of this checksum."""
-    if (stamp := _stamp_of(pickle)) and checksum not in stamp[1]:
+    """Refuse a stamped pickle unless it was saved with `other`, a graph or a safetensors file of this checksum.
+
+    A stamp that lists no other file goes with any.
+    """
+    if (stamp := _stamp_of(pickle)) and len(stamp[1]) > 1 and checksum not in stamp[1]:
         raise mixed(other, pickle)
 
 
