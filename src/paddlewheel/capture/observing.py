@@ -91,6 +91,17 @@ class Observer:
             if hasattr(profiler, "enable"):  # That of cProfile is no function.
                 profiler.enable()
 
+    def unwatched(self, proceed: Callable[..., Any], *arguments: Any) -> Any:
+        """Make a call without the events of adding an op, which are most of all, and are passed over anyway."""
+        # From Python 3.12 on, each switch of the profiler has all running code instrumented anew.
+        if self._unseen is None or sys.version_info >= (3, 12) or sys.getprofile() != self._event:
+            return proceed(*arguments)
+        sys.setprofile(None)
+        try:
+            return proceed(*arguments)
+        finally:
+            sys.setprofile(self._event)
+
     def _event(self, frame: types.FrameType, event: str, argument: Any) -> None:
         if _collecting and threading.get_ident() in _collecting:
             return

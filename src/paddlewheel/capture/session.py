@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import functools
 import types
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
@@ -157,7 +158,7 @@ class Session:
         """
         token, self._outer = _current.set(self), guards.settings()
         self._records = torch.is_grad_enabled()
-        reads = guards.ValueReads(self._writing_memory)
+        reads, observer = guards.ValueReads(self._writing_memory), Observer(self.found, self.refuse, self.changing)
         try:
             self.found.add(roots, args, kwargs)
             for name, setting in settings.items():
@@ -166,9 +167,9 @@ class Session:
                 mode.building(self.program, Program(), self.adopt),
                 unique_name.in_this_thread(),
                 torch.set_grad_enabled(self._records),
-                mode.intercepting(self._adding),
+                mode.intercepting(functools.partial(observer.unwatched, self._adding)),
             ):
-                with reads, Observer(self.found, self.refuse, self.changing).watching():
+                with reads, observer.watching():
                     result = function(*args, **kwargs)
                 result = self._finished(result)
             if self._refusal is not None:
