@@ -335,7 +335,7 @@ def _(x: Spec, *, shape: Ints, offsets: Ints) -> Spec:
 
 @op(
     legacy=Legacy("crop", offsets=Dynamic("offsets", tensor="Offsets")),
-    infer=lambda x, y, *, shape: x.shaped(shape if y is None else y.shape),
+    infer=lambda x, y, *, shape: x.shaped((shape or (UNKNOWN,) * x.ndim) if y is None else y.shape),
     aliasing=MAY_ALIAS,
 )
 def crop_like(x: torch.Tensor, y: torch.Tensor | None, *, shape: Ints = (), offsets: Ints = ()) -> torch.Tensor:

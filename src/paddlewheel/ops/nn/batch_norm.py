@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.math import summation
@@ -182,6 +182,8 @@ def _(
 ) -> Any:
     if not use_global_stats and (trainable_statistics or not is_test):
         return _by_batch_statistics(g, x, scale, bias, epsilon)
+    if mean.shape[0] < 0:
+        raise Unimplemented("Its number of channels is known only at run time.")
     ones, zeros = (g.vector([each] * mean.shape[0], x.dtype) for each in (1, 0))
     known = mean.content is not None and variance.content is not None
     is_near = known and np.all(np.abs(mean.content) <= _MOST_DEVIATIONS * np.sqrt(np.abs(variance.content + epsilon)))

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Variable
 from paddlewheel.ops.math import summation
@@ -64,6 +64,8 @@ def _(x: Spec, scale: Spec | None, bias: Spec | None, *, groups: int, data_layou
 
 
 def _onnx_groups(g: Graph, x: Edge, groups: int, epsilon: float) -> Any:
+    if groups < 0:
+        raise Unimplemented("Its number of channels is known only at run time.")
     ones, zeros = g.vector([1] * groups, x.dtype), g.vector([0] * groups, x.dtype)
     return g.Reshape(g.InstanceNormalization(g.reshaped(x, [0, groups, -1]), ones, zeros, epsilon=epsilon), g.Shape(x))
 
