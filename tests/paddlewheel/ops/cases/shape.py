@@ -1,0 +1,37 @@
+import numpy as np
+from op_cases import case, longs, real
+
+X, CUBE = real(2, 3), real(2, 3, 4)
+
+case("concat", [X, real(2, 1)], axis=-1, want=lambda x: np.concatenate(x, 1))
+case("stack", [X, X], axis=-1, want=lambda x: np.stack(x, 2))
+case("unstack", X, axis=1, num=3, idle="num", want=lambda x: tuple(x.T))
+case("unbind", X, axis=1, want=lambda x: tuple(x.T))
+case("split", CUBE, num=2, axis=2, want=lambda x: tuple(np.split(x, 2, 2)))
+case("split", CUBE, sections=[1, -1], axis=1, want=lambda x: (x[:, :1], x[:, 1:]))
+case("partial_concat", [X, X], start_index=1, length=1, want=lambda x: np.hstack([each[:, 1:2] for each in x]))
+case("partial_sum", [X, X], start_index=1, length=1, want=lambda x: sum(x)[:, 1:2])
+
+case("reshape", CUBE, shape=[0, -1, 2], want=lambda x: x.reshape(2, 6, 2))
+case("flatten", CUBE, start_axis=0, stop_axis=-1, want=np.ravel)
+case("flatten_to_matrix", CUBE, axis=2, want=lambda x: x.reshape(6, 4))
+case("transpose", CUBE, perm=[2, 0, 1], want=lambda x: x.transpose(2, 0, 1))
+case("squeeze", real(1, 2, 1), axes=[-1, 1], want=lambda x: x[..., 0])
+case("squeeze", real(1, 2, 1), want=np.squeeze)
+case("unsqueeze", X, axes=[1, 0, -1], want=lambda x: x.reshape(1, 2, 1, 3, 1))
+case("as_strided", X, shape=[2, 2], stride=[1, 2], offset=4, want=lambda x: x.ravel()[[[1, 3], [2, 4]]])
+case("tensor_unfold", real(5), axis=0, size=3, step=2, want=lambda x: np.stack([x[:3], x[2:]]))
+case("view_dtype", X, dtype="int32", want=lambda x: x.view("int32"))
+
+case("expand", real(3, 1), shape=[2, -1, 4], want=lambda x: np.broadcast_to(x, (2, 3, 4)))
+case("expand_as", real(3), target_shape=[2, 3], want=lambda x: np.stack([x, x]))
+case("expand_as", real(3), X, want=lambda x, _: np.stack([x, x]))
+case("tile_as", X, real(4, 3), want=lambda x, _: np.vstack([x, x]))
+case("tile", X, repeat_times=[2, 1, 2], want=lambda x: np.tile(x, (2, 1, 2)))
+case("tile", X, repeat_times=[2], want=lambda x: np.tile(x, 2))
+case("broadcast_tensors", [real(2, 1), real(3)], want=lambda x: tuple(np.broadcast_arrays(*x)))
+case("flip", CUBE, axis=[0, -1], want=lambda x: x[::-1, :, ::-1])
+case("roll", CUBE, shifts=[1, -5], axis=[1, 2], want=lambda x: np.roll(x, (1, -5), (1, 2)))
+case("roll", X, shifts=[2], want=lambda x: np.roll(x, 2))
+case("repeat_interleave", X, repeats=2, axis=1, want=lambda x: x.repeat(2, 1))
+case("repeat_interleave", X, longs([2, 1]), want=lambda x, counts: x.repeat(counts, 0))
