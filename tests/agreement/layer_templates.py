@@ -34,7 +34,9 @@ ANY = [
     "Y = (A - A.mean(K, keepdim=True)) / (A.var(K, False, True) + 1e-2).sqrt()",
     "Y = A / (paddle.linalg.norm(A * A + 0.1, <1|2|3>, K, keepdim=True) + 1)",
     "Y = <A.sort(K)|paddle.topk(A, 1, K)[0] + A|A.index_select(paddle.zeros([2], 'int64'), K)|A.tril(1)>",
-    "Y = A * <paddle.shape(A)[K].astype('float32') * 0.1|paddle.arange(paddle.shape(A)[-1]).astype('float32').sin()>",
+    "Y = A * paddle.shape(A)[K].astype('float32') * 0.1",
+    # Of full rank, since a program of 1.8 lines up an operand of unknown size by its first axis.
+    "Y = A * paddle.arange(paddle.shape(A)[-1]).astype('float32').sin().reshape([1] * (A.ndim - 1) + [-1])",
     "Y = A + A.reshape([0, -1]).<tanh()|cumsum(1).sin()>.reshape(paddle.shape(A))",
     "T = <A.clone()|A.astype('float32') * 1|F.dropout(A, 0.3, training=False)|A.tile([1])>; T[:, 0] = 2.0; Y = T + A",
 ]
