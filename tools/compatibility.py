@@ -5,7 +5,7 @@ import pkgutil
 import re
 from pathlib import Path
 
-from paddle._missing import paddle_names
+from paddle._core.missing import paddle_names
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "compatibility.md"
 RELEASES = ("1.8", "2.6", "3.3")

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from paddle._core.importer import import_in_turn as _import_in_turn, lazy as _lazy
+
+# isort: split
+from paddle import _methods
 from paddle._core import dialect as _dialect
-from paddle._namespaces import import_in_turn as _import_in_turn, lazy as _lazy
-from paddle.base import program_state as _program_state
-from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
-from paddle.base.parameters import create_parameter
+from paddle._core.modes import *
+from paddle._core.param_attr import ParamAttr, WeightNormParamAttr
+from paddle._core.parameters import create_parameter
 from paddle.framework.dtype import *
-from paddle.framework.modes import *
 from paddle.framework.random import *
 from paddle.tensor import *
 from paddlewheel import __version__ as _own_version, old_names as _old_names

@@ -1,5 +1,6 @@
 """What Paddle's own functions import, for libraries that write theirs the same way."""
 
+from paddle._core.param_attr import ParamAttr
 from paddle.base import core, unique_name
 from paddle.base.core import VarDesc
 from paddle.base.data_feeder import check_dtype, check_type, check_variable_and_dtype, convert_dtype
@@ -15,7 +16,6 @@ from paddle.base.framework import (
     in_pir_mode,
 )
 from paddle.base.layer_helper import LayerHelper
-from paddle.base.param_attr import ParamAttr
 
 __all__ = [
     "LayerHelper", "ParamAttr", "VarDesc", "Variable",

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
-from paddle._aliases import aliased, into
+from paddle._core.public import aliased, into
 from paddle.tensor._operands import cast, tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike

@@ -1,5 +1,6 @@
 """What a released Paddlewheel wrote must open in every later one. The folders under `stored` are never rewritten."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -91,3 +92,12 @@ def test_an_automatic_checkpoint_from_within_an_epoch_resumes(stored, monkeypatc
     layer, rows = train_in_batches()
     assert rows == [(each % 3, each % 3, "then" if each < 5 else "now") for each in range(6)]
     np.testing.assert_allclose(layer.weight.numpy(), 0.5, rtol=1e-4)
+
+
+@having("objects.pickle")
+def test_pickled_objects_open_although_their_modules_have_moved(stored):
+    kinds = [paddle.ParamAttr, paddle.nn.initializer.Uniform, paddle.optimizer.SGD, paddle.vision.models.SqueezeNet]
+    attr, *classes, tensor = pickle.loads((stored / "objects.pickle").read_bytes())
+    assert [type(attr), type(attr.initializer), *classes] == kinds
+    assert tensor.tolist() == [1, 2]
+    assert type(paddle.load(stored / "attr.pdparams", allow=kinds)["attr"].initializer) is kinds[1]

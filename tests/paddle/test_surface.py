@@ -85,7 +85,7 @@ def recorded(release):
 
 
 def record(files):
-    from paddle._missing import paddle_names
+    from paddle._core.missing import paddle_names
 
     paths = {":".join(name.rsplit(".", 1)) for name in paddle_names()}
     paths.update(*(Path(file).read_text(encoding="utf-8").split() for file in files), *map(recorded, RELEASES))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
-from paddle.framework.modes import static_was_enabled
+from paddle._core.modes import static_was_enabled
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor

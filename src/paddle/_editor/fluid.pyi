@@ -1,4 +1,5 @@
 # Written by tools/editor_stubs.py.
+from paddle._core.param_attr import ParamAttr as ParamAttr, WeightNormParamAttr as WeightNormParamAttr
 from paddle.base.backward import append_backward as append_backward, gradients as gradients
 from paddle.base.compiler import (
     BuildStrategy as BuildStrategy,
@@ -51,7 +52,6 @@ from paddle.base.lod_tensor import (
     create_random_int_lodtensor as create_random_int_lodtensor,
 )
 from paddle.base.parallel_executor import ParallelExecutor as ParallelExecutor
-from paddle.base.param_attr import ParamAttr as ParamAttr, WeightNormParamAttr as WeightNormParamAttr
 from paddle.fluid.dataset import (
     DataFeedDesc as DataFeedDesc,
     DatasetFactory as DatasetFactory,

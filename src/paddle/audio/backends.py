@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import paddle
-from paddle._namespaces import submodules
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.formats import atomic
 from paddlewheel.values.tensor import Tensor
@@ -96,6 +95,3 @@ def save(
         file.writeframes(samples.clip(-(2**15), 2**15 - 1).astype(np.int16).tobytes())
     with atomic.writing(filepath) as target:
         target.write(buffer.getvalue())
-
-
-submodules(__name__, "backend init_backend wave_backend")

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import paddle
-from paddle._namespaces import submodules
+from paddle._core.checks import one_of
 from paddle.audio import backends, features
 from paddle.io import Dataset
-from paddle.nn._arguments import one_of
 from paddle.utils import download
 from paddlewheel.values.tensor import Tensor
 
@@ -115,6 +114,3 @@ class TESS(AudioClassificationDataset):
         paths = [path for number, path in enumerate(found) if (number % n_folds + 1 != split) == (mode == "train")]
         labels = [self.label_list.index(path.stem.rpartition("_")[2]) for path in paths]
         super().__init__(list(map(str, paths)), labels, feat_type, **kwargs)
-
-
-submodules(__name__, "dataset esc50 tess")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from paddle import signal
-from paddle._namespaces import submodules
 from paddle.audio.functional import compute_fbank_matrix, create_dct, get_window, power_to_db
 from paddle.nn import Layer
 from paddlewheel.core.errors import InvalidArgument
@@ -136,6 +135,3 @@ class MFCC(Layer):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.dct_matrix.matmul(self._log_melspectrogram(x), transpose_x=True)
-
-
-submodules(__name__, "layers")

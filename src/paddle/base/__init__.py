@@ -5,7 +5,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 
 NAMES = {
     "paddle.base.backward": "append_backward gradients",
@@ -18,7 +18,7 @@ NAMES = {
     "paddle.base.framework": """Program Variable cpu_places cuda_pinned_places cuda_places xpu_places
         default_main_program default_startup_program device_guard in_dygraph_mode in_dynamic_or_pir_mode in_pir_mode
         load_op_library name_scope program_guard require_version _non_static_mode""",
-    "paddle.base.param_attr": "ParamAttr WeightNormParamAttr",
+    "paddle._core.param_attr": "ParamAttr WeightNormParamAttr",
     "paddle.base.data_feeder": "DataFeeder",
     "paddle.fluid.dataset": "DataFeedDesc DatasetFactory InMemoryDataset QueueDataset",
     "paddle.fluid.dygraph.base": "disable_dygraph disable_imperative enable_dygraph enable_imperative",

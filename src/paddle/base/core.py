@@ -9,9 +9,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from paddle import _legacy_C_ops as ops
-from paddle._namespaces import lazy
-from paddle.base.descs import BlockDesc as BlockDesc, OpDesc as OpDesc, ProgramDesc as ProgramDesc, VariableView
-from paddle.base.unsupported import PARAMETER_SERVERS, refused
+from paddle._core.descs import BlockDesc as BlockDesc, OpDesc as OpDesc, ProgramDesc as ProgramDesc, VariableView
+from paddle._core.importer import lazy
+from paddle._core.unsupported import PARAMETER_SERVERS, refused
 from paddle.framework.flags import global_flags
 from paddle.framework.random import Generator
 from paddle.tensor import exchange

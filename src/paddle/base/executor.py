@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._core import dialect
+from paddle._core import dialect, replay
 from paddle.base.compiler import CompiledProgram
 from paddle.framework import flags
 from paddlewheel.core import places
@@ -150,6 +150,7 @@ class Executor:
         if not all(isinstance(each, Mapping) for each in feeds):
             raise WrongType(f"`feed` must be a dict, or a list with one for each place, but got {type(feed).__name__}.")
         scope = compiled._scope_for(scope) if compiled else scope or global_scope()
+        replay.before_run(program)
         for hook in self.run_hooks:
             hook(self, program, scope)
         wanted, updates = _requests(fetch_list)

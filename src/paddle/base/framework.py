@@ -11,17 +11,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from paddle._core import dialect
-from paddle._namespaces import lazy
-from paddle.base import descs as descs
-from paddle.base.ir_graph import IrGraph as IrGraph
-from paddle.base.legacy import Function
-from paddle.base.unsupported import VENDOR_DEVICES, refused
-from paddle.framework.flags import global_flags
-from paddle.framework.modes import (
+from paddle._core.importer import lazy
+from paddle._core.modes import (
     in_dynamic_mode as in_dygraph_mode,
     in_dynamic_or_pir_mode as in_dynamic_or_pir_mode,
     in_pir_mode as in_pir_mode,
 )
+from paddle._core.public import Function
+from paddle._core.unsupported import VENDOR_DEVICES, refused
+from paddle.base.ir_graph import IrGraph as IrGraph
+from paddle.framework.flags import global_flags
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
@@ -238,6 +237,6 @@ __getattr__ = lazy(
         "paddle.fluid.dygraph.base": "_dygraph_tracer",
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",
         "paddle.framework.flags": "get_flags set_flags",
-        "paddle.framework.modes": "in_dynamic_mode",
+        "paddle._core.modes": "in_dynamic_mode",
     },
 )

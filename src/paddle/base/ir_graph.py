@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from paddle.base.descs import OpDesc, ProgramDesc, VariableView
+from paddle._core.descs import OpDesc, ProgramDesc, VariableView
 from paddlewheel.core.errors import WrongType
 from paddlewheel.ir import Program
 

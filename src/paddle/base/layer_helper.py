@@ -6,11 +6,12 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from paddle.base import framework, spelled
-from paddle.base.initializer import Initializer
-from paddle.base.legacy import choose_mode
-from paddle.base.param_attr import ParamAttr
-from paddle.base.parameters import new_parameter, new_state
+from paddle._core import op_types
+from paddle._core.fluid_calls import choose_mode
+from paddle._core.initializer import Initializer
+from paddle._core.param_attr import ParamAttr
+from paddle._core.parameters import new_parameter, new_state
+from paddle.base import framework
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
@@ -102,7 +103,7 @@ class LayerHelperBase:
         if mode.is_static():
             block = mode.current_block()
             return block.append_op(type, _adopted(inputs), _adopted(outputs), attrs, stop_gradient)
-        results = spelled.call(type, inputs or {}, attrs or {})
+        results = op_types.call(type, inputs or {}, attrs or {})
         for slot, targets in (outputs or {}).items():
             for target, result in zip(flatten([targets]), flatten([results.get(slot)]), strict=False):
                 if result is not None and result is not target:
@@ -114,7 +115,7 @@ class LayerHelperBase:
 def _adopted(slots: Mapping[str, Any] | None) -> dict[str, list[Any]]:
     """Under `to_static` a layer's parameters are eager tensors, which the program has to take in."""
     return {
-        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in spelled.listed(content)]
+        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in op_types.listed(content)]
         for slot, content in (slots or {}).items()
     }
 
@@ -129,7 +130,7 @@ class LayerHelper(LayerHelperBase):
         super().__init__(kwargs.get("name") or unique_name.generate(layer_type), layer_type)
 
     def multiple_input(self, input_param_name: str = "input") -> list[Tensor]:
-        return spelled.listed(self.kwargs.get(input_param_name))
+        return op_types.listed(self.kwargs.get(input_param_name))
 
     def input(self, input_param_name: str = "input") -> Tensor:
         inputs = self.multiple_input(input_param_name)
@@ -172,7 +173,7 @@ class LayerHelper(LayerHelperBase):
 
     def append_activation(self, input_var: Tensor) -> Tensor:
         with mode.named(self.layer_type, self.name):
-            return spelled.activated(input_var, self.kwargs.get("act"))
+            return op_types.activated(input_var, self.kwargs.get("act"))
 
 
 class LayerObjectHelper(LayerHelperBase):
@@ -182,7 +183,7 @@ class LayerObjectHelper(LayerHelperBase):
         super().__init__(name, name)
 
     def append_activation(self, input_var: Tensor, act: Any = None, use_cudnn: bool | None = None) -> Tensor:
-        return spelled.activated(input_var, act)
+        return op_types.activated(input_var, act)
 
 
 def one_attr_each(attr: Any, count: int) -> list[Any]:

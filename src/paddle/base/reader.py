@@ -10,7 +10,7 @@ import numpy as np
 
 import paddle
 from paddle._core import dialect
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader

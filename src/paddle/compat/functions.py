@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import paddle
-from paddle._aliases import into
+from paddle._core.public import into
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values.tensor import Tensor
 

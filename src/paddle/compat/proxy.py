@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from paddle.base.checks import require_choice
+from paddle._core.checks import one_of
 
 __all__ = ["disable_torch_proxy", "enable_torch_proxy", "extend_torch_proxy_blocked_modules", "use_torch_proxy_guard"]
 
@@ -58,7 +58,7 @@ def enable_torch_proxy(
 
     Nothing is printed, whatever `silent` says.
     """
-    require_choice(backend, ["torch"], "backend")
+    one_of(backend, ["torch"], "backend")
     _PROXY.everywhere |= scope is None
     _PROXY.scope |= _names(scope)
     _PROXY.blocked |= _names(blocked_modules)

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-from paddle.base.checks import require_choice
+from paddle._core.checks import one_of
 from paddle.dataset import common, wmt14
 from paddle.reader.decorator import Reader
 
@@ -32,7 +32,7 @@ def _pairs(part: str, path: str | None) -> Iterator[dict[str, str]]:
 
 def get_dict(lang: str, dict_size: int, reverse: bool = False, *, path: str | None = None) -> dict[Any, Any]:
     """Ids for three marks and then the commonest words of "en" or "de". With `reverse`, the words by id."""
-    require_choice(lang, _SIZES, "lang")
+    one_of(lang, _SIZES, "lang")
     counts = collections.Counter(word for pair in _pairs("train", path) for word in pair[lang].split())
     words = [START_MARK, END_MARK, UNK_MARK, *(word for word, _ in counts.most_common())]
     ids = common.numbered(words[: min(dict_size, _SIZES[lang])])
@@ -40,7 +40,7 @@ def get_dict(lang: str, dict_size: int, reverse: bool = False, *, path: str | No
 
 
 def _reader(part: str, source_size: int, target_size: int, source: str, path: str | None) -> Reader:
-    require_choice(source, _SIZES, "src_lang")
+    one_of(source, _SIZES, "src_lang")
     (target,) = _SIZES.keys() - {source}
     ids = get_dict(source, source_size, path=path), get_dict(target, target_size, path=path)
     return lambda: (wmt14.encoded(pair[source], pair[target], *ids) for pair in _pairs(part, path))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from paddle.base.unsupported import VENDOR_DEVICES, refused
+from paddle._core.unsupported import VENDOR_DEVICES, refused
 from paddle.device import cuda
 from paddle.device.cuda import *
 from paddle.framework import random as _random

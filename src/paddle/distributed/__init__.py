@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import alias as _alias, lazy as _lazy
+from paddle._core.importer import lazy as _lazy
 from paddle.distributed.communication import *
 from paddle.distributed.communication import stream
 from paddle.distributed.communication.group import (
@@ -25,7 +25,6 @@ from paddle.distributed.parallel import (
     init_parallel_env,
 )
 
-_alias("paddle.distributed.auto_parallel.static", "paddle.distributed.auto_parallel")
 if TYPE_CHECKING:
     from paddle._editor.distributed import *
 

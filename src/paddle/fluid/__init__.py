@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.base import NAMES as _SHARED
 from paddle.fluid.data import data
 

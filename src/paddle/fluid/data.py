@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle.base.opening import enter_graph
+from paddle._core.replay import enter_graph
 from paddle.static import input as static_input
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.ir import Variable

@@ -1,7 +1,7 @@
 """The datasets of parameter-server training, which is out of scope."""
 
-from paddle._namespaces import lazy
-from paddle.base.unsupported import PARAMETER_SERVERS, refused
+from paddle._core.importer import lazy
+from paddle._core.unsupported import PARAMETER_SERVERS, refused
 
 DatasetFactory = refused("DatasetFactory", PARAMETER_SERVERS)
 InMemoryDataset = refused("InMemoryDataset", PARAMETER_SERVERS)

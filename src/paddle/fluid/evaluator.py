@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.initializer import Constant
+from paddle._core.parameters import new_state
 from paddle.base.executor import global_scope
-from paddle.base.initializer import Constant
-from paddle.base.parameters import new_state
 from paddle.fluid import layers, metrics
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import InvalidArgument

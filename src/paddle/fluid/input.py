@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from paddle.base.checks import INDICES, INT, layer
-from paddle.base.legacy import legacy_layer
+from paddle._core.checks import INDICES, INT
+from paddle._core.fluid_calls import layer, legacy_layer
 from paddle.static.nn import common
 from paddlewheel.ops.nn import embedding as tables
 from paddlewheel.values.tensor import Tensor

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.static import io as _static
 from paddle.static.io import append_fetch_ops as append_fetch_ops, prepend_feed_ops as prepend_feed_ops
 from paddle.static.variable_files import *  # noqa: F403

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from paddle._namespaces import lazy
-from paddle.base.checks import require_choice
+from paddle._core.checks import one_of
+from paddle._core.importer import lazy
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn.metrics import area_under_curve
 from paddlewheel.values.convert import from_numpy
@@ -179,7 +179,7 @@ class Auc(MetricBase):
 
     def __init__(self, name: str | None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)
-        require_choice(curve, ("ROC", "PR"), "curve")
+        one_of(curve, ("ROC", "PR"), "curve")
         self._curve, self._num_thresholds = curve, num_thresholds
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1), "int64")
 

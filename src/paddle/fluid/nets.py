@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, layer
+from paddle._core.checks import FLOATS
+from paddle._core.fluid_calls import layer
 from paddle.fluid import layers
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values.tensor import Tensor

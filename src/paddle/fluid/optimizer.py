@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
-from paddle._core import dialect
-from paddle.base import legacy, opening
-from paddle.base.unsupported import refused
+from paddle._core import dialect, fluid_calls, replay
+from paddle._core.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
-from paddle.optimizer import averaging, plain
+from paddle.optimizer import averaging
 from paddle.optimizer.averaging import ExponentialMovingAverage
 from paddle.optimizer.decays import LearningRateDecay
 from paddle.optimizer.optimizer import Batch, Decay, Options, Pairs, Parameters, Slot, as_regularizer
+from paddle.optimizer.sgd import LarsMomentum as _LarsMomentum
 from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
 from paddlewheel.core import interrupts
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -104,9 +104,9 @@ class Optimizer(modern.Optimizer):
         if (
             self._param_groups is None
             and parameter_list is None
-            and not (isinstance(loss, Variable) or legacy.eager_requests)
+            and not (isinstance(loss, Variable) or fluid_calls.eager_requests)
         ):
-            opening.enter_graph()  # Only a program can supply the parameters.
+            replay.enter_graph()  # Only a program can supply the parameters.
         return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
 
     def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:
@@ -157,7 +157,7 @@ class MomentumOptimizer(Optimizer, modern.Momentum):
         )
 
 
-class LarsMomentumOptimizer(Optimizer, plain.LarsMomentum):
+class LarsMomentumOptimizer(Optimizer, _LarsMomentum):
     """Momentum whose rate for each parameter follows the ratio of its norm to that of its gradient."""
 
 

@@ -1,2 +1,2 @@
 # Written by tools/editor_stubs.py.
-from paddle.base.param_attr import *
+from paddle._core.param_attr import *

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from paddle.base.checks import require_choice
-from paddle.base.unsupported import refused
+from paddle._core.checks import one_of
+from paddle._core.unsupported import refused
 from paddlewheel.runtime.profiling import Recording, Timing
 
 __all__ = ["cuda_profiler", "profiler", "reset_profiler", "start_profiler", "stop_profiler"]
@@ -20,8 +20,8 @@ cuda_profiler = refused("cuda_profiler", "Use fluid.profiler.profiler, or run th
 
 def start_profiler(state: str, tracer_option: str = "Default") -> None:
     """Start timing on the "CPU", the "GPU" or "All", unless it has started. Every option gives the same detail."""
-    require_choice(state, ("CPU", "GPU", "All"), "state")
-    require_choice(tracer_option, ("Default", "OpDetail", "AllOpDetail"), "tracer_option")
+    one_of(state, ("CPU", "GPU", "All"), "state")
+    one_of(tracer_option, ("Default", "OpDetail", "AllOpDetail"), "tracer_option")
     if not _running:
         _running.append((Recording(gpu=state != "CPU"), state))
 
@@ -36,7 +36,7 @@ def reset_profiler() -> None:
 
 def stop_profiler(sorted_key: str | None = None, profile_path: str = "/tmp/profile") -> None:
     """Print the kernels, sorted by "calls", "total", "max", "min" or "ave", and save the timeline."""
-    require_choice(sorted_key, (None, "default", *Timing._fields[1:]), "sorted_key")
+    one_of(sorted_key, (None, "default", *Timing._fields[1:]), "sorted_key")
     if not _running:
         return
     recording = _running.pop()[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
-from paddle.base.unsupported import PARAMETER_SERVERS, refused
+from paddle._core.unsupported import PARAMETER_SERVERS, refused
 
 
 def memory_optimize(

@@ -1,6 +1,6 @@
 """Modes, element types, random state, flags, and saving objects."""
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 
 __getattr__ = lazy(
     __name__,
@@ -13,13 +13,13 @@ __getattr__ = lazy(
             _global_flags _in_legacy_dygraph _non_static_mode _set_expected_place convert_np_dtype_to_dtype_
             default_main_program default_startup_program dygraph_not_support dygraph_only in_dygraph_mode
             program_guard static_only switch_main_program use_pir_api _no_check_dy2st_diff""",
-        "paddle.base.param_attr": "ParamAttr",
-        "paddle.base.parameters": "create_parameter",
+        "paddle._core.param_attr": "ParamAttr",
+        "paddle._core.parameters": "create_parameter",
         "paddle.fluid.layer_helper": "LayerHelper",
         "paddle.framework.dtype": "get_default_dtype set_default_dtype",
         "paddle.framework.flags": "disable_signal_handler get_flags set_flags",
         "paddle.framework.io": "async_save clear_async_save_task_queue load save",
-        "paddle.framework.modes": "disable_static enable_static in_dynamic_mode in_dynamic_or_pir_mode in_pir_mode",
+        "paddle._core.modes": "disable_static enable_static in_dynamic_mode in_dynamic_or_pir_mode in_pir_mode",
         "paddle.framework.random": "manual_seed seed",
     },
 )

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import lazy as _lazy
+from paddle._core.importer import lazy as _lazy
 
 if TYPE_CHECKING:
     from paddle._editor.incubate import *

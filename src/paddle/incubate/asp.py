@@ -13,9 +13,8 @@ import numpy as np
 import paddle
 from paddle import nn
 from paddle._core import dialect
-from paddle._namespaces import submodules
-from paddle.base.initializer import Constant
-from paddle.base.parameters import new_state
+from paddle._core.initializer import Constant
+from paddle._core.parameters import new_state
 from paddle.optimizer.optimizer import Pairs
 from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core.errors import PreconditionNotMet, WrongType
@@ -255,6 +254,3 @@ class OptimizerWithSparsityGuarantee(Wrapper):
 def decorate(optimizer: Any) -> OptimizerWithSparsityGuarantee:
     """Make an optimizer keep the masks of `prune_model`."""
     return OptimizerWithSparsityGuarantee(optimizer)
-
-
-submodules(__name__, "asp supported_layer_list utils")

@@ -6,7 +6,6 @@ from typing import Any
 
 import paddle
 from paddle import geometric
-from paddle._namespaces import submodules
 from paddle.nn._arguments import size_of
 from paddle.nn.functional import softmax
 from paddle.nn.functional.flash_attention import additive
@@ -90,10 +89,3 @@ def graph_khop_sampler(
     columns = [paddle.to_tensor(each, row.dtype).reshape([-1, 1]) for each in (sources, targets)]
     lists = [paddle.to_tensor(each, row.dtype) for each in (list(numbers), [numbers[n] for n in input_nodes.tolist()])]
     return *columns, *lists, *([paddle.concat(edges)] if return_eids else [])
-
-
-submodules(
-    __name__,
-    """graph_khop_sampler graph_reindex graph_sample_neighbors graph_send_recv softmax_mask_fuse
-    softmax_mask_fuse_upper_triangle""",
-)

@@ -1,9 +1,5 @@
 """The first home of the segment reductions."""
 
-from paddle._namespaces import submodules
 from paddle.geometric import segment_max, segment_mean, segment_min, segment_sum
 
 __all__ = ["segment_max", "segment_mean", "segment_min", "segment_sum"]
-
-
-submodules(__name__, "math")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from paddle._core import dialect
-from paddle.base.unsupported import VENDOR_DEVICES, refused
+from paddle._core.unsupported import VENDOR_DEVICES, refused
 from paddle.inference.config import Config
 from paddle.inference.enums import DataType, PlaceType, PrecisionType, get_num_bytes_of_data_type
 from paddle.inference.handles import Tensor

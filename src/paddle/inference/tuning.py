@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.unsupported import VENDOR_DEVICES
+from paddle._core.unsupported import VENDOR_DEVICES
 from paddlewheel.core.errors import Unimplemented
 
 # These ask for another engine or a cache. The model runs all the same, in its own types.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.base import reader as generators
 from paddle.io.dataloader.batch_sampler import BatchSampler, in_batches
 from paddle.io.dataloader.dataset import BadData, IterableDataset

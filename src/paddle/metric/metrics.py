@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core.checks import FLOATS, TENSOR, expects
 from paddle._core.dialect import scalar
-from paddle.base.checks import FLOATS, TENSOR, expects
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.nn import metrics

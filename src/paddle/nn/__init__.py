@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import lazy as _lazy
+from paddle._core.importer import lazy as _lazy
 from paddle.nn import functional, initializer, layer
 from paddle.nn.layer import *
 from paddlewheel.values.tensor import Parameter

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from paddle._aliases import Function, aliased
+from paddle._core.checks import one_of
+from paddle._core.public import Function, aliased
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
@@ -27,12 +28,6 @@ def x_or_input(forward: Function) -> Function:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     vars(forward)["__signature__"] = inspect.Signature([inspect.Parameter(name, kind) for name in ("self", "x")])
     return forward
-
-
-def one_of(value: Any, choices: Collection[Any], name: str) -> Any:
-    if value not in choices:
-        raise InvalidArgument(f"`{name}` must be one of {list(choices)}, but it is {value!r}.")
-    return value
 
 
 def tensor(x: Any, name: str = "x") -> Tensor:

@@ -6,7 +6,6 @@ import contextlib
 import enum
 from collections.abc import Iterator, Sequence
 
-from paddle._namespaces import submodules
 from paddlewheel.core.errors import InvalidArgument
 
 __all__ = ["SDPBackend", "sdpa_kernel"]
@@ -26,6 +25,3 @@ def sdpa_kernel(backends: SDPBackend | Sequence[SDPBackend], set_priority: bool 
     if not listed or not all(isinstance(each, SDPBackend) for each in listed):
         raise InvalidArgument(f"`backends` must be one SDPBackend or several, but it is {backends!r}.")
     yield
-
-
-submodules(__name__, "sdpa")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from paddle.base.initializer import fans
+from paddle._core.initializer import fans
 from paddle.nn import initializer
 from paddle.nn._arguments import with_rank
 from paddle.nn.initializer import Initializer, calculate_gain

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from paddle._core import dialect
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import HALVES, Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
 from paddlewheel.core import dtypes

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from paddle._core import dialect
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import Batch, Decay, Optimizer, Options, Parameters, Rate, Slot
-from paddle.optimizer.plain import require
+from paddle.optimizer.sgd import require
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.optimizers import adaptive
 from paddlewheel.values.tensor import Tensor

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import paddle
-from paddle.base.initializer import Constant
-from paddle.base.parameters import new_state
+from paddle._core.initializer import Constant
+from paddle._core.parameters import new_state
 from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import Optimizer, Options, Pairs, Parameters, Slot, optimizing, with_gradients
 from paddle.optimizer.wrappers import updating

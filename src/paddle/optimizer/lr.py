@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.values.tensor import Tensor

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paddle._core.initializer import Constant, Initializer
+from paddle._core.parameters import new_state
 from paddle.base.backward import append_backward
-from paddle.base.initializer import Constant, Initializer
-from paddle.base.parameters import new_state
 from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_callback
 from paddle.optimizer import restoring
 from paddle.optimizer.lr import LambdaDecay, LRScheduler

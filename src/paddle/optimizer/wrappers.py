@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import paddle
+from paddle._core.initializer import Constant
+from paddle._core.parameters import new_state
 from paddle.base.backward import checkpointed
-from paddle.base.initializer import Constant
-from paddle.base.parameters import new_state
 from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
 from paddlewheel.checkpoint.tracking import Tracked

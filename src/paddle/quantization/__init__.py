@@ -1,6 +1,5 @@
 """Quantizing a network, while it trains (`QAT`) or afterwards (`PTQ`)."""
 
-from paddle._namespaces import submodules as _submodules
 from paddle.quantization import observers, quanters
 from paddle.quantization.base_observer import BaseObserver
 from paddle.quantization.base_quanter import BaseQuanter
@@ -9,5 +8,3 @@ from paddle.quantization.factory import quanter
 from paddle.quantization.imperative import ImperativeQuantAware
 from paddle.quantization.imperative_ptq import *
 from paddle.quantization.quantize import PTQ, QAT, ObserveWrapper
-
-_submodules(__name__, "ptq qat wrapper")

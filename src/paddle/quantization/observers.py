@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle._namespaces import submodules
 from paddle.nn import Layer
 from paddle.quantization.base_observer import BaseObserver
 from paddle.quantization.factory import ObserverFactory
@@ -76,6 +75,3 @@ class GroupWiseWeightObserver(ObserverFactory):
 
     def _get_class(self) -> type:
         return GroupWiseWeightObserverLayer
-
-
-submodules(__name__, "abs_max groupwise")

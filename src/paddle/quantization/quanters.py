@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._namespaces import submodules
 from paddle.nn import Layer
 from paddle.nn.quant.format import constant
 from paddle.nn.quant.quant_layers import FakeQuantMovingAverageAbsMax
@@ -53,6 +52,3 @@ class FakeQuanterWithAbsMaxObserver(QuanterFactory):
 
     def _get_class(self) -> type:
         return FakeQuanterWithAbsMaxObserverLayer
-
-
-submodules(__name__, "abs_max")

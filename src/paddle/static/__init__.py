@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import lazy
-from paddle.base import descs as _descs
+from paddle._core.importer import lazy
+from paddle._core.param_attr import WeightNormParamAttr
+from paddle._core.parameters import create_global_var, create_parameter
 from paddle.base.backward import append_backward, gradients
 from paddle.base.executor import Executor, global_scope, scope_guard
-from paddle.base.param_attr import WeightNormParamAttr
-from paddle.base.parameters import create_global_var, create_parameter
 from paddle.static.input import data
 from paddlewheel.dispatch.mode import (
     main_program as default_main_program,

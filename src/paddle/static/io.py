@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from paddle._core import dialect
-from paddle.base.program_state import parse_from_string
+from paddle._methods.programs import parse_from_string
 from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import fill_scope, valid_program

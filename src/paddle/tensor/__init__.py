@@ -1,14 +1,13 @@
-"""Functions on tensors. Importing this also attaches them to `Tensor` as methods and operators."""
+"""Functions on tensors."""
 
 import importlib as _importlib
 import pkgutil as _pkgutil
 from typing import TYPE_CHECKING
 
 from paddle._core import dialect as _dialect
-from paddle.tensor import operators as _operators, publishing as _publishing, views as _views
+from paddle.tensor import publishing as _publishing, views as _views
 
 _dialect.follow(_views.declare)
-_dialect.follow(_operators.attach)
 _MODULES = [_importlib.import_module(each.name) for each in _pkgutil.iter_modules(__path__, f"{__name__}.")]
 _public = _publishing.publish(_MODULES)
 globals().update(_public)

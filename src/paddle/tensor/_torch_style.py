@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from paddle._aliases import into
+from paddle._core.public import into
 from paddlewheel.core import places
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from paddle._aliases import into
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle.base.parameters import create_global_var as create_global_var, create_parameter as create_parameter
+from paddle._core.parameters import create_global_var as create_global_var, create_parameter as create_parameter
+from paddle._core.public import into
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor._torch_style import factory, spread
 from paddle.tensor.matrices import *  # noqa: F403

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from paddle._aliases import into
 from paddle._core import dialect
 from paddle._core.dialect import scalar
+from paddle._core.public import into
 from paddle.tensor._operands import cast, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes

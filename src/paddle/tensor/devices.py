@@ -6,7 +6,6 @@ from typing import Any
 
 from paddlewheel.core import places
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.values.tensor import Tensor
 
 
 class Device(str):
@@ -46,6 +45,3 @@ class Device(str):
         if name.startswith("__"):
             raise AttributeError(name)
         return getattr(places.as_place(self), name)
-
-
-Tensor.device = property(lambda x: Device(x.place))  # type: ignore[attr-defined]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from paddle._aliases import into
 from paddle._core import dialect
+from paddle._core.public import into
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import NUMBERS, Operand, cast, inexact, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import in_place

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._aliases import into
 from paddle._core import dialect
+from paddle._core.public import into
 from paddle.tensor._operands import from_front, tensor_argument
 from paddle.tensor.array import is_array
 from paddle.tensor.creation import to_tensor

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._aliases import into
 from paddle._core import dialect
+from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.public import into
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, constant, ends_with_name, inexact, tensor_argument
 from paddle.tensor.norms import *  # noqa: F403
 from paddle.tensor.products import *  # noqa: F403
@@ -29,12 +30,6 @@ __all__ = [
     "matrix_rank", "multi_dot", "ormqr", "pca_lowrank", "pinv", "qr", "slogdet", "solve", "svd", "svd_lowrank",
     "svdvals", "triangular_solve",
 ]  # fmt: skip
-
-
-def _one_of(name: str, value: Any, *choices: Any) -> Any:
-    if value not in choices:
-        raise InvalidArgument(f"`{name}` must be one of {list(choices)}, but it is {value!r}.")
-    return value
 
 
 def inverse(x: Tensor, name: str | None = None) -> Tensor:
@@ -135,7 +130,7 @@ def lstsq(
     x: Tensor, y: Tensor, rcond: float | None = None, driver: str | None = None, name: str | None = None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The least-squares solution, its residuals, the rank and the singular values. Some drivers leave some empty."""
-    driver = _one_of("driver", driver or "gelsy", "gels", "gelsy", "gelsd", "gelss")
+    driver = one_of(driver or "gelsy", ("gels", "gelsy", "gelsd", "gelss"), "driver")
     solution, residuals, rank, singular = decompositions.lstsq(x, y, rcond=rcond, driver=driver, name=name)
     if dialect.current.gelsy_residuals and driver == "gelsy" and x.shape[-2] > x.shape[-1]:
         residuals = (x @ solution - y).square().sum(-min(y.ndim, 2))
@@ -154,12 +149,12 @@ def eigvals(x: Tensor, name: str | None = None) -> Tensor:
 
 def eigh(x: Tensor, UPLO: str = "L", name: str | None = None) -> tuple[Tensor, Tensor]:
     """Ascending eigenvalues, and eigenvectors, of Hermitian matrices given by their lower or upper triangle."""
-    return decompositions.eigh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
+    return decompositions.eigh(x, triangle=one_of(UPLO, ("L", "U"), "UPLO"), name=name)
 
 
 def eigvalsh(x: Tensor, UPLO: str = "L", name: str | None = None) -> Tensor:
     """The eigenvalues of `eigh`."""
-    return decompositions.eigvalsh(x, triangle=_one_of("UPLO", UPLO, "L", "U"), name=name)
+    return decompositions.eigvalsh(x, triangle=one_of(UPLO, ("L", "U"), "UPLO"), name=name)
 
 
 def svd(
@@ -176,7 +171,7 @@ def svdvals(x: Tensor, name: str | None = None) -> Tensor:
 
 def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
     """An orthogonal `Q` and an upper triangular `R`, "reduced" or "complete"; with the mode "r", just `R`."""
-    q, r = decompositions.qr(x, mode=_one_of("mode", mode, "reduced", "complete", "r"), name=name)
+    q, r = decompositions.qr(x, mode=one_of(mode, ("reduced", "complete", "r"), "mode"), name=name)
     return r if mode == "r" else (q, r)
 
 
@@ -197,7 +192,7 @@ def lu_unpack(
 
 def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str = "N", name: str | None = None) -> Tensor:
     """Solve for `b` with the results of `lu`: the system itself ("N"), its transpose ("T") or its adjoint ("C")."""
-    return decompositions.lu_solve(b, lu, pivots, trans=_one_of("trans", trans, "N", "T", "C"), name=name)
+    return decompositions.lu_solve(b, lu, pivots, trans=one_of(trans, ("N", "T", "C"), "trans"), name=name)
 
 
 def householder_product(x: Tensor, tau: Tensor, name: str | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
 from paddle.tensor.inplace import in_place, update

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._aliases import into
+from paddle._core.public import into
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from paddle._aliases import into
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.public import into
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, pair, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.dtypes import DTypeLike

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from paddle._core import dialect
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import ends_with_name, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
-from paddle._aliases import aliased
+from paddle._core.public import aliased
 from paddle.tensor import scattering, stat
 from paddle.tensor._torch_style import by_dim
 from paddle.tensor.inplace import in_place
-from paddlewheel.values.tensor import Tensor
+
+METHODS: dict[str, Any] = {}
 
 # A function is a method if its first parameter has one of these names, unless it is listed below.
 _RECEIVERS = {"x", "input", "arr", "condition", "y", "tensor", "inputs", "abs", "index", "x_shape"}
@@ -92,8 +93,8 @@ def publish(modules: Iterable[ModuleType]) -> dict[str, Any]:
                 is_bare = tuple(code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]) == ("name", "out")
                 method, value = value if is_bare else replaced[value], replaced[value]
                 receives = name in _MORE_METHODS or (code.co_argcount and code.co_varnames[0] in _RECEIVERS)
-                if receives and name not in _NO_METHODS and name not in vars(Tensor):
-                    setattr(Tensor, name, method)
+                if receives and name not in _NO_METHODS:
+                    METHODS.setdefault(name, method)
             public[name] = value
     for module in modules:
         names = vars(module)

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle._aliases import into
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.public import into
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
 from paddle.tensor._torch_style import factory, spread
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._aliases import into
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.public import into
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, constant, ends_with_name, from_array, from_front, tensor_argument
 from paddle.tensor.creation import full_like, zeros
 from paddle.tensor.inplace import in_place

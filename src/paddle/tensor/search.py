@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from paddle._aliases import into
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.public import into
+from paddle._core.signatures import formerly
 from paddle.tensor._operands import Operand, cast, constant, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes

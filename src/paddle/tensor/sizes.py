@@ -81,7 +81,3 @@ def size_of(x: Tensor) -> int:
     count = _Count(math.prod(sizes := x.shape))
     count.sizes = sizes
     return count
-
-
-Tensor.size = property(size_of)  # type: ignore[attr-defined]
-dialect.follow(lambda: setattr(Tensor, "_shape_type", TensorShape if dialect.current.torch_sizes else list))

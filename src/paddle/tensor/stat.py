@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from paddle._aliases import into
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
+from paddle._core.public import into
+from paddle._core.signatures import formerly
 from paddle.tensor import creation
 from paddle.tensor._operands import Axis, cast, ends_with_name, from_array, inexact, tensor_argument
 from paddle.tensor.reduction import mean as mean

@@ -2,15 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import alias, lazy, submodules
+from paddle._core.importer import lazy
 from paddle.utils.decorators import deprecated, try_import
 from paddle.utils.layers_utils import *
 from paddlewheel.core import unique_name
-
-alias("paddle.utils.unique_name", "paddlewheel.core.unique_name")
-alias("paddle.utils.lazy_import", "paddle.utils.decorators")
-alias("paddle.utils.profiler", "paddle.fluid.profiler")
-submodules(__name__, "deprecated")
 
 if TYPE_CHECKING:
     from paddle._editor.utils import *

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from paddle._namespaces import lazy as _lazy
+from paddle._core.importer import lazy as _lazy
 
 _find = _lazy(__name__, {"paddle.vision.image": "get_image_backend image_load set_image_backend"})
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from paddlewheel.checkpoint import bytecode
 from paddlewheel.checkpoint.tracking import Tracked
+from paddlewheel.core import moved
 from paddlewheel.values.tensor import Parameter
 
 SEQUENCES = (list, tuple, collections.deque)
@@ -142,7 +143,7 @@ def like(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
 
 
 def name_of(kind: type) -> tuple[str, str]:
-    return str(kind.__module__), kind.__qualname__
+    return moved.first_path(str(kind.__module__)), kind.__qualname__
 
 
 def class_named(name: tuple[str, str]) -> type | None:

@@ -63,7 +63,7 @@ def _lack(path: str) -> str | None:
             thing = getattr(thing, part) if hasattr(thing, part) else importlib.import_module(".".join(parts[:count]))
         except ImportError:
             return f"{'.'.join(parts[:count])} does not exist"
-    if getattr(getattr(thing, "__init__", None), "__module__", None) == "paddle.base.unsupported":
+    if getattr(getattr(thing, "__init__", None), "__module__", None) == "paddle._core.unsupported":
         return f"{path} is not available. {thing.__doc__}"
     return None
 

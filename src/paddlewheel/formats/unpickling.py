@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, moved
 from paddlewheel.core.errors import EnforceNotMet
 from paddlewheel.formats.pickling import ENDING, MARK, ending
 from paddlewheel.formats.safe_classes import ALLOW_VARIABLE, SAFE, allowed_by_environment, checked_bytes
@@ -67,6 +67,11 @@ class _Summing:
         return array
 
 
+def _lasting(dotted: str) -> str:
+    module, dot, name = dotted.rpartition(".")
+    return moved.first_path(module) + dot + name
+
+
 class _Unpickler(pickle._Unpickler):
     """The Python unpickler, since the one in C allocates whatever a length asks for and cannot vet `BUILD`."""
 
@@ -78,7 +83,8 @@ class _Unpickler(pickle._Unpickler):
 
     def __init__(self, file: _Summing, source: Source, known: Mapping[str, Any], trusted: Mapping[str, Any]) -> None:
         super().__init__(file, encoding="latin1")
-        self._file, self._source, self._known, self._trusted = file, source, known, trusted
+        self._file, self._source, self._known = file, source, known
+        self._trusted = {_lasting(dotted): value for dotted, value in trusted.items()}
         self._tuples: dict[int, tuple[Any, int, int]] = {}
         self._built: dict[int, Any] = {}
         self._replaced: dict[int, tuple[Any, Any]] = {}
@@ -87,8 +93,8 @@ class _Unpickler(pickle._Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         dotted = f"{module}.{name}"
-        if dotted in self._trusted:
-            return self._trusted[dotted] or pkgutil.resolve_name(f"{module}:{name}")
+        if (lasting := _lasting(dotted)) in self._trusted:
+            return self._trusted[lasting] or pkgutil.resolve_name(f"{module}:{name}")
         if dotted in self._known:
             return self._known[dotted]
         if dotted in SAFE:

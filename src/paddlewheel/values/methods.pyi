@@ -403,6 +403,7 @@ class Methods:
     pin_memory: Any
     pinv: Any
     place: Any
+    placements: Any
     poisson: Any
     polar: Any
     polygamma: Any
@@ -410,6 +411,7 @@ class Methods:
     positive: Any
     pow: Any
     pow_: Any
+    process_mesh: Any
     prod: Any
     put_along_axis: Any
     put_along_axis_: Any

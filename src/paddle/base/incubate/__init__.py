@@ -1,5 +1,5 @@
 """Features that Paddle kept apart from its stable API."""
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 
 __getattr__ = lazy(__name__, {})

@@ -7,7 +7,7 @@ from typing import Any
 
 import paddle
 import paddle.nn.functional as F
-from paddle._aliases import into
+from paddle._core.public import into
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
 

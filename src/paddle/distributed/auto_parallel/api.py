@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import paddle
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.distributed.auto_parallel.dist_context import get_default_distributed_context
 from paddle.distributed.auto_parallel.process_mesh import Partial, ProcessMesh, ReduceType, Replicate, Shard, get_mesh
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
@@ -157,21 +157,14 @@ def in_auto_parallel_align_mode() -> bool:
     return False
 
 
-def _placements(tensor: Tensor) -> list[Any] | None:
-    if not sharding.is_sharded(tensor):
-        return None
+def placements_of(tensor: Tensor) -> list[Any]:
     plain = sharding.layout(tensor)[1]
     return [Replicate() if p is None else Partial(ReduceType(p)) if isinstance(p, str) else Shard(p) for p in plain]
 
 
-for _name, _member in {
-    "is_dist": sharding.is_sharded,
-    "_local_value": sharding.local,
-    "_local_shape": property(lambda tensor: sharding.local(tensor).shape),
-    "placements": property(_placements),
-    "process_mesh": property(lambda t: ProcessMesh(sharding.layout(t)[0]) if sharding.is_sharded(t) else None),
-}.items():
-    setattr(Tensor, _name, _member)
+def mesh_of(tensor: Tensor) -> ProcessMesh:
+    return ProcessMesh(sharding.layout(tensor)[0])
+
 
 # Paddle defines these here.
 __getattr__ = lazy(

@@ -6,13 +6,12 @@ A rank that is not in the group does nothing.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import paddle
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.distributed.communication.group import Group, joined, place_in
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch.beside import put
@@ -227,7 +226,3 @@ def recv_object_list(
 def _get_reduce_op(reduce_op: int, func_name: str = "") -> int:
     """What a group's transport takes for a `ReduceOp`, which here is the same number."""
     return reduce_op
-
-
-# Paddle has a submodule with the name of the function. Importing it must leave the function in place.
-sys.modules[f"{__name__}.reduce"] = sys.modules[__name__]

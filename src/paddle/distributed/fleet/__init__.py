@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import alias as _alias, lazy as _lazy
-from paddle.base.unsupported import PARAMETER_SERVERS as _WHY, refused as _refused
+from paddle._core.importer import lazy as _lazy
+from paddle._core.unsupported import PARAMETER_SERVERS as _WHY, refused as _refused
 from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
 from paddle.distributed.fleet.base.role_maker import PaddleCloudRoleMaker, Role, UserDefinedRoleMaker
 from paddle.distributed.fleet.base.topology import CommunicateTopology, HybridCommunicateGroup
@@ -14,9 +14,6 @@ globals().update({name: getattr(fleet, name) for name in dir(fleet) if not name.
 MultiSlotDataGenerator = _refused("MultiSlotDataGenerator", _WHY)
 MultiSlotStringDataGenerator = _refused("MultiSlotStringDataGenerator", _WHY)
 
-_alias(f"{__name__}.auto", "paddle.distributed.auto_parallel")
-_alias(f"{__name__}.launch", "paddle.distributed.launch")
-_alias(f"{__name__}.model", "paddle.distributed.fleet.meta_parallel")
 if TYPE_CHECKING:
     from paddle._editor.fleet import *
 

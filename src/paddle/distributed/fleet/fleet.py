@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.unsupported import PARAMETER_SERVERS
+from paddle._core.unsupported import PARAMETER_SERVERS
 from paddle.distributed import communication
 from paddle.distributed.fleet import optimizers
 from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, DistributedStrategy, casting_of

@@ -1,11 +1,6 @@
 """What 1.x offered beside its main API."""
 
-from paddle._namespaces import alias, lazy
-
-for _name in ("memory_usage_calc", "op_frequence", "reader", "extend_optimizer"):
-    alias(f"{__name__}.{_name}", f"{__name__}.tools")
-alias(f"{__name__}.mixed_precision", "paddle.static.amp")
-alias(f"{__name__}.sparsity", "paddle.incubate.asp")
+from paddle._core.importer import lazy
 
 __getattr__ = lazy(
     __name__,
@@ -16,7 +11,9 @@ __getattr__ = lazy(
             partial_sum rank_attention sequence_topk_avg_pooling shuffle_batch tdm_child tdm_sampler tree_conv
             var_conv_2d""",
         "paddle.fluid.contrib.decoder.beam_search_decoder": "BeamSearchDecoder InitState StateCell TrainingDecoder",
-        "paddle.fluid.contrib.tools": """distributed_batch_reader extend_with_decoupled_weight_decay memory_usage
-            op_freq_statistic""",
+        "paddle.fluid.contrib.extend_optimizer": "extend_with_decoupled_weight_decay",
+        "paddle.fluid.contrib.memory_usage_calc": "memory_usage",
+        "paddle.fluid.contrib.op_frequence": "op_freq_statistic",
+        "paddle.fluid.contrib.reader": "distributed_batch_reader",
     },
 )

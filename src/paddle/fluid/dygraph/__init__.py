@@ -2,24 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from paddle._namespaces import alias, lazy
+from paddle._core.importer import lazy
 from paddle.fluid.dygraph.base import *
 from paddle.fluid.dygraph.complex_numbers import ComplexVariable
 from paddle.fluid.dygraph.nn import *
 from paddle.nn.layer.container import LayerList, ParameterList, Sequential
 from paddle.nn.layer.layers import Layer
 from paddle.optimizer.decays import *
-
-for _name, _target in {
-    "backward_strategy": "paddle.fluid.dygraph.base",
-    "container": "paddle.nn.layer.container",
-    "io": "paddle.fluid.dygraph.jit",
-    "layer_object_helper": "paddle.base.layer_helper",
-    "layers": "paddle.nn.layer.layers",
-    "learning_rate_scheduler": "paddle.optimizer.decays",
-    "tracer": "paddle.fluid.dygraph.base",
-}.items():
-    alias(f"{__name__}.{_name}", _target)
 
 if TYPE_CHECKING:
     from paddle._editor.fluid_dygraph import *

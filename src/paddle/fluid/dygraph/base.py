@@ -13,10 +13,10 @@ import numpy as np
 
 import paddle
 from paddle._core import dialect
+from paddle._core.modes import eager_requests
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
-from paddle.framework.modes import eager_requests
 from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.capture.session import Session
 from paddlewheel.core import places, unique_name

@@ -6,11 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, WIDE_FLOATS, expects, require, require_choice
-from paddle.base.initializer import Constant, Initializer
-from paddle.base.legacy import choose_mode
-from paddle.base.spelled import activated, call
-from paddle.fluid.layers.drawn import dropped
+from paddle._core.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, WIDE_FLOATS, expects, one_of, require
+from paddle._core.fluid_calls import choose_mode
+from paddle._core.initializer import Constant, Initializer
+from paddle._core.op_types import activated, call
+from paddle.fluid.layers.random_ops import dropped
 from paddle.nn.layer.layers import Layer
 from paddle.static.nn.common import look_up, slope_shape
 from paddle.static.nn.loss import noise_contrast
@@ -120,7 +120,7 @@ class Dropout(FluidLayer):
     ) -> None:
         super().__init__()
         require(REAL, p, "p", "Dropout")
-        require_choice(dropout_implementation, ("downgrade_in_infer", "upscale_in_train"), "dropout_implementation")
+        one_of(dropout_implementation, ("downgrade_in_infer", "upscale_in_train"), "dropout_implementation")
         if not 0 <= p <= 1:
             raise InvalidArgument(f"`p` must be from 0 to 1, but it is {p}.")
         self._dropout_prob, self._seed, self._is_test = p, seed, is_test
@@ -196,7 +196,7 @@ class GRUUnit(FluidLayer):
         super().__init__(dtype)
         self._attrs: dict[str, int] = {"origin_mode": origin_mode}
         for key, name in (("activation", activation), ("gate_activation", gate_activation)):
-            require_choice(name, _GATE_ACTIVATIONS, key)
+            one_of(name, _GATE_ACTIVATIONS, key)
             self._attrs[key] = _GATE_ACTIVATIONS.index(name)
         self.weight = self._weight(param_attr, [size // 3, size // 3 * 3])
         self.bias = self._bias(bias_attr, [1, size // 3 * 3])

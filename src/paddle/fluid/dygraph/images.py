@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, expects
-from paddle.base.spelled import activated
+from paddle._core.checks import FLOATS, expects
+from paddle._core.op_types import activated
 from paddle.fluid.dygraph.common import FluidLayer
 from paddle.static.nn.windows import Convolution, pooled, pooling, require_flag
 from paddlewheel.core.dtypes import DTypeLike

@@ -9,10 +9,10 @@ from typing import Any
 
 from paddle import nn
 from paddle._core import dialect
+from paddle._core.checks import FLOATS, INDICES, expects, one_of
 from paddle._core.dialect import one
-from paddle.base.checks import FLOATS, INDICES, expects, require_choice
-from paddle.base.param_attr import ParamAttr
-from paddle.base.spelled import activated
+from paddle._core.op_types import activated
+from paddle._core.param_attr import ParamAttr
 from paddle.fluid import layers
 from paddle.fluid.dygraph.common import (
     FC,
@@ -98,7 +98,7 @@ class GroupNorm(FluidLayer):
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype, act)
-        require_choice(data_layout, ("NCHW", "NHWC"), "data_layout")
+        one_of(data_layout, ("NCHW", "NHWC"), "data_layout")
         self._attrs = {"groups": groups, "epsilon": epsilon, "data_layout": data_layout}
         self.weight, self.bias = scale_and_shift(
             self._full_name, param_attr or False, bias_attr or False, channels, dtype
@@ -199,7 +199,7 @@ class SequenceConv(_OverSequences):
 class _Loss(FluidLayer):
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
-        require_choice(reduction, ("mean", "sum", "none"), "reduction")
+        one_of(reduction, ("mean", "sum", "none"), "reduction")
         self.reduction = reduction
 
 

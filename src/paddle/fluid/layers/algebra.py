@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
+from paddle._core.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, list_of
 from paddle._core.dialect import one
-from paddle.base.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, layer, list_of
-from paddle.base.spelled import activated, listed
+from paddle._core.fluid_calls import layer
+from paddle._core.op_types import activated, listed
 from paddle.nn import clip
 from paddle.tensor import old_arithmetic
 from paddlewheel.dispatch import mode

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle.base.checks import FLOAT_TYPE, FLOATS, INDICES, INT, TENSOR, instance, layer, list_of, require
-from paddle.base.legacy import choose_mode
-from paddle.base.param_attr import ParamAttr
-from paddle.base.parameters import new_parameter
+from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, INT, TENSOR, instance, list_of, require
+from paddle._core.fluid_calls import choose_mode, layer
+from paddle._core.param_attr import ParamAttr
+from paddle._core.parameters import new_parameter
 from paddle.fluid.layers.recurrent import StaticRNN
 from paddle.nn.decode import keep_where, swap_time_and_batch
 from paddlewheel.core import dtypes, nests, unique_name

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from paddle._core.checks import BOOLS, NUMBERS, TENSOR, VALUES, Rule, list_of, require
 from paddle._core.dialect import one
-from paddle.base.checks import BOOLS, NUMBERS, TENSOR, VALUES, Rule, layer, list_of, require
-from paddle.base.legacy import legacy_layer
+from paddle._core.fluid_calls import layer, legacy_layer
 from paddle.fluid.layers.recurrent import (
     DynamicRNN,
     StaticRNN,

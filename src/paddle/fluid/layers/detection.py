@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle.base.checks import FLOATS, layer
-from paddle.base.legacy import left_open, legacy_layer
+from paddle._core.checks import FLOATS
+from paddle._core.fluid_calls import layer, left_open, legacy_layer
 from paddle.fluid.layers import regions as _regions
 from paddle.fluid.layers.regions import *  # noqa: F403
 from paddle.static.nn import common

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.checks import INT, TENSOR, instance, list_of, require
-from paddle.base.legacy import choose_mode
+from paddle._core.checks import INT, TENSOR, instance, list_of, require
+from paddle._core.fluid_calls import choose_mode
 from paddle.fluid.layers.algebra import reduce_sum
 from paddle.fluid.layers.tensor import ARRAY, assign
 from paddlewheel.ops.creation import constants, copies, random

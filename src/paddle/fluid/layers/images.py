@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, layer, list_of, require_choice
-from paddle.base.legacy import left_open
-from paddle.base.spelled import activated
+from paddle._core.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, list_of, one_of
+from paddle._core.fluid_calls import layer, left_open
+from paddle._core.op_types import activated
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
 from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
@@ -68,7 +68,7 @@ def pool3d(
 
 
 def _adaptive(dims: int, x: Tensor, size: Sizes, pool_type: str, indexed: bool, name: str | None) -> Any:
-    require_choice(pool_type, ("max",) if indexed else ("max", "avg"), "pool_type")
+    one_of(pool_type, ("max",) if indexed else ("max", "avg"), "pool_type")
     attrs = {"ksize": convert_to_list(size, dims, "pool_size"), "adaptive": True, "name": name}
     if indexed:
         return indexed_pool.MAX_POOL[dims](x, **attrs)
@@ -107,11 +107,9 @@ def image_resize(
 
     Without `align_corners`, `align_mode` 0 aligns the centres of pixels and 1 their first corners.
     """
-    require_choice(resample, [method.upper() for method in resizing.V1], "resample")
-    require_choice(align_mode, (0, 1), "align_mode")
-    require_choice(
-        data_format, {3: ("NCW", "NWC", *FORMATS[2]), 5: FORMATS[3]}.get(input.ndim, FORMATS[2]), "data_format"
-    )
+    one_of(resample, [method.upper() for method in resizing.V1], "resample")
+    one_of(align_mode, (0, 1), "align_mode")
+    one_of(data_format, {3: ("NCW", "NWC", *FORMATS[2]), 5: FORMATS[3]}.get(input.ndim, FORMATS[2]), "data_format")
     if not isinstance(align_corners, bool):
         raise WrongType(f"`align_corners` must be True or False, but it is {align_corners!r}.")
     if out_shape is None and not isinstance(scale, Tensor) and (scale is None or scale <= 0):
@@ -206,7 +204,7 @@ def lrn(
     data_format: str = "NCHW",
 ) -> Tensor:
     """Divide by `(k + alpha · s) ** beta`, where `s` sums the squares of `n` neighbouring channels."""
-    require_choice(data_format, ("NCHW", "NHWC"), "data_format")
+    one_of(data_format, ("NCHW", "NHWC"), "data_format")
     if input.ndim != 4:
         raise InvalidArgument(f"The input must have 4 axes, but its shape is {list(input.shape)}.")
     return normalization.lrn(input, n=n, k=k, alpha=alpha, beta=beta, data_format=data_format, name=name)[1]
@@ -215,7 +213,7 @@ def lrn(
 @layer(x=FLOATS)
 def maxout(x: Tensor, groups: int, name: str | None = None, axis: int = 1) -> Tensor:
     """The maximum of each run of `groups` channels."""
-    require_choice(axis, (1, -1, 3), "axis")
+    one_of(axis, (1, -1, 3), "axis")
     return activation.maxout(x, groups=groups, axis=3 if axis == -1 else axis, name=name)
 
 
@@ -229,7 +227,7 @@ def affine_channel(
     act: str | None = None,
 ) -> Tensor:
     """Scale and shift each channel."""
-    require_choice(data_layout, ("NCHW", "NHWC"), "data_layout")
+    one_of(data_layout, ("NCHW", "NHWC"), "data_layout")
     with mode.named("affine_channel", name):
         return activated(normalization.affine_channel(x, scale, bias, data_layout=data_layout), act)
 
@@ -288,7 +286,7 @@ def unfold(
 @layer(input=FLOATS, axis=INT, indexes=list_of(INT))
 def similarity_focus(input: Tensor, axis: int, indexes: Sequence[int], name: str | None = None) -> Tensor:
     """A mask of the largest elements that share no row or column, in the planes at `indexes` of `axis`."""
-    require_choice(axis, (1, 2, 3), "axis")
+    one_of(axis, (1, 2, 3), "axis")
     if not indexes:
         raise InvalidArgument("`indexes` cannot be empty.")
     return features.similarity_focus(input, axis=axis, indexes=indexes, name=name)

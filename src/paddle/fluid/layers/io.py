@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._namespaces import lazy
-from paddle.base.opening import enter_graph
+from paddle._core.importer import lazy
+from paddle._core.replay import enter_graph
 from paddle.base.reader import PyReader
 from paddle.fluid.layers.inputs import data
 from paddlewheel.core import dtypes, unique_name

@@ -7,8 +7,9 @@ import string
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.legacy import Function, legacy_layer
-from paddle.base.spelled import activated, call
+from paddle._core.fluid_calls import legacy_layer
+from paddle._core.op_types import activated, call
+from paddle._core.public import Function
 from paddle.utils import decorators
 from paddlewheel.dispatch import mode
 from paddlewheel.schema import registry

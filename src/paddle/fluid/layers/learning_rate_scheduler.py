@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 import paddle
-from paddle.base.initializer import Constant
-from paddle.base.legacy import choose_mode
-from paddle.base.opening import enter_graph
-from paddle.base.parameters import new_state
+from paddle._core.fluid_calls import choose_mode
+from paddle._core.initializer import Constant
+from paddle._core.parameters import new_state
+from paddle._core.replay import enter_graph
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from paddle._core.replay import enter_graph
 from paddle.base import core
-from paddle.base.opening import enter_graph
 from paddlewheel.core import unique_name
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies

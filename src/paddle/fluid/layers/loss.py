@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._core.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, one_of
 from paddle._core.dialect import one
-from paddle._namespaces import lazy
-from paddle.base.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, layer, require_choice
+from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.importer import lazy
+from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import legacy_layer
-from paddle.base.parameters import new_parameter
 from paddle.fluid.layers.algebra import matmul, reduce_mean, reduce_sum
 from paddle.fluid.layers.shaping import one_hot, reshape
 from paddle.static.nn import loss as contrastive
@@ -106,7 +106,7 @@ def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | 
 @layer(x=FLOATS, target=FLOATS)
 def kldiv_loss(x: Tensor, target: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The divergence of log-probabilities `x` from `target`, reduced by "mean", "batchmean", "sum" or "none"."""
-    require_choice(reduction, ("mean", "batchmean", "sum", "none"), "reduction")
+    one_of(reduction, ("mean", "batchmean", "sum", "none"), "reduction")
     return one(pointwise.kldiv_loss(x, target, reduction=reduction, name=name))
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from paddle._core.checks import INDICES
 from paddle._core.dialect import one
-from paddle.base.checks import INDICES, layer
-from paddle.base.legacy import legacy_layer
+from paddle._core.fluid_calls import layer, legacy_layer
 from paddle.static.nn import metric
 from paddlewheel.ops.nn import metrics
 from paddlewheel.values.tensor import Tensor

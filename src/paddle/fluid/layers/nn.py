@@ -6,9 +6,9 @@ import sys
 from typing import Any
 
 from paddle.fluid.layers.algebra import *  # noqa: F403
-from paddle.fluid.layers.drawn import *  # noqa: F403
 from paddle.fluid.layers.images import *  # noqa: F403
 from paddle.fluid.layers.ops import *  # noqa: F403
+from paddle.fluid.layers.random_ops import *  # noqa: F403
 from paddle.fluid.layers.shaping import *  # noqa: F403
 from paddle.fluid.layers.trainable import *  # noqa: F403
 

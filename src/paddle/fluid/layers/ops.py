@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.checks import FLOATS, NUMBERS, REAL, TENSOR, Rule, layer
-from paddle.base.spelled import activated, call
+from paddle._core.checks import FLOATS, NUMBERS, REAL, TENSOR, Rule
+from paddle._core.fluid_calls import layer
+from paddle._core.op_types import activated, call
 from paddle.fluid.layers.tensor import ARRAY, assign
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument

@@ -6,7 +6,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paddle.base.checks import INT, TENSOR, Rule, instance, layer, list_of, require
+from paddle._core.checks import INT, TENSOR, Rule, instance, list_of, require
+from paddle._core.fluid_calls import layer
 from paddle.static.nn import blocks
 from paddle.static.nn.blocks import require_graph
 from paddle.tensor.array import array_read, array_write, create_array

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core import dialect
-from paddle._signatures import formerly
-from paddle.base.legacy import legacy_layer
+from paddle._core.fluid_calls import legacy_layer
+from paddle._core.signatures import formerly
 from paddle.static.nn import common
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.detection import boxes, priors, proposals, roi, targets, warping

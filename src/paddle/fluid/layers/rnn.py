@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, INT, REAL, Rule, instance, layer
+from paddle._core.checks import FLOATS, INDICES, INT, REAL, Rule, instance
+from paddle._core.fluid_calls import layer, left_open, legacy_layer
+from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import left_open, legacy_layer
-from paddle.base.parameters import new_parameter
 from paddle.fluid.layers.cells import GRUCell, LSTMCell, RNNCell, birnn, rnn
 from paddle.fluid.layers.decoders import (
     BasicDecoder,

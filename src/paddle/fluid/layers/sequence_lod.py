@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INT, NUMBERS, TENSOR, layer, list_of
+from paddle._core.checks import FLOATS, INT, NUMBERS, TENSOR, list_of
+from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.op_types import activated
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import legacy_layer
-from paddle.base.spelled import activated
 from paddle.static.nn import sequence_lod as modern
 from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.errors import InvalidArgument

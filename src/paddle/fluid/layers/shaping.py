@@ -7,8 +7,7 @@ from typing import Any
 
 import paddle
 from paddle._core import dialect
-from paddle._core.dialect import one
-from paddle.base.checks import (
+from paddle._core.checks import (
     FLOATS,
     INDEX_TYPE,
     INDICES,
@@ -19,11 +18,12 @@ from paddle.base.checks import (
     TENSOR,
     VALUES,
     WIDE_FLOATS,
-    layer,
     list_of,
-    require_choice,
+    one_of,
 )
-from paddle.base.spelled import activated, listed
+from paddle._core.dialect import one
+from paddle._core.fluid_calls import layer
+from paddle._core.op_types import activated, listed
 from paddle.fluid.layers.tensor import ARRAY, Shape, stopped
 from paddle.tensor import array
 from paddle.tensor.slicing import old_strided_slice
@@ -189,8 +189,8 @@ def pad2d(
     name: str | None = None,
 ) -> Tensor:
     """Pad images at the top, bottom, left and right, with a "constant", by "reflect" or with the "edge"."""
-    require_choice(mode, padding.PAD_MODES, "mode")
-    require_choice(data_format, ("NCHW", "NHWC"), "data_format")
+    one_of(mode, padding.PAD_MODES, "mode")
+    one_of(data_format, ("NCHW", "NHWC"), "data_format")
     return padding.pad2d(input, paddings=paddings, mode=mode, pad_value=pad_value, data_format=data_format, name=name)
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, layer
+from paddle._core.checks import FLOATS, INDICES
+from paddle._core.fluid_calls import layer, left_open
+from paddle._core.param_attr import ParamAttr
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import left_open
-from paddle.base.param_attr import ParamAttr
 from paddlewheel.core.errors import NotFound
 from paddlewheel.dispatch import mode
 from paddlewheel.ops.loss import alignment

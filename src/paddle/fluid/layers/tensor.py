@@ -8,24 +8,12 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core import parameters
+from paddle._core.checks import INT, INTS, NUMBERS, REAL, TENSOR, VALUE_TYPE, VALUES, instance, list_of, one_of
 from paddle._core.dialect import one
-from paddle.base import parameters
-from paddle.base.checks import (
-    INT,
-    INTS,
-    NUMBERS,
-    REAL,
-    TENSOR,
-    VALUE_TYPE,
-    VALUES,
-    instance,
-    layer,
-    list_of,
-    require_choice,
-)
+from paddle._core.fluid_calls import layer, left_open, legacy_layer
+from paddle._core.op_types import call, listed
 from paddle.base.layer_helper import LayerHelper
-from paddle.base.legacy import left_open, legacy_layer
-from paddle.base.spelled import call, listed
 from paddle.fluid.layers.algebra import into, kron as kron, sums as sums, trace as trace
 from paddle.tensor import array
 from paddlewheel.core.dtypes import DTypeLike
@@ -57,7 +45,7 @@ def stopped(x: Tensor, stop: bool = True) -> Tensor:
 
 def settled(x: Tensor, out: Tensor | None, device: str | None, stop_gradient: bool) -> Tensor:
     """Apply the arguments that 1.8's newest creation functions share."""
-    require_choice(device, (None, "cpu", "gpu"), "device")
+    one_of(device, (None, "cpu", "gpu"), "device")
     return stopped(into(out, x), stop_gradient)
 
 

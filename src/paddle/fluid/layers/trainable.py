@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOAT_TYPE, FLOATS, INDICES, layer, require_choice
+from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, one_of
+from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.op_types import activated
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.legacy import legacy_layer
-from paddle.base.spelled import activated
 from paddle.static.nn import common, normalization
 from paddlewheel.core import unique_name
 from paddlewheel.core.dtypes import DTypeLike
@@ -86,7 +86,7 @@ def inplace_abn(
     act_alpha: float = 1.0,
 ) -> Tensor:
     """Batch norm and then "leaky_relu" or "elu" with `act_alpha`. A program's `input` becomes the result."""
-    require_choice(act, (None, "identity", "leaky_relu", "elu"), "act")
+    one_of(act, (None, "identity", "leaky_relu", "elu"), "act")
     attrs = is_test, momentum, epsilon, param_attr, bias_attr, data_layout, False
     names = name or unique_name.generate("inplace_abn"), moving_mean_name, moving_variance_name
     out = batch_norm(input, None, *attrs, *names, do_model_average_for_mean_and_var, use_global_stats)

@@ -1,6 +1,6 @@
 """Helpers for nested arguments, under the path that 1.x gave them."""
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.static.nn.windows import convert_to_list as convert_to_list
 
 

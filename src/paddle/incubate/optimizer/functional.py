@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle._namespaces import submodules
-from paddle.nn._arguments import one_of, with_rank
+from paddle._core.checks import one_of
+from paddle.nn._arguments import with_rank
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.values.tensor import Tensor
@@ -141,6 +141,3 @@ def minimize_lbfgs(
         return vector
 
     return descent.run(times_inverse, lambda *pair: history.append(pair), max_iters, tolerance_grad, tolerance_change)
-
-
-submodules(__name__, "bfgs lbfgs")

@@ -2,8 +2,7 @@
 
 from types import FunctionType as _FunctionType
 
-from paddle._aliases import aliased as _aliased
-from paddle._namespaces import submodules as _submodules
+from paddle._core.public import aliased as _aliased
 from paddle.nn.functional.activation import *
 from paddle.nn.functional.common import *
 from paddle.nn.functional.conv import *
@@ -33,6 +32,3 @@ def _published(function: _FunctionType) -> _FunctionType:
 
 __all__ = [name for name, value in globals().items() if type(value) is _FunctionType and name[0] != "_"]
 globals().update({name: _published(globals()[name]) for name in __all__})
-
-
-_submodules(__name__, "distance sdpa sparse_attention")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from paddle import tanh, tanh_
-from paddle._signatures import formerly
-from paddle.nn._arguments import floating, one_of, tensor, with_rank
+from paddle._core.checks import one_of
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import floating, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import activation, windows

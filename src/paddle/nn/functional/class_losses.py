@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
-from paddle.nn._arguments import floating, one_of, size_of, tensor
+from paddle.nn._arguments import floating, size_of, tensor
 from paddle.nn.functional.value_losses import REDUCTIONS, reduced
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.dispatch import beside

@@ -8,8 +8,9 @@ import numpy as np
 
 import paddle
 from paddle._core import dialect
-from paddle._signatures import formerly
-from paddle.nn._arguments import floating, one_of, per_axis, size_of, tensor, with_rank
+from paddle._core.checks import one_of
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import floating, per_axis, size_of, tensor, with_rank
 from paddle.nn.functional import pooling
 from paddle.nn.functional.dropping import alpha_dropout, dropout, dropout2d, dropout3d
 from paddlewheel.core.errors import InvalidArgument, WrongType

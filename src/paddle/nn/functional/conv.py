@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.naming import convolution_prefix
+from paddle._core.layer_names import convolution_prefix
 from paddle.nn._arguments import floating, is_channels_last, per_axis, tensor, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn.conv import convolution

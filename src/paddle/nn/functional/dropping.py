@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 import paddle
-from paddle._signatures import formerly
-from paddle.nn._arguments import floating, is_channels_last, one_of, size_of, tensor, with_rank
+from paddle._core.checks import one_of
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import floating, is_channels_last, size_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddlewheel.capture import session
 from paddlewheel.core.errors import InvalidArgument, WrongType

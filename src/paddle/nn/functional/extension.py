@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from paddle import diag_embed
-from paddle.base.checks import INDICES, expects
+from paddle._core.checks import INDICES, expects
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional.vision import temporal_shift
 from paddlewheel.ops.sequence import arranging, beam_search

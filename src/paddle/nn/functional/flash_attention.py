@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import paddle
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.nn._arguments import size_of, with_rank
 from paddle.nn.functional.dropping import dropout as drop
 from paddlewheel.core.errors import InvalidArgument, Unimplemented

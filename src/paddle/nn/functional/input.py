@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.nn._arguments import with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import embedding as ops

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 
 from paddle._core import dialect
+from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
-from paddle._signatures import formerly
-from paddle.nn._arguments import floating, one_of, size_of, tensor
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import floating, size_of, tensor
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import beside
 from paddlewheel.ops.loss import pointwise

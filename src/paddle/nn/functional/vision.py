@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from paddle.nn._arguments import FORMATS, one_of, tensor, with_rank
+from paddle._core.checks import one_of
+from paddle.nn._arguments import FORMATS, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import pixels
 from paddlewheel.values.tensor import Tensor

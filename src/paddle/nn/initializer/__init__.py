@@ -1,8 +1,10 @@
 """The first values of parameters."""
 
-from paddle._namespaces import alias as _alias, lazy as _lazy
-from paddle.base.initializer import Constant, Initializer, set_global_initializer
-from paddle.nn.initializer.drawn import (
+from paddle._core.importer import lazy as _lazy
+from paddle._core.initializer import Constant, Initializer, set_global_initializer
+from paddle.nn.initializer.constant_init import Assign, Bilinear, ConstantInitializer, Dirac, NumpyArrayInitializer
+from paddle.nn.initializer.lazy_init import LazyGuard
+from paddle.nn.initializer.random_init import (  # fmt: skip
     KaimingNormal,
     KaimingUniform,
     MSRAInitializer,
@@ -17,23 +19,6 @@ from paddle.nn.initializer.drawn import (
     XavierNormal,
     XavierUniform,
     calculate_gain,
-)  # fmt: skip
-from paddle.nn.initializer.given import Assign, Bilinear, ConstantInitializer, Dirac, NumpyArrayInitializer
-from paddle.nn.initializer.lazy_init import LazyGuard
-
-# Paddle has a module for each family.
-for _family in (
-    "assign",
-    "bilinear",
-    "constant",
-    "dirac",
-    "initializer",
-    "kaiming",
-    "normal",
-    "orthogonal",
-    "uniform",
-    "xavier",
-):
-    _alias(f"{__name__}.{_family}", __name__)
+)
 
 __getattr__ = _lazy(__name__, {})

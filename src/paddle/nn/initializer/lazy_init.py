@@ -1,5 +1,5 @@
 """Where Paddle keeps `LazyGuard`."""
 
-from paddle.base.lazy import LazyGuard
+from paddle._core.lazy_parameters import LazyGuard
 
 __all__ = ["LazyGuard"]

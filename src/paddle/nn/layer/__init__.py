@@ -1,6 +1,5 @@
 """The layers, one module for each family."""
 
-from paddle._namespaces import submodules as _submodules
 from paddle.nn.layer.activation import *
 from paddle.nn.layer.common import *
 from paddle.nn.layer.container import *
@@ -13,5 +12,3 @@ from paddle.nn.layer.pooling import *
 from paddle.nn.layer.rnn import *
 from paddle.nn.layer.transformer import *
 from paddle.nn.layer.vision import *
-
-_submodules(__name__, "distance")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._signatures import formerly
-from paddle.base.initializer import Constant
+from paddle._core.initializer import Constant
+from paddle._core.signatures import formerly
 from paddle.nn._arguments import also, with_rank
 from paddle.nn.functional import activation
 from paddle.nn.layer.configured import Configured, same_as

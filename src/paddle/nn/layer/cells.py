@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle._signatures import formerly
-from paddle.base.param_attr import ParamAttr
-from paddle.nn._arguments import one_of, size_of, tensor
+from paddle._core.checks import one_of
+from paddle._core.param_attr import ParamAttr
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import size_of, tensor
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import nests

@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 from paddle._core import dialect
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.nn._arguments import also, x_or_input
 from paddle.nn.functional import common, dropping, input as lookup
 from paddle.nn.initializer import Assign

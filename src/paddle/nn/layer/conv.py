@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle._signatures import formerly
-from paddle.base.naming import convolution_prefix
-from paddle.nn._arguments import is_channels_last, one_of, per_axis, window_padding, x_or_input
+from paddle._core.checks import one_of
+from paddle._core.layer_names import convolution_prefix
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import is_channels_last, per_axis, window_padding, x_or_input
 from paddle.nn.functional.common import pad
 from paddle.nn.functional.conv import convolve
 from paddle.nn.initializer import Normal

@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from paddle._core import dialect
-from paddle._signatures import formerly
-from paddle.base.initializer import Initializer
-from paddle.base.parameters import new_parameter
+from paddle._core.initializer import Initializer
+from paddle._core.parameters import new_parameter
+from paddle._core.signatures import formerly
 from paddle.nn.layer import state
 from paddle.nn.layer.last_mode import last_mode
 from paddle.nn.layer.members import HookRemoveHelper, add_hook

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from paddle._signatures import formerly
+from paddle._core.checks import one_of
+from paddle._core.signatures import formerly
 from paddle.nn import functional
-from paddle.nn._arguments import one_of
 from paddle.nn.functional.value_losses import REDUCTIONS
 from paddle.nn.layer.configured import Configured, same_as
 from paddle.nn.layer.layers import Layer

@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._core import dialect
-from paddle._signatures import formerly
-from paddle.base import naming
-from paddle.base.initializer import Constant
-from paddle.base.param_attr import ParamAttr
-from paddle.nn._arguments import FORMATS, floating, one_of, with_rank
+from paddle._core import dialect, layer_names
+from paddle._core.checks import one_of
+from paddle._core.initializer import Constant
+from paddle._core.param_attr import ParamAttr
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import FORMATS, floating, with_rank
 from paddle.nn.functional import norm
 from paddle.nn.initializer import Normal
 from paddle.nn.layer.configured import Configured
@@ -234,7 +234,7 @@ class BatchNorm(_Running):
         training = self.training and not (self._is_test and isinstance(self._mean, Variable))
         frozen = True if self._use_global_stats else False if self._trainable_statistics else None
         state = self._mean, self._variance, self.weight, self.bias
-        with naming.uncounted("batch_norm"):
+        with layer_names.uncounted("batch_norm"):
             out = norm.batch_norm(input, *state, training, self._momentum, self._epsilon, self._data_layout, frozen)
         return activated(out, self._act)
 

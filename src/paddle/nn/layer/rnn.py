@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-from paddle._signatures import formerly
-from paddle.nn._arguments import one_of, size_of, with_rank
+from paddle._core.checks import one_of
+from paddle._core.signatures import formerly
+from paddle.nn._arguments import size_of, with_rank
 from paddle.nn.functional.dropping import dropout as drop
 from paddle.nn.layer.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 from paddle.nn.layer.container import LayerList

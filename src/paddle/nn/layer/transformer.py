@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle.base.param_attr import ParamAttr
+from paddle._core.param_attr import ParamAttr
 from paddle.nn import functional
 from paddle.nn._arguments import size_of
 from paddle.nn.functional.flash_attention import additive, attend

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from paddle._signatures import formerly
+from paddle._core.signatures import formerly
 from paddle.nn._arguments import also
 from paddle.nn.layer.members import Members
 from paddlewheel.capture.evaluating import TrainingFlag

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.param_attr import ParamAttr
+from paddle._core.param_attr import ParamAttr
 from paddle.nn import Layer
 from paddle.nn.initializer import Assign
 from paddlewheel.core.errors import PreconditionNotMet

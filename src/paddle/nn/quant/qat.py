@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._namespaces import submodules
 from paddle.nn import Layer, Linear, functional
 from paddle.nn.functional.conv import convolve
 from paddle.nn.layer.conv import _Transposed
@@ -74,6 +73,3 @@ class QuantedLinear(_Quanted):
 
 class QuantedConv2D(_Quanted):
     """What a `Conv2D` becomes."""
-
-
-submodules(__name__, "conv linear")

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
+from paddle._core.checks import one_of
 from paddle.nn import Conv2D, Layer
-from paddle.nn._arguments import one_of
 from paddle.nn.quant.format import constant
 from paddle.nn.quant.qat import WithWeightOf
 from paddlewheel.core.errors import Unimplemented

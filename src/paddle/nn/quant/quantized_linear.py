@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+from paddle._core.checks import one_of
 from paddle.nn import functional
-from paddle.nn._arguments import one_of, with_rank
+from paddle.nn._arguments import with_rank
 from paddle.nn.quant import weight_layouts as layouts
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import beside

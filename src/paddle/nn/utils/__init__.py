@@ -1,12 +1,9 @@
 """Reparameterizing weights, and working on all parameters at once."""
 
-from paddle._namespaces import alias as _alias, lazy as _lazy
+from paddle._core.importer import lazy as _lazy
 from paddle.nn.utils.clip_grad_norm_ import clip_grad_norm_
 from paddle.nn.utils.clip_grad_value_ import clip_grad_value_
 from paddle.nn.utils.reparameterizing import remove_weight_norm, spectral_norm, weight_norm
 from paddle.nn.utils.transform_parameters import parameters_to_vector, vector_to_parameters
-
-for _path in ("spectral_norm_hook", "weight_norm_hook"):
-    _alias(f"{__name__}.{_path}", f"{__name__}.reparameterizing")
 
 __getattr__ = _lazy(__name__, {})

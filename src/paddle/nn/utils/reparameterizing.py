@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 from paddle._core import dialect
-from paddle.base.param_attr import ParamAttr
+from paddle._core.param_attr import ParamAttr
 from paddle.nn.functional.norm import normalize
 from paddle.nn.initializer import Assign
 from paddle.nn.layer import conv

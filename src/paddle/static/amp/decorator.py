@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import paddle
+from paddle._core.initializer import Constant
+from paddle._core.parameters import new_state
 from paddle.amp import amp_lists as lists
 from paddle.amp.casting import Policy, half_type
-from paddle.base.initializer import Constant
-from paddle.base.parameters import new_state
 from paddle.optimizer.optimizer import Optimizer, Pairs
 from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core import dtypes, unique_name

@@ -1,11 +1,11 @@
 """Layers as functions, which make their own parameters in the current program, and control flow."""
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 
 __getattr__ = lazy(
     __name__,
     {
-        "paddle.base.parameters": "create_parameter",
+        "paddle._core.parameters": "create_parameter",
         "paddle.static.nn.common": """bilinear_tensor_product continuous_value_model conv2d conv2d_transpose conv3d
             conv3d_transpose deform_conv2d embedding fc prelu sparse_embedding""",
         "paddle.static.nn.loss": "nce",

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paddle.base.checks import BOOLS, TENSOR, list_of, require
-from paddle.base.opening import enter_graph
+from paddle._core.checks import BOOLS, TENSOR, list_of, require
+from paddle._core.replay import enter_graph
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType

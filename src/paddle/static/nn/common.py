@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._namespaces import lazy
-from paddle.base.checks import FLOAT_TYPE, FLOATS, INDICES, NUMBERS, expects, list_of, require_choice
-from paddle.base.initializer import Constant
+from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, NUMBERS, expects, list_of, one_of
+from paddle._core.importer import lazy
+from paddle._core.initializer import Constant
+from paddle._core.op_types import activated, call, listed
+from paddle._core.parameters import new_parameter
+from paddle._core.unsupported import PARAMETER_SERVERS, refused
 from paddle.base.layer_helper import layer_scope, new_weight, one_attr_each
-from paddle.base.parameters import new_parameter
-from paddle.base.spelled import activated, call, listed
-from paddle.base.unsupported import PARAMETER_SERVERS, refused
 from paddle.static.nn.windows import Convolution, convert_to_list, require_flag
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
@@ -219,7 +219,7 @@ sparse_embedding = refused("sparse_embedding", PARAMETER_SERVERS)
 
 def slope_shape(mode: str, shape: Sequence[int], data_format: str = "NCHW") -> list[int]:
     """The shape of PReLU's parameter for an input's."""
-    require_choice(mode, ("all", "channel", "element"), "mode")
+    one_of(mode, ("all", "channel", "element"), "mode")
     if mode == "channel":
         return [1, 1, 1, shape[-1]] if data_format != "NC" and data_format.endswith("C") else [1, shape[1], 1, 1]
     return [1] if mode == "all" else [1, *shape[1:]]
@@ -228,7 +228,7 @@ def slope_shape(mode: str, shape: Sequence[int], data_format: str = "NCHW") -> l
 @expects(x=FLOATS)
 def prelu(x: Tensor, mode: str, param_attr: Any = None, data_format: str = "NCHW", name: str | None = None) -> Tensor:
     """A leaky rectifier that learns one slope, or one for each "channel" or "element"."""
-    require_choice(data_format, ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"), "data_format")
+    one_of(data_format, ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"), "data_format")
     with layer_scope("prelu", name) as prefix:
         slope = new_weight(prefix, param_attr, slope_shape(mode, x.shape, data_format), x.dtype, Constant(0.25))
         layout = "NCHW" if data_format[1] == "C" else "NHWC"

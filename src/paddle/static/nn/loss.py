@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.checks import INT64, WIDE_FLOATS, expects, require_choice
+from paddle._core.checks import INT64, WIDE_FLOATS, expects, one_of
+from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.parameters import new_parameter
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.loss import sampled
@@ -21,7 +21,7 @@ def noise_contrast(
     inputs: Sequence[Tensor | None], negatives: int | None, sampler: str, custom_dist: Any, seed: int
 ) -> Tensor:
     """The mean cost of the true class and the drawn ones. `inputs` are the op's, up to the sample weights."""
-    require_choice(sampler, sampled.SAMPLERS, "sampler")
+    one_of(sampler, sampled.SAMPLERS, "sampler")
     weight: Any = inputs[2]
     classes, negatives, chances = weight.shape[0], 10 if negatives is None else int(negatives), None
     if sampler == "custom_dist":

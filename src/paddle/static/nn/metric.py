@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle._core.checks import FLOATS, INDICES, NUMBERS, expects, one_of
 from paddle._core.dialect import scalar
-from paddle.base.checks import FLOATS, INDICES, NUMBERS, expects, require_choice
-from paddle.base.initializer import Constant
-from paddle.base.parameters import new_state
-from paddle.base.spelled import call
+from paddle._core.initializer import Constant
+from paddle._core.op_types import call
+from paddle._core.parameters import new_state
 from paddlewheel.core import unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ops.creation import constants, copies
@@ -54,8 +54,8 @@ def auc(
     The last column of `input` is the chance of the positive class. There are two classes, so `topk` must be 1.
     As in Paddle, the curve is the ROC whatever `curve` says.
     """
-    require_choice(curve, ("ROC", "PR"), "curve")
-    require_choice(topk, (1,), "topk")
+    one_of(curve, ("ROC", "PR"), "curve")
+    one_of(topk, (1,), "topk")
     recent = [counter([(1 + slide_steps) * (num_thresholds + 1) + (slide_steps > 0)], "int64") for _ in range(2)]
     overall = [counter([1, num_thresholds + 1], "int64") for _ in range(2)]
     attrs = {"curve": curve, "num_thresholds": num_thresholds}

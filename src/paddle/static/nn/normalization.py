@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from paddle._core import dialect
-from paddle.base.checks import FLOATS, INT, REAL, expects, require_choice
-from paddle.base.initializer import Constant, Initializer
+from paddle._core.checks import FLOATS, INT, REAL, expects, one_of
+from paddle._core.initializer import Constant, Initializer
+from paddle._core.op_types import activated
+from paddle._core.param_attr import ParamAttr
+from paddle._core.parameters import new_parameter, new_state
 from paddle.base.layer_helper import layer_scope
-from paddle.base.param_attr import ParamAttr
-from paddle.base.parameters import new_parameter, new_state
-from paddle.base.spelled import activated
 from paddle.fluid.initializer import Normal
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
@@ -27,7 +27,7 @@ __all__ = ["batch_norm", "data_norm", "group_norm", "instance_norm", "layer_norm
 
 
 def channels_of(x: Tensor, layout: str) -> int:
-    require_choice(layout, ("NCHW", "NHWC"), "data_layout")
+    one_of(layout, ("NCHW", "NHWC"), "data_layout")
     if x.ndim < 2:
         raise InvalidArgument(f"The input needs a batch and a channel axis, but its shape is {list(x.shape)}.")
     return x.shape[1 if layout == "NCHW" else -1]

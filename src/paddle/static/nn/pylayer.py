@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle.base.checks import TENSOR, Rule, expects, list_of, require
+from paddle._core.checks import TENSOR, Rule, expects, list_of, require
 from paddle.static.nn import blocks
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet

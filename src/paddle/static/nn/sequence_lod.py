@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, INDICES, NUMBERS, TENSOR, expects, list_of, require_choice
+from paddle._core.checks import FLOATS, INDICES, NUMBERS, TENSOR, expects, list_of, one_of
+from paddle._core.op_types import activated
+from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
-from paddle.base.parameters import new_parameter
-from paddle.base.spelled import activated
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.math import arithmetic
@@ -60,7 +60,7 @@ def sequence_pool(input: Tensor, pool_type: str, is_test: bool = False, pad_valu
 
     "sqrt" is the sum divided by the root of the length. An empty sequence gives `pad_value`.
     """
-    require_choice(pool_type.upper(), pooling.POOL_TYPES, "pool_type")
+    one_of(pool_type.upper(), pooling.POOL_TYPES, "pool_type")
     return pooling.sequence_pool(input, pooltype=pool_type.upper(), is_test=is_test, pad_value=pad_value)
 
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from paddle._core import dialect
-from paddle.base.checks import require_choice
+from paddle._core.checks import one_of
+from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import new_weight
-from paddle.base.parameters import new_parameter
 from paddle.fluid.initializer import Normal
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import BadChoice, InvalidArgument
@@ -35,9 +35,9 @@ def convert_to_list(value: Any, n: int, name: str, dtype: Any = int) -> list[Any
 
 def padding_attrs(padding: Any, dims: int, data_format: str) -> dict[str, Any]:
     """Padding is "SAME", "VALID", one number, one or two for each spatial axis, or a pair for every axis."""
-    require_choice(data_format, FORMATS[dims], "data_format")
+    one_of(data_format, FORMATS[dims], "data_format")
     if isinstance(padding, str):
-        require_choice(padding.upper(), ("SAME", "VALID"), "padding")
+        one_of(padding.upper(), ("SAME", "VALID"), "padding")
         return {"paddings": [0] * dims, "padding_algorithm": padding.upper(), "data_format": data_format}
     if isinstance(padding, list | tuple) and len(padding) == dims + 2 and isinstance(padding[0], list | tuple):
         batch, *spatial = padding
@@ -149,7 +149,7 @@ def pooling(
     data_format: str,
 ) -> dict[str, Any]:
     """The attributes of the op, checked."""
-    require_choice(pool_type, ("max", "avg"), "pool_type")
+    one_of(pool_type, ("max", "avg"), "pool_type")
     if not global_pooling and isinstance(size, int) and size == -1:
         raise InvalidArgument("`pool_size` must be given, unless `global_pooling` is set.")
     attrs = padding_attrs(padding, dims, data_format)

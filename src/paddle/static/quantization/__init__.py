@@ -1,6 +1,6 @@
 """Quantizing programs, while they train or afterwards. The arithmetic stays in floats, on whole numbers."""
 
-from paddle.base.unsupported import refused as _refused
+from paddle._core.unsupported import refused as _refused
 from paddle.static.quantization import quant_config, utils
 from paddle.static.quantization.freezing import *
 from paddle.static.quantization.post_training_quantization import *

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paddle._signatures import formerly
-from paddle.base import spelled
-from paddle.base.checks import require_choice
+from paddle._core import op_types
+from paddle._core.checks import one_of
+from paddle._core.signatures import formerly
 from paddle.base.ir_graph import IrGraph
 from paddle.static.quantization import utils
 from paddle.static.quantization.editing import Editor, scale_name
@@ -66,7 +66,7 @@ def _store_integers(editor: Editor, weight: _Simulation, dtype: str | None = Non
     first = weight.first
     with mode.eager():
         inputs = {slot: [Tensor(editor.value(name)) for name in names] for slot, names in first.input_slots.items()}
-        found = spelled.call(first.type.replace("quantize_dequantize", "quantize"), inputs, first.attributes)
+        found = op_types.call(first.type.replace("quantize_dequantize", "quantize"), inputs, first.attributes)
         integers = found["Out" if "Out" in found else "Y"].numpy()
         scale = (found["OutScale"] if "OutScale" in found else inputs["Scale"][0]).numpy()
     _remove(editor, weight)
@@ -103,7 +103,7 @@ class QuantizationFreezePass:
         quantizable_op_type: Sequence[str] | None = None,
     ) -> None:
         _refuse_bias_correction(bias_correction)
-        require_choice(round_type, ("round",), "round_type")
+        one_of(round_type, ("round",), "round_type")
         self._scope, self._place = scope, place
 
     def apply(self, graph: IrGraph) -> IrGraph:

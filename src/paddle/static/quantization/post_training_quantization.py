@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle.base.checks import require_choice
-from paddle.base.descs import ProgramDesc
+from paddle._core.checks import one_of
+from paddle._core.descs import ProgramDesc
 from paddle.base.ir_graph import Graph, IrGraph
 from paddle.static.quantization import calibration, freezing, quantization_pass as passes, utils
 from paddle.static.quantization.editing import Editor, out_scale_name, scale_name
@@ -63,11 +63,9 @@ class PostTrainingQuantization:
         return_graph: bool = False,
         deploy_backend: str | None = None,
     ) -> None:
-        require_choice(algo, calibration.ALGORITHMS, "algo")
-        require_choice(round_type, ("round",), "round_type")
-        require_choice(
-            activation_quantize_type, ("range_abs_max", "moving_average_abs_max"), "activation_quantize_type"
-        )
+        one_of(algo, calibration.ALGORITHMS, "algo")
+        one_of(round_type, ("round",), "round_type")
+        one_of(activation_quantize_type, ("range_abs_max", "moving_average_abs_max"), "activation_quantize_type")
         for name, value in {
             "bias_correction": bias_correction,
             "optimize_model": optimize_model,
@@ -85,7 +83,7 @@ class PostTrainingQuantization:
         weighted, others = utils._weight_supported_quantizable_op_type, utils._act_supported_quantizable_op_type
         self._types = [*weighted, *others] if is_full_quantize else list(quantizable_op_type or weighted)
         for type_ in self._types:
-            require_choice(type_, dict.fromkeys([*weighted, *others]), "quantizable_op_type")
+            one_of(type_, dict.fromkeys([*weighted, *others]), "quantizable_op_type")
         where = self._scope, executor.place
         self._passes: list[Any] = [
             (passes.QuantizationTransformPassV2 if onnx_format else passes.QuantizationTransformPass)(

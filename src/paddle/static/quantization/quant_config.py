@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle.base.checks import require_choice
-from paddle.base.unsupported import refused
+from paddle._core.checks import one_of
+from paddle._core.unsupported import refused
 
 Slots = list[list[str]]
 
@@ -40,7 +40,7 @@ class BaseQuantizer:
 
     def __init__(self, quantizable_op_type: Sequence[str] = [], quant_bits: int = 8) -> None:
         for type_ in quantizable_op_type:
-            require_choice(type_, SUPPORT_QUANTIZATION_OP_DICT, "quantizable_op_type")
+            one_of(type_, SUPPORT_QUANTIZATION_OP_DICT, "quantizable_op_type")
         self._types, self._quant_bits = list(quantizable_op_type or SUPPORT_WEIGHT_QUANTIZATION_OP_DICT), quant_bits
 
     @property

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from paddle._signatures import formerly
-from paddle.base.checks import require_choice
+from paddle._core.checks import one_of
+from paddle._core.op_types import listed
+from paddle._core.signatures import formerly
 from paddle.base.ir_graph import IrGraph
-from paddle.base.spelled import listed
 from paddle.static.quantization import utils
 from paddle.static.quantization.editing import Editor, out_scale_name, scale_name
 from paddle.static.quantization.freezing import *  # noqa: F403
@@ -46,7 +46,7 @@ class _Simulating:
 
     def __init__(self, scope: Scope | None, place: Any, types: Sequence[str], skipped: Any, is_test: Any) -> None:
         for type_ in types:
-            require_choice(type_, self._supported_quantizable_op_type, "quantizable_op_type")
+            one_of(type_, self._supported_quantizable_op_type, "quantizable_op_type")
         self._scope, self._place, self._types, self._skipped, self._is_test = scope, place, types, skipped, is_test
 
     def _inputs(self, editor: Editor, operation: Operation) -> list[Variable]:
@@ -108,8 +108,8 @@ class QuantizationTransformPass(_Simulating):
                 "Custom quantization and preprocessing functions are not supported.", "Call them in the network itself."
             )
         kinds = ("abs_max", "range_abs_max", "moving_average_abs_max")
-        require_choice(activation_quantize_type, kinds, "activation_quantize_type")
-        require_choice(weight_quantize_type, ("abs_max", "channel_wise_abs_max"), "weight_quantize_type")
+        one_of(activation_quantize_type, kinds, "activation_quantize_type")
+        one_of(weight_quantize_type, ("abs_max", "channel_wise_abs_max"), "weight_quantize_type")
         self._weights = weight_quantize_type, checked_bits(weight_bits, "weight_bits")
         self._activations = activation_quantize_type, checked_bits(activation_bits, "activation_bits")
         self._window_size, self._moving_rate = window_size, moving_rate

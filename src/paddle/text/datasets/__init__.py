@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._namespaces import submodules as _submodules
-from paddle.base.checks import require_choice
+from paddle._core.checks import one_of
 from paddle.dataset import common, conll05, imdb, imikolov, movielens, uci_housing, wmt14, wmt16
 from paddle.io import Dataset
 from paddlewheel.core import dtypes
@@ -32,7 +31,7 @@ class _Samples(Dataset):
 
 
 def _mode(mode: str, *others: str) -> str:
-    require_choice(mode.lower(), ("train", "test", *others), "mode")
+    one_of(mode.lower(), ("train", "test", *others), "mode")
     return mode.lower()
 
 
@@ -78,7 +77,7 @@ class Imikolov(_Samples):
         min_word_freq: int = 50,
         download: bool = True,
     ) -> None:
-        require_choice(data_type.upper(), ("NGRAM", "SEQ"), "data_type")
+        one_of(data_type.upper(), ("NGRAM", "SEQ"), "data_type")
         self.mode = _mode(mode)
         self.data_file = common.located(data_file, imikolov.URL, "imikolov", imikolov.MD5, download)
         self.word_idx = imikolov.build_dict(min_word_freq, path=self.data_file)
@@ -178,6 +177,3 @@ class WMT16(_Samples):
         """The ids by word of "en" or "de" or, with `reverse`, its words by id."""
         size = self.src_dict_size if lang == self.lang else self.trg_dict_size
         return wmt16.get_dict(lang, size, reverse, path=self.data_file)
-
-
-_submodules(__name__, "conll05 imdb imikolov movielens uci_housing wmt14 wmt16")

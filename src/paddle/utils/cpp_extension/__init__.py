@@ -1,6 +1,6 @@
 """Building and loading custom operators that are written in C++."""
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.utils.cpp_extension.cpp_extension import load
 from paddle.utils.cpp_extension.extension_utils import (
     CUDA_HOME,

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from paddle._namespaces import lazy
+from paddle._core.importer import lazy
 from paddle.utils.cpp_extension.extension_utils import as_paths, as_words, get_build_directory, load_operators
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.extension import building

@@ -18,6 +18,7 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 import paddle
+from paddle._core.checks import one_of
 from paddle.nn._arguments import size_of as extent_of
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.data import images
@@ -96,12 +97,6 @@ def size_of(img: Picture) -> tuple[int, int]:
     raise WrongType(f"An image must be Pillow's, an array of 2 or 3 axes, or a tensor of 3 or 4, but got {got}.")
 
 
-def _one_of(name: str, value: str, choices: Any) -> str:
-    if value not in choices:
-        raise InvalidArgument(f"`{name}` must be one of {list(choices)}, but it is {value!r}.")
-    return value
-
-
 def _as_array(img: Picture, function: Callable[[Array], Array]) -> Picture:
     """Apply a function of an array with three axes to any kind of image."""
     size_of(img)
@@ -126,7 +121,7 @@ def _as_batch(img: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
 def to_tensor(pic: Picture, data_format: str = "CHW") -> Tensor:
     """A tensor of the image. Bytes become float32 from 0 to 1."""
     size_of(pic)
-    _one_of("data_format", data_format, ("CHW", "HWC"))
+    one_of(data_format, ("CHW", "HWC"), "data_format")
     if isinstance(pic, Tensor):
         return pic if data_format == "CHW" else pic.moveaxis(-3, -1)
     array = np.atleast_3d(pic)
@@ -141,7 +136,7 @@ def normalize(img: Picture, mean: Fill, std: Fill, data_format: str = "CHW", to_
 
     As in Paddle, `to_rgb` first reverses the last axis of an array, be that the channels or not, and leaves a tensor.
     """
-    shape = (-1, 1, 1) if _one_of("data_format", data_format.upper(), ("CHW", "HWC")) == "CHW" else (-1,)
+    shape = (-1, 1, 1) if one_of(data_format.upper(), ("CHW", "HWC"), "data_format") == "CHW" else (-1,)
     shift, scale = (np.asarray(each, "float32").reshape(shape) for each in (mean, std))
     if isinstance(img, Tensor):
         return (img - paddle.assign(shift)) / paddle.assign(scale)
@@ -160,8 +155,8 @@ def resize(img: Picture, size: int | Sequence[int], interpolation: str = "biline
         return _as_batch(img, lambda x: paddle.nn.functional.interpolate(x, list(size), mode=interpolation))
     if isinstance(img, Image.Image):
         filters = {name.lower(): value for name, value in Image.Resampling.__members__.items()}
-        return img.resize((size[1], size[0]), filters[_one_of("interpolation", interpolation, filters)])
-    _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic", "area", "lanczos"))
+        return img.resize((size[1], size[0]), filters[one_of(interpolation, filters, "interpolation")])
+    one_of(interpolation, ("nearest", "bilinear", "bicubic", "area", "lanczos"), "interpolation")
     return _as_array(img, lambda array: images.resized(array, size, interpolation))
 
 
@@ -175,7 +170,7 @@ def pad(img: Picture, padding: int | Sequence[int], fill: Fill = 0, padding_mode
     if len(widths) not in (1, 2, 4):
         raise InvalidArgument(f"`padding` must have 1, 2 or 4 widths, but it is {padding}.")
     left, top, right, bottom = widths * (4 // len(widths))
-    kind = _PADDING[_one_of("padding_mode", padding_mode, _PADDING)]
+    kind = _PADDING[one_of(padding_mode, _PADDING, "padding_mode")]
     if isinstance(img, Tensor) and kind and isinstance(fill, int | float):
         return _as_batch(img, lambda x: paddle.nn.functional.pad(x, [left, right, top, bottom], kind, float(fill)))
     if isinstance(img, Image.Image) and padding_mode == "constant":
@@ -368,7 +363,7 @@ def adjust_hue(img: Picture, hue_factor: float) -> Picture:
 
 
 def _warped(img: Picture, inverse: Array, size: Sequence[int], interpolation: str, fill: Fill) -> Picture:
-    _one_of("interpolation", interpolation, ("nearest", "bilinear", "bicubic"))
+    one_of(interpolation, ("nearest", "bilinear", "bicubic"), "interpolation")
     if isinstance(img, Image.Image):
         kind, count = (Image.Transform.PERSPECTIVE, 8) if inverse[2, :2].any() else (Image.Transform.AFFINE, 6)
         numbers, method = inverse.ravel()[:count].tolist(), Image.Resampling[interpolation.upper()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.unsupported import PARAMETER_SERVERS
+from paddle._core.unsupported import PARAMETER_SERVERS
 from paddle.distributed.parallel import ParallelEnv
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.parallel import job

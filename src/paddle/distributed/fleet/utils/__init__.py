@@ -1,6 +1,6 @@
 """File systems, recomputation, and helpers for hybrid jobs."""
 
-from paddle._namespaces import lazy as _lazy
+from paddle._core.importer import lazy as _lazy
 
 __getattr__ = _lazy(
     __name__,

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from paddle.base.checks import TENSOR, instance, require
+from paddle._core.checks import TENSOR, instance, require
 from paddle.fluid import layers
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import paddle
-from paddle.base.checks import FLOATS, INDEX_TYPE, INDICES, INT, NUMBERS, TENSOR, layer, list_of, require_choice
-from paddle.base.initializer import Constant
+from paddle._core.checks import FLOATS, INDEX_TYPE, INDICES, INT, NUMBERS, TENSOR, list_of, one_of
+from paddle._core.fluid_calls import layer
+from paddle._core.initializer import Constant
+from paddle._core.op_types import activated, call, listed
+from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import LayerHelper, layer_scope
-from paddle.base.parameters import new_parameter
-from paddle.base.spelled import activated, call, listed
 from paddle.fluid import layers
 from paddle.static.nn import common
 from paddle.static.nn.windows import convert_to_list
@@ -65,7 +66,7 @@ def fused_embedding_seq_pool(
     dtype: DTypeLike = "float32",
 ) -> Tensor:
     """The sum of the embeddings of each sequence of ids."""
-    require_choice(combiner, ("sum",), "combiner")
+    one_of(combiner, ("sum",), "combiner")
     with layer_scope("fused_embedding_seq_pool") as prefix:
         table = new_parameter(prefix, param_attr, size, dtype)
         return layers.sequence_pool(common.look_up(embedding.lookup_table, input, table, padding_idx, is_sparse), "sum")
@@ -216,7 +217,7 @@ def correlation(
     corr_type_multiply: int = 1,
 ) -> Tensor:
     """FlowNet's cost volume: for each shift of `y`, the mean product of patches of the two images."""
-    require_choice(corr_type_multiply, (1,), "corr_type_multiply")
+    one_of(corr_type_multiply, (1,), "corr_type_multiply")
     x, y = (layers.pad2d(each, [pad_size] * 4) for each in (x, y))
     sizes = [size - 2 * max_displacement for size in x.shape[2:]]
     reach = max_displacement // stride2 * stride2

@@ -6,8 +6,9 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle.base.checks import FLOATS, layer
-from paddle.base.spelled import listed
+from paddle._core.checks import FLOATS
+from paddle._core.fluid_calls import layer
+from paddle._core.op_types import listed
 from paddle.fluid import layers
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.dtypes import DTypeLike

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+from paddle._core.checks import one_of
 from paddle.nn import functional
-from paddle.nn._arguments import one_of
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [

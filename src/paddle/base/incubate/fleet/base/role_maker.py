@@ -1,6 +1,6 @@
 """The role makers, under their 1.x path."""
 
-from paddle.base.unsupported import PARAMETER_SERVERS, refused
+from paddle._core.unsupported import PARAMETER_SERVERS, refused
 from paddle.distributed.fleet.base.role_maker import (
     PaddleCloudRoleMaker,
     Role,

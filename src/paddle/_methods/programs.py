@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from paddle._core import dialect
-from paddle.framework.modes import eager_requests
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch.mode import is_capturing
@@ -107,6 +105,10 @@ def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | 
             warnings.warn(f"Skipped {key!r}. {error}", stacklevel=2)
 
 
+def in_step(self: Any) -> None:
+    """There is no second copy of a program to bring up to date."""
+
+
 def serialize_to_string(self: Program) -> bytes:
     """The program as a ProgramDesc message."""
     from paddlewheel.formats import program_desc  # Protobuf is slow to import.
@@ -122,18 +124,3 @@ def parse_from_string(binary_str: bytes) -> Program:
     if not isinstance(binary_str, bytes | bytearray | memoryview):
         raise WrongType(f"A serialized program is bytes, but got {type(binary_str).__name__}.")
     return graphs.read(Source.of(binary_str, "the program in memory"))[0]
-
-
-for _owner, _methods in (
-    (Variable, [get_value, set_value, __bool__]),
-    (Program, [state_dict, set_state_dict, serialize_to_string]),
-):
-    for _method in _methods:
-        setattr(_owner, _method.__name__, _method)
-Program.parse_from_string = staticmethod(parse_from_string)  # type: ignore[attr-defined]
-
-
-@dialect.follow
-def _tell_the_engine() -> None:
-    Tensor._gives_numbers = dialect.current.arrays_as_numbers or eager_requests  # type: ignore[assignment]
-    Program.dialect = dialect.current

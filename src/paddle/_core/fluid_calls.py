@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-from paddle._core import dialect
-from paddle.base import opening
-from paddle.framework.modes import eager_requests
+from paddle._core import dialect, replay
+from paddle._core.checks import Rule, expects
+from paddle._core.modes import eager_requests
+from paddle._core.public import Function
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten
 from paddlewheel.values.tensor import Tensor
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def choose_mode(*arguments: Any) -> None:
     """Switch to static mode if this call belongs to a 1.x graph, whose scripts never asked for that mode."""
     if mode.is_static():
         if not mode.is_capturing():  # A captured function must give the shapes that it gives eagerly.
-            opening.enter_graph()
+            replay.enter_graph()
     elif not eager_requests:
         tensor = next((each for each in flatten(arguments) if isinstance(each, Tensor)), None)
         if mode.in_program_guard() if tensor is None else isinstance(tensor, Variable):
-            opening.enter_graph()
+            replay.enter_graph()
 
 
 def legacy_layer(function: Function) -> Function:
@@ -42,7 +41,7 @@ def legacy_layer(function: Function) -> Function:
                 program.dialect = own
         if eager_requests or mode.is_static():
             return function(*args, **keywords)
-        result = opening.compute(function, args, keywords)
+        result = replay.compute(function, args, keywords)
         for each in flatten([result]):
             if type(each) is Tensor:
                 each._gives_numbers = True
@@ -56,3 +55,8 @@ def left_open(x: Tensor, *axes: int) -> Tensor:
     if dialect.current.unknown_sizes and isinstance(x, Variable) and not mode.is_capturing():
         x.shown_shape = tuple(-1 if axis in axes else size for axis, size in enumerate(x.shape)) if axes else ()
     return x
+
+
+def layer(**rules: Rule) -> Callable[[Function], Function]:
+    """Mark a function of `fluid.layers`, and say what its arguments must be."""
+    return lambda function: legacy_layer(expects(**rules)(function))

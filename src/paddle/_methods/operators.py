@@ -11,7 +11,6 @@ from paddle._core import dialect
 from paddle.tensor import old_arithmetic, ops, promotion
 from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
 from paddlewheel.dispatch import CallableOp, mode
-from paddlewheel.ir import Variable
 from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.math import arithmetic, elementwise, unary
@@ -138,34 +137,33 @@ _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def _attach(name: str, general: Operator, direct: Any = None, reflected: bool = False, in_program: Any = None) -> None:
-    """Give eager tensors the shortest path, and variables one that names its results `tmp_N`."""
-    changed, in_program = _CHANGED.get(name), in_program or general
-    scripted, scripted_in_program = (
-        _for_script(each if changed is None else _general(changed, reflected), name) for each in (general, in_program)
-    )
-    method = f"__{'r' * reflected}{name}__"
-    if direct is None or (changed and old_arithmetic.applies()):
-        setattr(Tensor, method, _eager(general, scripted))
-    else:
-        setattr(Tensor, method, eager_operator(direct, general, scripted, reflected, inexact=name == "truediv"))
-    setattr(Variable, method, _in_program(in_program, scripted_in_program, name != "matmul"))
+def tables() -> tuple[dict[str, Any], dict[str, Any]]:
+    """The dialect's operators: the shortest path for tensors, and for variables one that names results `tmp_N`."""
+    eager: dict[str, Any] = {f"__{name}__": function for name, function in _UNARY.items()}
+    static: dict[str, Any] = {name: _unary_in_program(function) for name, function in eager.items()}
 
+    def add(name: str, general: Operator, direct: Any = None, reflected: bool = False, in_program: Any = None) -> None:
+        changed, in_program = _CHANGED.get(name), in_program or general
+        scripted, scripted_in_program = (
+            _for_script(_general(changed, reflected) if changed else each, name) for each in (general, in_program)
+        )
+        method = f"__{'r' * reflected}{name}__"
+        if direct is None or (changed and old_arithmetic.applies()):
+            eager[method] = _eager(general, scripted)
+        else:
+            eager[method] = eager_operator(direct, general, scripted, reflected, inexact=name == "truediv")
+        static[method] = _in_program(in_program, scripted_in_program, name != "matmul")
 
-def attach() -> None:
-    for name, function in _UNARY.items():
-        setattr(Tensor, f"__{name}__", function)
-        setattr(Variable, f"__{name}__", _unary_in_program(function))
     for name, op, right, left in _REFLECTED:
-        _attach(name, _general(op, False, right), op)
-        _attach(name, _general(op, True, left), None if left is None else op, reflected=True)
+        add(name, _general(op, False, right), op)
+        add(name, _general(op, True, left), None if left is None else op, reflected=True)
     for name, op in _COMPARISONS.items():
-        _attach(name, _general(op), op)
-    _attach("pow", _power)
-    Tensor.__pow__ = _eager_power  # type: ignore[method-assign]
-    _attach("pow", _general(elementwise.elementwise_pow, True), reflected=True)
-    _attach("truediv", _divide_exactly, arithmetic.divide, in_program=_divide_in_program)
-    _attach("truediv", _general(_divide, True), arithmetic.divide, reflected=True)
-    for owner in (Tensor, Variable):
-        for old, new in (("__div__", "__truediv__"), ("__rdiv__", "__rtruediv__")):
-            setattr(owner, old, getattr(owner, new))
+        add(name, _general(op), op)
+    add("pow", _power)
+    eager["__pow__"] = _eager_power
+    add("pow", _general(elementwise.elementwise_pow, True), reflected=True)
+    add("truediv", _divide_exactly, arithmetic.divide, in_program=_divide_in_program)
+    add("truediv", _general(_divide, True), arithmetic.divide, reflected=True)
+    for table in (eager, static):
+        table.update(__div__=table["__truediv__"], __rdiv__=table["__rtruediv__"])
+    return eager, static

@@ -21,7 +21,7 @@ class Name(NamedTuple):
 @functools.cache
 def paddle_names() -> dict[str, Name]:
     """The public names of Paddle 1.8.5, 2.6.2 and 3.3.1."""
-    lines = Path(__file__).with_name("_names.tsv").read_text(encoding="utf-8").splitlines()
+    lines = Path(__file__).with_name("names.tsv").read_text(encoding="utf-8").splitlines()
     return {name: Name(releases.split(), scope) for name, releases, scope in (line.split("\t") for line in lines)}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.base.initializer import Initializer
+from paddle._core.initializer import Initializer
 from paddlewheel.core.errors import WrongType
 
 

@@ -8,10 +8,11 @@ import numbers
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from paddle.base.legacy import Function, legacy_layer
+from paddle._core.public import Function
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program
 from paddlewheel.values.tensor import Tensor
 
 
@@ -47,6 +48,7 @@ def dtype_in(tensors: Rule, allowed: Collection[dtypes.DType]) -> Rule:
 _FLOATS = frozenset(each for each in dtypes.ALL if each.is_inexact)
 _INDICES = frozenset((dtypes.int32, dtypes.int64))
 
+PROGRAM = instance("a Program", Program)
 TENSOR = instance("a tensor", Tensor)
 FLOATS = _tensor_of("floats", _FLOATS)
 INDICES = _tensor_of("int32 or int64", _INDICES)
@@ -77,9 +79,10 @@ def require(rule: Rule, value: Any, argument: str, function: str) -> None:
         raise WrongType(f"`{argument}` of {function} must be {rule.words}, but got {_describe(value)}.")
 
 
-def require_choice(value: Any, choices: Collection[Any], argument: str) -> None:
+def one_of(value: Any, choices: Collection[Any], argument: str) -> Any:
     if value not in choices:
         raise InvalidArgument(f"`{argument}` must be one of {list(choices)}, but it is {value!r}.")
+    return value
 
 
 def expects(**rules: Rule) -> Callable[[Function], Function]:
@@ -114,8 +117,3 @@ def expects(**rules: Rule) -> Callable[[Function], Function]:
 
 def _default(function: Callable[..., Any], name: str) -> Any:
     return inspect.signature(function).parameters[name].default
-
-
-def layer(**rules: Rule) -> Callable[[Function], Function]:
-    """Mark a function of `fluid.layers`, and say what its arguments must be."""
-    return lambda function: legacy_layer(expects(**rules)(function))

@@ -1,4 +1,4 @@
-"""Namespaces that import their members on first use, and modules that have several paths."""
+"""Namespaces that import their members on first use, and the finder that serves the paths of `paths.py`."""
 
 from __future__ import annotations
 
@@ -12,30 +12,15 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from paddle._missing import missing
+from paddle._core.missing import missing
+from paddle._core.paths import ALIASES, SUBMODULES, TWINS
+from paddlewheel.core import moved
 
-# 2.6 renamed `fluid` to `base`. A module that exists under only one of the two answers to both.
-_TWINS = {"paddle.fluid.": "paddle.base.", "paddle.base.": "paddle.fluid."}
 _ALIASES = {
-    # Modules in 1.8. They are functions since, and those stand in for them.
-    "paddle.batch": "paddle.reader.decorator:batch",
-    "paddle.complex": "paddle.fluid.dygraph.complex_numbers:namespace",
-    "paddle.base.unique_name": "paddlewheel.core.unique_name",
-    "paddle.base.layer_helper_base": "paddle.base.layer_helper",
-    "paddle.fluid.annotations": "paddle.fluid.wrapped_decorator",
-    "paddle.base.libpaddle": "paddle.base.core",
-    "paddle.fluid.core_avx": "paddle.base.core",
-    "paddle.fluid.dataloader": "paddle.io.dataloader",
-    "paddle.incubate.hapi.distributed": "paddle.io",
-    "paddle.incubate.layers": "paddle.fluid.contrib.layers",
-    "paddle.fluid.generator": "paddle.framework.random",
-    "paddle.fluid.lazy_init": "paddle.nn.initializer.lazy_init",
-    "paddle.incubate.sparse": "paddle.sparse",
-    "paddle.static.framework": "paddle.base.framework",
-    "paddle.static.sparsity": "paddle.incubate.asp",
-    "paddle.static.log_helper": "paddle.fluid.wrapped_decorator",
-    "paddle.fluid.install_check": "paddle.utils.install_check",
-    "paddle.fluid.log_helper": "paddle.fluid.wrapped_decorator",
+    f"{package}.{name}": (package + target).rstrip(".") if target.startswith(".") else target
+    for package, targets in ALIASES.items()
+    for target, names in targets.items()
+    for name in names.split()
 }
 
 
@@ -63,22 +48,6 @@ def _has_submodule(package: ModuleType, name: str) -> bool:
     return _exists(f"{package.__name__}.{name}")
 
 
-def alias(path: str, target: str) -> None:
-    """Make `import path` give the very module that `import target` gives."""
-    _ALIASES[path] = target
-
-
-def submodules(package: str, names: str) -> None:
-    """Let a module stand for the submodules over which Paddle spreads its members. Call it after defining those.
-
-    A member keeps its name, as in Paddle, where a function is called like the module that it comes from.
-    """
-    module = sys.modules[package]
-    for name in names.split():
-        sys.modules[f"{package}.{name}"] = module
-        vars(module).setdefault(name, module)
-
-
 def _is_file(name: str) -> bool:
     parent = importlib.import_module(name.rpartition(".")[0])
     return PathFinder.find_spec(name, vars(parent).get("__path__", [])) is not None
@@ -95,29 +64,33 @@ def _target(name: str) -> str | None:
     true_parent = sys.modules[parent].__name__ if parent in sys.modules else parent
     if true_parent != parent:
         return f"{true_parent}.{last}" if _exists(f"{true_parent}.{last}") else None
-    if f"{parent}." in _TWINS and not _is_file(name):
-        twin = _TWINS[f"{parent}."] + last
+    if parent in TWINS and not _is_file(name):
+        twin = f"{TWINS[parent]}.{last}"
         return twin if twin in _ALIASES or _is_file(twin) else None
     return None
 
 
-class _PackageLoader(SourceFileLoader):
+class _Loader(SourceFileLoader):
     """In Paddle every submodule is an attribute of its package, whether or not the script imported it."""
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        vars(module).setdefault("__getattr__", lazy(module.__name__, {}))
+        for name in SUBMODULES.get(self.name, "").split():
+            sys.modules[f"{self.name}.{name}"] = module
+            vars(module).setdefault(name, module)
+        if self.is_package(self.name):
+            vars(module).setdefault("__getattr__", lazy(self.name, {}))
 
 
 class _Importer:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not name.startswith("paddle."):
             return None
-        if found := _target(name):
+        if (found := _target(name)) or name in moved.HOMES:
             return ModuleSpec(name, self, loader_state=found)  # type: ignore[arg-type]
         spec = PathFinder.find_spec(name, path)
-        if spec and spec.origin and spec.submodule_search_locations and type(spec.loader) is SourceFileLoader:
-            spec.loader = _PackageLoader(name, spec.origin)
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader:
+            spec.loader = _Loader(name, spec.origin)
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -125,6 +98,10 @@ class _Importer:
 
     def exec_module(self, module: Any) -> None:
         target = module.__spec__.loader_state
+        if target is None:  # A path that only stored data names.
+            for home in moved.HOMES[module.__name__].split():
+                vars(module).update(vars(importlib.import_module(home)) | vars(module))
+            return
         found = sys.modules[module.__name__] = pkgutil.resolve_name(target if ":" in target else f"{target}:")
         module.__getattr__ = functools.partial(getattr, found)  # Another thread may have been handed the placeholder.
 

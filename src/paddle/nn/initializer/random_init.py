@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from paddle._core import dialect
-from paddle._signatures import formerly
-from paddle.base import initializer as base
-from paddle.base.initializer import Initializer, fans
+from paddle._core import dialect, initializer as base
+from paddle._core.initializer import Initializer, fans
+from paddle._core.signatures import formerly
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops.creation import random
 from paddlewheel.values.tensor import Tensor

@@ -53,6 +53,3 @@ def initialize(parameter: Parameter) -> None:
     """Fill a parameter that was made under `LazyGuard`, if nothing has used it yet."""
     if isinstance(parameter, LazyParameter):
         parameter.__getattr__("_torch")
-
-
-Parameter.initialize = initialize  # type: ignore[attr-defined]

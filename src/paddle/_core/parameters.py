@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.initializer import Constant, Initializer, XavierUniform, global_initializer
-from paddle.base.lazy import LazyParameter, postponing
-from paddle.base.param_attr import ParamAttr, WeightNormParamAttr
+from paddle._core.initializer import Constant, Initializer, XavierUniform, global_initializer
+from paddle._core.lazy_parameters import LazyParameter, postponing
+from paddle._core.param_attr import ParamAttr, WeightNormParamAttr
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle.base.initializer import Constant, Initializer
+from paddle._core.initializer import Constant, Initializer
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops.creation import constants
 from paddlewheel.values.convert import Array

@@ -7,18 +7,9 @@ from collections.abc import Sequence
 
 import paddle
 from paddle._core import dialect
-from paddle.base.checks import (
-    FLOAT_TYPE,
-    FLOATS,
-    INDEX_TYPE,
-    INT,
-    INTS,
-    TENSOR,
-    layer,
-    list_of,
-    require_choice,
-)
-from paddle.base.spelled import call
+from paddle._core.checks import FLOAT_TYPE, FLOATS, INDEX_TYPE, INT, INTS, TENSOR, list_of, one_of
+from paddle._core.fluid_calls import layer
+from paddle._core.op_types import call
 from paddle.fluid.layers.tensor import ARRAY, Shape, settled
 from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.core import randomness
@@ -41,7 +32,7 @@ _seeded: weakref.WeakSet[Program] = weakref.WeakSet()
 def dropped(
     x: Tensor, p: float | Tensor, is_test: bool, seed: int | None, kind: str, name: str | None = None
 ) -> Tensor:
-    require_choice(kind, ("downgrade_in_infer", "upscale_in_train"), "dropout_implementation")
+    one_of(kind, ("downgrade_in_infer", "upscale_in_train"), "dropout_implementation")
     attrs = {"is_test": is_test, "mode": kind, "seed": seed or 0, "fix_seed": seed is not None}
     return dropping.dropout(x, None, p=p, name=name, **attrs)[0]
 

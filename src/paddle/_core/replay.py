@@ -11,7 +11,6 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from paddle.base.executor import Executor
 from paddlewheel.core import nests, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
@@ -136,10 +135,8 @@ def _become(tensor: Tensor, variable: Any) -> None:
             tensor.stop_gradient = stopped
 
 
-def _before_run(executor: Executor, program: Program, scope: Any) -> None:
+def before_run(program: Program) -> None:
+    """A script that runs a default program has shown that its first calls belong to it."""
     defaults = mode.main_program(), mode.startup_program()
     if _current.calls and _current.program is defaults[0] and program in defaults and not mode.is_static():
         enter_graph()
-
-
-Executor.run_hooks.append(_before_run)

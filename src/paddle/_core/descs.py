@@ -8,7 +8,7 @@ from typing import Any
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
-from paddlewheel.ir import Block, Operation, Program, Variable
+from paddlewheel.ir import Program
 from paddlewheel.schema import Spec
 
 
@@ -169,12 +169,3 @@ class ProgramDesc(_View):
 
     def get_fetch_target_names(self) -> list[str]:
         return self._marked("fetch", "X")
-
-
-def _in_step(self: Any) -> None:
-    """There is no second copy to bring up to date."""
-
-
-for _owner, _view in ((Program, ProgramDesc), (Block, BlockDesc), (Operation, OpDesc), (Variable, VariableView)):
-    _owner.desc = property(_view)  # type: ignore[union-attr]
-Program._sync_with_cpp = Block._sync_with_cpp = _in_step  # type: ignore[attr-defined]

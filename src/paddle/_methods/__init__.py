@@ -1,0 +1,56 @@
+"""The members that the API gives to the engine's classes. Importing this attaches them, and nothing else does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from paddle._core import descs, dialect, lazy_parameters, modes
+from paddle._methods import conversions, elements, gradients, lazy_namespaces, operators, programs, storage, variables
+from paddle.tensor.publishing import METHODS
+from paddle.tensor.sizes import TensorShape
+from paddlewheel.ir import Block, Operation, Program, Variable
+from paddlewheel.values import memory
+from paddlewheel.values.tensor import Parameter, Tensor
+
+_OF_ANY_CLASS = {"__module__", "__dict__", "__weakref__", "__doc__", "__annotations__"}
+
+
+def _attach(owner: type, *groups: Mapping[str, Any], **more: Any) -> None:
+    for members in (*groups, more):
+        for name in members.keys() - _OF_ANY_CLASS:
+            setattr(owner, name, members[name])
+
+
+Tensor.__module__ = "paddle"  # As `type(x)` prints in Paddle. Pickles that name the other module still load.
+_attach(Tensor, {name: function for name, function in METHODS.items() if name not in vars(Tensor)})
+_attach(Tensor, *map(vars, (gradients.Gradients, elements.Elements, conversions.Conversions, storage.Storage)))
+_attach(Tensor, conversions.CASTS, lazy_namespaces.MEMBERS)
+_attach(Parameter, initialize=lazy_parameters.initialize)
+_attach(Variable, vars(variables.InPrograms), desc=property(descs.VariableView))
+_attach(Variable, get_value=programs.get_value, set_value=programs.set_value, __bool__=programs.__bool__)
+_attach(Operation, desc=property(descs.OpDesc))
+_attach(Block, desc=property(descs.BlockDesc), _sync_with_cpp=programs.in_step)
+_attach(
+    Program,
+    desc=property(descs.ProgramDesc),
+    state_dict=programs.state_dict,
+    set_state_dict=programs.set_state_dict,
+    serialize_to_string=programs.serialize_to_string,
+    parse_from_string=staticmethod(programs.parse_from_string),
+    _sync_with_cpp=programs.in_step,
+)
+
+
+@dialect.follow
+def _attach_for_dialect() -> None:
+    current, (eager, static) = dialect.current, operators.tables()
+    _attach(
+        Tensor,
+        eager,
+        detach=memory.detached if current.views else gradients.detached_copy,
+        _shape_type=TensorShape if current.torch_sizes else list,
+        _gives_numbers=current.arrays_as_numbers or modes.eager_requests,
+    )
+    _attach(Variable, static)
+    _attach(Program, dialect=current)
