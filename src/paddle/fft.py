@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
-from paddle._core.public import aliased, into
+from paddle._core.public import into, public
 from paddle.tensor._operands import cast, tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
@@ -100,7 +100,7 @@ def _family(called: str, kind: str, forward: bool, doc: str) -> list[Callable[..
     for suffix, (function, where) in members.items():
         function.__name__ = function.__qualname__ = called + suffix
         function.__doc__ = f"{doc}, along {where}."
-    return [aliased(function) for function, _ in members.values()]
+    return [public()(function) for function, _ in members.values()]
 
 
 fft, fft2, fftn = _family("fft", "whole", True, "The transform")
@@ -145,13 +145,13 @@ def rfftfreq(
     return into(_frequencies(list(range(n // 2 + 1)), n * d, dtype, device, requires_grad), out)
 
 
-@aliased
+@public()
 def fftshift(x: Tensor, axes: int | _Ints = None, name: str | None = None) -> Tensor:
     """Move frequency zero to the middle of these axes, or of all."""
     return ops.fft_shift(x, axes=range(x.ndim) if axes is None else axes, inverse=False, name=name)
 
 
-@aliased
+@public()
 def ifftshift(x: Tensor, axes: int | _Ints = None, name: str | None = None) -> Tensor:
     """Undo `fftshift`."""
     return ops.fft_shift(x, axes=range(x.ndim) if axes is None else axes, inverse=True, name=name)

@@ -42,6 +42,16 @@ def lazy(package: str, sources: Mapping[str, str]) -> Callable[[str], Any]:
     return find
 
 
+def answer_for_each_other(modules: list[ModuleType], members: Mapping[str, Any]) -> None:
+    def find(module: str, name: str) -> Any:
+        if name not in members:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return members[name]
+
+    for each in modules:
+        vars(each).setdefault("__getattr__", functools.partial(find, each.__name__))
+
+
 def _has_submodule(package: ModuleType, name: str) -> bool:
     if "__path__" not in vars(package) or not name.isidentifier() or name.startswith("__"):
         return False

@@ -11,6 +11,8 @@ from paddle._core import dialect
 from paddlewheel.core.errors import WrongType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+UNCHANGED_PLACES: dict[Callable[..., Any], int] = {}
+"""For each function that `formerly` made, how many of the first parameters are the same in both orders."""
 
 
 def _is_no_name(value: Any) -> bool:
@@ -55,6 +57,7 @@ def formerly(
             old = [given.pop(name).replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
             new = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in given.values()]
             vars(call)["__signature__"] = inspect.Signature([*old, *new])
+        UNCHANGED_PLACES[call] = same
         return cast(Function, call)
 
     return decorate

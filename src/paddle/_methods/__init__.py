@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Any
 
+from paddle import tensor
 from paddle._core import descs, dialect, lazy_parameters, modes
+from paddle._core.public import DECLARED
 from paddle._methods import conversions, elements, gradients, lazy_namespaces, operators, programs, storage, variables
-from paddle.tensor.publishing import METHODS
 from paddle.tensor.sizes import TensorShape
 from paddlewheel.ir import Block, Operation, Program, Variable
 from paddlewheel.values import memory
@@ -23,7 +25,8 @@ def _attach(owner: type, *groups: Mapping[str, Any], **more: Any) -> None:
 
 
 Tensor.__module__ = "paddle"  # As `type(x)` prints in Paddle. Pickles that name the other module still load.
-_attach(Tensor, {name: function for name, function in METHODS.items() if name not in vars(Tensor)})
+_FUNCTIONS = {name: DECLARED[each].method for name, each in tensor._public.items() if type(each) is FunctionType}
+_attach(Tensor, {name: method for name, method in _FUNCTIONS.items() if method and name not in vars(Tensor)})
 _attach(Tensor, *map(vars, (gradients.Gradients, elements.Elements, conversions.Conversions, storage.Storage)))
 _attach(Tensor, conversions.CASTS, lazy_namespaces.MEMBERS)
 _attach(Parameter, initialize=lazy_parameters.initialize)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle._core import dialect
+from paddle._core.public import public
 from paddle.tensor import creation
-from paddle.tensor._torch_style import spread
 from paddle.tensor.devices import Device
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType, DTypeLike
@@ -124,11 +124,11 @@ class Conversions:
         device = device or (None if isinstance(self, Variable) else self.place)
         return creation.full(size, fill_value, dtype or self.dtype, device=device, **options)  # type: ignore[call-arg]
 
-    @spread(1)
+    @public(spread=1)
     def new_zeros(self: Any, size: Any, **options: Any) -> Tensor:
         return self.new_full(size, 0, **options)
 
-    @spread(1)
+    @public(spread=1)
     def new_ones(self: Any, size: Any, **options: Any) -> Tensor:
         return self.new_full(size, 1, **options)
 

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from paddle._core.checks import one_of
-from paddle._core.public import Function, aliased
+from paddle._core.public import Function
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
-
-
-def also(**aliases: str) -> Callable[[Function], Function]:
-    """Let a method take the second names that 3.x has for arguments, given as `alias="parameter"`."""
-    return lambda method: aliased(method, **aliases)
 
 
 def x_or_input(forward: Function) -> Function:

@@ -5,11 +5,14 @@ import pkgutil as _pkgutil
 from typing import TYPE_CHECKING
 
 from paddle._core import dialect as _dialect
-from paddle.tensor import publishing as _publishing, views as _views
+from paddle._core.importer import answer_for_each_other as _answer_for_each_other
+from paddle._core.public import exports as _exports
+from paddle.tensor import views as _views
 
 _dialect.follow(_views.declare)
 _MODULES = [_importlib.import_module(each.name) for each in _pkgutil.iter_modules(__path__, f"{__name__}.")]
-_public = _publishing.publish(_MODULES)
+_public = _exports(_MODULES)
+_answer_for_each_other(_MODULES, _public)  # Paddle moved functions between these modules.
 globals().update(_public)
 if TYPE_CHECKING:  # Editors cannot follow the lines above.
     from paddle.tensor.array import *

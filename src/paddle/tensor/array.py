@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core import dialect
+from paddle._core.public import public
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import OutOfRange, WrongType
@@ -41,6 +42,7 @@ def _index(i: Any) -> Tensor:
     return i if i.dtype is dtypes.int64 else copies.cast(i, dtype=dtypes.int64, source=i.dtype)
 
 
+@public(method=False)
 def create_array(dtype: dtypes.DTypeLike, initialized_list: Sequence[Tensor] | None = None) -> Any:
     """A tensor array that is empty, or holds the tensors of `initialized_list`."""
     items = () if initialized_list is None else initialized_list
@@ -57,6 +59,7 @@ def create_array(dtype: dtypes.DTypeLike, initialized_list: Sequence[Tensor] | N
     return array
 
 
+@public(method=False)
 def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
     """Put `x` at index `i` of `array`, or of a new one, and return the array. The index one past the end appends."""
     if not isinstance(x, Tensor):
@@ -71,12 +74,14 @@ def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
     return array
 
 
+@public(method=False)
 def array_read(array: Any, i: Tensor | int) -> Tensor:
     """The tensor at index `i`."""
     found: Tensor = flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
     return found
 
 
+@public(method=False)
 def array_length(array: Any) -> Any:
     """The number of items: an int in eager mode, and an int64 variable of shape [1] in a program."""
     return flow.array_length(array) if is_array(_checked(array)) else len(array)

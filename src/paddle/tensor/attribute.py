@@ -6,6 +6,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
+from paddle._core.public import public
 from paddle.tensor._operands import tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
@@ -16,6 +17,7 @@ from paddlewheel.values.tensor import Tensor
 __all__ = ["imag", "is_complex", "is_floating_point", "is_integer", "numel", "rank", "real", "shape"]
 
 
+@public(method=False)
 def shape(input: Tensor) -> Tensor:
     """The shape as a tensor, which in a program has the sizes that `x.shape` gives as -1. It is int32 until 3.0."""
     sizes = copies.shape(input)

@@ -13,9 +13,8 @@ import numpy as np
 from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle._core.parameters import create_global_var as create_global_var, create_parameter as create_parameter
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle.tensor._operands import tensor_argument
-from paddle.tensor._torch_style import factory, spread
 from paddle.tensor.matrices import *  # noqa: F403
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.dtypes import DType, DTypeLike
@@ -38,6 +37,7 @@ Shape: TypeAlias = "Sequence[int | Tensor] | Tensor"
 Scalar: TypeAlias = "float | Tensor"
 
 
+@public(method=False)
 def check_shape(shape: Shape, op_name: str = "the function", *expected_types: Any) -> None:
     """Refuse what cannot be the shape of a new tensor."""
     if not isinstance(shape, list | tuple | Tensor | np.ndarray):
@@ -54,6 +54,7 @@ def check_shape(shape: Shape, op_name: str = "the function", *expected_types: An
             )
 
 
+@public(method=False, aliases={"device": "place"})
 def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True) -> Tensor:
     """Copy an array, a number, nested lists or a tensor into a new tensor that has no history.
 
@@ -97,6 +98,7 @@ def _in_program(data: Any, dtype: DType | None) -> Tensor:
     return constants.assign_value(values=known.numpy(), shape=known.shape, dtype=known.dtype)
 
 
+@public(method=False)
 def as_tensor(
     data: Any, dtype: DTypeLike | None = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
 ) -> Tensor:
@@ -104,6 +106,7 @@ def as_tensor(
     return to_tensor(data, dtype, device, stop_gradient=not requires_grad)
 
 
+@public(method=False)
 def asarray(
     obj: Any,
     *,
@@ -121,6 +124,7 @@ def asarray(
     return made
 
 
+@public(method=False)
 def from_numpy(ndarray: Any) -> Tensor:
     """A tensor with a copy of the array. PyTorch's function of this name shares the memory; Paddle's does not."""
     if not isinstance(ndarray, np.ndarray):
@@ -128,6 +132,7 @@ def from_numpy(ndarray: Any) -> Tensor:
     return to_tensor(ndarray)
 
 
+@public(method=False)
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy of a tensor, an array, a list or a number. It goes into `output` if that is given."""
     if isinstance(x, Tensor):
@@ -154,6 +159,7 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
     return copies.assign(x, name=name)
 
 
+@public(method=False)
 def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
     """An empty tensor or variable, to be given a value with `assign`."""
     name = name or unique_name.generate("create_tensor")
@@ -168,6 +174,7 @@ def _number(value: Any) -> Any:
     return float(value) if isinstance(value, str) else value
 
 
+@public(method=False)
 def fill_constant(
     shape: Shape,
     dtype: DTypeLike,
@@ -187,7 +194,7 @@ def fill_constant(
     return made if dialect.current.zero_d else scalar(made)
 
 
-@factory
+@public(method=False, creates=True)
 def full(shape: Shape, fill_value: Scalar | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor with `fill_value` in every element. Without `dtype`, integers too give the default floating type."""
     if dtype is None:
@@ -196,20 +203,17 @@ def full(shape: Shape, fill_value: Scalar | str, dtype: DTypeLike | None = None,
     return fill_constant([shape] if isinstance(shape, int) else shape, dtype, fill_value, name=name)
 
 
-@factory
-@spread(0)
+@public(method=False, spread=0, creates=True)
 def zeros(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     return fill_constant(shape, dtypes.or_default(dtype), 0.0, name=name)
 
 
-@factory
-@spread(0)
+@public(method=False, spread=0, creates=True)
 def ones(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     return fill_constant(shape, dtypes.or_default(dtype), 1.0, name=name)
 
 
-@factory
-@spread(0)
+@public(method=False, spread=0, creates=True)
 def empty(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor whose values are not specified."""
     check_shape(shape, "empty")
@@ -220,7 +224,7 @@ def _type_like(x: Tensor, dtype: DTypeLike | None) -> DTypeLike:
     return tensor_argument(x).dtype if dtype is None else dtype
 
 
-@factory
+@public(creates=True)
 def full_like(x: Tensor, fill_value: Scalar | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`full`, with the shape of `x` and by default its type."""
     if isinstance(fill_value, Variable):
@@ -228,23 +232,23 @@ def full_like(x: Tensor, fill_value: Scalar | str, dtype: DTypeLike | None = Non
     return constants.full_like(x, value=_number(fill_value), dtype=_type_like(x, dtype), name=name)
 
 
-@factory
+@public(creates=True)
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     return constants.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
 
 
-@factory
+@public(creates=True)
 def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     return constants.full_like(x, value=1, dtype=_type_like(x, dtype), name=name)
 
 
-@factory
+@public(creates=True)
 def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor with the shape of `x` whose values are not specified."""
     return constants.full_like(x, value=0, dtype=_type_like(x, dtype), name=name)
 
 
-@factory
+@public(method=False, aliases={"n": "num_rows", "m": "num_columns"}, creates=True)
 def eye(
     num_rows: int | Tensor,
     num_columns: int | Tensor | None = None,
@@ -262,7 +266,7 @@ def _is_fractional(value: Any) -> bool:
     return value.dtype.is_inexact if isinstance(value, Tensor) else isinstance(value, float | np.floating)
 
 
-@factory
+@public(method=False, creates=True)
 def arange(
     start: Scalar = 0,
     end: Scalar | None = None,
@@ -278,7 +282,7 @@ def arange(
     return ranges.arange(start=start, end=end, step=step, dtype=dtype, name=name)
 
 
-@factory
+@public(method=False, creates=True)
 def range(
     start: Scalar = 0,
     end: Scalar | None = None,
@@ -305,7 +309,7 @@ def _spaced(op: Any, dtype: DTypeLike | None, name: str | None, num: int | Tenso
     return made
 
 
-@factory
+@public(method=False, aliases={"end": "stop", "steps": "num"}, creates=True)
 def linspace(
     start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
@@ -313,6 +317,7 @@ def linspace(
     return _spaced(ranges.linspace, dtype, name, num, start, stop)
 
 
+@public(method=False)
 def logspace(
     start: Scalar,
     stop: Scalar,
@@ -325,6 +330,7 @@ def logspace(
     return _spaced(ranges.logspace, dtype, name, num, start, stop, base)
 
 
+@public(method=False)
 def complex(real: Tensor, imag: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their two parts, which broadcast."""
     return into(complexes.complex_(real, imag, name=name), out)

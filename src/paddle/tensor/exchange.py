@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.public import public
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -24,6 +25,7 @@ def to_dlpack(x: Tensor) -> Any:
     return memory.export(x if isinstance(x, Tensor) else memory.over_handle(x))
 
 
+@public(method=False)
 def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """A tensor over the memory of a capsule, or of an array of NumPy, PyTorch or another library."""
     if not hasattr(dlpack, "__dlpack__") and type(dlpack).__name__ != "PyCapsule":

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from paddle._core import dialect
+from paddle._core.public import DECLARED, public
 from paddle.tensor._operands import tensor_argument
 from paddlewheel.dispatch import in_place as engine, mode
 from paddlewheel.ir import Variable
@@ -49,7 +50,7 @@ def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: 
     return compute(x)
 
 
-def in_place(function: Callable[..., Tensor], reshapes: bool = False) -> Callable[..., Tensor]:
+def in_place(function: Callable[..., Tensor], reshapes: bool = False, by_dim: Any = None) -> Callable[..., Tensor]:
     """The variant of `function` that writes to its first argument. Only with `reshapes` may it change its shape."""
     name = f"{function.__name__}_"
 
@@ -60,4 +61,4 @@ def in_place(function: Callable[..., Tensor], reshapes: bool = False) -> Callabl
 
     variant.__name__ = variant.__qualname__ = name
     variant.__doc__ = f"`{function.__name__}`, with the result written into the first argument, which is returned."
-    return variant
+    return public(aliases=DECLARED[function].aliases, by_dim=by_dim)(variant) if function in DECLARED else variant

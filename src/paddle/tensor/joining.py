@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core import dialect
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle.tensor._operands import from_front, tensor_argument
 from paddle.tensor.array import is_array
 from paddle.tensor.creation import to_tensor
@@ -83,6 +83,7 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
     return joining.unstack(x, axis=axis, num=max(x.shape[axis], 0) if num is None and x.ndim > axis else num or 0)
 
 
+@public(aliases={"indices_or_sections": "num_or_indices", "indices": "num_or_indices", "sections": "num_or_indices"})
 def tensor_split(x: Tensor, num_or_indices: Any, axis: int = 0, name: str | None = None) -> list[Tensor]:
     """Copy into that many nearly equal parts, the larger first, or at the given indices."""
     if not -tensor_argument(x).ndim <= axis < x.ndim:
@@ -106,6 +107,7 @@ def hsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tens
     return tensor_split(x, num_or_indices, int(x.ndim > 1), name)
 
 
+@public(aliases={"num_or_sections": "num_or_indices"})
 def vsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:
     """`tensor_split` along the rows. Until 3.0 a list held the parts' sizes, as for `split`."""
     if x.ndim < 2:

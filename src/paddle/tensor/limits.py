@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paddle._core.public import public
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import (
     DTypeLike,
@@ -53,6 +54,7 @@ class IntegerLimits(_Limits):
     dtype: str
 
 
+@public(method=False, aliases={"type": "dtype"})
 def finfo(dtype: DTypeLike) -> FloatLimits:
     """The range and the precision of a floating type, or of the parts of a complex one."""
     chosen = dtypes.as_dtype(dtype)
@@ -62,6 +64,7 @@ def finfo(dtype: DTypeLike) -> FloatLimits:
     return FloatLimits(*(getattr(found, name) for name in FloatLimits.__annotations__))
 
 
+@public(method=False)
 def iinfo(dtype: DTypeLike) -> IntegerLimits:
     """The range of an integer type."""
     chosen = dtypes.as_dtype(dtype)

@@ -8,7 +8,7 @@ from typing import Any
 from paddle._core import dialect
 from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, constant, ends_with_name, inexact, tensor_argument
 from paddle.tensor.norms import *  # noqa: F403
@@ -190,6 +190,7 @@ def lu_unpack(
     return decompositions.lu_unpack(x, y, unpack_ludata=unpack_ludata, unpack_pivots=unpack_pivots, name=name)
 
 
+@public(method=False)
 def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str = "N", name: str | None = None) -> Tensor:
     """Solve for `b` with the results of `lu`: the system itself ("N"), its transpose ("T") or its adjoint ("C")."""
     return decompositions.lu_solve(b, lu, pivots, trans=one_of(trans, ("N", "T", "C"), "trans"), name=name)

@@ -7,6 +7,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
+from paddle._core.public import public
 from paddle._core.signatures import formerly
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
@@ -101,6 +102,7 @@ def is_empty(x: Tensor, name: str | None = None) -> Tensor:
     return scalar(reduction.is_empty(x, name=name))
 
 
+@public(aliases={"obj": "x"})
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a tensor, or a variable of a program."""
     return isinstance(x, Tensor)

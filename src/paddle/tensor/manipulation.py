@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from paddle._core.public import public
 from paddle.tensor._operands import from_front, tensor_argument
-from paddle.tensor._torch_style import spread
 from paddle.tensor.array import tensor_array_to_tensor as tensor_array_to_tensor
 from paddle.tensor.creation import Shape, fill_constant as fill_constant
 from paddle.tensor.distinct import *  # noqa: F403
@@ -66,13 +66,13 @@ def zero_(x: Tensor) -> Tensor:
     return fill_(x, 0)
 
 
-@spread(1)
+@public(spread=1)
 def reshape(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
     """The same elements in another shape, as a view where possible. -1 is worked out, and 0 keeps that axis's size."""
     return layout.reshape.entry(x, shape=shape, name=name)
 
 
-@spread(1)
+@public(aliases={"size": "shape_or_dtype", "dtype": "shape_or_dtype"}, spread=1)
 def view(x: Tensor, shape_or_dtype: Any, name: str | None = None) -> Tensor:
     """`reshape` or, given a type, the same bytes read as that type."""
     if isinstance(shape_or_dtype, list | tuple | Tensor):
@@ -91,6 +91,7 @@ def _sizes(x: Tensor) -> list[Any]:
     return [size if size >= 0 else copies.shape(x)[axis] for axis, size in enumerate(x.shape)]
 
 
+@public(aliases={"start_dim": "start_axis", "end_dim": "stop_axis"})
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
     """Merge the axes from `start_axis` to `stop_axis`, both included, into one."""
     return layout.flatten(x, start_axis=start_axis, stop_axis=stop_axis, name=name)
@@ -101,6 +102,7 @@ def ravel(input: Tensor) -> Tensor:
     return flatten(input)
 
 
+@public(aliases={"sizes": "shape"})
 def unflatten(x: Tensor, axis: int, shape: Shape, name: str | None = None) -> Tensor:
     """Split one axis into several with these sizes, of which one may be -1."""
     axis, sizes = as_axis(axis, x.ndim), _sizes(x)
@@ -117,6 +119,7 @@ def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     return layout.unsqueeze(x, axes=(axis,) if type(axis) is int else axis, name=name)
 
 
+@public(aliases={"dim0": "perm", "dim1": "name"})
 def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
     """A view whose axis `i` is axis `perm[i]` of `x`. Given two integers instead, it exchanges those axes."""
     if type(name) is int:
@@ -126,12 +129,13 @@ def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
     return layout.transpose(x, perm=perm, name=name)
 
 
-@spread(1)
+@public(spread=1)
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     """`transpose`, with the axes as a list or as separate arguments."""
     return layout.transpose(input, perm=dims)
 
 
+@public(aliases={"perm": "axis0", "dim0": "axis0", "dim1": "axis1"})
 def swapaxes(x: Tensor, axis0: Any, axis1: int | None = None) -> Tensor:
     """A view with two axes exchanged. Given a list, it is `transpose`."""
     if axis1 is None:
@@ -160,7 +164,7 @@ def moveaxis(x: Tensor, source: Any, destination: Any, name: str | None = None) 
     return layout.transpose(x, perm=order, name=name)
 
 
-@spread(1)
+@public(spread=1)
 def expand(x: Tensor, shape: Shape, name: str | None = None) -> Tensor:
     """A copy that is broadcast to `shape`, where -1 keeps a size."""
     return repeating.expand(x, shape=shape, name=name)
@@ -181,13 +185,13 @@ def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[
     return repeating.broadcast_tensors(input, name=name)
 
 
-@spread(1)
+@public(aliases={"dims": "repeat_times"}, spread=1)
 def tile(x: Tensor, repeat_times: Shape, name: str | None = None) -> Tensor:
     """Repeat the whole tensor along each axis. The shorter of the shape and `repeat_times` is padded with ones."""
     return repeating.tile(x, repeat_times=repeat_times, name=name)
 
 
-@spread(1)
+@public(spread=1)
 def repeat(input: Tensor, repeats: Shape) -> Tensor:
     """`tile` under PyTorch's name."""
     return repeating.tile(input, repeat_times=repeats)
@@ -262,6 +266,7 @@ def as_strided(
     return layout.as_strided(x, shape=shape, stride=stride, offset=offset, name=name)
 
 
+@public(aliases={"dimension": "axis"})
 def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
     """A view of the windows of `size` elements along `axis`, `step` apart. Each lies along a new last axis."""
     return layout.tensor_unfold(x, axis=axis, size=size, step=step, name=name)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core import dialect
+from paddle._core.public import public
 from paddle.tensor._operands import Operand, cast, constant, inexact, tensor_argument
 from paddle.tensor.array import increment as increment
 from paddle.tensor.cumulative import *  # noqa: F403
@@ -92,6 +93,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     return arithmetic.add_n(tensors, name=name)
 
 
+@public(aliases={"end": "y"})
 def lerp(x: Tensor, y: Tensor, weight: Operand, name: str | None = None) -> Tensor:
     """`x + weight * (y - x)`. As in Paddle, `weight` gets no gradient; the formula itself gives it one."""
     return elementwise.lerp(x, y, weight if isinstance(weight, Tensor) else constant(x, weight), name=name)
@@ -179,6 +181,7 @@ def softmax(
     )
 
 
+@public(method=False)
 def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
     """The shape to which all of these broadcast. -1 stands for an unknown size."""
     return [int(size) for size in rules.broadcast_shapes(*map(spec.sizes, shapes))]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle.tensor._operands import tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -50,11 +50,13 @@ def _triangle(op: Any, row: int, col: int | None, offset: int, dtype: DTypeLike)
     return op(row=row, col=col, offset=_integer("offset", offset), dtype=dtype)
 
 
+@public(method=False)
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """The rows and the columns of the elements that `tril` keeps."""
     return _triangle(ranges.tril_indices, row, col, offset, dtype)
 
 
+@public(method=False)
 def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """The rows and the columns of the elements that `triu` keeps."""
     return _triangle(ranges.triu_indices, row, col, offset, dtype)
@@ -118,6 +120,7 @@ def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
     return joining.concat(rows, name=name) if rows else constants.full(shape=[1, 0], dtype=dtypes.default())
 
 
+@public(method=False)
 def meshgrid(*args: Any, name: str | None = None, indexing: str | None = None, **kwargs: Any) -> list[Tensor]:
     """One grid for each vector. With `indexing="xy"` the first two axes are exchanged."""
     if kwargs or indexing not in (None, "ij", "xy"):

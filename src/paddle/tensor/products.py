@@ -9,6 +9,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
+from paddle._core.public import public
 from paddle.tensor._operands import cast, from_front, pair, tensor_argument
 from paddle.tensor.inplace import in_place, update
 from paddlewheel.core import dtypes
@@ -54,6 +55,7 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     return matmul_ops.mv(x, vec, name=name)
 
 
+@public(aliases={"tensor": "y"})
 def dot(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The dot product of two vectors, or of each pair of rows of two matrices."""
     return scalar(matmul_ops.dot(x, y, name=name, out=out))
@@ -89,6 +91,7 @@ def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return scalar(products.einsum(list(pair(x, y)), equation=f"{first}z,{second}z->{first}{second}", name=name))
 
 
+@public(aliases={"vec2": "y"})
 def outer(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of `x` with each of `y`."""
     column, row = layout.reshape(x, shape=[-1, 1]), layout.reshape(y, shape=[1, -1])
@@ -113,6 +116,7 @@ def _contraction(operands: Sequence[Tensor], equation: str, name: str | None = N
     return products.einsum(list(operands), equation=equation, name=name)
 
 
+@public(method=False)
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     """Multiply and sum as an equation in Einstein's notation says. Operands are contracted from left to right."""
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
@@ -143,6 +147,7 @@ def matrix_transpose(x: Tensor, name: str | None = None) -> Tensor:
     return layout.transpose(x, perm=[*range(x.ndim - 2), x.ndim - 1, x.ndim - 2], name=name)
 
 
+@public(aliases={"dim1": "axis1", "dim2": "axis2"})
 def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None) -> Tensor:
     """The diagonals of the matrices that two axes span, as a new last axis. In eager mode it is a view."""
     return products.diagonal(x, offset=offset, axis1=axis1, axis2=axis2, name=name)

@@ -8,10 +8,9 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
-from paddle.tensor._torch_style import factory, spread
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
@@ -41,7 +40,7 @@ def _shape_of(x: Tensor) -> Any:
     return copies.shape(x) if -1 in tensor_argument(x).shape else x.shape
 
 
-@factory
+@public(method=False, aliases={"from": "min", "to": "max"}, creates=True)
 @_lowest
 def uniform(
     shape: Shape,
@@ -76,19 +75,18 @@ def uniform_random_batch_size_like(
     return random.uniform_batch_size_like(input, dtype=_inexact(dtype), min=min, max=max, seed=seed, **sizes)
 
 
-@factory
-@spread(0)
+@public(method=False, spread=0, creates=True)
 def rand(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Draw evenly from 0 up to 1."""
     return uniform(shape, dtype, 0.0, 1.0, name=name)
 
 
-@factory
+@public(creates=True)
 def rand_like(input: Tensor, name: str | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     return rand(_shape_of(input), dtype or input.dtype, name)
 
 
-@factory
+@public(method=False, creates=True)
 def gaussian(
     shape: Shape,
     mean: complex = 0.0,
@@ -104,8 +102,7 @@ def gaussian(
     return scalar(random.gaussian(shape=shape, mean=mean, std=std, seed=seed, dtype=_inexact(dtype), name=name))
 
 
-@factory
-@spread(0)
+@public(method=False, spread=0, creates=True)
 def randn(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Draw from the normal distribution with mean 0 and deviation 1."""
     return gaussian(shape, dtype=dtype, name=name)
@@ -114,11 +111,12 @@ def randn(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None)
 standard_normal = randn
 
 
-@factory
+@public(creates=True)
 def randn_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     return randn(_shape_of(x), dtype or x.dtype, name)
 
 
+@public(method=False)
 def normal(
     mean: Any = 0.0, std: Any = 1.0, shape: Shape | None = None, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -134,6 +132,7 @@ def normal(
     return into(randn_like(like, name=name) * std + mean, out)
 
 
+@public(method=False)
 def log_normal(mean: Any = 1.0, std: Any = 2.0, shape: Shape | None = None, name: str | None = None) -> Tensor:
     """Draw numbers whose logarithms are normal with this mean and deviation."""
     return normal(mean, std, shape, name).exp()
@@ -146,7 +145,7 @@ def _limits(low: int, high: int | None) -> dict[str, int]:
     return {"low": low, "high": high}
 
 
-@factory
+@public(method=False, creates=True)
 def randint(
     low: int = 0, high: Any = None, shape: Shape = [1], dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
@@ -167,7 +166,7 @@ def randint_like(
     return cast(randint(low, high, _shape_of(x), name=name), dtype or x.dtype)
 
 
-@factory
+@public(method=False, creates=True)
 def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
     """The numbers below `n` in a random order."""
     if not isinstance(n, Tensor) and n < 0:
@@ -181,6 +180,7 @@ def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Ten
     return random.bernoulli(x if p is None else full_like(x, p), name=name)
 
 
+@public(method=False)
 def binomial(count: Tensor, prob: Tensor, name: str | None = None) -> Tensor:
     """How many of `count` trials succeed."""
     return random.binomial(*pair(count, prob), name=name)
@@ -213,6 +213,7 @@ def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
     return copies.assign(compute(x), out=x) if isinstance(x, Variable) else update(x, compute, name)
 
 
+@public(aliases={"from": "min", "to": "max"})
 @_lowest
 def uniform_(x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from `min` up to `max`."""
@@ -234,6 +235,7 @@ def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None
     return _refill(x, "log_normal_", lambda x: random.gaussian_like(x, mean=mean, std=std).exp())
 
 
+@public(aliases={"lambd": "lam"})
 def exponential_(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor:
     """Fill `x` with draws from the exponential distribution with the rate `lam`."""
     return _refill(x, "exponential_", lambda x: random.exponential(x, lam=lam))

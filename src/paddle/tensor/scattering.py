@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.dialect import scalar
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, constant, ends_with_name, from_array, from_front, tensor_argument
 from paddle.tensor.creation import full_like, zeros
@@ -31,6 +31,14 @@ class BadIndices(BadShape, WrongType):
     """Indices that are no integers, which Paddle finds with `assert`."""
 
 
+def gather_by_dim(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """PyTorch's `gather`. An index of a lower rank can only be meant for Paddle's."""
+    if tensor_argument(index, "index").ndim < input.ndim:
+        return gather(input, index, dim)
+    return take_along_axis(input, index, dim, broadcast=False)
+
+
+@public(by_dim=gather_by_dim)
 def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None, out: Tensor | None = None) -> Tensor:
     """The slices along `axis` that a vector of indices names. A 0-d index drops the axis.
 
@@ -39,13 +47,6 @@ def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None, out
     if type(index) is int:
         return into(take_along_axis(x, axis, index, broadcast=False), out)
     return into(scalar(gathering.gather(x, index, axis=0 if axis is None else from_front(axis, x), name=name)), out)
-
-
-def gather_by_dim(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """PyTorch's `gather`. An index of a lower rank can only be meant for Paddle's."""
-    if tensor_argument(index, "index").ndim < input.ndim:
-        return gather(input, index, dim)
-    return take_along_axis(input, index, dim, broadcast=False)
 
 
 def scatter_by_dim(
@@ -60,6 +61,7 @@ def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
     return scalar(gathering.gather_nd(x, index, name=name))
 
 
+@public(by_dim=scatter_by_dim)
 def scatter(
     x: Tensor, index: Any, updates: Tensor, overwrite: Any = True, name: str | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -82,6 +84,7 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Any, name: str | None = No
     return scatter_nd_add(zeros(shape, updates.dtype), index, updates, name)
 
 
+@public(aliases={"source": "value"})
 @formerly("x index axis value name", ends_with_name)
 def index_add(
     x: Tensor,
@@ -107,6 +110,7 @@ def _beside(x: Tensor, value: Any) -> Tensor:
     return from_array(x, value, x.dtype) if hasattr(value, "__len__") else constant(x, value)
 
 
+@public(aliases={"values": "value"})
 def index_put(
     x: Tensor, indices: Sequence[Tensor], value: float | Tensor, accumulate: bool = False, name: str | None = None
 ) -> Tensor:
@@ -152,6 +156,7 @@ def _broadcast(arr: Tensor, indices: Tensor, axis: int) -> Tensor:
     return repeating.expand(indices, shape=shape)
 
 
+@public(aliases={"input": "arr"})
 def take_along_axis(
     arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True, *, out: Tensor | None = None
 ) -> Tensor:
@@ -169,6 +174,7 @@ def take_along_axis(
     return into(gathering.take_along_axis(arr, indices, axis=as_axis(axis, arr.ndim)), out)
 
 
+@public(aliases={"arr": "input"})
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`take_along_axis`. Without `dim` both are flattened."""
     return (
@@ -221,6 +227,7 @@ def shard_index(input: Tensor, index_num: int, nshards: int, shard_id: int, igno
     )
 
 
-scatter_, scatter_add_, put_along_axis_ = in_place(scatter), in_place(scatter_add), in_place(put_along_axis)
+scatter_ = in_place(scatter, by_dim=in_place(scatter_by_dim))
+scatter_add_, put_along_axis_ = in_place(scatter_add), in_place(put_along_axis)
 index_add_, index_put_, index_fill_ = in_place(index_add), in_place(index_put), in_place(index_fill)
 masked_fill_, masked_scatter_ = in_place(masked_fill), in_place(masked_scatter)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import Operand, cast, constant, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import update
@@ -122,6 +122,7 @@ def argwhere(input: Tensor) -> Tensor:
     return search.nonzero(input)
 
 
+@public(aliases={"input": "x", "other": "y"})
 def where(
     condition: Tensor,
     x: Operand | None = None,
@@ -143,6 +144,7 @@ def where(
     return search.broadcast_where(condition, *pair(x, y), name=name, out=out)
 
 
+@public(aliases={"input": "x", "other": "y"})
 def where_(condition: Tensor, x: Tensor | None = None, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """`where`, with the result written into `x`, which is returned."""
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
@@ -188,6 +190,7 @@ def multiplex(inputs: list[Tensor], index: Tensor, name: str | None = None) -> T
     return search.multiplex(inputs, index, name=name)
 
 
+@public(method=False, aliases={"input": "values"})
 def searchsorted(
     sorted_sequence: Tensor,
     values: Tensor,
@@ -208,6 +211,7 @@ def searchsorted(
     return search.searchsorted(sorted_sequence, values, out_int32=out_int32, right=right, name=name, out=out)
 
 
+@public(aliases={"boundaries": "sorted_sequence"})
 def bucketize(
     x: Tensor,
     sorted_sequence: Tensor,
@@ -223,6 +227,7 @@ def bucketize(
     return searchsorted(sorted_sequence, x, out_int32, right, name, out=out)
 
 
+@public(aliases={"elements": "x", "test_elements": "test_x"})
 def isin(
     x: Tensor, test_x: Tensor, assume_unique: bool = False, invert: bool = False, name: str | None = None
 ) -> Tensor:

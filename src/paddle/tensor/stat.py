@@ -10,7 +10,7 @@ import numpy as np
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._core.public import into
+from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor import creation
 from paddle.tensor._operands import Axis, cast, ends_with_name, from_array, inexact, tensor_argument
@@ -82,6 +82,12 @@ def _median(op: CallableOp, x: Tensor, axis: Axis, keepdim: bool, mode: str, nam
     return (scalar(middle), scalar(positions[..., 0])) if mode == "min" and len(axes) == 1 else scalar(middle)
 
 
+def median_by_dim(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """PyTorch's `median`: the lower middle element, with its position along `dim`."""
+    return median(input, dim, keepdim, mode="avg" if dim is None else "min")
+
+
+@public(by_dim=median_by_dim)
 @formerly("x axis keepdim name")
 def median(
     x: Tensor,
@@ -95,11 +101,6 @@ def median(
     """The middle element. Of two, "avg" takes their mean; "min" takes the lower, with its position along `axis`."""
     x = inexact(x) if mode == "avg" else tensor_argument(x)
     return into(_median(statistics.median, x, axis, keepdim, mode, name), out)
-
-
-def median_by_dim(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    """PyTorch's `median`: the lower middle element, with its position along `dim`."""
-    return median(input, dim, keepdim, mode="avg" if dim is None else "min")
 
 
 @formerly("x axis keepdim name")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.public import public
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
 from paddlewheel.values import memory
@@ -28,6 +29,7 @@ class PrintOptions:
 DEFAULT_PRINT_OPTIONS = PrintOptions()
 
 
+@public(method=False)
 def set_printoptions(
     precision: int | None = None,
     threshold: int | None = None,

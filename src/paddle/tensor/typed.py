@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from paddle._core.public import public
 from paddle.tensor.creation import empty, to_tensor
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.values.tensor import Tensor
@@ -18,6 +19,7 @@ __all__ = [
 
 
 def _constructor(dtype: str) -> Callable[..., Tensor]:
+    @public(method=False)
     def make(*args: Any, **kwargs: Any) -> Tensor:
         """A tensor of the given data or, given integers, of that shape."""
         if all(isinstance(arg, int) for arg in args):

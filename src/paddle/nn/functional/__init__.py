@@ -2,7 +2,7 @@
 
 from types import FunctionType as _FunctionType
 
-from paddle._core.public import aliased as _aliased
+from paddle._core.public import public as _public
 from paddle.nn.functional.activation import *
 from paddle.nn.functional.common import *
 from paddle.nn.functional.conv import *
@@ -25,7 +25,7 @@ _ALIASES = {
 
 def _published(function: _FunctionType) -> _FunctionType:
     code = getattr(function, "__wrapped__", function).__code__
-    public = _aliased(function, **{alias: name for alias, name in _ALIASES.items() if name in code.co_varnames})
+    public = _public(aliases={alias: name for alias, name in _ALIASES.items() if name in code.co_varnames})(function)
     public.__module__ = __name__  # Where pickle looks for it.
     return public
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from paddle._core.initializer import Constant
+from paddle._core.public import public
 from paddle._core.signatures import formerly
-from paddle.nn._arguments import also, with_rank
+from paddle.nn._arguments import with_rank
 from paddle.nn.functional import activation
 from paddle.nn.layer.configured import Configured, same_as
 from paddlewheel.values.tensor import Tensor
@@ -132,7 +133,7 @@ class GLU(Configured, function=activation.glu):
 
     dim = same_as("_axis")
 
-    @also(dim="axis")
+    @public(aliases={"dim": "axis"})
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__(axis=axis, name=name)
 
@@ -142,7 +143,7 @@ class Hardshrink(Configured, function=activation.hardshrink):
 
     lambd = same_as("_threshold")
 
-    @also(lambd="threshold")
+    @public(aliases={"lambd": "threshold"})
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__(threshold=threshold, name=name)
 
@@ -152,7 +153,7 @@ class Softshrink(Configured, function=activation.softshrink):
 
     lambd = same_as("_threshold")
 
-    @also(lambd="threshold")
+    @public(aliases={"lambd": "threshold"})
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__(threshold=threshold, name=name)
 
@@ -183,7 +184,7 @@ class Softmax(Configured, function=activation.softmax):
 
     dim = same_as("_axis")
 
-    @also(dim="axis")
+    @public(aliases={"dim": "axis"})
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__(axis=axis, name=name)
 
@@ -193,7 +194,7 @@ class LogSoftmax(Configured, function=activation.log_softmax):
 
     dim = same_as("_axis")
 
-    @also(dim="axis")
+    @public(aliases={"dim": "axis"})
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__(axis=axis, name=name)
 

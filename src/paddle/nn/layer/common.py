@@ -6,8 +6,9 @@ from typing import Any
 
 import paddle
 from paddle._core import dialect
+from paddle._core.public import public
 from paddle._core.signatures import formerly
-from paddle.nn._arguments import also, x_or_input
+from paddle.nn._arguments import x_or_input
 from paddle.nn.functional import common, dropping, input as lookup
 from paddle.nn.initializer import Assign
 from paddle.nn.layer.configured import Configured, same_as
@@ -303,12 +304,14 @@ class Fold(_Columns, function=common.fold):
 
     output_size = same_as("output_sizes")
 
-    @also(
-        output_size="output_sizes",
-        kernel_size="kernel_sizes",
-        dilation="dilations",
-        padding="paddings",
-        stride="strides",
+    @public(
+        aliases={
+            "output_size": "output_sizes",
+            "kernel_size": "kernel_sizes",
+            "dilation": "dilations",
+            "padding": "paddings",
+            "stride": "strides",
+        }
     )
     def __init__(
         self,
@@ -350,7 +353,7 @@ class CosineSimilarity(Configured, function=common.cosine_similarity):
 
     dim = same_as("_axis")
 
-    @also(dim="axis")
+    @public(aliases={"dim": "axis"})
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
         super().__init__(axis=axis, eps=eps)
 
@@ -364,11 +367,11 @@ class PairwiseDistance(_Public, function=common.pairwise_distance):
     _shown = "p"
     eps, norm = same_as("epsilon"), same_as("p")
 
-    @also(eps="epsilon")
+    @public(aliases={"eps": "epsilon"})
     def __init__(self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None) -> None:
         super().__init__(p=p, epsilon=epsilon, keepdim=keepdim, name=name)
 
-    @also(x1="x", x2="y")
+    @public(aliases={"x1": "x", "x2": "y"})
     def forward(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
         return common.pairwise_distance(x, y, **self._settings())
 

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from paddle.nn._arguments import also
+from paddle._core.public import public
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
 from paddlewheel.values.tensor import Parameter
@@ -51,7 +51,7 @@ class _Ordered(Layer):
         self._sub_layers.clear()
         self.extend(layers)
 
-    @also(module="sublayer")
+    @public(aliases={"module": "sublayer"})
     def append(self, sublayer: Layer) -> Self:
         """Add a layer at the end."""
         number = len(self._sub_layers)
@@ -60,14 +60,14 @@ class _Ordered(Layer):
         self.add_sublayer(str(number), sublayer)
         return self
 
-    @also(modules="sublayers")
+    @public(aliases={"modules": "sublayers"})
     def extend(self, sublayers: Iterable[Layer]) -> Self:
         """Add layers at the end."""
         for layer in list(sublayers):
             self.append(layer)
         return self
 
-    @also(module="sublayer")
+    @public(aliases={"module": "sublayer"})
     def insert(self, index: int, sublayer: Layer) -> Self:
         """Put a layer before position `index`. All are then named by their positions."""
         layers = list(self)
@@ -110,7 +110,7 @@ class Sequential(_Ordered):
 class LayerList(_Ordered):
     """A list whose layers are registered."""
 
-    @also(modules="sublayers")
+    @public(aliases={"modules": "sublayers"})
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         self.extend(() if sublayers is None else sublayers)
@@ -138,7 +138,7 @@ class LayerList(_Ordered):
 class LayerDict(Layer):
     """A dict whose layers are registered."""
 
-    @also(modules="sublayers")
+    @public(aliases={"modules": "sublayers"})
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)
@@ -178,7 +178,7 @@ class LayerDict(Layer):
     def items(self) -> Iterable[tuple[str, Layer]]:
         return self._sub_layers.items()
 
-    @also(modules="sublayers")
+    @public(aliases={"modules": "sublayers"})
     def update(self, sublayers: Any) -> None:
         """Add or replace layers, from a dict or from pairs."""
         for key, layer in _pairs(sublayers):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle.nn._arguments import also
+from paddle._core.public import public
 from paddle.nn.functional import pooling
 from paddle.nn.layer.configured import Configured, same_as
 from paddlewheel.values.tensor import Tensor
@@ -57,7 +57,7 @@ class _Adaptive(Configured):
 class _Unpool(_Pool):
     _shown = "output_size"
 
-    @also(input="x")
+    @public(aliases={"input": "x"})
     def forward(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
         chosen = {} if output_size is None else {"output_size": output_size}
         return self._function(x, indices, **self._settings() | chosen)  # type: ignore[misc]
@@ -139,7 +139,7 @@ class AdaptiveMaxPool1D(_Pool, function=pooling.adaptive_max_pool1d):
     _shown = "output_size return_mask"
     return_indices = same_as("return_mask")
 
-    @also(return_indices="return_mask")
+    @public(aliases={"return_indices": "return_mask"})
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 
@@ -254,7 +254,7 @@ class AdaptiveAvgPool2D(_Adaptive, function=pooling.adaptive_avg_pool2d):
 class AdaptiveMaxPool2D(_Adaptive, function=pooling.adaptive_max_pool2d):
     """`functional.adaptive_max_pool2d` as a layer."""
 
-    @also(return_indices="return_mask")
+    @public(aliases={"return_indices": "return_mask"})
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 
@@ -385,7 +385,7 @@ class AdaptiveAvgPool3D(_Adaptive, function=pooling.adaptive_avg_pool3d):
 class AdaptiveMaxPool3D(_Adaptive, function=pooling.adaptive_max_pool3d):
     """`functional.adaptive_max_pool3d` as a layer."""
 
-    @also(return_indices="return_mask")
+    @public(aliases={"return_indices": "return_mask"})
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__(output_size=output_size, return_mask=return_mask, name=name)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+from paddle._core.public import public
 from paddle._core.signatures import formerly
-from paddle.nn._arguments import also
 from paddle.nn.layer.members import Members
 from paddlewheel.capture.evaluating import TrainingFlag
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -201,26 +201,26 @@ class LayerTree:
                     seen.add(id(member))
                     yield joined(path, name), member
 
-    @also(recurse="include_sublayers")
+    @public(aliases={"recurse": "include_sublayers"})
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted names."""
         return self._named_members("_parameters", prefix, include_sublayers, remove_duplicate)
 
-    @also(recurse="include_sublayers")
+    @public(aliases={"recurse": "include_sublayers"})
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """The parameters, each once."""
         return [parameter for _, parameter in self.named_parameters(include_sublayers=include_sublayers)]
 
-    @also(recurse="include_sublayers")
+    @public(aliases={"recurse": "include_sublayers"})
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers with their dotted names."""
         return self._named_members("_buffers", prefix, include_sublayers, remove_duplicate)
 
-    @also(recurse="include_sublayers")
+    @public(aliases={"recurse": "include_sublayers"})
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """The buffers, each once."""
         return [buffer for _, buffer in self.named_buffers(include_sublayers=include_sublayers)]
@@ -244,7 +244,7 @@ class LayerTree:
         """The buffer with this dotted name."""
         return self._member(target, "_buffers")
 
-    @also(module="layer")
+    @public(aliases={"module": "layer"})
     def set_sublayer(self, target: str, layer: Any, strict: bool = False) -> None:
         """Put `layer` at a dotted name. With `strict`, there must be one there already."""
         if not target or not isinstance(layer, LayerTree):
