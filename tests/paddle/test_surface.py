@@ -117,6 +117,13 @@ def test_names_and_signatures_are_as_recorded(release):
     assert not changed, "\n".join(changed)
 
 
+def test_no_member_waits_for_another_import():
+    script = """import paddle
+x = paddle.ones([2])
+print(x.is_dist(), x.placements, x.process_mesh, x.block.program.desc.num_blocks())"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False None None 1\n"
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["--survey"]:
         with contextlib.redirect_stdout(sys.stderr):

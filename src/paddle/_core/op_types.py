@@ -7,20 +7,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from paddlewheel.core.errors import WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.ir import Operation, Program, binding
 from paddlewheel.values.tensor import Tensor
 
 _NOWHERE = Program().global_block()
 
 
-def listed(content: Any) -> list[Any]:
-    return list(content) if isinstance(content, list | tuple) else [] if content is None else [content]
-
-
 def call(type_: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
     """Run the op, or add it to the program, and return what goes in each of its output slots."""
-    tensors = {f"{slot}:{i}": each for slot, content in inputs.items() for i, each in enumerate(listed(content))}
-    slots = {slot: [f"{slot}:{i}" for i in range(len(listed(content)))] for slot, content in inputs.items()}
+    tensors = {f"{slot}:{i}": each for slot, content in inputs.items() for i, each in enumerate(as_list(content))}
+    slots = {slot: [f"{slot}:{i}" for i in range(len(as_list(content)))] for slot, content in inputs.items()}
     given = {name: value for name, value in attrs.items() if value is not None}
     op, spelling, uses, bound = binding.bind(Operation(_NOWHERE, type_, slots, {}, given))
     operands = {name: binding.map_operand(lambda use: tensors[use.name], use) for name, use in uses.items()}

@@ -9,16 +9,13 @@ from paddle.nn import Layer
 from paddle.optimizer.wrappers import innermost
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor, overwrite
 
 __all__ = ["amp_decorate", "decorate"]
 
 _NORMS = ("BatchNorm", "SyncBatchNorm", "LayerNorm", "InstanceNorm")
-
-
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _stays_wide(model: Layer, excluded: list[Any]) -> set[int]:
@@ -56,11 +53,11 @@ def decorate(
     """
     if level not in ("O1", "O2"):
         raise InvalidArgument(f'`level` must be "O1" or "O2", but it is {level!r}.')
-    if not all(isinstance(each, Layer) for each in _listed(models)):
+    if not all(isinstance(each, Layer) for each in as_list(models)):
         raise WrongType(f"`models` must be a layer or a list of layers, but got {models!r}.")
     if level == "O2" and (half := half_type(level, dtype)) is not None:
-        for model in _listed(models):
-            wide = _stays_wide(model, _listed(excluded_layers))
+        for model in as_list(models):
+            wide = _stays_wide(model, as_list(excluded_layers))
             for param in model.parameters():
                 if param.dtype is dtypes.float32 and id(param) not in wide:
                     overwrite(param, param.detach().astype(half))
@@ -68,7 +65,7 @@ def decorate(
                     gradients.keep_wide(param)
             if save_dtype is not None:
                 model.register_state_dict_hook(_saving_as(dtypes.as_dtype(save_dtype)))
-        for optimizer in _listed(optimizers):
+        for optimizer in as_list(optimizers):
             innermost(optimizer)._multi_precision = master_weight is not False
     return models if optimizers is None else (models, optimizers)
 

@@ -14,6 +14,7 @@ from paddle._core.parameters import new_parameter, new_state
 from paddle.base import framework
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
@@ -115,7 +116,7 @@ class LayerHelperBase:
 def _adopted(slots: Mapping[str, Any] | None) -> dict[str, list[Any]]:
     """Under `to_static` a layer's parameters are eager tensors, which the program has to take in."""
     return {
-        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in op_types.listed(content)]
+        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in as_list(content)]
         for slot, content in (slots or {}).items()
     }
 
@@ -130,7 +131,7 @@ class LayerHelper(LayerHelperBase):
         super().__init__(kwargs.get("name") or unique_name.generate(layer_type), layer_type)
 
     def multiple_input(self, input_param_name: str = "input") -> list[Tensor]:
-        return op_types.listed(self.kwargs.get(input_param_name))
+        return as_list(self.kwargs.get(input_param_name))
 
     def input(self, input_param_name: str = "input") -> Tensor:
         inputs = self.multiple_input(input_param_name)

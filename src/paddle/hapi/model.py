@@ -15,17 +15,18 @@ from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
 from paddle.framework.io import load_together
 from paddle.hapi import callbacks as stock
 from paddle.hapi.model_summary import summary
-from paddle.hapi.steps import EagerSteps, Outcome, ProgramSteps, listed
+from paddle.hapi.steps import EagerSteps, Outcome, ProgramSteps
 from paddle.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
 from paddle.metric import Metric
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.data.batches import map_arrays
 from paddlewheel.formats import atomic
 from paddlewheel.ir import Variable
 from paddlewheel.parallel import job
 from paddlewheel.values.handles import LoDTensor
 
-to_list = listed
+to_list = as_list
 _CASTING = {"level", "dtype", "custom_white_list", "custom_black_list", "use_promote"}
 
 
@@ -69,7 +70,7 @@ class _Calls:
 
 
 def _completed(given: Any, *defaults: stock.Callback) -> list[stock.Callback]:
-    callbacks = listed(given)
+    callbacks = as_list(given)
     missing = [each for each in defaults if not any(isinstance(other, type(each)) for other in callbacks)]
     first = [each for each in missing if isinstance(each, stock.ProgBarLogger)]
     return [*first, *callbacks, *(each for each in missing if each not in first)]
@@ -85,8 +86,8 @@ class Model:
 
     def __init__(self, network: Any, inputs: Any = None, labels: Any = None) -> None:
         self.network, self.stop_training, self.mode = network, False, "train"
-        self._inputs = listed(list(inputs.values()) if isinstance(inputs, dict) else inputs)
-        self._labels = listed(labels)
+        self._inputs = as_list(list(inputs.values()) if isinstance(inputs, dict) else inputs)
+        self._labels = as_list(labels)
         self._is_static = any(isinstance(each, Variable) for each in network.parameters())
         if self._is_static and not self._inputs:
             raise WrongType("In static mode, `inputs` must describe the network's inputs with InputSpecs.")
@@ -108,9 +109,9 @@ class Model:
         amp_configs: str | Mapping[str, Any] | None = None,
     ) -> None:
         """Set what `fit` needs. `amp_configs` is a level, or arguments of `auto_cast` and `GradScaler`."""
-        if not (loss is None or callable(loss)) or not all(isinstance(each, Metric) for each in listed(metrics)):
+        if not (loss is None or callable(loss)) or not all(isinstance(each, Metric) for each in as_list(metrics)):
             raise WrongType(f"`loss` must be callable and `metrics` must be Metrics, but got {loss!r} and {metrics!r}.")
-        self._optimizer, self._loss, self._metrics = optimizer, loss, listed(metrics)
+        self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
         amp = {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {"level": "O0"})
         casting = {"level": "O1"} | {key: amp.pop(key) for key in _CASTING & amp.keys()}
         mixed, network = casting["level"] != "O0", self.network
@@ -141,8 +142,8 @@ class Model:
 
     def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:
         steps = self._prepared(phase)
-        self.mode, self._seen_inputs = phase, listed(inputs)
-        outcome: Outcome = steps.run(phase, listed(inputs), listed(labels), update)
+        self.mode, self._seen_inputs = phase, as_list(inputs)
+        outcome: Outcome = steps.run(phase, as_list(inputs), as_list(labels), update)
         return outcome
 
     def _reported(self, outcome: Outcome) -> Any:
@@ -162,7 +163,7 @@ class Model:
         return self._run("predict", inputs).outputs
 
     def _metrics_name(self) -> list[str]:
-        return ["loss"] * (self._loss is not None) + [name for each in self._metrics for name in listed(each.name())]
+        return ["loss"] * (self._loss is not None) + [name for each in self._metrics for name in as_list(each.name())]
 
     def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
         arrays = fields(batch)
@@ -217,7 +218,7 @@ class Model:
         """Train on a data set or loader for `epochs`, or for `num_iters` steps. `batch_size` may be a pair."""
         if train_data is None:
             raise InvalidArgument("`train_data` must be a data set or a loader, but it is None.")
-        sizes = listed(batch_size)
+        sizes = as_list(batch_size)
         loader = as_loader(train_data, sizes[0], shuffle, drop_last, num_workers)
         held_out, steps = as_loader(eval_data, sizes[-1], workers=num_workers), length(loader)
         if num_iters is not None and steps:

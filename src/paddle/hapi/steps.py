@@ -13,14 +13,11 @@ import numpy as np
 import paddle
 from paddle.base.executor import Executor
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.tensor import Tensor
-
-
-def listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 @dataclass
@@ -53,11 +50,11 @@ class Steps:
 
     def scores(self) -> dict[str, Any]:
         """The metrics since the last `reset`."""
-        pairs = (zip(listed(each.name()), listed(each.accumulate()), strict=True) for each in self.metrics)
+        pairs = (zip(as_list(each.name()), as_list(each.accumulate()), strict=True) for each in self.metrics)
         return dict(itertools.chain(*pairs))
 
     def _outputs(self, phase: str, inputs: Sequence[Tensor]) -> list[Any]:
-        return listed(self.network(*inputs))
+        return as_list(self.network(*inputs))
 
     def _forward(self, phase: str, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> Outcome:
         if hasattr(self.network, "train"):
@@ -66,8 +63,8 @@ class Steps:
             outputs = self._outputs(phase, inputs)
             if phase == "predict":
                 return Outcome(outputs)
-            losses = [] if self.loss is None else listed(self.loss(*outputs, *labels))
-        return Outcome([], losses, [listed(metric.compute(*outputs, *labels)) for metric in self.metrics])
+            losses = [] if self.loss is None else as_list(self.loss(*outputs, *labels))
+        return Outcome([], losses, [as_list(metric.compute(*outputs, *labels)) for metric in self.metrics])
 
 
 def _total(losses: list[Tensor]) -> Tensor:

@@ -12,6 +12,11 @@ def is_nest(value: Any) -> bool:
     return isinstance(value, list | tuple | dict)
 
 
+def as_list(value: Any) -> list[Any]:
+    """The items of an argument that may be a list or tuple, one item, or None."""
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
 def _keys(mapping: dict[Any, Any]) -> list[Any]:
     return sorted(mapping, key=lambda key: (type(key).__name__, key))
 

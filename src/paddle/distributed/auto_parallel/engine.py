@@ -20,10 +20,11 @@ from paddle.distributed.auto_parallel.strategy import Strategy, Switches
 from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, casting_of
 from paddle.distributed.fleet.optimizers import Sharded
 from paddle.distributed.parallel import DataParallel, init_parallel_env
-from paddle.hapi.steps import EagerSteps, Outcome, listed
+from paddle.hapi.steps import EagerSteps, Outcome
 from paddle.optimizer.wrappers import GradientMergeOptimizer, innermost
 from paddle.static import InputSpec
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.parallel import job, sharding, transfers
@@ -32,7 +33,7 @@ from paddlewheel.values.tensor import Tensor, as_parameter
 
 
 def _specs(given: Any) -> list[InputSpec]:
-    specs = listed(given)
+    specs = as_list(given)
     if not all(isinstance(each, InputSpec) for each in specs):
         raise WrongType(f"Expected InputSpecs, but got {given!r}.")
     if any(each.name is None for each in specs):
@@ -95,7 +96,7 @@ class Engine:
         inputs_spec: Any = None,
         labels_spec: Any = None,
     ) -> None:
-        if any(isinstance(each, InputSpec) for each in listed(loss)):
+        if any(isinstance(each, InputSpec) for each in as_list(loss)):
             inputs_spec, labels_spec, cluster, strategy = loss, optimizer or labels_spec, metrics, cluster or strategy
             loss = optimizer = metrics = None
         if not isinstance(model, paddle.nn.Layer):
@@ -107,7 +108,7 @@ class Engine:
         self._switches = Switches.of(self.strategy)
         if self._switches.sharding_stage > 2:
             raise Unimplemented("The strategy of sharding at stage 3 is not supported.")
-        self._loss, self._optimizer, self._metrics = loss, optimizer, listed(metrics)
+        self._loss, self._optimizer, self._metrics = loss, optimizer, as_list(metrics)
         self._network: Any = None  # What is called, once the first batch has shown how the model is spread.
         self._gradient_scale = self._switches.gradient_scale
         self._stepper: Any = None
@@ -141,7 +142,7 @@ class Engine:
             optimizer,
             loss,
             gradient_scale,
-            listed(metrics),
+            as_list(metrics),
         )
 
     def _prepare_specs(self, inputs_spec: Any = None, labels_spec: Any = None, *, mode: str | None = None) -> None:
@@ -184,7 +185,9 @@ class Engine:
         )
         ranks = self._group.nranks
         for batch in itertools.islice(loader, limit):
-            fields = [paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else listed(batch))]
+            fields = [
+                paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else as_list(batch))
+            ]
             count = split or len(self.inputs_spec) or max(len(fields) - 1, 1)
             if not self.inputs_spec:
                 self.inputs_spec = [

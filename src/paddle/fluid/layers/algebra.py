@@ -10,9 +10,10 @@ import paddle
 from paddle._core.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, list_of
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import activated, listed
+from paddle._core.op_types import activated
 from paddle.nn import clip
 from paddle.tensor import old_arithmetic
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
@@ -138,13 +139,13 @@ def logsumexp(
 @layer(x=NUMBERS | list_of(NUMBERS))
 def sum(x: Tensor | Sequence[Tensor]) -> Tensor:
     """Add tensors of one shape."""
-    return arithmetic.add_n(listed(x))
+    return arithmetic.add_n(as_list(x))
 
 
 @layer(input=NUMBERS | list_of(NUMBERS), out=NUMBERS)
 def sums(input: Tensor | Sequence[Tensor], out: Tensor | None = None) -> Tensor:
     """Add tensors of one shape."""
-    return arithmetic.add_n(listed(input), out=out)
+    return arithmetic.add_n(as_list(input), out=out)
 
 
 @layer(x=FLOATS, y=FLOATS)

@@ -23,12 +23,13 @@ from paddle._core.checks import (
 )
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import activated, listed
+from paddle._core.op_types import activated
 from paddle.fluid.layers.tensor import ARRAY, Shape, stopped
 from paddle.tensor import array
 from paddle.tensor.slicing import old_strided_slice
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import constants, copies
@@ -112,7 +113,7 @@ def split(input: Tensor, num_or_sections: int | Shape, dim: int | Tensor = -1, n
 @layer(x=TENSOR | list_of(TENSOR))
 def stack(x: Tensor | Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
     """Join tensors, or the items of a tensor array, along a new axis."""
-    items = listed(x)
+    items = as_list(x)
     if len(items) == 1 and array.is_array(items[0]):
         return array.tensor_array_to_tensor(items[0], axis, use_stack=True, name=name)[0]
     return paddle.stack(items, axis or 0, name=name)
@@ -167,7 +168,7 @@ def crop(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, na
 @layer(x=WIDE_FLOATS | INDICES, shape=INTS, offsets=INTS)
 def crop_tensor(x: Tensor, shape: Shape | None = None, offsets: Shape | None = None, name: str | None = None) -> Tensor:
     """The part at `offsets` that has this shape. A size of -1 reaches to the end."""
-    sizes, starts = ([each for each in listed(given) if not isinstance(each, Tensor)] for given in (shape, offsets))
+    sizes, starts = ([each for each in as_list(given) if not isinstance(each, Tensor)] for given in (shape, offsets))
     if any(size < 1 and size != -1 for size in sizes) or min(starts, default=0) < 0:
         raise InvalidArgument(f"Sizes must be positive or -1, and offsets at least 0, but got {sizes} and {starts}.")
     return paddle.crop(x, shape, offsets, name=name)

@@ -12,12 +12,13 @@ from paddle._core import parameters
 from paddle._core.checks import INT, INTS, NUMBERS, REAL, TENSOR, VALUE_TYPE, VALUES, instance, list_of, one_of
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer, left_open, legacy_layer
-from paddle._core.op_types import call, listed
+from paddle._core.op_types import call
 from paddle.base.layer_helper import LayerHelper
 from paddle.fluid.layers.algebra import into, kron as kron, sums as sums, trace as trace
 from paddle.tensor import array
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import reduction
@@ -65,7 +66,7 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 @layer(input=VALUES | list_of(VALUES), axis=INT | INTS)
 def concat(input: Tensor | Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tensor:
     """Join tensors, or the items of a tensor array, along an axis."""
-    items = listed(input)
+    items = as_list(input)
     if len(items) == 1 and isinstance(items[0], Tensor) and array.is_array(items[0]):
         return array.tensor_array_to_tensor(items[0], axis, name=name)[0]
     return joining.concat(items, axis=axis, name=name)
@@ -225,7 +226,7 @@ def triu(input: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
 @layer(x=TENSOR, axis=INT | list_of(INT))
 def reverse(x: Tensor, axis: int | Sequence[int]) -> Tensor:
     """Reverse the order along some axes."""
-    return paddle.flip(x, listed(axis))
+    return paddle.flip(x, as_list(axis))
 
 
 @layer(x=TENSOR)

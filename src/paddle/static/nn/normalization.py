@@ -13,7 +13,7 @@ from paddle._core.op_types import activated
 from paddle._core.param_attr import ParamAttr
 from paddle._core.parameters import new_parameter, new_state
 from paddle.base.layer_helper import layer_scope
-from paddle.fluid.initializer import Normal
+from paddle.nn.initializer import NormalInitializer
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
@@ -75,7 +75,7 @@ def power_iteration_vectors(prefix: str, shape: Sequence[int], dim: int, dtype: 
     if not 0 <= dim < len(shape) or min(shape) < 1:
         raise InvalidArgument(f"`dim` must be an axis of a weight that is not empty, but got {dim} and {list(shape)}.")
     rows, columns = shape[dim], math.prod(shape) // shape[dim]
-    return _frozen(prefix, rows, dtype, Normal()), _frozen(prefix, columns, dtype, Normal())
+    return _frozen(prefix, rows, dtype, NormalInitializer()), _frozen(prefix, columns, dtype, NormalInitializer())
 
 
 @expects(input=FLOATS)

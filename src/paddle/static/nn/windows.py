@@ -12,7 +12,7 @@ from paddle._core import dialect
 from paddle._core.checks import one_of
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import new_weight
-from paddle.fluid.initializer import Normal
+from paddle.nn.initializer import NormalInitializer
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import BadChoice, InvalidArgument
 from paddlewheel.ir import former_names
@@ -129,7 +129,7 @@ class Convolution:
         if self.attrs["transposed"]:
             weight = new_weight(prefix, param_attr, [channels, filters // groups, *window], dtype)
         else:
-            start = Normal(0.0, math.sqrt(2 / (math.prod(window) * channels)))
+            start = NormalInitializer(0.0, math.sqrt(2 / (math.prod(window) * channels)))
             weight = new_weight(prefix, param_attr, [filters, channels // groups, *window], dtype, start)
         return weight, new_parameter(prefix, bias_attr, [filters], dtype, is_bias=True)
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from paddle._core.checks import one_of
-from paddle._core.op_types import listed
 from paddle._core.signatures import formerly
 from paddle.base.ir_graph import IrGraph
 from paddle.static.quantization import utils
@@ -16,6 +15,7 @@ from paddle.static.quantization.editing import Editor, out_scale_name, scale_nam
 from paddle.static.quantization.freezing import *  # noqa: F403
 from paddle.static.quantization.freezing import ReplaceFakeQuantDequantPass
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.nests import as_list
 from paddlewheel.ir import Operation, Variable
 from paddlewheel.runtime.scope import Scope
 
@@ -52,7 +52,7 @@ class _Simulating:
     def _inputs(self, editor: Editor, operation: Operation) -> list[Variable]:
         """Those of an operation's inputs that this pass quantizes."""
         where = operation.attributes.get("op_namescope", "")
-        skipped = operation.attributes.get("skip_quant") or any(each in where for each in listed(self._skipped))
+        skipped = operation.attributes.get("skip_quant") or any(each in where for each in as_list(self._skipped))
         if operation.type not in self._types or skipped or "quantization_type" in operation.attributes:
             return []
         return editor.floats(utils._get_op_input_var_names(operation))

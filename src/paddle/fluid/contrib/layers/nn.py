@@ -10,7 +10,7 @@ import paddle
 from paddle._core.checks import FLOATS, INDEX_TYPE, INDICES, INT, NUMBERS, TENSOR, list_of, one_of
 from paddle._core.fluid_calls import layer
 from paddle._core.initializer import Constant
-from paddle._core.op_types import activated, call, listed
+from paddle._core.op_types import activated, call
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import LayerHelper, layer_scope
 from paddle.fluid import layers
@@ -18,6 +18,7 @@ from paddle.static.nn import common
 from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.nests import as_list
 from paddlewheel.ops.creation import random
 from paddlewheel.ops.indexing import sparse_rows
 from paddlewheel.ops.nn import embedding, features as features_ops
@@ -75,13 +76,13 @@ def fused_embedding_seq_pool(
 @layer(input=NUMBERS | list_of(NUMBERS), start_index=INT, length=INT)
 def partial_concat(input: Sequence[Tensor], start_index: int = 0, length: int = -1) -> Tensor:
     """Join the same columns of several matrices."""
-    return joining.partial_concat(listed(input), start_index=start_index, length=length)
+    return joining.partial_concat(as_list(input), start_index=start_index, length=length)
 
 
 @layer(input=list_of(NUMBERS), start_index=INT, length=INT)
 def partial_sum(input: Sequence[Tensor], start_index: int = 0, length: int = -1) -> Tensor:
     """Add the same columns of several matrices."""
-    return joining.partial_sum(listed(input), start_index=start_index, length=length)
+    return joining.partial_sum(as_list(input), start_index=start_index, length=length)
 
 
 @layer(x=NUMBERS, seed=INT)

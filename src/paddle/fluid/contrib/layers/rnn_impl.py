@@ -8,10 +8,10 @@ from typing import Any
 
 from paddle._core.checks import FLOATS
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import listed
 from paddle.fluid import layers
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.core.nests import as_list
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
@@ -128,9 +128,9 @@ def _stacked(
             ]
             given = states if len(states) > 1 else states[0]
             flow, final = layers.rnn(cell, flow, given, lengths, not batch_first, bool(direction))
-            last[index, direction] = listed(final)
+            last[index, direction] = as_list(final)
             if lengths is not None:  # On padding the output is the state that waits there.
-                waiting = states[0] if direction else listed(final)[0]
+                waiting = states[0] if direction else as_list(final)[0]
                 flow = _held(flow, waiting, lengths, int(batch_first))
             flow = layers.dropout(flow, dropout, dropout_implementation=_DROPOUT[len(states)]) if dropout else flow
         outputs.append(flow)
