@@ -37,7 +37,7 @@ ANY = [
     "Y = A * paddle.shape(A)[K].astype('float32') * 0.1",
     # Of full rank, since a program of 1.8 lines up an operand of unknown size by its first axis.
     "Y = A * paddle.arange(paddle.shape(A)[-1]).astype('float32').sin().reshape([1] * (A.ndim - 1) + [-1])",
-    "Y = A + A.reshape([0, -1]).<tanh()|cumsum(1).sin()>.reshape(paddle.shape(A))",
+    "Y = A + A.reshape([0, -1]).<tanh()|cumsum(1).scale(0.01)>.reshape(paddle.shape(A))",
     "T = <A.clone()|A.astype('float32') * 1|F.dropout(A, 0.3, training=False)|A.tile([1])>; T[:, 0] = 2.0; Y = T + A",
 ]
 RARE = [
@@ -80,7 +80,7 @@ KEYS = "(ids .gt. 0).astype('float32')[:, None, None]"  # Id 0 is padding, and o
 SEQUENCE = [
     f"Q = {HEADS}; T = {HEADS}; U = {HEADS}<||[:, :1]>; S = <paddle.matmul(Q <|* 0.5|* -1>, T, transpose_y=True)|"
     f"Q @ T.transpose([0, 1, 3, 2])|Q @ Q.transpose([0, 1, 3, 2])> <|* 0.5|/ 3|* 0|* 0.5 + 1>; M = <({KEYS} - 1) * 1e4|"
-    f"(1 - {KEYS}) * -1e9|paddle.triu(paddle.full_like(S, float('-inf')), 1).detach()|S.mean(1, keepdim=True)|S[0, 0]>"
+    f"(1 - {KEYS}) * -1e9|paddle.triu(paddle.full_like(S, float('-inf')), 1).detach()|S.mean(1, keepdim=True)|S[:1, :1]>"
     "; Y = (F.softmax(<S|S + M|S + M|M + S|(S + M) * 0.5>, <-1|-1|3|2>) @ U).transpose([0, 2, 1, 3]).flatten(2)",
 ] * 3 + [
     f"Y = [[nn.MultiHeadAttention(D, <1|2>)]](A, B, B, <None|({KEYS} - 1) * 1e9|{KEYS} .gt. 0>)",

@@ -47,6 +47,13 @@ def test_constants_keep_their_order(tmp_path, formula, where, onnx, recwarn):
     np.testing.assert_allclose(got.numpy(), formula(x), rtol=1e-6, atol=slack)
 
 
+def test_a_large_shift_does_not_swallow_a_bias(tmp_path):
+    layer, x = identity_convolution(), np.full((1, 2, 1, 1), 0.3, "float32")
+    layer.bias.set_value(np.full(2, 0.3, "float32"))
+    (got,) = predictor(lambda x: layer(x) + 1e7, [1, 2, 1, 1], tmp_path).run([x])
+    np.testing.assert_array_equal(got.numpy(), x + x + np.float32(1e7))
+
+
 @pytest.mark.parametrize(
     "activation", [nn.ReLU, nn.ReLU6, nn.Hardtanh, nn.Hardswish, nn.LeakyReLU, nn.GELU, nn.Silu, nn.Tanh, nn.Sigmoid]
 )

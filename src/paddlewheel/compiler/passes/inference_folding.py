@@ -203,7 +203,9 @@ def fold_into_layer_before(graph: Graph, node: Node) -> None:
         weight = weight * factors.reshape(*factors.shape, *[1] * (weight.ndim - 2))
     elif node.attrs["factor"] is not None:
         weight = weight * _along(factor, weight.ndim, 0)
-    _refit(graph, [layer, node], layer, weight, _joined(_bias(layer, shift) * factor, shift))
+    usual_sum = float(torch.linalg.vector_norm(weight, 1)) / len(shift)
+    if _peak(shift) <= usual_sum * _WIDEST_GAP:  # A larger one would swallow the digits of each term.
+        _refit(graph, [layer, node], layer, weight, _joined(_bias(layer, shift) * factor, shift))
 
 
 def _is_rectified_layer(value: Value) -> bool:
