@@ -80,8 +80,9 @@ KEYS = "(ids .gt. 0).astype('float32')[:, None, None]"  # Id 0 is padding, and o
 SEQUENCE = [
     f"Q = {HEADS}; T = {HEADS}; U = {HEADS}<||[:, :1]>; S = <paddle.matmul(Q <|* 0.5|* -1>, T, transpose_y=True)|"
     f"Q @ T.transpose([0, 1, 3, 2])|Q @ Q.transpose([0, 1, 3, 2])> <|* 0.5|/ 3|* 0|* 0.5 + 1>; M = <({KEYS} - 1) * 1e4|"
-    f"(1 - {KEYS}) * -1e9|paddle.triu(paddle.full_like(S, float('-inf')), 1).detach()|S.mean(1, keepdim=True)|S[:1, :1]>"
-    "; Y = (F.softmax(<S|S + M|S + M|M + S|(S + M) * 0.5>, <-1|-1|3|2>) @ U).transpose([0, 2, 1, 3]).flatten(2)",
+    f"(1 - {KEYS}) * -1e9|paddle.triu(paddle.full_like(S, float('-inf')), 1).detach()|S.mean(1, keepdim=True)|"
+    "S[:1, :1]>; Y = (F.softmax(<S|S + M|S + M|M + S|(S + M) * 0.5>, <-1|-1|3|2>) @ U)"
+    ".transpose([0, 2, 1, 3]).flatten(2)",
 ] * 3 + [
     f"Y = [[nn.MultiHeadAttention(D, <1|2>)]](A, B, B, <None|({KEYS} - 1) * 1e9|{KEYS} .gt. 0>)",
     "Y = [[nn.TransformerEncoderLayer(D, <1|2>, 8, 0.0, '<relu|gelu>', normalize_before=<True|False>)]](A)",
