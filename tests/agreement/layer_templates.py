@@ -60,7 +60,8 @@ IMAGE = [
     f"Y = {NORM}([[nn.Conv2DTranspose(C, C, 3, 2, 1, <0|1>, groups=G, data_format=LAYOUT)]](A))",
     f"Y = {NORM}(A)",
     "Y = [[nn.<GroupNorm(G, C, 1e-3, data_format=LAYOUT)|PReLU(<1|C>, data_format=LAYOUT)>]](A)",
-    f"Y = F.max_pool2d(<A|F.relu(A)|A - 2>, {WINDOW}, ceil_mode=<False|False|True>, data_format=LAYOUT)",
+    # A window that lies wholly in the padding gives the lowest float, which later steps would overflow with.
+    f"Y = F.max_pool2d(<A|F.relu(A)|A - 2>, {WINDOW}, ceil_mode=<False|False|True>, data_format=LAYOUT).clip(-1e4)",
     f"Y = F.avg_pool2d(A, {WINDOW}, <False|False|True>, <True|False>, data_format=LAYOUT)",
     "Y = F.adaptive_avg_pool2d(A, <1|2|(1, 3)>, LAYOUT)",
     "Y = F.pad(A, <[1, 1, 1, 1]|[0, 1, 2, 0]>, '<constant|constant|reflect|replicate>', <0.0|0.5>, data_format=LAYOUT)",
