@@ -170,3 +170,17 @@ def test_complex_numbers_are_refused(tmp_path):
     network = paddle.jit.to_static(lambda x: x.abs(), input_spec=[InputSpec([2], "complex64")])
     with pytest.raises(NotImplementedError, match="no complex numbers"):
         paddle.onnx.export(network, str(tmp_path / "model"), [InputSpec([2], "complex64")])
+
+
+def test_running_statistics_are_refused_once_they_were_updated(tmp_path):
+    norm, spec = nn.BatchNorm1D(2), [InputSpec([None, 2], name="x")]
+
+    def normalized(x):
+        return F.batch_norm(x, norm._mean, norm._variance, norm.weight, norm.bias, use_global_stats=False)
+
+    with pytest.raises(NotImplementedError, match="after an operation has updated it"):
+        paddle.onnx.export(lambda x: normalized(x) + norm._mean, tmp_path / "after", spec)
+    paddle.onnx.export(lambda x: normalized(normalized(x)), tmp_path / "twice", spec)
+    x = np.array([[1, 2], [3, 8]], "float32")
+    (got,) = onnxruntime.InferenceSession(tmp_path / "twice.onnx").run(None, {"x": x})
+    np.testing.assert_allclose(got, [[-1, -1], [1, 1]], atol=1e-4)

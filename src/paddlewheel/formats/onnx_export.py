@@ -74,6 +74,11 @@ def convert(model: Model, opset: int = OPSET) -> Any:
         outputs.append(_interface(block.var(name), label))
     inputs = [_interface(block.var(name), name) for name in model.feed_names]
     used = _names_read(graph.nodes)
+    if stale := sorted({name for edge, name in graph.unmade.items() if edge in used}):
+        raise Unimplemented(
+            f"{model.origin} reads {stale[0]!r} after an operation has updated it, and an ONNX model has no state.",
+            hint="Let a batch norm use its running statistics, or read them before it runs.",
+        )
     stored = [numpy_helper.from_array(array, name) for name, array in graph.initializers.items() if name in used]
     whole = helper.make_graph(list(map(_encoded, graph.nodes)), "model", inputs, outputs, stored)
     proto = helper.make_model_gen_version(

@@ -59,6 +59,8 @@ class Graph:
         self.initializers: dict[str, Any] = {} if parent is None else parent.initializers
         self.values: dict[str, Edge] = {} if parent is None else dict(parent.values)
         self.lacking: set[str] = set() if parent is None else set(parent.lacking)  # Results that a rule left out.
+        # The same for updates of an input, such as running statistics: the variable for each edge that no node makes.
+        self.unmade: dict[str, str] = {} if parent is None else parent.unmade
 
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         return functools.partial(self.node, op_type)
@@ -173,6 +175,10 @@ class Graph:
         else:
             results = function(self, *inputs, **attrs)
         self.lacking.update(set(operation.writes()).difference(operation.reads()))
+        updated = {name for slot in op.written(given).values() for name in operation.output_slots.get(slot, ())}
+        for name in updated.intersection(operation.reads()):
+            self.unmade[edge := self.fresh()] = name
+            self.values[name] = Edge(edge, block.var_recursive(name).spec)
         for slot, result in zip(spelling.out, results if isinstance(results, tuple) else [results], strict=False):
             for name, value in zip(operation.output(slot), binding.flatten([result]), strict=False):
                 spec = block.var_recursive(name).spec
