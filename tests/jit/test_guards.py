@@ -1,6 +1,8 @@
 """A captured function gives what the eager function would give now."""
 
+import array as arrays
 import collections
+import ctypes
 import dataclasses
 import functools
 import gc
@@ -8,6 +10,7 @@ import importlib
 import os
 import random
 import sys
+import threading
 import time
 import types
 
@@ -282,3 +285,30 @@ def test_what_the_garbage_collector_runs_is_no_part_of_the_function():
         gc.callbacks.remove(timing)
     assert times
     assert (result.item(), function.get_traced_count()) == (2, 1)
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_buffers_sparse_matrices_and_arrays_of_objects_are_followed(full_graph):
+    numbers, shared, table = arrays.array("f", [1]), (ctypes.c_float * 1)(1), np.array([{"scale": 1}], object)
+    matrix, local = pytest.importorskip("scipy.sparse").csr_matrix(np.ones((1, 1), "float32")), threading.local()
+    functions = [
+        lambda x: x * numbers[0],
+        lambda x: x * shared[0],
+        lambda x: x * table[0]["scale"],
+        lambda x: x * paddle.to_tensor(matrix.toarray()),
+        lambda x: x * getattr(local, "scale", 1),
+    ]
+    captured = [paddle.jit.to_static(each, full_graph=full_graph) for each in functions]
+    with pytest.warns(UserWarning, match="cannot be watched"):
+        assert [each(paddle.ones([1])).item() for each in captured * 2] == [1] * 10
+    numbers[0] = shared[0] = table[0]["scale"] = matrix.data[0] = local.scale = 2
+    assert [each(paddle.ones([1])).item() for each in captured] == [2] * 5
+
+
+def test_a_number_that_changes_on_each_step_is_not_captured_for_ever(caplog):
+    schedule = types.SimpleNamespace()
+    function = paddle.jit.to_static(lambda x: x * schedule.heat, full_graph=True)
+    with caplog.at_level("INFO", "paddle.jit"), pytest.warns(UserWarning, match="changes too often"):
+        for schedule.heat in range(60):
+            assert function(paddle.ones([1])).item() == schedule.heat
+    assert caplog.text.count("Capturing") == 33

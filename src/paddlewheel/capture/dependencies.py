@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import array
 import collections
 import contextlib
+import ctypes
 import functools
+import mmap
 import sys
 import threading
 import types
@@ -35,6 +38,7 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__self__", "__func__"),
     types.MethodWrapperType: ("__self__",),
 }
+_BUFFERS = (bytearray, memoryview, array.array, ctypes.Array, mmap.mmap)
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()), types.MappingProxyType)
 
 
@@ -162,7 +166,7 @@ class Dependencies(Snapshot):
             self._refuse(Unrepeatable(f"It reads `{label}`, which is too long to compare on each call."))
             return []
         found = self._items(label, thing, _MOST_ITEMS)
-        if not snapshot.has_state(thing):
+        if not snapshot.has_state(thing) or isinstance(thing, _BUFFERS):
             return found or self._enter_foreign(label, thing)
         for slot in snapshot.attributes(label, thing):
             if isinstance(slot, Contents):
@@ -178,14 +182,16 @@ class Dependencies(Snapshot):
                 self._refuse(Unrepeatable(f"It reads the array `{label}`, which is too large to compare on each call."))
             else:
                 self.watch(Elements(label, thing))
+                return [(label, item) for item in thing.flat] if thing.dtype == object else []
         elif isinstance(thing, weakref.ref):
             return [(label, thing())]
         elif isinstance(thing, types.BuiltinMethodType) and not _is_generator_of_numpy(thing):
             return [(label, thing.__self__)]
         elif isinstance(thing, types.MappingProxyType):
             return [(label, item) for item in self.watch(Contents(label, thing)).values()]
-        elif isinstance(thing, (Iterator, bytearray, memoryview, *_VIEWS, *weakref.ProxyTypes)):
-            if not hasattr(thing, "write"):  # A file is judged by its use, since it may only be printed to.
+        elif isinstance(thing, (Iterator, *_BUFFERS, *_VIEWS, *weakref.ProxyTypes)):
+            # A file is judged by its use, since it may only be printed to.
+            if isinstance(thing, _BUFFERS) or not hasattr(thing, "write"):
                 self._refuse(Unrepeatable(f"It reads `{label}`, a {type(thing).__name__} that cannot be watched."))
         elif _is_generator_of_numpy(thing):
             self.generators.add(label.rpartition(".")[2])

@@ -20,7 +20,7 @@ MISSING: Any = type("Missing", (), {"__repr__": lambda self: "no value"})()
 SCALARS = (bool, int, float, complex, str, bytes, type(None))
 CONTAINERS = (list, dict, set, collections.deque)
 _LARGE = 2000  # A container of more items is data, and is not searched for what a branch may change.
-_WITH_STATE = ("paddle", "argparse", "collections", "configparser", "types")
+_WITH_STATE = ("paddle", "argparse", "collections", "configparser", "types", "scipy")
 
 
 def same(first: Any, second: Any) -> bool:

@@ -30,6 +30,7 @@ from paddlewheel.values.tensor import Tensor
 
 LOG = logging.getLogger("paddle.jit")
 MOST_PROGRAMS = 32  # For one function. After that it runs eagerly, or with `full_graph` forgets the oldest.
+CALLS_PER_RETRY = 1000  # With `full_graph`, how often a function whose captures do not last gets one more.
 Key = tuple[Hashable, tuple[int, ...]]  # The kind of arguments, and which of their tensors are the same.
 
 
@@ -79,6 +80,7 @@ class StaticFunction:
         self._eager: set[Key] = set()
         self._is_unsettled = False  # The last capture changed state, as a first call often does.
         self._captures = 0
+        self._retries = float(MOST_PROGRAMS)  # Captures that may yet fail, or follow one for the same arguments.
         self._recent: tuple[Any, Arguments, Hashable] | None = None
         self._warned, self._training = False, True
         self.last_arguments: Arguments | None = None
@@ -129,6 +131,7 @@ class StaticFunction:
         # Mixed precision and the debugging tools act op by op as they run, so under them no program is made.
         if key in self._eager or mode.THREAD.interceptors:
             return self._eagerly(args, kwargs)
+        self._retries = min(self._retries + 1 / CALLS_PER_RETRY, MOST_PROGRAMS)
         program = self._cached(key, for_calls=True) or self._for_call(key, arguments)
         if isinstance(program, str):
             result = self._eagerly(args, kwargs)  # A mistake of the function's own is raised here.
@@ -169,6 +172,12 @@ class StaticFunction:
     def _for_call(self, key: Key, arguments: Arguments) -> ConcreteProgram | str:
         """A new program, or why the function runs eagerly. That is empty if the next call will try again."""
         with _CAPTURING.lock:
+            is_retry = key in self._programs or len(self._eager) >= MOST_PROGRAMS
+            if self.full_graph and is_retry and self._cached(key, for_calls=True) is None:
+                if self._retries < 1:
+                    self._programs = {each: programs[:2] for each, programs in self._programs.items()}
+                    return "What it reads changes too often. Pass such values as tensors."
+                self._retries -= 1
             try:
                 program = self._cached(key, for_calls=True) or self._capture(key, arguments, for_calls=True)
             except Exception as error:
@@ -177,7 +186,9 @@ class StaticFunction:
                 if isinstance(error, ChangesState) and not self._is_unsettled:
                     self._is_unsettled = True
                     return ""
-                if self._captures < MOST_PROGRAMS or self.full_graph:
+                # Where all programs for these arguments are stale, even checking them would cost each call.
+                is_stale = len(self._programs.get(key, ())) > MOST_PROGRAMS // 4
+                if self._captures < MOST_PROGRAMS or self.full_graph or is_stale:
                     self._eager.add(key)
                 return str(error) if isinstance(error, CaptureError) else f"At {users_line(error)}: {error!r}"
             self._is_unsettled = False

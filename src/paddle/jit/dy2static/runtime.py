@@ -161,6 +161,8 @@ def _getattr(thing: Any, name: str, default: Any = MISSING, /) -> Any:
     except AttributeError:
         if default is MISSING:
             raise
+        if current is not None:
+            current.found.read_attribute(thing, name, MISSING)
         return default
 
 
