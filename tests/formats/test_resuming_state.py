@@ -1,10 +1,14 @@
 """What an automatic checkpoint holds, what it says that it cannot hold, and running a loop again in one process."""
 
 import collections
+import copy
 import gc
 import io
 import itertools
+import random
 import signal
+import subprocess
+import sys
 import types
 import warnings
 
@@ -25,6 +29,7 @@ def restart():
     acp.generator = paddle.utils.unique_name.UniqueNameGenerator()
     paddle.seed(1)
     np.random.seed(1)
+    random.seed(1)
 
 
 @pytest.fixture(autouse=True)
@@ -284,3 +289,169 @@ def test_the_next_trial_of_a_search_starts_afresh():
         trial(1.0, "raise")
     assert [trial(2.0, "break"), trial(2.0, "end"), trial(3.0, "end")] == [-4, -6, -9]
     assert acp.generator("_range_") == "_range__4"
+
+
+class Meter:
+    count = 0
+
+
+class Record(dict):
+    __getattr__ = dict.__getitem__
+
+
+def test_state_behind_decorators_and_in_functions_comes_back():
+    def train(crash):
+        evaluations = calls = 0
+
+        @paddle.no_grad()
+        def evaluate(seen=[]):
+            nonlocal evaluations
+            evaluations += 1
+            seen.append(0)
+            return evaluations, len(seen)
+
+        @paddle.jit.to_static
+        def counted():
+            nonlocal calls
+            calls += 1
+            return calls
+
+        def tick():
+            tick.count += 1
+            return tick.count
+
+        tick.count = 0
+        for epoch in acp.train_epoch_range(5):
+            if crash and epoch == 3:
+                raise Crash
+            result = *evaluate(), counted(), tick()
+        return result
+
+    with pytest.warns(UserWarning, match="eagerly"):
+        assert crashed_and_resumed(train) == (5, 5, 5, 5)
+
+
+def test_changes_inside_long_lists_and_arrays_of_objects_come_back():
+    def train(crash):
+        samples, names = [{"weight": 1} for _ in range(5000)], np.array(["a", 1, None, "d", "e"], object)
+        for epoch in acp.train_epoch_range(5):
+            if crash and epoch == 3:
+                raise Crash
+            samples[epoch]["weight"] += 1
+            names[:] = np.roll(names, 2)
+        return sum(each["weight"] for each in samples), names.tolist()
+
+    assert crashed_and_resumed(train) == (5005, ["a", 1, None, "d", "e"])
+
+
+def test_a_long_list_that_is_only_shuffled_costs_its_order(job):
+    samples = [(np.full(1000, index), paddle.ones([1]) if index < 9 else None) for index in range(5000)]
+    for _ in acp.train_epoch_range(2):
+        np.random.shuffle(samples)
+    assert 5000 < sum(each.stat().st_size for each in job.rglob("objects.pdstate")) < 100_000
+
+
+def test_tables_keep_their_classes_and_their_other_settings():
+    def train(crash):
+        config, meters, history = {"rate": 32, "is_first_run": crash}, None, []
+        counts = collections.defaultdict(lambda: collections.defaultdict(lambda: 0))
+        for epoch in acp.train_epoch_range(5):
+            if crash and epoch == 3:
+                raise Crash
+            config["rate"] //= 2
+            meters = meters or collections.defaultdict(Meter)
+            meters[epoch].count += 1
+            counts["loss"][epoch] += 1
+            history.append(Record(epoch=epoch))
+        return config, len(meters), len(counts["loss"]), [each.epoch for each in history]
+
+    assert crashed_and_resumed(train) == ({"rate": 1, "is_first_run": False}, 5, 5, [0, 1, 2, 3, 4])
+
+
+def test_the_best_copy_of_a_captured_layer_comes_back():
+    def train(crash):
+        (net, optimizer), best = falling(), None
+        net = paddle.jit.to_static(net)
+        for epoch in acp.train_epoch_range(5):
+            if crash and epoch == 3:
+                raise Crash
+            step(net, optimizer)
+            best = copy.deepcopy(net) if epoch == 1 else best
+        return best(paddle.ones([1, 1])).item(), net.weight.item()
+
+    assert crashed_and_resumed(train) == (-2, -5)
+
+
+def test_a_signal_stops_only_the_job_that_got_it():
+    def train(is_signalled):
+        stop, epochs = types.SimpleNamespace(asked=False), []
+
+        def ask(*_):
+            stop.asked = True
+
+        former = signal.signal(signal.SIGUSR1, ask)
+        for epoch in acp.train_epoch_range(5):
+            if stop.asked:
+                break
+            epochs.append(epoch)
+            if is_signalled and epoch == 2:
+                signal.raise_signal(signal.SIGUSR1)
+        signal.signal(signal.SIGUSR1, former)
+        return epochs
+
+    assert train(True) == [0, 1, 2]
+    restart()
+    assert train(False) == [0, 1, 2, 3, 4]
+
+
+def test_changed_buffers_and_sets_of_objects_are_named():
+    data, seen = bytearray(1), set()
+    with pytest.warns(UserWarning, match="cannot hold") as said:
+        for _ in acp.train_epoch_range(2):
+            data[0] += 1
+            seen.add(Meter())
+    assert sorted(str(each.message).split()[4] for each in said) == ["data", "seen"]
+
+
+def test_a_class_of_the_api_that_is_first_used_in_the_loop_comes_back():
+    script = """
+import paddle
+resize = None
+for epoch in paddle.incubate.checkpoint.auto_checkpoint.train_epoch_range(3):
+    resize = resize or paddle.vision.transforms.Resize(epoch + 7)
+    print(epoch, resize.size)
+"""
+    printed = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
+    assert printed == ["0 7\n1 7\n2 7\n", "2 7\n"]
+
+
+class Noise(paddle.io.Dataset):
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return np.array([index, np.random.rand(), random.random(), paddle.rand([1]).item()])
+
+
+class NoiseStream(paddle.io.IterableDataset):
+    def __iter__(self):
+        yield Noise()[0]
+
+
+@pytest.mark.parametrize("kind", [Noise, NoiseStream])
+def test_persistent_workers_draw_as_in_an_unbroken_job(kind, monkeypatch):
+    def train(crash):
+        batches = paddle.io.DataLoader(kind(), shuffle=kind is Noise, num_workers=2, persistent_workers=True)
+        drawn = []
+        for epoch in acp.train_epoch_range(3):
+            for batch in batches:
+                if crash and len(drawn) == 3:
+                    raise Crash
+                drawn.append([epoch, *batch[0].tolist()])
+        return drawn
+
+    resumed = crashed_and_resumed(train)
+    monkeypatch.delenv("PADDLEWHEEL_CHECKPOINT")
+    restart()
+    assert resumed == train(False)
+    assert len({number for row in resumed for number in row[2:]}) == 18

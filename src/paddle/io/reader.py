@@ -118,6 +118,7 @@ class DataLoader:
         self.timeout, self.worker_init_fn, self._persistent_workers = timeout, worker_init_fn, persistent_workers
         self.use_buffer_reader = use_buffer_reader
         self._workers: workers.Workers | None = None
+        self._worker_seed, self._worker_passes = 0, 0  # Of persistent workers: all that their draws depend on.
 
     def __len__(self) -> int:
         if self._is_stream:
@@ -149,11 +150,15 @@ class DataLoader:
             persistent=self._persistent_workers,
         )
         self._workers = pool if self._persistent_workers else None
-        return counted(pool.epoch())
+        if not self._persistent_workers:
+            return counted(pool.epoch(workers.new_seed()))
+        self._worker_seed, self._worker_passes = self._worker_seed or workers.new_seed(), self._worker_passes + 1
+        return counted(pool.epoch(self._worker_seed, self._worker_passes - 1))
 
     def __iter__(self) -> Epoch:
         copy = not self.num_workers and (self.collate_fn is not None or not self.auto_collate_batch)
-        watched = passes.watcher(bool(self.num_workers and self._persistent_workers)) if passes.watcher else None
+        kept = self.dataset if self.num_workers and self._persistent_workers else None
+        watched = passes.watcher(kept) if passes.watcher else None
         found = self._batches() if watched is None else self._batches(watched.over)
         if not mode.is_static():
             return Epoch(self, (batches.delivered(each, self.places[0], False, copy) for each in found), watched)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import dis
 import functools
+import itertools
 import re
 import types
 from typing import NamedTuple
@@ -41,6 +42,13 @@ def _steps(code: types.CodeType) -> list[Step]:
 def used(code: types.CodeType, offsets: range | None = None) -> set[str]:
     steps = (step for step in _steps(code) if offsets is None or step.offset in offsets)
     return {name for step in steps for name in step.reads | step.writes}
+
+
+def assigned(code: types.CodeType) -> set[str]:
+    """The outer variables, the attributes and the keys of the items that the code sets."""
+    steps = list(dis.get_instructions(code))
+    names = {each.argval for each in steps if each.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")}
+    return names | {key.argval for key, each in itertools.pairwise(steps) if each.opname == "STORE_SUBSCR"}
 
 
 def _index(steps: list[Step], offset: int) -> int:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import collections
+import contextlib
 import functools
+import importlib
 import sys
 import types
 from collections.abc import Iterable
@@ -21,6 +23,7 @@ _MACHINERY = (
     "paddle.base.layer_helper", "paddle.base.reader", "paddle.inference", "paddle.jit", "paddle.profiler",
 )  # fmt: skip
 _PARTS = {types.MethodType: ("__self__", "__func__"), functools.partial: ("func", "args", "keywords")}
+_OF_FUNCTIONS = ("__dict__", "__defaults__", "__kwdefaults__")
 
 
 @functools.cache
@@ -55,10 +58,22 @@ def _slots(kind: type) -> list[str]:
     return [name for name, field in fields if type(field) is types.MemberDescriptorType]
 
 
+def is_wrapper(value: Any) -> bool:
+    """Whether this is what a library's decorator, such as `to_static`, has made of a function."""
+    return callable(value) and not is_looked_into(type(value)) and "__wrapped__" in getattr(value, "__dict__", ())
+
+
+def _is_captured_method(value: Any, owner: Any) -> bool:
+    """Without it, the method of the class gives the same results."""
+    is_captured = str(type(value).__module__).startswith("paddle.jit.dy2static")
+    return is_captured and getattr(value, "class_instance", None) is owner
+
+
 def attributes(value: Any) -> dict[Any, Any]:
     """Without those that the class lists in `_unsaved`, which mean nothing to another process."""
     unsaved = getattr(type(value), "_unsaved", ())
-    found = {name: each for name, each in getattr(value, "__dict__", {}).items() if name not in unsaved}
+    held = getattr(value, "__dict__", {}).items()
+    found = {name: each for name, each in held if name not in unsaved and not _is_captured_method(each, value)}
     return found | {name: getattr(value, name) for name in _slots(type(value)) if hasattr(value, name)}
 
 
@@ -96,8 +111,10 @@ def members(value: Any) -> dict[Any, Any]:
         return dict(enumerate(value))
     if kind in _PARTS:
         return {name: getattr(value, name) for name in _PARTS[kind]}
-    if kind is types.FunctionType:
-        return _outer_variables(value) if is_scripts_own(str(value.__globals__.get("__name__"))) else {}
+    if kind is types.FunctionType and is_scripts_own(str(value.__globals__.get("__name__"))):
+        return _outer_variables(value) | {name: getattr(value, name) for name in _OF_FUNCTIONS}
+    if kind is types.FunctionType or is_wrapper(value):
+        return {"__wrapped__": vars(value).get("__wrapped__")}
     if kind is types.ModuleType:
         is_own = "__file__" in vars(value) and is_scripts_own(value.__name__)
         return {name: each for name, each in vars(value).items() if is_own and not name.startswith("__")}
@@ -122,7 +139,9 @@ def put(holder: Any, name: Any, value: Any) -> Any:
     elif isinstance(holder, SEQUENCES):
         holder[name] = value  # type: ignore[index]
     elif type(holder) is types.FunctionType:
-        if name in _cells(holder):
+        if name in (*_OF_FUNCTIONS, "__wrapped__"):
+            setattr(holder, name, value)
+        elif name in _cells(holder):
             _cells(holder)[name].cell_contents = value
         else:
             holder.__globals__[name] = value
@@ -147,7 +166,10 @@ def name_of(kind: type) -> tuple[str, str]:
 
 
 def class_named(name: tuple[str, str]) -> type | None:
-    """Nothing is imported. Of several of one name, as a notebook makes, the newest is meant."""
+    """Only the API is imported. Of several of one name, as a notebook makes, the newest is meant."""
+    if name[0].startswith("paddle.") and "__main__" not in name[0]:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name[0])
     waiting, seen, found = [object], set(), None
     while waiting:
         if (kind := waiting.pop()) not in seen:

@@ -12,8 +12,8 @@ from paddlewheel.checkpoint.frames import Unresumable
 
 _MOST_RECORDS = 2000  # Each takes some kilobytes.
 
-# Set while a loop makes checkpoints. It is told whether the loader keeps its workers from pass to pass.
-watcher: Callable[[bool], Pass | None] | None = None
+# Set while a loop makes checkpoints. It is given the data set, if workers keep their copies from pass to pass.
+watcher: Callable[[Any], Pass | None] | None = None
 
 
 class Pass:

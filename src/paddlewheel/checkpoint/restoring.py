@@ -33,9 +33,12 @@ def load_own_state(owner: Any, state: Any) -> None:
         owner._trust_loaded_state()
 
 
-def _empty(name: str | None, factory: str | None) -> Any:
+def _empty(name: str | None, factory: str | tuple[str, str] | None) -> Any:
+    kind: Any = members.class_named(factory) if isinstance(factory, tuple) else survey.FACTORIES.get(factory or "")
     if name == "defaultdict":
-        return collections.defaultdict(survey.FACTORIES.get(factory or ""))
+        return collections.defaultdict(kind)
+    if kind is not None:
+        return kind.__new__(kind)
     return None if name is None else survey.CONTAINERS.get(name, weakref.WeakKeyDictionary)()
 
 
@@ -140,7 +143,7 @@ class Restoration:
     def _emptied(self, path: Path, current: Any, name: str | None, factory: str | None) -> Any:
         return _empty(name, factory) if current is _ABSENT else current
 
-    def _order(self, path: Path, current: Any, order: list[int]) -> Any:
+    def _order(self, path: Path, current: Any, order: Any) -> Any:
         if type(current) is not list:
             return current
         if max(order) >= len(self._orders.get(path, ())):
@@ -154,6 +157,9 @@ class Restoration:
             return array.copy()
         current[...] = array
         return current
+
+    def _objects(self, path: Path, current: Any, in_place: bool, shape: tuple[int, ...], items: list[Any]) -> Any:
+        return self._array(path, current, in_place, np.fromiter(items, object, len(items)).reshape(shape))
 
     def _tensor(self, path: Path, current: Any, data: Tensor, facts: Mapping[str, Any]) -> Any:
         if survey.is_eager(current) and (facts["in_place"] or (facts["parameter"] and isinstance(current, Parameter))):
@@ -190,6 +196,10 @@ class Restoration:
 
     def _contents(self, path: Path, current: Any, names: Any) -> dict[Any, Any]:
         present = members.members(current) if isinstance(current, (dict, *members.SEQUENCES)) else {}
+        if isinstance(current, collections.defaultdict) and current.default_factory is not None:
+            # Only the factory can make a table whose own factory is a function.
+            tables = (name for name in names if self.entries.get((*path, name), ())[:2] == ("mapping", "defaultdict"))
+            present |= {name: current.default_factory() for name in tables if name not in present}
         found = {name: self._restored((*path, name), present.get(name, _ABSENT)) for name in names}
         return {name: value for name, value in found.items() if value is not _ABSENT}
 

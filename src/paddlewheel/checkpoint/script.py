@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import signal
 import types
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -26,6 +27,12 @@ def _named(objects: Iterable[Any]) -> dict[str, Any]:
     return dict(sorted(named.items(), key=lambda item: not survey.is_layer(item[1])))
 
 
+def _set_by_signals() -> set[str]:
+    """The names that signal handlers assign. A flag which asks one process to stop must not stop the next."""
+    handlers = (getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals())
+    return {name for code in handlers if code is not None for name in bytecode.assigned(code)}
+
+
 class Script:
     """`frame` runs the loop over the epochs. `state` is what later changes are measured against."""
 
@@ -33,6 +40,7 @@ class Script:
         self.frame, self.objects = frame, _named(objects)
         self._variables = frames.Variables(frame, bytecode.loop_at(frame) or range(0))
         self.state = State(self.roots(), self.objects)
+        self._signalled = _set_by_signals()
 
     def roots(self, inner: Iterable[frames.Variables] = ()) -> dict[str, Any]:
         return self.objects | {name: value for each in (self._variables, *inner) for name, value in each.read().items()}
@@ -42,6 +50,9 @@ class Script:
         return self.state.reversal(self.objects | self._variables.all())
 
     def stored(self, changes: Changes, for_other_trainers: bool = False) -> dict[str, Any]:
+        for path in [path for path, entry in changes.entries.items() if entry[0] == "value" and entry[2] is True]:
+            if str(path[-1]).rpartition("/")[2] in self._signalled:
+                del changes.entries[path]
         marks = self.state.fingerprints(_COMPARED) if for_other_trainers else {}
         return {
             "entries": changes.entries,

@@ -164,7 +164,8 @@ class State:
                 if id(value) not in under_way:
                     changes.lost[path] = f"a running {entry[1]}"
             elif kind == "foreign" and differs and len(entry) > 2:
-                changes.lost[path] = f"a {entry[1]} of another library"
+                whose = "objects" if entry[1] in survey.CONTAINERS else "another library"
+                changes.lost[path] = f"a {entry[1]} of {whose}"
             elif kind in ("foreign", "code"):
                 if differs and path not in self._remade and path[-1] != "__class__":
                     resources.append(path) if kind == "foreign" else changes.lost.update({path: "a function"})
@@ -174,26 +175,31 @@ class State:
                     changes.moved.add(path[0])
                 if kind == "tensor" and awaits_backward(value):
                     changes.lost[path] = "the history of a tensor that awaits its backward pass"
-        for path in resources:
-            self._leave_resource(path, new.get(path), found, changes)
+        self._leave_resources({path: new.get(path) for path in resources}, found, changes)
         return changes
 
-    def _leave_resource(self, path: Path, outermost: Path | None, found: Survey, changes: Changes) -> None:
-        """A file or the like was opened. A new object or a list cannot be made again without it."""
-        holder = outermost or path[:-1]
-        if outermost or (holder and found.seen[holder].entry[0] == "sequence"):
-            for each in [each for each in changes.entries if each[: len(holder)] == holder]:
-                del changes.entries[each]
-            changes.lost[holder] = f"something with a {found.seen[path].entry[1]} in it"
+    def _leave_resources(self, resources: Mapping[Path, Path | None], found: Survey, changes: Changes) -> None:
+        """Files or the like were opened, each in some new object or none. That, or a list, cannot do without them."""
+        left = {}
+        for path, outermost in resources.items():
+            holder = outermost or path[:-1]
+            if outermost or (holder and found.seen[holder].entry[0] == "sequence"):
+                left[holder] = f"something with a {found.seen[path].entry[1]} in it"
+        changes.lost.update(left)
+        for path in list(changes.entries) if left else ():
+            if any(path[: length + 1] in left for length in range(len(path))):
+                del changes.entries[path]
 
     def _stored(self, path: Path, entry: Entry, value: Any) -> Entry:
         in_place = self._originals.get(path) is value
         if entry[0] == "tensor":
             return _tensor_entry(value, in_place)
+        if entry[0] == "array" and value.dtype == object:
+            return "objects", in_place, value.shape, list(value.flat)
         if entry[0] == "array":
             return "array", in_place, np.asarray(value)
         if entry[0] == "order":
-            return "order", entry[1].places_in(self._first[path].entry[1])
+            return "order", np.array(entry[1].places_in(self._first[path].entry[1]))
         return ("own", value) if entry[0] == "own" else entry
 
     def reversal(self, roots: Roots) -> tuple[dict[Path, Entry], list[Path]]:

@@ -7,13 +7,14 @@
     object     its class; its attributes follow        own        what its `state_dict` gives
     order      a long list's items, by former place    emptied    a table that its owner's `state_dict` fills
     code       a function or class                     foreign    an object that is not looked into
-    iterator   one that is under way, and that nothing can save
+    objects    a NumPy array of those                  iterator   one that is under way, and that nothing can save
 
 In a survey, a digest stands in for the contents of an array or tensor.
 """
 
 from __future__ import annotations
 
+import array
 import collections
 import datetime
 import decimal
@@ -24,6 +25,7 @@ import io
 import operator
 import pathlib
 import random
+import time
 import types
 import weakref
 from collections.abc import Callable, Collection, Mapping
@@ -33,7 +35,7 @@ import numpy as np
 import torch
 import xxhash
 
-from paddlewheel.checkpoint import members, random_state
+from paddlewheel.checkpoint import fingerprints, members, random_state
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes
 from paddlewheel.ir import Variable
@@ -43,11 +45,13 @@ from paddlewheel.values.tensor import Parameter, Tensor, wrap
 Path = tuple[Any, ...]
 Entry = tuple[Any, ...]
 
-LONG = 4096  # A longer list or dict is taken for data: it is searched only once its items have been replaced.
+LONG = 4096  # A longer list or dict is taken for data: it is searched only once its items have changed.
+_FEW = 256  # A dict of no more names may hold settings, so each of its values is compared and saved by itself.
 _DEEP = 100
 _VALUES = {
     types.NoneType, bool, int, float, complex, str, bytes, range, datetime.date, datetime.datetime, datetime.timedelta,
-    decimal.Decimal, fractions.Fraction, type(pathlib.Path()), dtypes.DType, np.str_,
+    decimal.Decimal, fractions.Fraction, type(pathlib.Path()), dtypes.DType, np.str_, datetime.time,
+    time.struct_time,
     *(np.dtype(code).type for code in "?bhilqBHILQefdFD"),
 }  # fmt: skip
 _CODE = (types.FunctionType, types.MethodType, functools.partial, type, types.ModuleType)
@@ -66,6 +70,11 @@ class Items:
 
     def __init__(self, container: Any) -> None:
         self.items = [*container, *container.values()] if isinstance(container, dict) else list(container)
+        self.mark: int | None = None
+
+    def fingerprint(self) -> int | None:
+        """Of what the items hold now."""
+        return fingerprints.of(self.items, _parts)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Items):
@@ -127,8 +136,28 @@ def digest(data: Any) -> tuple[Any, ...]:
         if dense.is_meta:
             return (id(data),)
         return str(dense.dtype), tuple(dense.shape), *digest(as_bytes(dense))
+    if data.dtype.hasobject:
+        return str(data.dtype), data.shape, fingerprints.of(data.tolist(), _parts)
     flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
     return str(data.dtype), data.shape, xxhash.xxh3_64_intdigest(flat.data)
+
+
+def _parts(value: Any) -> list[Any]:
+    """What a fingerprint takes of an object."""
+    if is_eager(value) or _is_array(value):
+        return [digest(value)]
+    if type(value) in _VALUES:
+        return [str(value)]
+    if isinstance(value, random_state.GENERATORS) and (light := light_entry(value)) is not None:
+        return [light]
+    if isinstance(value, (dict, *members.SEQUENCES)):
+        return [members.members(value)]
+    is_searched = not isinstance(value, _CODE) and members.is_looked_into(type(value))
+    return [members.attributes(value)] if is_searched else [id(value)]
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not isinstance(value, np.memmap)
 
 
 def light_entry(value: Any) -> Entry | None:
@@ -146,6 +175,9 @@ def _code_name(value: Any) -> str:
 
 def _numbers_in(value: Any) -> list[Any]:
     """Digests of the arrays that an object of another library holds. If they change, it has state."""
+    is_table = hasattr(type(value), "__array__") and not isinstance(value, np.ndarray | torch.Tensor)
+    if is_table or isinstance(value, bytearray | array.array):
+        return [] if (mark := fingerprints.of(value)) is None else [mark]
     held = [value, *getattr(value, "__dict__", {}).values()]
     if isinstance(value, torch.nn.Module):
         held += value.state_dict().values()
@@ -180,8 +212,12 @@ def _emptied(value: Any, covered: Collection[int]) -> Entry | None:
     return None
 
 
-def _factory_name(value: Any) -> str | None:
-    return next((name for name, kind in FACTORIES.items() if kind is getattr(value, "default_factory", None)), None)
+def _factory_name(value: Any) -> str | tuple[str, str] | None:
+    """The class of a defaultdict's new items, or that of a dict which has its own."""
+    kind = value.default_factory if isinstance(value, collections.defaultdict) else type(value)
+    if isinstance(kind, type) and members.is_scripts_own(str(kind.__module__)):
+        return members.name_of(kind)
+    return next((name for name, each in FACTORIES.items() if each is kind and kind is not type(value)), None)
 
 
 def at(roots: Mapping[str, Any], path: Path, default: Any = None) -> Any:
@@ -248,11 +284,11 @@ class Survey:
         if is_eager(value):
             self._note(path, value, "tensor")
             return self._visit_members(path, value) if isinstance(value, Parameter) else None
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biufcSU" and not isinstance(value, np.memmap):
+        if _is_array(value):
             return self._note(path, value, "array", digest(value))
         if isinstance(value, tuple(CONTAINERS.values())) and not self._speaks_for_itself(path, value):
             return self._visit_container(path, value)
-        if isinstance(value, _CODE):
+        if isinstance(value, _CODE) or members.is_wrapper(value):
             self._note(path, value, "code", kind.__name__ if kind is types.ModuleType else _code_name(value))
             is_known = self._earlier is None or self._before(path) == self.seen[path].entry
             return self._visit_members(path, value) if is_known else None
@@ -290,22 +326,25 @@ class Survey:
     def _visit_container(self, path: Path, value: Any) -> None:
         name, is_dict = _container_name(value), isinstance(value, dict)
         kind, extra = ("mapping", _factory_name(value)) if is_dict else ("sequence", getattr(value, "maxlen", None))
-        if hasattr(value, "_fields"):
+        if hasattr(type(value), "_fields"):
             extra = members.name_of(type(value))
         items = list(dict.values(value) if is_dict else value)
         keys = list(dict.keys(value)) if is_dict else None
         has_plain_keys = keys is None or set(map(type, keys)) <= _VALUES or all(map(members.is_plain_key, keys))
-        if has_plain_keys and set(map(type, items)) <= _VALUES:
+        may_be_settings = is_dict and 0 < len(items) <= _FEW and int not in map(type, (*path, *value))
+        if has_plain_keys and not may_be_settings and set(map(type, items)) <= _VALUES:
             return self._note(path, value, kind, name, extra, keys, items)
         if isinstance(value, set | frozenset):
             if all(map(members.is_plain_key, items)):
                 return self._note(path, value, kind, name, extra, keys, items)
-            return self._note(path, value, "foreign", name)
+            return self._note(path, value, "foreign", name, len(items))
         if len(items) > LONG:
             now, before = Items(value), self._before(path)
-            if self._earlier is None or before == ("order", now):
+            if self._earlier is None:
+                now.mark = now.fingerprint()
                 return self._note(path, value, "order", now)
-            if before[0] == "order" and name == "list" and now.places_in(before[1]) is not None:
+            is_kept = before[0] == "order" and (now == before[1] or (name == "list" and now.places_in(before[1])))
+            if is_kept and before[1].fingerprint() == before[1].mark:
                 return self._note(path, value, "order", now)
         self._note(path, value, kind, name, extra, members.names_of(keys) if keys else len(items), None)
         for index, key in enumerate(keys or ()):

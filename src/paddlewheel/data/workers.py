@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
+import itertools
 import multiprocessing
 import os
+import random
 import signal
 import threading
 import time
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -47,16 +51,56 @@ def get_worker_info() -> WorkerInfo | None:
     return WorkerInfo(info.id, info.num_workers, getattr(info.dataset, "original", info.dataset), info.seed)
 
 
-class _Indexed(torch.utils.data.Dataset):  # type: ignore[misc]
-    def __init__(self, original: Any, fetch: Callable[..., Any]) -> None:
-        self.original, self.fetch = original, fetch
+def new_seed() -> int:
+    return int(np.random.randint(2**63 - 1, dtype=np.int64))
 
-    def __getitem__(self, key: Any) -> Any:
-        return self.fetch(key)
+
+class _Streams:
+    """A worker's random streams. After the first pass, each is seeded from its first state and the pass's number.
+
+    So workers that start in a resumed job draw what those of an unbroken one would, and a seed that `worker_init_fn`
+    sets decides every pass.
+    """
+
+    def __init__(self) -> None:
+        self._number, self._origins = 0, list[int]()
+
+    def enter(self, number: int) -> None:
+        if number == self._number and self._origins:
+            return
+        own = randomness.generator(torch.device("cpu"))
+        if not self._origins:
+            states = (np.random.get_state()[1], np.array(random.getstate()[1]), own.get_state().numpy())  # type: ignore[index]
+            self._origins = [zlib.crc32(each.tobytes()) for each in states]
+        if number != self._number:
+            seeds = (np.random.SeedSequence([origin, number]).generate_state(1).item() for origin in self._origins)
+            for seed, value in zip((np.random.seed, random.seed, own.manual_seed), seeds, strict=True):
+                seed(value)
+        self._number = number
+
+
+class _Numbered:
+    """Keys, each with the number of its pass. A pass that was left early still has keys on their way."""
+
+    def __init__(self, keys: Iterable[Any], number: Any) -> None:
+        self._keys, self._number = keys, number
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        yield from zip(itertools.repeat(self._number.value), self._keys)
+
+
+class _Indexed(torch.utils.data.Dataset):  # type: ignore[misc]
+    def __init__(self, original: Any, fetch: Callable[..., Any], number: Any) -> None:
+        self.original, self.fetch, self.number, self.streams = original, fetch, number, _Streams()
+
+    def __getitem__(self, key: tuple[int, Any]) -> Any:
+        self.streams.enter(key[0])
+        return self.fetch(key[1])
 
 
 class _Streamed(_Indexed, torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
+        self.streams.enter(self.number.value)
         return iter(self.fetch())
 
 
@@ -138,11 +182,12 @@ class Workers:
     ) -> None:
         self._persistent = persistent
         self._seeds = torch.Generator()
+        self._number = multiprocessing.RawValue("q", 0) if persistent else ctypes.c_int64(0)
         with warnings.catch_warnings(action="ignore"):  # PyTorch objects to more workers than cores.
             self._loader = torch.utils.data.DataLoader(
-                (_Streamed if keys is None else _Indexed)(dataset, fetch),
+                (_Streamed if keys is None else _Indexed)(dataset, fetch, self._number),
                 batch_size=None,
-                sampler=keys,
+                sampler=None if keys is None else _Numbered(keys, self._number),
                 collate_fn=functools.partial(_packed, shared_memory),
                 num_workers=count,
                 prefetch_factor=prefetch,
@@ -153,9 +198,10 @@ class Workers:
                 generator=self._seeds,
             )
 
-    def epoch(self) -> Iterator[Any]:
+    def epoch(self, seed: int, number: int = 0) -> Iterator[Any]:
         """Start the workers on one pass. Unless they are persistent, they end with it, however it ends."""
-        self._seeds.manual_seed(int(np.random.randint(2**63 - 1, dtype=np.int64)))
+        self._seeds.manual_seed(seed)
+        self._number.value = number
         with warnings.catch_warnings(action="ignore"), _outlasting_sigterm():
             return self._drain(iter(self._loader))
 

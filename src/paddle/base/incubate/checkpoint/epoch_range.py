@@ -57,7 +57,8 @@ class TrainEpochRange:
         self._pending: Checkpoint | None = None  # From within an epoch, until the script gets there.
         self._secured: float | None = None  # Seconds of training that this epoch's newest checkpoint spares.
         self._watched: Callable[[], passes.Pass | None] = lambda: None
-        self._is_short = self._keeps_workers = self._is_over = False
+        self._is_short = self._is_over = False
+        self._has_generator: dict[int, bool] = {}  # For each data set that persistent workers hold.
         self._last_save = self._last_try = 0.0
         self._secured_pass: int
         self._random_at_start: dict[str, Any]
@@ -144,7 +145,7 @@ class TrainEpochRange:
                 store.save(checkpoint, self._epochs)
         self._last_save = time.monotonic()
         lost = [f"{survey.label(path)} ({what})" for path, what in changes.lost.items()]
-        lost += ["the random state of loader workers with `persistent_workers`"] * self._keeps_workers
+        lost += ["a data set's own random generator with `persistent_workers`"] * any(self._has_generator.values())
         for each in lost:
             self._say_once(f"Automatic checkpoints cannot hold {each}.")
 
@@ -167,9 +168,11 @@ class TrainEpochRange:
 
     # Within an epoch.
 
-    def _watch(self, keeps_workers: bool) -> passes.Pass | None:
+    def _watch(self, kept: Any) -> passes.Pass | None:
         """A loader begins a pass. One inside another, such as an evaluation, is part of the outer one's step."""
-        self._keeps_workers |= keeps_workers
+        if kept is not None and id(kept) not in self._has_generator:
+            found = survey.Survey({"dataset": kept}).seen.values()
+            self._has_generator[id(kept)] = any(each.entry[0] == "random" for each in found)
         outer = self._watched()
         if self._home != (os.getpid(), threading.get_ident()) or (outer is not None and outer.on_request is not None):
             return None
