@@ -368,6 +368,18 @@ def test_tables_keep_their_classes_and_their_other_settings():
     assert crashed_and_resumed(train) == ({"rate": 1, "is_first_run": False}, 5, 5, [0, 1, 2, 3, 4])
 
 
+def test_an_ordered_dict_keeps_the_order_that_it_was_given():
+    def train(crash):
+        recent = collections.OrderedDict(a=1, b=2)
+        for epoch in acp.train_epoch_range(5):
+            if crash and epoch == 3:
+                raise Crash
+            recent.move_to_end(next(iter(recent)))
+        return list(recent.items())
+
+    assert crashed_and_resumed(train) == [("b", 2), ("a", 1)]
+
+
 def test_the_best_copy_of_a_captured_layer_comes_back():
     def train(crash):
         (net, optimizer), best = falling(), None
@@ -416,9 +428,10 @@ def test_changed_buffers_and_sets_of_objects_are_named():
 def test_a_class_of_the_api_that_is_first_used_in_the_loop_comes_back():
     script = """
 import paddle
-resize = None
+resize = other = None
 for epoch in paddle.incubate.checkpoint.auto_checkpoint.train_epoch_range(3):
     resize = resize or paddle.vision.transforms.Resize(epoch + 7)
+    other = other or paddle.optimizer.SGD(parameters=[paddle.create_parameter([1], "float32")])
     print(epoch, resize.size)
 """
     printed = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]

@@ -102,11 +102,20 @@ def names_of(keys: Iterable[Any]) -> list[Any]:
     return [key if is_plain_key(key) else ("#", index) for index, key in enumerate(keys)]
 
 
+def columns(mapping: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
+    """The keys and the values, whatever a subclass makes of them. An OrderedDict has an order of its own."""
+    if not isinstance(mapping, collections.OrderedDict):
+        return list(dict.keys(mapping)), list(dict.values(mapping))
+    keys = list(collections.OrderedDict.keys(mapping))
+    return keys, [dict.__getitem__(mapping, key) for key in keys]
+
+
 def members(value: Any) -> dict[Any, Any]:
     """What an object holds. The script's own modules and classes count, and functions hold what they use."""
     kind = type(value)
     if isinstance(value, dict):
-        return dict(zip(names_of(dict.keys(value)), dict.values(value), strict=True))
+        keys, values = columns(value)
+        return dict(zip(names_of(keys), values, strict=True))
     if isinstance(value, SEQUENCES):
         return dict(enumerate(value))
     if kind in _PARTS:
@@ -169,7 +178,7 @@ def class_named(name: tuple[str, str]) -> type | None:
     """Only the API is imported. Of several of one name, as a notebook makes, the newest is meant."""
     if name[0].startswith("paddle.") and "__main__" not in name[0]:
         with contextlib.suppress(ImportError):
-            importlib.import_module(name[0])
+            getattr(importlib.import_module(name[0]), name[1], None)  # A former path loads a class when it is asked.
     waiting, seen, found = [object], set(), None
     while waiting:
         if (kind := waiting.pop()) not in seen:

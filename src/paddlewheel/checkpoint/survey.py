@@ -328,8 +328,7 @@ class Survey:
         kind, extra = ("mapping", _factory_name(value)) if is_dict else ("sequence", getattr(value, "maxlen", None))
         if hasattr(type(value), "_fields"):
             extra = members.name_of(type(value))
-        items = list(dict.values(value) if is_dict else value)
-        keys = list(dict.keys(value)) if is_dict else None
+        keys, items = members.columns(value) if is_dict else (None, list(value))
         has_plain_keys = keys is None or set(map(type, keys)) <= _VALUES or all(map(members.is_plain_key, keys))
         may_be_settings = is_dict and 0 < len(items) <= _FEW and int not in map(type, (*path, *value))
         if has_plain_keys and not may_be_settings and set(map(type, items)) <= _VALUES:
