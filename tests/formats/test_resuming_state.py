@@ -5,6 +5,7 @@ import copy
 import gc
 import io
 import itertools
+import queue
 import random
 import signal
 import subprocess
@@ -213,6 +214,13 @@ def test_a_sum_of_losses_puts_off_the_save_until_its_backward_pass():
 
     with pytest.warns(UserWarning, match="total is the history"):
         assert crashed_and_resumed(train) == -4
+
+
+def test_a_queue_that_the_loop_fills_is_named_at_the_first_save():
+    recent = queue.Queue()
+    with pytest.warns(UserWarning, match=r"recent \(a Queue"):
+        for epoch in acp.train_epoch_range(2):
+            recent.put(epoch)
 
 
 def test_what_cannot_be_saved_is_named_at_the_first_save():

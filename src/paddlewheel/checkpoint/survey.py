@@ -24,6 +24,7 @@ import functools
 import io
 import operator
 import pathlib
+import queue
 import random
 import time
 import types
@@ -175,6 +176,8 @@ def _code_name(value: Any) -> str:
 
 def _numbers_in(value: Any) -> list[Any]:
     """Digests of the arrays that an object of another library holds. If they change, it has state."""
+    if isinstance(value, queue.Queue):
+        return [[*map(id, list(value.queue))]]
     is_table = hasattr(type(value), "__array__") and not isinstance(value, np.ndarray | torch.Tensor)
     if is_table or isinstance(value, bytearray | array.array):
         return [] if (mark := fingerprints.of(value)) is None else [mark]

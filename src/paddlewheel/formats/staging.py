@@ -60,7 +60,7 @@ def _refuge(folder: Path) -> Path:
 
 
 def _user() -> int:
-    return os.geteuid() if os.name == "posix" else 0
+    return os.geteuid() if hasattr(os, "geteuid") else 0
 
 
 def _area_elsewhere(folder: Path) -> Path | None:
