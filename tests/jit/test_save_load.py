@@ -177,16 +177,27 @@ def test_a_loaded_layer_refuses_only_the_gradients_that_need_a_py_layer(tmp_path
         loaded(x).backward()
 
 
-def test_loaded_parameters_are_named_as_in_paddle(tmp_path):
+def test_with_no_release_chosen_a_loaded_parameter_keeps_its_name_behind_a_prefix(tmp_path):
+    paddle.jit.save(nn.Linear(1, 1, paddle.ParamAttr("fc_weights")), tmp_path / "model", [InputSpec([1, 1])])
+    names = [each.name for each in paddle.jit.load(tmp_path / "model").parameters()]
+    assert names == ["loaded_0.fc_weights", "loaded_0.linear_0.b_0"]
+
+
+def test_loaded_parameters_are_named_as_in_the_chosen_release(tmp_path, answer_as):
+    answer_as("3.3")
     paddle.jit.save(nn.Linear(1, 1, paddle.ParamAttr("fc_weights")), tmp_path / "model", [InputSpec([1, 1])])
     names = [[each.name for each in paddle.jit.load(tmp_path / "model").parameters()] for _ in range(2)]
     assert names == [["fc_weights_0", "linear_0.b_0_0"], ["fc_weights_1", "linear_0.b_0_1"]]
 
 
-def test_optimizer_state_under_the_former_names_of_loaded_parameters_is_taken(tmp_path):
+@pytest.mark.parametrize("release", [None, "3.3"])
+@pytest.mark.parametrize("pattern", ["loaded_0.{}", "{}_0"])
+def test_optimizer_state_under_either_name_of_loaded_parameters_is_taken(tmp_path, answer_as, release, pattern):
+    if release:
+        answer_as(release)
     paddle.jit.save(nn.Linear(1, 1), tmp_path / "model", [InputSpec([1, 1])])
     parameters = paddle.jit.load(tmp_path / "model").parameters() + nn.Linear(1, 1).parameters()
-    owners = ["loaded_0.linear_0.b_0", "loaded_0.linear_0.w_0", "linear_1.w_0", "linear_1.b_0"]
+    owners = [pattern.format("linear_0.b_0"), pattern.format("linear_0.w_0"), "linear_1.w_0", "linear_1.b_0"]
     optimizer = paddle.optimizer.Momentum(1.0, momentum=1.0, parameters=parameters)
     optimizer.set_state_dict(
         {f"{owner}_velocity_0": paddle.full(parameters[n].shape, n + 1.0) for n, owner in enumerate(owners)}

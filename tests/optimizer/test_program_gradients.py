@@ -58,3 +58,20 @@ def test_what_lies_before_a_checkpoint_is_computed_again_but_for_random_draws(ma
     assert (types.count("sin"), types.count("dropout")) == (2, 1)
     found, mask = after_one_run(first, dropped)
     np.testing.assert_allclose(found, FIRST - X.T @ (6 * (mask != 0) * np.cos(X @ FIRST)), atol=1e-4)
+
+
+@pytest.mark.parametrize("release, expected", [(None, [-1, 1]), ("3.3", [1, 1]), ("2.6", [1, 1])])
+def test_optimizers_that_share_one_loss_get_its_derivative_unless_a_release_is_chosen(answer_as, release, expected):
+    """[1, 1] is what Paddle 1.8.5, 2.6.2 and 3.3.1 give."""
+    if release:
+        answer_as(release)
+    paddle.enable_static()
+    constant = paddle.nn.initializer.Constant
+    weights = [paddle.create_parameter([1], "float32", default_initializer=constant(each)) for each in (2.0, 3.0)]
+    loss = (paddle.static.data("x", [1]) * weights[0] * weights[1]).sum()
+    for weight in reversed(weights):
+        paddle.optimizer.SGD(1.0).minimize(loss, parameters=[weight])
+    executor = paddle.static.Executor()
+    executor.run(paddle.static.default_startup_program())
+    executor.run(feed={"x": np.ones(1, "float32")})
+    assert [np.array(each.get_value()).item() for each in weights] == expected

@@ -14,7 +14,7 @@ from paddle._core import dialect
 from paddle.framework.io import graph_format
 from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.nn import Layer
-from paddle.optimizer.restoring import FORMER_NAME
+from paddle.optimizer.restoring import OTHER_NAME
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
@@ -144,9 +144,14 @@ def _statistics(program: Program) -> set[str]:
     return {name for operation in norms for name in (*operation.input("Mean"), *operation.input("Variance"))}
 
 
-def _new_name(saved: str) -> str:
-    """Paddle adds a counter to a loaded parameter's name. Before 3.0, that replaces the one that it had."""
-    return unique_name.generate(re.sub(r"_\d+$", "", saved) if dialect.current.replaces_counter else saved)
+def _new_names(saved: str, prefix: str) -> tuple[str, str]:
+    """A loaded parameter's name, and the other one under which optimizer state may know it.
+
+    Paddle adds a counter, which before 3.0 replaces the one that the name had. With no release chosen, the saved name
+    stays whole behind a prefix.
+    """
+    counted = unique_name.generate(re.sub(r"_\d+$", "", saved) if dialect.current.replaces_counter else saved)
+    return (counted, f"{prefix}.{saved}") if dialect.current.is_chosen else (f"{prefix}.{saved}", counted)
 
 
 def _state(model: Model, shared: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
@@ -158,11 +163,11 @@ def _state(model: Model, shared: dict[str, Tensor], prefix: str) -> dict[str, Te
         key = info.get("structured_name", name)
         if key not in shared:
             tensor = eager.rewrap(map_tensors(lambda data: data.to(places.device()), value))
-            tensor.name, tensor.persistable = _new_name(name), True
+            (tensor.name, other), tensor.persistable = _new_names(name, prefix), True
             if "trainable" in info or (not info and tensor.dtype.is_inexact):
                 tensor = as_parameter(tensor, tensor.name)
                 tensor.trainable = info.get("trainable", name not in statistics and not variable.stops_gradient)
-            vars(tensor)[FORMER_NAME], shared[key] = f"{prefix}.{name}", tensor
+            vars(tensor)[OTHER_NAME], shared[key] = other, tensor
         state[name] = shared[key]
     return state
 

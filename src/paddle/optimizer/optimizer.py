@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paddle._core import dialect
 from paddle._core.initializer import Constant, Initializer
 from paddle._core.parameters import new_state
 from paddle.base.backward import append_backward
@@ -545,7 +546,11 @@ class Optimizer(OneByOne, Tracked):
         chosen: list[Any] = list(parameters or self._all_parameters())
         if isinstance(loss, Variable):
             callbacks = [*(callbacks or ()), error_clip_callback]
-            return append_backward(loss, chosen or None, no_grad_set, callbacks)
+            start = len(loss.block.operations)
+            pairs: Pairs = append_backward(loss, chosen or None, no_grad_set, callbacks)
+            if not dialect.current.is_chosen:
+                _join_earlier_gradients(loss, start, {param.name for param, _ in pairs})
+            return pairs
         if not chosen and self._param_groups is None:
             raise BadSetting("This optimizer has no parameters to update.", hint="Pass it `model.parameters()`.")
         return with_gradients(chosen)
@@ -597,6 +602,19 @@ class Optimizer(OneByOne, Tracked):
         """Add gradients and updates to the program of `loss`. Eagerly it is `step`: call `loss.backward()` first."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
         return self._apply_optimize(loss, startup_program, pairs), pairs
+
+
+def _join_earlier_gradients(loss: Variable, start: int, params: set[str]) -> None:
+    """Where optimizers share out the parameters of one loss, move the operations from `start` before their updates.
+
+    Each then gets the derivative of that loss, as in eager mode.
+    """
+    operations = loss.block.operations
+    last, taken = vars(loss).get("_differentiated", (None, set()))
+    place = next((index + 1 for index, each in enumerate(operations[:start]) if each is last), None)
+    vars(loss)["_differentiated"] = operations[-1], taken | params
+    if place is not None and taken.isdisjoint(params):
+        operations[place:] = [*operations[start:], *operations[place:start]]
 
 
 def with_gradients(params: Iterable[Tensor], as_rows: bool = False) -> Pairs:

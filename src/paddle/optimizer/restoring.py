@@ -27,7 +27,8 @@ from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.tensor import Tensor
 
 NO_ACCUMULATORS = ("LR_Scheduler", "master_weights", "global_step", "StructuredToParameterName@@")
-FORMER_NAME = "_former_name"  # Of a parameter of `jit.load`, in the optimizer state that Paddlewheel 0.1 stored.
+OTHER_NAME = "_other_name"  # A parameter of `jit.load` has Paddle's name or ours, and state may have the other.
+_LOADED = re.compile(r"loaded_\d+\.")
 Owners = dict[str, dict[str, Any]]
 _SAME_NAMES = "Build the model under paddle.utils.unique_name.guard(), so that it gets the same names each time."
 
@@ -81,8 +82,10 @@ def match(owners: Owners, params: Sequence[Tensor], slots: Sequence[str]) -> dic
     for owner, values in owners.items():
         if missing := [slot for slot in slots if slot not in values]:
             raise StateMismatch(f"The state of {owner!r} lacks {missing}. Is it another optimizer's?")
-    is_old = any(re.match(r"loaded_\d+\.", owner) for owner in owners.keys() - {param.name for param in params})
-    named = {param: vars(param).get(FORMER_NAME, param.name) if is_old else param.name for param in params}
+    own = {param: param.name for param in params}
+    other = {param: vars(param).get(OTHER_NAME, param.name) for param in params}
+    has_ours = any(map(_LOADED.match, owners))
+    named = own if has_ours == any(map(_LOADED.match, own.values())) else other
     names, trainable = set(named.values()), {name for param, name in named.items() if not param.stop_gradient}
     if names >= owners.keys() or owners.keys() >= trainable:
         return {param: name for param, name in named.items() if name in owners}

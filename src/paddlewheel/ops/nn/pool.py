@@ -195,6 +195,8 @@ def _(
         return g.node(kind, x, auto_pad="SAME_UPPER", **settings)
     pairs = windows.padding_pairs(paddings, padding_algorithm, [max(size, 1) for size in sizes], ksize, strides)
     before, after = (np.array(side) for side in zip(*pairs, strict=True))
+    if kind == "MaxPool" and any(np.maximum(before, after) >= ksize):
+        raise Unimplemented(f"Its padding is as wide as its window {list(ksize)}, so a window can hold nothing.")
     spans, steps = np.array(ksize) - before - after, np.array(strides)  # The least size that holds a whole window.
     is_open = np.array(sizes) < 0
     room = np.array(sizes) - spans
