@@ -236,7 +236,9 @@ def jit_load(case: Case) -> Results:
     tensors = {key: by_value.get(each.numpy().tobytes(), each) for key, each in net.state_dict().items()}
     for key, each in net.state_dict().items():  # A file does not hold what ParamAttr says about training.
         tensors[key].optimize_attr, tensors[key].regularizer = each.optimize_attr, each.regularizer
-    return case.trained(loaded, tensors)
+    # An export leaves out a layer that no output needs, so its running statistics stand still.
+    pruned = {f"trained {key}" for key, each in net.state_dict().items() if tensors[key] is each}
+    return {key: value for key, value in case.trained(loaded, tensors).items() if key not in pruned}
 
 
 def predictor(case: Case) -> Results:
