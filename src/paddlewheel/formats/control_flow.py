@@ -52,7 +52,7 @@ def _without_pylayer(operation: Operation) -> list[Operation]:
     body = bodies[0]
     if not isinstance(body, Block) or body.parent is not outer:
         raise Malformed(f"the body of a pylayer operation of block {outer.idx} is not inside that block")
-    if any(map(outer.find, body.vars)):
+    if any(outer.find(name) is not None for name in body.vars):
         return [operation]
     operations, variables = body.operations, body.vars
     body.operations, body.vars = [], {}
