@@ -324,3 +324,18 @@ def test_class_ids_may_be_stored_as_floats(run):
 
 def test_a_short_padding_list_starts_at_the_last_axis_in_any_format():
     assert F.pad(paddle.ones([1, 1, 1, 1]), [1, 2], data_format="NHWC").shape == [1, 1, 1, 4]
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 3, 1), (2, 1, 1, 4)])
+def test_group_norm_with_the_channels_last_trains_on_a_constant_input(shape):
+    x = np.random.randn(*shape).astype("float32")
+    layer = paddle.nn.GroupNorm(1, shape[-1], data_format="NHWC")
+    layer(paddle.to_tensor(x)).sum().backward()
+    np.testing.assert_allclose(layer.bias.grad.numpy(), x.size / shape[-1])
+
+
+def test_max_pooling_with_a_window_that_is_too_tall_but_not_too_wide(run):
+    x = np.arange(8, dtype="float32").reshape(1, 1, 2, 4)
+    result = run(lambda x: paddle.nn.functional.max_pool2d(x, 3, 2), x=x)
+    np.testing.assert_array_equal(result.out, [[[[6]]]])
+    np.testing.assert_array_equal(result.grads["x"], x == 6)

@@ -110,7 +110,8 @@ def logs_of_shares(x: torch.Tensor, axis: int) -> torch.Tensor:
 @softmax.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor, *, axis: int) -> torch.Tensor:
     if summation.is_long_axis(out, axis):
-        return out * (out_grad - (out_grad * out).sum(axis, True))
+        weighted, whole = (each.sum(axis, True, dtype=torch.float64) for each in (out_grad * out, out))
+        return out * (out_grad - (weighted / whole).to(out.dtype))
     return kernels.softmax_backward(out_grad, out, axis, out.dtype)
 
 

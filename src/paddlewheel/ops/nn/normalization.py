@@ -34,7 +34,10 @@ def _grouped(
         scale, bias = (None if each is None else each.reshape(1, *grouped.shape[1:3], 1) for each in (scale, bias))
         out, *statistics = standardization.standardize(grouped, scale, bias, (2, 3), epsilon)
         return out.view(x.shape), *(each.view(batch, groups).to(x.dtype) for each in statistics)
-    return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, pixels, groups, epsilon)
+    # With sizes of 1, an image can count as channels-last, and that gradient kernel crashes unless `x` wants one too.
+    rows = x.contiguous().view(batch, channels, pixels)
+    out, *statistics = torch.native_group_norm(rows, scale, bias, batch, channels, pixels, groups, epsilon)
+    return out.view(x.shape), *statistics
 
 
 @op(

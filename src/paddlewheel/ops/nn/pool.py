@@ -285,12 +285,11 @@ def is_plain_max(attrs: dict[str, Any]) -> bool:
 def _(x: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, Any]:
     _check(x.shape, "max", 2)
     x = windows.channels_first(x, attrs["data_format"])
-    # Ceil mode is how PyTorch accepts a window that is larger than the input.
     ksize, strides, paddings = attrs["ksize"], attrs["strides"], attrs["paddings"]
-    sizes, _, native = geometry(x.shape[2:], ksize, strides, paddings, "EXPLICIT", False)
-    settings = (ksize, strides, paddings, (1, 1), native is None)
-    if native is None and list(functional.max_pool2d(x, *settings).shape[2:]) != sizes:
-        raise InvalidArgument(f"The window {list(ksize)} does not fit the input {list(x.shape[2:])}.")
+    if geometry(x.shape[2:], ksize, strides, paddings, "EXPLICIT", False)[2] is None:
+        # PyTorch takes no window that is larger than the padded input, and one of that very size gives the same.
+        ksize = [min(window, size + 2 * pad) for window, size, pad in zip(ksize, x.shape[2:], paddings, strict=True)]
+    settings = (ksize, strides, paddings, (1, 1), False)
     out, indices = functional.max_pool2d_with_indices(x, *settings)
     return windows.restored(out, attrs["data_format"]), (x, *settings, indices)
 

@@ -124,11 +124,13 @@ def _(
     def stacked(items: Sequence[Edge]) -> Any:
         return g.Concat(*(g.Unsqueeze(g.Gather(each, rows), g.vector([0])) for each in items), axis=0)
 
+    if lengths is not None:  # ONNX takes no length beyond the last step.
+        lengths = g.Cast(g.Min(g.cast(lengths, dtypes.int64), g.Shape(x, end=1)), to=dtypes.int32)
     for layer in range(num_layers):
         own, biases = (part[2 * ways * layer :][: 2 * ways] for part in (weights[:count], weights[count:]))
         bias = g.Concat(stacked(biases[::2]), stacked(biases[1::2]), axis=1) if biases else None
         first = [g.Slice(state, g.vector([ways * layer]), g.vector([ways * layer + ways])) for state in states]
-        inputs = x, stacked(own[::2]), stacked(own[1::2]), bias, lengths and g.cast(lengths, dtypes.int32), *first
+        inputs = x, stacked(own[::2]), stacked(own[1::2]), bias, lengths, *first
         out, *last = g.node(type_, *inputs, outputs=1 + len(states), **settings)
         x = g.reshaped(g.Transpose(out, perm=[0, 2, 1, 3]), [0, 0, -1])
         finals.append(last)
