@@ -230,8 +230,6 @@ def to_static(case: Case) -> Results:
 def jit_load(case: Case) -> Results:
     net = case.fill(case.module.Net())
     loaded = paddle.jit.load(case.export("trainable", net))
-    if "training=False" in case.source:  # Training a loaded layer switches that dropout on.
-        return case.served(lambda *arrays: loaded(*map(paddle.to_tensor, arrays)))
     by_value = {each.numpy().tobytes(): each for each in loaded.state_dict().values()}  # Loading renames them.
     tensors = {key: by_value.get(each.numpy().tobytes(), each) for key, each in net.state_dict().items()}
     for key, each in net.state_dict().items():  # A file does not hold what ParamAttr says about training.

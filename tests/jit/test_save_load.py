@@ -206,3 +206,14 @@ def test_optimizer_state_under_either_name_of_loaded_parameters_is_taken(tmp_pat
     sum(each.sum() * 0 for each in parameters).backward()
     optimizer.step()
     np.testing.assert_allclose(before - [each.item() for each in parameters], [1, 2, 3, 4], rtol=1e-5)
+
+
+@pytest.mark.parametrize("mode, factor", [("upscale_in_train", 1), ("downscale_in_infer", 0.75)])
+def test_a_dropout_that_is_never_trained_stays_off_in_a_loaded_layer(mode, factor, tmp_path):
+    def function(x):
+        return nn.functional.alpha_dropout(nn.functional.dropout(x, 0.25, training=False, mode=mode), training=False)
+
+    paddle.jit.save(function, tmp_path / "model", [InputSpec([50])])
+    loaded = paddle.jit.load(tmp_path / "model")
+    loaded.train()
+    np.testing.assert_array_equal(loaded(paddle.ones([50])).numpy(), factor)

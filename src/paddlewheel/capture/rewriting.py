@@ -17,12 +17,14 @@ import ast
 import collections
 import copy
 import itertools
+import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from paddlewheel.capture.jumps import lower_jumps, none_of, own_nodes
 
 RUNTIME = "_pw"
+_DROPOUT = re.compile(r"dropout([123]d)?|(feature_)?alpha_dropout")
 Function: TypeAlias = ast.FunctionDef | ast.Lambda
 
 
@@ -79,7 +81,11 @@ class _Calls(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_dropout = _DROPOUT.fullmatch(getattr(node.func, "attr", getattr(node.func, "id", "")))
         self.generic_visit(node)
+        for keyword in node.keywords if is_dropout else ():
+            if keyword.arg == "training" and isinstance(keyword.value, ast.Constant) and keyword.value.value is False:
+                keyword.value = ast.copy_location(ast.Attribute(_load(RUNTIME), "NEVER", ast.Load()), keyword.value)
         arguments = [*self.function.args.posonlyargs, *self.function.args.args]
         if not (isinstance(node.func, ast.Name) and node.func.id == "super"):
             node.func = ast.copy_location(_call(RUNTIME, "callee", node.func), node)

@@ -65,6 +65,13 @@ def local_snapshot(scope: Any) -> Snapshot:
     return Snapshot(scope, beyond=session.found.seen if session and session.for_calls else ())
 
 
+class _Never(int):
+    """A dropout's `training` that the source spells as False, so that no mode of a layer can switch it on."""
+
+
+NEVER = _Never(0)
+
+
 class Session:
     """One capture.
 

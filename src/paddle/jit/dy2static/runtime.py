@@ -21,6 +21,7 @@ from paddlewheel.capture.branches import Branch, both, choose, either, negated, 
 from paddlewheel.capture.errors import NeedsAutograd, Unrepeatable
 from paddlewheel.capture.loops import Loop, iterate
 from paddlewheel.capture.scalars import as_number
+from paddlewheel.capture.session import NEVER
 from paddlewheel.capture.snapshot import MISSING
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
@@ -28,8 +29,8 @@ from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "Branch", "Loop", "asserted", "assigned", "attribute", "both", "callee", "choose", "either", "indexed", "iterate",
-    "mutated", "negated", "updating",
+    "NEVER", "Branch", "Loop", "asserted", "assigned", "attribute", "both", "callee", "choose", "either", "indexed",
+    "iterate", "mutated", "negated", "updating",
 ]  # fmt: skip
 
 LEFT_ALONE = "_pw_not_to_static"

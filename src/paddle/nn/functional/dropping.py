@@ -63,6 +63,10 @@ def dropout(
     is_identity = not training and mode == "upscale_in_train"
     if not isinstance(p, Tensor) and p == 0:
         return tensor(x)
+    if training is session.NEVER and _is_exported(x):
+        if not is_identity:
+            return x * (1 - p)
+        return x if inplace or axis is not None else copies.assign(x)
     if is_identity and (inplace or axis is not None) and not _is_exported(x):
         return tensor(x)
     if is_identity and not (isinstance(x, Variable) and x.dtype.is_floating_point):
@@ -99,7 +103,7 @@ def dropout3d(
 def _alpha_dropout(x: Tensor, p: float, training: bool, axes: Sequence[int]) -> Tensor:
     _check_probability(p)
     if not training:
-        if p == 0 or not _is_exported(x):
+        if p == 0 or training is session.NEVER or not _is_exported(x):
             return x
         # These two operations are switched on by the loaded layer's train().
         evaluating = dropout(paddle.ones([1] * x.ndim, x.dtype), 1.0, training=False) > 0
