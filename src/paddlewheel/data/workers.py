@@ -74,8 +74,9 @@ class _Streams:
             self._origins = [zlib.crc32(each.tobytes()) for each in states]
         if number != self._number:
             seeds = (np.random.SeedSequence([origin, number]).generate_state(1).item() for origin in self._origins)
-            for seed, value in zip((np.random.seed, random.seed, own.manual_seed), seeds, strict=True):
-                seed(value)
+            np.random.seed(next(seeds))
+            random.seed(next(seeds))
+            own.manual_seed(next(seeds))
         self._number = number
 
 
