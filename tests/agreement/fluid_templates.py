@@ -19,7 +19,8 @@ IMAGE = [
     f"Y = L.conv2d(A, G * <1|2|8>, {WINDOW}, <1|1|2>, G, bias_attr=<None|False>, use_cudnn=<True|False>, act={ACT})",
     f"Y = L.elementwise_add(L.batch_norm(L.conv2d(A, C, <1|3, padding=1>, groups=G)), B, act={ACT})",
     f"Y = L.conv2d_transpose(A, G * <1|2>, filter_size=<2|3>, stride=<1|2>, padding=<0|1>, groups=G, act={ACT})",
-    "Y = L.pool2d(<A|L.relu(A)>, <2|3>, '<max|avg>', <1|2>, <0|1>, ceil_mode=<False|True>, exclusive=<True|False>)",
+    "Y = L.pool2d(<A|L.relu(A)>, <2|3>, '<max|avg>', <1|2>, <0|1>, ceil_mode=<False|True>, exclusive=<True|False>)"
+    "; Y = L.clip(Y, -1e4, 1e30)",  # A window that lies wholly in the padding gives the lowest float.
     "Y = <L.pool2d(A, pool_type='<max|avg>', global_pooling=True)|L.adaptive_pool2d(A, <1|2>, '<max|avg>')>",
     "Y = L.affine_channel(A, L.create_parameter([C], 'float32'), L.create_parameter([C], 'float32'))",
     "Y = <L.group_norm(A, G, 1e-3)|L.instance_norm(A, 1e-3)|L.lrn(A, 3, alpha=0.1)|L.prelu(A, '<all|channel>')>",

@@ -103,6 +103,7 @@ class Case:
         self.module = imported(folder / "network.py")
         self.shapes, self.spec = self.module.SHAPES, self.module.SPEC
         self.numbers = Numbers(seed)
+        self.idle: set[str] = set()  # Parameters that got no gradient in some eager step.
 
     def inputs(self, shape: list[int], step: int = 0) -> list[Any]:
         """Features, ids and labels."""
@@ -154,6 +155,7 @@ class Case:
             loss = self.module.loss(*net(x, ids), label=label)
             loss.backward()
             results[f"loss {step}"] = np.array(loss)
+            self.idle.update(key for key, each in tensors.items() if not each.stop_gradient and each.grad is None)
             if step == 0:
                 results["gradient of x"] = np.zeros(x.shape, "float32") if x.grad is None else np.array(x.grad)
             for optimizer in optimizers:
@@ -219,7 +221,9 @@ def static(case: Case) -> Results:
             if step == 0:
                 results["gradient of x"] = rest[0]
                 put(tensors["head.weight"], case.numbers.weight("head.weight", list(tensors["head.weight"].shape), 1))
-        return results | {f"trained {k}": np.array(scope.find_var(v.name).get_tensor()) for k, v in tensors.items()}
+        # As in Paddle, a program gives zeros to a parameter of a branch that was not taken, and so decays it.
+        compared = {key: each for key, each in tensors.items() if key not in case.idle}
+        return results | {f"trained {k}": np.array(scope.find_var(v.name).get_tensor()) for k, v in compared.items()}
 
 
 def to_static(case: Case) -> Results:
