@@ -93,18 +93,18 @@ def _(g: Graph, x: Edge, *, approximate: bool) -> Any:
 @op(legacy="softmax", pir=True, infer=_along_axis, precision=FLOAT32, on_shards=True)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """As in Paddle on a CPU, no share is 0, so that a loss of its logarithm is finite and has a gradient."""
-    out = summation.softmax(x, axis)
-    if out.is_cpu and out.element_size() >= 4:
-        out.data.clamp_min_(_LEAST_SHARE)  # Unseen by autograd, whose rule reads the result.
-    return out
+    return _floored(summation.softmax(x, axis), _LEAST_SHARE)
 
 
 def logs_of_shares(x: torch.Tensor, axis: int) -> torch.Tensor:
     """The logarithm of what `softmax` gives, its floor included."""
-    logs = summation.log_softmax(x, axis)
-    if logs.is_cpu and logs.element_size() >= 4:
-        logs.data.clamp_min_(_LEAST_LOG)
-    return logs
+    return _floored(summation.log_softmax(x, axis), _LEAST_LOG)
+
+
+def _floored(out: torch.Tensor, least: float) -> torch.Tensor:
+    if out.is_cpu and out.element_size() >= 4:
+        out.data.clamp_min_(least)  # Unseen by autograd, whose rule reads the result.
+    return out
 
 
 @softmax.gradient
