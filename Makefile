@@ -18,7 +18,8 @@ agree: $(VENV)/installed
 
 # The core tests, with each dependency at the lower bound that pyproject.toml gives it.
 OLDEST ?= build/oldest
-CORE ?= tests/engine tests/formats tests/data tests/optimizer tests/hapi tests/jit tests/inference
+CORE ?= $(addprefix tests/paddlewheel/,backend capture checkpoint compiler dispatch formats runtime ops/test_kernels.py) \
+	$(addprefix tests/paddle/,amp hapi inference io jit optimizer static utils)
 oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/python -m pytest -q $(CORE)
 

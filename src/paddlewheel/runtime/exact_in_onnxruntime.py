@@ -1,6 +1,6 @@
 """What a predictor may hand to ONNX Runtime.
 
-`tests/inference/test_exact_in_onnxruntime.py` holds each op whose ONNX rule is declared `exact` to eager mode at
+`test_exact_in_onnxruntime.py` holds each op whose ONNX rule is declared `exact` to eager mode at
 several sizes, and fails for an op or an attribute that it has no case for.
 """
 

@@ -1,4 +1,4 @@
-"""Alone, a rank gets its own data back. tests/distributed runs these among several."""
+"""Alone, a rank gets its own data back. tests/paddlewheel/parallel runs these among several."""
 
 import numpy as np
 from op_cases import case, real

@@ -1,4 +1,4 @@
-"""tests/detection holds these to recordings of Paddle."""
+"""tests/paddle/fluid/test_detection_layers.py holds these to recordings of Paddle."""
 
 import io
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""tests/optimizer holds whole runs to Paddle's. The formulas here are those of one step."""
+"""tests/paddle/optimizer holds whole runs to Paddle's. The formulas here are those of one step."""
 
 import numpy as np
 from op_cases import case, floats, ints, longs, real, unit
