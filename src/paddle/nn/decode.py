@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import paddle
 from paddle._core import dialect
+from paddle.nn.layer.rnn import swap_time_and_batch
 from paddle.static.nn.control_flow import while_loop
 from paddle.tensor.array import array_write, create_array, tensor_array_to_tensor
 from paddlewheel.capture.session import PER_CALL
@@ -19,10 +20,6 @@ from paddlewheel.ops.sequence import beam_search
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["BeamSearchDecoder", "Decoder", "dynamic_decode"]
-
-
-def swap_time_and_batch(x: Tensor) -> Tensor:
-    return x.transpose([1, 0, *range(2, x.ndim)])
 
 
 def keep_where(flags: Tensor, chosen: Any, otherwise: Any) -> Any:

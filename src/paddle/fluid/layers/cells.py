@@ -12,7 +12,7 @@ from paddle._core.fluid_calls import choose_mode, layer
 from paddle._core.param_attr import ParamAttr
 from paddle._core.parameters import new_parameter
 from paddle.fluid.layers.recurrent import StaticRNN
-from paddle.nn.decode import keep_where, swap_time_and_batch
+from paddle.nn.layer.rnn import Step, both_ways, run_cell, unrolled
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
@@ -177,21 +177,16 @@ class LSTMCell(_GatedCell):
         return [[self.hidden_size], [self.hidden_size]]
 
 
-def _scan(step: Callable[[Any, Any], tuple[Any, Any]], sequences: Any, states: Any) -> Any:
-    """Each step's outputs and states, stacked. `sequences` is a nest of tensors whose first axis is time."""
-    if not mode.is_static():
-        found = []
-        for slices in zip(*(each.unbind() for each in nests.flatten(sequences)), strict=True):
-            found.append(step(nests.pack(sequences, slices), states))
-            states = found[-1][1]
-        return nests.map_leaves(lambda *leaves: paddle.stack(leaves), *found)
+def _in_step_block(step: Step, sequences: Any, states: Any) -> tuple[Any, Any]:
+    """As `unrolled`, with the loop that programs of 1.x have."""
     loop = StaticRNN()
     with loop.step():
         inputs, states = nests.map_leaves(loop.step_input, sequences), nests.map_leaves(loop.memory, states)
         results = step(inputs, states)
         nests.map_leaves(loop.update_memory, states, results[1])
         loop.output(*nests.flatten(results))
-    return nests.pack(results, nests.flatten(loop()))
+    outputs, states = nests.pack(results, nests.flatten(loop()))
+    return outputs, nests.map_leaves(lambda each: each[-1], states)
 
 
 @layer(sequence_length=INDICES, time_major=instance("a bool", bool), is_reverse=instance("a bool", bool))
@@ -212,21 +207,13 @@ def rnn(
     if initial_states is None:
         initial_states = cell.get_initial_states(inputs, dtype=None, batch_dim_idx=int(time_major))
     require(list_of(FLOATS), nests.flatten(initial_states), "initial_states", "rnn")
-    sequences = [inputs if time_major else nests.map_leaves(swap_time_and_batch, inputs)]
+    inside = None
     if sequence_length is not None:
-        steps = paddle.shape(nests.flatten(sequences)[0])[:1]
-        sequences.append(arranging.sequence_mask(sequence_length.reshape([-1]), maxlen=steps, dtype="bool").T)
-
-    def step(slices: list[Any], states: Any) -> tuple[Any, Any]:
-        outputs, new = cell(slices[0], nests.pack(states, nests.flatten(states)), **kwargs)
-        return outputs, new if sequence_length is None else keep_where(slices[1], new, states)
-
-    def turned(nest: Any) -> Any:
-        return nests.map_leaves(lambda each: each.flip(0), nest) if is_reverse else nest
-
-    outputs, states = _scan(step, turned(sequences), initial_states)
-    outputs = turned(outputs) if time_major else nests.map_leaves(swap_time_and_batch, turned(outputs))
-    return outputs, nests.map_leaves(lambda each: each[-1], states)
+        axis = int(not time_major)
+        steps = paddle.shape(nests.flatten(inputs)[0])[axis : axis + 1]
+        inside = arranging.sequence_mask(sequence_length.reshape([-1]), maxlen=steps, dtype="bool").T
+    scan = _in_step_block if mode.is_static() else unrolled
+    return run_cell(lambda *given: cell(*given, **kwargs), inputs, initial_states, inside, time_major, is_reverse, scan)
 
 
 def birnn(
@@ -239,8 +226,4 @@ def birnn(
     **kwargs: Any,
 ) -> tuple[Any, Any]:
     """Run one cell forwards and one backwards. Outputs are joined along the last axis, and states paired."""
-    first, second = (None, None) if initial_states is None else initial_states
-    ahead, ahead_states = rnn(cell_fw, inputs, first, sequence_length, time_major, **kwargs)
-    back, back_states = rnn(cell_bw, inputs, second, sequence_length, time_major, is_reverse=True, **kwargs)
-    pairs = zip(nests.flatten(ahead), nests.flatten(back), strict=True)
-    return nests.pack(ahead, [paddle.concat(list(pair), -1) for pair in pairs]), (ahead_states, back_states)
+    return both_ways(rnn, (cell_fw, cell_bw), inputs, initial_states, sequence_length, time_major, **kwargs)

@@ -7,12 +7,12 @@ from typing import Any
 
 from paddle._core.checks import one_of
 from paddle._core.layer_names import convolution_prefix
-from paddle._core.signatures import formerly
 from paddle.nn._arguments import is_channels_last, per_axis, window_padding, x_or_input
 from paddle.nn.functional.common import pad
 from paddle.nn.functional.conv import convolve
 from paddle.nn.initializer import Normal
 from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.spatial import Spatial
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn.conv import convolution
@@ -21,9 +21,6 @@ from paddlewheel.values.tensor import Tensor
 __all__ = [
     "Conv1D", "Conv1DTranspose", "Conv1d", "Conv2D", "Conv2DTranspose", "Conv2d", "Conv3D", "Conv3DTranspose", "Conv3d",
 ]  # fmt: skip
-
-_OLD_ORDER = """self in_channels out_channels kernel_size stride padding dilation groups padding_mode weight_attr
-    bias_attr data_format"""
 
 
 class _ConvNd(Layer):
@@ -122,17 +119,10 @@ class _ConvNd(Layer):
         return f"{self._in_channels}, {self._out_channels}, kernel_size={self._kernel_size}{shown}"
 
 
-class _Transposed(_ConvNd):
-    def forward(self, x: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
-        window = self._stride, self._padding, self._dilation, self._groups, self._data_format
-        more = self.output_padding if output_size is None else 0
-        return convolve(len(self._kernel_size), x, self.weight, self.bias, *window, None, more, output_size)
+class _Convolution(_ConvNd, Spatial):
+    _former_order = """self in_channels out_channels kernel_size stride padding dilation groups padding_mode
+        weight_attr bias_attr data_format"""
 
-
-class Conv1D(_ConvNd):
-    """`functional.conv1d` as a layer."""
-
-    @formerly(_OLD_ORDER)
     def __init__(
         self,
         in_channels: int,
@@ -149,12 +139,46 @@ class Conv1D(_ConvNd):
         dtype: Any = None,
         weight_attr: Any = None,
         bias_attr: Any = None,
-        data_format: str = "NCL",
+        data_format: str = "NCHW",
     ) -> None:
         super().__init__(
-            in_channels, out_channels, kernel_size, False, 1, stride, padding, padding_mode, 0, dilation, groups,
-            weight_attr, bias_attr if bias else False, data_format, device, dtype,
+            in_channels, out_channels, kernel_size, False, self._dims, stride, padding, padding_mode, 0, dilation,
+            groups, weight_attr, bias_attr if bias else False, data_format, device, dtype,
         )  # fmt: skip
+
+
+class _Transposed(_ConvNd):
+    def forward(self, x: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
+        window = self._stride, self._padding, self._dilation, self._groups, self._data_format
+        more = self.output_padding if output_size is None else 0
+        return convolve(len(self._kernel_size), x, self.weight, self.bias, *window, None, more, output_size)
+
+
+class _DilationFirst(_Transposed, Spatial):
+    """`Conv1DTranspose` alone takes `groups` before `dilation`."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        super().__init__(
+            in_channels, out_channels, kernel_size, True, self._dims, stride, padding, "zeros", output_padding,
+            dilation, groups, weight_attr, bias_attr, data_format,
+        )  # fmt: skip
+
+
+class Conv1D(_Convolution, dims=1):
+    """`functional.conv1d` as a layer."""
 
 
 class Conv1DTranspose(_Transposed):
@@ -180,106 +204,20 @@ class Conv1DTranspose(_Transposed):
         )  # fmt: skip
 
 
-class Conv2D(_ConvNd):
+class Conv2D(_Convolution, dims=2):
     """`functional.conv2d` as a layer."""
 
-    @formerly(_OLD_ORDER)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
-        groups: int = 1,
-        *,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: Any = None,
-        dtype: Any = None,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCHW",
-    ) -> None:
-        super().__init__(
-            in_channels, out_channels, kernel_size, False, 2, stride, padding, padding_mode, 0, dilation, groups,
-            weight_attr, bias_attr if bias else False, data_format, device, dtype,
-        )  # fmt: skip
 
-
-class Conv2DTranspose(_Transposed):
+class Conv2DTranspose(_DilationFirst, dims=2):
     """`functional.conv2d_transpose` as a layer."""
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
-        dilation: Any = 1,
-        groups: int = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCHW",
-    ) -> None:
-        super().__init__(
-            in_channels, out_channels, kernel_size, True, 2, stride, padding, "zeros", output_padding, dilation, groups,
-            weight_attr, bias_attr, data_format,
-        )  # fmt: skip
 
-
-class Conv3D(_ConvNd):
+class Conv3D(_Convolution, dims=3):
     """`functional.conv3d` as a layer."""
 
-    @formerly(_OLD_ORDER)
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
-        groups: int = 1,
-        *,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: Any = None,
-        dtype: Any = None,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCDHW",
-    ) -> None:
-        super().__init__(
-            in_channels, out_channels, kernel_size, False, 3, stride, padding, padding_mode, 0, dilation, groups,
-            weight_attr, bias_attr if bias else False, data_format, device, dtype,
-        )  # fmt: skip
 
-
-class Conv3DTranspose(_Transposed):
+class Conv3DTranspose(_DilationFirst, dims=3):
     """`functional.conv3d_transpose` as a layer."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
-        dilation: Any = 1,
-        groups: int = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCDHW",
-    ) -> None:
-        super().__init__(
-            in_channels, out_channels, kernel_size, True, 3, stride, padding, "zeros", output_padding, dilation, groups,
-            weight_attr, bias_attr, data_format,
-        )  # fmt: skip
 
 
 Conv1d, Conv2d, Conv3d = Conv1D, Conv2D, Conv3D

@@ -16,6 +16,7 @@ from paddle.nn.functional import norm
 from paddle.nn.initializer import Normal
 from paddle.nn.layer.configured import Configured
 from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.spatial import Spatial
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
@@ -67,7 +68,7 @@ class _Running(Layer):
         )
 
 
-class _BatchNormBase(_Running):
+class _BatchNormBase(_Running, Spatial):
     _ranks: Sequence[int] = (2, 3, 4, 5)
     _formats: Sequence[str] = ("NC", *FORMATS[1], *FORMATS[2], *FORMATS[3])
 
@@ -112,42 +113,16 @@ class BatchNorm2D(_BatchNormBase):
     _ranks, _formats = (4,), FORMATS[2]
 
 
-class BatchNorm1D(_BatchNormBase):
+class BatchNorm1D(_BatchNormBase, dims=1):
     """`functional.batch_norm` of rows or sequences."""
 
     _ranks, _formats = (2, 3), ("NC", *FORMATS[1], *FORMATS[2])
 
-    def __init__(
-        self,
-        num_features: int,
-        momentum: float = 0.9,
-        epsilon: float = 1e-05,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCL",
-        use_global_stats: bool | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats, name)
 
-
-class BatchNorm3D(_BatchNormBase):
+class BatchNorm3D(_BatchNormBase, dims=3):
     """`functional.batch_norm` of volumes."""
 
     _ranks, _formats = (5,), (*FORMATS[3], *FORMATS[2])
-
-    def __init__(
-        self,
-        num_features: int,
-        momentum: float = 0.9,
-        epsilon: float = 1e-05,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCDHW",
-        use_global_stats: bool | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats, name)
 
 
 class SyncBatchNorm(_BatchNormBase):
@@ -317,7 +292,7 @@ class GroupNorm(Layer):
         return f"num_groups={self._num_groups}, num_channels={self._num_channels}, epsilon={self._epsilon}"
 
 
-class _InstanceNormBase(Layer):
+class _InstanceNormBase(Spatial):
     """It keeps no running statistics, so `momentum` changes nothing. Leaving out one parameter leaves out both."""
 
     _ranks: Sequence[int] = (4,)
@@ -359,40 +334,16 @@ class InstanceNorm2D(_InstanceNormBase):
     """`functional.instance_norm` of images."""
 
 
-class InstanceNorm1D(_InstanceNormBase):
+class InstanceNorm1D(_InstanceNormBase, dims=1):
     """`functional.instance_norm` of sequences."""
 
     _ranks = (2, 3)
 
-    def __init__(
-        self,
-        num_features: int,
-        epsilon: float = 1e-05,
-        momentum: float = 0.9,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCL",
-        name: str | None = None,
-    ) -> None:
-        super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)
 
-
-class InstanceNorm3D(_InstanceNormBase):
+class InstanceNorm3D(_InstanceNormBase, dims=3):
     """`functional.instance_norm` of volumes."""
 
     _ranks = (5,)
-
-    def __init__(
-        self,
-        num_features: int,
-        epsilon: float = 1e-05,
-        momentum: float = 0.9,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = "NCDHW",
-        name: str | None = None,
-    ) -> None:
-        super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)
 
 
 class LocalResponseNorm(Configured, function=norm.local_response_norm):

@@ -6,6 +6,7 @@ from typing import Any
 
 from paddle.nn.functional import common
 from paddle.nn.layer.configured import Configured, same_as
+from paddle.nn.layer.spatial import Spatial
 
 __all__ = [
     "CircularPad1D",
@@ -44,74 +45,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _Pad(Configured, function=common.pad):
+class _Pad(Configured, Spatial, function=common.pad):
     _shown = "padding=pad mode value data_format"
     padding, value = same_as("_pad"), same_as("_value")
-
-    _dims: int
-
-    def __init__(self, padding: Any, mode: str, value: float, data_format: str, name: str | None) -> None:
-        pad = [padding] * 2 * self._dims if isinstance(padding, int) else padding
-        super().__init__(pad=pad, mode=mode, value=value, data_format=data_format, name=name)
-
-
-class Pad1D(_Pad):
-    """Pad a sequence as `functional.pad` does."""
-
-    _dims = 1
-
-    def __init__(
-        self,
-        padding: Any,
-        mode: str = "constant",
-        value: float = 0.0,
-        data_format: str = "NCL",
-        name: str | None = None,
-    ) -> None:
-        super().__init__(padding, mode, value, data_format, name)
-
-
-class ZeroPad1D(Pad1D):
-    """Pad a sequence with zeros."""
-
-    _shown_formerly = "padding=pad data_format"
-
-    def __init__(self, padding: Any, data_format: str = "NCL", name: str | None = None) -> None:
-        super().__init__(padding, "constant", 0.0, data_format, name)
-
-
-class ConstantPad1D(Pad1D):
-    """Pad a sequence with `value`."""
-
-    def __init__(self, padding: Any, value: float, data_format: str = "NCL", name: str | None = None) -> None:
-        super().__init__(padding, "constant", value, data_format, name)
-
-
-class ReflectionPad1D(Pad1D):
-    """Pad a sequence with its mirror image."""
-
-    def __init__(self, padding: Any, data_format: str = "NCL", name: str | None = None) -> None:
-        super().__init__(padding, "reflect", 0.0, data_format, name)
-
-
-class ReplicationPad1D(Pad1D):
-    """Pad a sequence with its edges."""
-
-    def __init__(self, padding: Any, data_format: str = "NCL", name: str | None = None) -> None:
-        super().__init__(padding, "replicate", 0.0, data_format, name)
-
-
-class CircularPad1D(Pad1D):
-    """Pad a sequence by wrapping around."""
-
-    def __init__(self, padding: Any, data_format: str = "NCL", name: str | None = None) -> None:
-        super().__init__(padding, "circular", 0.0, data_format, name)
-
-
-class Pad2D(_Pad):
-    """Pad an image as `functional.pad` does."""
-
-    _dims = 2
 
     def __init__(
         self,
@@ -121,97 +57,111 @@ class Pad2D(_Pad):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
-        super().__init__(padding, mode, value, data_format, name)
+        pad = [padding] * 2 * self._dims if isinstance(padding, int) else padding
+        super().__init__(pad=pad, mode=mode, value=value, data_format=data_format, name=name)
 
 
-class ZeroPad2D(Pad2D):
-    """Pad an image with zeros."""
-
+class _Zero(_Pad):
     _shown_formerly = "padding=pad data_format"
 
     def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(padding, "constant", 0.0, data_format, name)
 
 
-class ConstantPad2D(Pad2D):
-    """Pad an image with `value`."""
-
+class _Constant(_Pad):
     def __init__(self, padding: Any, value: float, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(padding, "constant", value, data_format, name)
 
 
-class ReflectionPad2D(Pad2D):
+class _FromInput(_Pad):
+    _copies: str  # The mode, which says from where.
+
+    def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__(padding, self._copies, 0.0, data_format, name)
+
+
+class _Reflection(_FromInput):
+    _copies = "reflect"
+
+
+class _Replication(_FromInput):
+    _copies = "replicate"
+
+
+class _Circular(_FromInput):
+    _copies = "circular"
+
+
+class Pad1D(_Pad, dims=1):
+    """Pad a sequence as `functional.pad` does."""
+
+
+class ZeroPad1D(_Zero, Pad1D, dims=1):
+    """Pad a sequence with zeros."""
+
+
+class ConstantPad1D(_Constant, Pad1D, dims=1):
+    """Pad a sequence with `value`."""
+
+
+class ReflectionPad1D(_Reflection, Pad1D, dims=1):
+    """Pad a sequence with its mirror image."""
+
+
+class ReplicationPad1D(_Replication, Pad1D, dims=1):
+    """Pad a sequence with its edges."""
+
+
+class CircularPad1D(_Circular, Pad1D, dims=1):
+    """Pad a sequence by wrapping around."""
+
+
+class Pad2D(_Pad, dims=2):
+    """Pad an image as `functional.pad` does."""
+
+
+class ZeroPad2D(_Zero, Pad2D, dims=2):
+    """Pad an image with zeros."""
+
+
+class ConstantPad2D(_Constant, Pad2D, dims=2):
+    """Pad an image with `value`."""
+
+
+class ReflectionPad2D(_Reflection, Pad2D, dims=2):
     """Pad an image with its mirror image."""
 
-    def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
-        super().__init__(padding, "reflect", 0.0, data_format, name)
 
-
-class ReplicationPad2D(Pad2D):
+class ReplicationPad2D(_Replication, Pad2D, dims=2):
     """Pad an image with its edges."""
 
-    def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
-        super().__init__(padding, "replicate", 0.0, data_format, name)
 
-
-class CircularPad2D(Pad2D):
+class CircularPad2D(_Circular, Pad2D, dims=2):
     """Pad an image by wrapping around."""
 
-    def __init__(self, padding: Any, data_format: str = "NCHW", name: str | None = None) -> None:
-        super().__init__(padding, "circular", 0.0, data_format, name)
 
-
-class Pad3D(_Pad):
+class Pad3D(_Pad, dims=3):
     """Pad a volume as `functional.pad` does."""
 
-    _dims = 3
 
-    def __init__(
-        self,
-        padding: Any,
-        mode: str = "constant",
-        value: float = 0.0,
-        data_format: str = "NCDHW",
-        name: str | None = None,
-    ) -> None:
-        super().__init__(padding, mode, value, data_format, name)
-
-
-class ZeroPad3D(Pad3D):
+class ZeroPad3D(_Zero, Pad3D, dims=3):
     """Pad a volume with zeros."""
 
-    _shown_formerly = "padding=pad data_format"
 
-    def __init__(self, padding: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
-        super().__init__(padding, "constant", 0.0, data_format, name)
-
-
-class ConstantPad3D(Pad3D):
+class ConstantPad3D(_Constant, Pad3D, dims=3):
     """Pad a volume with `value`."""
 
-    def __init__(self, padding: Any, value: float, data_format: str = "NCDHW", name: str | None = None) -> None:
-        super().__init__(padding, "constant", value, data_format, name)
 
-
-class ReflectionPad3D(Pad3D):
+class ReflectionPad3D(_Reflection, Pad3D, dims=3):
     """Pad a volume with its mirror image."""
 
-    def __init__(self, padding: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
-        super().__init__(padding, "reflect", 0.0, data_format, name)
 
-
-class ReplicationPad3D(Pad3D):
+class ReplicationPad3D(_Replication, Pad3D, dims=3):
     """Pad a volume with its edges."""
 
-    def __init__(self, padding: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
-        super().__init__(padding, "replicate", 0.0, data_format, name)
 
-
-class CircularPad3D(Pad3D):
+class CircularPad3D(_Circular, Pad3D, dims=3):
     """Pad a volume by wrapping around."""
-
-    def __init__(self, padding: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
-        super().__init__(padding, "circular", 0.0, data_format, name)
 
 
 ConstantPad1d, ConstantPad2d, ConstantPad3d = ConstantPad1D, ConstantPad2D, ConstantPad3D

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import paddle
@@ -20,14 +21,15 @@ from paddlewheel.values.tensor import Tensor
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCellBase", "SimpleRNN", "SimpleRNNCell"]
 
+Step = Callable[[Any, Any], tuple[Any, Any]]
 _CELL_PARAMETERS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 
-def _swapped(x: Tensor) -> Tensor:
+def swap_time_and_batch(x: Tensor) -> Tensor:
     return x.transpose([1, 0, *range(2, x.ndim)])
 
 
-def _looped(step: Any, sequences: Any, states: Any) -> tuple[Any, Any]:
+def _looped(step: Step, sequences: Any, states: Any) -> tuple[Any, Any]:
     """Run `step` along a first axis whose size only the running program knows."""
     made: list[Any] = []
     block = nests.flatten(sequences)[0].block.program.current_block()
@@ -44,6 +46,46 @@ def _looped(step: Any, sequences: Any, states: Any) -> tuple[Any, Any]:
     return nests.map_leaves(lambda array: tensor_array_to_tensor(array, 0, True)[0], made[0]), states
 
 
+def unrolled(step: Step, sequences: Any, states: Any) -> tuple[Any, Any]:
+    """Run `step` along a first axis of known size. Gives its outputs, stacked, and its last states."""
+    collected = []
+    for now in zip(*(x.unbind(0) for x in nests.flatten(sequences)), strict=True):
+        found, states = step(nests.pack(sequences, now), states)
+        collected.append(found)
+    return nests.map_leaves(lambda *steps: paddle.stack(list(steps)), *collected), states
+
+
+def run_cell(
+    cell: Step, inputs: Any, states: Any, inside: Tensor | None, time_major: bool, is_reverse: bool, scan: Any
+) -> tuple[Any, Any]:
+    """The loop over a cell. `inside` marks, as [time, batch], the steps that count. `scan` works as `unrolled` does."""
+    sequences = [inputs if time_major else nests.map_leaves(swap_time_and_batch, inputs)]
+    sequences += [] if inside is None else [inside]
+
+    def step(now: list[Any], before: Any) -> tuple[Any, Any]:
+        old = nests.flatten(before)
+        outputs, after = cell(now[0], nests.pack(before, old))  # A cell may change the list that it is given.
+        if inside is None:
+            return outputs, after
+        pairs = zip(nests.flatten(after), old, strict=True)
+        kept = [paddle.where(now[1].reshape([-1, *[1] * (new.ndim - 1)]), new, state) for new, state in pairs]
+        return outputs, nests.pack(after, kept)
+
+    def turned(nest: Any) -> Any:
+        return nests.map_leaves(lambda x: x.flip([0]), nest) if is_reverse else nest
+
+    outputs, states = scan(step, turned(sequences), states)
+    return turned(outputs) if time_major else nests.map_leaves(swap_time_and_batch, turned(outputs)), states
+
+
+def both_ways(run: Any, cells: Any, inputs: Any, states: Any, /, *settings: Any, **kwargs: Any) -> tuple[Any, Any]:
+    """Call `run`, which works as `rnn` does, for each direction, and join the results."""
+    first, second = (None, None) if states is None else states
+    forward, first = run(cells[0], inputs, first, *settings, **kwargs)
+    backward, second = run(cells[1], inputs, second, *settings, True, **kwargs)
+    return nests.map_leaves(lambda *both: paddle.concat(list(both), -1), forward, backward), (first, second)
+
+
 def rnn(
     cell: Any,
     inputs: Any,
@@ -57,33 +99,12 @@ def rnn(
     states = (
         cell.get_initial_states(inputs, batch_dim_idx=int(time_major)) if initial_states is None else initial_states
     )
-    sequences = [inputs if time_major else nests.map_leaves(_swapped, inputs)]
-    first = nests.flatten(sequences)[0]
+    first, inside = nests.flatten(inputs)[0], None
     if sequence_length is not None:
-        sequences.append(paddle.arange(size_of(first, 0), dtype=sequence_length.dtype).unsqueeze(1) < sequence_length)
-    if is_reverse:
-        sequences = nests.map_leaves(lambda x: x.flip([0]), sequences)
-
-    def step(now: list[Any], before: Any) -> tuple[Any, Any]:
-        outputs, after = cell(now[0], before, **kwargs)
-        if sequence_length is None:
-            return outputs, after
-        pairs = zip(nests.flatten(after), nests.flatten(before), strict=True)
-        return outputs, nests.pack(
-            after, [paddle.where(now[1].reshape([-1, *[1] * (new.ndim - 1)]), new, old) for new, old in pairs]
-        )
-
-    if first.shape[0] < 0:
-        outputs, states = _looped(step, sequences, states)
-    else:
-        collected = []
-        for now in zip(*(x.unbind(0) for x in nests.flatten(sequences)), strict=True):
-            found, states = step(nests.pack(sequences, list(now)), states)
-            collected.append(found)
-        outputs = nests.map_leaves(lambda *steps: paddle.stack(list(steps)), *collected)
-    if is_reverse:
-        outputs = nests.map_leaves(lambda x: x.flip([0]), outputs)
-    return outputs if time_major else nests.map_leaves(_swapped, outputs), states
+        steps = paddle.arange(size_of(first, int(not time_major)), dtype=sequence_length.dtype)
+        inside = steps.unsqueeze(1) < sequence_length
+    scan = _looped if first.shape[int(not time_major)] < 0 else unrolled
+    return run_cell(lambda *given: cell(*given, **kwargs), inputs, states, inside, time_major, is_reverse, scan)
 
 
 def birnn(
@@ -96,10 +117,7 @@ def birnn(
     **kwargs: Any,
 ) -> tuple[Any, Any]:
     """`rnn` in both directions. The outputs are joined on the last axis, and the states are a pair."""
-    first, second = (None, None) if initial_states is None else initial_states
-    forward, first = rnn(cell_fw, inputs, first, sequence_length, time_major, **kwargs)
-    backward, second = rnn(cell_bw, inputs, second, sequence_length, time_major, True, **kwargs)
-    return nests.map_leaves(lambda *both: paddle.concat(list(both), -1), forward, backward), (first, second)
+    return both_ways(rnn, (cell_fw, cell_bw), inputs, initial_states, sequence_length, time_major, **kwargs)
 
 
 class RNN(Layer):
@@ -223,7 +241,7 @@ class RNNBase(LayerList):
         if not self.could_use_cudnn:
             return self._cell_by_cell(inputs, states, sequence_length)
         outputs, states = ops.rnn(
-            inputs if self.time_major else _swapped(inputs),
+            inputs if self.time_major else swap_time_and_batch(inputs),
             states,
             [getattr(self, name) for name in self._fused_order],
             sequence_length,
@@ -235,7 +253,9 @@ class RNNBase(LayerList):
             dropout_prob=self.dropout,
             is_test=not self.training,
         )
-        return outputs if self.time_major else _swapped(outputs), tuple(states) if len(states) > 1 else states[0]
+        return outputs if self.time_major else swap_time_and_batch(outputs), tuple(states) if len(
+            states
+        ) > 1 else states[0]
 
     def _cell_by_cell(self, x: Tensor, states: list[Tensor], lengths: Tensor | None) -> tuple[Tensor, Any]:
         form = self.num_directions == 2, self.state_components
@@ -246,7 +266,7 @@ class RNNBase(LayerList):
             )
         if lengths is not None:
             inside = paddle.nn.functional.sequence_mask(lengths, size_of(x, 1 - self.time_major), x.dtype).unsqueeze(-1)
-            x = x * (_swapped(inside) if self.time_major else inside)
+            x = x * (swap_time_and_batch(inside) if self.time_major else inside)
         return x, concat_states(each, *form)
 
     def extra_repr(self) -> str:

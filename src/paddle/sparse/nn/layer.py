@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle import nn
+from paddle.nn.layer.spatial import Spatial
 from paddle.sparse.creation import SparseTensor
 from paddle.sparse.nn import functional
 from paddle.sparse.unary import checked
@@ -101,8 +102,8 @@ class SyncBatchNorm(nn.SyncBatchNorm):
         return x._with(super().forward(x.values()))
 
 
-class _Convolution(nn.Layer):
-    _rank: int
+class _Convolution(Spatial):
+    _channels_last = True
 
     def _make(
         self, channels: tuple[int, int], kernel_size: _Size, padding_mode: str, attrs: tuple[Any, Any], *settings: Any
@@ -110,71 +111,71 @@ class _Convolution(nn.Layer):
         super().__init__()
         if padding_mode != "zeros":
             raise Unimplemented(f"Sparse convolutions pad with zeros, but `padding_mode` is {padding_mode!r}.")
-        kernel = [kernel_size] * self._rank if isinstance(kernel_size, int) else list(kernel_size)
+        kernel = [kernel_size] * self._dims if isinstance(kernel_size, int) else list(kernel_size)
         start = nn.initializer.Normal(0.0, math.sqrt(2 / (channels[0] * math.prod(kernel))))
         self.weight = self.create_parameter([*kernel, *channels], attrs[0], default_initializer=start)
         self.bias = self.create_parameter([channels[1]], attrs[1], is_bias=True)
         self._settings = settings
 
 
-def _convolutions(rank: int, layout: str) -> tuple[type, type]:
-    class Spreading(_Convolution):
-        """A sparse convolution that keeps each site whose window holds one."""
+class _Spreading(_Convolution):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: _Size,
+        stride: _Size = 1,
+        padding: _Size = 0,
+        dilation: _Size = 1,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NHWC",
+    ) -> None:
+        settings = stride, padding, dilation, groups, data_format
+        self._make((in_channels, out_channels), kernel_size, padding_mode, (weight_attr, bias_attr), *settings)
 
-        _rank = rank
-
-        def __init__(
-            self,
-            in_channels: int,
-            out_channels: int,
-            kernel_size: _Size,
-            stride: _Size = 1,
-            padding: _Size = 0,
-            dilation: _Size = 1,
-            groups: int = 1,
-            padding_mode: str = "zeros",
-            weight_attr: Any = None,
-            bias_attr: Any = None,
-            data_format: str = layout,
-        ) -> None:
-            settings = stride, padding, dilation, groups, data_format
-            self._make((in_channels, out_channels), kernel_size, padding_mode, (weight_attr, bias_attr), *settings)
-
-        def forward(self, x: SparseTensor) -> SparseTensor:
-            return (functional.conv2d if rank == 2 else functional.conv3d)(x, self.weight, self.bias, *self._settings)
-
-    class Submanifold(_Convolution):
-        """A sparse convolution that keeps the input's own sites. `key` and `backend` only tune Paddle's kernels."""
-
-        _rank = rank
-
-        def __init__(
-            self,
-            in_channels: int,
-            out_channels: int,
-            kernel_size: _Size,
-            stride: _Size = 1,
-            padding: _Size = 0,
-            dilation: _Size = 1,
-            groups: int = 1,
-            padding_mode: str = "zeros",
-            key: str | None = None,
-            weight_attr: Any = None,
-            bias_attr: Any = None,
-            data_format: str = layout,
-            backend: str | None = None,
-        ) -> None:
-            settings = stride, padding, dilation, groups, data_format
-            self._make((in_channels, out_channels), kernel_size, padding_mode, (weight_attr, bias_attr), *settings)
-
-        def forward(self, x: SparseTensor) -> SparseTensor:
-            convolve = functional.subm_conv2d if rank == 2 else functional.subm_conv3d
-            return convolve(x, self.weight, self.bias, *self._settings)
-
-    Spreading.__name__ = Spreading.__qualname__ = f"Conv{rank}D"
-    Submanifold.__name__ = Submanifold.__qualname__ = f"SubmConv{rank}D"
-    return Spreading, Submanifold
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        return (functional.conv2d if self._dims == 2 else functional.conv3d)(x, self.weight, self.bias, *self._settings)
 
 
-Conv2D, SubmConv2D = _convolutions(2, "NHWC")
-Conv3D, SubmConv3D = _convolutions(3, "NDHWC")
+class _Submanifold(_Convolution):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: _Size,
+        stride: _Size = 1,
+        padding: _Size = 0,
+        dilation: _Size = 1,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        key: str | None = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NHWC",
+        backend: str | None = None,
+    ) -> None:
+        settings = stride, padding, dilation, groups, data_format
+        self._make((in_channels, out_channels), kernel_size, padding_mode, (weight_attr, bias_attr), *settings)
+
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        convolve = functional.subm_conv2d if self._dims == 2 else functional.subm_conv3d
+        return convolve(x, self.weight, self.bias, *self._settings)
+
+
+class Conv2D(_Spreading, dims=2):
+    """A sparse convolution that keeps each site whose window holds one."""
+
+
+class Conv3D(_Spreading, dims=3):
+    """`Conv2D` for volumes."""
+
+
+class SubmConv2D(_Submanifold, dims=2):
+    """A sparse convolution that keeps the input's own sites. `key` and `backend` only tune Paddle's kernels."""
+
+
+class SubmConv3D(_Submanifold, dims=3):
+    """`SubmConv2D` for volumes."""
