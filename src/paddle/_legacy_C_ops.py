@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from paddle._core.op_types import call
+from paddlewheel.dispatch.op_types import call
 from paddlewheel.schema import registry
 
 # Input slots, and then output slots, where they are not just X and perhaps Y or Label, and one result.

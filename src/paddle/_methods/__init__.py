@@ -12,6 +12,7 @@ from paddle._core.public import DECLARED
 from paddle._methods import conversions, elements, gradients, lazy_namespaces, operators, programs, storage, variables
 from paddle.tensor.sizes import TensorShape
 from paddlewheel.ir import Block, Operation, Program, Variable
+from paddlewheel.transforms import pruning
 from paddlewheel.values import memory
 from paddlewheel.values.tensor import Parameter, Tensor
 
@@ -42,6 +43,8 @@ _attach(
     serialize_to_string=programs.serialize_to_string,
     parse_from_string=staticmethod(programs.parse_from_string),
     _sync_with_cpp=programs.in_step,
+    _prune=lambda self, targets: pruning.pruned(self, [], targets),
+    _prune_with_input=pruning.pruned,
 )
 
 

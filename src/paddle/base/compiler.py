@@ -12,7 +12,7 @@ from paddlewheel.compiler import Options
 from paddlewheel.core import places as devices
 from paddlewheel.core.errors import InvalidArgument, KernelError, Unimplemented, WrongType
 from paddlewheel.ir import Program, Role
-from paddlewheel.runtime import batches, feeding
+from paddlewheel.runtime import batches
 from paddlewheel.runtime.scope import Scope, global_scope
 
 __all__ = ["BuildStrategy", "CompiledProgram", "ExecutionStrategy"]
@@ -75,24 +75,9 @@ class CompiledProgram:
 
     def _share_out(self, program: Program, feeds: list[Any], is_list: bool) -> list[Mapping[str, Any]]:
         """One feed for each place that gets any data."""
-        count, variables = len(self._places), program.global_block().vars
+        count = len(self._places)
         if not is_list and count > 1:
-            device = self._places[0].device
-            given = {name: value for name, value in feeds[0].items() if name in variables}
-            chunks = {
-                name: batches.split(name, feeding.as_value(variables[name], value, device, check=False), count)
-                for name, value in given.items()
-            }
-            sizes = {name: len(each) for name, each in chunks.items() if not variables[name].persistable}
-            if len(set(sizes.values())) > 1:
-                raise KernelError(f"All feeds must give the same number of chunks, but they give {sizes}.")
-            used = next(iter(sizes.values()), count)
-            for name, each in chunks.items():
-                if len(each) not in (1, used, count) and name not in sizes:
-                    raise KernelError(
-                        f"The persistable {name!r} needs one row or {count} chunks, but gives {len(each)}."
-                    )
-            feeds = [{name: each[index % len(each)] for name, each in chunks.items()} for index in range(used)]
+            feeds = batches.share_out(program, feeds[0], count, self._places[0].device)
         if len(feeds) > count or (len(feeds) < count and self._loss_name is not None and _trains(program)):
             raise KernelError(
                 f"There are {count} places, but the feed makes {len(feeds)} chunks.",

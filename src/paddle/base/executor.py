@@ -12,7 +12,6 @@ from paddle.base.compiler import CompiledProgram
 from paddle.framework import flags
 from paddlewheel.core import places
 from paddlewheel.core.errors import (
-    EOFException,
     InvalidArgument,
     NotFound,
     PreconditionNotMet,
@@ -20,10 +19,11 @@ from paddlewheel.core.errors import (
     WrongType,
 )
 from paddlewheel.dispatch import eager, mode
-from paddlewheel.ir import Operation, Program, Role, Variable
-from paddlewheel.runtime import batches
+from paddlewheel.ir import Operation, Program, Variable
+from paddlewheel.runtime import batches, feeding
 from paddlewheel.runtime.runner import Runner
 from paddlewheel.runtime.scope import Scope, global_scope, scope_guard, switch_scope
+from paddlewheel.transforms import pruning
 from paddlewheel.values.convert import OneElement, to_numpy
 from paddlewheel.values.handles import handle_of
 from paddlewheel.values.nested import Ragged, Rows, TensorArray
@@ -76,38 +76,6 @@ def _requests(fetch_list: Any) -> tuple[list[Any], list[Operation]]:
     return names, updates
 
 
-def _pruned(program: Program, fed: Iterable[str], names: list[str], updates: list[Operation]) -> Program:
-    """Only what leads from the feeds to the fetches and to these updates, or to all updates if none is named."""
-    key = ("pruned", tuple(fed), tuple(names), tuple(updates))
-    if key not in program.compiled:
-        chosen = updates or [each for each in program.global_block().operations if each.role & Role.Optimize]
-        program.compiled[key] = program._prune_with_input(list(fed), [*names, *chosen])
-    return program.compiled[key]
-
-
-def _supplied(program: Program, feed: Mapping[str, Any], shared: bool) -> Mapping[str, Any]:
-    """Add what readers and schedules supply. `shared` picks the persistable values, which all places have in common."""
-    variables = program.global_block().vars
-    for supplier in program.suppliers:
-        missing = [variables[name] for name in supplier.names if name not in feed and name in variables]
-        if missing and missing[0].persistable == shared:
-            feed = {**supplier(), **feed}
-    return feed
-
-
-def _supplied_to_places(program: Program, feeds: list[Any]) -> list[Any]:
-    """A reader that ends within a step ends the epoch, unless it keeps its last batches for the first few places."""
-    common, filled = _supplied(program, feeds[0], shared=True), []
-    for feed in feeds:
-        try:
-            filled.append(_supplied(program, {**common, **feed}, shared=False))
-        except EOFException:
-            if not filled or all(getattr(supplier, "drop_last", True) for supplier in program.suppliers):
-                raise
-            break
-    return filled
-
-
 class Executor:
     """Runs programs on `place`, or on the current device. Each is compiled once for each set of feeds and fetches."""
 
@@ -156,7 +124,7 @@ class Executor:
         wanted, updates = _requests(fetch_list)
         names = [each for each in wanted if isinstance(each, str)]
         if use_prune or updates:
-            program = _pruned(program, feeds[0], names, updates)
+            program = pruning.for_run(program, feeds[0], names, updates)
 
         def result(value: Any) -> Any:
             return as_array(value, program.dialect.is_fluid) if return_numpy else handle_of(value)
@@ -168,7 +136,7 @@ class Executor:
 
         if compiled is not None and compiled._is_data_parallel:
             feeds = compiled._share_out(program, feeds, is_list=isinstance(feed, list | tuple))
-            feeds = _supplied_to_places(program, feeds)
+            feeds = feeding.supplied_to_places(program, feeds)
             options = compiled._options(len(feeds))
             columns = self._runner.run_on_places(program, feeds, names, scope, flags.checked(options) or options)
             if not return_merged:
@@ -176,7 +144,11 @@ class Executor:
             return in_order(result(batches.merge(name, column)) for name, column in zip(names, columns, strict=True))
         if len(feeds) > 1:
             raise InvalidArgument(f"A program that is not data parallel takes one feed, but got {len(feeds)}.")
-        given = _supplied(program, _supplied(program, feeds[0], True), False) if program.suppliers else feeds[0]
+        given = (
+            feeding.supplied(program, feeding.supplied(program, feeds[0], True), False)
+            if program.suppliers
+            else feeds[0]
+        )
         chosen = flags.checked(compiled._options(1) if compiled else None)
         return in_order(map(result, self._runner.run(program, given, names, scope, chosen)))
 

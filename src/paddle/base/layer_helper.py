@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from paddle._core import op_types
 from paddle._core.fluid_calls import choose_mode
 from paddle._core.initializer import Initializer
 from paddle._core.param_attr import ParamAttr
@@ -15,7 +14,7 @@ from paddle.base import framework
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.core.nests import as_list
-from paddlewheel.dispatch import building, mode
+from paddlewheel.dispatch import building, mode, op_types
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
 from paddlewheel.ops.creation import copies

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle._core.op_types import activated
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.values.tensor import Tensor
 

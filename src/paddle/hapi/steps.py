@@ -17,6 +17,7 @@ from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.runtime.scope import global_scope
+from paddlewheel.transforms import pruning
 from paddlewheel.values.tensor import Tensor
 
 
@@ -132,7 +133,7 @@ class ProgramSteps(Steps):
         # What has a value already, because it was loaded or trained, keeps it.
         missing = [name for name in self.startup.global_block().vars if global_scope().read(name) is None]
         wanted = [name for name in missing if self.startup.global_block().vars[name].persistable]
-        self.executor.run(self.startup._prune_with_input(self.startup.global_block().vars.keys() - missing, wanted))
+        self.executor.run(pruning.pruned(self.startup, self.startup.global_block().vars.keys() - missing, wanted))
 
     def run(self, phase: str, inputs: list[Any], labels: list[Any], update: bool = True) -> Outcome:
         names = [variable.name for variable in self.feeds[phase]]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from paddlewheel.transforms.quantization.calibration import least_divergent_bins
 from paddlewheel.values.convert import Array
 
 
@@ -37,21 +38,3 @@ class Histogram:
     def least_divergent(self, bits: int = 8) -> float:
         """The bound at which rounding to `bits` gives the least Kullback-Leibler divergence."""
         return (least_divergent_bins(self.counts, 2 ** (bits - 1) - 1) + 0.5) * self.peak / len(self.counts)
-
-
-def least_divergent_bins(counts: Array, levels: int) -> int:
-    """How many bins to keep, of at least half, so that merging them into `levels` changes the distribution least."""
-
-    def divergence(kept: int) -> float:
-        clipped = np.append(counts[: kept - 1], counts[kept - 1 :].sum())
-        used = np.flatnonzero(clipped)
-        level = np.minimum(used // max(kept // levels, 1), levels - 1)
-        merged = np.bincount(level, counts[used])[level] / np.bincount(level)[level]
-        exact = clipped[used] / clipped.sum()
-        return float(exact @ np.log(exact * merged.sum() / merged))
-
-    half = (len(counts) - 1) // 2
-    ends = (np.flatnonzero(counts[:-1]) + 1).tolist()  # The last bin kept must hold something.
-    if candidates := [end for end in ends if end >= half]:
-        return int(min(candidates, key=divergence))
-    return int(np.flatnonzero(counts[: half + 1]).max(initial=0))

@@ -11,6 +11,7 @@ import numpy as np
 
 from paddlewheel.ir import Block, Program
 from paddlewheel.schema.spelling import VarRef
+from paddlewheel.transforms import pruning
 from paddlewheel.values.tensor import Tensor
 
 
@@ -34,6 +35,6 @@ def outline(program: Program, results: Sequence[Tensor]) -> list[Any]:
             [numbers[name] for name in (*operation.reads(), *operation.writes())],
             {key: plain(value) for key, value in operation.attributes.items() if not key.startswith("op_")},
         )
-        for operation in program._prune_with_input([], names).all_operations()
+        for operation in pruning.pruned(program, [], names).all_operations()
     ]
     return [*found, *map(numbers.__getitem__, names)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paddlewheel.formats.source import Malformed
-from paddlewheel.ir import Block, Operation, Program
+from paddlewheel.ir import Block, Operation, Program, Walker
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.pairing import FORWARD_ID
 from paddlewheel.ir.variable import GRAD
@@ -11,9 +11,10 @@ from paddlewheel.ir.variable import GRAD
 
 def respell(program: Program) -> None:
     for block in reversed(program.blocks):
-        block.operations = [each for operation in block.operations for each in _without_pylayer(operation)]
-        for operation in block.operations:
-            if operation.type == "select_output":
+        for operation in (walker := Walker(block)):
+            if operation.type == "pylayer":
+                _inline_pylayer(walker, operation)
+            elif operation.type == "select_output":
                 _as_gradient_of_select_input(operation)
             elif operation.type in ("while_grad", "conditional_block_grad") and FORWARD_ID not in operation.attributes:
                 _align_gradients(operation)
@@ -44,24 +45,25 @@ def _as_gradient_of_select_input(operation: Operation) -> None:
         operation.output_slots = {f"X{GRAD}": found}
 
 
-def _without_pylayer(operation: Operation) -> list[Operation]:
+def _inline_pylayer(walker: Walker, operation: Operation) -> None:
     """An exported `PyLayer` holds only its forward block, whose contents can take its place."""
     bodies, outer = operation.attributes.get("blocks"), operation.block
-    if operation.type != "pylayer" or not isinstance(bodies, list) or len(bodies) != 1:
-        return [operation]
+    if not isinstance(bodies, list) or len(bodies) != 1:
+        return
     body = bodies[0]
     if not isinstance(body, Block) or body.parent is not outer:
         raise Malformed(f"the body of a pylayer operation of block {outer.idx} is not inside that block")
     if any(outer.find(name) is not None for name in body.vars):
-        return [operation]
+        return
     operations, variables = body.operations, body.vars
     body.operations, body.vars = [], {}
     outer.vars.update(variables)
     for inner in operations:
         inner.block = outer
+        walker.insert(inner)
     for variable in variables.values():
         variable.block = outer
     for block in outer.program.blocks:
         if block.parent is body:
             block.parent_idx = outer.idx
-    return operations
+    walker.remove(operation)

@@ -9,6 +9,7 @@ from paddlewheel.core.errors import InvalidArgument, NotFound
 from paddlewheel.formats.variables import listed
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.block import MARKERS
+from paddlewheel.transforms import pruning
 
 _PRIVATE_ATTRIBUTES = ("op_callstack", "op_device", "op_role_var")
 
@@ -63,7 +64,7 @@ def inference_program(
         raise InvalidArgument(f"Each input can be listed only once, but the inputs are {list(feed_names)}.")
     twin = without_markers(program)
     if prune:
-        twin = (twin.clone(for_test=True) if for_test else twin)._prune_with_input(list(feed_names), list(fetch_names))
+        twin = pruning.pruned(twin.clone(for_test=True) if for_test else twin, list(feed_names), list(fetch_names))
         _check_inputs(twin, feed_names)
     twin.suppliers = []
     for operation in twin.all_operations():

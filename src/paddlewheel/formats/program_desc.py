@@ -14,15 +14,17 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats import control_flow, early_arithmetic, later_attributes, proto, splitting
+from paddlewheel.formats import control_flow, proto
 from paddlewheel.formats.source import CHECKSUM_FAILED, DESC, MAX_BLOCK_NESTING, MAX_RANK, Malformed, Source
 from paddlewheel.formats.streams import BY_CODE
 from paddlewheel.ir import Block, Operation, ParameterVariable, Program, Variable
 from paddlewheel.ops.nn import pool
 from paddlewheel.schema import Previous, registry
 from paddlewheel.schema.spelling import Bools, Double, Doubles, Floats, Long, Longs, Scalars, Strings, VarRef
+from paddlewheel.transforms import early_arithmetic, splitting
 
 FLUID_VERSION, MODERN_VERSION = 1_008_005, 2_006_002
+_LATER = "pw_later_"
 _SEAL = 0x5057_4331  # The upper half of the field that holds the checksum.
 _SEAL_SIZE = 12
 # A second such field marks a graph whose parameters were saved with it, and name its checksum in their stamp.
@@ -199,8 +201,17 @@ def _read_variable(message: Any, block: Block) -> None:
         variable.stop_gradient = True
 
 
+def _stored_type(operation: Operation) -> str:
+    """An operation that sets an attribute which 2.6 does not know is stored under a type that Paddle refuses."""
+    if registry.find(operation.type):
+        op, spelling = registry.lookup(operation.type)
+        if any(operation.attributes.get(name) not in (None, op.attributes[name].default) for name in spelling.later):
+            return _LATER + operation.type
+    return operation.type
+
+
 def _write_operation(message: Any, operation: Operation) -> None:
-    message.type = _encoded(later_attributes.stored_type(operation))
+    message.type = _encoded(_stored_type(operation))
     names = registry.lookup(operation.type)[1].names.values() if registry.find(operation.type) else ()
     implicit = {name.slot for name in names if isinstance(name, Previous)}
     for stored, slots in ((message.inputs, operation.input_slots), (message.outputs, operation.output_slots)):
@@ -228,7 +239,7 @@ def _read_operation(message: Any, block: Block) -> None:
     body = attrs.get("sub_block")
     if not message.type or (body is not None and (not isinstance(body, Block) or body.idx <= block.idx)):
         raise Malformed(f"an operation of block {block.idx} has no type, or a body that is no later block")
-    operation = Operation(block, later_attributes.plain_type(_text(message.type)), inputs, outputs, attrs)
+    operation = Operation(block, _text(message.type).removeprefix(_LATER), inputs, outputs, attrs)
     operation.built_at = None
     if operation.type == "reduce_sum" and attrs.get("out_dtype", -1) == -1:
         _widen_sum(operation)

@@ -6,8 +6,9 @@ from paddlewheel.ir.onnx_graph import Edge, Graph
 from paddlewheel.ir.operation import Operation, Role
 from paddlewheel.ir.program import Program
 from paddlewheel.ir.variable import ParameterVariable, ScriptVariable, Variable
+from paddlewheel.ir.walker import Walker
 
 __all__ = [
     "Block", "Builder", "Edge", "Graph", "Operation", "ParameterVariable", "Program", "Role",
-    "ScriptVariable", "Variable",
+    "ScriptVariable", "Variable", "Walker",
 ]  # fmt: skip

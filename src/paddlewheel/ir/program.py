@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
-from paddlewheel.ir.block import MARKERS, Block
+from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ir.block import Block
 from paddlewheel.ir.operation import Operation, Role
 from paddlewheel.ir.variable import ParameterVariable, Variable
 
@@ -167,42 +167,6 @@ class Program:
         for operation in self.all_operations():
             if "is_test" in operation.attributes:
                 operation._set_attr("is_test", True)
-
-    def _prune(self, targets: Any) -> Program:
-        return self._prune_with_input([], targets)
-
-    def _prune_with_input(self, feeded_var_names: Any, targets: Any) -> Program:
-        """A copy with only what it takes to compute `targets`, variables or operations, from the fed variables."""
-        fed = {feeded_var_names} if isinstance(feeded_var_names, str) else set(feeded_var_names)
-        if not all(isinstance(name, str) for name in fed):
-            raise InvalidArgument(f"The variables to feed must be given by name, but got {feeded_var_names!r}.")
-        block = self.global_block()
-        kept: set[Operation] = set()
-        wanted: set[str] = set()
-        for target in targets if isinstance(targets, list | tuple) else [targets]:
-            if isinstance(target, Operation):
-                kept.add(target)
-            elif not isinstance(target, Variable | str):
-                raise InvalidArgument(f"A target must be a variable or an operation, but got {type(target).__name__}.")
-            elif (name := target if isinstance(target, str) else target.name) in block.vars:
-                wanted.add(name)
-            else:
-                raise NotFound(f"The program has no variable named {name!r}.")
-        # What computes a fed variable is cut off. What writes to a declared input changes it in place, and stays.
-        cut = {name for name in fed if name not in block.vars or not block.vars[name].is_data}
-        needed = wanted - cut
-        for operation in reversed(block.operations):
-            supplies = operation.type == "read" and needed.intersection(operation.writes()) <= fed
-            updates = operation.role & Role.Optimize or operation.type in MARKERS or supplies
-            if operation in kept or (not updates and not needed.isdisjoint(operation.writes())):
-                kept.add(operation)
-                if operation.sub_block is not None and not operation.type.endswith("_grad"):
-                    block.complete_captures(operation)
-                needed.update(name for name in operation.reads() if name not in cut)
-        twin = self._copy(operation for operation in block.operations if operation in kept)
-        used = twin._mentioned() | wanted | fed
-        twin._drop_variables(lambda variable: variable.name not in used)
-        return twin
 
     def _inference_optimize(self, prune_read_op: bool = True) -> Program:
         return self.clone(for_test=True)

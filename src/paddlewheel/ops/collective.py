@@ -176,7 +176,7 @@ def _(out_grad: torch.Tensor, *, ring_id: int) -> torch.Tensor:
     return _summed(out_grad, ring_id)
 
 
-@op(legacy="c_split", infer=_shorter)
+@op(legacy=Legacy("c_split", hints="rank"), infer=_shorter)
 def enter_split(x: torch.Tensor, *, nranks: int, axis: int = -1, ring_id: int = 0) -> torch.Tensor:
     return _own_part(x, axis, ring_id)
 
@@ -196,7 +196,7 @@ def _(out_grad: torch.Tensor) -> torch.Tensor:
     return out_grad
 
 
-@op(legacy="c_concat", infer=_longer, effects=IO)
+@op(legacy=Legacy("c_concat", hints="rank"), infer=_longer, effects=IO)
 def leave_joined(x: torch.Tensor, *, nranks: int, axis: int = -1, ring_id: int = 0) -> torch.Tensor:
     return _gathered(x, axis, ring_id)
 

@@ -2,13 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
 from paddlewheel.core.errors import KernelError
+from paddlewheel.ir import Program
+from paddlewheel.runtime import feeding
 from paddlewheel.values.nested import LoD, Ragged, TensorArray, lengths_of, offsets_of, split_lod
+
+
+def share_out(program: Program, feed: Mapping[str, Any], count: int, device: torch.device) -> list[dict[str, Any]]:
+    """One feed for each of `count` places that gets any data."""
+    variables = program.global_block().vars
+    given = {name: value for name, value in feed.items() if name in variables}
+    chunks = {
+        name: split(name, feeding.as_value(variables[name], value, device, check=False), count)
+        for name, value in given.items()
+    }
+    sizes = {name: len(each) for name, each in chunks.items() if not variables[name].persistable}
+    if len(set(sizes.values())) > 1:
+        raise KernelError(f"All feeds must give the same number of chunks, but they give {sizes}.")
+    used = next(iter(sizes.values()), count)
+    for name, each in chunks.items():
+        if len(each) not in (1, used, count) and name not in sizes:
+            raise KernelError(f"The persistable {name!r} needs one row or {count} chunks, but gives {len(each)}.")
+    return [{name: each[index % len(each)] for name, each in chunks.items()} for index in range(used)]
 
 
 def split(name: str, value: Any, count: int) -> list[Any]:

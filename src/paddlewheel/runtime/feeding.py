@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
-from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.ir import Variable
+from paddlewheel.core.errors import EOFException, InvalidArgument, WrongType
+from paddlewheel.ir import Program, Variable
 from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.handles import LoDTensor, LoDTensorArray, SelectedRows
 from paddlewheel.values.nested import Ragged, TensorArray, map_tensors
@@ -75,3 +76,26 @@ def _check(variable: Variable, data: torch.Tensor, has_lod: bool) -> None:
         raise InvalidArgument(
             f"The variable {variable.name!r} is declared with shape {list(declared)}, but was fed shape {list(shape)}."
         )
+
+
+def supplied(program: Program, feed: Mapping[str, Any], shared: bool) -> Mapping[str, Any]:
+    """Add what readers and schedules supply. `shared` picks the persistable values, which all places have in common."""
+    variables = program.global_block().vars
+    for supplier in program.suppliers:
+        missing = [variables[name] for name in supplier.names if name not in feed and name in variables]
+        if missing and missing[0].persistable == shared:
+            feed = {**supplier(), **feed}
+    return feed
+
+
+def supplied_to_places(program: Program, feeds: list[Any]) -> list[Any]:
+    """A reader that ends within a step ends the epoch, unless it keeps its last batches for the first few places."""
+    common, filled = supplied(program, feeds[0], shared=True), []
+    for feed in feeds:
+        try:
+            filled.append(supplied(program, {**common, **feed}, shared=False))
+        except EOFException:
+            if not filled or all(getattr(supplier, "drop_last", True) for supplier in program.suppliers):
+                raise
+            break
+    return filled

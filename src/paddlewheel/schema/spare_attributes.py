@@ -1,6 +1,6 @@
-"""Attributes that Paddle gives an operator, and that our op of that type does not take.
+"""Attributes that Paddle gives many operators, and that our ops do not take. Those of one op are in its `Legacy`.
 
-Each either cannot change a result, or is accepted only at the value at which it does nothing. The tables cover the
+Each either cannot change a result, or is accepted only at the value at which it does nothing. Together they cover the
 operator definitions of 1.8, 2.6 and 3.3, and what Paddle's oneDNN passes add to a model. A name that Paddle does not
 define, such as the notes of a compression tool, is read by none of its kernels, and by none of ours.
 """
@@ -22,26 +22,6 @@ _TRANSPORT = """use_calc_stream use_model_parallel dynamic_shape is_distributed 
 _REDUNDANT = """in_dtype is_test multi_precision amsgrad lazy_mode fuse_alpha fuse_beta fuse_brelu_threshold diag_step
     diag_val moving_rate"""
 _HINTS = frozenset(f"{_BOOKKEEPING} {_KERNEL_CHOICE} {_TRANSPORT} {_REDUNDANT}".split())
-_HINTS_OF = {
-    "argsort": "stable",  # Ours always is.
-    "c_concat": "rank",
-    "c_split": "rank",
-    "cudnn_lstm": "input_size max_len",
-    "data_norm": "data_layout epsilon summary_decay_rate sync_stats",
-    "dequantize_linear": "round_type",
-    "flash_attn": "rng_name",
-    "gather": "overwrite",
-    "inplace_abn": "use_sync_bn",
-    "margin_cross_entropy": "rank return_softmax ring_id",
-    "p_norm": "epsilon",
-    "py_func": "backward_callable_id backward_skip_vars",
-    "recurrent": "ex_states states has_states is_train",  # Lowering reads the first two.
-    "repeat_interleave": "output_size",
-    "rnn": "seed",
-    "rnn_memory_helper": "dtype",
-    "seed": "deterministic rng_name",
-    **dict.fromkeys(["softmax", "sequence_softmax", "transpose", "transpose2"], "data_format"),
-}
 
 _SCALES = "Scale_data Scale_in Scale_in_eltwise Scale_out Scale_x Scale_y scale_out scale_x"
 _REARRANGEMENTS = [f"fused_{step}_{slot}" for step in ("reshape", "transpose") for slot in ("X", "Y", "Out")]
@@ -56,30 +36,17 @@ _IDLE: Attrs = {
     "Shift_data": 0,
     "head_number": 1,
 }
-_REDUCTIONS = [f"reduce_{kind}" for kind in ("all", "any", "amax", "amin", "max", "min", "mean", "prod")]
-_IDLE_OF: dict[str, Attrs] = {
-    "multihead_matmul": {"transpose_Q": False, "transpose_K": True, "transpose_V": False},
-    "quantize_linear": {"qmin": -128, "qmax": 127, "is_test": True},
-    "dequantize_linear": {"qmin": -128, "qmax": 127},
-    "round": {"decimals": 0},
-    "sample_logits": {"uniq": True},
-    "tdm_sampler": {"layer_offset": ()},
-    "uniform_random_inplace": {"diag_num": 0},
-    "unpool": {"data_format": "NCHW"},
-    "unpool3d": {"data_format": "NCDHW"},
-    **{type_: {"out_dtype": -1} for type_ in (*_REDUCTIONS, "frobenius_norm")},
-}
 
 
-def is_hint(type_: str, name: str) -> bool:
+def is_hint(spelling: Legacy, name: str) -> bool:
     """Whether no value of the attribute can change the result."""
-    return name not in _IDLE_OF.get(type_, ()) and (name in _HINTS or name in _HINTS_OF.get(type_, "").split())
+    return name not in spelling.idle and (name in _HINTS or name in spelling.hints)
 
 
 def idle_values(spelling: Legacy) -> Attrs:
     """The only value that each attribute may have if the op does not take it."""
-    constants = {name: value for name, value in spelling.extra.items() if not is_hint(spelling.type, name)}
-    return {**_IDLE, **constants, **_IDLE_OF.get(spelling.type, {})}
+    constants = {name: value for name, value in spelling.extra.items() if not is_hint(spelling, name)}
+    return {**_IDLE, **constants, **spelling.idle}
 
 
 def integer_range(bit_length: int) -> Attrs:

@@ -51,6 +51,10 @@ class Legacy:
     extra: constant attributes to write.
     read, write: edit the dict of attributes, by their names in the file, just after reading or before writing.
     named: what generated names start with, if not the type.
+    hints: attributes of Paddle's that the kernel lacks and that cannot change the result.
+    idle: others that it lacks, each with the only value at which it is accepted.
+    later: kernel attributes that Paddle 2.6, for which a `.pdmodel` is written, would pass over without a word.
+    split: a rule of `ops/splitting.py`, for operations in files that do more than the kernel.
     """
 
     def __init__(
@@ -67,6 +71,10 @@ class Legacy:
         read: Callable[[Attrs], None] | None = None,
         write: Callable[[Attrs], None] | None = None,
         named: str | None = None,
+        hints: str = "",
+        idle: Mapping[str, Any] | None = None,
+        later: str = "",
+        split: Callable[[Any, Any], None] | None = None,
         **names: str | Dynamic | Previous,
     ) -> None:
         self.type = type
@@ -78,6 +86,7 @@ class Legacy:
         self.fixed, self.defaults, self.extra = dict(fixed or {}), dict(defaults or {}), dict(extra or {})
         self.read, self.write = read, write
         self.named = named or type
+        self.hints, self.idle, self.later, self.split = hints.split(), dict(idle or {}), later.split(), split
         self.names = names
 
     def slot(self, parameter: str) -> str:

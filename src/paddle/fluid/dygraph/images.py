@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, expects
-from paddle._core.op_types import activated
 from paddle.fluid.dygraph.common import FluidLayer
 from paddle.static.nn.windows import Convolution, pooled, pooling, require_flag
 from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]

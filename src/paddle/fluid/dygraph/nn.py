@@ -11,7 +11,6 @@ from paddle import nn
 from paddle._core import dialect
 from paddle._core.checks import FLOATS, INDICES, expects, one_of
 from paddle._core.dialect import one
-from paddle._core.op_types import activated
 from paddle._core.param_attr import ParamAttr
 from paddle.fluid import layers
 from paddle.fluid.dygraph.common import (
@@ -32,6 +31,7 @@ from paddle.static.nn.normalization import power_iteration_vectors, scale_and_sh
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.nn import normalization
 from paddlewheel.values.tensor import Tensor
 

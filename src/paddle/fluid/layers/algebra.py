@@ -10,11 +10,11 @@ import paddle
 from paddle._core.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, list_of
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import activated
 from paddle.nn import clip
 from paddle.tensor import old_arithmetic
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.linalg import matmul as products

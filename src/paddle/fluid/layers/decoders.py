@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import paddle
-from paddle._core.op_types import call
 from paddle.nn.decode import Decoder, swap_time_and_batch
 from paddlewheel.core import nests
 from paddlewheel.core.errors import Unimplemented
+from paddlewheel.dispatch.op_types import call
 from paddlewheel.values.tensor import Tensor
 
 

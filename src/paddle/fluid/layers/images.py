@@ -7,12 +7,12 @@ from typing import Any
 
 from paddle._core.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, list_of, one_of
 from paddle._core.fluid_calls import layer, left_open
-from paddle._core.op_types import activated
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
 from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ir import Variable
 from paddlewheel.ops.nn import activation, features, indexed_pool, interpolate as resizing, normalization, pixels, pool
 from paddlewheel.values.tensor import Tensor

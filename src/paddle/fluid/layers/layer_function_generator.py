@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle._core.fluid_calls import legacy_layer
-from paddle._core.op_types import activated, call
 from paddle._core.public import Function
 from paddle.utils import decorators
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated, call
 from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
 

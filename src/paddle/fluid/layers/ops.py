@@ -7,11 +7,11 @@ from typing import Any
 
 from paddle._core.checks import FLOATS, NUMBERS, REAL, TENSOR, Rule
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import activated, call
 from paddle.fluid.layers.tensor import ARRAY, assign
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated, call
 from paddlewheel.ops.math import arithmetic, unary
 from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor

@@ -9,12 +9,12 @@ import paddle
 from paddle._core import dialect
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDEX_TYPE, INT, INTS, TENSOR, list_of, one_of
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import call
 from paddle.fluid.layers.tensor import ARRAY, Shape, settled
 from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.core import randomness
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import call
 from paddlewheel.ir import Program
 from paddlewheel.ops.creation import random
 from paddlewheel.ops.nn import dropout as dropping

@@ -7,12 +7,12 @@ from typing import Any
 
 from paddle._core.checks import FLOATS, INT, NUMBERS, TENSOR, list_of
 from paddle._core.fluid_calls import layer, legacy_layer
-from paddle._core.op_types import activated
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.static.nn import sequence_lod as modern
 from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.sequence import arranging, pooling
 from paddlewheel.values.tensor import Tensor
 

@@ -23,7 +23,6 @@ from paddle._core.checks import (
 )
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer
-from paddle._core.op_types import activated
 from paddle.fluid.layers.tensor import ARRAY, Shape, stopped
 from paddle.tensor import array
 from paddle.tensor.slicing import old_strided_slice
@@ -31,6 +30,7 @@ from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.indexing import distinct, slicing, sparse_rows

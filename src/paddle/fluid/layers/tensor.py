@@ -12,7 +12,6 @@ from paddle._core import parameters
 from paddle._core.checks import INT, INTS, NUMBERS, REAL, TENSOR, VALUE_TYPE, VALUES, instance, list_of, one_of
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer, left_open, legacy_layer
-from paddle._core.op_types import call
 from paddle.base.layer_helper import LayerHelper
 from paddle.fluid.layers.algebra import into, kron as kron, sums as sums, trace as trace
 from paddle.tensor import array
@@ -20,6 +19,7 @@ from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import WrongType
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import call
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import reduction
 from paddlewheel.ops.shape import joining

@@ -7,11 +7,11 @@ from typing import Any
 
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, one_of
 from paddle._core.fluid_calls import layer, legacy_layer
-from paddle._core.op_types import activated
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.static.nn import common, normalization
 from paddlewheel.core import unique_name
 from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.nn import embedding as tables
 from paddlewheel.values.tensor import Tensor
 

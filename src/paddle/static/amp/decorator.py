@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,10 +15,9 @@ from paddle.optimizer.optimizer import Optimizer, Pairs
 from paddle.optimizer.wrappers import Wrapper, updating
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Block, Operation, Program
-from paddlewheel.ops.creation import copies
+from paddlewheel.ir import Operation, Program
 from paddlewheel.ops.optimizers import gradients
-from paddlewheel.schema import registry
+from paddlewheel.transforms.mixed_precision import insert_casts
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["AutoMixedPrecisionLists", "CustomOpLists", "decorate", "fp16_guard"]
@@ -61,33 +59,6 @@ def fp16_guard() -> Iterator[None]:
         yield
 
 
-def _insert_casts(block: Block, policy: Policy, wide_names: set[str], guarded_only: bool) -> None:
-    """Give each op inputs of the type that the policy wants. Parameters stay in float32."""
-    operations, block.operations = block.operations, []
-    floats = (dtypes.float32, policy.half)
-    casts: dict[tuple[str, dtypes.DType], str] = {}
-    for operation in operations:
-        op = registry.find(operation.type)
-        inputs = [block.var_recursive(name) for name in dict.fromkeys(operation.reads())]
-        outputs = [block.var_recursive(name) for name in operation.writes()]
-        target = None if op is None or operation.is_training_only else policy.type_for(op, {v.dtype for v in inputs})
-        unmarked = guarded_only and _GUARDED not in operation.attributes
-        stores = target is not None and any(each.persistable for each in outputs)
-        if unmarked or stores or not wide_names.isdisjoint(each.name for each in inputs + outputs):
-            target = dtypes.float32
-        for variable in inputs:
-            if target is not None and variable.dtype in floats and variable.dtype is not target:
-                if (variable.name, target) not in casts:
-                    casts[variable.name, target] = copies.cast(variable, dtype=target, source=variable.dtype).name
-                operation._rename_input(variable.name, casts[variable.name, target])
-        block.operations.append(operation)
-        if op is not None:
-            block.infer_outputs(operation)
-        for key in itertools.product(operation.writes(), floats):
-            casts.pop(key, None)
-    block.program.changed()
-
-
 class OptimizerWithMixedPrecision(Wrapper):
     """Casts the program's ops, scales its loss, and skips each update whose gradients overflowed."""
 
@@ -120,10 +91,13 @@ class OptimizerWithMixedPrecision(Wrapper):
         if use_fp16_test and test_program is not None:
             self._cast(test_program)
 
+    def _stays_wide(self, operation: Operation) -> bool:
+        unmarked = self._guarded and _GUARDED not in operation.attributes
+        return unmarked or not self._wide.isdisjoint([*operation.reads(), *operation.writes()])
+
     def _cast(self, program: Program) -> None:
         if self._policy is not None:
-            with mode.building(program):
-                _insert_casts(program.global_block(), self._policy, self._wide, self._guarded)
+            insert_casts(program, self._policy.half, self._policy.type_for, self._stays_wide)
 
     def backward(
         self,

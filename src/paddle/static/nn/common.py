@@ -9,7 +9,6 @@ from typing import Any
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, NUMBERS, expects, list_of, one_of
 from paddle._core.importer import lazy
 from paddle._core.initializer import Constant
-from paddle._core.op_types import activated, call
 from paddle._core.parameters import new_parameter
 from paddle._core.unsupported import PARAMETER_SERVERS, refused
 from paddle.base.layer_helper import layer_scope, new_weight, one_attr_each
@@ -17,6 +16,7 @@ from paddle.static.nn.windows import Convolution, convert_to_list, require_flag
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.core.nests import as_list
+from paddlewheel.dispatch.op_types import activated, call
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import pointwise
 from paddlewheel.ops.math import arithmetic

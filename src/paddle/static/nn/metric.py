@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from paddle._core.checks import FLOATS, INDICES, NUMBERS, expects, one_of
 from paddle._core.dialect import scalar
 from paddle._core.initializer import Constant
-from paddle._core.op_types import call
 from paddle._core.parameters import new_state
 from paddlewheel.core import unique_name
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import call
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import reduction, unary
 from paddlewheel.ops.nn import activation, metrics

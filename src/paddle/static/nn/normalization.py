@@ -9,7 +9,6 @@ from typing import Any
 from paddle._core import dialect
 from paddle._core.checks import FLOATS, INT, REAL, expects, one_of
 from paddle._core.initializer import Constant, Initializer
-from paddle._core.op_types import activated
 from paddle._core.param_attr import ParamAttr
 from paddle._core.parameters import new_parameter, new_state
 from paddle.base.layer_helper import layer_scope
@@ -17,6 +16,7 @@ from paddle.nn.initializer import NormalInitializer
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ir import Role, Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import reduction, unary

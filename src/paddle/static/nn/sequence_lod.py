@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES, NUMBERS, TENSOR, expects, list_of, one_of
-from paddle._core.op_types import activated
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.sequence import arranging, pooling
 from paddlewheel.values.tensor import Tensor

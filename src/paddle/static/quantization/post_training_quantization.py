@@ -13,12 +13,13 @@ import paddle
 from paddle._core.checks import one_of
 from paddle._core.descs import ProgramDesc
 from paddle.base.ir_graph import Graph, IrGraph
-from paddle.static.quantization import calibration, freezing, quantization_pass as passes, utils
-from paddle.static.quantization.editing import Editor, out_scale_name, scale_name
+from paddle.static.quantization import freezing, quantization_pass as passes, utils
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
 from paddlewheel.formats import export, model
 from paddlewheel.ir import Program
 from paddlewheel.runtime.scope import Scope, global_scope, scope_guard
+from paddlewheel.transforms.quantization import calibration
+from paddlewheel.transforms.quantization.editing import Editor, out_scale_name, scale_name
 
 __all__ = ["PostTrainingQuantization", "PostTrainingQuantizationProgram"]
 
@@ -152,7 +153,7 @@ class PostTrainingQuantization:
     def quantize(self) -> Any:
         """Calibrate and quantize, and return the program, or the graph if `return_graph` was set."""
         graph = IrGraph(Graph(ProgramDesc(self._load())), for_test=True)
-        editor = Editor(graph, self._scope, self._executor.place)
+        editor = Editor(graph.graph.program, self._scope, self._executor.place, is_test=True)
         for name, threshold in self._calibrate(editor).items():
             value = np.full(1, threshold, editor.block.var(name).dtype.numpy)
             for scale in (scale_name(name), scale_name(f"{name}.quant_dequant"), out_scale_name(name)):

@@ -157,7 +157,7 @@ class _Reader(Builder):
         for name in sorted(given.keys() - {field.name for field in fields}):
             if name in watched:
                 attrs[name] = given[name]
-            elif name in known or not spare_attributes.is_hint(spelling.type, name):
+            elif name in known or not spare_attributes.is_hint(spelling, name):
                 raise Unimplemented(f"The attribute {name}={given[name]!r} of pd_op.{pir.name} is not supported.")
         if any(operand is not None for operand in operands[len(pir.operands) :]):
             raise Unimplemented(f"pd_op.{pir.name} can have {len(pir.operands)} operands, but has {len(operands)}.")

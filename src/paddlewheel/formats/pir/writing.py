@@ -280,7 +280,7 @@ def _refuse_leftovers(operation: Operation, call: binding.Call, pir: Signature, 
     idle = [name for name, each in call.op.attributes.items() if binding.is_default(call.attrs[name], each)]
     spare = {pir.spelling.attribute(name).attr for name in (*idle, *pir.form.ignores, *pir.form.implies)}
     spare.update(pir.spelling.extra)
-    left = {k: v for k, v in attrs.items() if k not in spare and not spare_attributes.is_hint(pir.spelling.type, k)}
+    left = {k: v for k, v in attrs.items() if k not in spare and not spare_attributes.is_hint(pir.spelling, k)}
     if slots or left:
         raise Unimplemented(f"{operation.describe()} has { ({**slots, **left}) }, for which PIR has no place")
 

@@ -164,7 +164,13 @@ class _WithBackward(torch.autograd.Function):  # type: ignore[misc]
         return None, None, *(g if g is None else g.to(x).reshape(x.shape) for g, x in zip(found, inputs, strict=False))
 
 
-@op(legacy=Legacy("py_func", callback="forward_callable_id"), infer=lambda x: [], aliasing=VIEW, effects=IO, lod=False)
+@op(
+    legacy=Legacy("py_func", callback="forward_callable_id", hints="backward_callable_id backward_skip_vars"),
+    infer=lambda x: [],
+    aliasing=VIEW,
+    effects=IO,
+    lod=False,
+)
 def py_func(x: list[AnyValue], *, callback: int) -> list[AnyValue]:
     """The results keep the shapes and types that their variables were declared with."""
     if not isinstance(callback, Callback):

@@ -101,7 +101,7 @@ def exponential(x: torch.Tensor, *, lam: float = 1.0) -> torch.Tensor:
     return torch.empty_like(x).exponential_(lam, generator=randomness.generator(x.device))
 
 
-@op(legacy="uniform_random_inplace", infer=same, effects=RANDOM, differentiable=False)
+@op(legacy=Legacy("uniform_random_inplace", idle={"diag_num": 0}), infer=same, effects=RANDOM, differentiable=False)
 def uniform_like(x: torch.Tensor, *, min: float = -1.0, max: float = 1.0, seed: int = 0) -> torch.Tensor:
     return x.new_empty(x.shape).uniform_(min, max, generator=randomness.generator(x.device, seed))
 
@@ -159,7 +159,7 @@ def _(x: Spec, *, num_samples: int) -> Spec:
     return Spec((*x.shape[:-1], num_samples), dtypes.int64)
 
 
-@op(legacy="truncated_gaussian_random", infer=declared, effects=RANDOM, differentiable=False)
+@op(legacy=Legacy("truncated_gaussian_random", later="a b"), infer=declared, effects=RANDOM, differentiable=False)
 def truncated_gaussian_random(
     *,
     shape: tuple[int, ...],

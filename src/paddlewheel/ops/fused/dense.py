@@ -145,7 +145,11 @@ def embeddings_layer_norm(
     return _normalized(sum(rows[1:], rows[0]), -1, scale, bias, epsilon)
 
 
-@op(legacy=Legacy("multihead_matmul", bias_qk="BiasQK"))
+@op(
+    legacy=Legacy(
+        "multihead_matmul", bias_qk="BiasQK", idle={"transpose_Q": False, "transpose_K": True, "transpose_V": False}
+    )
+)
 def multihead_matmul(
     input: torch.Tensor,
     w: torch.Tensor,

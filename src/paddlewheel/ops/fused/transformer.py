@@ -264,7 +264,14 @@ def _(x: Spec, weight: Spec, bias: Any, cache: Any, *others: Any, num_heads: int
 
 @op(
     legacy=Legacy(
-        "flash_attn", q="q", k="k", v="v", mask="attn_mask", out="out", unused=["softmax", "softmax_lse", "seed_offset"]
+        "flash_attn",
+        q="q",
+        k="k",
+        v="v",
+        mask="attn_mask",
+        out="out",
+        unused=["softmax", "softmax_lse", "seed_offset"],
+        hints="rng_name",
     ),
     infer=lambda q, k, v, mask: q.shaped(with_size(q.shape, -1, v.shape[-1])),
     effects=RANDOM,

@@ -47,7 +47,11 @@ def _as_vector(index: torch.Tensor) -> torch.Tensor:
     return index if index.ndim == 1 else index.reshape(-1)
 
 
-@op(legacy=Legacy("gather", axis=Dynamic("axis", tensor="Axis")), pir=Pir(operands="x index axis"), lod=False)
+@op(
+    legacy=Legacy("gather", axis=Dynamic("axis", tensor="Axis"), hints="overwrite"),
+    pir=Pir(operands="x index axis"),
+    lod=False,
+)
 def gather(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
     if summation.is_picked_often(x, index):
         return gather.kernel(x.double(), index, axis=axis).float()

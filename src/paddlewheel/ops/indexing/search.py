@@ -68,12 +68,12 @@ def _with_indices(x: Spec, shape: tuple[int, ...]) -> tuple[Spec, Spec]:
 
 
 @op(
-    legacy=Legacy("argsort", out=_WITH_INDICES),
+    legacy=Legacy("argsort", out=_WITH_INDICES, hints="stable"),
     pir=Pir(extra={"stable": False}),
     infer=lambda x: _with_indices(x, x.shape),
 )
 def argsort(x: torch.Tensor, *, axis: int = -1, descending: bool = False) -> Pair:
-    """Equal elements keep their order."""
+    """Equal elements keep their order, whatever `stable` says."""
     values, indices = torch.sort(x, dim=axis, descending=descending, stable=True)
     return values, indices
 

@@ -77,7 +77,11 @@ def get_tensor_from_selected_rows(x: AnyValue) -> torch.Tensor:
     return x.data if isinstance(x, Rows | Ragged) else x
 
 
-@op(legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"]), effects=RANDOM, differentiable=False)
+@op(
+    legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"], idle={"layer_offset": ()}),
+    effects=RANDOM,
+    differentiable=False,
+)
 def tdm_sampler(
     x: torch.Tensor,
     travel: torch.Tensor,

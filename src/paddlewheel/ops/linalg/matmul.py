@@ -12,6 +12,7 @@ from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable, binding
+from paddlewheel.ops import splitting
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, sum_to
 from paddlewheel.schema import HALF, Exact, Legacy, Pir, Spec, composite
@@ -26,7 +27,7 @@ def _product_spec(x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: b
 
 
 @op(
-    legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y"),
+    legacy=Legacy("matmul_v2", transpose_x="trans_x", transpose_y="trans_y", split=splitting.around_product),
     pir=True,
     infer=_product_spec,
     precision=HALF,
@@ -79,7 +80,9 @@ def _as_scaled_matmul(b: Builder, operation: Operation) -> None:
 
 
 @op(
-    legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y"), pir=_as_scaled_matmul, precision=HALF
+    legacy=Legacy("matmul", transpose_x="transpose_X", transpose_y="transpose_Y", split=splitting.around_product),
+    pir=_as_scaled_matmul,
+    precision=HALF,
 )
 def legacy_matmul(
     x: torch.Tensor,
@@ -270,7 +273,7 @@ def mv(x: torch.Tensor, vec: torch.Tensor) -> torch.Tensor:
     return torch.mv(x, vec)
 
 
-@op(legacy="dot", pir=True)
+@op(legacy=Legacy("dot", split=splitting.after_dot), pir=True)
 def dot(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """One product for each row. Complex numbers are not conjugated."""
     if x.shape != y.shape or x.ndim not in (1, 2):

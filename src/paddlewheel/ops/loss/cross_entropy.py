@@ -154,7 +154,7 @@ def cross_entropy2(
 
 
 @op(
-    legacy=Legacy("margin_cross_entropy", out=("Softmax", "Loss")),
+    legacy=Legacy("margin_cross_entropy", out=("Softmax", "Loss"), hints="rank return_softmax ring_id"),
     pir=Pir(extra={"return_softmax": False, "ring_id": 0, "rank": 0}),
     infer=lambda logits, label: (same(logits), logits.shaped(with_size(logits.shape, -1, 1))),
 )

@@ -56,7 +56,7 @@ def sigmoid_cross_entropy_with_logits(
 
 
 @op(
-    legacy=Legacy("kldiv_loss", out="Loss", named="kl_div"),
+    legacy=Legacy("kldiv_loss", out="Loss", named="kl_div", later="log_target"),
     pir=True,
     infer=lambda x, target, *, reduction: x.shaped(
         broadcast_shapes(x.shape, target.shape) if reduction == "none" else ()

@@ -116,6 +116,7 @@ def _(x: Spec, w: Spec, label: Spec, path_table: Spec | None, *others: Spec, num
         "sample_logits",
         out=["Samples", "Probabilities", "SampledLogits", "SampledLabels"],
         unused=["LogitsDim", "LabelsDim"],
+        idle={"uniq": True},
     ),
     effects=RANDOM,
 )

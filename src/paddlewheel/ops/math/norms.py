@@ -21,7 +21,11 @@ def _norm_spec(x: Spec, *, axis: Axes, keepdim: bool) -> Spec:
     return Spec(reduced_shape(x.shape, axis, keepdim), real_type(x.dtype))
 
 
-@op(legacy=Legacy("p_norm", extra={"epsilon": 1e-12}), pir=Pir(extra={"epsilon": 1e-12}), precision=FLOAT32)
+@op(
+    legacy=Legacy("p_norm", extra={"epsilon": 1e-12}, hints="epsilon"),
+    pir=Pir(extra={"epsilon": 1e-12}),
+    precision=FLOAT32,
+)
 def p_norm(
     x: torch.Tensor, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> torch.Tensor:

@@ -54,6 +54,7 @@ def spelling(type_: str, named: str | None = None, axis: str = "dim", keepdim: s
     def write(attrs: Attrs) -> None:
         attrs["reduce_all"] = attrs[axis] == []
 
+    more["idle"] = {"out_dtype": -1}
     return Legacy(type_, axis=axis, keepdim=keepdim, defaults={axis: [0]}, read=read, write=write, named=named, **more)
 
 

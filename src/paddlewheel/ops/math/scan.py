@@ -55,7 +55,7 @@ def _along(x: Spec, *, dim: int) -> Spec:
     return same(x)
 
 
-@op(legacy="cumprod", pir=True, infer=_along, precision=FLOAT32)
+@op(legacy=Legacy("cumprod", later="exclusive reverse"), pir=True, infer=_along, precision=FLOAT32)
 def cumprod(x: torch.Tensor, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> torch.Tensor:
     return _scanned(lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1, x, dim, exclusive, reverse)
 

@@ -95,7 +95,7 @@ def median(
     return middle, positions
 
 
-@op(legacy=Legacy("nanmedian", out=("Out", "MedianIndex")), pir=_MEDIAN, infer=_median_specs)
+@op(legacy=Legacy("nanmedian", out=("Out", "MedianIndex"), later="mode"), pir=_MEDIAN, infer=_median_specs)
 def nanmedian(
     x: torch.Tensor, *, axis: Axes = (), keepdim: bool = True, mode: str = "avg"
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -131,7 +131,7 @@ def _write_whole_bounds(attrs: dict[str, Any]) -> None:
 
 
 @op(
-    legacy=Legacy("histogram", write=_write_whole_bounds),
+    legacy=Legacy("histogram", write=_write_whole_bounds, later="density"),
     pir=Pir(wide="bins"),
     infer=lambda x, weight, *, bins, density: Spec((bins,), dtypes.float32 if weight or density else dtypes.int64),
     differentiable=False,

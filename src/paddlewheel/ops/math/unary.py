@@ -128,7 +128,11 @@ def _round_away(x: torch.Tensor) -> torch.Tensor:
     return torch.where((x - whole).abs() >= 0.5, whole + x.sign(), whole)
 
 
-@op(legacy="round", pir=Pir(implies={"half_to_even": True}, extra={"decimals": 0}), infer=same)
+@op(
+    legacy=Legacy("round", idle={"decimals": 0}, later="half_to_even"),
+    pir=Pir(implies={"half_to_even": True}, extra={"decimals": 0}),
+    infer=same,
+)
 def round(x: torch.Tensor, *, half_to_even: bool = False) -> torch.Tensor:
     """Halves went away from zero up to 2.6, and go to the even neighbour since."""
     if not (x.is_floating_point() or x.is_complex()):

@@ -90,7 +90,7 @@ def _(g: Graph, x: Edge, *, approximate: bool) -> Any:
     return g.Mul(g.Mul(x, g.Add(gate, g.number(1, x))), g.number(0.5, x))
 
 
-@op(legacy="softmax", pir=True, infer=_along_axis, precision=FLOAT32, on_shards=True)
+@op(legacy=Legacy("softmax", hints="data_format"), pir=True, infer=_along_axis, precision=FLOAT32, on_shards=True)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """As in Paddle on a CPU, no share is 0, so that a loss of its logarithm is finite and has a gradient."""
     return _floored(summation.softmax(x, axis), _LEAST_SHARE)
@@ -211,7 +211,7 @@ def leaky_relu(x: torch.Tensor, *, negative_slope: float = 0.02) -> torch.Tensor
 leaky_relu.onnx(lambda g, x, *, negative_slope: g.LeakyRelu(x, alpha=negative_slope), exact=True)
 
 
-@op(legacy="thresholded_relu", pir=True, infer=same)
+@op(legacy=Legacy("thresholded_relu", later="value"), pir=True, infer=same)
 def thresholded_relu(x: torch.Tensor, *, threshold: float = 1.0, value: float = 0.0) -> torch.Tensor:
     return functional.threshold(x, threshold, value)
 

@@ -77,9 +77,9 @@ def _normalize(
     return windows.restored(out, layout), (x, scale, *running, batch_mean, inverse_std, training, epsilon)
 
 
-def _batch_norm_spelling(type_: str) -> Legacy:
+def _batch_norm_spelling(type_: str, hints: str = "") -> Legacy:
     momentum = Dynamic("momentum", tensor="MomentumTensor")
-    return Legacy(type_, out="Y", momentum=momentum, unused=["SavedMean", "SavedVariance", ...])
+    return Legacy(type_, out="Y", momentum=momentum, unused=["SavedMean", "SavedVariance", ...], hints=hints)
 
 
 def _in_pir(name: str, legacy: str) -> Pir:
@@ -194,7 +194,7 @@ def _(
 
 
 @op(
-    legacy=_batch_norm_spelling("inplace_abn"),
+    legacy=_batch_norm_spelling("inplace_abn", hints="use_sync_bn"),
     infer=same,
     writes={"mean": "MeanOut", "variance": "VarianceOut"},
     writing=uses_batch_statistics,

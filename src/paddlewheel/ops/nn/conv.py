@@ -15,6 +15,7 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Edge, Graph
+from paddlewheel.ops import splitting
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.nn import conv_gradients, patches, windows
@@ -229,7 +230,7 @@ def _spelled(type_: str, dims: int, transposed: bool, **settings: Any) -> Callab
     types = [type_, f"depthwise_{type_}"] if dims == 2 else [type_]
     operands = "input filter output_size" if transposed and dims == 2 else "input filter"
     lacks = "" if transposed else "output_padding output_size"
-    legacy = [Legacy(each, out="Output", write=write) for each in types]
+    legacy = [Legacy(each, out="Output", write=write, split=splitting.after_convolution) for each in types]
     pir = [Pir(each, legacy=each, operands=operands, lacks=lacks) for each in types]
     return op(name=type_, legacy=legacy, pir=pir, infer=rule, **settings)(plain)
 

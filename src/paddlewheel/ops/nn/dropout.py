@@ -81,7 +81,12 @@ def _(g: Graph, x: Edge, seed: Any, *, p: float, mode: str, is_test: bool) -> An
     return x if mode == "upscale_in_train" else g.Mul(x, g.scalar(1 - p, x.dtype))
 
 
-@op(legacy="seed", infer=lambda: Spec((1,), dtypes.int32), effects=RANDOM, differentiable=False)
+@op(
+    legacy=Legacy("seed", hints="deterministic rng_name"),
+    infer=lambda: Spec((1,), dtypes.int32),
+    effects=RANDOM,
+    differentiable=False,
+)
 def dropout_seed(*, seed: int = 0) -> torch.Tensor:
     """What makes a recomputed dropout draw its first mask again. A `seed` of 0 is drawn anew on each run."""
     out = torch.full([1], seed, dtype=torch.int32, device=places.device())

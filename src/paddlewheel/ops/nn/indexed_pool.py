@@ -74,7 +74,8 @@ def _pooling(dims: int) -> CallableOp:
         return _with_positions(x, pool.measure(x.shape[2:], ksize, strides, paddings, "EXPLICIT", ceil_mode)[0])
 
     name = f"max_pool{dims}d_with_index"
-    return op(name=name, legacy=Legacy(name, out=("Out", "Mask")), pir=Pir(ksize="kernel_size"), infer=rule)(kernel)
+    spelling = Legacy(name, out=("Out", "Mask"), later="ceil_mode")
+    return op(name=name, legacy=spelling, pir=Pir(ksize="kernel_size"), infer=rule)(kernel)
 
 
 def _unpooling(name: str, pir: Pir) -> CallableOp:
@@ -99,7 +100,7 @@ def _unpooling(name: str, pir: Pir) -> CallableOp:
 
     return op(
         name=name,
-        legacy=Legacy(name, output_size=Dynamic("output_size"), extra={"unpooling_type": "max"}),
+        legacy=Legacy(name, output_size=Dynamic("output_size"), extra={"unpooling_type": "max"}, idle=pir.extra),
         pir=pir,
         infer=lambda x, indices, **attrs: x.shaped((*x.shape[:2], *sizes(x.shape, **attrs))),
     )(kernel)

@@ -210,6 +210,7 @@ def _resizing(method: str, old: bool) -> CallableOp:
         scale=Dynamic("scale", tensor="Scale"),
         extra={"interp_method": method},
         write=write,
+        later="antialias",
     )
     form = functools.partial(Pir, operands="x OutSize SizeTensor* Scale", wide="scale", data_layout="data_format")
     pir = [

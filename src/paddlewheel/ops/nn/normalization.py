@@ -150,7 +150,13 @@ affine_channel.onnx(lambda g, x, scale, bias: g.scaled(x, x, scale, bias), layou
 
 
 @op(
-    legacy=Legacy("data_norm", out=["Y", "Means", "Scales"], scale_w="scale_w", bias="bias"),
+    legacy=Legacy(
+        "data_norm",
+        out=["Y", "Means", "Scales"],
+        scale_w="scale_w",
+        bias="bias",
+        hints="data_layout epsilon summary_decay_rate sync_stats",
+    ),
     infer=lambda x, size, *others: (same(x), same(size), same(size)),
 )
 def data_norm(

@@ -221,7 +221,13 @@ def _in_pir(**extra: Any) -> Pir:
     )
 
 
-@op(legacy=Legacy("quantize_linear", out="Y"), pir=_in_pir(), infer=same, aliasing=MAY_ALIAS, differentiable=False)
+@op(
+    legacy=Legacy("quantize_linear", out="Y", idle={"qmin": -128, "qmax": 127, "is_test": True}),
+    pir=_in_pir(),
+    infer=same,
+    aliasing=MAY_ALIAS,
+    differentiable=False,
+)
 def quantize_linear(
     x: torch.Tensor,
     scale: torch.Tensor,
@@ -242,7 +248,7 @@ def quantize_linear(
 
 
 @op(
-    legacy=Legacy("dequantize_linear", out="Y"),
+    legacy=Legacy("dequantize_linear", out="Y", hints="round_type", idle={"qmin": -128, "qmax": 127}),
     pir=_in_pir(round_type=0),
     infer=lambda x, scale, zero_point: scale.shaped(x.shape),
     aliasing=MAY_ALIAS,

@@ -25,7 +25,7 @@ _KERNELS = {"LSTM": torch.lstm, "GRU": torch.gru, "RNN_TANH": torch.rnn_tanh, "R
 
 
 @op(
-    legacy=Legacy("rnn", out=("Out", "State"), unused=["Reserve", "DropoutState"]),
+    legacy=Legacy("rnn", out=("Out", "State"), unused=["Reserve", "DropoutState"], hints="seed"),
     pir=Pir(
         operands="input pre_state weight_list sequence_length -",
         results="Out DropoutState State* Reserve",

@@ -131,7 +131,7 @@ def merge_lod_tensor(x: Ragged, mask: torch.Tensor, in_true: AnyValue, in_false:
     return Ragged(found.data, x.lod[:level] + found.lod)
 
 
-@op(legacy="rnn_memory_helper", infer=same, aliasing=VIEW)
+@op(legacy=Legacy("rnn_memory_helper", hints="dtype"), infer=same, aliasing=VIEW)
 def rnn_memory_helper(x: torch.Tensor) -> torch.Tensor:
     return x
 
@@ -144,6 +144,7 @@ def rnn_memory_helper(x: torch.Tensor) -> torch.Tensor:
         initial_states="initial_states",
         out="outputs",
         unused=["step_scopes"],
+        hints="ex_states states has_states is_train",
     ),
     aliasing=VIEW,
     lod=False,

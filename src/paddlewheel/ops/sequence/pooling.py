@@ -86,7 +86,7 @@ def _(x_shape: torch.Size, saved: Any, out_grad: torch.Tensor, *, pooltype: str)
     return out_grad.new_zeros(x_shape).scatter_add_(0, rows, _blanked(out_grad, spans, 0))
 
 
-@op(legacy="sequence_softmax", infer=same)
+@op(legacy=Legacy("sequence_softmax", hints="data_format"), infer=same)
 def sequence_softmax(x: Ragged) -> Ragged:
     spans, scores = spans_of(x, "input"), x.data.reshape(-1)
     if len(scores) != len(x.data):

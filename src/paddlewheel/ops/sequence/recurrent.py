@@ -323,7 +323,10 @@ def stacked_lstm_shapes(input_size: int, width: int, layers: int, directions: in
     return [*((4 * width, size) for each in inputs for size in (each, width)), *[(4 * width,)] * (2 * len(inputs))]
 
 
-@op(legacy=Legacy("cudnn_lstm", out=["Out", "last_h", "last_c"], ignored=["Cache"]), effects=RANDOM)
+@op(
+    legacy=Legacy("cudnn_lstm", out=["Out", "last_h", "last_c"], ignored=["Cache"], hints="input_size max_len"),
+    effects=RANDOM,
+)
 def cudnn_lstm(
     input: torch.Tensor,
     init_h: torch.Tensor,

@@ -98,7 +98,10 @@ for _each in (reshape, flatten, flatten_to_matrix):
 
 
 @op(
-    legacy=[Legacy("transpose2", perm="axis", unused=["XShape"], named="transpose"), Legacy("transpose", perm="axis")],
+    legacy=[
+        Legacy("transpose2", perm="axis", unused=["XShape"], named="transpose", hints="data_format"),
+        Legacy("transpose", perm="axis", hints="data_format"),
+    ],
     pir=True,
     onnx=Onnx(lambda g, x, *, perm: g.Transpose(x, perm=[axis % x.ndim for axis in perm]), exact=True),
     aliasing=VIEW,

@@ -155,7 +155,7 @@ _SIZED: Attrs = {"extra": {"output_size": -1}, "wide": "output_size"}
 
 
 @op(
-    legacy=Legacy("repeat_interleave", counts="RepeatsTensor", repeats="Repeats", axis="dim"),
+    legacy=Legacy("repeat_interleave", counts="RepeatsTensor", repeats="Repeats", axis="dim", hints="output_size"),
     pir=[
         Pir(
             "repeat_interleave_with_tensor_index",

@@ -10,7 +10,6 @@ import paddle
 from paddle._core.checks import FLOATS, INDEX_TYPE, INDICES, INT, NUMBERS, TENSOR, list_of, one_of
 from paddle._core.fluid_calls import layer
 from paddle._core.initializer import Constant
-from paddle._core.op_types import activated, call
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import LayerHelper, layer_scope
 from paddle.fluid import layers
@@ -19,6 +18,7 @@ from paddle.static.nn.windows import convert_to_list
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.core.nests import as_list
+from paddlewheel.dispatch.op_types import activated, call
 from paddlewheel.ops.creation import random
 from paddlewheel.ops.indexing import sparse_rows
 from paddlewheel.ops.nn import embedding, features as features_ops

@@ -1,19 +1,34 @@
-"""Rewriting the first block of a graph, together with the values that its new variables need."""
+"""Rewriting the first block of a program, together with the values that its new variables need."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from paddle.base.ir_graph import IrGraph
-from paddle.static.quantization import utils
 from paddlewheel.core import places
-from paddlewheel.core.errors import WrongType
-from paddlewheel.ir import Operation, Variable
-from paddlewheel.runtime.scope import Scope, global_scope
+from paddlewheel.core.errors import NotFound
+from paddlewheel.ir import Operation, Program, Variable, Walker
 from paddlewheel.values.convert import Array
+
+if TYPE_CHECKING:
+    from paddlewheel.runtime.scope import Scope
+
+Scales = Mapping[str, float] | None
+
+
+def load_variable_data(scope: Scope, var_name: str) -> Array:
+    slot = scope.find_var(var_name)
+    if slot is None or slot.read() is None:
+        raise NotFound(
+            f"The scope has no value for {var_name!r}.", "Run the startup program, or load the model, first."
+        )
+    return np.array(slot.get_tensor())
+
+
+def set_variable_data(scope: Scope, place: Any, var_name: str, np_value: Array) -> None:
+    (scope.find_var(var_name) or scope.var(var_name)).get_tensor().set(np_value, place)
 
 
 def scale_name(name: str) -> str:
@@ -24,33 +39,20 @@ def out_scale_name(name: str) -> str:
     return f"{name}@out_scale"
 
 
-class Editor:
-    def __init__(self, graph: IrGraph, scope: Scope | None, place: Any) -> None:
-        if not isinstance(graph, IrGraph):
-            raise WrongType(f"A pass takes IrGraph(core.Graph(program.desc)), but got {type(graph).__name__}.")
-        self.block = graph.graph.program.global_block()
-        self.scope, self.place = scope or global_scope(), places.as_place(place)
-        self._position = 0
+class Editor(Walker):
+    def __init__(self, program: Program, scope: Scope, place: Any, is_test: bool) -> None:
+        super().__init__(program.global_block())
+        self.scope, self.place, self.is_test = scope, places.as_place(place), is_test
 
     def walk(self) -> Iterator[Operation]:
-        """The forward operations. What is added meanwhile goes before the current one, or after it once `passed`."""
-        for operation in list(self.block.operations):
-            if not operation.is_training_only and operation in self.block.operations:
-                self._position = operation.idx
-                yield operation
-
-    def passed(self) -> None:
-        self._position += 1
+        """The forward operations."""
+        return (operation for operation in self if not operation.is_training_only)
 
     def add(self, type_: str, inputs: dict[str, Any], outputs: dict[str, Any], /, **attrs: Any) -> None:
         for name in outputs.values():
             self.block.create_var(name)
         self.block._insert_op(self._position, type_, inputs, outputs, attrs)
         self._position += 1
-
-    def remove(self, operation: Operation) -> None:
-        self._position -= operation.idx < self._position
-        self.block._remove_op(operation.idx)
 
     def divert(self, operation: Operation, name: str) -> str:
         """Have an operation write a new variable, so that a later one can write the one that scripts fetch."""
@@ -69,7 +71,7 @@ class Editor:
         return self.scope.read(name) is not None
 
     def value(self, name: str) -> Array:
-        return utils.load_variable_data(self.scope, name)
+        return load_variable_data(self.scope, name)
 
     def store(self, name: str, value: Array, keep: bool = False) -> str:
         """Declare a persistable variable with this value or, with `keep`, with the one that the scope already has."""
@@ -79,13 +81,14 @@ class Editor:
         else:
             Variable(self.block, name=name, shape=value.shape, dtype=value.dtype, persistable=True, stop_gradient=True)
         if not (keep and self.has_value(name)):
-            utils.set_variable_data(self.scope, self.place, name, value)
+            set_variable_data(self.scope, self.place, name, value)
         return name
 
-    def averages(self, scale: str, is_test: bool) -> tuple[dict[str, str], dict[str, str]]:
+    def averages(self, scale: str) -> tuple[dict[str, str], dict[str, str]]:
         """The input and output slots in which an operation keeps the moving average that `scale` is."""
         ones = np.ones(1, self.block.var(scale).dtype.numpy)
-        parts = {} if is_test else {part: self.store(f"{scale}_{part.lower()}", ones) for part in ("State", "Accum")}
+        kept = () if self.is_test else ("State", "Accum")
+        parts = {part: self.store(f"{scale}_{part.lower()}", ones) for part in kept}
         inputs, outputs = ({side + part: name for part, name in parts.items()} for side in ("In", "Out"))
         return inputs, {**outputs, "OutScale": scale}
 
@@ -94,6 +97,11 @@ class Editor:
         given = {"Scale": scale, "ZeroPoint": self.zero_point(scale)}
         self.add("quantize_linear", {"X": source, **given}, {"Y": f"{result}.integers"}, **attrs)
         self.add("dequantize_linear", {"X": f"{result}.integers", **given}, {"Y": result}, **attrs)
+
+    def first_scale(self, name: str, of: Variable, known: Scales, default: float) -> str:
+        """A scale that training or calibration has already found is kept, unless one is given."""
+        given = (known or {}).get(of.name)
+        return self.store(name, np.full(1, default if given is None else given, of.dtype.numpy), keep=given is None)
 
     def zero_point(self, scale: str) -> str:
         return self.store(f"{scale}@zero_point", np.zeros(self.block.var(scale).shape, "int32"))

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from paddle.quantization.calibration import least_divergent_bins
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.convert import Array
 
@@ -76,3 +75,21 @@ def _error(values: Array, bound: float, levels: int, algo: str, signed: bool) ->
     if algo == "mse":
         return float(np.mean((values - rounded) ** 2))
     return float(abs(values.mean() - rounded.mean()) + abs(values.std() - rounded.std()))
+
+
+def least_divergent_bins(counts: Array, levels: int) -> int:
+    """How many bins to keep, of at least half, so that merging them into `levels` changes the distribution least."""
+
+    def divergence(kept: int) -> float:
+        clipped = np.append(counts[: kept - 1], counts[kept - 1 :].sum())
+        used = np.flatnonzero(clipped)
+        level = np.minimum(used // max(kept // levels, 1), levels - 1)
+        merged = np.bincount(level, counts[used])[level] / np.bincount(level)[level]
+        exact = clipped[used] / clipped.sum()
+        return float(exact @ np.log(exact * merged.sum() / merged))
+
+    half = (len(counts) - 1) // 2
+    ends = (np.flatnonzero(counts[:-1]) + 1).tolist()  # The last bin kept must hold something.
+    if candidates := [end for end in ends if end >= half]:
+        return int(min(candidates, key=divergence))
+    return int(np.flatnonzero(counts[: half + 1]).max(initial=0))

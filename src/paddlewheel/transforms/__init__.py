@@ -1,0 +1,1 @@
+"""Passes that rewrite a `Program`. Those of the compiler work on its own graph instead."""
