@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, overload
 
 from paddle._core import dialect, replay
 from paddle._core.checks import Rule, expects
@@ -27,8 +27,17 @@ def choose_mode(*arguments: Any) -> None:
             replay.enter_graph()
 
 
-def legacy_layer(function: Function) -> Function:
-    """Mark a function of `fluid.layers`. In a program it always computes as if `fluid` had begun that program."""
+@overload
+def layer(function: Function, /) -> Function: ...
+@overload
+def layer(**rules: Rule) -> Callable[[Function], Function]: ...
+def layer(function: Any = None, /, **rules: Rule) -> Any:
+    """Mark a function of `fluid.layers`, and say what its arguments must be.
+
+    In a program it always computes as if `fluid` had begun that program.
+    """
+    if function is None:
+        return lambda function: layer(expects(**rules)(function))
 
     @functools.wraps(function)
     def in_chosen_mode(*args: Any, **keywords: Any) -> Any:
@@ -47,7 +56,7 @@ def legacy_layer(function: Function) -> Function:
                 each._gives_numbers = True
         return result
 
-    return cast(Function, in_chosen_mode)
+    return in_chosen_mode
 
 
 def left_open(x: Tensor, *axes: int) -> Tensor:
@@ -55,8 +64,3 @@ def left_open(x: Tensor, *axes: int) -> Tensor:
     if dialect.current.unknown_sizes and isinstance(x, Variable) and not mode.is_capturing():
         x.shown_shape = tuple(-1 if axis in axes else size for axis, size in enumerate(x.shape)) if axes else ()
     return x
-
-
-def layer(**rules: Rule) -> Callable[[Function], Function]:
-    """Mark a function of `fluid.layers`, and say what its arguments must be."""
-    return lambda function: legacy_layer(expects(**rules)(function))

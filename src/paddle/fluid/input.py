@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from paddle._core.checks import INDICES, INT
-from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle.static.nn import common
 from paddlewheel.ops.nn import embedding as tables
 from paddlewheel.values.tensor import Tensor
 
-embedding = legacy_layer(common.embedding)
+embedding = layer(common.embedding)
 
 
 @layer(input=INDICES, depth=INT | INDICES)

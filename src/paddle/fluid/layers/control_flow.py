@@ -8,7 +8,7 @@ from typing import Any
 
 from paddle._core.checks import BOOLS, NUMBERS, TENSOR, VALUES, Rule, list_of, require
 from paddle._core.dialect import one
-from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle.fluid.layers.recurrent import (
     DynamicRNN,
     StaticRNN,
@@ -40,18 +40,18 @@ __all__ = [
     "while_loop",
 ]  # fmt: skip
 
-Assert = legacy_layer(debugging.Assert)
-py_func = legacy_layer(debugging.py_func)
-case = legacy_layer(modern.case)
-cond = legacy_layer(modern.cond)
-switch_case = legacy_layer(modern.switch_case)
-while_loop = legacy_layer(modern.while_loop)
-array_length = legacy_layer(arrays.array_length)
-array_read = legacy_layer(arrays.array_read)
-create_array = legacy_layer(arrays.create_array)
+Assert = layer(debugging.Assert)
+py_func = layer(debugging.py_func)
+case = layer(modern.case)
+cond = layer(modern.cond)
+switch_case = layer(modern.switch_case)
+while_loop = layer(modern.while_loop)
+array_length = layer(arrays.array_length)
+array_read = layer(arrays.array_read)
+create_array = layer(arrays.create_array)
 
 
-@legacy_layer
+@layer
 def array_write(x: Tensor, i: Tensor, array: Any = None) -> Any:
     """Put `x` at index `i` of `array`, or of a new one, and return the array. Places that are skipped stay empty."""
     if not mode.is_static() and isinstance(i, Tensor) and isinstance(array, list | None):
@@ -60,7 +60,7 @@ def array_write(x: Tensor, i: Tensor, array: Any = None) -> Any:
     return arrays.array_write(x, i, array)
 
 
-@legacy_layer
+@layer
 def Print(
     input: Tensor,
     first_n: int = -1,

@@ -10,7 +10,7 @@ from typing import Any
 
 import paddle
 from paddle._core.checks import FLOATS
-from paddle._core.fluid_calls import layer, left_open, legacy_layer
+from paddle._core.fluid_calls import layer, left_open
 from paddle.fluid.layers import regions as _regions
 from paddle.fluid.layers.regions import *  # noqa: F403
 from paddle.static.nn import common
@@ -29,11 +29,11 @@ __all__ = [
 ]  # fmt: skip
 __all__ += _regions.__all__
 
-yolov3_loss = legacy_layer(modern.yolo_loss)
-yolo_box = legacy_layer(modern.yolo_box)
+yolov3_loss = layer(modern.yolo_loss)
+yolo_box = layer(modern.yolo_box)
 
 
-@legacy_layer
+@layer
 def prior_box(
     input: Tensor,
     image: Tensor,
@@ -55,7 +55,7 @@ def prior_box(
     )
 
 
-@legacy_layer
+@layer
 def density_prior_box(
     input: Tensor,
     image: Tensor,
@@ -89,7 +89,7 @@ def density_prior_box(
     return (left_open(found[0], 0), left_open(found[1], 0)) if flatten_to_2d else found
 
 
-@legacy_layer
+@layer
 def multi_box_head(
     inputs: Sequence[Tensor],
     image: Tensor,
@@ -147,13 +147,13 @@ def multi_box_head(
     return left_open(offsets, 1), left_open(scores, 1), placed, spreads
 
 
-@legacy_layer
+@layer
 def iou_similarity(x: Tensor, y: Tensor, box_normalized: bool = True, name: str | None = None) -> Tensor:
     """Intersection over union of each box in `x` with each in `y`."""
     return boxes.iou_similarity(x, y, box_normalized=box_normalized, name=name)
 
 
-@legacy_layer
+@layer
 def box_coder(
     prior_box: Tensor,
     prior_box_var: Tensor | Sequence[float] | None,
@@ -167,19 +167,19 @@ def box_coder(
     return modern.box_coder(prior_box, prior_box_var, target_box, code_type, box_normalized, axis, name)
 
 
-@legacy_layer
+@layer
 def box_clip(input: Tensor, im_info: Tensor, name: str | None = None) -> Tensor:
     """Keep boxes inside their image as it was before resizing."""
     return boxes.box_clip(input, im_info, name=name)
 
 
-@legacy_layer
+@layer
 def polygon_box_transform(input: Tensor, name: str | None = None) -> Tensor:
     """Turn EAST's offsets from each cell into coordinates in the image."""
     return boxes.polygon_box_transform(input, name=name)
 
 
-@legacy_layer
+@layer
 def bipartite_match(
     dist_matrix: Tensor, match_type: str | None = None, dist_threshold: float | None = None, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -193,7 +193,7 @@ def bipartite_match(
     )
 
 
-@legacy_layer
+@layer
 def target_assign(
     input: Tensor,
     matched_indices: Tensor,
@@ -207,7 +207,7 @@ def target_assign(
     )
 
 
-@legacy_layer
+@layer
 def ssd_loss(
     location: Tensor,
     confidence: Tensor,
@@ -250,7 +250,7 @@ def ssd_loss(
     return loss / matched.sum() if normalize else loss
 
 
-@legacy_layer
+@layer
 def sigmoid_focal_loss(x: Tensor, label: Tensor, fg_num: Tensor, gamma: float = 2.0, alpha: float = 0.25) -> Tensor:
     """RetinaNet's loss for each logit, divided by `fg_num`. Labels count from 1; 0 is background and -1 is ignored."""
     return matching.sigmoid_focal_loss(x, label, fg_num, gamma=gamma, alpha=alpha)
@@ -285,7 +285,7 @@ def multiclass_nms(
     )[0]
 
 
-@legacy_layer
+@layer
 def multiclass_nms2(
     bboxes: Tensor,
     scores: Tensor,
@@ -316,7 +316,7 @@ def multiclass_nms2(
     return found[:2] if return_index else found[0]
 
 
-@legacy_layer
+@layer
 def locality_aware_nms(
     bboxes: Tensor,
     scores: Tensor,
@@ -344,7 +344,7 @@ def locality_aware_nms(
     )
 
 
-@legacy_layer
+@layer
 def matrix_nms(
     bboxes: Tensor,
     scores: Tensor,
@@ -367,7 +367,7 @@ def matrix_nms(
     return (out, index) if return_index else out
 
 
-@legacy_layer
+@layer
 def detection_output(
     loc: Tensor,
     scores: Tensor,
@@ -392,7 +392,7 @@ def detection_output(
     )
 
 
-@legacy_layer
+@layer
 def retinanet_detection_output(
     bboxes: Sequence[Tensor],
     scores: Sequence[Tensor],
@@ -418,7 +418,7 @@ def retinanet_detection_output(
     )
 
 
-@legacy_layer
+@layer
 def detection_map(
     detect_res: Tensor,
     label: Tensor,

@@ -7,7 +7,7 @@ import string
 from collections.abc import Callable
 from typing import Any
 
-from paddle._core.fluid_calls import legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle._core.public import Function
 from paddle.utils import decorators
 from paddlewheel.dispatch import mode
@@ -30,7 +30,7 @@ def generate_layer_fn(op_type: str) -> Callable[..., Tensor]:
             return activated(call(op_type, inputs, given)[spelling.out[0]], act)
 
     function.__name__ = op_type
-    return legacy_layer(function)
+    return layer(function)
 
 
 generate_activation_fn = generate_layer_fn

@@ -6,7 +6,7 @@ from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, one_of
 from paddle._core.dialect import one
-from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle._core.importer import lazy
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
@@ -29,7 +29,7 @@ __all__ = [
     "softmax_with_cross_entropy", "square_error_cost", "teacher_student_sigmoid_loss",
 ]  # fmt: skip
 
-nce = legacy_layer(contrastive.nce)
+nce = layer(contrastive.nce)
 
 
 @layer(input=FLOATS, label=NUMBERS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from paddle._core.checks import INDICES
 from paddle._core.dialect import one
-from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle.static.nn import metric
 from paddlewheel.ops.nn import metrics
 from paddlewheel.values.tensor import Tensor
@@ -12,7 +12,7 @@ from paddlewheel.values.tensor import Tensor
 __all__ = ["accuracy", "auc", "mean_iou"]
 
 
-@legacy_layer
+@layer
 def accuracy(
     input: Tensor, label: Tensor, k: int = 1, correct: Tensor | None = None, total: Tensor | None = None
 ) -> Tensor:
@@ -20,7 +20,7 @@ def accuracy(
     return one(metric.accuracy(input, label, k, correct, total))
 
 
-auc = legacy_layer(metric.auc)
+auc = layer(metric.auc)
 
 
 @layer(input=INDICES, label=INDICES)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core import dialect
-from paddle._core.fluid_calls import legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle._core.signatures import formerly
 from paddle.static.nn import common
 from paddlewheel.core.errors import InvalidArgument
@@ -30,7 +30,7 @@ def _as_in_2(order: str) -> Any:
     return formerly(order, lambda *args: not isinstance(args[place], str | None), where=None)
 
 
-@legacy_layer
+@layer
 def anchor_generator(
     input: Tensor,
     anchor_sizes: Sequence[float] | None = None,
@@ -54,7 +54,7 @@ def anchor_generator(
     )
 
 
-@legacy_layer
+@layer
 @_as_in_2(
     "scores bbox_deltas im_info anchors variances pre_nms_top_n post_nms_top_n nms_thresh min_size eta "
     "return_rois_num name"
@@ -99,7 +99,7 @@ def _at_targets(bbox_pred: Tensor, cls_logits: Tensor, classes: int, found: Sequ
     return scores, locations, labels, boxes, *others
 
 
-@legacy_layer
+@layer
 def rpn_target_assign(
     bbox_pred: Tensor,
     cls_logits: Tensor,
@@ -134,7 +134,7 @@ def rpn_target_assign(
     return _at_targets(bbox_pred, cls_logits, 1, found)
 
 
-@legacy_layer
+@layer
 def retinanet_target_assign(
     bbox_pred: Tensor,
     cls_logits: Tensor,
@@ -161,7 +161,7 @@ def retinanet_target_assign(
     return _at_targets(bbox_pred, cls_logits, num_classes, found)
 
 
-@legacy_layer
+@layer
 def generate_proposal_labels(
     rpn_rois: Tensor,
     gt_classes: Tensor,
@@ -206,7 +206,7 @@ def generate_proposal_labels(
     return found if return_max_overlap else found[:5]
 
 
-@legacy_layer
+@layer
 def generate_mask_labels(
     im_info: Tensor,
     gt_classes: Tensor,
@@ -223,7 +223,7 @@ def generate_mask_labels(
     )
 
 
-@legacy_layer
+@layer
 @_as_in_2("fpn_rois min_level max_level refer_level refer_scale rois_num name")
 def distribute_fpn_proposals(
     fpn_rois: Tensor,
@@ -247,7 +247,7 @@ def distribute_fpn_proposals(
     return found[:2] if rois_num is None else found
 
 
-@legacy_layer
+@layer
 @_as_in_2("multi_rois multi_scores min_level max_level post_nms_top_n rois_num_per_level name")
 def collect_fpn_proposals(
     multi_rois: Sequence[Tensor],
@@ -266,7 +266,7 @@ def collect_fpn_proposals(
     return found[0] if rois_num_per_level is None else found
 
 
-@legacy_layer
+@layer
 def box_decoder_and_assign(
     prior_box: Tensor,
     prior_box_var: Tensor,
@@ -279,7 +279,7 @@ def box_decoder_and_assign(
     return boxes.box_decoder_and_assign(prior_box, prior_box_var, target_box, box_score, box_clip=box_clip, name=name)
 
 
-@legacy_layer
+@layer
 @formerly(
     "input rois pooled_height pooled_width spatial_scale rois_num name",
     lambda *_: dialect.current.roi_counts_first,
@@ -308,7 +308,7 @@ def roi_pool(
     )[0]
 
 
-@legacy_layer
+@layer
 @_as_in_2("input rois pooled_height pooled_width spatial_scale sampling_ratio rois_num name")
 def roi_align(
     input: Tensor,
@@ -335,7 +335,7 @@ def roi_align(
     )
 
 
-@legacy_layer
+@layer
 def psroi_pool(
     input: Tensor,
     rois: Tensor,
@@ -357,7 +357,7 @@ def psroi_pool(
     )
 
 
-@legacy_layer
+@layer
 def prroi_pool(
     input: Tensor,
     rois: Tensor,
@@ -379,7 +379,7 @@ def prroi_pool(
     )
 
 
-@legacy_layer
+@layer
 def deformable_roi_pooling(
     input: Tensor,
     rois: Tensor,
@@ -418,7 +418,7 @@ def deformable_roi_pooling(
     )[0]
 
 
-@legacy_layer
+@layer
 def roi_perspective_transform(
     input: Tensor,
     rois: Tensor,
@@ -438,7 +438,7 @@ def roi_perspective_transform(
     )
 
 
-@legacy_layer
+@layer
 def deformable_conv(
     input: Tensor,
     offset: Tensor,

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES, INT, REAL, Rule, instance
-from paddle._core.fluid_calls import layer, left_open, legacy_layer
+from paddle._core.fluid_calls import layer, left_open
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.fluid.layers.cells import GRUCell, LSTMCell, RNNCell, birnn, rnn
@@ -51,7 +51,7 @@ __all__ = [
     "rnn",
 ]  # fmt: skip
 
-dynamic_decode = legacy_layer(decode.dynamic_decode)
+dynamic_decode = layer(decode.dynamic_decode)
 
 _ARRAY = Rule("a tensor array", is_array)
 

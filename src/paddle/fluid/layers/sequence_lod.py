@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INT, NUMBERS, TENSOR, list_of
-from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.static.nn import sequence_lod as modern
 from paddle.static.nn.windows import convert_to_list
@@ -23,22 +23,22 @@ __all__ = [
     "sequence_softmax", "sequence_unpad",
 ]  # fmt: skip
 
-sequence_concat = legacy_layer(modern.sequence_concat)
-sequence_conv = legacy_layer(modern.sequence_conv)
-sequence_enumerate = legacy_layer(modern.sequence_enumerate)
-sequence_expand = legacy_layer(modern.sequence_expand)
-sequence_expand_as = legacy_layer(modern.sequence_expand_as)
-sequence_first_step = legacy_layer(modern.sequence_first_step)
-sequence_last_step = legacy_layer(modern.sequence_last_step)
-sequence_mask = legacy_layer(modern.sequence_mask)
-sequence_pad = legacy_layer(modern.sequence_pad)
-sequence_pool = legacy_layer(modern.sequence_pool)
-sequence_reshape = legacy_layer(modern.sequence_reshape)
-sequence_reverse = legacy_layer(modern.sequence_reverse)
-sequence_scatter = legacy_layer(modern.sequence_scatter)
-sequence_slice = legacy_layer(modern.sequence_slice)
-sequence_softmax = legacy_layer(modern.sequence_softmax)
-sequence_unpad = legacy_layer(modern.sequence_unpad)
+sequence_concat = layer(modern.sequence_concat)
+sequence_conv = layer(modern.sequence_conv)
+sequence_enumerate = layer(modern.sequence_enumerate)
+sequence_expand = layer(modern.sequence_expand)
+sequence_expand_as = layer(modern.sequence_expand_as)
+sequence_first_step = layer(modern.sequence_first_step)
+sequence_last_step = layer(modern.sequence_last_step)
+sequence_mask = layer(modern.sequence_mask)
+sequence_pad = layer(modern.sequence_pad)
+sequence_pool = layer(modern.sequence_pool)
+sequence_reshape = layer(modern.sequence_reshape)
+sequence_reverse = layer(modern.sequence_reverse)
+sequence_scatter = layer(modern.sequence_scatter)
+sequence_slice = layer(modern.sequence_slice)
+sequence_softmax = layer(modern.sequence_softmax)
+sequence_unpad = layer(modern.sequence_unpad)
 
 
 @layer(x=NUMBERS, y=TENSOR)

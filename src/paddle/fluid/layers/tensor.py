@@ -11,7 +11,7 @@ import paddle
 from paddle._core import parameters
 from paddle._core.checks import INT, INTS, NUMBERS, REAL, TENSOR, VALUE_TYPE, VALUES, instance, list_of, one_of
 from paddle._core.dialect import one
-from paddle._core.fluid_calls import layer, left_open, legacy_layer
+from paddle._core.fluid_calls import layer, left_open
 from paddle.base.layer_helper import LayerHelper
 from paddle.fluid.layers.algebra import into, kron as kron, sums as sums, trace as trace
 from paddle.tensor import array
@@ -35,8 +35,8 @@ __all__ = [
 Shape = Sequence[int | Tensor] | Tensor
 ARRAY = instance("an array", np.ndarray)
 
-create_parameter = legacy_layer(parameters.create_parameter)
-create_global_var = legacy_layer(parameters.create_global_var)
+create_parameter = layer(parameters.create_parameter)
+create_global_var = layer(parameters.create_global_var)
 
 
 def stopped(x: Tensor, stop: bool = True) -> Tensor:
@@ -72,7 +72,7 @@ def concat(input: Tensor | Sequence[Tensor], axis: Any = 0, name: str | None = N
     return joining.concat(items, axis=axis, name=name)
 
 
-@legacy_layer
+@layer
 def tensor_array_to_tensor(
     input: Any, axis: int = 1, name: Any = None, use_stack: Any = False
 ) -> tuple[Tensor, Tensor]:
@@ -129,7 +129,7 @@ def zeros(shape: Shape, dtype: DTypeLike, force_cpu: bool = False, name: str | N
     return fill_constant(shape, dtype, 0, name=name)
 
 
-@legacy_layer
+@layer
 def full(
     shape: Shape,
     fill_value: Any,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, one_of
-from paddle._core.fluid_calls import layer, legacy_layer
+from paddle._core.fluid_calls import layer
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.static.nn import common, normalization
 from paddlewheel.core import unique_name
@@ -21,16 +21,16 @@ __all__ = [
     "prelu", "spectral_norm",
 ]  # fmt: skip
 
-conv2d, conv2d_transpose = legacy_layer(common.conv2d), legacy_layer(common.conv2d_transpose)
-conv3d, conv3d_transpose = legacy_layer(common.conv3d), legacy_layer(common.conv3d_transpose)
-bilinear_tensor_product = legacy_layer(common.bilinear_tensor_product)
-continuous_value_model = legacy_layer(common.continuous_value_model)
-batch_norm, data_norm = legacy_layer(normalization.batch_norm), legacy_layer(normalization.data_norm)
-group_norm, instance_norm = legacy_layer(normalization.group_norm), legacy_layer(normalization.instance_norm)
-layer_norm, spectral_norm = legacy_layer(normalization.layer_norm), legacy_layer(normalization.spectral_norm)
+conv2d, conv2d_transpose = layer(common.conv2d), layer(common.conv2d_transpose)
+conv3d, conv3d_transpose = layer(common.conv3d), layer(common.conv3d_transpose)
+bilinear_tensor_product = layer(common.bilinear_tensor_product)
+continuous_value_model = layer(common.continuous_value_model)
+batch_norm, data_norm = layer(normalization.batch_norm), layer(normalization.data_norm)
+group_norm, instance_norm = layer(normalization.group_norm), layer(normalization.instance_norm)
+layer_norm, spectral_norm = layer(normalization.layer_norm), layer(normalization.spectral_norm)
 
 
-@legacy_layer
+@layer
 def fc(
     input: Tensor | Sequence[Tensor],
     size: int,
@@ -60,7 +60,7 @@ def embedding(
         return common.look_up(tables.lookup_table, input, table, padding_idx, is_sparse)
 
 
-@legacy_layer
+@layer
 def prelu(
     x: Tensor, mode: str, param_attr: Any = None, name: str | None = None, *, data_format: str = "NCHW"
 ) -> Tensor:
