@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
+from paddle._core.checks import one_of
 from paddle._core.public import into, public
 from paddle.tensor._operands import cast, tensor_argument
 from paddlewheel.core import dtypes
@@ -41,8 +42,7 @@ def _axes_and_lengths(x: Tensor, lengths: Any, axes: Any) -> tuple[list[int], li
 
 def _transform(kind: str, forward: bool, x: Tensor, lengths: Any, axes: Any, norm: str, **naming: Any) -> Tensor:
     """`kind` is "whole", "from real" or "to real"."""
-    if norm not in ("backward", "forward", "ortho"):
-        raise InvalidArgument(f"`norm` must be 'backward', 'forward' or 'ortho', but it is {norm!r}.")
+    one_of(norm, ("backward", "forward", "ortho"), "norm")
     axes, lengths = _axes_and_lengths(tensor_argument(x), lengths, axes)
     x = x if x.dtype.is_inexact else cast(x, dtypes.default())
     last = lengths[-1] if lengths else 0

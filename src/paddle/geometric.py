@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import paddle
+from paddle._core.checks import one_of
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import graphs
 from paddlewheel.values.tensor import Tensor
@@ -33,8 +34,7 @@ segment_sum, segment_mean, segment_max, segment_min = map(_of_segments, ("sum", 
 
 def _combined(y: Tensor, message_op: str) -> tuple[Tensor, str]:
     """Paddle's ops only add and multiply."""
-    if message_op not in ("add", "sub", "mul", "div"):
-        raise InvalidArgument(f"`message_op` must be add, sub, mul or div, but it is {message_op!r}.")
+    one_of(message_op, ("add", "sub", "mul", "div"), "message_op")
     return -y if message_op == "sub" else 1 / y if message_op == "div" else y, "ADD" if message_op in (
         "add",
         "sub",

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from paddle._core.checks import one_of
 from paddle.amp import amp_lists
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType
@@ -70,8 +71,7 @@ def is_bfloat16_supported(device: Any = None) -> bool:
 
 def half_type(level: str, dtype: Any) -> DType | None:
     """The half-precision type to use here, or None to stay in float32."""
-    if level not in ("O0", "OD", "O1", "O2"):
-        raise InvalidArgument(f'`level` must be "O0", "OD", "O1" or "O2", but it is {level!r}.')
+    one_of(level, ("O0", "OD", "O1", "O2"), "level")
     half = dtypes.as_dtype(dtype.lower() if isinstance(dtype, str) else dtype)
     if half not in _CASTABLE[1:]:
         raise InvalidArgument(f'`dtype` must be "float16" or "bfloat16", but it is {dtype!r}.')

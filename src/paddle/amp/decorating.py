@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._core.checks import one_of
 from paddle.amp.casting import half_type
 from paddle.nn import Layer
 from paddle.optimizer.wrappers import innermost
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import WrongType
 from paddlewheel.core.nests import as_list
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor, overwrite
@@ -51,8 +52,7 @@ def decorate(
     The optimizers then update float32 copies, unless `master_weight` is False. `state_dict` gives the weights in
     `save_dtype`. With `master_grad`, the weights' gradients are kept and summed in float32.
     """
-    if level not in ("O1", "O2"):
-        raise InvalidArgument(f'`level` must be "O1" or "O2", but it is {level!r}.')
+    one_of(level, ("O1", "O2"), "level")
     if not all(isinstance(each, Layer) for each in as_list(models)):
         raise WrongType(f"`models` must be a layer or a list of layers, but got {models!r}.")
     if level == "O2" and (half := half_type(level, dtype)) is not None:

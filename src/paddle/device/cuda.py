@@ -9,6 +9,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from paddle._core.checks import one_of
 from paddlewheel.backend.gpus import runtime
 from paddlewheel.core import places
 from paddlewheel.core.errors import InvalidArgument
@@ -107,8 +108,7 @@ class Stream:
     """A queue of work on a GPU. `priority` is 1 for high and 2 for normal."""
 
     def __init__(self, device: Any = None, priority: int = 2, stream_base: Any = None) -> None:
-        if priority not in (1, 2):
-            raise InvalidArgument(f"`priority` must be 1 or 2, but it is {priority}.")
+        one_of(priority, (1, 2), "priority")
         self.stream_base = runtime.Stream(_number(device), priority - 2) if stream_base is None else stream_base
         self.device = places.place_of(self.stream_base.device)
         self.cuda_stream = self.stream_base.cuda_stream

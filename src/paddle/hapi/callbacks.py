@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.checks import one_of
 from paddle.optimizer import lr
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.parallel import job
@@ -168,8 +169,7 @@ class _Watching(Callback):
     _saved: tuple[str, ...] = ()
 
     def __init__(self, monitor: str, mode: str, patience: int, verbose: int, min_delta: float) -> None:
-        if mode not in ("auto", "min", "max"):
-            raise InvalidArgument(f'`mode` must be "auto", "min" or "max", but it is {mode!r}.')
+        one_of(mode, ("auto", "min", "max"), "mode")
         super().__init__()
         self.monitor, self.patience, self.verbose, self.min_delta = monitor, patience, verbose, abs(min_delta)
         self._sign = 1 if mode == "max" or (mode == "auto" and "acc" in monitor) else -1

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._core.checks import FLOATS, TENSOR, expects
+from paddle._core.checks import FLOATS, TENSOR, expects, one_of
 from paddle._core.dialect import scalar
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.creation import copies
@@ -148,8 +148,7 @@ class Auc(_Named):
     def __init__(
         self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc", *args: Any, **kwargs: Any
     ) -> None:
-        if curve not in ("ROC", "PR"):
-            raise InvalidArgument(f'`curve` must be "ROC" or "PR", but it is {curve!r}.')
+        one_of(curve, ("ROC", "PR"), "curve")
         self._curve, self._num_thresholds = curve, num_thresholds
         super().__init__(name)
 

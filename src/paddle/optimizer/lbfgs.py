@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from paddle._core.checks import one_of
 from paddle.autograd import enable_grad
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.optimizer import BadSetting, Decay, Optimizer, Parameters, Rate
@@ -34,8 +35,7 @@ class LBFGS(Optimizer):
     ) -> None:
         if weight_decay or grad_clip is not None:
             raise Unimplemented("LBFGS takes no `weight_decay` or `grad_clip`.", hint="Add the penalty to the loss.")
-        if line_search_fn not in (None, "strong_wolfe"):
-            raise InvalidArgument(f'`line_search_fn` must be None or "strong_wolfe", but it is {line_search_fn!r}.')
+        one_of(line_search_fn, (None, "strong_wolfe"), "line_search_fn")
         super().__init__(learning_rate, parameters, name=name)
         if not (trainable := [param for param in self._all_parameters() if not param.stop_gradient]):
             raise BadSetting("LBFGS has no trainable parameters.", hint="Pass it `model.parameters()`.")

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from paddle._core.checks import one_of
 from paddlewheel.backend import tracing
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
 from paddlewheel.dispatch import mode
@@ -158,8 +159,7 @@ class Profiler:
         views: Any = None,
     ) -> None:
         """Print one table of the last trace, for all threads and views. `op_detail` adds the kernels inside ops."""
-        if time_unit not in _PER_SECOND:
-            raise InvalidArgument(f"`time_unit` must be one of {list(_PER_SECOND)}, but it is {time_unit!r}.")
+        one_of(time_unit, _PER_SECOND, "time_unit")
         if self._trace is None:
             return
         rows = [

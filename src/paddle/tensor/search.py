@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from paddle._core import dialect
+from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
 from paddle._core.public import into, public
 from paddle._core.signatures import formerly
@@ -175,8 +176,7 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 
 def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
     """Elements of the flattened `x`. An index out of range is an error, or with `mode` is wrapped or clipped."""
-    if mode not in ("raise", "wrap", "clip"):
-        raise InvalidArgument(f"`mode` must be 'raise', 'wrap' or 'clip', but it is {mode!r}.")
+    one_of(mode, ("raise", "wrap", "clip"), "mode")
     if not isinstance(index, Tensor) or not index.dtype.is_integer:
         raise WrongType(f"`index` must be a tensor of integers, but got {getattr(index, 'dtype', type(index))}.")
     return search.take(x, index, mode=mode, name=name)
@@ -203,8 +203,7 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     """Where each of `values` would go in the last axis of `sorted_sequence`: before its equals, or to their right."""
-    if side not in (None, "left", "right"):
-        raise InvalidArgument(f"`side` must be 'left' or 'right', but it is {side!r}.")
+    one_of(side, (None, "left", "right"), "side")
     if sorter is not None:
         sorted_sequence = sorted_sequence.take_along_axis(sorter, -1)
     right = right or side == "right"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from paddle._core import dialect
+from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
 from paddle._core.public import into, public
 from paddle._core.signatures import formerly
@@ -75,8 +76,7 @@ def _distinct_axes(x: Tensor, axis: Any) -> tuple[int, ...]:
 
 
 def _median(op: CallableOp, x: Tensor, axis: Axis, keepdim: bool, mode: str, name: str | None) -> Any:
-    if mode not in ("avg", "min"):
-        raise InvalidArgument(f"`mode` must be 'avg' or 'min', but it is {mode!r}.")
+    one_of(mode, ("avg", "min"), "mode")
     axes = _distinct_axes(x, axis)
     middle, positions = op(x, axis=axes, keepdim=keepdim, mode=mode, name=name)
     return (scalar(middle), scalar(positions[..., 0])) if mode == "min" and len(axes) == 1 else scalar(middle)
@@ -110,10 +110,7 @@ def nanmedian(x: Tensor, axis: Axis = None, keepdim: bool = False, mode: str = "
 
 
 def _quantile(x: Tensor, q: Any, axis: Axis, keepdim: bool, interpolation: str, **settings: Any) -> Tensor:
-    if interpolation not in ("linear", "lower", "higher", "nearest", "midpoint"):
-        raise InvalidArgument(
-            f"`interpolation` must be linear, lower, higher, nearest or midpoint, but it is {interpolation!r}."
-        )
+    one_of(interpolation, ("linear", "lower", "higher", "nearest", "midpoint"), "interpolation")
     x = cast(tensor_argument(x), dtypes.float64) if dialect.current.float64_quantile else inexact(x)
     if not isinstance(q, Tensor):
         if not isinstance(q, int | float | list | tuple):

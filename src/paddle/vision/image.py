@@ -8,14 +8,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import paddle
-from paddlewheel.core.errors import InvalidArgument
+from paddle._core.checks import one_of
 
 _backend = "pil"
 
 
 def chosen_backend(backend: str | None) -> str:
-    if backend not in (None, "pil", "cv2", "tensor"):
-        raise InvalidArgument(f'`backend` must be "pil", "cv2" or "tensor", but it is {backend!r}.')
+    one_of(backend, (None, "pil", "cv2", "tensor"), "backend")
     return backend or _backend
 
 

@@ -5,6 +5,9 @@ Paddle 1.x raised `EnforceNotMet` for everything and later releases raise built-
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from typing import Any
+
 
 class EnforceNotMet(Exception):
     """The base of every error here. `hint` says what to do about it."""
@@ -67,3 +70,9 @@ class NoValue(PreconditionNotMet, AttributeError, TypeError, AssertionError):  #
 
 class EOFException(Exception):
     """A reader that feeds a program has reached the end of its data."""
+
+
+def one_of(value: Any, choices: Collection[Any], argument: str) -> Any:
+    if value not in choices:
+        raise InvalidArgument(f"`{argument}` must be one of {list(choices)}, but it is {value!r}.")
+    return value

@@ -15,7 +15,7 @@ from paddlewheel.dispatch import building, eager
 from paddlewheel.dispatch.mode import BY_TYPE, THREAD, is_static
 from paddlewheel.ir import Variable
 from paddlewheel.ir.binding import flatten, map_operand, only_named
-from paddlewheel.schema import Op, registry
+from paddlewheel.schema import RANDOM, Op, registry
 from paddlewheel.schema.op import Aliasing, Form, Port
 from paddlewheel.values.convert import from_data
 from paddlewheel.values.tensor import Tensor, wrap
@@ -139,3 +139,9 @@ def op(**settings: Any) -> Callable[[Callable[..., Any]], CallableOp]:
         return defined
 
     return define
+
+
+detached_op = functools.partial(op, differentiable=False, lod=False)
+"""For an op whose results have neither the gradient nor the LoD of its inputs, such as a count or a detection."""
+sampling_op = functools.partial(op, differentiable=False, effects=RANDOM)
+"""For an op that draws its results."""

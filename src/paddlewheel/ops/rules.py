@@ -10,10 +10,14 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import BadAxis, InvalidArgument
+from paddlewheel.core.errors import BadAxis, BadIndex, InvalidArgument
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.ops.math import summation
 from paddlewheel.schema import UNKNOWN, Op, Spec
+
+Ints = tuple[int, ...]
+Pair = tuple[torch.Tensor, torch.Tensor]
+Triple = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 def same(x: Spec, *others: Any) -> Spec:
@@ -113,3 +117,27 @@ def probing(op: Op, fill: Callable[..., torch.Tensor] = torch.zeros) -> None:
 def sum_to(grad: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     """Undo broadcasting in a gradient."""
     return grad if grad.shape == shape else summation.total_to(grad, shape)
+
+
+def inexact(x: Spec, *others: Any) -> Spec:
+    return Spec(x.shape, floating(x.dtype))
+
+
+def check_rank(shape: Sequence[int], rank: int, what: str = "The input") -> None:
+    if len(shape) != rank:
+        raise InvalidArgument(f"{what} must have {rank} axes, but its shape is {list(shape)}.")
+
+
+def checked_index(index: torch.Tensor, size: int, axis: int) -> torch.Tensor:
+    """The index counted from the front, in int64. PyTorch's own errors do not quote it, and on a GPU they are fatal."""
+    if index.dtype is not torch.int64:
+        if not dtypes.FROM_TORCH[index.dtype].is_integer:
+            raise InvalidArgument(f"An index must hold integers, but its type is {str(index.dtype)[6:]}.")
+        index = index.long()
+    if not index.numel():
+        return index
+    low, high = map(int, torch.aminmax(index))
+    if low < -size or high >= size:
+        culprit = high if high >= size else low
+        raise BadIndex(f"The index {culprit} is out of range for axis {axis}, whose size is {size}.")
+    return index if low >= 0 else index % size

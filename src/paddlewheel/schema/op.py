@@ -89,6 +89,7 @@ class Op:
     attribute's type says how values are converted. An attribute of a numeric type may be given as a tensor; the
     kernel still gets numbers. An attribute that can be None has None as its default.
 
+    extends: another op whose attributes this one has too. The kernel takes them as `**attrs`, to hand them on.
     legacy: the spelling in programs, or several. Without one the op is Paddlewheel's own, and real Paddle cannot run
         a file that holds it.
     pir: its form in `.json` files, or several; True is `Pir()`. A function among them first rewrites each operation,
@@ -111,6 +112,7 @@ class Op:
         kernel: Callable[..., Any],
         *,
         name: str | None = None,
+        extends: Op | None = None,
         legacy: Legacy | str | Sequence[Legacy] | None = None,
         pir: bool | Pir | Rewrite | Sequence[Pir | Rewrite] = (),
         onnx: Onnx | str | Callable[..., Any] | None = None,
@@ -130,7 +132,7 @@ class Op:
         self.kernel = self.plain_kernel = kernel
         self.name: str = name or kernel.__name__
         self.__doc__ = kernel.__doc__
-        self.is_paddles = legacy is not None
+        self._extends, self.is_paddles = extends, legacy is not None
         self._legacy = Legacy(legacy) if isinstance(legacy, str) else legacy
         forms = pir if isinstance(pir, Sequence) else [Pir()] * pir if isinstance(pir, bool) else [pir]
         self._pir = [each for each in forms if isinstance(each, Pir)]
@@ -194,7 +196,8 @@ class Op:
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.plain_kernel).parameters.values())
+        found = inspect.signature(self.plain_kernel).parameters.values()
+        return [each for each in found if not (self._extends and each.kind == each.VAR_KEYWORD)]
 
     @cached_property
     def inputs(self) -> tuple[Port, ...]:
@@ -203,7 +206,8 @@ class Op:
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
         found = (p for p in self._parameters if p.kind == p.KEYWORD_ONLY)
-        return {p.name: Attribute(p.name, self._hints[p.name], p.default, coercion(self._hints[p.name])) for p in found}
+        own = {p.name: Attribute(p.name, self._hints[p.name], p.default, coercion(self._hints[p.name])) for p in found}
+        return self._extends.attributes | own if self._extends else own
 
     @cached_property
     def returns_tuple(self) -> bool:

@@ -43,6 +43,7 @@ class Legacy:
     By default an input `learning_rate` is the slot `LearningRate`, and an attribute keeps its name.
 
     out: the slot of each result.
+    verbatim: input slots are named as the parameters are, which is the way of operators from 2.5 on.
     unused: output slots that Paddle requires and that stay empty here. Those before a `...` are named before the
         results are, where Paddle's generated names need that.
     ignored: input slots that cannot change the result. Any other unknown slot is refused.
@@ -63,6 +64,7 @@ class Legacy:
         /,
         *,
         out: str | Sequence[str] = "Out",
+        verbatim: bool = False,
         unused: Sequence[Any] = (),
         ignored: Sequence[str] = (),
         fixed: Mapping[str, Any] | None = None,
@@ -77,7 +79,7 @@ class Legacy:
         split: Callable[[Any, Any], None] | None = None,
         **names: str | Dynamic | Previous,
     ) -> None:
-        self.type = type
+        self.type, self._verbatim = type, verbatim
         self.out = (out,) if isinstance(out, str) else tuple(out)
         cut = unused.index(...) if ... in unused else 0
         self.unused_before: tuple[str, ...] = tuple(unused[:cut])
@@ -90,7 +92,7 @@ class Legacy:
         self.names = names
 
     def slot(self, parameter: str) -> str:
-        name = self.names.get(parameter) or parameter.title().replace("_", "")
+        name = self.names.get(parameter) or (parameter if self._verbatim else parameter.title().replace("_", ""))
         if isinstance(name, Dynamic):
             raise TypeError(f"`{parameter}` of {self.type} is an input, so it cannot be spelled as Dynamic")
         return name.slot if isinstance(name, Previous) else name

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core.checks import one_of
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
 
@@ -87,8 +88,7 @@ def power_to_db(spect: Tensor, ref_value: float = 1.0, amin: float = 1e-10, top_
 
 def create_dct(n_mfcc: int, n_mels: int, norm: str | None = "ortho", dtype: Any = "float32") -> Tensor:
     """The matrix [n_mels, n_mfcc] of the second discrete cosine transform."""
-    if norm not in (None, "ortho"):
-        raise InvalidArgument(f"`norm` must be 'ortho' or None, but it is {norm!r}.")
+    one_of(norm, (None, "ortho"), "norm")
     orders = np.arange(n_mfcc)
     basis = np.cos(np.outer(np.arange(n_mels) + 0.5, orders) * math.pi / n_mels)
     return paddle.to_tensor(basis * (np.sqrt((1 + (orders > 0)) / n_mels) if norm else 2), dtype)

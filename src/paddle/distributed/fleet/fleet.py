@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core.checks import one_of
 from paddle._core.unsupported import PARAMETER_SERVERS
 from paddle.distributed import communication
 from paddle.distributed.fleet import optimizers
@@ -28,8 +29,7 @@ class UtilBase:
         return transfers.gather_objects(input, paddle.distributed.init_parallel_env().id)
 
     def all_reduce(self, input: Any, mode: str = "sum", comm_world: str = "worker") -> Any:
-        if mode not in ("sum", "max", "min"):
-            raise InvalidArgument(f"`mode` must be 'sum', 'max' or 'min', but it is {mode!r}.")
+        one_of(mode, ("sum", "max", "min"), "mode")
         return getattr(np, mode)(self.all_gather(input), axis=0)
 
     def barrier(self, comm_world: str = "worker") -> None:

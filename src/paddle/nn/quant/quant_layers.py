@@ -51,7 +51,7 @@ class FakeQuantAbsMax(_Scaled):
         self._quant_bits, self._scale = quant_bits, constant(self, [0.001], dtype) if quant_on_weight else None
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._keeping(*quantization.fake_quantize_dequantize_abs_max(input, bit_length=self._quant_bits))
+        return self._keeping(*quantization.simulate_by_peak(input, bit_length=self._quant_bits))
 
 
 class FakeQuantChannelWiseAbsMax(_Scaled):
@@ -73,9 +73,7 @@ class FakeQuantChannelWiseAbsMax(_Scaled):
 
     def forward(self, input: Tensor) -> Tensor:
         return self._keeping(
-            *quantization.fake_channel_wise_quantize_dequantize_abs_max(
-                input, bit_length=self._quant_bits, quant_axis=self._quant_axis
-            )
+            *quantization.simulate_by_channel(input, bit_length=self._quant_bits, quant_axis=self._quant_axis)
         )
 
 
@@ -95,7 +93,7 @@ class FakeQuantMovingAverageAbsMax(_Scaled):
         self._scale, self._state, self._accum = (constant(self, [start], dtype) for start in (0.001, 1, 1))
 
     def forward(self, input: Tensor) -> Tensor:
-        return quantization.fake_quantize_dequantize_moving_average_abs_max(
+        return quantization.simulate_by_average(
             input,
             self._scale,
             self._state,

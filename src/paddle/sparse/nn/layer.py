@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle import nn
+from paddle._core.checks import one_of
 from paddle.nn.layer.spatial import Spatial
 from paddle.sparse.creation import SparseTensor
 from paddle.sparse.nn import functional
 from paddle.sparse.unary import checked
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import Unimplemented
 
 __all__ = [
     "BatchNorm", "Conv2D", "Conv3D", "LeakyReLU", "MaxPool3D", "ReLU", "ReLU6", "Softmax", "SubmConv2D", "SubmConv3D",
@@ -85,8 +86,7 @@ class BatchNorm(nn.BatchNorm1D):
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        if data_format not in ("NHWC", "NDHWC"):
-            raise InvalidArgument(f"`data_format` must be NHWC or NDHWC, but it is {data_format!r}.")
+        one_of(data_format, ("NHWC", "NDHWC"), "data_format")
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, "NC", use_global_stats, name)
 
     def forward(self, input: Any) -> SparseTensor:

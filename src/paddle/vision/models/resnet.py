@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from paddle import nn
+from paddle._core.checks import one_of
 from paddle.vision.models.parts import Classifier, Maker, plain_conv
 from paddle.vision.models.weights import builder
 from paddlewheel.core.errors import InvalidArgument
@@ -82,8 +83,7 @@ class ResNet(Classifier):
         with_pool: bool = True,
         groups: int = 1,
     ) -> None:
-        if depth not in _BLOCKS:
-            raise InvalidArgument(f"`depth` must be one of {list(_BLOCKS)}, but it is {depth}.")
+        one_of(depth, _BLOCKS, "depth")
         super().__init__(num_classes, with_pool)
         self.groups, self.base_width, self.inplanes = groups, width, 64
         self.conv1, self.bn1, self.relu = plain_conv(3, 64, 7, 2), nn.BatchNorm2D(64), nn.ReLU()

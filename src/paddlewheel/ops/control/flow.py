@@ -14,7 +14,7 @@ import torch
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ir import Block, Edge, Graph, Operation
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec, composite
@@ -172,13 +172,11 @@ def array_read(array: TensorArray, i: torch.Tensor) -> AnyValue:
     return array[index]
 
 
-@op(
+@detached_op(
     legacy=Legacy("lod_array_length", array="X", named="array_length"),
     pir=True,
     onnx=lambda g, array: g.reshaped(g.SequenceLength(array), [1]),
     infer=lambda array: Spec((1,), dtypes.int64),
-    differentiable=False,
-    lod=False,
 )
 def array_length(array: TensorArray) -> torch.Tensor:
     return torch.tensor([len(array)], device=places.device())

@@ -11,7 +11,7 @@ import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.rules import same, with_size
 from paddlewheel.schema import UNKNOWN, Draft, Dynamic, Exact, Legacy, Number, Onnx, Pir, Spec
@@ -21,6 +21,10 @@ from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.nested import Ragged
 
 SHAPE = Dynamic("shape", tensor="ShapeTensor", items="ShapeTensorList")
+
+
+def declared(*, shape: tuple[int, ...], dtype: DType) -> Spec:
+    return Spec(shape, dtype)
 
 
 def _read_exact_value(attrs: Attrs) -> None:
@@ -79,7 +83,7 @@ def _has_tensors(draft: Draft) -> bool:
         Pir("full_with_tensor", operands="value shape", when=_has_tensors, write=_write_full),
         Pir(placed=True, wide="value", types={"shape": INT_ARRAY}, read=_read_full, write=_write_full),
     ],
-    infer=lambda *, shape, dtype: Spec(shape, dtype),
+    infer=declared,
     differentiable=False,
 )
 def full(*, shape: tuple[int, ...] = (), value: Number = 0.0, dtype: DType = dtypes.float32) -> torch.Tensor:
@@ -116,8 +120,8 @@ def full_like(x: torch.Tensor, *, value: Number = 0.0, dtype: DType | None = Non
 _VALUE_LISTS = {"bool": "bool_values", "int32": "int32_values", "int64": "int64_values", "float64": "fp64_values"}
 
 
-def _read_values(attrs: Attrs) -> None:
-    lists = (attrs.get(key, ()) for key in ("values", "fp32_values", *_VALUE_LISTS.values()))
+def read_values(attrs: Attrs) -> None:
+    lists = (attrs.get(f"{kind}values", ()) for kind in ("", "fp32_", "fp64_", "fp16_", "int32_", "int64_", "bool_"))
     attrs["values"] = next((each for each in lists if len(each)), [])
 
 
@@ -133,9 +137,9 @@ def _name_values(draft: Draft) -> None:
 
 
 @op(
-    legacy=Legacy("assign_value", read=_read_values, write=_write_values),
+    legacy=Legacy("assign_value", read=read_values, write=_write_values),
     pir=Pir(placed=True, types={"values": SCALARS}, write=_name_values),
-    infer=lambda *, shape, dtype: Spec(shape, dtype),
+    infer=declared,
     differentiable=False,
 )
 def assign_value(*, values: Any, shape: tuple[int, ...], dtype: DType) -> torch.Tensor:
@@ -150,7 +154,7 @@ assign_value.onnx(
 @op(
     legacy=Legacy("empty", shape=SHAPE, write=as_longs("shape")),
     pir=Pir(operands="shape", placed=True),
-    infer=lambda *, shape, dtype: Spec(shape, dtype),
+    infer=declared,
     differentiable=False,
 )
 def empty(*, shape: tuple[int, ...] = (), dtype: DType = dtypes.float32) -> torch.Tensor:
@@ -162,18 +166,13 @@ def _read_fill(attrs: Attrs) -> None:
     attrs.setdefault("value", attrs.get("value_float", 0.0))
 
 
-def _write_fill(attrs: Attrs) -> None:
-    if isinstance(attrs["value"], int) and abs(attrs["value"]) < 2**24:
-        attrs["value"] = float(attrs["value"])
-
-
-@op(legacy=Legacy("fill_any", read=_read_fill, write=_write_fill), infer=same)
+@op(legacy=Legacy("fill_any", read=_read_fill, write=_write_float_value), infer=same)
 def fill(x: torch.Tensor, *, value: Number = 0.0) -> torch.Tensor:
     """Unlike `full_like`, it passes a gradient of zeros back."""
     return x.clone().fill_(full_like.kernel(x.new_empty(()), value=value))
 
 
-@op(legacy="fill", infer=lambda *, shape, dtype: Spec(shape, dtype), differentiable=False)
+@op(legacy="fill", infer=declared, differentiable=False)
 def fill_with_values(
     *, value: tuple[float, ...], shape: tuple[int, ...], dtype: DType = dtypes.float32
 ) -> torch.Tensor:
@@ -191,11 +190,9 @@ def like_batch(input: Spec, *, shape: tuple[int, ...], dtype: DType, input_dim_i
 _FULL = full.spellings[0]
 
 
-@op(
+@detached_op(
     legacy=Legacy("fill_constant_batch_size_like", extra=_FULL.extra, read=_FULL.read, write=_FULL.write),
     pir=Pir(placed=True, wide="value", write=_write_full),
-    differentiable=False,
-    lod=False,
 )
 def full_batch_size_like(
     input: Ragged,

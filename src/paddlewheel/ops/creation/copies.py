@@ -8,7 +8,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ir import Builder, Variable
 from paddlewheel.schema import MAY_ALIAS, MIXED, Exact, Legacy, Onnx, Pir, Spec, composite
 
@@ -44,19 +44,17 @@ def cast(x: torch.Tensor, *, dtype: DType, source: DType | None = None) -> torch
     return (x.real if x.is_complex() and not dtype.is_complex and dtype is not dtypes.bool_ else x).to(dtype.torch)
 
 
-@op(
+@detached_op(
     legacy="shape",
     pir=[Pir(), Pir("shape64")],
     onnx=Onnx(lambda g, x: g.cast(g.Shape(x), dtypes.int32), exact=Exact(integers=True)),
     infer=lambda input: Spec((input.ndim,), dtypes.int32),
-    differentiable=False,
-    lod=False,
 )
 def shape(input: torch.Tensor) -> torch.Tensor:
     return torch.tensor(input.shape, dtype=torch.int32, device=input.device)
 
 
-@op(legacy=Legacy("size", x="Input"), pir=True, infer=lambda x: Spec((), dtypes.int64), differentiable=False, lod=False)
+@detached_op(legacy=Legacy("size", x="Input"), pir=True, infer=lambda x: Spec((), dtypes.int64))
 def numel(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel(), device=x.device)
 

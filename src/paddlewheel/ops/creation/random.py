@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import torch
 
 from paddlewheel.core import dtypes, places, randomness
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
-from paddlewheel.ops.creation.constants import SHAPE, batch_shape, like_batch
+from paddlewheel.dispatch import CallableOp, op, sampling_op
+from paddlewheel.ops.creation.constants import SHAPE, batch_shape, declared, like_batch
 from paddlewheel.ops.rules import broadcast_shapes, same
 from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import as_longs
 
 
-def declared(*, shape: tuple[int, ...], dtype: DType) -> Spec:
-    return Spec(shape, dtype)
-
-
-@op(
+@sampling_op(
     legacy=Legacy("uniform_random", shape=SHAPE),
     pir=Pir(operands="shape min max", placed=True, lacks="diag_num diag_step diag_val"),
     infer=declared,
-    effects=RANDOM,
-    differentiable=False,
 )
 def uniform(
     *,
@@ -45,13 +40,7 @@ def uniform(
     return out.data  # Its count of changes in place starts at 0.
 
 
-@op(
-    legacy=Legacy("gaussian_random", shape=SHAPE),
-    pir=Pir(operands="shape", placed=True),
-    infer=declared,
-    effects=RANDOM,
-    differentiable=False,
-)
+@sampling_op(legacy=Legacy("gaussian_random", shape=SHAPE), pir=Pir(operands="shape", placed=True), infer=declared)
 def gaussian(
     *, shape: tuple[int, ...], mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DType = dtypes.float32
 ) -> torch.Tensor:
@@ -59,12 +48,10 @@ def gaussian(
     return out.normal_(mean, std, generator=randomness.generator(out.device, seed)).data
 
 
-@op(
+@sampling_op(
     legacy=Legacy("randint", shape=SHAPE, write=as_longs("shape")),
     pir=Pir(operands="shape", placed=True, lacks="seed"),
     infer=declared,
-    effects=RANDOM,
-    differentiable=False,
 )
 def randint(
     *, low: int, high: int, shape: tuple[int, ...] = (), dtype: DType = dtypes.int64, seed: int = 0
@@ -74,19 +61,13 @@ def randint(
     return torch.randint(low, high, shape, generator=generator, dtype=dtype.torch, device=device)
 
 
-@op(
-    legacy="randperm",
-    pir=Pir(placed=True, lacks="seed"),
-    infer=lambda *, n, dtype: Spec((n,), dtype),
-    effects=RANDOM,
-    differentiable=False,
-)
+@sampling_op(legacy="randperm", pir=Pir(placed=True, lacks="seed"), infer=lambda *, n, dtype: Spec((n,), dtype))
 def randperm(*, n: int, dtype: DType = dtypes.int64, seed: int = 0) -> torch.Tensor:
     device = places.device()
     return torch.randperm(n, generator=randomness.generator(device, seed), device=device).to(dtype.torch)
 
 
-@op(legacy="bernoulli", pir=True, infer=same, effects=RANDOM, differentiable=False)
+@sampling_op(legacy="bernoulli", pir=True, infer=same)
 def bernoulli(x: torch.Tensor) -> torch.Tensor:
     return torch.bernoulli(x, generator=randomness.generator(x.device))
 
@@ -96,27 +77,22 @@ def poisson(x: torch.Tensor) -> torch.Tensor:
     return torch.poisson(x, randomness.generator(x.device))
 
 
-@op(legacy=Legacy("exponential", lam="lambda"), infer=same, effects=RANDOM, differentiable=False)
+@sampling_op(legacy=Legacy("exponential", lam="lambda"), infer=same)
 def exponential(x: torch.Tensor, *, lam: float = 1.0) -> torch.Tensor:
     return torch.empty_like(x).exponential_(lam, generator=randomness.generator(x.device))
 
 
-@op(legacy=Legacy("uniform_random_inplace", idle={"diag_num": 0}), infer=same, effects=RANDOM, differentiable=False)
+@sampling_op(legacy=Legacy("uniform_random_inplace", idle={"diag_num": 0}), infer=same)
 def uniform_like(x: torch.Tensor, *, min: float = -1.0, max: float = 1.0, seed: int = 0) -> torch.Tensor:
     return x.new_empty(x.shape).uniform_(min, max, generator=randomness.generator(x.device, seed))
 
 
-@op(legacy=Legacy("gaussian_inplace", x="x", out="out"), infer=same, effects=RANDOM, differentiable=False)
+@sampling_op(legacy=Legacy("gaussian_inplace", verbatim=True, out="out"), infer=same)
 def gaussian_like(x: torch.Tensor, *, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> torch.Tensor:
     return x.new_empty(x.shape).normal_(mean, std, generator=randomness.generator(x.device, seed))
 
 
-@op(
-    pir=True,
-    infer=lambda count, prob: Spec(broadcast_shapes(count.shape, prob.shape), dtypes.int64),
-    effects=RANDOM,
-    differentiable=False,
-)
+@sampling_op(pir=True, infer=lambda count, prob: Spec(broadcast_shapes(count.shape, prob.shape), dtypes.int64))
 def binomial(count: torch.Tensor, prob: torch.Tensor) -> torch.Tensor:
     pair = torch.broadcast_tensors(count.double(), prob.double())
     return torch.binomial(*pair, generator=randomness.generator(count.device)).long()
@@ -129,14 +105,14 @@ def standard_gamma(x: torch.Tensor) -> torch.Tensor:
         return torch.distributions.Gamma(wide, 1.0, validate_args=False).rsample().to(x.dtype)
 
 
-@op(legacy=Legacy("dirichlet", x="Alpha"), pir=True, infer=same, effects=RANDOM, differentiable=False)
+@sampling_op(legacy=Legacy("dirichlet", x="Alpha"), pir=True, infer=same)
 def dirichlet(x: torch.Tensor) -> torch.Tensor:
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     with randomness.as_default(x.device):
         return torch.distributions.Dirichlet(wide, validate_args=False).sample().to(x.dtype)
 
 
-@op(legacy="multinomial", pir=Pir(operands="x num_samples"), effects=RANDOM, differentiable=False)
+@sampling_op(legacy="multinomial", pir=Pir(operands="x num_samples"))
 def multinomial(x: torch.Tensor, *, num_samples: int = 1, replacement: bool = False) -> torch.Tensor:
     if not replacement and x.numel() and (fewest := int(x.count_nonzero(-1).min())) < num_samples:
         raise InvalidArgument(f"{num_samples} different samples cannot be drawn from {fewest} possible outcomes.")
@@ -159,7 +135,7 @@ def _(x: Spec, *, num_samples: int) -> Spec:
     return Spec((*x.shape[:-1], num_samples), dtypes.int64)
 
 
-@op(legacy=Legacy("truncated_gaussian_random", later="a b"), infer=declared, effects=RANDOM, differentiable=False)
+@sampling_op(legacy=Legacy("truncated_gaussian_random", later="a b"), infer=declared)
 def truncated_gaussian_random(
     *,
     shape: tuple[int, ...],
@@ -179,7 +155,7 @@ def truncated_gaussian_random(
     return out.erfinv_().mul_(std * 2**0.5).add_(mean).clamp_(a, b).to(dtype.torch)
 
 
-@op(infer=declared, effects=RANDOM, differentiable=False)
+@sampling_op(infer=declared)
 def orthogonal(*, shape: tuple[int, ...], gain: float, seed: int, dtype: DType) -> torch.Tensor:
     rows, columns = shape[0], math.prod(shape[1:])
     tall = torch.empty(max(rows, columns), min(rows, columns), dtype=torch.float64, device=places.device())
@@ -188,47 +164,20 @@ def orthogonal(*, shape: tuple[int, ...], gain: float, seed: int, dtype: DType) 
     return (q.T if rows < columns else q).to(dtype.torch).contiguous().view(shape)
 
 
-@op(legacy="uniform_random_batch_size_like", infer=like_batch, effects=RANDOM, differentiable=False, lod=False)
-def uniform_batch_size_like(
-    input: torch.Tensor,
-    *,
-    shape: tuple[int, ...],
-    min: float = -1.0,
-    max: float = 1.0,
-    seed: int = 0,
-    dtype: DType = dtypes.float32,
-    input_dim_idx: int = 0,
-    output_dim_idx: int = 0,
-    diag_num: int = 0,
-    diag_step: int = 0,
-    diag_val: float = 1.0,
-) -> torch.Tensor:
-    shape = batch_shape(input.shape, shape, input_dim_idx, output_dim_idx)
-    diagonal = {"diag_num": diag_num, "diag_step": diag_step, "diag_val": diag_val}
-    return uniform.kernel(shape=shape, min=min, max=max, seed=seed, dtype=dtype, **diagonal)
+def _like_batch(base: CallableOp) -> CallableOp:
+    def kernel(input: torch.Tensor, *, input_dim_idx: int = 0, output_dim_idx: int = 0, **attrs: Any) -> torch.Tensor:
+        return base.kernel(**attrs | {"shape": batch_shape(input.shape, attrs["shape"], input_dim_idx, output_dim_idx)})
+
+    names = {"name": f"{base.name}_batch_size_like", "legacy": f"{base.types[0]}_batch_size_like"}
+    return sampling_op(extends=base, infer=like_batch, lod=False, **names)(kernel)
 
 
-@op(legacy="gaussian_random_batch_size_like", infer=like_batch, effects=RANDOM, differentiable=False, lod=False)
-def gaussian_batch_size_like(
-    input: torch.Tensor,
-    *,
-    shape: tuple[int, ...],
-    mean: float = 0.0,
-    std: float = 1.0,
-    seed: int = 0,
-    dtype: DType = dtypes.float32,
-    input_dim_idx: int = 0,
-    output_dim_idx: int = 0,
-) -> torch.Tensor:
-    shape = batch_shape(input.shape, shape, input_dim_idx, output_dim_idx)
-    return gaussian.kernel(shape=shape, mean=mean, std=std, seed=seed, dtype=dtype)
+uniform_batch_size_like, gaussian_batch_size_like = _like_batch(uniform), _like_batch(gaussian)
 
 
-@op(
+@sampling_op(
     legacy=Legacy("random_crop", unused=["SeedOut"], ignored=["Seed"], seed="startup_seed"),
     infer=lambda x, *, shape: x.shaped((*x.shape[: x.ndim - len(shape)], *shape)),
-    effects=RANDOM,
-    differentiable=False,
 )
 def random_crop(x: torch.Tensor, *, shape: tuple[int, ...], seed: int = 0) -> torch.Tensor:
     """Cut the last axes down to `shape`, at another place for each sample."""
@@ -241,12 +190,7 @@ def random_crop(x: torch.Tensor, *, shape: tuple[int, ...], seed: int = 0) -> to
     return parts.reshape(*leading, *shape)
 
 
-@op(
-    legacy="sampling_id",
-    infer=lambda x: x.shaped(x.shape[:1]),
-    effects=RANDOM,
-    differentiable=False,
-)
+@sampling_op(legacy="sampling_id", infer=lambda x: x.shaped(x.shape[:1]))
 def sampling_id(x: torch.Tensor, *, min: float = 0.0, max: float = 1.0, seed: int = 0) -> torch.Tensor:
     """Draw a column of each row of probabilities. The index has the type of `x`."""
     drawn = x.new_empty(len(x), 1).uniform_(min, max, generator=randomness.generator(x.device, seed))

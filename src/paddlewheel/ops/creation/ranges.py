@@ -10,7 +10,7 @@ import torch
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ir import Builder, Edge, Graph, Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.rules import as_axis, same
@@ -37,13 +37,11 @@ def _state_type(draft: Draft) -> None:
     draft.attrs["dtype"] = draft.result.dtype
 
 
-@op(
+@detached_op(
     legacy="range",
     pir=Pir("arange", casts=True, placed=True, extra={"dtype": -1}, types={"dtype": DTYPE}, write=_state_type),
     onnx=lambda g, start, end, step: g.Range(*(g.scalar(each, start.dtype) for each in (start, end, step))),
     infer=lambda start, end, step: Spec((UNKNOWN,), start.dtype),
-    differentiable=False,
-    lod=False,
 )
 def range_(start: torch.Tensor, end: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
     return arange.kernel(start=start.item(), end=end.item(), step=step.item(), dtype=dtypes.FROM_TORCH[start.dtype])
@@ -77,12 +75,12 @@ def _points(start: Spec, *others: Spec, dtype: DType | None) -> Spec:
     return Spec((UNKNOWN,), dtype or start.dtype)
 
 
-@op(legacy="linspace", pir=Pir(placed=True), infer=_points, differentiable=False, lod=False)
+@detached_op(legacy="linspace", pir=Pir(placed=True), infer=_points)
 def linspace(start: torch.Tensor, stop: torch.Tensor, num: torch.Tensor, *, dtype: DType | None = None) -> torch.Tensor:
     return _evenly(start, stop, num).to(dtype.torch if dtype else start.dtype)
 
 
-@op(legacy="logspace", pir=Pir(placed=True), infer=_points, differentiable=False, lod=False)
+@detached_op(legacy="logspace", pir=Pir(placed=True), infer=_points)
 def logspace(
     start: torch.Tensor, stop: torch.Tensor, num: torch.Tensor, base: torch.Tensor, *, dtype: DType | None = None
 ) -> torch.Tensor:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from paddlewheel.core import dtypes, places
-from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.core.errors import one_of
+from paddlewheel.dispatch import detached_op
 from paddlewheel.ops.detection import batches
 from paddlewheel.ops.detection.suppression import best, overlap
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
@@ -39,11 +39,7 @@ def _average_precision(verdicts: Array, positives: int, ap_type: str) -> float:
     return float(precision @ np.diff(recall, prepend=0))
 
 
-@op(
-    legacy=Legacy("detection_map", out=("MAP", "AccumPosCount", "AccumTruePos", "AccumFalsePos")),
-    differentiable=False,
-    lod=False,
-)
+@detached_op(legacy=Legacy("detection_map", out=("MAP", "AccumPosCount", "AccumTruePos", "AccumFalsePos")))
 def detection_map(
     detect_res: Ragged,
     label: Ragged,
@@ -62,8 +58,7 @@ def detection_map(
 
     The state is the count of objects in each class, and the verdicts so far with one sequence for each class.
     """
-    if ap_type not in ("integral", "11point"):
-        raise InvalidArgument(f"`ap_type` must be 'integral' or '11point', but it is {ap_type!r}.")
+    one_of(ap_type, ("integral", "11point"), "ap_type")
     counts = [0] * class_num
     verdicts: list[list[Verdict]] = [[] for _ in counts]
     if has_state is not None and has_state.any() and pos_count is not None and true_pos is not None:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.core.errors import InvalidArgument, one_of
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.schema import IO, UNKNOWN, Spec
 
 _MODES = {"unchanged": None, "gray": "L", "rgb": "RGB"}
@@ -20,17 +20,14 @@ def read_file(*, filename: str) -> torch.Tensor:
     return torch.from_numpy(np.fromfile(filename, np.uint8))
 
 
-@op(
+@detached_op(
     legacy="decode_jpeg",
     infer=lambda x, *, mode: Spec(({"gray": 1, "rgb": 3}.get(mode, UNKNOWN), UNKNOWN, UNKNOWN), dtypes.uint8),
-    differentiable=False,
-    lod=False,
 )
 def decode_jpeg(x: torch.Tensor, *, mode: str = "unchanged") -> torch.Tensor:
     from PIL import Image
 
-    if mode not in _MODES:
-        raise InvalidArgument(f"`mode` must be one of {list(_MODES)}, but it is {mode!r}.")
+    one_of(mode, _MODES, "mode")
     try:
         image = Image.open(io.BytesIO(x.numpy(force=True).tobytes()), formats=["JPEG"]).convert(_MODES[mode])
     except OSError as error:

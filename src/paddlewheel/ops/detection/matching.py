@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.core.errors import InvalidArgument, one_of
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ops.detection import batches
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.nested import Ragged
@@ -29,17 +29,11 @@ def _matched(similarity: torch.Tensor, threshold: float | None) -> torch.Tensor:
     return torch.where((rows < 0) & (best >= max(threshold, _NO_OVERLAP)), best_rows, rows)
 
 
-@op(
-    legacy=Legacy("bipartite_match", out=("ColToRowMatchIndices", "ColToRowMatchDist")),
-    pir=True,
-    differentiable=False,
-    lod=False,
-)
+@detached_op(legacy=Legacy("bipartite_match", out=("ColToRowMatchIndices", "ColToRowMatchDist")), pir=True)
 def bipartite_match(
     dist_mat: Ragged, *, match_type: str = "bipartite", dist_threshold: float = 0.5
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    if match_type not in ("bipartite", "per_prediction"):
-        raise InvalidArgument(f"`match_type` must be 'bipartite' or 'per_prediction', but it is {match_type!r}.")
+    one_of(match_type, ("bipartite", "per_prediction"), "match_type")
     images = batches.per_image(dist_mat)
     rows = [_matched(each, dist_threshold if match_type == "per_prediction" else None) for each in images]
     padded = (torch.nn.functional.pad(each, (0, 0, 1, 0)) for each in images)
@@ -52,7 +46,7 @@ def _(dist_mat: Spec) -> tuple[Spec, Spec]:
     return Spec((UNKNOWN, dist_mat.shape[1]), dtypes.int32), dist_mat.shaped((UNKNOWN, dist_mat.shape[1]))
 
 
-@op(legacy=Legacy("target_assign", out=("Out", "OutWeight")), differentiable=False, lod=False)
+@detached_op(legacy=Legacy("target_assign", out=("Out", "OutWeight")))
 def target_assign(
     x: Ragged, match_indices: torch.Tensor, neg_indices: Ragged | None, *, mismatch_value: int = 0
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -74,11 +68,9 @@ def _(x: Spec, match_indices: Spec, neg_indices: Spec | None) -> tuple[Spec, Spe
     return x.shaped((*match_indices.shape, x.shape[-1])), Spec((*match_indices.shape, 1), dtypes.float32)
 
 
-@op(
+@detached_op(
     legacy=Legacy("mine_hard_examples", out=("NegIndices", "UpdatedMatchIndices")),
     infer=lambda cls_loss, loc_loss, matches, dist: (batches.rows_spec(1, dtypes.int32), matches),
-    differentiable=False,
-    lod=False,
 )
 def mine_hard_examples(
     cls_loss: torch.Tensor,

@@ -11,7 +11,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op
 from paddlewheel.ops.detection import batches, boxes as geometry
 from paddlewheel.ops.detection.suppression import best, overlap, survivors
 from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
@@ -21,8 +21,6 @@ from paddlewheel.values.nested import Ragged
 Found = tuple[Array, Array]
 """Detections, and the position of each one's box in the input."""
 Results = tuple[Ragged, Ragged, torch.Tensor]
-
-_SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
 
 
 def _array(x: torch.Tensor) -> Array:
@@ -66,7 +64,7 @@ def _check_shared_boxes(bboxes: torch.Tensor, scores: torch.Tensor) -> None:
         raise InvalidArgument("Boxes must have the shape [images, boxes, 4] and scores [images, classes, boxes].")
 
 
-@op(
+@detached_op(
     legacy=[
         Legacy("multiclass_nms3", bboxes="BBoxes", out=("Out", "Index", "NmsRoisNum"), fixed={"version": 3}),
         Legacy("multiclass_nms2", bboxes="BBoxes", out=("Out", "Index"), fixed={"version": 2}),
@@ -74,7 +72,6 @@ def _check_shared_boxes(bboxes: torch.Tensor, scores: torch.Tensor) -> None:
     ],
     pir=Pir("multiclass_nms3"),
     infer=_specs,
-    **_SETTINGS,
 )
 def multiclass_nms(
     bboxes: Ragged,
@@ -113,7 +110,7 @@ def multiclass_nms(
     return _or_marker(rows) if version == 1 else rows, positions, counts
 
 
-@op(legacy=Legacy("matrix_nms", bboxes="BBoxes", out=("Out", "Index", "RoisNum")), pir=True, infer=_specs, **_SETTINGS)
+@detached_op(legacy=Legacy("matrix_nms", bboxes="BBoxes", out=("Out", "Index", "RoisNum")), pir=True, infer=_specs)
 def matrix_nms(
     bboxes: torch.Tensor,
     scores: torch.Tensor,
@@ -163,7 +160,7 @@ def _blended(boxes: Array, scores: Array, threshold: float, pixel: int) -> tuple
     return boxes[:count], scores[:count]
 
 
-@op(legacy=Legacy("locality_aware_nms", bboxes="BBoxes"), infer=lambda *inputs: _specs(*inputs)[0], **_SETTINGS)
+@detached_op(legacy=Legacy("locality_aware_nms", bboxes="BBoxes"), infer=lambda *inputs: _specs(*inputs)[0])
 def locality_aware_nms(
     bboxes: torch.Tensor,
     scores: torch.Tensor,
@@ -191,11 +188,10 @@ def locality_aware_nms(
     return _or_marker(_results([_strongest(each, keep_top_k) for each in images], scores)[0])
 
 
-@op(
+@detached_op(
     legacy=Legacy("nms", out="KeepBoxesIdxs"),
     pir=Pir(iou_threshold="threshold"),
     infer=lambda boxes: Spec((UNKNOWN,), dtypes.int64),
-    **_SETTINGS,
 )
 def nms(boxes: torch.Tensor, *, iou_threshold: float = 1.0) -> torch.Tensor:
     if boxes.ndim != 2 or boxes.shape[1] != 4:
@@ -203,10 +199,9 @@ def nms(boxes: torch.Tensor, *, iou_threshold: float = 1.0) -> torch.Tensor:
     return torch.from_numpy(survivors(_array(boxes), np.arange(len(boxes)), iou_threshold, 1, 0)).to(boxes.device)
 
 
-@op(
+@detached_op(
     legacy=Legacy("retinanet_detection_output", bboxes="BBoxes"),
     infer=lambda bboxes, *others: batches.rows_spec(6, bboxes[0].dtype),
-    **_SETTINGS,
 )
 def retinanet_detection_output(
     bboxes: list[torch.Tensor],

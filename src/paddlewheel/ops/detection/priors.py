@@ -5,20 +5,17 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op
+from paddlewheel.ops.rules import Pair
 from paddlewheel.schema import Legacy, Spec
 
 Floats = tuple[float, ...]
-Pair = tuple[torch.Tensor, torch.Tensor]
 Shape = tuple[float, float, float, float]
 """A box's shift from its cell's centre along x and y, then its width and height."""
-
-_SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
 
 
 def _placed(
@@ -76,7 +73,7 @@ def _prior_shapes(
     return shapes
 
 
-@op(legacy=Legacy("prior_box", out=("Boxes", "Variances")), pir=True, **_SETTINGS)
+@detached_op(legacy=Legacy("prior_box", out=("Boxes", "Variances")), pir=True)
 def prior_box(
     input: torch.Tensor,
     image: torch.Tensor,
@@ -104,7 +101,7 @@ def _(
     return _specs(input, len(_prior_shapes(min_sizes, max_sizes, aspect_ratios, flip, False)))
 
 
-@op(legacy=Legacy("density_prior_box", out=("Boxes", "Variances")), **_SETTINGS)
+@detached_op(legacy=Legacy("density_prior_box", out=("Boxes", "Variances")))
 def density_prior_box(
     input: torch.Tensor,
     image: torch.Tensor,
@@ -140,11 +137,10 @@ def _(
     return (spec.shaped((spec.numel // 4, 4)) if flatten_to_2d else spec,) * 2
 
 
-@op(
+@detached_op(
     legacy=Legacy("anchor_generator", out=("Anchors", "Variances")),
     pir=True,
     infer=lambda input, *, anchor_sizes, aspect_ratios: _specs(input, len(anchor_sizes) * len(aspect_ratios)),
-    **_SETTINGS,
 )
 def anchor_generator(
     input: torch.Tensor,

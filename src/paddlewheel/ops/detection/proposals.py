@@ -7,24 +7,22 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op
 from paddlewheel.ops.detection import batches, boxes as geometry
 from paddlewheel.ops.detection.suppression import best, survivors
 from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged, offsets_of
 
-_SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
 _LIMITS: dict[str, Any] = {"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"}
 _OUTS = ("RpnRois", "RpnRoiProbs", "RpnRoisNum")
 
 
-@op(
+@detached_op(
     legacy=[
         Legacy("generate_proposals_v2", image="ImShape", out=_OUTS, fixed={"scaled": False}, **_LIMITS),
         Legacy("generate_proposals", image="ImInfo", out=(*_OUTS, "RpnRoisLod"), fixed={"scaled": True}, **_LIMITS),
     ],
     pir=True,
-    **_SETTINGS,
 )
 def generate_proposals(
     scores: torch.Tensor,
@@ -76,10 +74,9 @@ def _picked(rois: torch.Tensor, images: torch.Tensor, chosen: torch.Tensor, batc
     return Ragged(rois[chosen], (offsets_of(images[chosen].bincount(minlength=batch).tolist()),))
 
 
-@op(
+@detached_op(
     legacy=Legacy("distribute_fpn_proposals", out=("MultiFpnRois", "RestoreIndex", "MultiLevelRoIsNum")),
     pir=Pir(results="MultiFpnRois* MultiLevelRoIsNum* RestoreIndex"),
-    **_SETTINGS,
 )
 def distribute_fpn_proposals(
     fpn_rois: Ragged,
@@ -105,12 +102,11 @@ def _(fpn_rois: Spec, rois_num: Spec | None, *, min_level: int, max_level: int) 
     return [batches.rows_spec(4, fpn_rois.dtype)] * count, Spec((UNKNOWN, 1), dtypes.int32), [batches.COUNTS] * count
 
 
-@op(
+@detached_op(
     legacy=Legacy(
         "collect_fpn_proposals", counts="MultiLevelRoIsNum", out=("FpnRois", "RoisNum"), post_nms_top_n="post_nms_topN"
     ),
     infer=lambda rois, *others: (batches.rows_spec(4, rois[0].dtype), batches.COUNTS),
-    **_SETTINGS,
 )
 def collect_fpn_proposals(
     multi_level_rois: list[Ragged],

@@ -12,10 +12,9 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.detection import batches
 from paddlewheel.ops.detection.boxes import rounded
+from paddlewheel.ops.rules import Pair
 from paddlewheel.schema import Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged
-
-Pair = tuple[torch.Tensor, torch.Tensor]
 
 
 def images_of(

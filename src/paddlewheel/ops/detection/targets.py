@@ -10,13 +10,12 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, sampling_op
 from paddlewheel.ops.detection import batches
 from paddlewheel.ops.detection.boxes import encoded, overlaps
-from paddlewheel.schema import RANDOM, UNKNOWN, Legacy, Spec
+from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.nested import Ragged
 
-_SETTINGS: dict[str, Any] = {"differentiable": False, "lod": False}
 _ANCHOR_OUTS = ("LocationIndex", "ScoreIndex", "TargetBBox", "TargetLabel", "BBoxInsideWeight")
 
 
@@ -68,7 +67,7 @@ def _anchor_specs(anchor: Spec, *others: Any) -> tuple[Spec, ...]:
     return index, index, boxes, batches.rows_spec(1, dtypes.int32), boxes
 
 
-@op(legacy=Legacy("rpn_target_assign", out=_ANCHOR_OUTS), infer=_anchor_specs, effects=RANDOM, **_SETTINGS)
+@sampling_op(legacy=Legacy("rpn_target_assign", out=_ANCHOR_OUTS), infer=_anchor_specs, lod=False)
 def rpn_target_assign(
     anchor: torch.Tensor,
     gt_boxes: Ragged,
@@ -95,10 +94,9 @@ def rpn_target_assign(
     return _columns(images)  # type: ignore[no-any-return]
 
 
-@op(
+@detached_op(
     legacy=Legacy("retinanet_target_assign", out=(*_ANCHOR_OUTS, "ForegroundNumber")),
     infer=lambda *inputs: (*_anchor_specs(*inputs), batches.rows_spec(1, dtypes.int32)),
-    **_SETTINGS,
 )
 def retinanet_target_assign(
     anchor: torch.Tensor,
@@ -126,13 +124,12 @@ def retinanet_target_assign(
     return _columns(images)  # type: ignore[no-any-return]
 
 
-@op(
+@sampling_op(
     legacy=Legacy(
         "generate_proposal_labels",
         out=("Rois", "LabelsInt32", "BboxTargets", "BboxInsideWeights", "BboxOutsideWeights", "MaxOverlapWithGT"),
     ),
-    effects=RANDOM,
-    **_SETTINGS,
+    lod=False,
 )
 def generate_proposal_labels(
     rpn_rois: Ragged,
@@ -220,7 +217,7 @@ def _painted(polygons: Sequence[torch.Tensor], box: torch.Tensor, resolution: in
     return mask.flatten()
 
 
-@op(legacy=Legacy("generate_mask_labels", out=("MaskRois", "RoiHasMaskInt32", "MaskInt32")), **_SETTINGS)
+@detached_op(legacy=Legacy("generate_mask_labels", out=("MaskRois", "RoiHasMaskInt32", "MaskInt32")))
 def generate_mask_labels(
     im_info: torch.Tensor,
     gt_classes: Ragged,

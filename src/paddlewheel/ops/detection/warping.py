@@ -13,10 +13,9 @@ from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Operation
 from paddlewheel.ops.detection.boxes import rounded
 from paddlewheel.ops.detection.roi import images_of
+from paddlewheel.ops.rules import Ints
 from paddlewheel.schema import Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged
-
-Ints = tuple[int, ...]
 
 
 def _output_size(size: Any, kernel: Any, strides: Ints, paddings: Ints, dilations: Ints) -> list[int]:

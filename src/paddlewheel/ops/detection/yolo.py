@@ -9,9 +9,8 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.detection.boxes import overlaps
+from paddlewheel.ops.rules import Ints
 from paddlewheel.schema import Legacy, Spec
-
-Ints = tuple[int, ...]
 
 
 def _cells(x: torch.Tensor, anchors: int, classes: int) -> torch.Tensor:

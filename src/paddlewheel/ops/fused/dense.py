@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import torch
 from torch.nn import functional
 
@@ -13,15 +11,10 @@ from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn import attention
 from paddlewheel.ops.rules import probing, same
+from paddlewheel.ops.sequence import recurrent
 from paddlewheel.schema import Legacy, Spec
 
-_ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "identity": lambda x: x,
-    "relu": torch.relu,
-    "sigmoid": torch.sigmoid,
-    "tanh": torch.tanh,
-    "gelu": functional.gelu,
-}
+_ACTIVATIONS = {**recurrent.ACTIVATIONS, "none": recurrent.ACTIVATIONS["identity"], "gelu": functional.gelu}
 _BINARY = {"elementwise_add": arithmetic.add, "elementwise_mul": arithmetic.multiply}
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch.nn import functional
 
@@ -21,6 +23,7 @@ def _states(x: Spec, weight_x: Spec, weight_h: Spec, *others: Spec | None) -> Sp
 
 
 @op(
+    extends=recurrent.gru,
     legacy=Legacy("fusion_gru", out="Hidden", unused=["ReorderedH0", "XX", "BatchedInput", "BatchedOut"]),
     infer=_states,
 )
@@ -30,18 +33,13 @@ def fc_gru(
     weight_h: torch.Tensor,
     bias: torch.Tensor | None,
     h0: torch.Tensor | None,
-    *,
-    is_reverse: bool = False,
-    gate_activation: str = "sigmoid",
-    activation: str = "tanh",
-    origin_mode: bool = False,
+    **attrs: Any,
 ) -> Ragged:
-    settings = {"gate_activation": gate_activation, "activation": activation, "origin_mode": origin_mode}
-    gates = Ragged(x.data @ weight_x, x.lod)
-    return recurrent.gru.kernel(gates, weight_h, bias, h0, is_reverse=is_reverse, **settings)[0]
+    return recurrent.gru.kernel(Ragged(x.data @ weight_x, x.lod), weight_h, bias, h0, **attrs)[0]
 
 
 @op(
+    extends=recurrent.lstm,
     legacy=Legacy("fusion_lstm", out=["Hidden", "Cell"], unused=[*_LSTM_SCRATCH, "CheckedCell"]),
     infer=lambda *inputs: (_states(*inputs),) * 2,
 )
@@ -52,24 +50,13 @@ def fc_lstm(
     bias: torch.Tensor,
     h0: torch.Tensor | None,
     c0: torch.Tensor | None,
-    *,
-    use_peepholes: bool = True,
-    is_reverse: bool = False,
-    gate_activation: str = "sigmoid",
-    cell_activation: str = "tanh",
-    candidate_activation: str = "tanh",
+    **attrs: Any,
 ) -> tuple[Ragged, Ragged]:
-    return recurrent.lstm.kernel(
-        *(Ragged(x.data @ weight_x, x.lod), weight_h, bias, h0, c0),
-        use_peepholes=use_peepholes,
-        is_reverse=is_reverse,
-        gate_activation=gate_activation,
-        cell_activation=cell_activation,
-        candidate_activation=candidate_activation,
-    )
+    return recurrent.lstm.kernel(Ragged(x.data @ weight_x, x.lod), weight_h, bias, h0, c0, **attrs)
 
 
 @op(
+    extends=recurrent.lstm,
     legacy=Legacy("fused_embedding_fc_lstm", out=["Hidden", "Cell"], unused=_LSTM_SCRATCH),
     infer=lambda *inputs: (_states(*inputs),) * 2,
 )
@@ -80,23 +67,12 @@ def embedding_lstm(
     bias: torch.Tensor,
     h0: torch.Tensor | None,
     c0: torch.Tensor | None,
-    *,
-    use_peepholes: bool = True,
-    is_reverse: bool = False,
-    gate_activation: str = "sigmoid",
-    cell_activation: str = "tanh",
-    candidate_activation: str = "tanh",
+    **attrs: Any,
 ) -> tuple[Ragged, Ragged]:
     """The table's rows are already projected to the gates and shifted, so only the peephole weights of `bias` count."""
     gates, width = functional.embedding(ids.data.reshape(-1), embeddings), weight_h.shape[1]
-    return recurrent.lstm.kernel(
-        *(Ragged(gates, ids.lod), weight_h, functional.pad(bias.reshape(-1)[width:], (width, 0)), h0, c0),
-        use_peepholes=use_peepholes,
-        is_reverse=is_reverse,
-        gate_activation=gate_activation,
-        cell_activation=cell_activation,
-        candidate_activation=candidate_activation,
-    )
+    peepholes = functional.pad(bias.reshape(-1)[width:], (width, 0))
+    return recurrent.lstm.kernel(Ragged(gates, ids.lod), weight_h, peepholes, h0, c0, **attrs)
 
 
 @op(

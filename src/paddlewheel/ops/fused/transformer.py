@@ -5,18 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.nn import functional
 
 from paddlewheel.backend import blas
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
+from paddlewheel.ops.fused.dense import activated
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import attention, dropout, normalization
 from paddlewheel.ops.rules import same, with_size
 from paddlewheel.schema import HALF, RANDOM, Dynamic, Legacy, Pir, Spec
 
 _UPSCALE, _DOWNGRADE = "upscale_in_train", "downgrade_in_infer"
-_ACTIVATIONS: dict[str, Any] = {"none": lambda x: x, "relu": functional.relu, "gelu": functional.gelu}
 
 
 def _plus(x: torch.Tensor, other: torch.Tensor | None) -> torch.Tensor:
@@ -24,23 +23,13 @@ def _plus(x: torch.Tensor, other: torch.Tensor | None) -> torch.Tensor:
 
 
 def _drop(x: torch.Tensor, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool) -> torch.Tensor:
-    kept: torch.Tensor = dropout.dropout.kernel(x, None, p=p, is_test=is_test, mode=mode, seed=seed, fix_seed=fix_seed)[
-        0
-    ]
-    return kept
+    return dropout.dropout.kernel(x, None, p=p, is_test=is_test, mode=mode, seed=seed, fix_seed=fix_seed)[0]
 
 
 def _normalized(x: torch.Tensor, scale: Any, bias: Any, epsilon: float) -> torch.Tensor:
     """Half-precision models keep the scale and bias in float32."""
     scale, bias = (None if each is None else each.to(x.dtype) for each in (scale, bias))
     return normalization.layer_norm.kernel(x, scale, bias, epsilon=epsilon, begin_norm_axis=x.ndim - 1)
-
-
-def _activated(x: torch.Tensor, name: str) -> torch.Tensor:
-    if name not in _ACTIVATIONS:
-        raise Unimplemented(f"A fused activation must be one of {list(_ACTIVATIONS)}, but it is {name!r}.")
-    out: torch.Tensor = _ACTIVATIONS[name](x)
-    return out
 
 
 def _require_one_rank(ring_id: int) -> None:
@@ -79,7 +68,7 @@ def fused_gemm_epilogue(
     trans_y: bool = False,
     activation: str = "none",
 ) -> torch.Tensor:
-    return _activated(blas.product(x.mT if trans_x else x, y.mT if trans_y else y) + bias, activation)
+    return activated(blas.product(x.mT if trans_x else x, y.mT if trans_y else y) + bias, activation)
 
 
 @fused_gemm_epilogue.infer
@@ -90,13 +79,7 @@ def _(x: Spec, y: Spec, bias: Spec, *, trans_x: bool, trans_y: bool) -> Spec:
 
 @op(
     legacy=Legacy(
-        "fused_dropout_add",
-        x="x",
-        y="y",
-        seed_tensor="seed_tensor",
-        p=Dynamic("p", tensor="PTensor"),
-        out="out",
-        unused=["seed_offset"],
+        "fused_dropout_add", verbatim=True, p=Dynamic("p", tensor="PTensor"), out="out", unused=["seed_offset"]
     ),
     infer=same,
     effects=RANDOM,
@@ -184,7 +167,7 @@ def fused_feedforward(
     """Two linear maps in a residual step. The first layer norm comes before it, or else the second after."""
     _require_one_rank(ring_id)
     out = _normalized(x, ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
-    out = _activated(_plus(blas.product(out, linear1_weight), linear1_bias), act_method)
+    out = activated(_plus(blas.product(out, linear1_weight), linear1_bias), act_method)
     out = _drop(out, dropout1_rate, is_test, dropout1_implementation, dropout1_seed, dropout1_fix_seed)
     out = _plus(blas.product(out, linear2_weight), linear2_bias)
     out = _drop(out, dropout2_rate, is_test, dropout2_implementation, dropout2_seed, dropout2_fix_seed)
@@ -265,9 +248,7 @@ def _(x: Spec, weight: Spec, bias: Any, cache: Any, *others: Any, num_heads: int
 @op(
     legacy=Legacy(
         "flash_attn",
-        q="q",
-        k="k",
-        v="v",
+        verbatim=True,
         mask="attn_mask",
         out="out",
         unused=["softmax", "softmax_lse", "seed_offset"],

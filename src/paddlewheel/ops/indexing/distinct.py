@@ -6,11 +6,9 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
-from paddlewheel.dispatch import op
-from paddlewheel.ops.rules import with_size
+from paddlewheel.dispatch import detached_op
+from paddlewheel.ops.rules import Triple, with_size
 from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
-
-Three = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 def _specs(x: Spec, axis: tuple[int, ...], dtype: DType) -> tuple[Spec, Spec, Spec]:
@@ -18,11 +16,8 @@ def _specs(x: Spec, axis: tuple[int, ...], dtype: DType) -> tuple[Spec, Spec, Sp
     return values, Spec((x.shape[axis[0]] if axis else x.numel,), dtype), Spec((UNKNOWN,), dtype)
 
 
-@op(
-    legacy=Legacy("unique", out=["Out", "Index", "Counts", "Indices"]),
-    pir=Pir(results="Out Indices Index Counts"),
-    differentiable=False,
-    lod=False,
+@detached_op(
+    legacy=Legacy("unique", out=["Out", "Index", "Counts", "Indices"]), pir=Pir(results="Out Indices Index Counts")
 )
 def unique(
     x: torch.Tensor,
@@ -54,22 +49,17 @@ def _(x: Spec, *, axis: tuple[int, ...], dtype: DType) -> tuple[Spec, ...]:
     return *_specs(x, axis, dtype), Spec((UNKNOWN,), dtype)
 
 
-@op(
-    legacy=Legacy("unique_with_counts", out=["Out", "Index", "Count"]),
-    infer=lambda x, *, dtype: _specs(x, (), dtype),
-    differentiable=False,
-    lod=False,
+@detached_op(
+    legacy=Legacy("unique_with_counts", out=["Out", "Index", "Count"]), infer=lambda x, *, dtype: _specs(x, (), dtype)
 )
-def unique_in_order(x: torch.Tensor, *, dtype: DType = dtypes.int32) -> Three:
+def unique_in_order(x: torch.Tensor, *, dtype: DType = dtypes.int32) -> Triple:
     return unique.kernel(x, dtype=dtype)[:3]
 
 
-@op(
+@detached_op(
     legacy=Legacy("unique_consecutive", out=["Out", "Index", "Counts"]),
     pir=True,
     infer=lambda x, *, axis, dtype: _specs(x, axis, dtype),
-    differentiable=False,
-    lod=False,
 )
 def unique_consecutive(
     x: torch.Tensor,
@@ -78,6 +68,6 @@ def unique_consecutive(
     dtype: DType = dtypes.int64,
     return_inverse: bool = False,
     return_counts: bool = False,
-) -> Three:
+) -> Triple:
     values, inverse, counts = torch.unique_consecutive(x, True, True, axis[0] if axis else None)
     return values, inverse.reshape(-1).to(dtype.torch), counts.to(dtype.torch)

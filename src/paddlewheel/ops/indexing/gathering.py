@@ -8,31 +8,16 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import BadIndex, BadShape, InvalidArgument, OutOfRange, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, OutOfRange, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.indexing.slicing import fitted
 from paddlewheel.ops.math import elementwise, scan, summation
-from paddlewheel.ops.rules import agreed, as_axis, same
+from paddlewheel.ops.rules import agreed, as_axis, checked_index, same
 from paddlewheel.ops.shape import joining, layout
 from paddlewheel.schema import ALWAYS_FLOAT32, MIXED, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import as_longs
-
-
-def checked(index: torch.Tensor, size: int, axis: int) -> torch.Tensor:
-    """The index counted from the front, in int64. PyTorch's own errors do not quote it, and on a GPU they are fatal."""
-    if index.dtype is not torch.int64:
-        if not dtypes.FROM_TORCH[index.dtype].is_integer:
-            raise InvalidArgument(f"An index must hold integers, but its type is {str(index.dtype)[6:]}.")
-        index = index.long()
-    if not index.numel():
-        return index
-    low, high = map(int, torch.aminmax(index))
-    if low < -size or high >= size:
-        culprit = high if high >= size else low
-        raise BadIndex(f"The index {culprit} is out of range for axis {axis}, whose size is {size}.")
-    return index if low >= 0 else index % size
 
 
 def _indexing(index: Spec) -> Spec:
@@ -60,7 +45,7 @@ def gather(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torch.Tens
             return x.index_select(axis, index)
         except (IndexError, RuntimeError):  # An index is negative, or wrong in a way that is explained below.
             pass
-    picked = x.index_select(axis, checked(_as_vector(index), x.shape[axis], axis))
+    picked = x.index_select(axis, checked_index(_as_vector(index), x.shape[axis], axis))
     return picked if index.ndim else picked.squeeze(axis)
 
 
@@ -82,7 +67,7 @@ gather.onnx(lambda g, x, index, *, axis: g.Gather(x, g.reshaped(index, [-1]) if 
 def _columns(index: torch.Tensor, shape: Sequence[int]) -> tuple[torch.Tensor, ...]:
     if not index.ndim or index.shape[-1] > len(shape):
         raise InvalidArgument(f"The last axis of an index of shape {list(index.shape)} can name {len(shape)} axes.")
-    return tuple(checked(column, shape[axis], axis) for axis, column in enumerate(index.unbind(-1)))
+    return tuple(checked_index(column, shape[axis], axis) for axis, column in enumerate(index.unbind(-1)))
 
 
 def _gathered_shape(x: Spec, index: Spec) -> tuple[int, ...]:
@@ -112,7 +97,7 @@ def _last_of_each(index: torch.Tensor, size: int) -> torch.Tensor:
 @op(legacy=Legacy("scatter", index="Ids"), pir=True, infer=same, lod="x", precision=ALWAYS_FLOAT32)
 def scatter(x: torch.Tensor, index: torch.Tensor, updates: torch.Tensor, *, overwrite: bool = True) -> torch.Tensor:
     """Rows that are named twice get the last update or, without `overwrite`, the sum of them."""
-    rows = checked(_as_vector(index), len(x), 0)
+    rows = checked_index(_as_vector(index), len(x), 0)
     updates = (updates if index.ndim else updates.unsqueeze(0))[: len(rows)].to(x.dtype)
     if updates.shape != (len(rows), *x.shape[1:]):
         expected = [len(rows), *x.shape[1:]]
@@ -151,7 +136,7 @@ def _(x: Spec, index: Spec, updates: Spec) -> Spec:
 
 @op(legacy=Legacy("index_add", value="AddValue"), pir=True, infer=same, lod="x")
 def index_add(x: torch.Tensor, index: torch.Tensor, value: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
-    return summation.add_at_(x.clone(), axis, checked(index, x.shape[axis], axis), value)
+    return summation.add_at_(x.clone(), axis, checked_index(index, x.shape[axis], axis), value)
 
 
 def as_positions(indices: Sequence[torch.Tensor], shape: Sequence[int]) -> tuple[torch.Tensor, ...]:
@@ -162,7 +147,7 @@ def as_positions(indices: Sequence[torch.Tensor], shape: Sequence[int]) -> tuple
         if axis + (index.ndim if index.dtype is torch.bool else 1) > len(shape):
             raise OutOfRange(f"There are too many indices for a tensor of shape {list(shape)}.")
         if index.dtype is not torch.bool:
-            positions.append(checked(index, shape[axis], axis))
+            positions.append(checked_index(index, shape[axis], axis))
         elif index.shape == tuple(shape[axis : axis + index.ndim]):
             positions.extend(index.nonzero(as_tuple=True))
         else:
@@ -171,7 +156,7 @@ def as_positions(indices: Sequence[torch.Tensor], shape: Sequence[int]) -> tuple
 
 
 @op(
-    legacy=Legacy("index_put", x="x", indices="indices", value="value", out="out"),
+    legacy=Legacy("index_put", verbatim=True, out="out"),
     pir=True,
     infer=same,
     lod="x",
@@ -193,7 +178,7 @@ def index_put(
     lod=False,
 )
 def take_along_axis(x: torch.Tensor, index: torch.Tensor, *, axis: int) -> torch.Tensor:
-    index = checked(index, x.shape[axis] if x.ndim else 1, axis)
+    index = checked_index(index, x.shape[axis] if x.ndim else 1, axis)
     if index.ndim and index.shape[axis] > summation.RUN and summation.is_picked_often(x, index):
         return x.double().gather(axis, index).float()
     return x.gather(axis, index)
@@ -218,7 +203,7 @@ def put_along_axis(
     reduce: str = "assign",
     include_self: bool = True,
 ) -> torch.Tensor:
-    index = checked(index, x.shape[axis] if x.ndim else 1, axis)
+    index = checked_index(index, x.shape[axis] if x.ndim else 1, axis)
     if value.ndim == index.ndim:
         value = value[tuple(slice(size) for size in index.shape)]
     if reduce in _REDUCTIONS:
@@ -242,7 +227,7 @@ def shard_index(
 ) -> torch.Tensor:
     if x.numel() and int(x.min()) < 0:
         raise OutOfRange(f"An index must not be negative, but one is {int(x.min())}.")
-    checked(x, index_num, 0)
+    checked_index(x, index_num, 0)
     size = -(-index_num // nshards)
     return torch.where(x // size == shard_id, x % size, ignore_value)
 

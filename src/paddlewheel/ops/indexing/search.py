@@ -10,18 +10,17 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
-from paddlewheel.core.errors import InvalidArgument, KernelError, OutOfRange, WrongType
-from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.core.errors import InvalidArgument, KernelError, WrongType
+from paddlewheel.dispatch import CallableOp, detached_op, op, sampling_op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable, binding
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.math.reduction import reduced_shape
-from paddlewheel.ops.rules import agreed, as_axis, broadcast_shapes, promoted, sum_to, with_size
+from paddlewheel.ops.rules import Pair, agreed, as_axis, broadcast_shapes, checked_index, promoted, sum_to, with_size
 from paddlewheel.ops.shape import layout
-from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Pir, Spec, composite
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec, composite
 from paddlewheel.schema.spelling import VarRef
 
-Pair = tuple[torch.Tensor, torch.Tensor]
 _WITH_INDICES = ("Out", "Indices")
 
 
@@ -74,8 +73,7 @@ def _with_indices(x: Spec, shape: tuple[int, ...]) -> tuple[Spec, Spec]:
 )
 def argsort(x: torch.Tensor, *, axis: int = -1, descending: bool = False) -> Pair:
     """Equal elements keep their order, whatever `stable` says."""
-    values, indices = torch.sort(x, dim=axis, descending=descending, stable=True)
-    return values, indices
+    return tuple(torch.sort(x, dim=axis, descending=descending, stable=True))
 
 
 @argsort.onnx
@@ -89,8 +87,7 @@ _K = Dynamic("k", tensor="K")
 @op(legacy=Legacy("top_k_v2", out=_WITH_INDICES, k=_K), pir=Pir(operands="x k"))
 def topk(x: torch.Tensor, *, k: int = 1, axis: int = -1, largest: bool = True, sorted: bool = True) -> Pair:
     """The results are sorted either way, which Paddle's are too in most cases."""
-    values, indices = torch.topk(x, k, axis, largest)
-    return values, indices
+    return tuple(torch.topk(x, k, axis, largest))
 
 
 @topk.infer
@@ -107,9 +104,8 @@ def _(g: Graph, x: Edge, *, k: Any, axis: int, largest: bool) -> Any:
 
 
 def _as_topk(b: Builder, operation: Operation) -> None:
-    b.add(
-        "top_k_v2", operation.input_slots, operation.output_slots, {"k": operation.attributes.get("k", 1), "axis": -1}
-    )
+    attrs = {"k": operation.attributes.get("k", 1), "axis": -1}
+    b.add("top_k_v2", operation.input_slots, operation.output_slots, attrs)
 
 
 @op(legacy=Legacy("top_k", out=_WITH_INDICES, k=_K), pir=_as_topk, infer=_topk_specs)
@@ -130,8 +126,7 @@ def _kth_specs(x: Spec, *, k: int, axis: int, keepdim: bool) -> tuple[Spec, Spec
 
 @op(legacy=Legacy("kthvalue", out=_WITH_INDICES), pir=Pir(wide="k"), infer=_kth_specs)
 def kthvalue(x: torch.Tensor, *, k: int = 1, axis: int = -1, keepdim: bool = False) -> Pair:
-    values, indices = torch.kthvalue(x, k, axis, keepdim)
-    return values, indices
+    return tuple(torch.kthvalue(x, k, axis, keepdim))
 
 
 @op(legacy=Legacy("mode", out=_WITH_INDICES), pir=True, infer=_one_along)
@@ -185,13 +180,11 @@ def _(condition: Any, x: Any, y: Any, out: Any = None) -> Any:
     return where(widened(condition), widened(x), widened(y), out=out)
 
 
-@op(
+@detached_op(
     legacy="where_index",
     pir=True,
     onnx=lambda g, x: g.Transpose(g.NonZero(x)),
     infer=lambda condition: Spec((UNKNOWN, condition.ndim), dtypes.int64),
-    differentiable=False,
-    lod=False,
 )
 def nonzero(condition: torch.Tensor) -> torch.Tensor:
     return torch.nonzero(condition)
@@ -211,17 +204,6 @@ def masked_select(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 masked_select.onnx(lambda g, x, mask: g.Compress(x, g.reshaped(g.Expand(mask, g.Shape(x)), [-1])))
 
 
-def _from_front(index: torch.Tensor, size: int) -> torch.Tensor:
-    if index.is_floating_point() or index.dtype is torch.bool:
-        raise InvalidArgument(f"`index` must hold integers, but its type is {str(index.dtype)[6:]}.")
-    if not index.numel():
-        return index.long()
-    low, high = map(int, torch.aminmax(index))
-    if low < -size or high >= size:
-        raise OutOfRange(f"An index must be from {-size} to {size - 1}, but one is {low if low < -size else high}.")
-    return index.long() if low >= 0 else index.long().remainder(size)
-
-
 @op(
     legacy=Legacy("index_select", axis="dim"),
     pir=True,
@@ -230,13 +212,13 @@ def _from_front(index: torch.Tensor, size: int) -> torch.Tensor:
     lod=False,
 )
 def index_select(x: torch.Tensor, index: torch.Tensor, *, axis: int = 0) -> torch.Tensor:
-    return torch.index_select(x, axis, _from_front(index.reshape(-1), x.shape[axis]))
+    return torch.index_select(x, axis, checked_index(index.reshape(-1), x.shape[axis], axis))
 
 
 @op(legacy="index_sample", pir=True)
 def index_sample(x: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     _sampled(Spec(x.shape, dtypes.float32), Spec(index.shape, dtypes.int64))
-    return torch.gather(x, 1, _from_front(index, x.shape[1]))
+    return torch.gather(x, 1, checked_index(index, x.shape[1], 1))
 
 
 @index_sample.infer
@@ -250,7 +232,7 @@ def _sampled(x: Spec, index: Spec) -> Spec:
 def take(x: torch.Tensor, index: torch.Tensor, *, mode: str = "raise") -> torch.Tensor:
     size = x.numel()
     index = index.remainder(size) if mode == "wrap" else index.clamp(0, size - 1) if mode == "clip" else index
-    return torch.take(x, _from_front(index, size))
+    return torch.take(x, checked_index(index, size, 0))
 
 
 @take.decompose
@@ -275,7 +257,7 @@ def _(x: Any, index: Any, *, mode: str, out: Any = None) -> Any:
     infer=lambda x, index: x[0].shaped((index.shape[0], *x[0].shape[1:])),
 )
 def multiplex(x: list[torch.Tensor], index: torch.Tensor) -> torch.Tensor:
-    return torch.stack(x)[_from_front(index.reshape(-1), len(x)), torch.arange(len(index), device=index.device)]
+    return torch.stack(x)[checked_index(index.reshape(-1), len(x), 0), torch.arange(len(index), device=index.device)]
 
 
 def _found_places(sorted_sequence: Spec, values: Spec, *, out_int32: bool) -> Spec:
@@ -310,7 +292,7 @@ def isin(x: torch.Tensor, test_x: torch.Tensor, *, invert: bool = False) -> torc
     return torch.isin(x, test_x, invert=invert)
 
 
-@op(infer=lambda x, ps, threshold: _with_indices(x, (x.shape[0], 1)), effects=RANDOM, differentiable=False)
+@sampling_op(infer=lambda x, ps, threshold: _with_indices(x, (x.shape[0], 1)))
 def top_p_sampling(x: torch.Tensor, ps: torch.Tensor, threshold: torch.Tensor | None, *, seed: int = 0) -> Pair:
     ordered, order = torch.sort(x, -1, descending=True)
     dropped = ordered.cumsum(-1) - ordered >= ps.reshape(-1, 1)

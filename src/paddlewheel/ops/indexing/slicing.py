@@ -18,7 +18,8 @@ from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph, Operation
-from paddlewheel.ops.rules import as_axis, same
+from paddlewheel.ops.creation.constants import read_values
+from paddlewheel.ops.rules import Ints, as_axis, same
 from paddlewheel.schema import MAY_ALIAS, MIXED, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.pir import SCALARS
 from paddlewheel.schema.spelling import Attrs, Scalars, as_longs, is_tensor
@@ -26,7 +27,6 @@ from paddlewheel.values.nested import TensorArray
 from paddlewheel.values.reversed_views import reversed_view
 from paddlewheel.values.tensor import Tensor, wrap
 
-Ints = tuple[int, ...]
 LAST = 2**31 - 1
 """What files hold for a bound that is left open."""
 
@@ -209,11 +209,6 @@ def fitted(value: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         ) from None
 
 
-def _read_values(attrs: Attrs) -> None:
-    lists = (attrs.get(f"{kind}values", ()) for kind in ("", "fp32_", "fp64_", "fp16_", "int32_", "int64_", "bool_"))
-    attrs["values"] = next((each for each in lists if len(each)), [])
-
-
 def _write_values(attrs: Attrs) -> None:
     as_longs("axes", "starts", "ends", "steps", "decrease_axes", "none_axes", "shape")(attrs)
     attrs["values"] = Scalars(attrs["values"])
@@ -230,7 +225,7 @@ def _state_type(draft: Draft) -> None:
         starts=Dynamic("starts", items="StartsTensorList"),
         ends=Dynamic("ends", items="EndsTensorList"),
         steps=Dynamic("steps", items="StepsTensorList"),
-        read=_read_values,
+        read=read_values,
         write=_write_values,
     ),
     pir=[

@@ -10,8 +10,8 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType, Kind
-from paddlewheel.dispatch import op
-from paddlewheel.schema import MAY_ALIAS, RANDOM, UNKNOWN, Legacy, Spec
+from paddlewheel.dispatch import op, sampling_op
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
 from paddlewheel.schema.spelling import Long
 from paddlewheel.values.nested import AnyValue, Ragged, Rows, lengths_of, offsets_of
 
@@ -77,11 +77,7 @@ def get_tensor_from_selected_rows(x: AnyValue) -> torch.Tensor:
     return x.data if isinstance(x, Rows | Ragged) else x
 
 
-@op(
-    legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"], idle={"layer_offset": ()}),
-    effects=RANDOM,
-    differentiable=False,
-)
+@sampling_op(legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"], idle={"layer_offset": ()}))
 def tdm_sampler(
     x: torch.Tensor,
     travel: torch.Tensor,
@@ -100,8 +96,7 @@ def tdm_sampler(
         lots = torch.rand(len(own), len(nodes), generator=generator, device=x.device) - (nodes == own).float()
         picked = torch.cat([own, nodes[lots.topk(count).indices]], 1)[:, int(not output_positive) :]
         parts.append(torch.stack([picked, picked == own, torch.ones_like(picked)]) * (own != 0))
-    samples, labels, mask = torch.cat(parts, 2).to(dtype.torch)
-    return samples, labels, mask
+    return tuple(torch.cat(parts, 2).to(dtype.torch))
 
 
 @tdm_sampler.infer

@@ -11,11 +11,8 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.rules import probing
+from paddlewheel.ops.rules import Pair, Triple, probing
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Pir, Spec
-
-Pair = tuple[torch.Tensor, torch.Tensor]
-Triple = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 def _regular(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
@@ -104,8 +101,7 @@ def triangular_solve(
 
 @_probed(legacy=Legacy("eig", out=("Eigenvalues", "Eigenvectors")), pir=True)
 def eig(x: torch.Tensor) -> Pair:
-    values, vectors = torch.linalg.eig(x)
-    return values, vectors
+    return tuple(torch.linalg.eig(x))
 
 
 @_probed(legacy="eigvals", pir=True)
@@ -116,8 +112,7 @@ def eigvals(x: torch.Tensor) -> torch.Tensor:
 
 @_probed(legacy=Legacy("eigh", out=("Eigenvalues", "Eigenvectors"), triangle="UPLO"), pir=Pir(triangle="UPLO"))
 def eigh(x: torch.Tensor, *, triangle: str = "L") -> Pair:
-    values, vectors = torch.linalg.eigh(x, triangle)
-    return values, vectors
+    return tuple(torch.linalg.eigh(x, triangle))
 
 
 @_probed(
@@ -130,8 +125,7 @@ def eigvalsh(x: torch.Tensor, *, triangle: str = "L") -> torch.Tensor:
 
 @_probed(legacy=Legacy("svd", out=("U", "S", "VH")), pir=True)
 def svd(x: torch.Tensor, *, full_matrices: bool = False) -> Triple:
-    u, s, vh = torch.linalg.svd(x, full_matrices)
-    return u, s, vh
+    return tuple(torch.linalg.svd(x, full_matrices))
 
 
 @_probed(pir=True)
@@ -141,14 +135,12 @@ def svdvals(x: torch.Tensor) -> torch.Tensor:
 
 @_probed(legacy=Legacy("qr", out=("Q", "R")), pir=True)
 def qr(x: torch.Tensor, *, mode: str = "reduced") -> Pair:
-    q, r = torch.linalg.qr(x, mode)
-    return q, r
+    return tuple(torch.linalg.qr(x, mode))
 
 
 @_probed(legacy=Legacy("lu", out=("Out", "Pivots", "Infos"), pivot="pivots"), pir=True)
 def lu(x: torch.Tensor, *, pivot: bool = True) -> Triple:
-    factors, pivots, infos = torch.linalg.lu_factor_ex(x, pivot=pivot)
-    return factors, pivots, infos
+    return tuple(torch.linalg.lu_factor_ex(x, pivot=pivot))
 
 
 def _unpacked(x: Spec, y: Spec, *, unpack_ludata: bool, unpack_pivots: bool) -> tuple[Spec, ...]:
@@ -168,8 +160,7 @@ def lu_unpack(x: torch.Tensor, y: torch.Tensor, *, unpack_ludata: bool = True, u
         raise InvalidArgument(f"The pivots must have the shape {expected}, but it is {list(y.shape)}.")
     if y.numel() and not 1 <= y.min() <= y.max() <= x.shape[-2]:
         raise InvalidArgument(f"Pivots must be from 1 to {x.shape[-2]}, but they are from {y.min()} to {y.max()}.")
-    p, lower, upper = torch.lu_unpack(x, y.int().contiguous(), unpack_ludata, unpack_pivots)
-    return p, lower, upper
+    return tuple(torch.lu_unpack(x, y.int().contiguous(), unpack_ludata, unpack_pivots))
 
 
 @_probed(pir=True)

@@ -58,15 +58,7 @@ def warpctc(
 
 
 @op(
-    legacy=Legacy(
-        "warprnnt",
-        out="loss",
-        unused=["warprnntgrad"],
-        input="input",
-        label="label",
-        input_lengths="input_lengths",
-        label_lengths="label_lengths",
-    ),
+    legacy=Legacy("warprnnt", verbatim=True, out="loss", unused=["warprnntgrad"]),
     pir=True,
     infer=lambda input, *others: input.shaped(input.shape[:1]),
 )

@@ -12,8 +12,11 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops.math import summation
+from paddlewheel.ops.creation.ranges import as_operand
+from paddlewheel.ops.loss.cross_entropy import softmax_with_cross_entropy
+from paddlewheel.ops.math import arithmetic, reduction, summation, unary
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
+from paddlewheel.ops.shape import layout
 from paddlewheel.schema import FLOAT32, Legacy, Pir, Spec
 
 
@@ -135,10 +138,7 @@ def bilinear(x: torch.Tensor, y: torch.Tensor, weight: torch.Tensor, bias: torch
 
 @op(listed_as="softmax_with_cross_entropy")
 def mean_cross_entropy(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int) -> torch.Tensor:
-    """The usual loss in one call: over the last axis, and averaged over the labels that count, or 0 if none does.
-
-    `paddle.nn.functional` says what programs hold in its place.
-    """
+    """The usual loss in one call: over the last axis, and averaged over the labels that count, or 0 if none does."""
     if label.is_floating_point() or label.shape[: logits.ndim - 1] != logits.shape[:-1]:
         raise InvalidArgument("There must be one integer label for each row of logits, unless `soft_label` is set.")
     rows, label = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1]), label.reshape(-1).long()
@@ -149,3 +149,11 @@ def mean_cross_entropy(logits: torch.Tensor, label: torch.Tensor, *, ignore_inde
             return loss
     total = functional.nll_loss(logs, label, ignore_index=ignore_index, reduction="sum")
     return total / (label != ignore_index).sum().clamp(min=1)
+
+
+@mean_cross_entropy.decompose
+def _(logits: Any, label: Any, *, ignore_index: int) -> Any:
+    column = layout.unsqueeze(label, axes=[-1]) if label.ndim < logits.ndim else label
+    loss = softmax_with_cross_entropy(logits, column, ignore_index=ignore_index)[0]
+    counted = as_operand(label != ignore_index, loss.dtype)
+    return arithmetic.divide(reduction.sum(loss), unary.clip(reduction.sum(counted), min=1.0))

@@ -11,7 +11,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.dispatch import CallableOp, detached_op, op
 from paddlewheel.ir import Builder, Graph, Operation
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
@@ -146,7 +146,7 @@ fmin = _with_axis(torch.fmin, "fmin", "elementwise_fmin")
 heaviside = _with_axis(_heaviside, "heaviside", "elementwise_heaviside")
 atan2 = _real_function(torch.atan2, "atan2", Legacy("atan2", x="X1", y="X2"), pir=True)
 nextafter = _real_function(
-    torch.nextafter, "nextafter", Legacy("nextafter", x="x", y="y", out="out"), differentiable=False, pir=True
+    torch.nextafter, "nextafter", Legacy("nextafter", verbatim=True, out="out"), differentiable=False, pir=True
 )
 hypot = _real_function(torch.hypot, "hypot", pir=_as_root_of_squares)
 gammainc = _real_function(torch.special.gammainc, "gammainc")
@@ -224,12 +224,10 @@ def isclose(
     return torch.isclose(x, y, rtol, atol, equal_nan)
 
 
-@op(
+@detached_op(
     legacy=_closeness("allclose"),
     pir=Pir(operands="x y rtol atol", wide="rtol atol"),
     infer=lambda x, y: Spec((), dtypes.bool_),
-    differentiable=False,
-    lod=False,
 )
 def allclose(
     x: torch.Tensor, y: torch.Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
@@ -237,7 +235,7 @@ def allclose(
     return torch.isclose(x, y, rtol, atol, equal_nan).all()
 
 
-@op(legacy="equal_all", pir=True, infer=lambda x, y: Spec((), dtypes.bool_), differentiable=False, lod=False)
+@detached_op(legacy="equal_all", pir=True, infer=lambda x, y: Spec((), dtypes.bool_))
 def equal_all(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return (x == y).all() if x.shape == y.shape else x.new_zeros((), dtype=torch.bool)
 
@@ -255,7 +253,7 @@ def _(x: Any, y: Any, out: Any = None) -> Any:
     return arithmetic.add(maximum(x, y, shared=True), rest, out=out)
 
 
-@op(legacy="equal_reduce", infer=lambda x, y: Spec((1,), dtypes.bool_), differentiable=False, lod=False)
+@detached_op(legacy="equal_reduce", infer=lambda x, y: Spec((1,), dtypes.bool_))
 def all_equal_broadcast(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """Operands that do not broadcast are unequal."""
     x, y = aligned(x, y, axis)

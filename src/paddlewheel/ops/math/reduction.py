@@ -12,8 +12,8 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
-from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import CallableOp, op
+from paddlewheel.core.errors import InvalidArgument, one_of
+from paddlewheel.dispatch import CallableOp, detached_op, op
 from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.rules import as_axis, floating
@@ -215,7 +215,7 @@ def _overflow_check(name: str, test: Callable[[torch.Tensor], torch.Tensor]) -> 
         return (found.all() if name == "isfinite" else found.any()).reshape(1)
 
     rule = lambda x: Spec((1,), dtypes.bool_)  # noqa: E731
-    return op(name=f"legacy_{name}", legacy=name, infer=rule, differentiable=False, lod=False)(kernel)
+    return detached_op(name=f"legacy_{name}", legacy=name, infer=rule)(kernel)
 
 
 # 1.x answered these for whole tensors.
@@ -231,7 +231,7 @@ def reduce_as(x: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     return summation.total_to(x, target.shape).to(x.dtype, copy=True)
 
 
-@op(legacy="is_empty", pir=True, infer=lambda x: Spec((), dtypes.bool_), differentiable=False, lod=False)
+@detached_op(legacy="is_empty", pir=True, infer=lambda x: Spec((), dtypes.bool_))
 def is_empty(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel() == 0, device=x.device)
 
@@ -239,6 +239,5 @@ def is_empty(x: torch.Tensor) -> torch.Tensor:
 @op(legacy="identity_loss", pir=True, infer=lambda x, *, reduction: x.shaped(x.shape if reduction == 2 else ()))
 def identity_loss(x: torch.Tensor, *, reduction: int = 1) -> torch.Tensor:
     """The sum for 0, the mean for 1, and a copy for 2."""
-    if reduction not in (0, 1, 2):
-        raise InvalidArgument(f"`reduction` of identity_loss must be 0, 1 or 2, but it is {reduction}.")
+    one_of(reduction, (0, 1, 2), "reduction")
     return (summation.total, summation.mean, torch.clone)[reduction](x)

@@ -10,7 +10,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ir import Builder, Variable
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.math import arithmetic, reduction, summation, unary
@@ -91,16 +91,14 @@ _MEDIAN = Pir(types={"axis": INT_ARRAY}, write=_refuse_lower, finish=_first_posi
 def median(
     x: torch.Tensor, *, axis: Axes = (), keepdim: bool = False, mode: str = "avg"
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    middle, positions = _middles(x, axis, keepdim, False, mode)
-    return middle, positions
+    return _middles(x, axis, keepdim, False, mode)
 
 
 @op(legacy=Legacy("nanmedian", out=("Out", "MedianIndex"), later="mode"), pir=_MEDIAN, infer=_median_specs)
 def nanmedian(
     x: torch.Tensor, *, axis: Axes = (), keepdim: bool = True, mode: str = "avg"
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    middle, positions = _middles(x, axis, keepdim, True, mode)
-    return middle, positions
+    return _middles(x, axis, keepdim, True, mode)
 
 
 @op(infer=lambda x, q, *, axis, keepdim: x.shaped((*q.shape, *reduced_shape(x.shape, axis, keepdim))))
@@ -130,12 +128,10 @@ def _write_whole_bounds(attrs: dict[str, Any]) -> None:
     attrs.update({key: int(attrs[key]) for key in ("min", "max") if attrs[key].is_integer()})
 
 
-@op(
+@detached_op(
     legacy=Legacy("histogram", write=_write_whole_bounds, later="density"),
     pir=Pir(wide="bins"),
     infer=lambda x, weight, *, bins, density: Spec((bins,), dtypes.float32 if weight or density else dtypes.int64),
-    differentiable=False,
-    lod=False,
 )
 def histogram(
     x: torch.Tensor,
@@ -156,7 +152,7 @@ def histogram(
     return counts.float() if density or weight is not None else counts
 
 
-@op(infer=lambda x, *, bins: Spec((bins + 1,), dtypes.float32), differentiable=False, lod=False)
+@detached_op(infer=lambda x, *, bins: Spec((bins + 1,), dtypes.float32))
 def histogram_bin_edges(x: torch.Tensor, *, bins: int, min: float, max: float) -> torch.Tensor:
     low, high = _range(x, min, max)
     if min == max and x.numel() and (high - low == 2 and bool((x == low + 1).all())):  # Here Paddle widens by a half.
@@ -164,7 +160,7 @@ def histogram_bin_edges(x: torch.Tensor, *, bins: int, min: float, max: float) -
     return torch.linspace(low, high, bins + 1, dtype=torch.float32, device=x.device)
 
 
-@op(differentiable=False, lod=False)
+@detached_op()
 def histogramdd(
     x: torch.Tensor,
     weights: torch.Tensor | None,
@@ -188,7 +184,7 @@ def _(x: Spec, weights: Spec | None, edges: list[Spec] | None, *, bins: tuple[in
     return x.shaped(sizes), [x.shaped((size + 1,)) for size in sizes]
 
 
-@op(legacy="bincount", pir=Pir(operands="x weights minlength"), differentiable=False, lod=False)
+@detached_op(legacy="bincount", pir=Pir(operands="x weights minlength"))
 def bincount(x: torch.Tensor, weights: torch.Tensor | None, *, minlength: int = 0) -> torch.Tensor:
     if weights is None:
         return torch.bincount(x, None, minlength)

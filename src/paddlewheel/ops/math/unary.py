@@ -14,13 +14,9 @@ from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, elementwise
-from paddlewheel.ops.rules import floating, same
+from paddlewheel.ops.rules import floating, inexact, same
 from paddlewheel.schema import FLOAT32, MAY_ALIAS, Dynamic, Exact, Legacy, Number, Pir, Spec, composite
 from paddlewheel.schema.spelling import Attrs
-
-
-def inexact(x: Spec, *others: Any) -> Spec:
-    return Spec(x.shape, floating(x.dtype))
 
 
 def real_type(dtype: dtypes.DType) -> dtypes.DType:
@@ -52,10 +48,6 @@ def _unary(
     if gradient is not None:
         defined.gradient(gradient)
     return defined
-
-
-def _lower_case(type_: str) -> Legacy:
-    return Legacy(type_, x="x", out="out")
 
 
 def _by_parts(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor) -> torch.Tensor:
@@ -99,10 +91,10 @@ erfinv = _unary(torch.erfinv, "erfinv", precision=FLOAT32)
 lgamma = _unary(torch.lgamma, "lgamma")
 composite("gammaln")(lambda b, x: b.call("lgamma", x))
 digamma = _unary(torch.digamma, "digamma")
-i0 = _unary(torch.special.i0, "i0", legacy=_lower_case("i0"))
-i0e = _unary(torch.special.i0e, "i0e", legacy=_lower_case("i0e"))
-i1 = _unary(torch.special.i1, "i1", legacy=_lower_case("i1"))
-i1e = _unary(torch.special.i1e, "i1e", legacy=_lower_case("i1e"))
+i0 = _unary(torch.special.i0, "i0", legacy=Legacy("i0", verbatim=True, out="out"))
+i0e = _unary(torch.special.i0e, "i0e", legacy=Legacy("i0e", verbatim=True, out="out"))
+i1 = _unary(torch.special.i1, "i1", legacy=Legacy("i1", verbatim=True, out="out"))
+i1e = _unary(torch.special.i1e, "i1e", legacy=Legacy("i1e", verbatim=True, out="out"))
 sinc = _unary(torch.sinc, "sinc", legacy=None, pir=False)
 floor = _unary(torch.floor, "floor", infer=same, onnx="Floor")
 ceil = _unary(torch.ceil, "ceil", infer=same, onnx="Ceil")
@@ -249,7 +241,7 @@ def stanh(x: torch.Tensor, *, scale_a: float = 0.67, scale_b: float = 1.7159) ->
     return scale_b * torch.tanh(scale_a * x)
 
 
-@op(legacy=_lower_case("polygamma"), pir=True, infer=inexact)
+@op(legacy=Legacy("polygamma", verbatim=True, out="out"), pir=True, infer=inexact)
 def polygamma(x: torch.Tensor, *, n: int) -> torch.Tensor:
     return torch.polygamma(n, x)
 

@@ -15,15 +15,11 @@ from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable
 from paddlewheel.ops.math import summation, unary
 from paddlewheel.ops.nn import windows
-from paddlewheel.ops.rules import as_axis, floating, same, with_size
+from paddlewheel.ops.rules import as_axis, inexact, same, with_size
 from paddlewheel.schema import FLOAT32, RANDOM, UNKNOWN, Exact, Legacy, Onnx, Pir, Spec, composite
 
 _LEAST_LOG = -64.0
 _LEAST_SHARE = math.exp(_LEAST_LOG)
-
-
-def _real_valued(x: Spec) -> Spec:
-    return Spec(x.shape, floating(x.dtype))
 
 
 def _along_axis(x: Spec, *, axis: int) -> Spec:
@@ -41,7 +37,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.threshold_backward(out_grad, out, 0)
 
 
-@op(legacy="tanh", pir=True, onnx=Onnx("Tanh", exact=True), infer=_real_valued, on_shards=True)
+@op(legacy="tanh", pir=True, onnx=Onnx("Tanh", exact=True), infer=inexact, on_shards=True)
 def tanh(x: torch.Tensor) -> torch.Tensor:
     return x.tanh()
 
@@ -51,7 +47,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.tanh_backward(out_grad, out)
 
 
-@op(legacy="sigmoid", pir=True, infer=_real_valued, on_shards=True)
+@op(legacy="sigmoid", pir=True, infer=inexact, on_shards=True)
 def sigmoid(x: torch.Tensor) -> torch.Tensor:
     return x.sigmoid()
 

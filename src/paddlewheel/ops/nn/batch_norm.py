@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.math import summation
@@ -194,6 +194,7 @@ def _(
 
 
 @op(
+    extends=batch_norm,
     legacy=_batch_norm_spelling("inplace_abn", hints="use_sync_bn"),
     infer=same,
     writes={"mean": "MeanOut", "variance": "VarianceOut"},
@@ -206,19 +207,12 @@ def activated_batch_norm(
     mean: torch.Tensor,
     variance: torch.Tensor,
     *,
-    momentum: float = 0.9,
-    epsilon: float = 1e-5,
-    data_layout: str = "NCHW",
-    is_test: bool = False,
-    use_global_stats: bool = False,
-    trainable_statistics: bool = False,
     activation: str = "",
     alpha: float = 0.1,
+    **attrs: Any,
 ) -> torch.Tensor:
-    if activation not in ("", "identity", "leaky_relu", "elu"):
-        raise InvalidArgument(f"`activation` must be identity, leaky_relu or elu, but it is {activation!r}.")
-    training = not use_global_stats and (not is_test or trainable_statistics)
-    out = _normalize(x, scale, bias, mean, variance, training, momentum, epsilon, data_layout)[0]
+    one_of(activation, ("", "identity", "leaky_relu", "elu"), "activation")
+    out = batch_norm.kernel(x, scale, bias, mean, variance, **attrs)
     return out if activation in ("", "identity") else getattr(torch.nn.functional, activation)(out, alpha)
 
 

@@ -19,7 +19,7 @@ from paddlewheel.ops import splitting
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
 from paddlewheel.ops.nn import conv_gradients, patches, windows
-from paddlewheel.ops.rules import agreed
+from paddlewheel.ops.rules import agreed, check_rank
 from paddlewheel.schema import HALF, UNKNOWN, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
 
@@ -218,8 +218,7 @@ def _spelled(type_: str, dims: int, transposed: bool, **settings: Any) -> Callab
         return _convolve(input, filter, bias, False, *attrs, output_padding, output_size)[0]
 
     def rule(input: Spec, filter: Spec, bias: Spec | None, **attrs: Any) -> Spec:
-        if input.ndim != dims + 2:
-            raise InvalidArgument(f"The input must have {dims + 2} axes, but its shape is {list(input.shape)}.")
+        check_rank(input.shape, dims + 2)
         attrs["transposed"] = transposed
         return input.shaped(measure(input.shape, filter.shape, *map(attrs.__getitem__, _SETTINGS)).shape)
 

@@ -8,7 +8,7 @@ import torch
 
 from paddlewheel.core import dtypes, places, randomness
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import op, sampling_op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, RANDOM, Dynamic, Legacy, Pir, Spec
@@ -81,12 +81,7 @@ def _(g: Graph, x: Edge, seed: Any, *, p: float, mode: str, is_test: bool) -> An
     return x if mode == "upscale_in_train" else g.Mul(x, g.scalar(1 - p, x.dtype))
 
 
-@op(
-    legacy=Legacy("seed", hints="deterministic rng_name"),
-    infer=lambda: Spec((1,), dtypes.int32),
-    effects=RANDOM,
-    differentiable=False,
-)
+@sampling_op(legacy=Legacy("seed", hints="deterministic rng_name"), infer=lambda: Spec((1,), dtypes.int32))
 def dropout_seed(*, seed: int = 0) -> torch.Tensor:
     """What makes a recomputed dropout draw its first mask again. A `seed` of 0 is drawn anew on each run."""
     out = torch.full([1], seed, dtype=torch.int32, device=places.device())

@@ -15,6 +15,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Operation
 from paddlewheel.ops.loss.per_row import require_classes
 from paddlewheel.ops.math import summation
+from paddlewheel.ops.rules import check_rank
 from paddlewheel.schema import ALWAYS_FLOAT32, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values import gradients
 
@@ -50,8 +51,7 @@ def _rows(
 
 
 def _row_spec(shape: tuple[int, ...], ids: Spec, w: Spec) -> Spec:
-    if w.ndim != 2:
-        raise InvalidArgument(f"The table must have 2 axes, but its shape is {list(w.shape)}.")
+    check_rank(w.shape, 2, "The table")
     if not ids.dtype.is_integer:
         raise WrongType(f"Ids must be integers, but their type is {ids.dtype.label}.")
     return w.shaped((*shape, w.shape[1]))

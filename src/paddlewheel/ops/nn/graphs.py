@@ -9,17 +9,16 @@ import torch
 
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op, sampling_op
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.rules import broadcast_shapes
-from paddlewheel.schema import RANDOM, UNKNOWN, Dynamic, Legacy, Pir, Spec
+from paddlewheel.ops.rules import Pair, broadcast_shapes
+from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 
 _REDUCTIONS = {"SUM": "sum", "MEAN": "mean", "MAX": "amax", "MIN": "amin"}
 _MESSAGES = {"ADD": torch.add, "MUL": torch.mul}
 _EDGES: dict[str, Any] = {"src_index": "Src_index", "dst_index": "Dst_index"}
 _RECEIVING: dict[str, Any] = {"out_size": Dynamic("out_size", tensor="Out_size"), "out": ("Out", "Dst_count"), **_EDGES}
 Sizes = tuple[int, ...]
-Pair = tuple[torch.Tensor, torch.Tensor]
 
 
 def _gathered_in(rows: torch.Tensor, index: torch.Tensor, count: int, reduction: str) -> torch.Tensor:
@@ -106,7 +105,7 @@ def send_ue_recv(
 
 
 @op(
-    legacy=Legacy("graph_send_uv", x="x", y="y", src_index="src_index", dst_index="dst_index", out="out"),
+    legacy=Legacy("graph_send_uv", verbatim=True, out="out"),
     pir=True,
     infer=lambda x, y, src, dst: x.shaped((src.shape[0], *broadcast_shapes(x.shape[1:], y.shape[1:]))),
     lod=False,
@@ -117,14 +116,12 @@ def send_uv(
     return _message(x.index_select(0, src_index.reshape(-1)), y.index_select(0, dst_index.reshape(-1)), message_op)
 
 
-@op(
+@detached_op(
     legacy=Legacy(
         "graph_reindex", out=("Reindex_Src", "Reindex_Dst", "Out_Nodes"), ignored=["HashTable_Value", "HashTable_Index"]
     ),
     pir=Pir(operands="x neighbors count HashTable_Value HashTable_Index"),
     infer=lambda x, *others: (x.shaped((UNKNOWN,)),) * 3,
-    differentiable=False,
-    lod=False,
 )
 def reindex_graph(
     x: torch.Tensor, neighbors: torch.Tensor, count: torch.Tensor
@@ -137,10 +134,8 @@ def reindex_graph(
     return numbers[x.numel() :], targets, seen[np.sort(first)]
 
 
-@op(
+@sampling_op(
     infer=lambda row, *others: (row.shaped((UNKNOWN,)), Spec((UNKNOWN,), dtypes.int32), Spec((UNKNOWN,), dtypes.int64)),
-    effects=RANDOM,
-    differentiable=False,
     lod=False,
 )
 def sample_neighbors(

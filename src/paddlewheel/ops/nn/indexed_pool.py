@@ -15,6 +15,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Builder, Variable
 from paddlewheel.ops.nn import pool
+from paddlewheel.ops.rules import check_rank
 from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec, composite, registry
 
 Spans = list[tuple[int, int]]
@@ -37,8 +38,7 @@ def _over_spans(x: torch.Tensor, spans: Sequence[Spans]) -> tuple[torch.Tensor, 
 
 
 def _with_positions(x: Spec, sizes: Sequence[int]) -> tuple[Spec, Spec]:
-    if x.ndim != len(sizes) + 2:
-        raise InvalidArgument(f"The input must have {len(sizes) + 2} axes, but its shape is {list(x.shape)}.")
+    check_rank(x.shape, len(sizes) + 2)
     out = x.shaped((*x.shape[:2], *sizes))
     return out, out.typed(dtypes.int32)
 

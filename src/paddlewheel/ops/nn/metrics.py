@@ -6,17 +6,15 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op
 from paddlewheel.ops.loss.per_row import require_classes
 from paddlewheel.schema import Legacy, Spec
 
 
-@op(
+@detached_op(
     legacy=Legacy("accuracy", scores="Out", out=["Accuracy", "Correct", "Total"]),
     pir=True,
     infer=lambda *inputs: (Spec((), dtypes.float32), Spec((), dtypes.int32), Spec((), dtypes.int32)),
-    differentiable=False,
-    lod=False,
 )
 def accuracy(
     scores: torch.Tensor, indices: torch.Tensor, label: torch.Tensor
@@ -50,12 +48,10 @@ def _counted(state: torch.Tensor, counts: torch.Tensor, slide_steps: int) -> tor
     return ring[-1]
 
 
-@op(
+@detached_op(
     legacy=Legacy("auc", out="AUC"),
     infer=lambda *inputs: Spec((), dtypes.float64),
     writes={"stat_pos": "StatPosOut", "stat_neg": "StatNegOut"},
-    differentiable=False,
-    lod=False,
 )
 def auc(
     predict: torch.Tensor,
@@ -81,11 +77,9 @@ def auc(
     return area_under_curve(positives, negatives)  # Paddle's kernel does not read `curve`.
 
 
-@op(
+@detached_op(
     legacy=Legacy("mean_iou", out=["OutMeanIou", "OutWrong", "OutCorrect"]),
     infer=lambda *inputs, num_classes: (Spec((1,), dtypes.float32), *[Spec((num_classes,), dtypes.int32)] * 2),
-    differentiable=False,
-    lod=False,
 )
 def mean_iou(
     predictions: torch.Tensor,
@@ -116,11 +110,9 @@ def _precision_recall_f1(counts: torch.Tensor) -> torch.Tensor:
     return torch.stack(measures)
 
 
-@op(
+@detached_op(
     legacy=Legacy("precision_recall", out=["BatchMetrics", "AccumMetrics", "AccumStatesInfo"], ignored=["MaxProbs"]),
     infer=lambda *inputs, class_number: (*[Spec((6,), dtypes.float64)] * 2, Spec((class_number, 4), dtypes.float32)),
-    differentiable=False,
-    lod=False,
 )
 def precision_recall(
     indices: torch.Tensor,

@@ -9,12 +9,15 @@ import torch
 from torch.nn import functional
 
 from paddlewheel.backend import kernels
+from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Variable
-from paddlewheel.ops.math import summation
+from paddlewheel.ops.creation.ranges import as_operand
+from paddlewheel.ops.math import arithmetic, reduction, summation, unary
 from paddlewheel.ops.nn import standardization, windows
 from paddlewheel.ops.rules import agreed, as_axis, same, with_size
+from paddlewheel.ops.shape import layout
 from paddlewheel.schema import FLOAT32, MIXED, Legacy, Pir, Spec, composite
 
 
@@ -99,6 +102,16 @@ def _(g: Graph, x: Edge, scale: Edge | None, bias: Edge | None, *, epsilon: floa
 def rms_norm(x: torch.Tensor, scale: torch.Tensor | None, *, epsilon: float, begin_norm_axis: int) -> torch.Tensor:
     shape = x.shape[begin_norm_axis:]
     return functional.rms_norm(x, shape, None if scale is None else scale.reshape(shape).to(x.dtype), epsilon)
+
+
+@rms_norm.decompose
+def _(x: Any, scale: Any, *, epsilon: float, begin_norm_axis: int) -> Any:
+    wide = as_operand(x, dtypes.float32) if x.dtype.itemsize < 4 else x
+    mean = reduction.mean(unary.square(wide), axis=list(range(begin_norm_axis, x.ndim)), keepdim=True)
+    out = arithmetic.multiply(wide, unary.rsqrt(arithmetic.scale(mean, bias=epsilon)))
+    if scale is not None:
+        out = arithmetic.multiply(out, as_operand(layout.reshape(scale, shape=x.shape[begin_norm_axis:]), out.dtype))
+    return as_operand(out, x.dtype)
 
 
 @op(legacy="spectral_norm", pir=True, infer=same)

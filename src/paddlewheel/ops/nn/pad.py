@@ -8,14 +8,15 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.nn import windows
+from paddlewheel.ops.rules import check_rank
 from paddlewheel.schema import UNKNOWN, Dynamic, Legacy, Pir, Spec
 
 _PADDINGS = Dynamic("paddings", tensor="Paddings")
-_MODES = {"reflect": "reflect", "replicate": "replicate", "circular": "circular"}
+_MODES = ("reflect", "replicate", "circular")
 
 
 def _pairs(paddings: Sequence[int], axes: int) -> windows.Pairs:
@@ -69,13 +70,12 @@ def _pad_image(x: torch.Tensor, pairs: windows.Pairs, mode: str, value: float, d
         for axis, (before, after) in enumerate(pairs, 2):
             x = x.index_select(axis, torch.arange(-before, x.shape[axis] + after, device=x.device) % x.shape[axis])
     else:
-        x = functional.pad(x, [each for pair in reversed(pairs) for each in pair], _MODES[mode])
+        x = functional.pad(x, [each for pair in reversed(pairs) for each in pair], mode)
     return windows.restored(x, data_format)
 
 
 def _image_spec(x: Spec, pairs: windows.Pairs, data_format: str) -> Spec:
-    if x.ndim != len(pairs) + 2:
-        raise InvalidArgument(f"The input must have {len(pairs) + 2} axes, but its shape is {list(x.shape)}.")
+    check_rank(x.shape, len(pairs) + 2)
     batch, channels, sizes = windows.split_shape(x.shape, data_format)
     return x.shaped(windows.joined_shape(batch, channels, _grown(sizes, pairs), data_format))
 
@@ -109,8 +109,7 @@ def pad_constant_like(x: torch.Tensor, y: torch.Tensor, *, pad_value: float = 0.
     """Pad `y` at the end of each axis to the shape of `x`."""
     if x.ndim != y.ndim or any(part > whole for part, whole in zip(y.shape, x.shape, strict=True)):
         raise InvalidArgument(f"The shape {list(y.shape)} cannot be padded to {list(x.shape)}.")
-    widths = [each for axis in reversed(range(x.ndim)) for each in (0, x.shape[axis] - y.shape[axis])]
-    return functional.pad(y, widths, value=pad_value)
+    return windows.padded(y, [(0, whole - part) for part, whole in zip(y.shape, x.shape, strict=True)], pad_value)
 
 
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate"}
@@ -126,21 +125,13 @@ def pad2d(
     data_format: str = "NCHW",
 ) -> torch.Tensor:
     """`paddings` is top, bottom, left, right."""
-    top, bottom, left, right = paddings
-    planes = x if data_format == "NCHW" else x.movedim(3, 1)
-    padded = functional.pad(
-        planes, (left, right, top, bottom), PAD_MODES[mode], pad_value if mode == "constant" else None
-    )
-    return padded if data_format == "NCHW" else padded.movedim(1, 3)
+    return _pad_image(x, _pairs(paddings, 2), PAD_MODES[mode], pad_value, data_format)
 
 
 @pad2d.infer
 def _(x: Spec, *, paddings: tuple[int, ...], mode: str, data_format: str) -> Spec:
-    if x.ndim != 4 or mode not in PAD_MODES:
-        raise InvalidArgument(f"Expected four axes and a mode of {list(PAD_MODES)}, but got {x.ndim} and {mode!r}.")
-    top, bottom, left, right = paddings if len(paddings) == 4 else (UNKNOWN,) * 4
-    added = (0, 0, top + bottom, left + right) if data_format == "NCHW" else (0, top + bottom, left + right, 0)
-    return x.shaped(size + more for size, more in zip(x.shape, added, strict=True))
+    one_of(mode, PAD_MODES, "mode")
+    return _image_spec(x, _pairs(paddings if len(paddings) == 4 else [UNKNOWN] * 4, 2), data_format)
 
 
 pad2d.onnx(

@@ -12,15 +12,14 @@ from torch.nn import functional
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.nn import windows
-from paddlewheel.ops.rules import same
+from paddlewheel.ops.rules import check_rank, same
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.schema.spelling import Long
 
 
 def _image(shape: Any, data_format: str = "NCHW") -> tuple[int, int, tuple[int, ...]]:
-    if len(shape) != 4:
-        raise InvalidArgument(f"The input must have 4 axes, but its shape is {list(shape)}.")
+    check_rank(shape, 4)
     return windows.split_shape(shape, data_format)
 
 

@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional
 
 from paddlewheel.backend import kernels
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Program, Variable
 from paddlewheel.ops.math import summation
@@ -307,8 +307,7 @@ def _(saved: Any, out_grad: torch.Tensor, *, data_format: str) -> torch.Tensor:
 )
 def pyramid_pool(x: torch.Tensor, *, pyramid_height: int, pooling_type: str = "max") -> torch.Tensor:
     """Pool each image to 1, 2, 4, ... bins a side, and flatten them into one row."""
-    if pooling_type not in ("max", "avg"):
-        raise InvalidArgument(f"`pooling_type` must be 'max' or 'avg', but it is {pooling_type!r}.")
+    one_of(pooling_type, ("max", "avg"), "pooling_type")
     levels = []
     for bins in (2**level for level in range(pyramid_height)):
         window = [math.ceil(size / bins) for size in x.shape[2:]]

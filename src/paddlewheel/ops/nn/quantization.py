@@ -5,11 +5,12 @@ A scale is the magnitude that maps to the largest integer, and gradients pass st
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, Legacy, Pir, Spec, spare_attributes
 from paddlewheel.schema.spelling import Previous
@@ -69,49 +70,53 @@ def _with_scale(x: Spec, *others: Any, quant_axis: int | None = None) -> tuple[S
     return same(x), x.shaped([1 if quant_axis is None else x.shape[quant_axis]])
 
 
-@op(legacy=Legacy("fake_quantize_dequantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
-def fake_quantize_dequantize_abs_max(
-    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1
-) -> tuple[torch.Tensor, torch.Tensor]:
-    scale = _peak(x)
-    return _simulated(x, scale[0], bit_length, round_type), scale
+def _in_training(attrs: Any) -> bool:
+    return not attrs["is_test"]
 
 
-@op(legacy=Legacy("fake_channel_wise_quantize_dequantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
-def fake_channel_wise_quantize_dequantize_abs_max(
-    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
-) -> tuple[torch.Tensor, torch.Tensor]:
-    scale = _peak(x, quant_axis)
-    return _simulated(x, _along(scale, x, quant_axis), bit_length, round_type), scale
+def _fakes(verb: str, finish: Callable[..., torch.Tensor]) -> list[CallableOp]:
+    """An op for each way to find the scale."""
+
+    def whole(x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1) -> tuple[torch.Tensor, torch.Tensor]:
+        scale = _peak(x)
+        return finish(x, scale[0], bit_length, round_type), scale
+
+    def by_channel(
+        x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        scale = _peak(x, quant_axis)
+        return finish(x, _along(scale, x, quant_axis), bit_length, round_type), scale
+
+    def averaged(
+        x: torch.Tensor,
+        in_scale: torch.Tensor,
+        in_state: torch.Tensor | None,
+        in_accum: torch.Tensor | None,
+        *,
+        moving_rate: float = 0.9,
+        bit_length: int = 8,
+        is_test: bool = False,
+        round_type: int = 1,
+    ) -> torch.Tensor:
+        if not is_test:
+            in_scale.copy_(_averaged_peak(x, in_state, in_accum, moving_rate))
+        return finish(x, _along(in_scale, x, 0), bit_length, round_type)
+
+    peaks = {f"fake_{verb}_abs_max": whole, f"fake_channel_wise_{verb}_abs_max": by_channel}
+    made = [op(name=k, legacy=Legacy(k, out=("Out", "OutScale")), infer=_with_scale)(v) for k, v in peaks.items()]
+    name, writes = f"fake_{verb}_moving_average_abs_max", {"in_scale": "OutScale", **_AVERAGES}
+    return [*made, op(name=name, legacy=name, infer=same, writes=writes, writing=_in_training)(averaged)]
 
 
-@op(
-    legacy="fake_quantize_dequantize_moving_average_abs_max",
-    infer=same,
-    writes={"in_scale": "OutScale", **_AVERAGES},
-    writing=lambda attrs: not attrs["is_test"],
-)
-def fake_quantize_dequantize_moving_average_abs_max(
-    x: torch.Tensor,
-    in_scale: torch.Tensor,
-    in_state: torch.Tensor | None,
-    in_accum: torch.Tensor | None,
-    *,
-    moving_rate: float = 0.9,
-    bit_length: int = 8,
-    is_test: bool = False,
-    round_type: int = 1,
-) -> torch.Tensor:
-    if not is_test:
-        in_scale.copy_(_averaged_peak(x, in_state, in_accum, moving_rate))
-    return _simulated(x, _along(in_scale, x, 0), bit_length, round_type)
+_fakes("quantize", _quantized)
+simulate_by_peak, simulate_by_channel, simulate_by_average = _fakes("quantize_dequantize", _simulated)
 
 
 @op(
     legacy=Legacy("moving_average_abs_max_scale", out=("Out", "OutScale")),
     infer=_with_scale,
     writes=_AVERAGES,
-    writing=lambda attrs: not attrs["is_test"],
+    writing=_in_training,
     aliasing=MAY_ALIAS,
 )
 def moving_average_abs_max_scale(
@@ -130,49 +135,11 @@ def moving_average_abs_max_scale(
     )
 
 
-@op(legacy=Legacy("fake_quantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
-def fake_quantize_abs_max(
-    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1
-) -> tuple[torch.Tensor, torch.Tensor]:
-    scale = _peak(x)
-    return _quantized(x, scale[0], bit_length, round_type), scale
-
-
-@op(legacy=Legacy("fake_channel_wise_quantize_abs_max", out=("Out", "OutScale")), infer=_with_scale)
-def fake_channel_wise_quantize_abs_max(
-    x: torch.Tensor, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
-) -> tuple[torch.Tensor, torch.Tensor]:
-    scale = _peak(x, quant_axis)
-    return _quantized(x, _along(scale, x, quant_axis), bit_length, round_type), scale
-
-
-@op(
-    legacy="fake_quantize_moving_average_abs_max",
-    infer=same,
-    writes={"in_scale": "OutScale", **_AVERAGES},
-    writing=lambda attrs: not attrs["is_test"],
-)
-def fake_quantize_moving_average_abs_max(
-    x: torch.Tensor,
-    in_scale: torch.Tensor,
-    in_state: torch.Tensor | None,
-    in_accum: torch.Tensor | None,
-    *,
-    moving_rate: float = 0.9,
-    bit_length: int = 8,
-    is_test: bool = False,
-    round_type: int = 1,
-) -> torch.Tensor:
-    if not is_test:
-        in_scale.copy_(_averaged_peak(x, in_state, in_accum, moving_rate))
-    return _quantized(x, _along(in_scale, x, 0), bit_length, round_type)
-
-
 @op(
     legacy=Legacy("fake_quantize_range_abs_max", step="Iter", peaks=Previous("OutScales")),
     infer=same,
     writes={"in_scale": "OutScale", "peaks": "OutScales"},
-    writing=lambda attrs: not attrs["is_test"],
+    writing=_in_training,
 )
 def fake_quantize_range_abs_max(
     x: torch.Tensor,

@@ -17,7 +17,7 @@ from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.linalg.matmul import matmul
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn.activation import sigmoid, tanh
-from paddlewheel.ops.rules import agreed
+from paddlewheel.ops.rules import agreed, check_rank
 from paddlewheel.ops.shape.joining import split
 from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
 
@@ -81,8 +81,7 @@ def rnn(
 def _(
     input: Spec, pre_state: list[Spec], *others: object, input_size: int, hidden_size: int, is_bidirec: bool
 ) -> tuple[Spec, list[Spec]]:
-    if input.ndim != 3:
-        raise InvalidArgument(f"The input must have 3 axes, but its shape is {list(input.shape)}.")
+    check_rank(input.shape, 3)
     agreed(input.shape[2], input_size, "The input's last size and `input_size`")
     states = [state.shaped((state.shape[0], input.shape[1], hidden_size)) for state in pre_state]
     return input.shaped((*input.shape[:2], hidden_size * (1 + is_bidirec))), states

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from paddlewheel.backend import kernels
-from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.optimizers.common import (
     Tensors,
@@ -24,21 +23,13 @@ from paddlewheel.ops.optimizers.rows import takes_rows
 from paddlewheel.schema import Dynamic, Legacy
 from paddlewheel.schema.spelling import Attrs
 
-_ADAM_NAMES = {
+_ADAM_NAMES: dict[str, Any] = {
     "master": "MasterParam",
     "beta1": Dynamic("beta1", tensor="Beta1Tensor"),
     "beta2": Dynamic("beta2", tensor="Beta2Tensor"),
     "epsilon": Dynamic("epsilon", tensor="EpsilonTensor"),
 }
-_ADAM_WRITES = {
-    "param": "ParamOut",
-    "moment1": "Moment1Out",
-    "moment2": "Moment2Out",
-    "beta1_pow": "Beta1PowOut",
-    "beta2_pow": "Beta2PowOut",
-    "master": "MasterParamOut",
-    "moment2_max": "Moment2MaxOut",
-}
+_STATE = ("moment1", "moment2", "beta1_pow", "beta2_pow", "master")
 
 
 def _adam(
@@ -74,13 +65,7 @@ def _adam(
                     column[index].fill_(power)
 
 
-@op(
-    legacy=Legacy("adam", write=write_precision, **_ADAM_NAMES),  # type: ignore[arg-type]
-    on_shards=True,
-    writes=_ADAM_WRITES,
-    batched=True,
-    differentiable=False,
-)
+@update_op(Legacy("adam", write=write_precision, **_ADAM_NAMES), *_STATE, "moment2_max", on_shards=True)
 @takes_rows(lambda attrs: attrs["sparse_rows"])
 def adam_(
     param: Tensors,
@@ -116,12 +101,11 @@ def adam_(
         round_into(param, master)
 
 
-@op(
-    legacy=Legacy("adamw", write=write_precision, defaults={"with_decay": False}, **_ADAM_NAMES),  # type: ignore[arg-type]
+@update_op(
+    Legacy("adamw", write=write_precision, defaults={"with_decay": False}, **_ADAM_NAMES),
+    *_STATE,
+    "moment2_max",
     on_shards=True,
-    writes=_ADAM_WRITES,
-    batched=True,
-    differentiable=False,
 )
 @takes_rows(lambda attrs: attrs["sparse_rows"])
 def adamw_(
@@ -153,11 +137,7 @@ def adamw_(
         round_into(param, master)
 
 
-@op(
-    legacy=Legacy("merged_adam", **_ADAM_NAMES),  # type: ignore[arg-type]
-    writes={name: slot for name, slot in _ADAM_WRITES.items() if name != "moment2_max"},
-    differentiable=False,
-)
+@update_op(Legacy("merged_adam", **_ADAM_NAMES), *_STATE, batched=False)
 def merged_adam_(
     param: Tensors,
     grad: Tensors,

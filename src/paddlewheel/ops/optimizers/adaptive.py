@@ -79,8 +79,7 @@ def rmsprop_(
 
 @update_op(
     Legacy("ftrl", squared="SquaredAccumulator", linear="LinearAccumulator"),
-    squared="SquaredAccumOut",
-    linear="LinearAccumOut",
+    writes={"squared": "SquaredAccumOut", "linear": "LinearAccumOut"},
 )
 def ftrl_(
     param: Tensors,

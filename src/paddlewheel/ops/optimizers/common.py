@@ -44,10 +44,12 @@ def round_into(param: Tensors, master: Tensors | None) -> None:
         rounded.copy_(exact)
 
 
-def update_op(legacy: Legacy | str | None, *state: str, **slots: str) -> Callable[[Callable[..., Any]], CallableOp]:
-    """An op that writes `param` and `state`, each to the slot with its name and `Out`, and what `slots` adds."""
-    writes = {name: name.title().replace("_", "") + "Out" for name in ("param", *state)}
-    return op(legacy=legacy, writes={**writes, **slots}, batched=True, differentiable=False)
+def update_op(legacy: Legacy | str | None, *state: str, **settings: Any) -> Callable[[Callable[..., Any]], CallableOp]:
+    """An op that writes `param` and `state`, each to the slot with its name and `Out` unless `writes` gives one."""
+    slots = {name: name.title().replace("_", "") + "Out" for name in ("param", *state)} | settings.pop("writes", {})
+    if "master" in slots:
+        slots["master"] = "MasterParamOut"
+    return op(legacy=legacy, writes=slots, differentiable=False, **{"batched": True, **settings})
 
 
 def blend(average: torch.Tensor, value: torch.Tensor, keep: float) -> torch.Tensor:

@@ -7,13 +7,12 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import arithmetic, summation
+from paddlewheel.ops.optimizers.common import Tensors
 from paddlewheel.ops.rules import same
 from paddlewheel.schema import MAY_ALIAS, VIEW, Legacy, Spec, registry
-
-Tensors = list[torch.Tensor]
 
 
 def _each_same(grad: list[Spec], *others: Any) -> list[Spec]:
@@ -31,13 +30,13 @@ def clip_by_norm(x: torch.Tensor, *, max_norm: float) -> torch.Tensor:
     return x * (max_norm / length.clamp(min=max_norm)).to(x.dtype)
 
 
-@op(infer=lambda grad: Spec((), dtypes.promote(grad[0].dtype, dtypes.float32)), differentiable=False, lod=False)
+@detached_op(infer=lambda grad: Spec((), dtypes.promote(grad[0].dtype, dtypes.float32)))
 def sum_of_squares(grad: Tensors) -> torch.Tensor:
     """The square of the norm of all the tensors together, in at least float32."""
     return torch.stack([summation.squares(each) for each in grad]).sum()
 
 
-@op(infer=_each_same, differentiable=False, aliasing=VIEW, lod=False)
+@detached_op(infer=_each_same, aliasing=VIEW)
 def limit_joint_norm(grad: Tensors, squares: torch.Tensor, *, max_norm: float) -> Tensors:
     """Scale tensors whose joint norm is the root of `squares`, so that it is at most `max_norm`."""
     if squares.is_cpu and squares.item() <= max_norm * max_norm:
@@ -46,7 +45,7 @@ def limit_joint_norm(grad: Tensors, squares: torch.Tensor, *, max_norm: float) -
     return [(each * factor).to(each.dtype) for each in grad]
 
 
-@op(infer=_each_same, differentiable=False, lod=False)
+@detached_op(infer=_each_same)
 def add_decay(grad: Tensors, param: Tensors, *, coeff: float, absolute: bool = False) -> Tensors:
     """Add the gradient of an L2 penalty or, with `absolute`, of an L1 penalty."""
     with torch.no_grad():
@@ -59,7 +58,7 @@ def _(grad: list[Any], param: list[Any], *, coeff: float, absolute: bool) -> lis
     return [arithmetic.add_n([g, arithmetic.scale(sign(p), scale=coeff)]) for g, p in zip(grad, param, strict=True)]
 
 
-@op(infer=_each_same, differentiable=False, aliasing=MAY_ALIAS, lod=False)
+@detached_op(infer=_each_same, aliasing=MAY_ALIAS)
 def cast_all(x: Tensors, *, dtype: dtypes.DType) -> Tensors:
     return [each.to(dtype.torch) for each in x]
 
@@ -76,11 +75,9 @@ def copy_into_(target: Tensors, source: Tensors) -> None:
         kept.copy_(new.detach())
 
 
-@op(
+@detached_op(
     legacy=Legacy("check_finite_and_unscale", out=["Out", "FoundInfinite"]),
     infer=lambda x, scale: (x, Spec((1,), dtypes.bool_)),
-    differentiable=False,
-    lod=False,
 )
 def check_finite_and_unscale(x: Tensors, scale: torch.Tensor) -> tuple[Tensors, torch.Tensor]:
     """Divide by `scale`, and tell whether any element is infinite or NaN."""

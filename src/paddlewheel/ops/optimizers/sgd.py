@@ -5,7 +5,6 @@ from __future__ import annotations
 import torch
 
 from paddlewheel.core import randomness
-from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.optimizers.common import Tensors, round_into, shrink, update_op, updated_tensors, write_precision
 from paddlewheel.ops.optimizers.rows import takes_rows
@@ -13,13 +12,7 @@ from paddlewheel.schema import RANDOM, Legacy
 from paddlewheel.schema.spelling import Attrs
 
 
-@op(
-    legacy=Legacy("sgd", master="MasterParam", write=write_precision),
-    writes={"param": "ParamOut", "master": "MasterParamOut"},
-    batched=True,
-    differentiable=False,
-    on_shards=True,
-)
+@update_op(Legacy("sgd", master="MasterParam", write=write_precision), "master", on_shards=True)
 @takes_rows()
 def sgd_(
     param: Tensors, grad: Tensors, learning_rate: torch.Tensor, master: Tensors | None, *, multi_precision: bool = False
@@ -30,13 +23,7 @@ def sgd_(
     round_into(param, master)
 
 
-@op(
-    legacy=Legacy("momentum", master="MasterParam", write=write_precision),
-    writes={"param": "ParamOut", "velocity": "VelocityOut", "master": "MasterParamOut"},
-    batched=True,
-    differentiable=False,
-    on_shards=True,
-)
+@update_op(Legacy("momentum", master="MasterParam", write=write_precision), "velocity", "master", on_shards=True)
 def momentum_(
     param: Tensors,
     grad: Tensors,
@@ -62,11 +49,7 @@ def momentum_(
     round_into(param, master)
 
 
-@op(
-    legacy=Legacy("merged_momentum", master="MasterParam"),
-    writes={"param": "ParamOut", "velocity": "VelocityOut", "master": "MasterParamOut"},
-    differentiable=False,
-)
+@update_op(Legacy("merged_momentum", master="MasterParam"), "velocity", "master", batched=False)
 def merged_momentum_(
     param: Tensors,
     grad: Tensors,
@@ -121,7 +104,7 @@ def lars_momentum_(
         p.sub_(speed.mul_(mu).add_(step, alpha=rate))
 
 
-@op(legacy="dpsgd", writes={"param": "ParamOut"}, batched=True, differentiable=False, effects=RANDOM)
+@update_op("dpsgd", effects=RANDOM)
 def dpsgd_(
     param: Tensors,
     grad: Tensors,

@@ -10,7 +10,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ops.rules import same
 from paddlewheel.ops.sequence import lod
 from paddlewheel.ops.sequence.lod import numbers, on, some_rows, spans_at, spans_of
@@ -127,12 +127,10 @@ def sequence_reverse(x: Ragged) -> Ragged:
     return Ragged(x.data.index_select(0, on(x.data, spans.ends[spans.owners] - 1 - spans.positions)), x.lod)
 
 
-@op(
+@detached_op(
     legacy=Legacy("sequence_mask", out="Y", maxlen=Dynamic("maxlen", tensor="MaxLenTensor"), dtype="out_dtype"),
     pir=Pir(operands="x maxlen", dtype="out_dtype"),
     infer=lambda x, *, maxlen, dtype: Spec((*x.shape, maxlen), dtype),
-    differentiable=False,
-    lod=False,
 )
 def sequence_mask(x: torch.Tensor, *, maxlen: int = -1, dtype: DType = dtypes.int64) -> torch.Tensor:
     """A negative `maxlen` means the greatest length in `x`."""

@@ -9,25 +9,14 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ops.sequence import lod
 from paddlewheel.ops.sequence.lod import numbers, on, spans_at
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.nested import Ragged, TensorArray, offsets_of
 
 
-@op(
-    legacy=Legacy(
-        "beam_search",
-        pre_ids="pre_ids",
-        pre_scores="pre_scores",
-        ids="ids",
-        scores="scores",
-        out=["selected_scores", "selected_ids", "parent_idx"],
-    ),
-    differentiable=False,
-    lod=False,
-)
+@detached_op(legacy=Legacy("beam_search", verbatim=True, out=["selected_scores", "selected_ids", "parent_idx"]))
 def beam_search(
     pre_ids: Ragged,
     pre_scores: torch.Tensor,

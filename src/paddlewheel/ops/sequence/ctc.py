@@ -10,13 +10,13 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op
 from paddlewheel.ops.sequence.lod import numbers, on, rows_and_spans, spans_at
 from paddlewheel.schema import UNKNOWN, Legacy, Pir, Spec
 from paddlewheel.values.nested import Ragged, offsets_of
 
 
-@op(legacy=Legacy("ctc_align", out=["Output", "OutputLength"]), pir=True, differentiable=False, lod=False)
+@detached_op(legacy=Legacy("ctc_align", out=["Output", "OutputLength"]), pir=True)
 def ctc_align(
     input: Ragged,
     input_length: torch.Tensor | None,
@@ -43,12 +43,10 @@ def _(input: Spec, input_length: Spec | None) -> tuple[Spec, Spec]:
     return input.shaped(input.shape[:2]), input.shaped((input.shape[0], 1))
 
 
-@op(
+@detached_op(
     legacy=Legacy("edit_distance", out=["Out", "SequenceNum"]),
     pir=Pir(results="SequenceNum Out"),
     infer=lambda *inputs: (Spec((UNKNOWN, 1), dtypes.float32), Spec((1,), dtypes.int64)),
-    differentiable=False,
-    lod=False,
 )
 def edit_distance(
     hyps: Ragged,

@@ -11,7 +11,7 @@ import torch
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import op
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ops.rules import same
 from paddlewheel.ops.sequence import lod
 from paddlewheel.ops.sequence.lod import Steps, some_rows
@@ -32,19 +32,14 @@ def _ragged(value: Any) -> Ragged:
     return Ragged(*split_lod(value))
 
 
-@op(
-    legacy="lod_rank_table",
-    infer=lambda x: Spec((), dtypes.int64, 0, Kind.LOD_RANK_TABLE),
-    differentiable=False,
-    lod=False,
-)
+@detached_op(legacy="lod_rank_table", infer=lambda x: Spec((), dtypes.int64, 0, Kind.LOD_RANK_TABLE))
 def lod_rank_table(x: Ragged, *, level: int = 0) -> RankTable:
     if not 0 <= level < len(lod.levels(x, "x")):
         raise InvalidArgument(f"`level` must be one of the input's {len(x.lod)} LoD levels, but it is {level}.")
     return RankTable(x.lod[: level + 1], lod.steps_at(x.lod[level]))
 
 
-@op(legacy="max_sequence_len", infer=lambda rank_table: Spec((1,), dtypes.int64), differentiable=False, lod=False)
+@detached_op(legacy="max_sequence_len", infer=lambda rank_table: Spec((1,), dtypes.int64))
 def max_sequence_len(rank_table: RankTable) -> torch.Tensor:
     return torch.tensor([len(rank_table.steps.sizes)], device=places.device())
 
@@ -138,13 +133,7 @@ def rnn_memory_helper(x: torch.Tensor) -> torch.Tensor:
 
 @op(
     legacy=Legacy(
-        "recurrent",
-        parameters="parameters",
-        inputs="inputs",
-        initial_states="initial_states",
-        out="outputs",
-        unused=["step_scopes"],
-        hints="ex_states states has_states is_train",
+        "recurrent", verbatim=True, out="outputs", unused=["step_scopes"], hints="ex_states states has_states is_train"
     ),
     aliasing=VIEW,
     lod=False,

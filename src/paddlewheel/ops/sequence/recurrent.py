@@ -10,7 +10,7 @@ import torch
 from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ops.rules import agreed
+from paddlewheel.ops.rules import agreed, check_rank
 from paddlewheel.ops.sequence import gru_gradient, lstm_kernels
 from paddlewheel.ops.sequence.lod import Steps, levels, on, steps_at
 from paddlewheel.schema import RANDOM, Legacy, Spec
@@ -92,14 +92,12 @@ def _traced_lstm(
     input: Ragged,
     weight: torch.Tensor,
     bias: torch.Tensor,
-    h0: torch.Tensor | None,
-    c0: torch.Tensor | None,
+    h0: Any,
+    c0: Any,
     *,
     use_peepholes: bool,
     is_reverse: bool,
-    gate_activation: str = "sigmoid",
-    cell_activation: str = "tanh",
-    candidate_activation: str = "tanh",
+    **_: Any,
 ) -> tuple[Ragged, Ragged, Any]:
     steps = steps_at(levels(input, "input")[-1], is_reverse)
     shift, peepholes = bias_and_peepholes(bias, len(weight), use_peepholes)
@@ -182,8 +180,7 @@ def lstm_gradients_in_time(
 
 
 def _rows(input: Spec, weight: Spec, *widths: int) -> tuple[Spec, ...]:
-    if input.ndim != 2:
-        raise InvalidArgument(f"The input must be a matrix, but its shape is {list(input.shape)}.")
+    check_rank(input.shape, 2)
     agreed(input.shape[1], weight.shape[1], "The width of the input and that of all gates")
     return tuple(input.shaped((input.shape[0], width)) for width in widths)
 

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, OutOfRange
-from paddlewheel.dispatch import op
+from paddlewheel.core.errors import InvalidArgument, OutOfRange, one_of
+from paddlewheel.dispatch import detached_op, op
 from paddlewheel.ops.sequence.lod import Spans, numbers, on, rows_and_spans, steps_at
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
 from paddlewheel.values.convert import Array
@@ -135,13 +135,11 @@ def _chunks(labels: Array, spans: Spans, marks: str, types: int, excluded: tuple
     return {run for run in runs if run[2] != types and run[2] not in excluded}
 
 
-@op(
+@detached_op(
     legacy=Legacy(
         "chunk_eval", out=["Precision", "Recall", "F1-Score", "NumInferChunks", "NumLabelChunks", "NumCorrectChunks"]
     ),
     infer=lambda *inputs: (Spec((1,), dtypes.float32),) * 3 + (Spec((1,), dtypes.int64),) * 3,
-    differentiable=False,
-    lod=False,
 )
 def chunk_eval(
     inference: Ragged,
@@ -152,8 +150,7 @@ def chunk_eval(
     chunk_scheme: str = "IOB",
     excluded_chunk_types: tuple[int, ...] = (),
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
-    if chunk_scheme not in _MARKS:
-        raise InvalidArgument(f"`chunk_scheme` must be one of {list(_MARKS)}, but it is {chunk_scheme!r}.")
+    one_of(chunk_scheme, _MARKS, "chunk_scheme")
     spans = rows_and_spans(label if label.lod else inference, seq_length, "label")[1]
     found, true = (
         _chunks(

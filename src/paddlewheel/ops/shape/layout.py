@@ -93,10 +93,6 @@ def flatten_to_matrix(x: torch.Tensor, *, axis: int = 1) -> torch.Tensor:
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
-for _each in (reshape, flatten, flatten_to_matrix):
-    _each.gradient(_reshaped_back)
-
-
 @op(
     legacy=[
         Legacy("transpose2", perm="axis", unused=["XShape"], named="transpose", hints="data_format"),
@@ -175,10 +171,8 @@ def _(x: Spec, *, axes: tuple[int, ...]) -> Spec:
     return x.shaped(shape)
 
 
-@squeeze.gradient
-@unsqueeze.gradient
-def _(x_shape: torch.Size, out_grad: torch.Tensor) -> torch.Tensor:
-    return out_grad.reshape(x_shape)
+for _each in (reshape, flatten, flatten_to_matrix, squeeze, unsqueeze):
+    _each.gradient(_reshaped_back)
 
 
 @unsqueeze.onnx(exact=True)
