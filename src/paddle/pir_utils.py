@@ -1,15 +1,18 @@
 """Choosing, for a stretch of code, whether programs show the face of PIR or that of the old IR.
 
-There is one `Program` class behind both, so only what scripts can observe changes: `in_pir_mode()`, the type of a
-variable's shape, and whether `block.ops` lists the declarations of parameters and inputs.
+There is one `Program` class behind both, so a guard only switches the dialect. A program that `fluid` has added to
+keeps its own.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from paddle._core import dialect
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program
 from paddlewheel.runtime.scope import Scope, scope_guard
@@ -20,15 +23,16 @@ class _Guard:
     _static: bool | None = True
 
     def __enter__(self) -> None:
-        self._before = Program.forced_pir, mode.is_static()
-        Program.forced_pir = self._pir
+        self._restore = contextlib.ExitStack()
+        counts = dialect.current.functions_count or dialect.current.shows_pir  # The old IR of 3.x is that of 2.6.
+        chosen = replace(dialect.current.for_ir(self._pir), functions_count=counts)
+        self._restore.enter_context(dialect.switched(chosen))
         if self._static:
+            self._restore.callback(mode.set_static, mode.is_static())
             mode.set_static(True)
 
     def __exit__(self, *_: object) -> None:
-        Program.forced_pir = self._before[0]
-        if self._static:
-            mode.set_static(self._before[1])
+        self._restore.close()
 
 
 class IrGuard(_Guard):

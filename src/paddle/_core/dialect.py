@@ -39,8 +39,10 @@ class Dialect:
     # Modes and programs
     static_at_import: bool = _in(_1, "A script starts in static mode")
     shows_pir: bool = _in(_3, "Programs show PIR's operations, and a variable has no truth value")
-    is_fluid: bool = _in("", "Results do not inherit `stop_gradient`, and fetches of one element work as numbers")
-    began_in_fluid: bool = _in("", "A fetched gradient is the one before clipping, and `Print` refuses float16")
+    is_fluid: bool = _in("", "Every result has a gradient to fetch, and fetches of one element work as numbers")
+    began_in_fluid: bool = _in("", "`stop_gradient` is not inherited, and gradients are fetched before clipping")
+    pir_control_flow: bool = _in(_3, "`cond` widens unlike types, and `while_loop` leaves its arguments as they were")
+    dense_lookups: bool = _in(_3, "In a program, Adam takes the gradient of a `sparse` embedding as dense")
     lacks_fluid: bool = _in(_3, "`Ftrl` with `l1 != l2`, and `fluid` averages that overhang, ask for a release")
     unknown_sizes: bool = _in(_1, "Results of some `fluid` layers declare -1 for sizes that could be known")
     cond_declares_false: bool = _in(_1, "`cond` declares the type and rank of its false branch where they differ")
@@ -149,7 +151,11 @@ class Dialect:
             return replace(self, is_fluid=True, shows_pir=False)
         older = RELEASES["2.4" if is_2_x else "1.8"] if self.lacks_fluid else self
         operators = {name: getattr(older, name) for name in _OPERATORS}
-        return replace(self, is_fluid=True, began_in_fluid=True, shows_pir=False, zero_d=False, **operators)
+        return replace(self.for_ir(False), is_fluid=True, began_in_fluid=True, zero_d=False, **operators)
+
+    def for_ir(self, is_pir: bool) -> Dialect:
+        """The same release with PIR, or with the old IR."""
+        return replace(self, shows_pir=is_pir, pir_control_flow=is_pir, dense_lookups=is_pir)
 
 
 _HOLD_IN = {each.name: each.metadata["releases"] for each in fields(Dialect) if each.metadata}

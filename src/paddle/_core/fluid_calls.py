@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, overload
 
 from paddle._core import dialect, replay
 from paddle._core.checks import Rule, expects
-from paddle._core.modes import eager_requests
 from paddle._core.public import Function
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -21,10 +21,15 @@ def choose_mode(*arguments: Any) -> None:
     if mode.is_static():
         if not mode.is_capturing():  # A captured function must give the shapes that it gives eagerly.
             replay.enter_graph()
-    elif not eager_requests:
+    elif not mode.in_dygraph_guard():
         tensor = next((each for each in flatten(arguments) if isinstance(each, Tensor)), None)
         if mode.in_program_guard() if tensor is None else isinstance(tensor, Variable):
             replay.enter_graph()
+
+
+def _inside_layers(fluids: dialect.Dialect) -> dialect.Dialect:
+    """Our layers need the sizes that 1.8 hid."""
+    return replace(fluids, unknown_sizes=False) if fluids.unknown_sizes else fluids
 
 
 @overload
@@ -43,17 +48,17 @@ def layer(function: Any = None, /, **rules: Rule) -> Any:
     def in_chosen_mode(*args: Any, **keywords: Any) -> Any:
         choose_mode(*args, *keywords.values())
         if mode.is_static() and (own := (program := mode.main_program()).dialect).is_fluid:
-            program.dialect = own.for_fluid()
+            program.dialect = _inside_layers(own.for_fluid())
             try:
                 return function(*args, **keywords)
             finally:
                 program.dialect = own
-        if eager_requests or mode.is_static():
+        if mode.in_dygraph_guard() or mode.is_static():
             return function(*args, **keywords)
         result = replay.compute(function, args, keywords)
         for each in flatten([result]):
             if type(each) is Tensor:
-                each._gives_numbers = True
+                each._from_fluid = True
         return result
 
     return in_chosen_mode

@@ -19,7 +19,7 @@ _LAYER_KINDS = _COUNTED_BY_2_X | {"group_norm", "spectral_norm", "lstm_cell", "g
 
 def _counts_as_2_x() -> bool:
     program = mode.main_program()
-    return not program.is_pir and (program.dialect.functions_count or program.dialect.shows_pir)  # Or by a guard.
+    return not program.is_pir and program.dialect.functions_count
 
 
 def _uncounted(kind: str) -> str:

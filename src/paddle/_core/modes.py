@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
-from collections.abc import Iterator
 from typing import Any
 
 from paddlewheel.core import places
@@ -13,27 +10,6 @@ from paddlewheel.dispatch import mode
 __all__ = ["disable_static", "enable_static", "in_dynamic_mode"]
 
 
-class _EagerRequests:
-    """True where 1.x's eager mode was asked for. There a `program_guard` does not make `fluid` functions static."""
-
-    def __init__(self) -> None:
-        self._owners: list[int | None] = []  # A thread for each open request, or None for the whole process.
-
-    def __bool__(self) -> bool:
-        owners = self._owners
-        return bool(owners) and (None in owners or threading.get_ident() in owners)
-
-    @contextlib.contextmanager
-    def made(self, for_process: bool) -> Iterator[None]:
-        owner = None if for_process else threading.get_ident()
-        self._owners.append(owner)
-        try:
-            yield
-        finally:
-            self._owners.remove(owner)
-
-
-eager_requests = _EagerRequests()
 _static_was_enabled = False
 
 

@@ -56,7 +56,6 @@ def _attach_for_dialect() -> None:
         eager,
         detach=memory.detached if current.views else gradients.detached_copy,
         _shape_type=TensorShape if current.torch_sizes else list,
-        _gives_numbers=current.arrays_as_numbers or modes.eager_requests,
     )
     _attach(Variable, static)
     _attach(Program, dialect=current)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from paddle._core import dialect
 from paddle.tensor import indexing, manipulation, to_string
 from paddle.tensor.inplace import update
 from paddle.tensor.sizes import size_of
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, PreconditionNotMet, WrongType
+from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
+from paddlewheel.values.convert import Array, OneElement
 from paddlewheel.values.tensor import Tensor
 
 
@@ -23,6 +26,9 @@ def length(x: Tensor) -> int:
     return x.shape[0]
 
 
+_plain_numpy = Tensor.numpy
+
+
 class Elements:
     __getitem__ = indexing.getitem
     __setitem__ = indexing.assign_item
@@ -32,6 +38,14 @@ class Elements:
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
+
+    def numpy(self: Any, set_to_1d: bool = False) -> Array:
+        """A copy of the data. bfloat16 comes back as its bits, in uint16. `set_to_1d` is a hint from 2.5."""
+        array = _plain_numpy(self)
+        if array.size != 1 or not array.ndim:
+            return array
+        is_old = dialect.current.arrays_as_numbers or self._from_fluid or mode.in_dygraph_guard()
+        return array.view(OneElement) if is_old else array
 
     def __contains__(self: Any, value: Any) -> bool:
         return bool((self == value).any())

@@ -9,7 +9,6 @@ import numpy as np
 
 from paddle._methods.storage import Mismatch
 from paddlewheel.core.errors import PreconditionNotMet, WrongType
-from paddlewheel.ir.variable import called_by_script
 from paddlewheel.values import gradients, memory
 from paddlewheel.values.tensor import Tensor
 
@@ -29,8 +28,8 @@ class HookHandle:
 
 
 def detached_copy(x: Tensor) -> Tensor:
-    """The same values in new memory, through which no gradient flows. Paddlewheel's own functions get a view."""
-    return memory.copied(x, None, x.place, True) if called_by_script() else memory.detached(x)
+    """The same values in new memory, through which no gradient flows."""
+    return memory.copied(x, None, x.place, True)
 
 
 class Gradients:

@@ -11,7 +11,6 @@ from paddle._core import dialect
 from paddle.tensor import old_arithmetic, ops, promotion
 from paddle.tensor._operands import NUMBERS, cast, inexact, pair, type_with_number
 from paddlewheel.dispatch import CallableOp, mode
-from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.math import arithmetic, elementwise, unary
 from paddlewheel.ops.math.operators import Operator, eager_operator
@@ -41,20 +40,15 @@ def _general(op: Callable[..., Tensor], reflected: bool = False, scaling: Scalin
     return operator
 
 
-def _for_script(general: Operator, name: str) -> Operator:
-    """The operator as a script gets it, with the release's treatment of unlike types."""
+def _of_release(general: Operator, name: str) -> Operator:
+    """The operator with the release's treatment of unlike types."""
     return lambda x, y: general(*promotion.operands(x, y, name))
 
 
-def _eager(general: Operator, scripted: Operator) -> Operator:
-    return lambda x, y: (scripted if called_by_script() else general)(x, y)
-
-
-def _in_program(general: Operator, scripted: Operator, broadcasts: bool) -> Operator:
+def _in_program(general: Operator, broadcasts: bool) -> Operator:
     def operator(x: Tensor, y: Any) -> Any:
-        chosen = scripted if called_by_script() else general
         with mode.named("tmp", "tmp"):
-            return chosen(*promotion.batch_aligned(x, y)) if broadcasts else chosen(x, y)
+            return general(*promotion.batch_aligned(x, y)) if broadcasts else general(x, y)
 
     return operator
 
@@ -91,13 +85,10 @@ def _power(x: Tensor, y: Any) -> Any:
     return _raise_to_tensor(x, y)
 
 
-_scripted_power = _for_script(_power, "pow")
-
-
 def _eager_power(x: Tensor, y: Any) -> Any:
     if (type(y) is float or type(y) is int) and x.dtype.is_inexact:
         return unary.pow.entry(x, y=y)
-    return (_scripted_power if called_by_script() else _power)(x, y)
+    return _power(*promotion.operands(x, y, "pow"))
 
 
 # The operator, its op, and how `scale` stands in for it with a number on the right and on the left.
@@ -123,7 +114,7 @@ _COMPARISONS = {
     "ge": elementwise.greater_equal,
 }
 
-_CHANGED = {
+_CHANGED: dict[str, Callable[..., Tensor]] = {
     "floordiv": old_arithmetic.floor_divide,
     "mod": old_arithmetic.remainder,
     "eq": old_arithmetic.equal,
@@ -143,22 +134,16 @@ def tables() -> tuple[dict[str, Any], dict[str, Any]]:
     static: dict[str, Any] = {name: _unary_in_program(function) for name, function in eager.items()}
 
     def add(name: str, general: Operator, direct: Any = None, reflected: bool = False, in_program: Any = None) -> None:
-        changed, in_program = _CHANGED.get(name), in_program or general
-        scripted, scripted_in_program = (
-            _for_script(_general(changed, reflected) if changed else each, name) for each in (general, in_program)
-        )
-        method = f"__{'r' * reflected}{name}__"
-        if direct is None or (changed and old_arithmetic.applies()):
-            eager[method] = _eager(general, scripted)
-        else:
-            eager[method] = eager_operator(direct, general, scripted, reflected, inexact=name == "truediv")
-        static[method] = _in_program(in_program, scripted_in_program, name != "matmul")
+        method, general = f"__{'r' * reflected}{name}__", _of_release(general, name)
+        is_direct = direct is not None and not (name in _CHANGED and old_arithmetic.applies())
+        eager[method] = eager_operator(direct, general, reflected, name == "truediv") if is_direct else general
+        static[method] = _in_program(_of_release(in_program, name) if in_program else general, name != "matmul")
 
     for name, op, right, left in _REFLECTED:
-        add(name, _general(op, False, right), op)
-        add(name, _general(op, True, left), None if left is None else op, reflected=True)
+        add(name, _general(_CHANGED.get(name, op), False, right), op)
+        add(name, _general(_CHANGED.get(name, op), True, left), None if left is None else op, reflected=True)
     for name, op in _COMPARISONS.items():
-        add(name, _general(op), op)
+        add(name, _general(_CHANGED.get(name, op)), op)
     add("pow", _power)
     eager["__pow__"] = _eager_power
     add("pow", _general(elementwise.elementwise_pow, True), reflected=True)

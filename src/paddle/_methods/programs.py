@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +14,6 @@ from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch.mode import is_capturing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import Program, Variable
-from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops.nn import pool
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.handles import LoDTensor
@@ -59,10 +59,11 @@ def set_value(self: Variable, value: Any, scope: Scope | None = None) -> None:
 def __bool__(self: Variable) -> bool:
     """Before PIR every variable is true, and scripts write `if mask:` for `if mask is not None:`.
 
-    Our own functions never mean that, so for them it stays an error.
+    A function of ours that asks was given a variable where it needs a number, so for it this stays an error.
     """
-    if self.block.program.is_pir or is_capturing() or not called_by_script():
-        return Tensor.__bool__(self)
+    asker = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
+    if self.block.program.is_pir or is_capturing() or asker in ("paddle", "paddlewheel"):
+        return Tensor.__bool__(self)  # It raises.
     if self.dtype is dtypes.bool_ and set(self.shape) <= {1}:
         warnings.warn(f"{self.name!r} counts as true whatever it will hold. To branch on it, use cond.", stacklevel=2)
     return True

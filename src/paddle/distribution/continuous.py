@@ -53,7 +53,7 @@ class _Shifted(Distribution):
         super().__init__(self.loc.shape)
 
     def _standard(self, value: Tensor) -> Tensor:
-        return (tensor_argument(value, "value") - self.loc) / self.scale
+        return tensor_argument(value, "value").subtract(self.loc) / self.scale
 
     def icdf(self, value: Tensor) -> Tensor:
         """The inverse of `cdf`."""
@@ -151,7 +151,7 @@ class Uniform(Distribution):
         return self.sample(shape)
 
     def _covers(self, value: Tensor) -> Tensor:
-        return ((self.low < tensor_argument(value, "value")) & (value < self.high)).astype(self.dtype)
+        return ((self.low < tensor_argument(value, "value")) & (self.high > value)).astype(self.dtype)
 
     def prob(self, value: Tensor) -> Tensor:
         return self._covers(value) / (self.high - self.low)

@@ -75,7 +75,7 @@ class Bernoulli(_OfChance, ExponentialFamily):
         return (self.logits + open_uniform(shape, self.probs).logit()) / temperature
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return value * self.probs.log() + (1 - value) * (-self.probs).log1p()
+        return self.probs.log() * value + (-self.probs).log1p() * (1 - value)
 
     def cdf(self, value: Tensor) -> Tensor:
         return paddle.where(value < 0, 0.0, paddle.where(value < 1, 1 - self.probs, 1.0))
@@ -140,7 +140,7 @@ class Binomial(_OfChance):
         value = value.astype(self.dtype)
         failures, chance = self.total_count - value, inside_unit(self.probs)
         ways = (self.total_count + 1).lgamma() - (value + 1).lgamma() - (failures + 1).lgamma()
-        return ways + value * chance.log() + failures * (-chance).log1p()
+        return ways + chance.log() * value + (-chance).log1p() * failures
 
     def _expected(self, function: Any) -> Tensor:
         counts = _counts_up_to(self.total_count)

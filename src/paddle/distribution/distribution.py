@@ -59,7 +59,7 @@ def inside_unit(probs: Tensor) -> Tensor:
 
 def times_log(factor: Tensor, x: Tensor) -> Tensor:
     """`factor * log(x)`, which is 0 where the factor is."""
-    return factor * paddle.where((factor == 0) & (x == 0), 1.0, x).log()
+    return paddle.where(factor.astype("bool") | x.astype("bool"), x, 1.0).log().multiply(factor)
 
 
 def summed(x: Tensor, axes: int) -> Tensor:

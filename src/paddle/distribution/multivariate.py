@@ -96,7 +96,9 @@ class MultivariateNormal(Distribution):
         return paddle.linalg.triangular_solve(self._factor, columns, upper=False).square().sum([-2, -1])
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return (self.event_shape[0] - self._whitened_square((value - self.loc).unsqueeze(-1))) / 2 - self.entropy()
+        return (
+            self.event_shape[0] - self._whitened_square(value.subtract(self.loc).unsqueeze(-1))
+        ) / 2 - self.entropy()
 
     def entropy(self) -> Tensor:
         logs = self._factor.diagonal(0, -2, -1).log() + paddle.zeros_like(self.loc)

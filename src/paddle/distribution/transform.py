@@ -132,10 +132,10 @@ class AffineTransform(Transform):
         self.loc, self.scale = _typed(loc, Tensor, "loc"), _typed(scale, Tensor, "scale")
 
     def _forward(self, x: Tensor) -> Tensor:
-        return x * self.scale + self.loc
+        return x.multiply(self.scale).add(self.loc)
 
     def _inverse(self, y: Tensor) -> Tensor:
-        return (y - self.loc) / self.scale
+        return y.subtract(self.loc) / self.scale
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         return self.scale.abs().log()
@@ -168,13 +168,13 @@ class PowerTransform(Transform):
         self.power = _typed(power, Tensor, "power")
 
     def _forward(self, x: Tensor) -> Tensor:
-        return x**self.power
+        return x.pow(self.power)
 
     def _inverse(self, y: Tensor) -> Tensor:
-        return y ** (1 / self.power)
+        return y.pow(1 / self.power)
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        return (x ** (self.power - 1) * self.power).abs().log()
+        return (x.pow(self.power - 1) * self.power).abs().log()
 
     def _forward_shape(self, shape: Shape) -> Shape:
         return tuple(paddle.broadcast_shape(shape, self.power.shape))

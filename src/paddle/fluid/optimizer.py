@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
-from paddle._core import dialect, fluid_calls, replay
+from paddle._core import dialect, replay
 from paddle._core.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
 from paddle.optimizer import averaging
@@ -101,11 +101,8 @@ class Optimizer(modern.Optimizer):
         no_grad_set: Iterable[Any] | None = None,
         callbacks: Sequence[Any] | None = None,
     ) -> Pairs:
-        if (
-            self._param_groups is None
-            and parameter_list is None
-            and not (isinstance(loss, Variable) or fluid_calls.eager_requests)
-        ):
+        has_parameters = self._param_groups is not None or parameter_list is not None
+        if not (has_parameters or isinstance(loss, Variable) or mode.in_dygraph_guard()):
             replay.enter_graph()  # Only a program can supply the parameters.
         return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
 

@@ -22,7 +22,7 @@ from paddlewheel.capture.scalars import as_tensor
 from paddlewheel.capture.session import Session
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import eager, mode
+from paddlewheel.dispatch import beside, eager, mode
 from paddlewheel.formats import export
 from paddlewheel.formats.model import Model, split_prefix, write_models
 from paddlewheel.ir import Program, Variable
@@ -120,7 +120,7 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
             prune=not options.get("skip_prune_program"),
         )
     state = concrete.session.state
-    model = Model.of(program, lambda name: eager.unwrap(state[name].detach()))
+    model = Model.of(program, lambda name: eager.unwrap(beside.untracked(state[name])))
     structured = {id(tensor): key for key, tensor in reversed(owner.to_static_state_dict().items())}
     for name in model.parameters:
         tensor = state[name]

@@ -24,9 +24,10 @@ _SHARED = "self learning_rate beta1 beta2 epsilon parameters weight_decay"
 
 
 def _is_only_looked_up(table: Variable) -> bool:
-    """Whether all of a table's gradient comes from sparse lookups. PIR has none."""
+    """Whether all of a table's gradient comes from sparse lookups. PIR has none but those of `fluid`."""
     program, sparse = table.block.program, False
-    for each in () if program.is_pir else program.all_operations():
+    is_dense = program.dialect.dense_lookups and not getattr(table, "_keeps_rows", False)
+    for each in () if is_dense else program.all_operations():
         if each.attributes.get("is_sparse"):
             sparse = sparse or table.name in each.input("W")
         elif "sub_block" not in each.attributes and each.type.endswith("_grad"):

@@ -18,7 +18,7 @@ import numpy as np
 from paddle.nn import Layer
 from paddlewheel.checkpoint import tracking
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.formats.variables import listed
 from paddlewheel.ir import Variable
 from paddlewheel.ops.optimizers import gradients
@@ -104,7 +104,7 @@ def _sample(param: Tensor) -> bytes:
     if isinstance(param, Variable) or sharding.is_sharded(param):
         return b""
     with mode.eager():
-        flat = param.detach().reshape([-1])
+        flat = beside.untracked(param).reshape([-1])
         return bytes(flat[:: math.prod(param.shape) // 8 + 1].astype("float32").numpy().tobytes())
 
 

@@ -48,7 +48,7 @@ def multiply(x: SparseTensor, y: SparseTensor | float, name: str | None = None) 
         return checked(x)._with(checked(x).values() * y)
     x, y = map(checked, _operands(x, y))
     shared = x._keys().isin(y._keys())
-    return rebuilt(x, x._indices[:, shared], (x.values() * x._read(y))[shared], x.shape)
+    return rebuilt(x, x._indices[:, shared], x.values().multiply(x._read(y))[shared], x.shape)
 
 
 def divide(x: SparseTensor, y: SparseTensor | float, name: str | None = None) -> SparseTensor:
@@ -85,7 +85,7 @@ def matmul(x: SparseTensor, y: Tensor, name: str | None = None) -> Tensor:
     if isinstance(y, SparseTensor):
         product = from_dense(matmul(x, y.coalesce().to_dense()), x.ndim)
         return product.to_sparse_csr() if x.is_sparse_csr() else product
-    terms = x.values().unsqueeze(1) * _rows_at(y, x._indices, -1)
+    terms = x.values().unsqueeze(1).multiply(_rows_at(y, x._indices, -1))
     rows = added_into(math.prod(x.shape[:-1]), ravel(x._indices[:-1], x.shape), terms)
     return rows.reshape([*x.shape[:-1], y.shape[-1]])
 
@@ -94,7 +94,7 @@ def masked_matmul(x: Tensor, y: Tensor, mask: SparseTensor, name: str | None = N
     """The product of two dense matrices, computed only at the places that `mask` keeps."""
     _check_product(x, y)
     mask = by_elements(mask, "mask")
-    return mask._with((_rows_at(x, mask._indices, -2) * _rows_at(y.mT, mask._indices, -1)).sum(1))
+    return mask._with(_rows_at(x, mask._indices, -2).multiply(_rows_at(y.mT, mask._indices, -1)).sum(1))
 
 
 def mv(x: SparseTensor, vec: Tensor, name: str | None = None) -> Tensor:

@@ -214,7 +214,7 @@ class SparseTensor(Tensor):
 def from_dense(x: Tensor, sparse_dim: int) -> SparseTensor:
     if not 1 <= sparse_dim <= x.ndim:
         raise InvalidArgument(f"`sparse_dim` must be from 1 to {x.ndim}, but it is {sparse_dim}.")
-    places = (x != 0).unsqueeze(-1).any(list(range(sparse_dim, x.ndim + 1))).nonzero()
+    places = x.astype("bool").unsqueeze(-1).any(list(range(sparse_dim, x.ndim + 1))).nonzero()
     return SparseTensor(places.t(), x.gather_nd(places), x.shape)
 
 

@@ -14,7 +14,7 @@ from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle._core.parameters import create_global_var as create_global_var, create_parameter as create_parameter
 from paddle._core.public import into, public
-from paddle.tensor._operands import tensor_argument
+from paddle.tensor._operands import inexact, tensor_argument
 from paddle.tensor.matrices import *  # noqa: F403
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.dtypes import DType, DTypeLike
@@ -293,6 +293,7 @@ def range(
     """Like `arange`, but with `end` itself if a step lands on it, and floating by default."""
     if end is None:
         start, end = 0, start
+    start, end, step = (inexact(each) if isinstance(each, Tensor) else each for each in (start, end, step))
     steps: Any = (end - start) / step
     count = steps.floor() if isinstance(steps, Tensor) else math.floor(steps)
     return arange(start, start + (count + 0.5) * step, step, dtypes.or_default(dtype), name)

@@ -139,7 +139,7 @@ def _planned(x: Tensor, index: Any) -> _Plan:
     for item in items:
         in_result = axis - len(plan.dropped) + len(plan.new_axes)
         if isinstance(item, slice):
-            _add_slice(plan, x, axis, x.shape[axis], item)
+            _add_slice(plan, x, axis, (x.shape or [-1] * x.ndim)[axis], item)  # As 1.8, some variables show no shape.
         elif type(item) is int or (item is not None and _is_single(x, item)):
             plan.cut(axis, item, slicing.LAST if type(item) is int and item == -1 else item + 1, 1)
             plan.dropped.append(axis)

@@ -161,7 +161,7 @@ def isneginf(x: Tensor, name: str | None = None) -> Tensor:
 def isreal(x: Tensor, name: str | None = None) -> Tensor:
     """Whether each element has no imaginary part."""
     if tensor_argument(x).dtype.is_complex:
-        return x.imag() == 0
+        return ~x.imag().astype("bool")
     return constants.full_like(x, value=True, dtype=dtypes.bool_, name=name)
 
 

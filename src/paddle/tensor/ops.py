@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from paddle._core import dialect
 from paddle._core.signatures import formerly
-from paddle.tensor._operands import ends_with_name, tensor_argument
+from paddle.tensor._operands import ends_with_name, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
@@ -169,7 +169,7 @@ def round(x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor 
     if not decimals or (decimals > 0 and not x.dtype.is_inexact):
         return rounded(x, name=name, out=out)
     unit = 10.0 ** max(decimals, -decimals)
-    whole = rounded(x * unit if decimals > 0 else x / unit)
+    whole = rounded(x * unit if decimals > 0 else inexact(x) / unit)
     return copies.cast(
         whole / unit if decimals > 0 else whole * unit, dtype=x.dtype, source=whole.dtype, name=name, out=out
     )

@@ -64,7 +64,7 @@ def dot(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = N
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """The sum of `conj(x) * y` along `axis`."""
     x, y = pair(x, y)
-    return reduction.sum((unary.conj(x) if x.dtype.is_complex else x) * y, axis=axis, name=name)
+    return reduction.sum((unary.conj(x) if x.dtype.is_complex else x).multiply(y), axis=axis, name=name)
 
 
 def addmm(

@@ -1,6 +1,6 @@
-"""What each release makes of the operands of a script's operator, where that departs from widening both.
+"""What each release makes of the operands of an operator, where that departs from widening both.
 
-Paddlewheel's own formulas always widen, so that they mean the same as every release.
+Functions such as `paddle.multiply` widen in every release, so a formula calls them if its left operand may be integer.
 """
 
 from __future__ import annotations
@@ -79,7 +79,7 @@ def batch_aligned(x: Tensor, y: Any) -> tuple[Tensor, Any]:
     if short.shape[:1] != [-1] or y.shape[0] != -1 or not _fit(short.shape, long.shape):
         return x, y
     release = dialect.of(y)
-    may_be_1_x = release.is_fluid and release.lacks_fluid
+    may_be_1_x = release.began_in_fluid and release.lacks_fluid
     if not release.aligns_batches and (not may_be_1_x or _fit(short.shape[::-1], long.shape[::-1])):
         return x, y
     padded = short.unsqueeze(list(range(short.ndim, long.ndim)))

@@ -13,6 +13,7 @@ from paddlewheel.core.dtypes import DType, float64
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.schema import registry
+from paddlewheel.values import memory
 from paddlewheel.values.convert import from_data
 from paddlewheel.values.tensor import Tensor, overwrite, wrap
 
@@ -47,6 +48,11 @@ def put(target: Tensor, value: Tensor) -> None:
         _op("assign")(value, out=target)
     else:
         overwrite(target, value)
+
+
+def untracked(x: Tensor) -> Tensor:
+    """The memory of an eager `x`, unseen by autograd, which `detach` copies as 1.8. A variable stays as it is."""
+    return x if isinstance(x, Variable) else memory.detached(x)
 
 
 def finds(x: Any, test: Callable[[Any], Tensor]) -> bool:

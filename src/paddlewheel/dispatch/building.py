@@ -73,7 +73,7 @@ def _add(op: Op, spelling: Legacy, inputs: dict[str, Any], attrs: dict[str, Any]
             raise
         specs = [Spec((), variables[0].dtype)] * len(op.results)
     slots, stored = binding.spell(op, spelling, inputs, attrs, constant)
-    inherits = not block.program.dialect.is_fluid
+    inherits = not block.program.dialect.began_in_fluid
     stopped = inherits and (not op.differentiable or all(v.stop_gradient for v in variables))
 
     def result(spec: Spec, target: Variable | None = None) -> Variable:

@@ -23,10 +23,10 @@ PLAIN, RETAINING, TIMED, DIVERTED = range(4)
 
 
 class _Process:
-    __slots__ = ("guards", "main", "startup", "static")
+    __slots__ = ("dygraph_guards", "guards", "main", "startup", "static")
 
     def __init__(self) -> None:
-        self.static = False
+        self.static, self.dygraph_guards = False, 0
         self.main, self.startup = Program(), Program()
         self.guards: list[bool] = []  # For each open `program_guard`: whether a `fluid` call switched modes in it.
 
@@ -43,6 +43,7 @@ class _Thread(threading.local):
     adopt: Callable[[Tensor], Variable] | None = None
     prefix: str | None = None
     guarded = False  # Inside a `program_guard`, in a thread that is not the main one.
+    dygraph_guards = 0
 
 
 PROCESS, THREAD = _Process(), _Thread()
@@ -119,6 +120,21 @@ def enter_legacy_graph() -> Program:
 
 def in_program_guard() -> bool:
     return THREAD.guarded or bool(PROCESS.guards)
+
+
+@contextlib.contextmanager
+def dygraph_guard(for_process: bool) -> Iterator[None]:
+    """Note that 1.x's eager mode was asked for. There a `program_guard` does not make `fluid` functions static."""
+    owner = PROCESS if for_process else THREAD
+    owner.dygraph_guards += 1
+    try:
+        yield
+    finally:
+        owner.dygraph_guards -= 1
+
+
+def in_dygraph_guard() -> bool:
+    return bool(PROCESS.dygraph_guards or THREAD.dygraph_guards)
 
 
 def eager() -> contextlib.AbstractContextManager[None]:

@@ -26,14 +26,15 @@ class _Dialect(NamedTuple):
     zero_d: bool = True
     shows_pir: bool = True
     is_fluid: bool = False
+    began_in_fluid: bool = False
+    unknown_sizes: bool = False
 
     def for_fluid(self, is_late: bool) -> _Dialect:
-        return _Dialect(is_late, False, True)
+        return _Dialect(is_late, False, True, not is_late)
 
 
 class Program:
     dialect: Any = _Dialect()  # That of the process, until `mark_fluid` gives a program its own.
-    forced_pir: bool | None = None  # The face that a guard of `paddle.pir_utils` gives to every program.
 
     def __init__(self) -> None:
         self.compiled: dict[Any, Any] = {}  # What has been derived from the program since it last changed.
@@ -49,7 +50,7 @@ class Program:
 
     @property
     def is_pir(self) -> bool:
-        return self.dialect.shows_pir if Program.forced_pir is None else Program.forced_pir
+        return bool(self.dialect.shows_pir)
 
     def mark_fluid(self, is_late: bool = False) -> None:
         """Note that `fluid` builds this program; `is_late` if other calls began it. Only the first note counts."""

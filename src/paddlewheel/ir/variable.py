@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
     from paddlewheel.ir.operation import Operation
 
 GRAD = "@GRAD"
-
-
-def called_by_script() -> bool:
-    """Whether the function that asks was called from outside Paddlewheel."""
-    return str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0] not in ("paddle", "paddlewheel")
 
 
 class _EitherSequence:
@@ -62,7 +56,7 @@ class Variable(Tensor):
     Making one adds it to `block`.
     """
 
-    # What scripts read as `shape`, where a release declared less than is known. Layers still get the known sizes.
+    # What `shape` gives, where a release declared less than is known. `fluid` layers and ops get the known sizes.
     shown_shape: tuple[int, ...] | None = None
     # For `to_static`: the variable whose memory this copy would share in eager mode, and whether it would be a number.
     alias_of: Variable | None = None
@@ -132,7 +126,8 @@ class Variable(Tensor):
 
     @property
     def shape(self) -> Any:
-        sizes = self.shown_shape if self.shown_shape is not None and called_by_script() else self.declared_shape
+        is_hidden = self.shown_shape is not None and self.block.program.dialect.unknown_sizes
+        sizes = self.shown_shape if is_hidden else self.declared_shape
         return (_ShapeList if self.block.program.is_pir else _ShapeTuple)(sizes or ())
 
     @property

@@ -11,7 +11,7 @@ import torch
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values import accumulation, reversed_views, shadows
-from paddlewheel.values.convert import Array, OneElement, from_data, to_numpy
+from paddlewheel.values.convert import Array, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
 if TYPE_CHECKING:  # The API attaches the methods, and a stub lists them for editors.
@@ -40,7 +40,7 @@ class Tensor(Methods):
     _grad_was_read = False  # A script may hold the gradient's memory.
     _is_blank = False  # If it is empty, that is for want of data: it was only declared, or it was cleared.
     persistable = False
-    _gives_numbers = False  # For scripts that are older than NumPy 2.4: `numpy()` may give a `OneElement`.
+    _from_fluid = False  # A function of `fluid.layers` made it, so its script is older than NumPy 2.4.
 
     __array_priority__ = 100
 
@@ -114,8 +114,7 @@ class Tensor(Methods):
 
     def numpy(self, set_to_1d: bool = False) -> Array:
         """A copy of the data. bfloat16 comes back as its bits, in uint16. `set_to_1d` is a hint from 2.5."""
-        array = to_numpy(self._torch)
-        return array.view(OneElement) if array.size == 1 and array.ndim and self._gives_numbers else array
+        return to_numpy(self._torch)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)

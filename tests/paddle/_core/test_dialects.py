@@ -109,3 +109,70 @@ def test_a_layer_helper_leaves_reductions_0_d(static_mode):
     x = paddle.static.data("x", [2])
     paddle.base.layer_helper.LayerHelper("custom", x=x)
     assert paddle.mean(x).shape == []
+
+
+def _lines_that_the_old_ir_computes_otherwise(n, x):
+    count = paddle.zeros([1], "int64")
+    paddle.static.nn.while_loop(lambda i: i < 3, lambda i: [i + 1], [count])
+    return [paddle.static.nn.cond(x.sum() > 0, lambda: n, lambda: x), count, x * 2]
+
+
+def test_a_fluid_call_leaves_later_control_flow_and_flags_alone(static_mode):
+    n, x = paddle.static.data("n", [2], "int64"), paddle.static.data("x", [2])
+    before = _lines_that_the_old_ir_computes_otherwise(n, x)
+    fluid.layers.relu(x)
+    after = _lines_that_the_old_ir_computes_otherwise(n, x)
+
+    assert before[-1].stop_gradient and after[-1].stop_gradient
+    assert _fetched(before) == _fetched(after) == [("float32", [-7, 7]), ("int64", [0]), ("float32", [2, 6])]
+
+
+@pytest.mark.parametrize("calls_fluid", [False, True])
+def test_a_fluid_call_leaves_the_update_of_a_table_alone(static_mode, calls_fluid):
+    ids = paddle.static.data("ids", [1], "int64")
+    if calls_fluid:
+        fluid.layers.shape(ids)
+    table = paddle.nn.Embedding(2, 1, sparse=True, weight_attr=paddle.nn.initializer.Constant(0.0))
+    paddle.optimizer.Adam(1.0, lazy_mode=True).minimize(table(ids).sum())
+    executor = paddle.static.Executor()
+    executor.run(paddle.static.default_startup_program())
+    for row in (0, 1):
+        executor.run(feed={"ids": np.array([row])})
+
+    second_step = (0.09 / 0.19) / np.sqrt(0.000999 / 0.001999)  # The moments move a row that was not looked up.
+    np.testing.assert_allclose(np.array(table.weight.get_value())[0], -1 - second_step, rtol=1e-4)
+
+
+@pytest.mark.parametrize("module", ["__main__", "paddle.some_plugin"])
+def test_results_do_not_depend_on_the_module_that_asks(answer_as, module):
+    answer_as("1.8")
+    names = {"__name__": module, "paddle": paddle, "steps": fluid.layers.range(0, 4, 1, "int32")}
+    assert tuple(eval("steps.shape", names)) == (-1,)
+    with fluid.dygraph.guard():
+        names.update(n=paddle.to_tensor([-7]), x=paddle.to_tensor([0.5]))
+        found = eval("n // 2, n % 2, n + x, x * 1e-9 == 0, x.detach()", names)
+        names["x"][0] = 2.0
+        assert [each.item() for each in found] == [-3, -1, -7, True, 0.5]
+
+
+@pytest.mark.parametrize("release", list(dialect.RELEASES))
+def test_formulas_keep_fractions_beside_integers_and_tiny_numbers(answer_as, release):
+    answer_as(release)
+    paddle.disable_static()
+    functional, laws = paddle.nn.functional, paddle.distribution
+    n, x = np.array([0, 1]), np.array([0.25, 0.75], "float32")
+    whole, real, tiny = map(paddle.to_tensor, (n, x, x * 1e-9))
+    pairs = [
+        (functional.l1_loss(whole, real, "none"), abs(n - x)),
+        (functional.poisson_nll_loss(real, whole, reduction="none"), np.exp(x) - n * x),
+        (functional.cosine_similarity(whole, real, 0), n @ x / np.linalg.norm(x)),
+        (laws.Bernoulli(real).log_prob(whole), np.log([0.75, 0.75])),
+        (laws.Laplace(real, paddle.ones([2])).log_prob(whole), -abs(n - x) - np.log(2)),
+        (laws.AffineTransform(real, real).forward(whole), n * x + x),
+        (paddle.vision.transforms.normalize(whole.reshape([2, 1, 1]), [0.25, 0.75], [1, 1]).flatten(), n - x),
+        (paddle.round(paddle.to_tensor([17]), decimals=-1), 20),
+        (paddle.isreal(paddle.complex(real, tiny)), False),
+        (tiny.to_sparse_coo(1).to_dense(), x * 1e-9),
+    ]
+    for found, expected in pairs:
+        np.testing.assert_allclose(found.numpy(), expected, rtol=1e-5)

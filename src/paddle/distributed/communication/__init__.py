@@ -14,6 +14,7 @@ import paddle
 from paddle._core.signatures import formerly
 from paddle.distributed.communication.group import Group, joined, place_in
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import beside
 from paddlewheel.dispatch.beside import put
 from paddlewheel.ir import Variable
 from paddlewheel.ops import collective
@@ -51,8 +52,7 @@ def _deliver(target: Tensor | list[Tensor], rows: Tensor) -> None:
 
 
 def _stacked(tensor: Tensor, group: Group) -> Tensor:
-    source = tensor if isinstance(tensor, Variable) else tensor.detach()
-    return collective.all_gather(source.unsqueeze(0), nranks=group.nranks, ring_id=group.id)
+    return collective.all_gather(beside.untracked(tensor).unsqueeze(0), nranks=group.nranks, ring_id=group.id)
 
 
 def _in_group(group: Group | None, call: Callable[[Group], object]) -> Task:

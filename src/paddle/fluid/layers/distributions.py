@@ -59,7 +59,7 @@ class Uniform(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         require(TENSOR, value, "value", "log_prob")
-        inside = paddle.logical_and(self.low < value, value < self.high)
+        inside = paddle.logical_and(self.low < value, self.high > value)
         return unary.log(inside.astype(value.dtype)) - self.entropy()
 
     def entropy(self) -> Tensor:
@@ -81,7 +81,7 @@ class Normal(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         require(TENSOR, value, "value", "log_prob")
-        return -(unary.square((value - self.loc) / self.scale) + _LOG_TWO_PI) / 2 - unary.log(self.scale)
+        return -(unary.square((self.loc - value) / self.scale) + _LOG_TWO_PI) / 2 - unary.log(self.scale)
 
     def kl_divergence(self, other: Normal) -> Tensor:
         self._require_alike(other)

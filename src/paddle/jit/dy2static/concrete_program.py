@@ -15,7 +15,7 @@ from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
 from paddlewheel.capture.session import Session
-from paddlewheel.dispatch import eager
+from paddlewheel.dispatch import beside, eager
 from paddlewheel.formats import atomic, export
 from paddlewheel.formats.model import Model, stage_folder
 from paddlewheel.ir import Program, Variable
@@ -95,7 +95,7 @@ class ConcreteProgram:
             for each, chosen in ((self.feeds, feed), (self.outputs, fetch))
         )
         program = export.inference_program(self.main_program, feeds, fetches, scale_outputs=True)
-        return Model.of(program, lambda name: eager.unwrap(self.session.state[name].detach()))
+        return Model.of(program, lambda name: eager.unwrap(beside.untracked(self.session.state[name])))
 
     def save_folder(self, folder: Any, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> None:
         """As Paddle 1.x did: `__model__`, and a file for each parameter."""

@@ -28,7 +28,7 @@ __all__ = [
 def _weighted_mean(loss: Tensor, weights: Tensor) -> Tensor:
     """`loss` is weighted already. Where all weights are zero, so is the result."""
     total = weights.sum()
-    return loss.sum() / (total + (total == 0).astype(total.dtype))
+    return loss.sum() / (total + (~total.astype("bool")).astype(total.dtype))
 
 
 @pointwise.mean_cross_entropy.decompose

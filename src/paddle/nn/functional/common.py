@@ -45,18 +45,18 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     """
     if x1.ndim != x2.ndim and not -(rank := min(x1.ndim, x2.ndim)) <= axis < rank:
         x1, x2 = paddle.broadcast_tensors([x1, x2])
-    squares = x1.square().sum(axis) * x2.square().sum(axis)
+    squares = x1.square().sum(axis).multiply(x2.square().sum(axis))
     if dialect.current.cosine_repeats and x1.ndim and (x1.shape[axis] == 1) != (x2.shape[axis] == 1):
         repeats = size_of(x2 if x1.shape[axis] == 1 else x1, axis)
         squares = squares * (repeats.astype(squares.dtype) if isinstance(repeats, Tensor) else repeats)
-    return (x1 * x2).sum(axis) / squares.clip(min=eps * eps).sqrt()
+    return x1.multiply(x2).sum(axis) / squares.clip(min=eps * eps).sqrt()
 
 
 def pairwise_distance(
     x: Tensor, y: Tensor, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """The `p`-norm of `x - y + epsilon` along the last axis."""
-    return paddle.linalg.vector_norm(x - y + epsilon, p, -1, keepdim)
+    return paddle.linalg.vector_norm(paddle.subtract(x, y) + epsilon, p, -1, keepdim)
 
 
 def label_smooth(
@@ -79,7 +79,7 @@ def _listed(values: Any) -> list[Any]:
         return [values] if values.ndim == 0 else [values[index] for index in range(values.shape[0])]
     if isinstance(values, Tensor | np.ndarray):
         return np.asarray(values).reshape(-1).tolist()
-    return list(values)
+    return [each.item() if isinstance(each, np.generic) else each for each in values]
 
 
 @formerly("x pad mode value data_format name", lambda *args: isinstance(args[5], str), defaults={"data_format": "NCHW"})
@@ -179,7 +179,7 @@ def interpolate(
         if dialect.current.float32_scales and isinstance(factors, list):
             target["scale"] = [each if isinstance(each, Tensor) else float(np.float32(each)) for each in factors]
         if recompute_scale_factor or method == "area":
-            size = [size_of(x, axis) * factor for axis, factor in enumerate(_listed(factors), 2 - last)]
+            size = [factor * size_of(x, axis) for axis, factor in enumerate(_listed(factors), 2 - last)]
     if size is not None:
         size = _target(size, dims, "size")
         target = {"size": _as_size(size) if isinstance(size, Variable) else list(map(_as_size, size))}

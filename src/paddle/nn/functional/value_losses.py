@@ -41,7 +41,7 @@ def mse_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | 
 
 def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The absolute difference."""
-    return reduced((input - label).abs(), reduction, name)
+    return reduced(input.subtract(label).abs(), reduction, name)
 
 
 @formerly("input label reduction delta name", lambda *args: isinstance(args[4], str | None))
@@ -78,10 +78,10 @@ def binary_cross_entropy_with_logits(
     if pos_weight is None or dialect.current.pos_weight_on_both:
         loss = pointwise.sigmoid_cross_entropy_with_logits(logit, label)
         if pos_weight is not None:
-            loss = loss * (1 + (pos_weight - 1) * label)
+            loss = loss * (1 + (pos_weight - 1).multiply(label))
     else:
         label, pos_weight = (each if each.stop_gradient else each.detach() for each in (label, pos_weight))
-        loss = (1 - label) * logit - (1 + (pos_weight - 1) * label) * activation.logsigmoid(logit)
+        loss = logit * (1 - label) - activation.logsigmoid(logit) * (1 + (pos_weight - 1).multiply(label))
     return reduced(loss if weight is None else loss * weight, reduction, name)
 
 
@@ -138,9 +138,9 @@ def poisson_nll_loss(
     """The negative log-likelihood of counts. `full` adds Stirling's approximation of `log(label!)`."""
     if epsilon <= 0:
         raise InvalidArgument(f"`epsilon` must be positive, but it is {epsilon}.")
-    loss = input.exp() - label * input if log_input else input - label * (input + epsilon).log()
+    loss = input.exp() - input * label if log_input else input - (input + epsilon).log() * label
     if full:
-        count = label.clip(min=1.0)
+        count = label.astype(loss.dtype).clip(min=1.0)
         loss = loss + (count * count.log() - count + 0.5 * (2 * math.pi * count).log()) * (label > 1).astype(loss.dtype)
     return reduced(loss, reduction, name)
 
@@ -160,5 +160,5 @@ def gaussian_nll_loss(
     if beside.finds(variance, lambda variance: variance < 0):
         raise InvalidArgument(f"A variance cannot be negative, but one is {float(variance.min())}.")
     variance = variance + (variance.clip(min=epsilon) - variance).detach()
-    loss = 0.5 * (variance.log() + (input - label).square() / variance)
+    loss = 0.5 * (variance.log() + input.subtract(label).square().divide(variance))
     return reduced(loss + 0.5 * math.log(2 * math.pi) if full else loss, reduction, name)

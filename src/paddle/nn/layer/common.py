@@ -16,7 +16,7 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.padding import Pad1D, Pad2D, Pad3D, ZeroPad2D  # noqa: F401
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.values.tensor import Tensor
@@ -144,7 +144,7 @@ class Embedding(Layer):
         self.weight = self.create_parameter(self._size, weight_attr, self._dtype, False, start, device)
         if row >= 0 and _weight is None and not isinstance(self.weight, Variable):
             with mode.eager():
-                self.weight.detach()[row] = 0.0
+                beside.untracked(self.weight)[row] = 0.0
         if _freeze:
             self.weight.stop_gradient = True
 

@@ -21,7 +21,7 @@ from paddle.tensor import creation
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable
 from paddlewheel.values import moving
 from paddlewheel.values.tensor import Tensor
@@ -222,7 +222,7 @@ class Layer(LayerTree, Tracked):
         found = OrderedDict() if destination is None else destination
         found = self._collect_state(found, include_sublayers, structured_name_prefix or prefix, use_hook, False)
         if not keep_vars:
-            found.update({key: tensor.detach() for key, tensor in found.items()})
+            found.update({key: beside.untracked(tensor) for key, tensor in found.items()})
         return found
 
     def to_static_state_dict(
@@ -237,7 +237,7 @@ class Layer(LayerTree, Tracked):
         found = OrderedDict() if destination is None else destination
         found = self._collect_state(found, include_sublayers, structured_name_prefix, use_hook, True)
         if not keep_vars:
-            found.update({key: tensor.detach() for key, tensor in found.items()})
+            found.update({key: beside.untracked(tensor) for key, tensor in found.items()})
         return found
 
     @formerly("self state_dict include_sublayers use_structured_name", where="orders_of_1_8")

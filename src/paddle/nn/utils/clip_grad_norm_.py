@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import paddle
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.values.tensor import Tensor, overwrite
 
 
@@ -15,7 +15,7 @@ def gradients_of(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     if mode.is_static():
         raise PreconditionNotMet("This clips eager gradients.", hint="In a program, give the optimizer a `grad_clip`.")
     found = (each.grad for each in ([parameters] if isinstance(parameters, Tensor) else parameters))
-    return [grad.detach() for grad in found if grad is not None]
+    return [beside.untracked(grad) for grad in found if grad is not None]
 
 
 def clip_grad_norm_(
@@ -34,5 +34,5 @@ def clip_grad_norm_(
         raise PreconditionNotMet(f"The gradients' norm is {float(total)}, so they cannot be clipped.")
     factor = (float(max_norm) / (total + 1e-6)).clip(max=1.0).reshape([])
     for grad in grads:
-        overwrite(grad, (grad * factor).astype(grad.dtype))
+        overwrite(grad, grad.multiply(factor).astype(grad.dtype))
     return total

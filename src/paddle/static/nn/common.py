@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from paddle._core import dialect
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, NUMBERS, expects, list_of, one_of
 from paddle._core.importer import lazy
 from paddle._core.initializer import Constant
@@ -195,7 +196,7 @@ def look_up(op: Any, ids: Tensor, table: Tensor, padding_idx: int | None, is_spa
     """Rows of `table`. A negative `padding_idx` counts from the end."""
     padding = -1 if padding_idx is None else padding_idx % table.shape[0]
     if is_sparse:
-        table._is_sparse_table = True  # type: ignore[attr-defined]
+        vars(table).update(_is_sparse_table=True, _keeps_rows=not dialect.of(table).dense_lookups)
     return op(ids, table, padding_idx=padding, is_sparse=is_sparse)
 
 

@@ -43,7 +43,7 @@ _LONGEST_CHAIN = 16
 
 
 def _before_pir() -> bool:
-    return not (mode.main_program().is_pir or mode.is_capturing())
+    return not (mode.main_program().dialect.pir_control_flow or mode.is_capturing())
 
 
 def _as_tensor(number: Any, like: Any = None) -> Tensor:

@@ -139,7 +139,7 @@ def normalize(img: Picture, mean: Fill, std: Fill, data_format: str = "CHW", to_
     shape = (-1, 1, 1) if one_of(data_format.upper(), ("CHW", "HWC"), "data_format") == "CHW" else (-1,)
     shift, scale = (np.asarray(each, "float32").reshape(shape) for each in (mean, std))
     if isinstance(img, Tensor):
-        return (img - paddle.assign(shift)) / paddle.assign(scale)
+        return img.subtract(paddle.assign(shift)) / paddle.assign(scale)
     array = np.asarray(img, "float32") if isinstance(img, Image.Image) else img
     return ((np.flip(array, -1) if to_rgb else array) - shift) / scale
 
@@ -330,7 +330,7 @@ def _turned_tensor(img: Tensor, share: float) -> Tensor:
     rgb = img[..., :3, :, :]
     value, top = rgb.max(-3, keepdim=True), rgb.argmax(-3, keepdim=True)
     chroma, lean = value - rgb.min(-3, keepdim=True), (rgb.roll(-1, -3) - rgb.roll(-2, -3)).take_along_axis(top, -3)
-    hue = top.astype(img.dtype) * 2 + lean / (chroma + (chroma == 0).astype(img.dtype))
+    hue = top.astype(img.dtype) * 2 + lean / (chroma + (~chroma.astype("bool")).astype(img.dtype))
     sixths = (hue + _for_channels([6 * share + each for each in (5, 3, 1)], img)) % 6
     colours = value - chroma * sixths.minimum(4 - sixths).clip(0.0, 1.0)
     return colours if img.shape[-3] == 3 else paddle.concat([colours, img[..., 3:, :, :]], -3)

@@ -7,18 +7,14 @@ from typing import Any
 
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.dispatch.mode import DEPARTED, DIVERTED, PROCESS, THREAD
-from paddlewheel.ir.variable import called_by_script
 from paddlewheel.ops.math.elementwise import kept_number
 from paddlewheel.values.tensor import Parameter, Tensor
 
 Operator = Callable[[Tensor, Any], Any]
 
 
-def eager_operator(op: CallableOp, general: Operator, scripted: Operator, reflected: bool, inexact: bool) -> Operator:
-    """Operands of one type go straight to `op`.
-
-    With `inexact` they must be floats. The rest go to `scripted`, or to `general` where Paddlewheel is the caller.
-    """
+def eager_operator(op: CallableOp, general: Operator, reflected: bool, inexact: bool) -> Operator:
+    """Operands of one type go straight to `op`, and the rest to `general`. With `inexact` they must be floats."""
 
     def operator(x: Tensor, y: Any) -> Any:
         kind = type(y)
@@ -30,6 +26,6 @@ def eager_operator(op: CallableOp, general: Operator, scripted: Operator, reflec
             number = kept_number(x, y)  # Programs and interceptors get `scale` instead, as in Paddle.
             if number is not None:
                 return op.entry(number, x) if reflected else op.entry(x, number)
-        return (scripted if called_by_script() else general)(x, y)
+        return general(x, y)
 
     return operator
