@@ -6,13 +6,13 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from paddle._core.public import Function
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotATensor, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Program
+from paddlewheel.ir import Program, Variable
 from paddlewheel.values.tensor import Tensor
 
 
@@ -50,6 +50,7 @@ _INDICES = frozenset((dtypes.int32, dtypes.int64))
 
 PROGRAM = instance("a Program", Program)
 TENSOR = instance("a tensor", Tensor)
+VARIABLE = instance("a program's variable", Variable)
 FLOATS = _tensor_of("floats", _FLOATS)
 INDICES = _tensor_of("int32 or int64", _INDICES)
 WIDE_FLOATS = _tensor_of("float32 or float64", [dtypes.float32, dtypes.float64])
@@ -77,6 +78,23 @@ def _describe(value: Any) -> str:
 def require(rule: Rule, value: Any, argument: str, function: str) -> None:
     if not rule.accepts(value):
         raise WrongType(f"`{argument}` of {function} must be {rule.words}, but got {_describe(value)}.")
+
+
+def variables(given: Any, argument: str) -> list[Variable]:
+    """A program's variable, or a list of them, as a list."""
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(map(VARIABLE.accepts, items)):
+        raise NotATensor(f"`{argument}` must be a program's variable or a list of them, but got {_describe(given)}.")
+    return items
+
+
+class WrongMode(PreconditionNotMet, InvalidArgument, AssertionError):
+    """A call has no meaning in the present mode. Paddle's functions raise one or another of these errors for it."""
+
+
+def require_mode(wanted: Literal["eager", "static"], what: str, hint: str | None = None) -> None:
+    if mode.is_static() != (wanted == "static"):
+        raise WrongMode(f"{what} needs {wanted} mode.", hint=hint)
 
 
 def one_of(value: Any, choices: Collection[Any], argument: str) -> Any:

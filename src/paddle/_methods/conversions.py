@@ -12,6 +12,7 @@ from paddle.tensor.devices import Device
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import WrongType
+from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
 from paddlewheel.values import memory
@@ -57,12 +58,7 @@ class Conversions:
         """The tensor with this element type. From 3.0 on, that is the tensor itself if it has the type already."""
         dtype = dtypes.as_dtype(dtype)
         is_same = dtype is self.dtype and dialect.current.astype_keeps_self
-        if is_same and not isinstance(self, Variable):
-            return self
-        out = copies.cast(self, dtype=dtype, source=self.dtype)
-        if is_same:
-            out.alias_of = self
-        return out
+        return self if is_same else copies.cast(self, dtype=dtype, source=self.dtype)
 
     def type_as(self: Any, other: Tensor) -> Tensor:
         return self.astype(other.dtype)
@@ -83,9 +79,7 @@ class Conversions:
 
     def _converted(self: Any, device: Any, dtype: Any = None, blocking: bool = True) -> Tensor:
         out = self if dtype is None or dtypes.as_dtype(dtype) is self.dtype else self.astype(dtype)
-        if device is not None and not isinstance(out, Variable) and places.as_place(device) != out.place:
-            out = memory.moved(out, places.as_place(device), blocking)
-        return out
+        return out if device is None else beside.moved(out, places.as_place(device), blocking)
 
     def _to(self: Any, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Tensor:
         return self.to(device=device, dtype=dtype, blocking=blocking)
@@ -121,7 +115,7 @@ class Conversions:
         self: Any, size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
     ) -> Any:
         """`paddle.full`, by default with this tensor's type and device."""
-        device = device or (None if isinstance(self, Variable) else self.place)
+        device = device or self.place
         return creation.full(size, fill_value, dtype or self.dtype, device=device, **options)  # type: ignore[call-arg]
 
     @public(spread=1)

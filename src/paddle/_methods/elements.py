@@ -11,7 +11,6 @@ from paddle.tensor.inplace import update
 from paddle.tensor.sizes import size_of
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
 from paddlewheel.values.convert import Array, OneElement
 from paddlewheel.values.tensor import Tensor
 
@@ -57,7 +56,7 @@ class Elements:
         return complex(self._only_element("a complex number"))
 
     def __format__(self: Any, style: str) -> str:
-        is_number = not isinstance(self, Variable) and (not self.ndim or (style and self.size == 1))
+        is_number = not self.ndim or (style and self.size == 1)
         return format(self.item(), style) if is_number else format(str(self), style)
 
     def item(self: Any, *args: int) -> Any:

@@ -92,7 +92,7 @@ class Storage:
     def copy_(self: Any, src: Any, blocking: bool = True, non_blocking: bool = False) -> Tensor:
         """Take over the values of `src`. If this tensor is empty, it takes the shape and the type as well."""
         src = src if isinstance(src, Tensor) else creation.to_tensor(src)
-        if not isinstance(self, Variable) and not self.size:
+        if 0 in self.shape:
             return creation.assign(src, self)
         src = src._converted(None, self.dtype)
         if src.shape != self.shape:

@@ -9,7 +9,7 @@ from paddle._methods.elements import length
 from paddle.tensor import array, indexing
 from paddle.tensor.attribute import numel
 from paddlewheel.core import places
-from paddlewheel.core.dtypes import Kind
+from paddlewheel.core.dtypes import DTypeLike, Kind
 from paddlewheel.core.errors import NoValue
 from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
@@ -17,6 +17,7 @@ from paddlewheel.values.tensor import Tensor
 
 class InPrograms:
     __deepcopy__, __reduce_ex__, __format__ = None, object.__reduce_ex__, object.__format__
+    __getitem__, __setitem__ = indexing.read_variable, indexing.write_by_ops
 
     @property
     def size(self: Any) -> Any:
@@ -30,11 +31,18 @@ class InPrograms:
 
     def detach(self: Any) -> Tensor:
         """The same value, through which no gradient flows."""
-        out = indexing.alias(self) if dialect.current.views else copies.assign(self)
+        out = indexing.sharing(self) if dialect.current.views else copies.assign(self)
         out.stop_gradient = True
         return out
 
     data = property(detach)
+
+    def astype(self: Any, dtype: DTypeLike) -> Tensor:
+        """A new variable with this element type."""
+        out = copies.cast(self, dtype=dtype, source=self.dtype)
+        if out.dtype is self.dtype and dialect.current.astype_keeps_self:
+            out.alias_of = self
+        return out
 
     def item(self: Any) -> Tensor:
         """A program has no numbers, so this is the variable as a 0-d one."""

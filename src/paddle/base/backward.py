@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from paddle._core import checks
 from paddlewheel import autodiff
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
@@ -13,13 +14,6 @@ from paddlewheel.ir import Block, Program, Variable
 
 hooks: list[Callable[[Block], None]] = []
 """Each is called with a block once `append_backward` has given it gradients."""
-
-
-def _variables(given: Any, what: str) -> list[Variable]:
-    items = list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, Variable) for item in items):
-        raise WrongType(f"`{what}` must be a variable of a program or a list of them, but got {given!r}.")
-    return items
 
 
 def _names(given: Any, what: str) -> list[str]:
@@ -48,8 +42,7 @@ def append_backward(
     A loss with several elements counts as their sum. Each callback is called with the block and a dict that holds the
     new operation. What lies between `checkpoints` is not kept for the gradients, but computed again.
     """
-    if not isinstance(loss, Variable):
-        raise WrongType(f"`loss` must be a variable of a program, but got {type(loss).__name__}.")
+    checks.require(checks.VARIABLE, loss, "loss", "append_backward")
     if not isinstance(callbacks, list | tuple | None):
         raise WrongType(f"`callbacks` must be a list, but got {type(callbacks).__name__}.")
     block = loss.block
@@ -69,9 +62,9 @@ def append_backward(
 def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None) -> list[Any]:
     """Add the gradients of `targets` for `inputs` to their program. They can be differentiated again."""
     seeds = target_gradients if isinstance(target_gradients, list | tuple | None) else [target_gradients]
-    _variables([seed for seed in seeds or () if seed is not None], "target_gradients")
+    checks.variables([seed for seed in seeds or () if seed is not None], "target_gradients")
     stopped = () if no_grad_set is None else _names(no_grad_set, "no_grad_set")
-    return autodiff.gradients(_variables(targets, "targets"), _variables(inputs, "inputs"), seeds, stopped)
+    return autodiff.gradients(checks.variables(targets, "targets"), checks.variables(inputs, "inputs"), seeds, stopped)
 
 
 calc_gradient = gradients

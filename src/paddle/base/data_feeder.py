@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core import checks
 from paddle.base import framework
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -86,9 +87,8 @@ class DataFeeder:
 
     def __init__(self, feed_list: Sequence[Variable | str], place: Any, program: Program | None = None) -> None:
         block = (program or mode.main_program()).global_block()
-        self._variables = [block.var(each) if isinstance(each, str) else each for each in feed_list]
-        if not all(isinstance(each, Variable) for each in self._variables):
-            raise WrongType(f"`feed_list` must hold variables or their names, but got {feed_list!r}.")
+        given = [block.var(each) if isinstance(each, str) else each for each in feed_list]
+        self._variables = checks.variables(given, "feed_list")
         self.feed_names = [each.name for each in self._variables]
         self.place = place
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from paddle._core import checks
 from paddle._core.importer import lazy
 from paddle.static import io as _static
 from paddle.static.io import append_fetch_ops as append_fetch_ops, prepend_feed_ops as prepend_feed_ops
@@ -66,10 +67,9 @@ def save_inference_model(
     with `.main_program` appended to that name. `clip_extra` is a hint.
     """
     feeds = [feeded_var_names] if isinstance(feeded_var_names, str) else feeded_var_names
-    targets = [target_vars] if isinstance(target_vars, Variable) else target_vars
     if not isinstance(feeds, list | tuple) or not all(isinstance(name, str) for name in feeds):
         raise InvalidArgument(f"`feeded_var_names` must be a list of names, but got {feeded_var_names!r}.")
-    if not isinstance(targets, list | tuple) or not targets or not all(isinstance(v, Variable) for v in targets):
+    if not (targets := checks.variables(target_vars, "target_vars")):
         raise InvalidArgument(f"`target_vars` must be a list of variables, but got {target_vars!r}.")
     source = valid_program(main_program)
     program = export.inference_program(source, feeds, [each.name for each in targets], scale_outputs=True)

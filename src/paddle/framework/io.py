@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from paddle._core import dialect
+from paddle._core.checks import require_mode
 from paddle.base.framework import EagerParamBase as EagerParamBase  # PaddleNLP looks for it here.
 from paddle.framework import background
 from paddle.framework.random import GeneratorState
@@ -236,8 +237,7 @@ def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool 
 
     If one fails, its error is printed, and the next call or `clear_async_save_task_queue` raises it.
     """
-    if mode.is_static():
-        raise InvalidArgument("async_save works only in dynamic mode. Use paddle.save.")
+    require_mode("eager", "async_save", "Use paddle.save.")
     if not isinstance(obj, dict | objects.Tensor):
         raise WrongType(f"async_save takes a dict or a tensor, but got {type(obj).__name__}.")
     options = _save_options(obj, path, protocol, configs)

@@ -17,7 +17,7 @@ from paddle.jit.translated_layer import load
 from paddle.nn import Layer
 from paddlewheel.capture import sources
 from paddlewheel.core.errors import WrongType
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 
 __all__ = [
     "enable_to_static", "ignore_module", "load", "not_to_static", "save", "set_code_level", "set_verbosity", "to_static"
@@ -65,8 +65,7 @@ def dygraph_to_static_func(func: Any) -> Any:
 
 def set_dynamic_shape(variable: Any, shape_list: Sequence[int | None]) -> None:
     """Declare the shape of a variable during capture, with -1 for sizes that vary. An eager tensor is left alone."""
-    if isinstance(variable, Variable):
-        variable.set_shape(shape_list)
+    beside.declared(variable, shape_list)
 
 
 def not_to_static(func: Any = None) -> Any:

@@ -23,7 +23,7 @@ from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, interrupts, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.formats import migration
 from paddlewheel.ir import Operation, Program, Role, Variable
 from paddlewheel.ops.creation import copies
@@ -74,8 +74,7 @@ class CopyOf(Initializer):
         self._source = source
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
-        source = self._source if isinstance(self._source, Variable) else self._source.detach()
-        return copies.cast(source, dtype=dtype, source=source.dtype, out=out)
+        return copies.cast(beside.untracked(self._source), dtype=dtype, source=self._source.dtype, out=out)
 
 
 class _ScheduleFeed:

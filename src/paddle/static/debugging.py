@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from paddle._core.checks import require_mode
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import debugging
@@ -81,8 +82,7 @@ def py_func(
     `backward_func` gets the inputs, the results and the results' gradients, less the skipped variables, and returns
     a gradient for each input. The arguments are handles, which `numpy.array` converts.
     """
-    if not mode.is_static():
-        raise PreconditionNotMet("py_func needs static mode.", hint="Call the function directly, or use a PyLayer.")
+    require_mode("static", "py_func", "Call the function directly, or use a PyLayer.")
     if not callable(func) or not (backward_func is None or callable(backward_func)):
         raise WrongType(f"`func` and `backward_func` must be callable, but got {func!r} and {backward_func!r}.")
     inputs, outputs = _variables(x, "x"), _variables(out, "out")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle._core.checks import require_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
@@ -15,10 +16,7 @@ def data(name: str, shape: Sequence[int | None], dtype: dtypes.DTypeLike | None 
     """Declare a variable to be fed. None or -1 is a size that may vary. Feeds are checked against shape and type."""
     if not isinstance(name, str) or not isinstance(shape, list | tuple):
         raise WrongType(f"`name` must be a string and `shape` a list, but got {name!r} and {shape!r}.")
-    if not mode.is_static():
-        raise AssertionError(
-            f"The input {name!r} can only be declared in static mode. Call paddle.enable_static() first."
-        )
+    require_mode("static", f"Declaring the input {name!r}", "Call paddle.enable_static() first.")
     block = mode.main_program().global_block()
     variable = block.create_var(name, stop_gradient=True)  # A name may be declared twice; one feed serves both.
     variable.set_spec(Spec(sizes(shape), dtypes.or_default(dtype), lod_level))

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from paddle._core import dialect
+from paddle._core import checks, dialect
 from paddle._methods.programs import parse_from_string
 from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
@@ -28,8 +28,8 @@ _HINTS = ("clip_extra", "legacy_format", "separate_parameters", "readable", "tra
 
 
 def _listed(argument: str, given: Any) -> list[Variable]:
-    items = list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, Variable) for item in items) or (not items and argument == "fetch_vars"):
+    items = checks.variables(given, argument)
+    if not items and argument == "fetch_vars":
         raise InvalidArgument(f"`{argument}` must be a program's variable or a list of them, but got {given!r}.")
     return items
 

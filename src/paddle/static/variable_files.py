@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core import checks
 from paddle.base.compiler import CompiledProgram
 from paddle.framework.io import read_pickle
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
@@ -69,10 +70,7 @@ def fill_scope(values: Mapping[str, Any]) -> None:
 
 
 def _variable_list(given: Iterable[Any]) -> list[Variable]:
-    chosen = list(given)
-    if strangers := [each for each in chosen if not isinstance(each, Variable)]:
-        raise WrongType(f"Expected a list of a program's variables, but it holds {strangers[0]!r}.")
-    return [each for each in chosen if each.type not in variables.NEVER_STORED]
+    return [each for each in checks.variables(list(given), "vars") if each.type not in variables.NEVER_STORED]
 
 
 def _chosen(program: Any, given: Iterable[Variable] | None, predicate: Predicate | None) -> list[Variable]:

@@ -19,7 +19,7 @@ from paddle.tensor.matrices import *  # noqa: F403
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import constants, copies, ranges
 from paddlewheel.ops.math import complexes
@@ -305,9 +305,7 @@ def _spaced(op: Any, dtype: DTypeLike | None, name: str | None, num: int | Tenso
         raise WrongType(f"`num` must be an integer, but got {num!r}.")
     start, stop, *base = (each if isinstance(each, Tensor) else full([1], each, "float64") for each in numbers)
     made = op(start, stop, ranges.as_operand(num, dtypes.int32), *base, dtype=dtypes.or_default(dtype), name=name)
-    if isinstance(made, Variable) and not isinstance(num, Variable):
-        made.set_shape([int(num)])
-    return made
+    return made if isinstance(num, Variable) else beside.declared(made, [int(num)])
 
 
 @public(method=False, aliases={"end": "stop", "steps": "num"}, creates=True)

@@ -70,8 +70,8 @@ def _normalized(x: Tensor, item: Any) -> Any:
         return item
     if isinstance(item, np.integer | int) and not isinstance(item, bool):
         return int(item)
-    if isinstance(item, list | tuple) and any(isinstance(leaf, Variable) for leaf in nests.flatten(item)):
-        item = to_tensor(item)
+    if isinstance(item, list | tuple) and any(isinstance(leaf, Tensor) for leaf in nests.flatten(item)):
+        item = to_tensor(item, place=x.place)
     elif isinstance(item, list | tuple | range | np.ndarray | bool | np.bool_):
         array = np.asarray(item)
         item = from_array(x, array if array.size else array.astype("int64"))
@@ -213,7 +213,7 @@ def _from_front(column: Tensor, part: Tensor, axis: int) -> Tensor:
     return column + cast(column < 0, dtypes.int64) * size
 
 
-def alias(x: Tensor) -> Tensor:
+def sharing(x: Tensor) -> Tensor:
     """A new variable for what eager mode gives in the memory of `x`."""
     out = copies.assign(x)
     out.alias_of = x
@@ -224,7 +224,7 @@ def _read(x: Tensor, index: Any) -> Tensor:
     plan = _planned(x, index)
     part = _regular_part(x, plan)
     if not plan.arrays:
-        return scalar(alias(x) if part is x and isinstance(x, Variable) else part)
+        return part
     axes, columns = _coordinates(part, plan)
     if isinstance(part, Variable) and any(array.dtype is not dtypes.bool_ for array in plan.arrays.values()):
         columns = [_from_front(column, part, axis) for axis, column in zip(axes, columns, strict=True)]
@@ -239,10 +239,16 @@ def getitem(x: Tensor, index: Any) -> Tensor:
         found = subscripts.read(x, index)
         if found is not None:
             return found
-    if not isinstance(x, Variable):
-        return _read(x, index)
+    return scalar(_read(x, index))
+
+
+def read_variable(x: Variable, index: Any) -> Tensor:
+    """`x[index]` in a program, which is always a new variable."""
     with mode.building(x.block.program) if not mode.is_static() else mode.named("slice"):
-        return _read_array(x, index) if is_array(x) else _read(x, index)
+        if is_array(x):
+            return _read_array(x, index)
+        part = _read(x, index)
+        return scalar(sharing(x) if part is x else part)
 
 
 def _read_array(array: Variable, index: Any) -> Tensor:
@@ -277,8 +283,8 @@ def _put(part: Tensor, plan: _Plan, value: Tensor) -> Tensor:
 def _as_value(x: Tensor, value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return cast(value, x.dtype)
-    if any(isinstance(leaf, Variable) for leaf in nests.flatten(value)):
-        return to_tensor(value, x.dtype)
+    if any(isinstance(leaf, Tensor) for leaf in nests.flatten(value)):
+        return to_tensor(value, x.dtype, x.place)
     if not isinstance(value, int | float | complex | list | tuple | np.ndarray | np.generic):
         raise WrongType(f"Only a tensor, an array, a list or a number can be assigned, but got {type(value).__name__}.")
     if isinstance(value, int | float | complex) and isinstance(x, Variable):
@@ -306,8 +312,12 @@ def setitem(x: Tensor, index: Any, value: Any) -> Tensor:
 
 
 def assign_item(x: Tensor, index: Any, value: Any) -> None:
-    if not isinstance(x, Variable) and not mode.is_static() and subscripts.write(x, index, value):
-        return
+    if mode.is_static() or not subscripts.write(x, index, value):
+        write_by_ops(x, index, value)
+
+
+def write_by_ops(x: Tensor, index: Any, value: Any) -> None:
+    """`x[index] = value` without the shortcut, as a program needs it."""
     if is_array(x):
         flow.array_write(value, _array_position(index), x, out=x)
     else:

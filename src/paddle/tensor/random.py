@@ -12,11 +12,10 @@ from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like
-from paddle.tensor.inplace import update
+from paddle.tensor.inplace import keeping_writes, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
-from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import constants, copies, random
 from paddlewheel.values.tensor import Tensor
 
@@ -210,7 +209,8 @@ def _refill(x: Tensor, name: str, draw: Callable[[Tensor], Tensor]) -> Tensor:
         drawn = cast(draw(x), x.dtype)
         return drawn if x.stop_gradient else constants.fill(x) + drawn
 
-    return copies.assign(compute(x), out=x) if isinstance(x, Variable) else update(x, compute, name)
+    with keeping_writes():
+        return update(x, compute, name)
 
 
 @public(aliases={"from": "min", "to": "max"})

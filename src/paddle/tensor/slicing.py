@@ -11,6 +11,7 @@ from paddle.tensor import indexing
 from paddle.tensor._operands import from_front
 from paddle.tensor.creation import Shape
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable
 from paddlewheel.ops.indexing import slicing
 from paddlewheel.ops.rules import as_axis
@@ -59,7 +60,7 @@ def old_strided_slice(
 
 
 def _goes_back(step: Any) -> bool:
-    return not isinstance(step, Variable) and bool(step < 0)
+    return beside.finds(step, lambda step: step < 0)
 
 
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:

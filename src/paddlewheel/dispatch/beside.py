@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 import torch
@@ -44,7 +44,7 @@ def in_mode_of(x: Tensor, startup: Program | None = None) -> contextlib.Abstract
 
 def put(target: Tensor, value: Tensor) -> None:
     """Update `target` in place: at once and unseen by autograd, or whenever its program runs."""
-    if isinstance(target, Variable):
+    if isinstance(target, Variable) or isinstance(value, Variable):
         _op("assign")(value, out=target)
     else:
         overwrite(target, value)
@@ -56,8 +56,23 @@ def untracked(x: Tensor) -> Tensor:
 
 
 def finds(x: Any, test: Callable[[Any], Tensor]) -> bool:
-    """Whether `test` marks an element of `x`. A variable has none yet, and its program gets no operation."""
-    return not isinstance(x, Variable) and bool(test(x)._torch.any())
+    """Whether `test` marks a number, or an element of a tensor. A variable has none yet, and gets no operation."""
+    if not isinstance(x, Tensor):
+        return bool(test(x))
+    with mode.eager():
+        return not isinstance(x, Variable) and bool(test(x)._torch.any())
+
+
+def moved(x: Tensor, place: places.Place, blocking: bool) -> Tensor:
+    """`x` in this place. That of a variable is chosen when its program runs."""
+    return x if isinstance(x, Variable) or place == x.place else memory.moved(x, place, blocking)
+
+
+def declared(x: Tensor, shape: Iterable[int | None]) -> Tensor:
+    """`x`, with sizes that the caller knows better than the shape rule did. An eager tensor has its own."""
+    if isinstance(x, Variable):
+        x.set_shape(shape)
+    return x
 
 
 def _op(type_: str) -> Callable[..., Tensor]:

@@ -13,6 +13,7 @@ import numpy as np
 
 import paddle
 from paddle._core import dialect
+from paddle._core.checks import require_mode
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
@@ -171,8 +172,8 @@ def to_variable(
         return value
     if not isinstance(value, np.ndarray | np.generic | list | tuple | LoDTensor):
         raise WrongType(f"to_variable takes an array, a list or a tensor, but got {type(value).__name__}.")
-    if mode.is_static() and not mode.is_capturing():
-        raise AssertionError("to_variable needs eager mode. Call it inside fluid.dygraph.guard().")
+    if not mode.is_capturing():
+        require_mode("eager", "to_variable", "Call it inside fluid.dygraph.guard().")
     array = np.atleast_1d(np.asarray(value))
     if dtype is None and (dialect.current.to_variable_shares if zero_copy is None else zero_copy):
         tensor = wrap(from_numpy(array).to(places.device()))

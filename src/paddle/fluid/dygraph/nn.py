@@ -9,7 +9,7 @@ from typing import Any
 
 from paddle import nn
 from paddle._core import dialect
-from paddle._core.checks import FLOATS, INDICES, expects, one_of
+from paddle._core.checks import FLOATS, INDICES, expects, one_of, require_mode
 from paddle._core.dialect import one
 from paddle._core.param_attr import ParamAttr
 from paddle.fluid import layers
@@ -30,7 +30,6 @@ from paddle.nn import Flatten, functional
 from paddle.static.nn.normalization import power_iteration_vectors, scale_and_shift
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.nn import normalization
 from paddlewheel.values.tensor import Tensor
@@ -153,8 +152,7 @@ class _OverSequences(FluidLayer):
     """A function of `fluid.layers` as a class. It needs a LoD, and so a program, where a name finds its parameter."""
 
     def _named(self, attr: Any, suffix: str) -> Any:
-        if not mode.is_static():
-            raise AssertionError(f"{type(self).__name__} works on sequences with a LoD, which only programs have.")
+        require_mode("static", type(self).__name__, "It works on sequences with a LoD, which only programs have.")
         attr = copy.copy(ParamAttr._to_attr(attr))
         if attr:
             attr.name = attr.name or f"{self._full_name}.{suffix}"

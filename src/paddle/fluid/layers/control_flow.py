@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from paddle._core import checks
 from paddle._core.checks import BOOLS, NUMBERS, TENSOR, VALUES, Rule, list_of, require
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer
@@ -23,9 +24,8 @@ from paddle.static import debugging
 from paddle.static.nn import blocks, control_flow as modern
 from paddle.static.nn.blocks import ConditionalBlock, require_graph
 from paddle.tensor import array as arrays, old_arithmetic
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import elementwise, reduction
@@ -172,8 +172,8 @@ class IfElse:
 
     def __init__(self, cond: Tensor, name: str | None = None) -> None:
         require_graph()
-        if not isinstance(cond, Variable) or not isinstance(name, str | None):
-            raise WrongType(f"IfElse takes a variable and an optional name, but got {cond!r} and {name!r}.")
+        checks.require(checks.VARIABLE, cond, "cond", "IfElse")
+        checks.require(checks.instance("a string or None", str, type(None)), name, "name", "IfElse")
         self.cond = cond
         self._side: bool | None = None
         self._parts: dict[str, tuple[Tensor, Tensor]] = {}

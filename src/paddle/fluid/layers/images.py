@@ -11,9 +11,8 @@ from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
 from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.dispatch.op_types import activated
-from paddlewheel.ir import Variable
 from paddlewheel.ops.nn import activation, features, indexed_pool, interpolate as resizing, normalization, pixels, pool
 from paddlewheel.values.tensor import Tensor
 
@@ -119,9 +118,9 @@ def image_resize(
     layout = "NHWC" if data_format.endswith("C") else "NCHW"
     attrs = {"align_corners": align_corners, "align_mode": align_mode, "data_layout": layout}
     out = resizing.V1[resample.lower()](input, **target, **attrs, name=name)
-    if isinstance(out, Variable) and actual_shape is not None and isinstance(out_shape, list | tuple):
+    if actual_shape is not None and isinstance(out_shape, list | tuple):
         known = [-1 if isinstance(each, Tensor) else each for each in out_shape]
-        out.set_shape([out.shape[0], *known, out.shape[-1]] if layout == "NHWC" else [*out.shape[:2], *known])
+        beside.declared(out, [out.shape[0], *known, out.shape[-1]] if layout == "NHWC" else [*out.shape[:2], *known])
     return out
 
 

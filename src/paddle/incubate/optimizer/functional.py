@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle._core.checks import one_of
+from paddle._core.checks import one_of, require_mode
 from paddle.nn._arguments import with_rank
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
-from paddlewheel.dispatch import mode
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["minimize_bfgs", "minimize_lbfgs"]
@@ -26,8 +25,7 @@ class _Descent:
     def __init__(
         self, objective: Objective, start: Tensor, line_search_fn: str, tries: int, step: float, dtype: str
     ) -> None:
-        if mode.is_static():
-            raise Unimplemented("minimize_bfgs and minimize_lbfgs run only eagerly.")
+        require_mode("eager", "minimize_bfgs or minimize_lbfgs")
         one_of(line_search_fn, ["strong_wolfe"], "line_search_fn")
         self.objective, self.tries, self.first_step, self.calls = objective, tries, step, 0
         self.position = (

@@ -181,8 +181,7 @@ def interpolate(
         if recompute_scale_factor or method == "area":
             size = [factor * size_of(x, axis) for axis, factor in enumerate(_listed(factors), 2 - last)]
     if size is not None:
-        size = _target(size, dims, "size")
-        target = {"size": _as_size(size) if isinstance(size, Variable) else list(map(_as_size, size))}
+        target = {"size": _as_size(_target(size, dims, "size"))}
     if method == "area":
         return pooling._adaptive(x, dims, "avg", _listed(target["size"]), last, False, name)
     return resizing.V2[method](
@@ -197,6 +196,8 @@ def interpolate(
 
 
 def _as_size(size: Any) -> Any:
+    if isinstance(size, list):
+        return list(map(_as_size, size))
     return size.astype("int32") if isinstance(size, Variable) else int(size)
 
 

@@ -13,6 +13,7 @@ from paddle.nn._arguments import floating, is_channels_last, size_of, tensor, wi
 from paddle.tensor.inplace import in_place
 from paddlewheel.capture import session
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.nn import dropout as ops
@@ -27,7 +28,7 @@ _SELU_FLOOR = -1.0507009873554805 * 1.6732632423543772
 def _check_probability(p: float) -> None:
     if not isinstance(p, float | int | np.floating | Tensor):
         raise WrongType(f"`p` must be a number, but got {p!r}.")
-    if not isinstance(p, Variable) and not 0 <= p <= 1:
+    if beside.finds(p, lambda p: (p < 0) | (p > 1) | (p != p)):
         raise InvalidArgument(f"`p` must be from 0 to 1, but it is {p}.")
 
 

@@ -58,9 +58,8 @@ def _first_normalized_axis(x: Tensor, normalized_shape: int | Sequence[int]) -> 
     wanted = list(normalized_shape) if isinstance(normalized_shape, list | tuple) else [normalized_shape]
     shape = tensor(x).shape
     start = len(shape) - len(wanted)
-    if start >= 0 and any(isinstance(size, Variable) for size in wanted):  # These have no value to check yet.
-        wanted = [a if isinstance(b, Variable) else b for a, b in zip(shape[start:], wanted, strict=True)]
-    if shape[start:] != wanted and (start < 0 or any(0 <= a != b for a, b in zip(shape[start:], wanted, strict=True))):
+    sizes = zip(shape[start:], wanted, strict=True)  # A variable among them has no value to check yet.
+    if start < 0 or any(not isinstance(b, Variable) and 0 <= a != b for a, b in sizes):
         raise InvalidArgument(f"The input's shape must end in {wanted}, but it is {shape}.")
     return start
 

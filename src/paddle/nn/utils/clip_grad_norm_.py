@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterable
 
 import paddle
+from paddle._core.checks import require_mode
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
-from paddlewheel.dispatch import beside, mode
+from paddlewheel.dispatch import beside
 from paddlewheel.values.tensor import Tensor, overwrite
 
 
 def gradients_of(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    if mode.is_static():
-        raise PreconditionNotMet("This clips eager gradients.", hint="In a program, give the optimizer a `grad_clip`.")
+    require_mode("eager", "Clipping `.grad`", "In a program, give the optimizer a `grad_clip`.")
     found = (each.grad for each in ([parameters] if isinstance(parameters, Tensor) else parameters))
     return [beside.untracked(grad) for grad in found if grad is not None]
 

@@ -12,9 +12,10 @@ from paddle.nn.initializer import Assign
 from paddle.nn.layer import conv
 from paddle.nn.layer.common import Linear
 from paddle.nn.layer.layers import Layer
+from paddle.tensor._operands import cast
 from paddlewheel.capture.session import PER_CALL
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.values.tensor import Tensor
 
 
@@ -97,7 +98,7 @@ class SpectralNorm(_Reparameterization):
                 v = normalize(u @ fixed, axis=0, epsilon=self.eps)
                 u = normalize(fixed @ v, axis=0, epsilon=self.eps)
             for value, kept in ((u, kept_u), (v, kept_v)):
-                paddle.assign(value, kept) if isinstance(value, Variable) else kept.set_value(value)
+                beside.put(kept, cast(value, kept.dtype))
         return weight / (u * (matrix @ v)).sum()
 
 

@@ -6,11 +6,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paddle._core.checks import BOOLS, TENSOR, list_of, require
+from paddle._core.checks import BOOLS, TENSOR, list_of, require, require_mode
 from paddle._core.replay import enter_graph
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Block, Variable
 from paddlewheel.ops.creation import copies
@@ -49,11 +49,7 @@ def exported(value: Tensor, block: Block) -> Variable:
 @contextlib.contextmanager
 def sub_block(type: str, inputs: dict[str, Any], scopes: str, **attrs: Any) -> Iterator[Block]:
     """Open a block, and when it ends add the operation that runs it. `scopes` is a slot that Paddle requires."""
-    if not mode.is_static():
-        raise PreconditionNotMet(
-            f"A {type} block can only be built in static mode.",
-            hint="Call paddle.enable_static() before the program's first layer, or set PADDLEWHEEL_AS=1.8.",
-        )
+    require_mode("static", f"A {type} block", "Call paddle.enable_static() first, or set PADDLEWHEEL_AS=1.8.")
     program = mode.main_program()
     with program.inside() as body:
         yield body

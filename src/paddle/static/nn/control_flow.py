@@ -231,7 +231,7 @@ def _carried(leaf: Any) -> Any:
 def _carry_over(carried: list[Any], results: list[Any]) -> None:
     changed = [(old, new) for old, new in zip(carried, results, strict=True) if not _same_constant(old, new)]
     for old, new in changed:
-        if not isinstance(old, Variable) or not isinstance(new, (Tensor, *_NUMBERS)):
+        if not isinstance(old, Tensor) or not isinstance(new, (Tensor, *_NUMBERS)):
             raise WrongType(f"Only tensors and numbers can change in a loop, but {old!r} becomes {new!r}.")
     # The assignments count as one, so a value that is about to be overwritten is set aside.
     targets = {id(old) for old, _ in changed}

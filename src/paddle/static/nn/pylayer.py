@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle._core.checks import TENSOR, Rule, expects, list_of, require
+from paddle._core.checks import TENSOR, Rule, expects, list_of, require, require_mode
 from paddle.static.nn import blocks
 from paddlewheel.core import nests
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow
@@ -37,8 +37,7 @@ def static_pylayer(
 
     `backward_fn` gets a gradient for each result, and returns one for each input.
     """
-    if not mode.is_static():
-        raise PreconditionNotMet("static_pylayer needs static mode.", hint="Use paddle.autograd.PyLayer.")
+    require_mode("static", "static_pylayer", "Use paddle.autograd.PyLayer.")
     returned = forward_fn(*inputs)
     if returned is None:
         return None
