@@ -52,6 +52,11 @@ def answer_for_each_other(modules: list[ModuleType], members: Mapping[str, Any])
         vars(each).setdefault("__getattr__", functools.partial(find, each.__name__))
 
 
+def make_callable(module: str, function: Callable[..., Any]) -> None:
+    """Let a package also be called, as `paddle.tensor(...)` and `paddle.device(...)` are since 3.x."""
+    sys.modules[module].__class__ = type("_CallableModule", (ModuleType,), {"__call__": staticmethod(function)})
+
+
 def _has_submodule(package: ModuleType, name: str) -> bool:
     if "__path__" not in vars(package) or not name.isidentifier() or name.startswith("__"):
         return False

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from paddle._core.importer import make_callable
 from paddle._core.unsupported import VENDOR_DEVICES, refused
 from paddle.device import cuda
 from paddle.device.cuda import *
@@ -143,10 +144,4 @@ def set_rng_state(new_state: _random.GeneratorState, device: Any = None) -> None
     _random.Generator(_convert_to_place(device)).set_state(new_state)
 
 
-class _CallableModule(ModuleType):
-    """`paddle.device("cuda:0")` names a device, as in PyTorch."""
-
-    __call__ = Device
-
-
-sys.modules[__name__].__class__ = _CallableModule
+make_callable(__name__, Device)  # `paddle.device("cuda:0")` names a device, as in PyTorch.

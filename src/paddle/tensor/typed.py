@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
+from paddle._core.importer import make_callable
 from paddle._core.public import public
 from paddle.tensor.creation import empty, to_tensor
 from paddlewheel.core.dtypes import DTypeLike
@@ -41,8 +40,4 @@ def tensor(
     return to_tensor(data, dtype, device, not requires_grad)
 
 
-class _CallableModule(ModuleType):
-    __call__ = staticmethod(tensor)
-
-
-sys.modules["paddle.tensor"].__class__ = _CallableModule
+make_callable("paddle.tensor", tensor)

@@ -75,23 +75,23 @@ def read_attribute(attribute: Json) -> Any:
     return float(data) if name in ("f32", "f64") else data
 
 
-def write_attribute(type_: str, value: Any) -> Json:
-    if type_ == "intarray":
+def write_attribute(code: str, value: Any) -> Json:
+    if code == "intarray":
         return {"#": "1.a_intarray", "D": [int(each) for each in value]}
-    if len(type_) == 2:
+    if len(code) == 2:
         items = value.reshape(-1).tolist() if isinstance(value, np.ndarray) else value
         items = items if isinstance(items, list | tuple) else [items]
-        return {"#": "0.a_array", "D": [write_attribute(type_[0], each) for each in items]}
-    if type_ == "p":
+        return {"#": "0.a_array", "D": [write_attribute(code[0], each) for each in items]}
+    if code == "p":
         return {"#": "1.a_place", "D": [int(value is True), 0, ""]}
-    if type_ == "t":
+    if code == "t":
         return {"#": "1.a_dtype", "D": _NO_TYPE if value == -1 else dtypes.as_dtype(value).label}
-    if type_ == "s":
+    if code == "s":
         return {"#": "0.a_str", "D": value}
-    if type_ == "n":
-        type_ = "b" if isinstance(value, bool) else "l" if isinstance(value, int) else "d"
-    name, kind = _NUMBERS[type_]
-    if not isinstance(value, int | float) or (type_ == "i" and not -(2**31) <= value < 2**31):
+    if code == "n":
+        code = "b" if isinstance(value, bool) else "l" if isinstance(value, int) else "d"
+    name, kind = _NUMBERS[code]
+    if not isinstance(value, int | float) or (code == "i" and not -(2**31) <= value < 2**31):
         raise Unimplemented(f"PIR cannot hold {value!r} as {name}")
     if not math.isfinite(value):
         return {"#": f"0.a_{name}", "VD": "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"}
