@@ -14,6 +14,7 @@ import paddle
 from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
 from paddle.framework.io import load_together
 from paddle.hapi import callbacks as stock
+from paddle.hapi.loop import Batches, Calls, Trainer
 from paddle.hapi.model_summary import summary
 from paddle.hapi.steps import EagerSteps, Outcome, ProgramSteps
 from paddle.io import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -40,13 +41,6 @@ def as_loader(data: Any, batch_size: int, shuffle: bool = False, drop_last: bool
     return DataLoader(data, batch_sampler=sampler, num_workers=workers)
 
 
-def length(loader: Any) -> int | None:
-    try:
-        return len(loader)
-    except TypeError:
-        return None
-
-
 def fields(batch: Any) -> list[Any]:
     found: list[Any] = []
     map_arrays(found.append, batch)
@@ -57,26 +51,7 @@ def _rows(field: Any) -> int:
     return int((field.shape() if isinstance(field, LoDTensor) else field.shape)[0])
 
 
-class _Calls:
-    def __init__(self, model: Model, callbacks: Iterable[stock.Callback], **params: Any) -> None:
-        self.callbacks = list(callbacks)
-        for callback in self.callbacks:
-            callback.set_model(model)
-            callback.set_params({**params, "metrics": model._metrics_name()})
-
-    def __call__(self, event: str, *args: Any) -> None:
-        for callback in self.callbacks:
-            getattr(callback, f"on_{event}")(*args)
-
-
-def _completed(given: Any, *defaults: stock.Callback) -> list[stock.Callback]:
-    callbacks = as_list(given)
-    missing = [each for each in defaults if not any(isinstance(other, type(each)) for other in callbacks)]
-    first = [each for each in missing if isinstance(each, stock.ProgBarLogger)]
-    return [*first, *callbacks, *(each for each in missing if each not in first)]
-
-
-class Model:
+class Model(Trainer):
     """A network with its training loop. `inputs` and `labels` are `InputSpec`s, which static mode requires.
 
     Without `inputs`, the last field of each batch is the label. In a job of several ranks, each trains on its share.
@@ -162,40 +137,24 @@ class Model:
         """The network's outputs, as arrays."""
         return self._run("predict", inputs).outputs
 
-    def _metrics_name(self) -> list[str]:
-        return ["loss"] * (self._loss is not None) + [name for each in self._metrics for name in as_list(each.name())]
-
     def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
         arrays = fields(batch)
         count = len(self._inputs) or max(len(arrays) - (len(self._labels) or 1), 1)
         return arrays[:count], arrays[count:]
 
-    def _epoch(self, phase: str, loader: Any, call: _Calls, limit: int | None, group: int = 1) -> tuple[Any, list[Any]]:
-        logs: dict[str, Any] = {}
-        outputs, steps = [], length(loader)
-        shared = phase != "train" and job.world_size() > 1 and hasattr(getattr(loader, "batch_sampler", 0), "nranks")
-        left = len(loader.dataset) if shared else 0
-        self._prepared(phase).reset()
-        for step, batch in enumerate(() if limit == 0 else loader):
-            inputs, labels = self._split(batch)
-            call(f"{phase}_batch_begin", step, logs)
-            update = (step + 1) % group == 0 or step + 1 == steps
-            outcome = self._run(phase, inputs, [] if phase == "predict" else labels, update)
-            size = _rows(inputs[0]) * (job.world_size() if phase == "train" or shared else 1)
-            if shared:
-                outcome, left = _from_all_ranks(outcome, min(left, size)), left - size
-            if phase == "predict":
-                outputs.append(outcome.outputs)
-            else:
-                self._steps.score(outcome)
-                if self._loss is not None:
-                    logs["loss"] = [float(np.mean(each)) for each in outcome.losses]
-                logs.update(self._steps.scores())
-            logs.update(step=step, batch_size=size)
-            call(f"{phase}_batch_end", step, logs)
-            if step + 1 == limit or (self.stop_training and phase == "train"):
-                break
-        return logs, outputs
+    def _step(self, steps: Any, phase: str, batch: Any, source: Batches, step: int, seen: int) -> tuple[Outcome, int]:
+        inputs, labels = self._split(batch)
+        update = (step + 1) % source.group == 0 or step + 1 == source.count()
+        outcome = self._run(phase, inputs, [] if phase == "predict" else labels, update)
+        size = _rows(inputs[0]) * job.world_size()
+        if phase == "train":
+            return outcome, size
+        if job.world_size() > 1 and hasattr(getattr(source.loader, "batch_sampler", None), "nranks"):
+            return _from_all_ranks(outcome, min(len(source.loader.dataset) - seen, size)), size
+        return outcome, _rows(inputs[0])
+
+    def _epochs(self, epochs: int, others: list[Any]) -> Iterable[int]:
+        return fit_epochs(epochs, [self.network, self._optimizer, self._scaler, *others])
 
     def fit(
         self,
@@ -219,8 +178,10 @@ class Model:
         if train_data is None:
             raise InvalidArgument("`train_data` must be a data set or a loader, but it is None.")
         sizes = as_list(batch_size)
-        loader = as_loader(train_data, sizes[0], shuffle, drop_last, num_workers)
-        held_out, steps = as_loader(eval_data, sizes[-1], workers=num_workers), length(loader)
+        source = Batches(
+            as_loader(train_data, sizes[0], shuffle, drop_last, num_workers), group=accumulate_grad_batches
+        )
+        held_out, steps = Batches(as_loader(eval_data, sizes[-1], workers=num_workers)), source.count()
         if num_iters is not None and steps:
             epochs = -(-num_iters // steps)
         defaults = (
@@ -228,35 +189,8 @@ class Model:
             stock.ModelCheckpoint(save_freq, save_dir),
             stock.LRScheduler(),
         )
-        call = _Calls(
-            self, _completed(callbacks, *defaults), epochs=epochs, steps=steps, verbose=verbose, batch_size=sizes[0]
-        )
-        for callback in call.callbacks:
-            if isinstance(callback, stock.EarlyStopping):
-                callback.save_dir = save_dir
-        self.stop_training, done = False, 0
-        logs: dict[str, Any] = {}
-        call("train_begin", logs)
-        stateful = [self.network, self._optimizer, self._scaler, getattr(loader, "batch_sampler", None)]
-        for epoch in fit_epochs(epochs, stateful + call.callbacks):
-            left = None if num_iters is None else num_iters - (epoch * steps if steps else done)
-            if left is not None and left <= 0:
-                break
-            call("epoch_begin", epoch, {})
-            logs, _ = self._epoch("train", loader, call, left, accumulate_grad_batches)
-            done += logs.get("step", -1) + 1
-            call("epoch_end", epoch, logs)
-            if held_out is not None and epoch % eval_freq == 0:
-                self._evaluate(held_out, call, None)
-            if self.stop_training:
-                break
-        call("train_end", logs)
-
-    def _evaluate(self, loader: Any, call: _Calls, limit: int | None) -> dict[str, Any]:
-        call("eval_begin", {"steps": limit or length(loader), "metrics": self._metrics_name()})
-        logs, _ = self._epoch("eval", loader, call, limit)
-        call("eval_end", logs)
-        return {name: logs[name] for name in self._metrics_name() if name in logs}
+        call = Calls(self, callbacks, *defaults, epochs=epochs, steps=steps, verbose=verbose, batch_size=sizes[0])
+        self._train(source, call, epochs, held_out, eval_freq, save_dir, num_iters)
 
     def evaluate(
         self,
@@ -269,8 +203,8 @@ class Model:
         num_iters: int | None = None,
     ) -> dict[str, Any]:
         """Each metric over the data, and as "loss" that of the last batch, as in Paddle."""
-        call = _Calls(self, _completed(callbacks, stock.ProgBarLogger(log_freq, verbose)), verbose=verbose)
-        return self._evaluate(as_loader(eval_data, batch_size, workers=num_workers), call, num_iters)
+        call = Calls(self, callbacks, stock.ProgBarLogger(log_freq, verbose), verbose=verbose)
+        return self._score(Batches(as_loader(eval_data, batch_size, workers=num_workers), num_iters), call)
 
     def predict(
         self,
@@ -282,11 +216,8 @@ class Model:
         callbacks: Any = None,
     ) -> list[Any]:
         """For each output of the network, its batches or, with `stack_outputs`, one array."""
-        loader = as_loader(test_data, batch_size, workers=num_workers)
-        call = _Calls(self, _completed(callbacks, stock.ProgBarLogger(1, verbose)), verbose=verbose)
-        call("predict_begin", {"steps": length(loader)})
-        logs, outputs = self._epoch("predict", loader, call, None)
-        call("predict_end", logs)
+        call = Calls(self, callbacks, stock.ProgBarLogger(1, verbose), verbose=verbose)
+        outputs = self._outputs(Batches(as_loader(test_data, batch_size, workers=num_workers)), call)
         return [np.vstack(each) if stack_outputs else each for each in zip(*outputs, strict=True)]
 
     def _states(self) -> dict[str, tuple[Callable[[], Any], Callable[[Any], None]]]:

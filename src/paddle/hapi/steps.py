@@ -57,9 +57,12 @@ class Steps:
     def _outputs(self, phase: str, inputs: Sequence[Tensor]) -> list[Any]:
         return as_list(self.network(*inputs))
 
-    def _forward(self, phase: str, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> Outcome:
+    def _switch(self, phase: str) -> None:
         if hasattr(self.network, "train"):
             (self.network.train if phase == "train" else self.network.eval)()
+
+    def _forward(self, phase: str, inputs: Sequence[Tensor], labels: Sequence[Tensor]) -> Outcome:
+        self._switch(phase)
         with self.casting():
             outputs = self._outputs(phase, inputs)
             if phase == "predict":

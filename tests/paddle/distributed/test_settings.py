@@ -39,6 +39,16 @@ def test_an_engine_follows_the_black_list(black, expected):
     assert engine.evaluate(data, verbose=0)["loss"] == expected
 
 
+def test_an_engine_stops_early_on_the_mean_loss_and_saves(tmp_path):
+    layer = nn.Linear(1, 1, nn.initializer.Constant(1), False)
+    engine = auto.Engine(layer, nn.MSELoss(), paddle.optimizer.SGD(0.0, layer.parameters()))
+    data = paddle.io.TensorDataset([paddle.to_tensor([[1.0], [2.0], [5.0]]), paddle.zeros([3, 1])])
+    stopper = paddle.callbacks.EarlyStopping(patience=2, verbose=0)
+    history = engine.fit(data, 1, 2, 9, save_dir=str(tmp_path), save_freq=2, valid_data=data, callbacks=[stopper])
+    assert history.history == {"loss": [(1 + 4) / 2] * 3, "val_loss": [(1 + 4 + 25) / 3] * 3}
+    assert sorted(each.stem for each in tmp_path.glob("*.pdparams")) == ["best_model_dist0", "epoch1_dist0"]
+
+
 def test_an_engine_takes_the_seed_of_its_strategy():
     auto.Engine(nn.Linear(1, 1), strategy=auto.Strategy({"seed": 5}))
     assert np.random.rand() == np.random.RandomState(5).rand()

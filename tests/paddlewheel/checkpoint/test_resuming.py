@@ -187,6 +187,30 @@ def test_model_fit_resumes(turn_on):
     assert fit() == ([2, 3], uninterrupted)
 
 
+@pytest.mark.filterwarnings("error")
+def test_engine_fit_resumes_with_its_history_and_merged_gradients(turn_on):
+    def fit(stop=None):
+        class Watch(paddle.callbacks.Callback):
+            def on_epoch_begin(self, epoch, logs=None):
+                if epoch == stop:
+                    raise KeyboardInterrupt
+
+        restart()
+        layers, auto = network(), paddle.distributed.fleet.auto
+        optimizer = paddle.optimizer.Adam(paddle.optimizer.lr.StepDecay(0.05, 3), parameters=layers.parameters())
+        strategy = auto.Strategy({"gradient_merge": {"enable": True, "k_steps": 3}})
+        engine = auto.Engine(layers, nn.MSELoss(), optimizer, strategy=strategy)
+        data = paddle.io.TensorDataset([paddle.to_tensor(X), paddle.to_tensor(Y)])
+        history = engine.fit(data, batch_size=4, epochs=4, valid_data=data, verbose=0, callbacks=[Watch()])
+        return history.history, [each.numpy().tobytes() for each in layers.parameters()]
+
+    uninterrupted = fit()
+    turn_on()
+    with pytest.raises(KeyboardInterrupt):
+        fit(stop=2)
+    assert fit(stop=1) == uninterrupted  # It would stop again if it began anew.
+
+
 def test_objects_of_the_scripts_own_are_covered(turn_on):
     class Best(dict):
         state_dict, set_state_dict = dict.copy, dict.update

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import paddle
+from paddle._core.checks import one_of
 from paddle.distributed.auto_parallel.optimizers import ShardingStage1, ShardingStage3, shard_optimizer
 from paddle.distributed.auto_parallel.strategy import Strategy, Switches
+from paddle.hapi.steps import EagerSteps
 from paddle.optimizer.wrappers import GradientMergeOptimizer
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
+from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
 
 __all__ = ["DistModel", "to_static"]
+
+
+class _Steps(EagerSteps):
+    def _switch(self, phase: str) -> None:
+        """Layers change mode only when the `DistModel` does."""
+
+    def _outputs(self, phase: str, inputs: Sequence[Any]) -> list[Any]:
+        return paddle.utils.flatten(self.network(*inputs))
 
 
 class DistModel:
@@ -57,21 +68,15 @@ class DistModel:
 
     def __call__(self, *args: Any) -> Any:
         """Takes the inputs and then, unless predicting, the labels. Each may be one tensor or a list."""
-        with paddle.set_grad_enabled(self._mode == "train"):
-            if self._mode == "predict":
-                return [each.numpy() for each in paddle.utils.flatten(self._layer(*paddle.utils.flatten(args)))]
-            outputs = self._layer(*paddle.utils.flatten(args[:-1]))
-            loss = self._loss(*paddle.utils.flatten([outputs, args[-1]]))
-        if self._mode == "train":
-            loss.backward()
-            self._optimizer.step()
-            self._optimizer.clear_grad()
-        return loss.numpy()
+        steps, flatten = _Steps(self._layer, self._optimizer, self._loss, []), paddle.utils.flatten
+        if self._mode == "predict":
+            return steps.run("predict", flatten(args), []).outputs
+        losses = steps.run(self._mode, flatten(args[:-1]), flatten(args[-1])).losses
+        return losses[0] if len(losses) == 1 else losses
 
     def state_dict(self, mode: str = "all", split_fusion: bool = True, load_sharded_model: bool = True) -> Any:
         """The parameters ("param"), the optimizer's state ("opt") or both. Nothing is fused, so the flags are hints."""
-        if mode not in ("all", "param", "opt"):
-            raise InvalidArgument(f"`mode` must be 'all', 'param' or 'opt', but it is {mode!r}.")
+        one_of(mode, ("all", "param", "opt"), "mode")
         weights = self._layer.state_dict() if mode != "opt" else {}
         return {**weights, **(self._optimizer.state_dict() if mode != "param" and self._optimizer else {})}
 

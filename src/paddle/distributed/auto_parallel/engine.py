@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import paddle
+from paddle.base.incubate.checkpoint.auto_checkpoint import fit_epochs
 from paddle.distributed import fleet
 from paddle.distributed.auto_parallel import api
 from paddle.distributed.auto_parallel.dist_context import get_default_distributed_context
@@ -20,6 +20,8 @@ from paddle.distributed.auto_parallel.strategy import Strategy, Switches
 from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, casting_of
 from paddle.distributed.fleet.optimizers import Sharded
 from paddle.distributed.parallel import DataParallel, init_parallel_env
+from paddle.hapi import callbacks as stock
+from paddle.hapi.loop import Batches, Calls, Trainer
 from paddle.hapi.steps import EagerSteps, Outcome
 from paddle.optimizer.wrappers import GradientMergeOptimizer, innermost
 from paddle.static import InputSpec
@@ -27,7 +29,7 @@ from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimple
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
-from paddlewheel.parallel import job, sharding, transfers
+from paddlewheel.parallel import sharding, transfers
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.tensor import Tensor, as_parameter
 
@@ -63,10 +65,19 @@ def _make_eager(model: Any) -> None:
                 setattr(layer, key, tensors[each.name])
 
 
+def _batches(
+    data: Any, split: int | None, size: int | None, limit: int | None, collate: Any, drop_last: bool = False
+) -> Batches:
+    if data is not None:
+        data = paddle.io.DataLoader(data, batch_size=size, drop_last=drop_last and bool(size), collate_fn=collate)
+    return Batches(data, limit, split)
+
+
 class _RankSteps(EagerSteps):
     """The steps of `paddle.Model`, for a network whose results may be split among the ranks."""
 
     loss_scale = 1
+    _unsaved = ("network", "optimizer", "loss_scale")  # Set for each batch.
 
     def _outputs(self, phase: str, inputs: Sequence[Tensor]) -> list[Any]:
         outputs = super()._outputs(phase, inputs)
@@ -77,12 +88,15 @@ class _RankSteps(EagerSteps):
         return super()._objective([total if self.loss_scale == 1 else total * self.loss_scale])
 
 
-class Engine:
+class Engine(Trainer):
     """Serial on one rank. On several it is data parallel, or sharded if the model calls `shard_tensor`.
 
     Batch sizes are those of the whole job, and all ranks get the same results. The model runs eagerly in either mode.
     Given `inputs_spec` and `labels_spec`, by name or in second and third place, this is the engine of mid-2022.
     """
+
+    _first_epoch, _reports_mean_loss = 1, True
+    _unsaved = ("_network", "inputs_spec")
 
     def __init__(
         self,
@@ -169,43 +183,44 @@ class Engine:
             self._stepper = GradientMergeOptimizer(stepper, **merge) if (merge := self._switches.merge) else stepper
         return self._stepper
 
-    def _steps(self, phase: str) -> _RankSteps:
+    def _prepared(self, phase: str) -> _RankSteps:
         steps = _RankSteps(self.model, None, self._loss, [] if phase == "train" else self._metrics)
         if self._casting:  # Weights and their gradients stay in float32, as `use_master_grad` asks.
             steps.casting, steps.scaler = functools.partial(paddle.amp.auto_cast, **self._casting), self._scaler
         return steps
 
-    def _epoch(
-        self, phase: str, steps: _RankSteps, data: Any, split: int | None, batch_size: int | None, limit: int | None,
-        collate: Any,
-    ) -> Iterator[tuple[Outcome, int]]:  # fmt: skip
-        """What each batch gives, and its size. Only in training do ranks take a share of a batch."""
-        loader = paddle.io.DataLoader(
-            data, batch_size=batch_size, drop_last=phase == "train" and bool(batch_size), collate_fn=collate
-        )
-        ranks = self._group.nranks
-        for batch in itertools.islice(loader, limit):
-            fields = [
-                paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else as_list(batch))
+    def _step(self, steps: Any, phase: str, batch: Any, source: Batches, step: int, seen: int) -> tuple[Outcome, int]:
+        """Only in training do ranks take a share of a batch."""
+        fields = [paddle.to_tensor(each) for each in (batch.values() if isinstance(batch, dict) else as_list(batch))]
+        count = source.inputs or len(self.inputs_spec) or max(len(fields) - 1, 1)
+        size, ranks = len(fields[0]), self._group.nranks
+        if not self.inputs_spec:
+            self.inputs_spec = [
+                InputSpec([None, *x.shape[1:]], x.dtype, f"input{i}") for i, x in enumerate(fields[:count])
             ]
-            count = split or len(self.inputs_spec) or max(len(fields) - 1, 1)
-            if not self.inputs_spec:
-                self.inputs_spec = [
-                    InputSpec([None, *x.shape[1:]], x.dtype, f"input{i}") for i, x in enumerate(fields[:count])
-                ]
-            if self._network is None:
-                self._start(fields[:count])
-            steps.optimizer = self._updater() if phase == "train" else None
-            shared = phase == "train" and self._network is not self.model
-            if shared:
-                if len(fields[0]) % ranks:
-                    raise InvalidArgument(f"{ranks} ranks cannot share a batch of {len(fields[0])} equally.")
-                fields = [each.chunk(ranks)[self._group.rank] for each in fields]
-                steps.network, steps.loss_scale = self._network, 1 if self._gradient_scale else ranks
-            outcome = steps.run(phase, fields[:count], fields[count:])
+        if self._network is None:
+            self._start(fields[:count])
+        steps.optimizer = self._updater() if phase == "train" else None
+        shared = phase == "train" and self._network is not self.model
+        if shared:
+            if size % ranks:
+                raise InvalidArgument(f"{ranks} ranks cannot share a batch of {size} equally.")
+            fields = [each.chunk(ranks)[self._group.rank] for each in fields]
+            steps.network, steps.loss_scale = self._network, 1 if self._gradient_scale else ranks
+        outcome = steps.run(phase, fields[:count], fields[count:])
+        if shared:
             own = [float(each.mean()) for each in outcome.losses]
-            outcome.losses = np.mean(transfers.gather_objects(own, self._group.id), axis=0).tolist() if shared else own
-            yield outcome, len(fields[0])
+            outcome.losses = np.mean(transfers.gather_objects(own, self._group.id), axis=0).tolist()
+        return outcome, size
+
+    def _epochs(self, epochs: int, others: list[Any]) -> Iterable[int]:
+        if self._group.nranks > 1:  # A checkpoint has the first rank's state, and others may hold a part of their own.
+            return range(epochs)
+
+        def state() -> Iterator[Any]:  # Read only if checkpoints are on: otherwise the first batch makes the updater.
+            yield from (self.model, self._optimizer, self._updater(), self._scaler, *others)
+
+        return fit_epochs(epochs, state())
 
     def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
         """Train. The early form takes `(batch_size, epochs, steps_per_epoch)` and returns each step's list of losses.
@@ -226,61 +241,46 @@ class Engine:
         valid_freq: int = 1, valid_steps: int | None = None,
         collate_fn: Callable[..., Any] | None = None, callbacks: Any = None, verbose: int = 2,
     ) -> History:  # fmt: skip
-        if callbacks:
-            raise Unimplemented("Engine does not take callbacks.", "paddle.Model does.")
-        history, steps = History(), self._steps("train")
-        for epoch in range(epochs):
-            batches = self._epoch("train", steps, data, train_sample_split, batch_size, steps_per_epoch, collate_fn)
-            for step, (outcome, _) in enumerate(batches):
-                history.add(outcome.losses)
-                if isinstance(schedule := self._optimizer._learning_rate, paddle.optimizer.lr.LRScheduler):
-                    schedule.step()
-                if verbose and step % log_freq == 0 and job.rank() == 0:
-                    print(f"epoch {epoch + 1}, step {step + 1}: loss {history.history['loss'][-1]:.6f}", flush=True)
-            if valid_data is not None and (epoch + 1) % valid_freq == 0:
-                for key, value in self._evaluate(
-                    valid_data, valid_sample_split, batch_size, valid_steps, collate_fn=collate_fn
-                ).items():
-                    history.history.setdefault(f"val_{key}", []).append(value)
-            if save_dir is not None and (epoch + 1) % save_freq == 0:
-                self.save(os.path.join(save_dir, f"epoch{epoch}"))
+        source = _batches(data, train_sample_split, batch_size, steps_per_epoch, collate_fn, drop_last=True)
+        held_out = _batches(valid_data, valid_sample_split, batch_size, valid_steps, collate_fn)
+        history = History()
+        defaults = stock.ProgBarLogger(log_freq, verbose), stock.LRScheduler(), _Checkpoint(save_freq, save_dir)
+        params = {"epochs": epochs, "steps": source.count(), "verbose": verbose, "batch_size": batch_size}
+        call = Calls(self, [history, *as_list(callbacks)], *defaults, **params)
+        self._train(source, call, epochs, held_out, valid_freq, save_dir)
         return history
 
     def evaluate(self, valid_data: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The mean loss and the metrics. The early form takes `(batch_size)`, and puts `eval_` before each key.
 
-        The later one takes `(valid_sample_split, batch_size, steps, log_freq, collate_fn, verbose)`.
+        The later one takes `(valid_sample_split, batch_size, steps, log_freq, collate_fn, callbacks, verbose)`.
         """
         if self._early:
-            return {f"eval_{key}": value for key, value in self._evaluate(valid_data, None, *args, **kwargs).items()}
+            scores = self._evaluate(valid_data, None, *args, **{"verbose": 0, **kwargs})
+            return {f"eval_{key}": value for key, value in scores.items()}
         return self._evaluate(valid_data, *args, **kwargs)
 
     def _evaluate(
         self, data: Any, valid_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,
-        log_freq: int = 10, collate_fn: Callable[..., Any] | None = None, verbose: int = 2,
+        log_freq: int = 10, collate_fn: Callable[..., Any] | None = None, callbacks: Any = None, verbose: int = 2,
     ) -> dict[str, Any]:  # fmt: skip
-        runner, losses, sizes = self._steps("eval"), [], []
-        runner.reset()
+        call = Calls(self, callbacks, stock.ProgBarLogger(log_freq, verbose), verbose=verbose)
         with mode.eager():
-            for outcome, size in self._epoch("eval", runner, data, valid_sample_split, batch_size, steps, collate_fn):
-                runner.score(outcome)
-                losses.append(sum(outcome.losses))
-                sizes.append(size)
-        mean = {"loss": float(np.average(losses, weights=sizes))} if self._loss and losses else {}
-        return mean | runner.scores()
+            return self._score(_batches(data, valid_sample_split, batch_size, steps, collate_fn), call)
 
     def predict(self, test_data: Any, *args: Any, **kwargs: Any) -> list[list[Any]]:
         """Each step's list of outputs. The arguments are as for `evaluate`."""
-        return self._predict(test_data, *((None, *args) if self._early else args), **kwargs)  # type: ignore[arg-type]
+        if self._early:
+            return self._predict(test_data, None, *args, **{"verbose": 0, **kwargs})
+        return self._predict(test_data, *args, **kwargs)
 
     def _predict(
         self, data: Any, test_sample_split: int | None = None, batch_size: int | None = 1, steps: int | None = None,
-        collate_fn: Callable[..., Any] | None = None, verbose: int = 2,
+        collate_fn: Callable[..., Any] | None = None, callbacks: Any = None, verbose: int = 2,
     ) -> list[list[Any]]:  # fmt: skip
+        call = Calls(self, callbacks, stock.ProgBarLogger(10, verbose), verbose=verbose)
         with mode.eager():
-            runner = self._steps("predict")
-            batches = self._epoch("predict", runner, data, test_sample_split, batch_size, steps, collate_fn)
-            return [outcome.outputs for outcome, _ in batches]
+            return self._outputs(_batches(data, test_sample_split, batch_size, steps, collate_fn), call)
 
     def save(self, path: str, training: bool = True, mode: str | None = None) -> None:
         """Write `<path>_dist<rank>`: `.pdparams` and `.pdopt`, or without `training` a model for inference.
@@ -328,13 +328,31 @@ class Engine:
             self.model.set_state_dict(states[".pdparams"])
 
 
-class History:
+class _Checkpoint(stock.Callback):
+    def __init__(self, save_freq: int, save_dir: str | None) -> None:
+        super().__init__()
+        self.save_freq, self.save_dir = save_freq, save_dir
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.save_dir is not None and (epoch + 1) % self.save_freq == 0:
+            self.model.save(os.path.join(self.save_dir, f"epoch{epoch}"))
+
+
+class History(stock.Callback):
     """`history["loss"]` has each step's total loss, and `steps` each step's list of losses."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.steps: list[list[float]] = []
         self.history: dict[str, list[Any]] = {"loss": []}
 
-    def add(self, losses: list[float]) -> None:
-        self.steps.append(losses)
-        self.history["loss"].append(sum(losses))
+    def on_train_batch_end(self, step: int, logs: Any = None) -> None:
+        self.steps.append(logs["loss"])
+        self.history["loss"].append(sum(logs["loss"]))
+
+    def on_eval_end(self, logs: Any = None) -> None:
+        for key in filter(logs.__contains__, self.params["metrics"]):
+            self.history.setdefault(f"val_{key}", []).append(logs[key])
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.model = None  # Scripts pickle the history.
