@@ -1,4 +1,4 @@
-"""Functions whose positional parameters changed order after 2.6."""
+"""How functions show themselves: the name of one of a family, and the order that parameters had up to 2.6."""
 
 from __future__ import annotations
 
@@ -13,6 +13,12 @@ from paddlewheel.core.errors import WrongType
 Function = TypeVar("Function", bound=Callable[..., Any])
 UNCHANGED_PLACES: dict[Callable[..., Any], int] = {}
 """For each function that `formerly` made, how many of the first parameters are the same in both orders."""
+
+
+def named(function: Function, name: str, doc: str) -> Function:
+    """Give a function that is made for each of a family its own name and docstring."""
+    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
+    return function
 
 
 def _is_no_name(value: Any) -> bool:

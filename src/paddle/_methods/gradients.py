@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._methods.storage import Mismatch
-from paddlewheel.core.errors import PreconditionNotMet, WrongType
+from paddlewheel.core.errors import BadValue, PreconditionNotMet, WrongType
 from paddlewheel.values import gradients, memory
 from paddlewheel.values.tensor import Tensor
 
@@ -57,7 +56,7 @@ class Gradients:
         """
         if grad_tensor is not None and not isinstance(grad_tensor, Tensor):
             if not hasattr(grad_tensor, "sort_sum_gradient"):
-                raise Mismatch(f"`grad_tensor` must be a tensor, but got {type(grad_tensor).__name__}.")
+                raise BadValue(f"`grad_tensor` must be a tensor, but got {type(grad_tensor).__name__}.")
             grad_tensor = None
         gradients.refuse_dump(dump_backward_graph_path)
         gradients.backward((self,), (grad_tensor,), bool(retain_graph))

@@ -14,16 +14,11 @@ from paddle._core import dialect
 from paddle.tensor import creation, manipulation
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike, Kind
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadValue, InvalidArgument
 from paddlewheel.dispatch import in_place, mode
 from paddlewheel.ir import Variable
 from paddlewheel.values import memory, moving
 from paddlewheel.values.tensor import Tensor, overwrite
-
-
-class Mismatch(InvalidArgument, AssertionError):
-    """A new value does not fit its tensor. Paddle finds this with `assert`."""
-
 
 _copies = itertools.count()
 
@@ -78,11 +73,11 @@ class Storage:
         """Replace the data with an array or tensor of the same shape and type, unseen by autograd."""
         if not isinstance(value, Tensor):
             if not isinstance(value, np.ndarray | np.generic) and not hasattr(value, "__array__"):
-                raise Mismatch(f"set_value takes an array or a tensor, but got {type(value).__name__}.")
+                raise BadValue(f"set_value takes an array or a tensor, but got {type(value).__name__}.")
             value = memory.over_array(np.asarray(value))
         fits = value.shape == self.shape or (value.size == self.size == 1 and value.ndim + self.ndim == 1)
         if not fits or value.dtype is not self.dtype:
-            raise Mismatch(
+            raise BadValue(
                 f"{self.name!r} holds {self.dtype.label} in the shape {self.shape}, "
                 f"but the new value holds {value.dtype.label} in the shape {value.shape}."
             )

@@ -59,6 +59,19 @@ def append_backward(
     return pairs
 
 
+def join_earlier_gradients(loss: Variable, start: int, params: set[str]) -> None:
+    """Where optimizers share out the parameters of one loss, move the operations from `start` before their updates.
+
+    Each then gets the derivative of that loss, as in eager mode.
+    """
+    operations = loss.block.operations
+    last, taken = vars(loss).get("_differentiated", (None, set()))
+    place = next((index + 1 for index, each in enumerate(operations[:start]) if each is last), None)
+    vars(loss)["_differentiated"] = operations[-1], taken | params
+    if place is not None and taken.isdisjoint(params):
+        operations[place:] = [*operations[start:], *operations[place:start]]
+
+
 def gradients(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None) -> list[Any]:
     """Add the gradients of `targets` for `inputs` to their program. They can be differentiated again."""
     seeds = target_gradients if isinstance(target_gradients, list | tuple | None) else [target_gradients]

@@ -8,14 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import BadValue, WrongType
 from paddlewheel.values.handles import LoDTensor
 
 __all__ = ["create_lod_tensor", "create_random_int_lodtensor"]
-
-
-class BadLengths(InvalidArgument, AssertionError):
-    """Sequence lengths do not describe the data. Paddle checks them with `assert`."""
 
 
 def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], place: Any) -> LoDTensor:
@@ -26,7 +22,7 @@ def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], pl
     if isinstance(data, list):
         for lengths in recursive_seq_lens:
             if [len(each) for each in data] != list(lengths):
-                raise BadLengths(f"The lists have the lengths {[len(each) for each in data]}, not {list(lengths)}.")
+                raise BadValue(f"The lists have the lengths {[len(each) for each in data]}, not {list(lengths)}.")
             data = list(itertools.chain.from_iterable(data))
         rows = np.array(data, None if data else "int64")
         data = rows[..., np.newaxis].astype("int64" if rows.dtype.kind == "i" else rows.dtype)
@@ -35,7 +31,7 @@ def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], pl
     tensor = LoDTensor(recursive_seq_lens)
     tensor.set(data, place)
     if not tensor.has_valid_recursive_sequence_lengths():
-        raise BadLengths(f"The lengths {recursive_seq_lens} do not add up to the rows of the shape {tensor.shape()}.")
+        raise BadValue(f"The lengths {recursive_seq_lens} do not add up to the rows of the shape {tensor.shape()}.")
     return tensor
 
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from paddle._core.checks import one_of
 from paddle._core.importer import lazy
+from paddle.metric import metrics as modern
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ops.nn.metrics import area_under_curve
-from paddlewheel.values.convert import from_numpy
 
 __all__ = ["Accuracy", "Auc", "ChunkEvaluator", "CompositeMetric", "EditDistance", "MetricBase", "Precision", "Recall"]
 
@@ -80,10 +79,6 @@ class CompositeMetric(MetricBase):
         return [metric.eval() for metric in self._metrics]
 
 
-def _positives(preds: Any, labels: Any) -> tuple[Any, Any]:
-    return np.rint(as_numbers(preds, "preds")).reshape(-1) == 1, np.reshape(as_numbers(labels, "labels"), -1) == 1
-
-
 class Precision(MetricBase):
     """The share of the predictions that round to 1 whose label is 1."""
 
@@ -92,12 +87,10 @@ class Precision(MetricBase):
         self.tp = self.fp = 0
 
     def update(self, preds: Any, labels: Any) -> None:
-        said, true = _positives(preds, labels)
-        self.tp += int(np.sum(said & true))
-        self.fp += int(np.sum(said & ~true))
+        self._count(np.rint(as_numbers(preds, "preds")), as_numbers(labels, "labels"))  # Here 0.5 rounds down.
 
-    def eval(self) -> float:
-        return _ratio(self.tp, self.tp + self.fp)
+    _count: Any = modern.Precision.update
+    eval: Any = modern.Precision.accumulate
 
 
 class Recall(MetricBase):
@@ -108,12 +101,10 @@ class Recall(MetricBase):
         self.tp = self.fn = 0
 
     def update(self, preds: Any, labels: Any) -> None:
-        said, true = _positives(preds, labels)
-        self.tp += int(np.sum(said & true))
-        self.fn += int(np.sum(~said & true))
+        self._count(as_numbers(preds, "preds"), as_numbers(labels, "labels"))
 
-    def eval(self) -> float:
-        return _ratio(self.tp, self.tp + self.fn)
+    _count: Any = modern.Recall.update
+    eval: Any = modern.Recall.accumulate
 
 
 class Accuracy(MetricBase):
@@ -184,12 +175,7 @@ class Auc(MetricBase):
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1), "int64")
 
     def update(self, preds: Any, labels: Any) -> None:
-        chances = as_numbers(preds, "preds")[:, 1]
-        if not np.all((chances >= 0) & (chances <= 1)):
-            raise InvalidArgument(f"Predictions must be from 0 to 1, but run from {chances.min()} to {chances.max()}.")
-        buckets, true = (chances * self._num_thresholds).astype(int), np.reshape(as_numbers(labels, "labels"), -1) != 0
-        np.add.at(self._stat_pos, buckets[true], 1)
-        np.add.at(self._stat_neg, buckets[~true], 1)
+        modern.count_in_bins(self._stat_pos, self._stat_neg, as_numbers(preds, "preds"), as_numbers(labels, "labels"))
 
     def eval(self) -> float:
-        return float(area_under_curve(from_numpy(self._stat_pos), from_numpy(self._stat_neg)))
+        return modern.area_of_bins(self._stat_pos, self._stat_neg)

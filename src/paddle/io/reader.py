@@ -10,10 +10,11 @@ from typing import Any
 from paddle._core.signatures import formerly
 from paddle.base import reader as generators
 from paddle.io.dataloader.batch_sampler import BatchSampler, in_batches
-from paddle.io.dataloader.dataset import BadData, IterableDataset
+from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.sampler import SequenceSampler, positive
 from paddlewheel.checkpoint import passes
 from paddlewheel.core import places as devices
+from paddlewheel.core.errors import BadValue
 from paddlewheel.data import batches, workers
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
@@ -53,7 +54,7 @@ class Epoch:
         return len(self._loader)
 
 
-class Unsized(BadData, TypeError):  # type: ignore[misc]
+class Unsized(BadValue, TypeError):  # type: ignore[misc]
     """A loader over a stream was asked for its length. As a TypeError, it lets `list(loader)` work."""
 
 
@@ -97,13 +98,13 @@ class DataLoader:
     ) -> None:
         self._is_stream = isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__")
         if num_workers < 0 or timeout < 0:
-            raise BadData(f"`num_workers` and `timeout` cannot be negative, but they are {num_workers} and {timeout}.")
+            raise BadValue(f"`num_workers` and `timeout` cannot be negative, but they are {num_workers} and {timeout}.")
         if self._is_stream and (shuffle or batch_sampler is not None):
-            raise BadData("An IterableDataset has no indices, so it takes neither `shuffle` nor `batch_sampler`.")
+            raise BadValue("An IterableDataset has no indices, so it takes neither `shuffle` nor `batch_sampler`.")
         if batch_sampler is not None and (batch_size != 1 or shuffle or drop_last):
-            raise BadData("`batch_sampler` takes the place of `batch_size`, `shuffle` and `drop_last`.")
+            raise BadValue("`batch_sampler` takes the place of `batch_size`, `shuffle` and `drop_last`.")
         if mode.is_static() and not return_list and feed_list is None:
-            raise BadData("With `return_list=False`, `feed_list` must name the variables to feed.")
+            raise BadValue("With `return_list=False`, `feed_list` must name the variables to feed.")
         self.dataset, self.feed_list, self.return_list, self.collate_fn = dataset, feed_list, return_list, collate_fn
         self.places = [devices.as_place(each) for each in (places if isinstance(places, list | tuple) else [places])]
         self.auto_collate_batch = batch_size is not None
@@ -177,6 +178,6 @@ class DataLoader:
             fields: list[Any] = []
             batches.map_arrays(fields.append, batch)
             if len(fields) != len(names):
-                raise BadData(f"A batch has {len(fields)} arrays, but `feed_list` names {names}.")
+                raise BadValue(f"A batch has {len(fields)} arrays, but `feed_list` names {names}.")
             feeds.append(dict(zip(names, fields, strict=True)))
         return feeds

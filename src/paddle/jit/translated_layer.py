@@ -66,9 +66,7 @@ class _Method:
             deliberate = _deliberate_stops(program)
             for variable in program.list_vars():
                 variable.stops_gradient = variable.name in deliberate or None
-            for operation in program.all_operations():
-                if "is_test" in operation.attributes:
-                    operation.attributes["is_test"] = not training
+            program.set_is_test_attr(not training)
             self._functions[training, given] = ProgramFunction(program, self.feeds[:given], self.fetches, self.state)
         return self._functions[training, given]
 

@@ -14,6 +14,7 @@ from paddle._core.dialect import scalar
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.nn import metrics
+from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
@@ -95,6 +96,23 @@ def _paired(scores: Any, labels: Any) -> tuple[Any, Any]:
     return scores, labels
 
 
+def count_in_bins(positives: Any, negatives: Any, preds: Any, labels: Any) -> None:
+    """Count each sample under its label, in the bin of its chance of being positive, which is column 1 of `preds`."""
+    table = np.asarray(preds)
+    if table.ndim != 2 or table.shape[1] < 2:
+        raise InvalidArgument(f"Expected two columns of probabilities, but got an array of shape {table.shape}.")
+    chances = table[:, 1]
+    if not np.all((chances >= 0) & (chances <= 1)):
+        raise InvalidArgument(f"Predictions must be from 0 to 1, but run from {chances.min()} to {chances.max()}.")
+    bins, truth = _paired((chances * (len(positives) - 1)).astype(int), labels)
+    np.add.at(positives, bins[truth != 0], 1)
+    np.add.at(negatives, bins[truth == 0], 1)
+
+
+def area_of_bins(positives: Any, negatives: Any) -> float:
+    return float(metrics.area_under_curve(from_numpy(positives), from_numpy(negatives)))
+
+
 class _Named(Metric):
     def __init__(self, name: str) -> None:
         self._name = name
@@ -154,20 +172,13 @@ class Auc(_Named):
 
     def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
         """`preds` has two columns, of which the second is the probability of the label 1."""
-        table = np.asarray(preds)
-        if table.ndim != 2 or table.shape[1] < 2 or not ((table[:, 1] >= 0) & (table[:, 1] <= 1)).all():
-            raise InvalidArgument(f"Expected two columns of probabilities, but got an array of shape {table.shape}.")
-        bins, truth = _paired((table[:, 1] * self._num_thresholds).astype(int), labels)
-        np.add.at(self._stat_pos, bins[truth != 0], 1)
-        np.add.at(self._stat_neg, bins[truth == 0], 1)
+        count_in_bins(self._stat_pos, self._stat_neg, preds, labels)
 
     def reset(self) -> None:
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1))
 
     def accumulate(self) -> float:
-        positives, negatives = self._stat_pos[::-1], self._stat_neg[::-1]
-        found, mistaken = positives.cumsum(), negatives.cumsum()
-        return np.float64((negatives * (found - positives / 2)).sum() / max(found[-1] * mistaken[-1], 1))
+        return np.float64(area_of_bins(self._stat_pos, self._stat_neg))
 
 
 @expects(input=FLOATS, label=TENSOR)

@@ -14,7 +14,7 @@ from paddle.optimizer.optimizer import Optimizer, Options, Pairs, Parameters, Sl
 from paddle.optimizer.wrappers import updating
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, unique_name
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadValue, InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.creation import copies
@@ -203,7 +203,7 @@ class ExponentialMovingAverage(_Swapping, Tracked):
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         own = self.state_dict()
         if odd := sorted(own.keys() ^ state_dict.keys()):
-            raise restoring.StateMismatch(f"The average and the loaded state do not both have {odd[0]!r}.")
+            raise BadValue(f"The average and the loaded state do not both have {odd[0]!r}.")
         for key, tensor in own.items():
             restoring.require_shape(state_dict[key], tensor.shape, key, tensor.name)
         with mode.eager():

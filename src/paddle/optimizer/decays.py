@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from paddle.optimizer import lr
 from paddlewheel.checkpoint.tracking import Tracked
-from paddlewheel.core.errors import PreconditionNotMet, WrongType
+from paddlewheel.core.errors import WrongType
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -47,8 +46,7 @@ class LearningRateDecay(Tracked):
         return {key: getattr(self, key) for key in self._saved}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        if missing := [key for key in self._saved if key not in state_dict]:
-            raise PreconditionNotMet(f"The state of a {type(self).__name__} needs {missing}, but has {[*state_dict]}.")
+        lr.require_keys(self, state_dict, self._saved)
         for key in self._saved:
             setattr(self, key, state_dict[key])
 
@@ -65,8 +63,7 @@ class PiecewiseDecay(LearningRateDecay):
         self.boundaries, self.values = boundaries, values
 
     def step(self) -> float:
-        passed = bisect.bisect_right(self.boundaries, self.step_num)
-        return self.values[passed if passed < len(self.boundaries) else -1]
+        return lr.piecewise(self.boundaries, self.values, self.step_num)
 
 
 class _ByPeriods(LearningRateDecay):
@@ -148,7 +145,7 @@ class CosineDecay(LearningRateDecay):
         self.learning_rate, self.step_each_epoch, self.epochs = learning_rate, step_each_epoch, epochs
 
     def step(self) -> float:
-        return self.learning_rate * (1 + math.cos(self.step_num // self.step_each_epoch * math.pi / self.epochs)) / 2
+        return lr.cosine(self.learning_rate, 0, self.step_num // self.step_each_epoch / self.epochs)
 
 
 class NoamDecay(LearningRateDecay):
@@ -167,7 +164,7 @@ class NoamDecay(LearningRateDecay):
         self.learning_rate, self.d_model, self.warmup_steps = learning_rate, d_model, warmup_steps
 
     def step(self) -> float:
-        return lr.NoamDecay(self.d_model, self.warmup_steps, self.learning_rate, self.step_num - 1)()
+        return lr.noam(self.learning_rate, self.d_model, self.warmup_steps, self.step_num)
 
 
 class LinearLrWarmup(LearningRateDecay):
@@ -197,7 +194,7 @@ class LinearLrWarmup(LearningRateDecay):
 
     def step(self) -> float:
         if self.step_num < self.warmup_steps:
-            return self.start_lr + (self.end_lr - self.start_lr) * self.step_num / self.warmup_steps
+            return lr.between(self.start_lr, self.end_lr, self.step_num / self.warmup_steps)
         return self.learning_rate._peek() if isinstance(self.learning_rate, LearningRateDecay) else self.learning_rate
 
 

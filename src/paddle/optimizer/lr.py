@@ -12,7 +12,7 @@ import numpy as np
 
 from paddle._core.importer import lazy
 from paddlewheel.checkpoint.tracking import Tracked
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import BadValue, PreconditionNotMet, WrongType
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -32,10 +32,6 @@ __getattr__ = lazy(
 NUMBER = (int, float, np.number)
 
 
-class BadSchedule(InvalidArgument, AssertionError):
-    """A schedule's setting is out of range. Paddle raises either type."""
-
-
 def typed(name: str, value: Any, kinds: Any = NUMBER) -> Any:
     if not isinstance(value, kinds):
         expected = {int: "an integer", NUMBER: "a number", Callable: "a function"}.get(kinds, "a list")
@@ -45,7 +41,7 @@ def typed(name: str, value: Any, kinds: Any = NUMBER) -> Any:
 
 def checked(name: str, value: Any, holds: bool, expected: str) -> Any:
     if not holds:
-        raise BadSchedule(f"`{name}` must be {expected}, but it is {value!r}.")
+        raise BadValue(f"`{name}` must be {expected}, but it is {value!r}.")
     return value
 
 
@@ -61,15 +57,28 @@ def _one_of(name: str, value: str, *choices: str) -> str:
     return checked(name, value, value in choices, f"one of {choices}")
 
 
-def _between(start: float, end: float, fraction: float) -> float:
+def between(start: float, end: float, fraction: float) -> float:
     return start + (end - start) * fraction
 
 
-def _cosine(start: float, end: float, fraction: float) -> float:
+def cosine(start: float, end: float, fraction: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * fraction)) / 2
 
 
-def _require_keys(schedule: object, state: Mapping[str, Any], keys: Sequence[str]) -> None:
+def polynomial(start: float, end: float, step: int, steps: int, power: float, cycle: bool) -> float:
+    span = steps * max(math.ceil(step / steps), 1) if cycle else steps
+    return (start - end) * (1 - min(step, span) / span) ** power + end
+
+
+def noam(rate: float, d_model: int, warmup_steps: int, step: int) -> float:
+    return rate * d_model**-0.5 * min(step**-0.5, warmup_steps**-1.5 * step) if step else 0.0
+
+
+def piecewise(boundaries: Sequence[int], values: Sequence[float], step: int) -> float:
+    return next((value for boundary, value in zip(boundaries, values, strict=False) if step < boundary), values[-1])
+
+
+def require_keys(schedule: object, state: Mapping[str, Any], keys: Sequence[str]) -> None:
     if missing := [key for key in keys if key not in state]:
         raise PreconditionNotMet(f"The state of a {type(schedule).__name__} needs {missing}, but has {[*state]}.")
 
@@ -111,7 +120,7 @@ class LRScheduler(Tracked):
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.state_keys()
-        _require_keys(self, state_dict, self.keys)
+        require_keys(self, state_dict, self.keys)
         vars(self).update({key: state_dict[key] for key in self.keys})
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -128,8 +137,7 @@ class NoamDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
-        step = self.last_epoch
-        return self.base_lr * self.d_model**-0.5 * min(step**-0.5, self.warmup_steps**-1.5 * step) if step else 0.0
+        return noam(self.base_lr, self.d_model, self.warmup_steps, self.last_epoch)
 
 
 class PiecewiseDecay(LRScheduler):
@@ -143,8 +151,7 @@ class PiecewiseDecay(LRScheduler):
         super().__init__(last_epoch=last_epoch, verbose=verbose)
 
     def get_lr(self) -> float:
-        stages = zip(self.boundaries, self.values, strict=False)
-        return next((value for boundary, value in stages if self.last_epoch < boundary), self.values[-1])
+        return piecewise(self.boundaries, self.values, self.last_epoch)
 
 
 class _ByGamma(LRScheduler):
@@ -172,11 +179,6 @@ class ExponentialDecay(_ByGamma):
 
     def get_lr(self) -> float:
         return self.base_lr * self.gamma**self.last_epoch
-
-
-def polynomial(start: float, end: float, step: int, steps: int, power: float, cycle: bool) -> float:
-    span = steps * max(math.ceil(step / steps), 1) if cycle else steps
-    return (start - end) * (1 - min(step, span) / span) ** power + end
 
 
 class PolynomialDecay(LRScheduler):
@@ -220,7 +222,7 @@ class LinearWarmup(LRScheduler):
 
     def get_lr(self) -> float:
         if self.last_epoch < self.warmup_steps:
-            return _between(self.start_lr, self.end_lr, self.last_epoch / self.warmup_steps)
+            return between(self.start_lr, self.end_lr, self.last_epoch / self.warmup_steps)
         if not isinstance(self.learning_rate, LRScheduler):
             return self.learning_rate
         self.learning_rate.step(int(self.last_epoch - self.warmup_steps))
@@ -234,7 +236,7 @@ class LinearWarmup(LRScheduler):
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         if isinstance(self.learning_rate, LRScheduler):
-            _require_keys(self, state_dict, ["last_epoch", "last_lr", "LinearWarmup_LR"])
+            require_keys(self, state_dict, ["last_epoch", "last_lr", "LinearWarmup_LR"])
             self.learning_rate.set_state_dict(state_dict["LinearWarmup_LR"])
         super().set_state_dict(state_dict)
 
@@ -368,13 +370,13 @@ class CosineAnnealingDecay(LRScheduler):
     def get_lr(self) -> float:
         if self.last_epoch == 0:
             return self.base_lr
-        before, now = (_cosine(1, 0, step / self.T_max) for step in (self.last_epoch - 1, self.last_epoch))
+        before, now = (cosine(1, 0, step / self.T_max) for step in (self.last_epoch - 1, self.last_epoch))
         if (self.last_epoch - 1) % (2 * self.T_max) == self.T_max:  # From the lowest point no ratio leads up.
             return self.last_lr + (self.base_lr - self.eta_min) * now
         return self.eta_min + (self.last_lr - self.eta_min) * now / before
 
     def _get_closed_form_lr(self) -> float:
-        return _cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
+        return cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
@@ -400,7 +402,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
             self.T_cur %= self.T_0
         while self.T_cur >= self.T_i:
             self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
-        return _cosine(self.base_lr, self.eta_min, self.T_cur / self.T_i)
+        return cosine(self.base_lr, self.eta_min, self.T_cur / self.T_i)
 
     def step(self, epoch: Any = None) -> None:
         """`epoch` may be fractional."""
@@ -434,7 +436,7 @@ class LinearLR(LRScheduler):
         if self.last_epoch > self.total_steps:
             return self.last_lr
         shares = (step / self.total_steps for step in (self.last_epoch - 1, self.last_epoch))
-        before, now = (_between(self.start_factor, self.end_factor, share) for share in shares)
+        before, now = (between(self.start_factor, self.end_factor, share) for share in shares)
         return self.last_lr * now / before
 
 
@@ -463,9 +465,7 @@ class OneCycleLR(LRScheduler):
         rise = total_steps * checked("phase_pct", phase_pct, fits, "from 0 to 1, and below 0.5 with three phases") - 1
         start = peak / typed("divide_factor", divide_factor)
         self._corners = [(0, start), (rise, peak), *[(2 * rise, start)] * three_phase, (total_steps - 1, end)]
-        self.anneal_func = (
-            _cosine if _one_of("anneal_strategy", anneal_strategy, "cos", "linear") == "cos" else _between
-        )
+        self.anneal_func = cosine if _one_of("anneal_strategy", anneal_strategy, "cos", "linear") == "cos" else between
         super().__init__(start, last_epoch, verbose)
 
     def get_lr(self) -> float:
@@ -506,4 +506,4 @@ class CyclicLR(LRScheduler):
             height *= self.scale_fn(done + 1 if self.scale_mode == "cycle" else self.last_epoch)
         elif self.mode != "triangular":
             height *= 0.5**done if self.mode == "triangular2" else self.gamma**self.last_epoch
-        return _between(self.base_lr, self.max_lr, height)
+        return between(self.base_lr, self.max_lr, height)

@@ -14,7 +14,7 @@ import numpy as np
 from paddle._core import dialect
 from paddle._core.initializer import Constant, Initializer
 from paddle._core.parameters import new_state
-from paddle.base.backward import append_backward
+from paddle.base.backward import append_backward, join_earlier_gradients
 from paddle.nn.clip import ClipGradBase, append_gradient_clip_ops, error_clip_callback
 from paddle.optimizer import restoring
 from paddle.optimizer.lr import LambdaDecay, LRScheduler
@@ -22,7 +22,7 @@ from paddle.optimizer.subclassing import OneByOne, rate_factor
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, interrupts, places, unique_name
-from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.core.errors import BadValue, InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.formats import migration
 from paddlewheel.ir import Operation, Program, Role, Variable
@@ -310,7 +310,7 @@ class Optimizer(OneByOne, Tracked):
             if (value := restoring.take(self._accumulators_holder, full_name)) is not None:
                 restoring.fill(made, value, full_name)
             elif self._doubts is not None and not param.stop_gradient and name not in self._slot_names():
-                raise restoring.StateMismatch(f"The loaded optimizer state has {held!r}, but no {full_name!r}.")
+                raise BadValue(f"The loaded optimizer state has {held!r}, but no {full_name!r}.")
         self._accumulators[key][param.name] = made
         return made
 
@@ -398,7 +398,7 @@ class Optimizer(OneByOne, Tracked):
         others = {name: restoring.take(rest, name) for name in existing if name not in covered}
         for name, value in others.items():
             if value is None:
-                raise restoring.StateMismatch(f"The optimizer has the state {name!r}, but what is loaded lacks it.")
+                raise BadValue(f"The optimizer has the state {name!r}, but what is loaded lacks it.")
             restoring.require_shape(value, existing[name].shape, name, name)
         self._restore_schedule(state_dict)
 
@@ -422,7 +422,7 @@ class Optimizer(OneByOne, Tracked):
         if state_dict.get("LR_Scheduler") is not None:
             schedule.set_state_dict(state_dict["LR_Scheduler"])
         elif not isinstance(schedule, LambdaDecay) and "global_step" not in state_dict:  # Paddle exempts these.
-            raise restoring.StateMismatch(
+            raise BadValue(
                 f'The optimizer follows a {type(schedule).__name__}, but the state has no "LR_Scheduler".',
                 hint="To start the schedule anew, put its own state_dict() under that key.",
             )
@@ -548,7 +548,7 @@ class Optimizer(OneByOne, Tracked):
             start = len(loss.block.operations)
             pairs: Pairs = append_backward(loss, chosen or None, no_grad_set, callbacks)
             if not dialect.current.is_chosen:
-                _join_earlier_gradients(loss, start, {param.name for param, _ in pairs})
+                join_earlier_gradients(loss, start, {param.name for param, _ in pairs})
             return pairs
         if not chosen and self._param_groups is None:
             raise BadSetting("This optimizer has no parameters to update.", hint="Pass it `model.parameters()`.")
@@ -601,19 +601,6 @@ class Optimizer(OneByOne, Tracked):
         """Add gradients and updates to the program of `loss`. Eagerly it is `step`: call `loss.backward()` first."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
         return self._apply_optimize(loss, startup_program, pairs), pairs
-
-
-def _join_earlier_gradients(loss: Variable, start: int, params: set[str]) -> None:
-    """Where optimizers share out the parameters of one loss, move the operations from `start` before their updates.
-
-    Each then gets the derivative of that loss, as in eager mode.
-    """
-    operations = loss.block.operations
-    last, taken = vars(loss).get("_differentiated", (None, set()))
-    place = next((index + 1 for index, each in enumerate(operations[:start]) if each is last), None)
-    vars(loss)["_differentiated"] = operations[-1], taken | params
-    if place is not None and taken.isdisjoint(params):
-        operations[place:] = [*operations[start:], *operations[place:start]]
 
 
 def with_gradients(params: Iterable[Tensor], as_rows: bool = False) -> Pairs:

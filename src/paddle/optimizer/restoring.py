@@ -17,7 +17,7 @@ import numpy as np
 
 from paddle.nn import Layer
 from paddlewheel.checkpoint import tracking
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import BadValue
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.formats.variables import listed
 from paddlewheel.ir import Variable
@@ -31,10 +31,6 @@ OTHER_NAME = "_other_name"  # A parameter of `jit.load` has Paddle's name or our
 _LOADED = re.compile(r"loaded_\d+\.")
 Owners = dict[str, dict[str, Any]]
 _SAME_NAMES = "Build the model under paddle.utils.unique_name.guard(), so that it gets the same names each time."
-
-
-class StateMismatch(InvalidArgument, AssertionError):
-    """Saved state does not fit the optimizer."""
 
 
 def by_owner(
@@ -56,7 +52,7 @@ def by_owner(
     for (owner, slot), rivals in keys.items():
         meant = rivals if len(rivals) == 1 else [key for key in rivals if key in own_keys]
         if len(meant) != 1:
-            raise StateMismatch(f"The state has {rivals}, which are those of several optimizers.", "Keep one of each.")
+            raise BadValue(f"The state has {rivals}, which are those of several optimizers.", "Keep one of each.")
         owners.setdefault(owner, {})[slot] = saved[meant[0]]
     return owners, rest
 
@@ -81,7 +77,7 @@ def match(owners: Owners, params: Sequence[Tensor], slots: Sequence[str]) -> dic
     """The saved name of each parameter that has state."""
     for owner, values in owners.items():
         if missing := [slot for slot in slots if slot not in values]:
-            raise StateMismatch(f"The state of {owner!r} lacks {missing}. Is it another optimizer's?")
+            raise BadValue(f"The state of {owner!r} lacks {missing}. Is it another optimizer's?")
     own = {param: param.name for param in params}
     other = {param: vars(param).get(OTHER_NAME, param.name) for param in params}
     has_ours = any(map(_LOADED.match, owners))
@@ -92,7 +88,7 @@ def match(owners: Owners, params: Sequence[Tensor], slots: Sequence[str]) -> dic
     if former := _renamed(owners, trainable) or _renamed(owners, names):
         return {param: former[name] for param, name in named.items() if name in former}
     stranger = next(owner for owner in owners if owner not in names)
-    raise StateMismatch(
+    raise BadValue(
         f"The state is for {len(owners)} parameters, among them {stranger!r}, but the optimizer has "
         f"{len(trainable)}, and none of that name.",
         hint=_SAME_NAMES,
@@ -149,13 +145,13 @@ class Doubts:
 
     def settle(self, updated: Sequence[Tensor]) -> None:
         if lacking := [param.name for param in updated if param in self.absent]:
-            raise StateMismatch(
+            raise BadValue(
                 f"The loaded optimizer state has nothing for {listed(lacking)}, so it is not a whole checkpoint.",
                 hint="If they had never had a gradient, set their stop_gradient to True while the state is loaded.",
             )
         for param, (name, samples) in self.heirs.items():
             if (sample := _sample(param)) and sample not in samples:
-                raise StateMismatch(
+                raise BadValue(
                     f"The loaded optimizer state is that of {name!r}, another parameter of this process, and "
                     f"{param.name!r} does not hold its weights.",
                     hint=f"Is it another model's state? If not: {_SAME_NAMES}",
@@ -165,7 +161,7 @@ class Doubts:
 def require_shape(value: Any, shape: Sequence[int], key: str, name: str) -> None:
     found = list(value.shape if isinstance(value, Tensor) else np.asarray(value).shape)
     if found != list(shape):
-        raise StateMismatch(f"The state {key!r} has the shape {found}, but {name!r} needs {list(shape)}.")
+        raise BadValue(f"The state {key!r} has the shape {found}, but {name!r} needs {list(shape)}.")
 
 
 def fill(accumulator: Tensor, value: Any, key: str) -> None:

@@ -14,7 +14,7 @@ from paddle.optimizer import restoring
 from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, interrupts, unique_name
-from paddlewheel.core.errors import Unimplemented
+from paddlewheel.core.errors import BadValue, Unimplemented
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.creation import constants
@@ -111,11 +111,11 @@ class Counting(Wrapper, Tracked):
         needed = [key for key, param in params.items() if param in self._kept]
         steps = f"{self.type}@steps"
         if lacking := [key for key in needed + [steps] * bool(own or needed) if key not in own]:
-            raise restoring.StateMismatch(f"The state of a {type(self).__name__} lacks {lacking}.")
+            raise BadValue(f"The state of a {type(self).__name__} lacks {lacking}.")
         count = own.pop(steps, None)
         for key, value in own.items():
             if key not in params:
-                raise restoring.StateMismatch(f"The state has {key!r}, but there are only {len(params)} parameters.")
+                raise BadValue(f"The state has {key!r}, but there are only {len(params)} parameters.")
             restoring.require_shape(value, params[key].shape, key, params[key].name)
         self.inner_optimizer.set_state_dict(rest)
         with mode.eager():

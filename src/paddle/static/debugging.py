@@ -8,6 +8,7 @@ from typing import Any
 from paddle._core.checks import require_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import debugging
@@ -64,7 +65,7 @@ def Assert(cond: Tensor, data: Sequence[Tensor] | None = None, summarize: int = 
 
 
 def _variables(given: Any, argument: str) -> list[Variable]:
-    listed = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    listed = as_list(given)
     if not all(isinstance(each, Tensor) for each in listed):
         raise WrongType(f"`{argument}` of py_func must be a variable or a list of them, but got {given!r}.")
     return [building.as_variable(each) for each in listed]

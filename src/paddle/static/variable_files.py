@@ -14,7 +14,7 @@ import numpy as np
 from paddle._core import checks
 from paddle.base.compiler import CompiledProgram
 from paddle.framework.io import read_pickle
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import BadValue, InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.formats import atomic, graphs, migration, model, objects, pickling, snapshots, stamps, variables
 from paddlewheel.formats.model import PathLike
@@ -269,7 +269,7 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     try:
         values = _fitted_state(chosen, copies, "The state dict")
     except BadFile as error:
-        raise _Mismatch(str(error)) from None
+        raise BadValue(str(error)) from None
     internal = state_dict.get(NAME_TABLE, {})
     if unused := [key for key in state_dict if key != NAME_TABLE and not {key, internal.get(key)} & values.keys()]:
         warnings.warn(f"The program has no variable for {variables.listed(unused)}.", stacklevel=2)
@@ -278,7 +278,3 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
 
 class _Incomplete(BadFile, AssertionError):
     """Half a checkpoint, for which Paddle raises an `AssertionError`."""
-
-
-class _Mismatch(InvalidArgument, AssertionError):
-    """Scripts catch the `AssertionError` that Paddle raises."""

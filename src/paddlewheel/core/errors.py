@@ -44,7 +44,11 @@ class BadIndex(OutOfRange, RuntimeError):
     """An element of a tensor of indices lies outside its axis, which Paddle's kernels report in several ways."""
 
 
-class BadShape(InvalidArgument, AssertionError):
+class BadValue(InvalidArgument, AssertionError):
+    """A setting is out of range, or values do not fit together, which Paddle often finds with `assert`."""
+
+
+class BadShape(BadValue):
     """A shape breaks a rule that Paddle checked with `assert` up to 2.6."""
 
 

@@ -163,11 +163,11 @@ class Program:
     def __deepcopy__(self, memo: dict[int, Any]) -> Program:
         return self.clone()
 
-    def set_is_test_attr(self) -> None:
-        """Put dropout, batch norm and the like in evaluation mode."""
+    def set_is_test_attr(self, is_test: bool = True) -> None:
+        """Put dropout, batch norm and the like in evaluation mode, or back in training mode."""
         for operation in self.all_operations():
             if "is_test" in operation.attributes:
-                operation._set_attr("is_test", True)
+                operation._set_attr("is_test", is_test)
 
     def _inference_optimize(self, prune_read_op: bool = True) -> Program:
         return self.clone(for_test=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from paddle._core.signatures import named
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
@@ -84,18 +85,25 @@ def _placed(
     return paddle.to_tensor(get_window(window, length, periodic), dtype or "float32", device, not requires_grad)
 
 
-def hann_window(
-    window_length: int,
-    periodic: bool = True,
-    *,
-    dtype: Any = "float32",
-    layout: str | None = None,
-    device: Any = None,
-    pin_memory: bool = False,
-    requires_grad: bool = False,
-) -> Tensor:
-    """A raised cosine. `pin_memory` is a hint."""
-    return _placed("hann", window_length, periodic, dtype, layout, device, requires_grad)
+def _without_settings(kind: str, what: str) -> Callable[..., Tensor]:
+    def function(
+        window_length: int,
+        periodic: bool = True,
+        *,
+        dtype: Any = "float32",
+        layout: str | None = None,
+        device: Any = None,
+        pin_memory: bool = False,
+        requires_grad: bool = False,
+    ) -> Tensor:
+        return _placed(kind, window_length, periodic, dtype, layout, device, requires_grad)
+
+    return named(function, f"{kind}_window", f"{what}. `pin_memory` is a hint.")
+
+
+hann_window = _without_settings("hann", "A raised cosine")
+blackman_window = _without_settings("blackman", "Blackman's window")
+bartlett_window = _without_settings("bartlett", "A triangle that starts at zero")
 
 
 def hamming_window(
@@ -127,31 +135,3 @@ def kaiser_window(
 ) -> Tensor:
     """Kaiser's window. `pin_memory` is a hint."""
     return _placed(("kaiser", beta), window_length, periodic, dtype, layout, device, requires_grad)
-
-
-def blackman_window(
-    window_length: int,
-    periodic: bool = True,
-    *,
-    dtype: Any = "float32",
-    layout: str | None = None,
-    device: Any = None,
-    pin_memory: bool = False,
-    requires_grad: bool = False,
-) -> Tensor:
-    """Blackman's window. `pin_memory` is a hint."""
-    return _placed("blackman", window_length, periodic, dtype, layout, device, requires_grad)
-
-
-def bartlett_window(
-    window_length: int,
-    periodic: bool = True,
-    *,
-    dtype: Any = "float32",
-    layout: str | None = None,
-    device: Any = None,
-    pin_memory: bool = False,
-    requires_grad: bool = False,
-) -> Tensor:
-    """A triangle that starts at zero. `pin_memory` is a hint."""
-    return _placed("bartlett", window_length, periodic, dtype, layout, device, requires_grad)

@@ -16,11 +16,12 @@ from paddle.static.nn.loss import noise_contrast
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode as _mode
-from paddlewheel.dispatch.op_types import activated, call
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import pointwise
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn import activation as activation_ops, embedding, features
+from paddlewheel.ops.sequence import recurrent
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["FC", "NCE", "BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu", "TreeConv"]
@@ -177,9 +178,6 @@ class BilinearTensorProduct(FluidLayer):
         return activated(pointwise.bilinear(x, y, self.weight, self.bias), self._act)
 
 
-_GATE_ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")
-
-
 class GRUUnit(FluidLayer):
     """One step of a GRU whose input is already projected to `size`, three times the hidden size."""
 
@@ -194,19 +192,15 @@ class GRUUnit(FluidLayer):
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype)
-        self._attrs: dict[str, int] = {"origin_mode": origin_mode}
-        for key, name in (("activation", activation), ("gate_activation", gate_activation)):
-            one_of(name, _GATE_ACTIVATIONS, key)
-            self._attrs[key] = _GATE_ACTIVATIONS.index(name)
+        first, second = map(recurrent.activation_number, (activation, gate_activation))
+        self._attrs = {"activation": first, "gate_activation": second, "origin_mode": origin_mode}
         self.weight = self._weight(param_attr, [size // 3, size // 3 * 3])
         self.bias = self._bias(bias_attr, [1, size // 3 * 3])
 
     @expects(input=WIDE_FLOATS, hidden=WIDE_FLOATS)
     def forward(self, input: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The new state, the old one after the reset gate, and the gates."""
-        inputs = {"Input": input, "HiddenPrev": hidden, "Weight": self.weight, "Bias": self.bias}
-        found = call("gru_unit", inputs, self._attrs)
-        return found["Hidden"], found["ResetHiddenPrev"], found["Gate"]
+        return recurrent.gru_unit(input, hidden, self.weight, self.bias, **self._attrs)[::-1]
 
 
 class NCE(FluidLayer):

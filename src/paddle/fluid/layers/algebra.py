@@ -10,6 +10,7 @@ import paddle
 from paddle._core.checks import BOOLS, FLOATS, NUMBERS, REAL, TENSOR, VALUES, Rule, instance, list_of
 from paddle._core.dialect import one
 from paddle._core.fluid_calls import layer
+from paddle._core.signatures import named
 from paddle.nn import clip
 from paddle.tensor import old_arithmetic
 from paddlewheel.core.nests import as_list
@@ -33,11 +34,6 @@ __all__ = [
 Axes = int | Sequence[int] | None
 
 
-def _named(function: Any, name: str, doc: str) -> Any:
-    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
-    return function
-
-
 def into(out: Tensor | None, result: Tensor) -> Tensor:
     return result if out is None else copies.assign(result, out=out)
 
@@ -54,7 +50,7 @@ def _elementwise(op: Any, what: str, by_release: Any = None) -> Callable[..., Te
     doc = (
         f"The {what} of each pair of elements. The shorter shape starts at `axis` of the longer; at -1 they end alike."
     )
-    return layer(x=NUMBERS, y=NUMBERS)(_named(function, op.types[0], doc))
+    return layer(x=NUMBERS, y=NUMBERS)(named(function, op.types[0], doc))
 
 
 elementwise_add = _elementwise(arithmetic.add, "sum")
@@ -72,7 +68,7 @@ def _logical(op: Any) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
         return op(x, y, out=out, name=name)
 
-    return layer(x=BOOLS, y=BOOLS, out=TENSOR)(_named(function, op.name, f"Apply {op.name} to each pair of elements."))
+    return layer(x=BOOLS, y=BOOLS, out=TENSOR)(named(function, op.name, f"Apply {op.name} to each pair of elements."))
 
 
 logical_and, logical_or, logical_xor = map(
@@ -114,7 +110,7 @@ def _reducing(op: Any, accepted: Rule = NUMBERS) -> Callable[..., Tensor]:
         return one(out)
 
     doc = f"Reduce the axes in `dim`, or all, by {op.name}. A single number has the shape [1]."
-    return layer(input=accepted)(_named(function, op.types[0], doc))
+    return layer(input=accepted)(named(function, op.types[0], doc))
 
 
 reduce_sum, reduce_mean, reduce_prod = map(_reducing, (reduction.sum, reduction.mean, reduction.prod))

@@ -256,6 +256,12 @@ def sigmoid_focal_loss(x: Tensor, label: Tensor, fg_num: Tensor, gamma: float = 
     return matching.sigmoid_focal_loss(x, label, fg_num, gamma=gamma, alpha=alpha)
 
 
+def _suppression(*values: Any) -> dict[str, Any]:
+    """The attributes that the ops for suppression share, from the arguments that their functions share."""
+    keys = "score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta", "background_label"
+    return dict(zip(keys, values, strict=True))
+
+
 @layer(bboxes=FLOATS, scores=FLOATS)
 def multiclass_nms(
     bboxes: Tensor,
@@ -270,19 +276,8 @@ def multiclass_nms(
     name: str | None = None,
 ) -> Tensor:
     """Detections, after suppressing overlaps within each class. If no image has any, the result is a single -1."""
-    return nms.multiclass_nms(
-        bboxes,
-        scores,
-        score_threshold=score_threshold,
-        nms_top_k=nms_top_k,
-        keep_top_k=keep_top_k,
-        nms_threshold=nms_threshold,
-        normalized=normalized,
-        nms_eta=nms_eta,
-        background_label=background_label,
-        version=1,
-        name=name,
-    )[0]
+    attrs = _suppression(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    return nms.multiclass_nms(bboxes, scores, **attrs, version=1, name=name)[0]
 
 
 @layer
@@ -300,19 +295,8 @@ def multiclass_nms2(
     name: str | None = None,
 ) -> Any:
     """`multiclass_nms`, which may find no rows, and with `return_index` the position of each detection's box."""
-    found = nms.multiclass_nms(
-        bboxes,
-        scores,
-        score_threshold=score_threshold,
-        nms_top_k=nms_top_k,
-        keep_top_k=keep_top_k,
-        nms_threshold=nms_threshold,
-        normalized=normalized,
-        nms_eta=nms_eta,
-        background_label=background_label,
-        version=2,
-        name=name,
-    )
+    attrs = _suppression(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    found = nms.multiclass_nms(bboxes, scores, **attrs, version=2, name=name)
     return found[:2] if return_index else found[0]
 
 
@@ -330,18 +314,8 @@ def locality_aware_nms(
     name: str | None = None,
 ) -> Tensor:
     """`multiclass_nms`, after merging each box or polygon into the one before it if they overlap."""
-    return nms.locality_aware_nms(
-        bboxes,
-        scores,
-        score_threshold=score_threshold,
-        nms_top_k=nms_top_k,
-        keep_top_k=keep_top_k,
-        nms_threshold=nms_threshold,
-        normalized=normalized,
-        nms_eta=nms_eta,
-        background_label=background_label,
-        name=name,
-    )
+    attrs = _suppression(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    return nms.locality_aware_nms(bboxes, scores, **attrs, name=name)
 
 
 @layer

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR, list_of, one_of
 from paddle._core.fluid_calls import layer, left_open
+from paddle._core.signatures import named
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn import functional
 from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
@@ -26,68 +27,44 @@ __all__ = [
 Sizes = int | Sequence[int]
 
 
-@layer(input=FLOATS)
-def pool2d(
-    input: Tensor,
-    pool_size: Sizes = -1,
-    pool_type: str = "max",
-    pool_stride: Sizes = 1,
-    pool_padding: Any = 0,
-    global_pooling: bool = False,
-    use_cudnn: bool = True,
-    ceil_mode: bool = False,
-    name: str | None = None,
-    exclusive: bool = True,
-    data_format: str = "NCHW",
-) -> Tensor:
-    """The "max" or "avg" of each window. An exclusive average leaves the padding out."""
-    require_flag(use_cudnn, "use_cudnn")
-    window = pool_size, pool_type, pool_stride, pool_padding
-    return pooled(input, pooling(2, *window, global_pooling, ceil_mode, exclusive, data_format), name)
+def _pool(dims: int) -> Callable[..., Tensor]:
+    def function(
+        input: Tensor,
+        pool_size: Sizes = -1,
+        pool_type: str = "max",
+        pool_stride: Sizes = 1,
+        pool_padding: Any = 0,
+        global_pooling: bool = False,
+        use_cudnn: bool = True,
+        ceil_mode: bool = False,
+        name: str | None = None,
+        exclusive: bool = True,
+        data_format: str = FORMATS[dims][0],
+    ) -> Tensor:
+        require_flag(use_cudnn, "use_cudnn")
+        window = pool_size, pool_type, pool_stride, pool_padding
+        return pooled(input, pooling(dims, *window, global_pooling, ceil_mode, exclusive, data_format), name)
+
+    doc = 'The "max" or "avg" of each window. An exclusive average leaves the padding out.'
+    return layer(input=FLOATS)(named(function, f"pool{dims}d", doc))
 
 
-@layer(input=FLOATS)
-def pool3d(
-    input: Tensor,
-    pool_size: Sizes = -1,
-    pool_type: str = "max",
-    pool_stride: Sizes = 1,
-    pool_padding: Any = 0,
-    global_pooling: bool = False,
-    use_cudnn: bool = True,
-    ceil_mode: bool = False,
-    name: str | None = None,
-    exclusive: bool = True,
-    data_format: str = "NCDHW",
-) -> Tensor:
-    """As `pool2d`, for volumes."""
-    require_flag(use_cudnn, "use_cudnn")
-    window = pool_size, pool_type, pool_stride, pool_padding
-    return pooled(input, pooling(3, *window, global_pooling, ceil_mode, exclusive, data_format), name)
+def _adaptive(dims: int) -> Callable[..., Any]:
+    def function(
+        input: Tensor, pool_size: Sizes, pool_type: str = "max", require_index: bool = False, name: str | None = None
+    ) -> Any:
+        one_of(pool_type, ("max",) if require_index else ("max", "avg"), "pool_type")
+        attrs = {"ksize": convert_to_list(pool_size, dims, "pool_size"), "adaptive": True, "name": name}
+        if require_index:
+            return indexed_pool.MAX_POOL[dims](input, **attrs)
+        return (pool.pool2d if dims == 2 else pool.pool3d)(input, pooling_type=pool_type, **attrs)
+
+    doc = "Pool down to `pool_size`. With `require_index` it also gives the position of each maximum."
+    return layer(input=FLOATS)(named(function, f"adaptive_pool{dims}d", doc))
 
 
-def _adaptive(dims: int, x: Tensor, size: Sizes, pool_type: str, indexed: bool, name: str | None) -> Any:
-    one_of(pool_type, ("max",) if indexed else ("max", "avg"), "pool_type")
-    attrs = {"ksize": convert_to_list(size, dims, "pool_size"), "adaptive": True, "name": name}
-    if indexed:
-        return indexed_pool.MAX_POOL[dims](x, **attrs)
-    return (pool.pool2d if dims == 2 else pool.pool3d)(x, pooling_type=pool_type, **attrs)
-
-
-@layer(input=FLOATS)
-def adaptive_pool2d(
-    input: Tensor, pool_size: Sizes, pool_type: str = "max", require_index: bool = False, name: str | None = None
-) -> Any:
-    """Pool down to `pool_size`. With `require_index` it also gives the position of each maximum."""
-    return _adaptive(2, input, pool_size, pool_type, require_index, name)
-
-
-@layer(input=FLOATS)
-def adaptive_pool3d(
-    input: Tensor, pool_size: Sizes, pool_type: str = "max", require_index: bool = False, name: str | None = None
-) -> Any:
-    """As `adaptive_pool2d`, for volumes."""
-    return _adaptive(3, input, pool_size, pool_type, require_index, name)
+pool2d, pool3d = _pool(2), _pool(3)
+adaptive_pool2d, adaptive_pool3d = _adaptive(2), _adaptive(3)
 
 
 @layer(input=TENSOR, out_shape=SIZES, scale=REAL | FLOATS, actual_shape=TENSOR)
@@ -127,48 +104,24 @@ def image_resize(
 interpolate = image_resize
 
 
-def resize_linear(
-    input: Tensor,
-    out_shape: Shape | None = None,
-    scale: float | Tensor | None = None,
-    name: str | None = None,
-    actual_shape: Tensor | None = None,
-    align_corners: bool = True,
-    align_mode: int = 1,
-    data_format: str = "NCW",
-) -> Tensor:
-    """`image_resize` for signals."""
-    return image_resize(input, out_shape, scale, name, "LINEAR", actual_shape, align_corners, align_mode, data_format)
+def _resize(method: str, layout: str) -> Callable[..., Tensor]:
+    def function(
+        input: Tensor,
+        out_shape: Shape | None = None,
+        scale: float | Tensor | None = None,
+        name: str | None = None,
+        actual_shape: Tensor | None = None,
+        align_corners: bool = True,
+        align_mode: int = 1,
+        data_format: str = layout,
+    ) -> Tensor:
+        return image_resize(input, out_shape, scale, name, method, actual_shape, align_corners, align_mode, data_format)
+
+    return named(function, f"resize_{method.lower()}", f"`image_resize` by {method.lower()} interpolation.")
 
 
-def resize_bilinear(
-    input: Tensor,
-    out_shape: Shape | None = None,
-    scale: float | Tensor | None = None,
-    name: str | None = None,
-    actual_shape: Tensor | None = None,
-    align_corners: bool = True,
-    align_mode: int = 1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    """`image_resize` by bilinear interpolation."""
-    return image_resize(input, out_shape, scale, name, "BILINEAR", actual_shape, align_corners, align_mode, data_format)
-
-
-def resize_trilinear(
-    input: Tensor,
-    out_shape: Shape | None = None,
-    scale: float | Tensor | None = None,
-    name: str | None = None,
-    actual_shape: Tensor | None = None,
-    align_corners: bool = True,
-    align_mode: int = 1,
-    data_format: str = "NCDHW",
-) -> Tensor:
-    """`image_resize` for volumes."""
-    return image_resize(
-        input, out_shape, scale, name, "TRILINEAR", actual_shape, align_corners, align_mode, data_format
-    )
+resize_linear, resize_bilinear = _resize("LINEAR", "NCW"), _resize("BILINEAR", "NCHW")
+resize_trilinear = _resize("TRILINEAR", "NCDHW")
 
 
 def resize_nearest(

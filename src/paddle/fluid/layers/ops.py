@@ -7,6 +7,7 @@ from typing import Any
 
 from paddle._core.checks import FLOATS, NUMBERS, REAL, TENSOR, Rule
 from paddle._core.fluid_calls import layer
+from paddle._core.signatures import named
 from paddle.fluid.layers.tensor import ARRAY, assign
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
@@ -29,9 +30,7 @@ def _plain(op: Any, accepted: Rule = FLOATS) -> Callable[..., Tensor]:
     def function(x: Tensor, name: str | None = None) -> Tensor:
         return op(x, name=name)
 
-    function.__name__ = function.__qualname__ = op.name
-    function.__doc__ = f"Apply {op.name} to each element."
-    return layer(x=accepted)(function)
+    return layer(x=accepted)(named(function, op.name, f"Apply {op.name} to each element."))
 
 
 relu, sigmoid, tanh = map(_plain, (activation.relu, activation.sigmoid, activation.tanh))

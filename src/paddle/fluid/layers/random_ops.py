@@ -11,6 +11,7 @@ from paddle._core.checks import FLOAT_TYPE, FLOATS, INDEX_TYPE, INT, INTS, TENSO
 from paddle._core.fluid_calls import layer
 from paddle.fluid.layers.tensor import ARRAY, Shape, settled
 from paddle.nn.layer.last_mode import last_mode
+from paddle.tensor import random as modern
 from paddlewheel.core import randomness
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import mode
@@ -90,23 +91,11 @@ def gaussian_random(
     return random.gaussian(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, name=name)
 
 
-@layer(input=TENSOR, shape=list_of(INT), dtype=FLOAT_TYPE)
-def uniform_random_batch_size_like(
-    input: Tensor,
-    shape: Sequence[int],
-    dtype: DTypeLike = "float32",
-    input_dim_idx: int = 0,
-    output_dim_idx: int = 0,
-    min: float = -1.0,
-    max: float = 1.0,
-    seed: int = 0,
-) -> Tensor:
-    """As `uniform_random`, with one size taken from `input`."""
-    sizes = {"shape": shape, "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
-    return random.uniform_batch_size_like(input, dtype=dtype, min=min, max=max, seed=seed, **sizes)
+_like_a_batch = layer(input=TENSOR, shape=list_of(INT), dtype=FLOAT_TYPE)
+uniform_random_batch_size_like = _like_a_batch(modern.uniform_random_batch_size_like)
 
 
-@layer(input=TENSOR, shape=list_of(INT), dtype=FLOAT_TYPE)
+@_like_a_batch
 def gaussian_random_batch_size_like(
     input: Tensor,
     shape: Sequence[int],

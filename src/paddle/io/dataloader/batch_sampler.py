@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from paddle.io.dataloader.dataset import BadData, IterableDataset
+from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler, positive
 from paddlewheel.checkpoint.tracking import Tracked
+from paddlewheel.core.errors import BadValue
 from paddlewheel.parallel import job
 
 __all__ = ["BatchSampler", "DistributedBatchSampler"]
@@ -38,9 +39,9 @@ class BatchSampler(Sampler[list[int]]):
     ) -> None:
         sampler = indices if sampler is None else sampler  # Its name in 1.8.
         if (dataset is None) == (sampler is None) or (shuffle and dataset is None):
-            raise BadData("A BatchSampler takes either a `dataset`, which it may shuffle, or a `sampler`.")
+            raise BadValue("A BatchSampler takes either a `dataset`, which it may shuffle, or a `sampler`.")
         if isinstance(dataset, IterableDataset):
-            raise BadData("An IterableDataset has no indices to sample.")
+            raise BadValue("An IterableDataset has no indices to sample.")
         self.sampler = (RandomSampler if shuffle else SequenceSampler)(dataset) if sampler is None else sampler
         self.batch_size, self.shuffle, self.drop_last = positive("batch_size", batch_size), shuffle, drop_last
 
@@ -70,7 +71,7 @@ class DistributedBatchSampler(BatchSampler, Tracked):
         self.nranks = job.world_size() if num_replicas is None else positive("num_replicas", num_replicas)
         self.local_rank = job.rank() if rank is None else rank
         if not 0 <= self.local_rank < self.nranks:
-            raise BadData(f"`rank` must be from 0 to {self.nranks - 1}, but it is {self.local_rank}.")
+            raise BadValue(f"`rank` must be from 0 to {self.nranks - 1}, but it is {self.local_rank}.")
         self.shuffle, self.drop_last, self.epoch = shuffle, drop_last, 0
         self.num_samples = math.ceil(len(dataset) / self.nranks)
         self.total_size = self.num_samples * self.nranks

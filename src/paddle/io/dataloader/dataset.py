@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 import paddle
-from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented, WrongType
+from paddlewheel.core.errors import BadValue, InvalidArgument, OutOfRange, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
 from paddlewheel.values.tensor import Tensor
 
@@ -21,10 +21,6 @@ __all__ = [
 ]  # fmt: skip
 
 Sample = TypeVar("Sample")
-
-
-class BadData(InvalidArgument, AssertionError):
-    """Data sets, samplers or their settings do not fit together. Paddle raises either type."""
 
 
 class NotIndexable(WrongType, RuntimeError):
@@ -58,13 +54,13 @@ def _all_of_kind(datasets: Iterable[Any], streams: bool) -> list[Any]:
     listed = list(datasets)
     if not listed or any(isinstance(each, IterableDataset) != streams for each in listed):
         kinds = [type(each).__name__ for each in listed]
-        raise BadData(f"Expected one or more {'iterable' if streams else 'indexable'} data sets, but got {kinds}.")
+        raise BadValue(f"Expected one or more {'iterable' if streams else 'indexable'} data sets, but got {kinds}.")
     return listed
 
 
 def _same_length(parts: Sequence[Any]) -> None:
     if len(lengths := {len(each) for each in parts}) > 1:
-        raise BadData(f"All parts of a data set must have one length, but they have {sorted(lengths)}.")
+        raise BadValue(f"All parts of a data set must have one length, but they have {sorted(lengths)}.")
 
 
 class TensorDataset(Dataset[Any]):

@@ -8,8 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from paddle.io.dataloader.dataset import BadData
-from paddlewheel.core.errors import Unimplemented, WrongType
+from paddlewheel.core.errors import BadValue, Unimplemented, WrongType
 
 __all__ = ["RandomSampler", "Sampler", "SequenceSampler", "SubsetRandomSampler", "WeightedRandomSampler"]
 
@@ -18,7 +17,7 @@ Key = TypeVar("Key")
 
 def positive(name: str, value: Any) -> int:
     if not isinstance(value, int | np.integer) or value <= 0:
-        raise BadData(f"`{name}` must be a positive integer, but it is {value!r}.")
+        raise BadValue(f"`{name}` must be a positive integer, but it is {value!r}.")
     return int(value)
 
 
@@ -60,7 +59,7 @@ class RandomSampler(Sampler[int]):
         self.data_source, self.replacement, self.generator = data_source, replacement, generator
         self._num_samples = num_samples
         if positive("num_samples", self.num_samples) > len(data_source) and not replacement:
-            raise BadData(f"Without replacement, {num_samples} samples cannot be drawn from {len(data_source)}.")
+            raise BadValue(f"Without replacement, {num_samples} samples cannot be drawn from {len(data_source)}.")
 
     @property
     def num_samples(self) -> int:
@@ -80,15 +79,15 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __init__(self, weights: Iterable[float], num_samples: int, replacement: bool = True) -> None:
         if not isinstance(replacement, bool):
-            raise BadData(f"`replacement` must be a bool, but got {replacement!r}.")
+            raise BadValue(f"`replacement` must be a bool, but got {replacement!r}.")
         self.weights, self.num_samples, self.replacement = weights, positive("num_samples", num_samples), replacement
 
     def _rows(self) -> Any:
         rows = np.atleast_2d(np.asarray(self.weights, "float64"))
         if rows.ndim > 2 or not np.isfinite(rows).all() or (rows < 0).any():
-            raise BadData("The weights must be a vector or matrix of finite numbers that are not negative.")
+            raise BadValue("The weights must be a vector or matrix of finite numbers that are not negative.")
         if (count := (rows > 0).sum(1).min()) < (needed := 1 if self.replacement else self.num_samples):
-            raise BadData(f"At least {needed} weights must be positive, but {count} are.")
+            raise BadValue(f"At least {needed} weights must be positive, but {count} are.")
         return rows
 
     def __iter__(self) -> Iterator[int]:
@@ -106,7 +105,7 @@ class SubsetRandomSampler(Sampler[int]):
 
     def __init__(self, indices: Sequence[int]) -> None:
         if not len(indices):
-            raise BadData("`indices` must not be empty.")
+            raise BadValue("`indices` must not be empty.")
         self.indices = indices
 
     def __iter__(self) -> Iterator[int]:

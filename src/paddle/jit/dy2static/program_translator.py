@@ -204,9 +204,7 @@ class StaticFunction:
             LOG.debug("%s", self.code)
         program = ConcreteProgram(self.dygraph_function, self.signature, arguments, Session(whole, for_calls), key[1])
         if self.full_graph and not self._training:
-            for operation in program.main_program.all_operations():
-                if "is_test" in operation.attributes:
-                    operation.attributes["is_test"] = True
+            program.main_program.set_is_test_attr()
         # Other threads read the table meanwhile, so it is replaced and not changed.
         others = [item for item in self._programs.items() if item[0] != key][1 - MOST_PROGRAMS :]
         self._programs = dict([*others, (key, [program, *self._programs.get(key, [])][:MOST_PROGRAMS])])

@@ -54,6 +54,27 @@ class _Plain(Configured):
         return self._function(x, name=self._name)  # type: ignore[misc]
 
 
+class _WithAlpha(Configured):
+    def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
+        super().__init__(alpha=alpha, name=name)
+
+
+class _Shrink(Configured):
+    lambd = same_as("_threshold")
+
+    @public(aliases={"lambd": "threshold"})
+    def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
+        super().__init__(threshold=threshold, name=name)
+
+
+class _AlongAxis(Configured):
+    dim = same_as("_axis")
+
+    @public(aliases={"dim": "axis"})
+    def __init__(self, axis: int = -1, name: str | None = None) -> None:
+        super().__init__(axis=axis, name=name)
+
+
 class ReLU(_Plain, function=activation.relu):
     """`functional.relu` as a layer."""
 
@@ -98,18 +119,12 @@ class Mish(_Plain, function=activation.mish):
     """`functional.mish` as a layer."""
 
 
-class CELU(Configured, function=activation.celu):
+class CELU(_WithAlpha, function=activation.celu):
     """`functional.celu` as a layer."""
 
-    def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
-        super().__init__(alpha=alpha, name=name)
 
-
-class ELU(Configured, function=activation.elu):
+class ELU(_WithAlpha, function=activation.elu):
     """`functional.elu` as a layer."""
-
-    def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
-        super().__init__(alpha=alpha, name=name)
 
 
 class SELU(Configured, function=activation.selu):
@@ -128,34 +143,16 @@ class GELU(Configured, function=activation.gelu):
         super().__init__(approximate=approximate, name=name)
 
 
-class GLU(Configured, function=activation.glu):
+class GLU(_AlongAxis, function=activation.glu):
     """`functional.glu` as a layer."""
 
-    dim = same_as("_axis")
 
-    @public(aliases={"dim": "axis"})
-    def __init__(self, axis: int = -1, name: str | None = None) -> None:
-        super().__init__(axis=axis, name=name)
-
-
-class Hardshrink(Configured, function=activation.hardshrink):
+class Hardshrink(_Shrink, function=activation.hardshrink):
     """`functional.hardshrink` as a layer."""
 
-    lambd = same_as("_threshold")
 
-    @public(aliases={"lambd": "threshold"})
-    def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
-        super().__init__(threshold=threshold, name=name)
-
-
-class Softshrink(Configured, function=activation.softshrink):
+class Softshrink(_Shrink, function=activation.softshrink):
     """`functional.softshrink` as a layer."""
-
-    lambd = same_as("_threshold")
-
-    @public(aliases={"lambd": "threshold"})
-    def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
-        super().__init__(threshold=threshold, name=name)
 
 
 class Hardtanh(Configured, function=activation.hardtanh):
@@ -179,24 +176,12 @@ class Softplus(Configured, function=activation.softplus):
         super().__init__(beta=beta, threshold=threshold, name=name)
 
 
-class Softmax(Configured, function=activation.softmax):
+class Softmax(_AlongAxis, function=activation.softmax):
     """`functional.softmax` as a layer."""
 
-    dim = same_as("_axis")
 
-    @public(aliases={"dim": "axis"})
-    def __init__(self, axis: int = -1, name: str | None = None) -> None:
-        super().__init__(axis=axis, name=name)
-
-
-class LogSoftmax(Configured, function=activation.log_softmax):
+class LogSoftmax(_AlongAxis, function=activation.log_softmax):
     """`functional.log_softmax` as a layer."""
-
-    dim = same_as("_axis")
-
-    @public(aliases={"dim": "axis"})
-    def __init__(self, axis: int = -1, name: str | None = None) -> None:
-        super().__init__(axis=axis, name=name)
 
 
 class Maxout(Configured, function=activation.maxout):

@@ -13,6 +13,7 @@ from typing import Any
 import paddle
 from paddle import geometric
 from paddle.nn import functional as dense
+from paddle.nn._arguments import per_axis
 from paddle.sparse.binary import masked_matmul, matmul
 from paddle.sparse.creation import SparseTensor, added_into, ravel, unravel
 from paddle.sparse.unary import checked
@@ -75,13 +76,6 @@ def attention(
     return matmul(softmax(scores._with(logits)), value.flatten(0, 1)).unflatten(0, query.shape[:2])
 
 
-def _each_axis(value: Any, rank: int, name: str) -> list[int]:
-    values = [value] * rank if isinstance(value, int) else list(value)
-    if len(values) != rank or not all(isinstance(each, int) for each in values):
-        raise InvalidArgument(f"`{name}` must be an integer or {rank} of them, but it is {value!r}.")
-    return values
-
-
 def _pairings(
     x: SparseTensor, kernel: Sequence[int], window: dict[str, Any], data_format: str, same_sites: bool
 ) -> tuple[Tensor, list[int], list[tuple[Tensor, Tensor]]]:
@@ -94,7 +88,7 @@ def _pairings(
         raise InvalidArgument(
             f"Expected {expected} with only the channels dense, but got {data_format} of shape {x.shape}."
         )
-    stride, padding, dilation = (_each_axis(value, rank, name) for name, value in window.items())
+    stride, padding, dilation = (per_axis(value, rank, name) for name, value in window.items())
     reach = [(taps - 1) * gap for taps, gap in zip(kernel, dilation, strict=True)]
     if same_sites:
         stride, padding, size = [1] * rank, [each // 2 for each in reach], x.shape[:-1]
@@ -189,6 +183,6 @@ def max_pool3d(
     if ceil_mode:
         raise Unimplemented("Sparse pooling has no `ceil_mode`.")
     x, window = checked(x), {"stride": stride or kernel_size, "padding": padding, "dilation": 1}
-    indices, size, taps = _pairings(x, _each_axis(kernel_size, 3, "kernel_size"), window, data_format, False)
+    indices, size, taps = _pairings(x, per_axis(kernel_size, 3, "kernel_size"), window, data_format, False)
     sources, targets = (paddle.concat(list(each)) for each in zip(*taps, strict=True))
     return SparseTensor(indices, geometric.segment_max(x.values().gather(sources), targets), [*size, x.shape[-1]])

@@ -12,14 +12,13 @@ from paddle._core import dialect
 from paddle._core.checks import one_of
 from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import new_weight
+from paddle.nn._arguments import FORMATS
 from paddle.nn.initializer import NormalInitializer
 from paddlewheel.core import unique_name
 from paddlewheel.core.errors import BadChoice, InvalidArgument
 from paddlewheel.ir import former_names
 from paddlewheel.ops.nn import conv, pool
 from paddlewheel.values.tensor import Tensor
-
-FORMATS = {2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 def convert_to_list(value: Any, n: int, name: str, dtype: Any = int) -> list[Any]:
