@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test long agree oldest packages lint bench
+.PHONY: demo test long agree oldest packages lint bench reference
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/digits.py
@@ -46,6 +46,9 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(VENV)/installed
+	$(BIN)/python tools/api_reference.py
 
 # make bench PEERS="/path/to/python /path/to/another/python", each with a release of real Paddle
 bench: $(VENV)/installed

@@ -11,11 +11,12 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "compatibility.md"
 RELEASES = ("1.8", "2.6", "3.3")
 
 
-def exists(name):
+def exists(name, on_instances=True):
     try:
         pkgutil.resolve_name(name)
     except (AttributeError, ImportError):
-        return False
+        owner, _, member = name.rpartition(".")
+        return on_instances and owner.endswith(".Program") and hasattr(pkgutil.resolve_name(owner)(), member)
     return True
 
 
