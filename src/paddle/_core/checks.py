@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from paddle._core.public import Function
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, NotATensor, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotATensor, PreconditionNotMet, WrongType, one_of as one_of
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.values.tensor import Tensor
@@ -95,12 +95,6 @@ class WrongMode(PreconditionNotMet, InvalidArgument, AssertionError):
 def require_mode(wanted: Literal["eager", "static"], what: str, hint: str | None = None) -> None:
     if mode.is_static() != (wanted == "static"):
         raise WrongMode(f"{what} needs {wanted} mode.", hint=hint)
-
-
-def one_of(value: Any, choices: Collection[Any], argument: str) -> Any:
-    if value not in choices:
-        raise InvalidArgument(f"`{argument}` must be one of {list(choices)}, but it is {value!r}.")
-    return value
 
 
 def expects(**rules: Rule) -> Callable[[Function], Function]:

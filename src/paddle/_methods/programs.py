@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle._core.checks import one_of
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
 from paddlewheel.dispatch.mode import is_capturing
@@ -74,8 +75,7 @@ def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> 
     chosen = _scope(scope)
     if not isinstance(mode, str):
         raise WrongType(f"`mode` must be a string, but got {type(mode).__name__}.")
-    if mode not in ("param", "opt", "all"):
-        raise InvalidArgument(f"`mode` must be 'param', 'opt' or 'all', but got {mode!r}.")
+    one_of(mode, ("param", "opt", "all"), "mode")
     return {
         variable.name: get_value(variable, chosen)
         for variable in self.list_vars()

@@ -33,6 +33,7 @@ from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import arithmetic, elementwise, unary
 from paddlewheel.ops.nn import activation
 from paddlewheel.schema import registry, spec
+from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -142,7 +143,7 @@ def nan_to_num(
     """Replace NaN and the infinities, the latter by default with the extremes of the type."""
     if not tensor_argument(x).dtype.is_inexact:
         return copies.assign(x, name=name)
-    largest = unary.float_limits(x.dtype).max
+    largest = memory.float_limits(x.dtype).max
     kept = unary.isnan(x).where(nan, x)
     kept = (x == math.inf).where(largest if posinf is None else posinf, kept)
     return (x == -math.inf).where(-largest if neginf is None else neginf, kept, name)

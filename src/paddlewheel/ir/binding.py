@@ -121,9 +121,10 @@ def spell(op: Op, spelling: Legacy, inputs: Attrs, attrs: Attrs, constant: Calla
         slots[spelling.slot(name)] = [variable.name for variable in flatten([operand]) if variable is not None]
     stored: Attrs = dict(spelling.extra)
     for name, value in attrs.items():
-        if name in spelling.fixed or value is None:
-            continue
         target, attribute = spelling.attribute(name), op.attributes[name]
+        is_omitted = name in spelling.omits and not isinstance(value, Variable) and is_default(value, attribute)
+        if name in spelling.fixed or value is None or is_omitted:
+            continue
         like = next((item for item in value if isinstance(item, Variable)), None) if isinstance(value, tuple) else None
         if like is not None:
             names = [(item if isinstance(item, Variable) else constant(item, like)).name for item in value]

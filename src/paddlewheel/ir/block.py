@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.nests import as_list
 from paddlewheel.ir import binding
 from paddlewheel.ir.operation import Operation, Slots
 from paddlewheel.ir.variable import ParameterVariable, Variable
@@ -253,7 +254,7 @@ def _redeclare(variable: Variable, settings: Mapping[str, Any]) -> None:
 def _slots(given: Mapping[str, Any] | None) -> Slots:
     slots: Slots = {}
     for slot, content in (given or {}).items():
-        items = content if isinstance(content, list | tuple) else [] if content is None else [content]
+        items = as_list(content)
         if not all(isinstance(item, Variable | str) for item in items):
             raise WrongType(f"Slot {slot} takes variables or their names, but got {content!r}.")
         slots[slot] = [item if isinstance(item, str) else item.name for item in items]

@@ -50,6 +50,7 @@ class Legacy:
     fixed: values of kernel attributes that this spelling implies. An op is written in the first spelling that fits.
     defaults: what a missing attribute means, by its name in the file, where the kernel's default is not it.
     extra: constant attributes to write.
+    omits: kernel attributes that are not written at their defaults, since some release does not know them.
     read, write: edit the dict of attributes, by their names in the file, just after reading or before writing.
     named: what generated names start with, if not the type.
     hints: attributes of Paddle's that the kernel lacks and that cannot change the result.
@@ -70,6 +71,7 @@ class Legacy:
         fixed: Mapping[str, Any] | None = None,
         defaults: Mapping[str, Any] | None = None,
         extra: Mapping[str, Any] | None = None,
+        omits: str = "",
         read: Callable[[Attrs], None] | None = None,
         write: Callable[[Attrs], None] | None = None,
         named: str | None = None,
@@ -86,7 +88,7 @@ class Legacy:
         self.unused_after: tuple[str, ...] = tuple(slot for slot in unused[cut:] if slot is not ...)
         self.ignored = tuple(ignored)
         self.fixed, self.defaults, self.extra = dict(fixed or {}), dict(defaults or {}), dict(extra or {})
-        self.read, self.write = read, write
+        self.omits, self.read, self.write = omits.split(), read, write
         self.named = named or type
         self.hints, self.idle, self.later, self.split = hints.split(), dict(idle or {}), later.split(), split
         self.names = names

@@ -31,12 +31,6 @@ def _weighted_mean(loss: Tensor, weights: Tensor) -> Tensor:
     return loss.sum() / (total + (~total.astype("bool")).astype(total.dtype))
 
 
-@pointwise.mean_cross_entropy.decompose
-def _(logits: Tensor, label: Tensor, *, ignore_index: int) -> Tensor:
-    loss = ops.softmax_with_cross_entropy(logits, _with_class_axis(label, logits, -1), ignore_index=ignore_index)[0]
-    return loss.sum() / (label != ignore_index).astype(loss.dtype).sum().clip(min=1.0)
-
-
 def _with_class_axis(label: Tensor, scores: Tensor, axis: int) -> Tensor:
     return label.unsqueeze(axis) if label.ndim < scores.ndim else label
 

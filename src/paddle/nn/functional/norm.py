@@ -89,13 +89,6 @@ def rms_norm(
     return normalization.rms_norm(input, weight, epsilon=eps, begin_norm_axis=axis, name=name)
 
 
-@normalization.rms_norm.decompose
-def _(x: Tensor, scale: Tensor | None, *, epsilon: float, begin_norm_axis: int) -> Tensor:
-    wide = x.astype("float32") if x.dtype.itemsize < 4 else x
-    out = wide * (wide.square().mean(list(range(begin_norm_axis, x.ndim)), keepdim=True) + epsilon).rsqrt()
-    return (out if scale is None else out * scale.reshape(x.shape[begin_norm_axis:])).astype(x.dtype)
-
-
 def group_norm(
     x: Tensor,
     num_groups: int,

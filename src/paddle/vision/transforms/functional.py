@@ -251,8 +251,7 @@ def _gray_tensor(img: Tensor) -> Tensor:
 
 def to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
     """The brightness, in one channel or three."""
-    if num_output_channels not in (1, 3):
-        raise InvalidArgument(f"`num_output_channels` must be 1 or 3, but it is {num_output_channels}.")
+    one_of(num_output_channels, (1, 3), "num_output_channels")
     if isinstance(img, Image.Image):
         return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
     if _is_floating_tensor(img):

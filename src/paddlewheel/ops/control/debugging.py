@@ -11,6 +11,7 @@ import torch
 
 from paddlewheel.core import dtypes, forking, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import op
 from paddlewheel.schema import IO, VIEW, Legacy
 from paddlewheel.schema.spelling import Attrs
@@ -138,7 +139,7 @@ def _call(function: Callable[..., Any], values: list[Any], count: int) -> list[A
 
     with forking.allowed():
         returned = function(*map(handle, values))
-    items = list(returned) if isinstance(returned, list | tuple) else [] if returned is None else [returned]
+    items = as_list(returned)
     if count and len(items) != count:
         raise InvalidArgument(f"{function!r} must return {count} values, but returned {len(items)}.")
     return [

@@ -12,7 +12,7 @@ from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.dispatch import op, sampling_op
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
-from paddlewheel.schema.spelling import Long
+from paddlewheel.schema.spelling import as_longs
 from paddlewheel.values.nested import AnyValue, Ragged, Rows, lengths_of, offsets_of
 
 
@@ -44,7 +44,7 @@ def _(ins: Spec, ins_tag: Spec, filter_tag: Spec) -> tuple[Spec, Spec, Spec]:
 
 
 @op(
-    legacy=Legacy("hash", write=lambda attrs: attrs.update(mod_by=Long(attrs["mod_by"]))),
+    legacy=Legacy("hash", write=as_longs("mod_by")),
     infer=lambda x, *, num_hash: x.shaped((*x.shape[:-1], num_hash, 1)),
     differentiable=False,
 )

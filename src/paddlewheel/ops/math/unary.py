@@ -252,10 +252,6 @@ def frexp(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return mantissa, exponent.to(x.dtype)
 
 
-def float_limits(dtype: dtypes.DType) -> Any:
-    return torch.finfo(dtype.torch)
-
-
 def _equals(x: Any, value: float) -> Any:
     return elementwise.equal(x, constants.full_like(x, value=value))
 

@@ -222,14 +222,10 @@ def _spelled(type_: str, dims: int, transposed: bool, **settings: Any) -> Callab
         attrs["transposed"] = transposed
         return input.shaped(measure(input.shape, filter.shape, *map(attrs.__getitem__, _SETTINGS)).shape)
 
-    def write(attrs: dict[str, Any]) -> None:
-        if not transposed:
-            del attrs["output_padding"], attrs["output_size"]
-
     types = [type_, f"depthwise_{type_}"] if dims == 2 else [type_]
     operands = "input filter output_size" if transposed and dims == 2 else "input filter"
     lacks = "" if transposed else "output_padding output_size"
-    legacy = [Legacy(each, out="Output", write=write, split=splitting.after_convolution) for each in types]
+    legacy = [Legacy(each, out="Output", omits=lacks, split=splitting.after_convolution) for each in types]
     pir = [Pir(each, legacy=each, operands=operands, lacks=lacks) for each in types]
     return op(name=type_, legacy=legacy, pir=pir, infer=rule, **settings)(plain)
 

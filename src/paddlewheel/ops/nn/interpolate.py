@@ -201,8 +201,6 @@ def _resizing(method: str, old: bool) -> CallableOp:
         attrs.update(zip(_OUT[::-1], attrs.pop("size", ())[::-1], strict=False))
         if old:
             attrs["scale"] = float(attrs["scale"][0]) if attrs.get("scale") else 0.0
-        if not attrs["antialias"]:
-            del attrs["antialias"]
 
     spelling = Legacy(
         f"{method}_interp{'' if old else '_v2'}",
@@ -211,6 +209,7 @@ def _resizing(method: str, old: bool) -> CallableOp:
         extra={"interp_method": method},
         write=write,
         later="antialias",
+        omits="antialias",
     )
     form = functools.partial(Pir, operands="x OutSize SizeTensor* Scale", wide="scale", data_layout="data_format")
     pir = [

@@ -15,7 +15,7 @@ from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import check_rank, same
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
-from paddlewheel.schema.spelling import Long
+from paddlewheel.schema.spelling import as_longs
 
 
 def _image(shape: Any, data_format: str = "NCHW") -> tuple[int, int, tuple[int, ...]]:
@@ -187,7 +187,7 @@ def _folded(shape: Sequence[int], blocksize: int) -> tuple[int, ...]:
 
 
 @op(
-    legacy=Legacy("space_to_depth", write=lambda attrs: attrs.update(blocksize=Long(attrs["blocksize"]))),
+    legacy=Legacy("space_to_depth", write=as_longs("blocksize")),
     infer=lambda x, *, blocksize: x.shaped(_folded(x.shape, blocksize)),
     aliasing=MAY_ALIAS,
 )

@@ -139,15 +139,10 @@ def _pooling(dims: int) -> CallableOp:
 
     operands = "x ksize" if dims == 2 else "x"
     pir = Pir(operands=operands, lacks="whole_windows", wide="ksize strides paddings", ksize="kernel_size")
-    return op(name=f"pool{dims}d", legacy=Legacy(f"pool{dims}d", write=_write), pir=pir, infer=rule)(pool)
+    return op(name=f"pool{dims}d", legacy=Legacy(f"pool{dims}d", omits="whole_windows"), pir=pir, infer=rule)(pool)
 
 
 _WINDOW = ("ksize", "strides", "paddings", "padding_algorithm", "ceil_mode")
-
-
-def _write(attrs: dict[str, Any]) -> None:
-    if not attrs["whole_windows"]:
-        del attrs["whole_windows"]
 
 
 def _check(shape: Sequence[int], kind: str, dims: int) -> None:

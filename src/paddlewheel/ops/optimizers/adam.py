@@ -10,15 +10,7 @@ import torch
 
 from paddlewheel.backend import kernels
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.optimizers.common import (
-    Tensors,
-    blend,
-    blend_square,
-    round_into,
-    update_op,
-    updated_tensors,
-    write_precision,
-)
+from paddlewheel.ops.optimizers.common import Tensors, blend, blend_square, round_into, update_op, updated_tensors
 from paddlewheel.ops.optimizers.rows import takes_rows
 from paddlewheel.schema import Dynamic, Legacy
 from paddlewheel.schema.spelling import Attrs
@@ -65,7 +57,7 @@ def _adam(
                     column[index].fill_(power)
 
 
-@update_op(Legacy("adam", write=write_precision, **_ADAM_NAMES), *_STATE, "moment2_max", on_shards=True)
+@update_op(Legacy("adam", omits="multi_precision", **_ADAM_NAMES), *_STATE, "moment2_max", on_shards=True)
 @takes_rows(lambda attrs: attrs["sparse_rows"])
 def adam_(
     param: Tensors,
@@ -102,7 +94,7 @@ def adam_(
 
 
 @update_op(
-    Legacy("adamw", write=write_precision, defaults={"with_decay": False}, **_ADAM_NAMES),
+    Legacy("adamw", omits="multi_precision", defaults={"with_decay": False}, **_ADAM_NAMES),
     *_STATE,
     "moment2_max",
     on_shards=True,

@@ -14,14 +14,8 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.dispatch.calling import CallableOp
 from paddlewheel.schema import Legacy
-from paddlewheel.schema.spelling import Attrs
 
 Tensors = list[torch.Tensor]
-
-
-def write_precision(attrs: Attrs) -> None:
-    if not attrs["multi_precision"]:  # 1.x does not know the attribute.
-        del attrs["multi_precision"]
 
 
 def updated_tensors(param: Tensors, grad: Tensors, master: Tensors | None) -> tuple[Tensors, Tensors]:

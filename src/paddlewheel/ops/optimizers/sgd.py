@@ -6,13 +6,13 @@ import torch
 
 from paddlewheel.core import randomness
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.optimizers.common import Tensors, round_into, shrink, update_op, updated_tensors, write_precision
+from paddlewheel.ops.optimizers.common import Tensors, round_into, shrink, update_op, updated_tensors
 from paddlewheel.ops.optimizers.rows import takes_rows
 from paddlewheel.schema import RANDOM, Legacy
 from paddlewheel.schema.spelling import Attrs
 
 
-@update_op(Legacy("sgd", master="MasterParam", write=write_precision), "master", on_shards=True)
+@update_op(Legacy("sgd", master="MasterParam", omits="multi_precision"), "master", on_shards=True)
 @takes_rows()
 def sgd_(
     param: Tensors, grad: Tensors, learning_rate: torch.Tensor, master: Tensors | None, *, multi_precision: bool = False
@@ -23,7 +23,7 @@ def sgd_(
     round_into(param, master)
 
 
-@update_op(Legacy("momentum", master="MasterParam", write=write_precision), "velocity", "master", on_shards=True)
+@update_op(Legacy("momentum", master="MasterParam", omits="multi_precision"), "velocity", "master", on_shards=True)
 def momentum_(
     param: Tensors,
     grad: Tensors,
