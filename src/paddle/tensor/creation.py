@@ -65,7 +65,7 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
         if chosen is None and type(data) in (list, tuple):
             data, chosen = _listed(data)
         made = memory.copied(data, chosen, place, stop_gradient)
-        return made if dialect.current.zero_d else scalar(made)
+        return made if dialect.current.zero_d or made.ndim else to_tensor(scalar(made), None, place, stop_gradient)
     made = scalar(_in_program(data, chosen))
     made.stop_gradient = stop_gradient
     return made

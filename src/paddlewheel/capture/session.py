@@ -203,7 +203,8 @@ class Session:
         is_number = bool(unfixed) and all(getattr(each, "is_number", False) for each in unfixed)
         for each in nests.leaves(result):
             if isinstance(each, Variable) and not each.persistable:
-                each.is_number = each.is_number or (is_number and not each.ndim)
+                is_single = not each.ndim or (each.spec.shape == (1,) and not each.block.program.dialect.zero_d)
+                each.is_number = each.is_number or (is_number and is_single)
                 if torch.is_grad_enabled() and not self._records:
                     self.refuse(CaptureError("It records gradients inside a no_grad block."))
                 elif not torch.is_grad_enabled() and self._records:

@@ -5,7 +5,9 @@ import paddle
 from paddle import fluid
 
 
-@pytest.mark.parametrize("divide", [paddle.floor_divide, paddle.remainder, lambda x, y: x // 0])
+@pytest.mark.parametrize(
+    "divide", [paddle.floor_divide, paddle.remainder, lambda x, y: x // 0, paddle.fluid.layers.elementwise_div]
+)
 def test_integer_division_by_zero_is_a_clear_error(divide):
     with pytest.raises(ValueError, match="Integer division by zero"):
         divide(paddle.to_tensor([1, 2]), paddle.to_tensor([1, 0]))

@@ -23,7 +23,7 @@ _KNEE_HZ, _KNEE_MEL, _MELS_PER_LOG = 1000.0, 15.0, 27 / math.log(6.4)
 def hz_to_mel(freq: Any, htk: bool = False) -> Any:
     """Mels on Slaney's scale, or on HTK's."""
     if not isinstance(freq, Tensor):
-        return hz_to_mel(paddle.to_tensor(freq, "float64"), htk).tolist()
+        return hz_to_mel(paddle.to_tensor(freq, "float64"), htk).numpy().reshape(np.shape(freq)).tolist()
     if htk:
         return 2595 * (1 + freq / 700).log10()
     ratio = freq / _KNEE_HZ
@@ -33,7 +33,7 @@ def hz_to_mel(freq: Any, htk: bool = False) -> Any:
 def mel_to_hz(mel: Any, htk: bool = False) -> Any:
     """The inverse of `hz_to_mel`."""
     if not isinstance(mel, Tensor):
-        return mel_to_hz(paddle.to_tensor(mel, "float64"), htk).tolist()
+        return mel_to_hz(paddle.to_tensor(mel, "float64"), htk).numpy().reshape(np.shape(mel)).tolist()
     if htk:
         return 700 * (mel * (math.log(10) / 2595)).expm1()
     return _KNEE_HZ * paddle.where(mel > _KNEE_MEL, ((mel - _KNEE_MEL) / _MELS_PER_LOG).exp(), mel / _KNEE_MEL)

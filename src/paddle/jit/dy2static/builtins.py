@@ -16,7 +16,7 @@ from paddle.static.debugging import Print
 from paddle.tensor.sizes import TensorShape
 from paddlewheel.capture import branches, lists, loops, session
 from paddlewheel.capture.errors import CaptureError
-from paddlewheel.capture.scalars import as_condition, as_number, as_tensor
+from paddlewheel.capture.scalars import as_condition, as_number, as_tensor, is_number
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ScriptVariable, Variable
@@ -179,9 +179,9 @@ def _divmod(x: Any, y: Any) -> Any:
 
 def _product(*args: Any, **keywords: Any) -> Any:
     sizes = args[0] if len(args) == 1 and not keywords and isinstance(args[0], list | tuple) else ()
-    if any(isinstance(each, Variable) for each in sizes) and not any(getattr(each, "ndim", 0) for each in sizes):
-        return math.prod(sizes)
-    return np.prod(*args, **keywords)
+    is_flat = all(is_number(each) or not getattr(each, "ndim", 0) for each in sizes)
+    is_late = any(isinstance(each, Variable) for each in sizes)
+    return math.prod(sizes) if is_flat and is_late else np.prod(*args, **keywords)
 
 
 def _type(*args: Any, **keywords: Any) -> Any:

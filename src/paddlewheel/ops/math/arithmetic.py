@@ -36,6 +36,12 @@ def aligned_shapes(x: Sequence[int], y: Sequence[int], axis: int) -> tuple[tuple
     return tuple(x), (*short, *[1] * (len(x) - axis - len(short)))
 
 
+def divisor(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    if y.is_floating_point() or x.is_floating_point() or (y.all() if y.ndim else y):
+        return y
+    raise InvalidArgument("Integer division by zero: the divisor holds a 0.")
+
+
 def aligned(x: torch.Tensor, y: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor]:
     if axis == -1:
         return x, y
@@ -189,7 +195,7 @@ def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     x, y = aligned(x, y, axis)
     if x.is_floating_point() or y.is_floating_point() or x.is_complex() or y.is_complex():
         return x.div(y)
-    return torch.div(x, y, rounding_mode="trunc")
+    return torch.div(x, divisor(x, y), rounding_mode="trunc")
 
 
 @divide.gradient

@@ -10,13 +10,12 @@ from typing import Any
 import torch
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, detached_op, op
 from paddlewheel.ir import Builder, Graph, Operation
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, unary
-from paddlewheel.ops.math.arithmetic import aligned, broadcasting, onnx_broadcasting
+from paddlewheel.ops.math.arithmetic import aligned, broadcasting, divisor, onnx_broadcasting
 from paddlewheel.ops.rules import broadcast_shapes, floating
 from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
@@ -61,17 +60,12 @@ def _with_axis(function: Kernel, name: str, legacy: Any, **settings: Any) -> Cal
     return op(name=name, legacy=legacy, pir=arithmetic.BROADCASTING, **{"infer": broadcasting, **settings})(kernel)
 
 
-def _dividing(function: Kernel) -> Kernel:
-    def divided(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        if y.is_floating_point() or x.is_floating_point() or (y.all() if y.ndim else y):
-            return function(x, y)
-        raise InvalidArgument("Integer division by zero: the divisor holds a 0.")
-
-    return divided
-
-
 def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    return torch.div(x, y, rounding_mode="floor")
+    return torch.div(x, divisor(x, y), rounding_mode="floor")
+
+
+def _remainder(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return torch.remainder(x, divisor(x, y))
 
 
 def _onnx_rest(g: Graph, x: Any, y: Any, dtype: dtypes.DType) -> tuple[Any, Any]:
@@ -135,11 +129,9 @@ def _as_root_of_squares(b: Builder, operation: Operation) -> None:
 
 
 elementwise_pow = _with_axis(torch.pow, "elementwise_pow", "elementwise_pow", onnx=onnx_broadcasting("Pow"))
-remainder = _with_axis(
-    _dividing(torch.remainder), "remainder", "elementwise_mod", onnx=onnx_broadcasting(_onnx_remainder)
-)
+remainder = _with_axis(_remainder, "remainder", "elementwise_mod", onnx=onnx_broadcasting(_onnx_remainder))
 floor_divide = _with_axis(
-    _dividing(_floor_divide), "floor_divide", "elementwise_floordiv", onnx=onnx_broadcasting(_onnx_floor_divide)
+    _floor_divide, "floor_divide", "elementwise_floordiv", onnx=onnx_broadcasting(_onnx_floor_divide)
 )
 fmax = _with_axis(torch.fmax, "fmax", "elementwise_fmax")
 fmin = _with_axis(torch.fmin, "fmin", "elementwise_fmin")
