@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test long agree oldest packages lint bench reference
+.PHONY: demo test releases long agree oldest packages lint bench reference
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/digits.py
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile --release 1.8 -m 'not release' tests/paddle
+
+releases: $(VENV)/installed
+	for release in 1.8 2.4 2.6 3.3; do \
+		$(BIN)/python -m pytest -q -n 2 --dist loadfile --release $$release tests/paddle || exit; \
+	done
 
 long: $(VENV)/installed
 	$(BIN)/python -m pytest -q -m long

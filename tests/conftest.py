@@ -33,6 +33,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes minutes, and runs only with `-m long`")
+    config.addinivalue_line("markers", "release(*names): holds in these releases only, and else runs as the last")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -68,6 +69,18 @@ def fresh_state(device):
     paddle.set_default_dtype("float32")
 
 
+def _starting_release(request):
+    """That of `--release`, unless the test's marker lacks it. With none named, Paddlewheel computes as 3.3."""
+    chosen, marker = request.config.getoption("--release"), request.node.get_closest_marker("release")
+    return chosen if marker is None or (chosen or "3.3") in marker.args else marker.args[-1]
+
+
+@pytest.fixture
+def running_as(request):
+    """The release whose results a test should expect, such as "2.6"."""
+    return _starting_release(request) or "3.3"
+
+
 @pytest.fixture(autouse=True)
 def answer_as(request, fresh_state):
     """`answer_as("1.8")` runs the rest of a test as a script of that release. `--release` keeps the eager mode."""
@@ -81,7 +94,7 @@ def answer_as(request, fresh_state):
             switch(release)
             (paddle.enable_static if dialect.current.static_at_import else paddle.disable_static)()
 
-        if chosen := request.config.getoption("--release"):
+        if chosen := _starting_release(request):
             switch(chosen)
         yield answer_as
 
@@ -153,7 +166,8 @@ def run(tmp_path):
     exports = itertools.count()
 
     def run(function, *, constant=(), batched=(), saved=True, **arrays):
-        arrays = {name: np.asarray(array) for name, array in arrays.items()}
+        as_array = np.asarray if dialect.current.zero_d else np.atleast_1d
+        arrays = {name: as_array(array) for name, array in arrays.items()}
         differentiated = [name for name, array in arrays.items() if array.dtype.kind in "fc" and name not in constant]
         result, has_gradient = _eagerly(function, arrays, differentiated)
 

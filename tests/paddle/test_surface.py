@@ -106,6 +106,7 @@ def record(files):
     SNAPSHOT.write_text("".join(lines), encoding="utf-8")
 
 
+@pytest.mark.release(None)
 @pytest.mark.parametrize("release", RELEASES)
 def test_names_and_signatures_are_as_recorded(release):
     expected = recorded(release)
@@ -117,6 +118,7 @@ def test_names_and_signatures_are_as_recorded(release):
     assert not changed, "\n".join(changed)
 
 
+@pytest.mark.release(None)
 def test_no_member_waits_for_another_import():
     script = """import paddle
 x = paddle.ones([2])

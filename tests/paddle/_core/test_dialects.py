@@ -63,6 +63,7 @@ def test_switching_back_and_forth_leaves_nothing_behind(answer_as):
         assert list(names["seen"].values()) == EXPECTED[release]
 
 
+@pytest.mark.release(None)
 def test_the_variable_chooses_the_release_that_a_process_starts_in():
     script = f"import paddle; assert not paddle.in_dynamic_mode()\n{INSTALLED}np.int, np.float_\n"
     command = [sys.executable, "-c", f"{script}import json; print(json.dumps(list(seen.values())))"]
@@ -78,6 +79,7 @@ def _fetched(variables):
     return [(each.dtype.name, each.tolist()) for each in paddle.static.Executor().run(feed=feed, fetch_list=variables)]
 
 
+@pytest.mark.release("3.3")
 def test_a_fluid_call_leaves_the_arithmetic_of_a_later_program_alone(static_mode):
     n, x = paddle.static.data("n", [2], "int64"), paddle.static.data("x", [2])
     before = _lines_that_releases_disagree_on(n, x)
@@ -95,6 +97,7 @@ def test_a_script_of_2_4_that_mixes_in_fluid_can_index_its_loss(static_mode):
     assert (found[0], f"{found:.1f}") == (1.5, "1.5")
 
 
+@pytest.mark.release("1.8", "3.3")
 def test_a_program_that_fluid_began_keeps_the_arithmetic_of_1_8():
     n, x = fluid.data("n", [2], "int64"), fluid.data("x", [2])
     before = [n / 2, *_lines_that_releases_disagree_on(n, x)]
@@ -105,6 +108,7 @@ def test_a_program_that_fluid_began_keeps_the_arithmetic_of_1_8():
     assert _fetched(before) == _fetched(after) == [*as_1_8, ("int64", [7, -7]), ("bool", [True, True])]
 
 
+@pytest.mark.release("2.6", "3.3")
 def test_a_layer_helper_leaves_reductions_0_d(static_mode):
     x = paddle.static.data("x", [2])
     paddle.base.layer_helper.LayerHelper("custom", x=x)
@@ -117,6 +121,7 @@ def _lines_that_the_old_ir_computes_otherwise(n, x):
     return [paddle.static.nn.cond(x.sum() > 0, lambda: n, lambda: x), count, x * 2]
 
 
+@pytest.mark.release("3.3")
 def test_a_fluid_call_leaves_later_control_flow_and_flags_alone(static_mode):
     n, x = paddle.static.data("n", [2], "int64"), paddle.static.data("x", [2])
     before = _lines_that_the_old_ir_computes_otherwise(n, x)
@@ -127,6 +132,7 @@ def test_a_fluid_call_leaves_later_control_flow_and_flags_alone(static_mode):
     assert _fetched(before) == _fetched(after) == [("float32", [-7, 7]), ("int64", [0]), ("float32", [2, 6])]
 
 
+@pytest.mark.release("3.3")
 @pytest.mark.parametrize("calls_fluid", [False, True])
 def test_a_fluid_call_leaves_the_update_of_a_table_alone(static_mode, calls_fluid):
     ids = paddle.static.data("ids", [1], "int64")

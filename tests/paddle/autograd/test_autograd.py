@@ -81,6 +81,7 @@ def test_the_hooks_of_a_leaf_are_not_for_paddle_grad():
     assert x.grad.item() == 6
 
 
+@pytest.mark.release("2.4", "2.6", "3.3")
 def test_a_view_may_change_a_leaf():
     x = paddle.to_tensor([[1.0, 2.0]], stop_gradient=False)
     view = x.reshape([-1])
@@ -179,3 +180,10 @@ def test_jacobians_and_hessians():
     np.testing.assert_array_equal(batched[:], [np.diag(2 * row) for row in matrix])
     _, moved = paddle.incubate.autograd.jvp(lambda x: x * x, x, paddle.to_tensor([1.0, 0.0, 2.0]))
     assert moved.tolist() == [2, 0, 12]
+
+
+@pytest.mark.parametrize("number", [2.0, np.float32(2), np.array(2.0)])
+def test_a_tensor_made_of_one_number_is_a_leaf(number):
+    x = leaf(number)
+    (x * x).backward()
+    assert (x.is_leaf, x.grad.item()) == (True, 4)

@@ -102,8 +102,12 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_a_call_in_pytorchs_spelling_gives_its_result(call):
+ON_SIZES = dict.fromkeys(["sizes", "joined shapes", "counted shapes"], pytest.mark.release("3.3"))
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=ON_SIZES.get(name, ())) for name in CALLS])
+def test_a_call_in_pytorchs_spelling_gives_its_result(name):
+    call = CALLS[name]
     got, want = call(paddle, *map(paddle.to_tensor, (X, INDEX))), call(torch, *map(torch.tensor, (X, INDEX)))
 
     np.testing.assert_array_equal(got.numpy(), want.numpy(), strict=True)
@@ -126,6 +130,7 @@ def test_a_device_is_a_name_that_also_serves_as_a_place():
     assert (paddle.device("gpu", 1), paddle.device("cuda:1").index) == ("cuda:1", 1)
 
 
+@pytest.mark.release("3.3")
 def test_shapes_mean_the_same_in_a_captured_function():
     def reshaped(x, other):
         flat = x.reshape(x.size(0), -1).reshape(x.shape.numel()) * (2 if x.shape == (2, 4) else 3)

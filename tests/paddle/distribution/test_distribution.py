@@ -80,7 +80,8 @@ def test_distributions_of_vectors_are_scipys():
         (D.Multinomial(5, t(shares)), stats.multinomial(5, shares), [0, 2, 3]),
     ):
         density = getattr(reference, "pdf", None) or reference.pmf
-        np.testing.assert_allclose([ours.prob(t(point)), ours.entropy()], [density(point), reference.entropy()])
+        found = [ours.prob(t(point)).item(), ours.entropy().item()]
+        np.testing.assert_allclose(found, [density(point), reference.entropy()])
         np.testing.assert_allclose(ours.sample([4000]).var(0), ours.variance, rtol=0.12)
 
 
@@ -92,6 +93,7 @@ def test_divergence_of_normal_vectors_adds_up_over_independent_axes():
     np.testing.assert_allclose(p.kl_divergence(q), expected)
 
 
+@pytest.mark.release("2.6", "3.3")
 def test_a_correlation_of_two_variables_has_a_beta_distribution():
     factors, reference = D.LKJCholesky(2, t(2.0)).sample([3000]), stats.beta(2, 2, -1, 2)
     correlations = (factors @ factors.mT).numpy()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import paddle.fluid as fluid
+from paddle._core import dialect
 from paddle.fluid import layers
 
 
@@ -26,6 +27,8 @@ class Graph:
             self.started = True
         found = self.executor.run(feed=self.feed, fetch_list=variables, return_numpy=False)
         for variable, handle in zip(variables, found, strict=True):
+            if dialect.current.unknown_sizes and not variable.shape:  # 1.8 declares no shape for some results.
+                continue
             assert all(size in (-1, real) for size, real in zip(variable.shape, handle.shape(), strict=True)), variable
         return found
 

@@ -71,8 +71,8 @@ def test_a_loop_fills_an_array_and_gradients_come_back_through_it(run):
     assert (found.out.tolist(), found.grads["x"].item()) == ([2, 4, 8], 1 + 4 + 12)
 
 
-def test_a_loop_changes_the_variables_it_is_given_only_before_pir(static_mode):
-    for zeros, after in ((paddle.zeros, 0), (layers.zeros, 3)):
+def test_a_loop_changes_the_variables_it_is_given_only_before_pir(static_mode, running_as):
+    for zeros, after in ((paddle.zeros, 0 if running_as == "3.3" else 3), (layers.zeros, 3)):
         with fluid.program_guard(fluid.Program()):
             i = zeros([1], "int64")
             (last,) = nn.while_loop(lambda i: i < 3, lambda i: i + 1, [i])

@@ -73,7 +73,7 @@ def test_the_momentum_of_contrib_rescales_gradients():
     assert weight.tolist() == [-1]
 
 
-def test_an_eager_loss_of_one_element_serves_as_a_number_and_is_stored_as_an_array(tmp_path):
+def test_an_eager_loss_of_one_element_serves_as_a_number_and_is_stored_as_an_array(tmp_path, running_as):
     with dygraph.guard():
         loss = layers.reduce_mean(dygraph.to_variable(np.float32([1, 4]))).numpy()
         paddle.save({"loss": loss}, str(tmp_path / "log"))
@@ -81,7 +81,7 @@ def test_an_eager_loss_of_one_element_serves_as_a_number_and_is_stored_as_an_arr
     assert type(pickle.loads(pickle.dumps(loss))) is np.ndarray
     assert paddle.load(str(tmp_path / "log"))["loss"].tolist() == [2.5]
     assert float(layers.reduce_sum(paddle.ones([2])).numpy()) == 2
-    assert type(paddle.ones([1]).numpy()) is np.ndarray
+    assert (type(paddle.ones([1]).numpy()) is np.ndarray) == (running_as == "3.3")
 
 
 def test_an_eager_tensor_counts_as_a_variable_but_not_as_a_value():

@@ -1,6 +1,7 @@
 """How 1.x code shares a process with later code: when a call is eager, and when it belongs to a program."""
 
 import numpy as np
+import pytest
 
 import paddle
 from paddle import fluid
@@ -55,6 +56,7 @@ def test_arithmetic_on_the_first_constants_can_be_fetched():
     assert [each.tolist() for each in fluid.Executor().run(fetch_list=[total, first])] == [[4, 4], [3, 3]]
 
 
+@pytest.mark.release(None)
 def test_an_operand_lines_up_with_the_batch_axis_unless_the_script_is_for_2_x():
     states, mask = fluid.data("states", [None, 3, 4]), fluid.data("mask", [None, 3])
     feed = {"states": np.ones((2, 3, 4), "float32"), "mask": np.float32([[1, 1, 0], [1, 0, 0]])}

@@ -49,6 +49,7 @@ def test_names_and_op_types_are_paddles(build, name, types, parameters):
     assert {each.name: each.shape for each in program.all_parameters()} == parameters
 
 
+@pytest.mark.release("2.6", "3.3")
 def test_static_nn_leaves_a_program_modern(static_mode):
     loss = paddle.mean(paddle.static.nn.fc(paddle.static.data("x", [None, 6]), 2))
     assert loss.shape == []

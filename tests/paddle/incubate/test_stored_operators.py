@@ -130,6 +130,7 @@ def test_dirichlet_draws_have_its_mean():
     np.testing.assert_allclose(draws.mean(0), [1 / 8, 2 / 8, 5 / 8], atol=0.015)
 
 
+@pytest.mark.release("3.3")
 @pytest.mark.filterwarnings("ignore:The model has no parameters")
 def test_they_are_saved_and_loaded_as_json(tmp_path):
     paddle.enable_static()

@@ -116,6 +116,7 @@ def test_data_sets_combine():
     assert set(io.WeightedRandomSampler([0, 1, 0, 2], 20)) == {1, 3}
 
 
+@pytest.mark.release(None)
 def test_workers_end_when_the_main_process_is_killed():
     code = """import os, signal, numpy, paddle
 rows = numpy.ones((9, 1 << 17), "float32")

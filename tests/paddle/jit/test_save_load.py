@@ -133,7 +133,7 @@ def test_pythons_arithmetic_on_unknown_sizes_is_exported(tmp_path):
     paddle.jit.save(Sizes(), str(tmp_path / "sizes"), [InputSpec([None, None])])
     loaded = paddle.jit.load(str(tmp_path / "sizes"))
     for shape in ([3, 5], [4, 7]):
-        np.testing.assert_allclose(loaded(paddle.ones(shape)), numbers(*shape), rtol=1e-6)
+        np.testing.assert_allclose(loaded(paddle.ones(shape)).flatten(), numbers(*shape), rtol=1e-6)
 
 
 def test_a_norm_over_unknown_sizes_is_exported(tmp_path):
@@ -177,6 +177,7 @@ def test_a_loaded_layer_refuses_only_the_gradients_that_need_a_py_layer(tmp_path
         loaded(x).backward()
 
 
+@pytest.mark.release(None)
 def test_with_no_release_chosen_a_loaded_parameter_keeps_its_name_behind_a_prefix(tmp_path):
     paddle.jit.save(nn.Linear(1, 1, paddle.ParamAttr("fc_weights")), tmp_path / "model", [InputSpec([1, 1])])
     names = [each.name for each in paddle.jit.load(tmp_path / "model").parameters()]
@@ -190,6 +191,7 @@ def test_loaded_parameters_are_named_as_in_the_chosen_release(tmp_path, answer_a
     assert names == [["fc_weights_0", "linear_0.b_0_0"], ["fc_weights_1", "linear_0.b_0_1"]]
 
 
+@pytest.mark.release(None)
 @pytest.mark.parametrize("release", [None, "3.3"])
 @pytest.mark.parametrize("pattern", ["loaded_0.{}", "{}_0"])
 def test_optimizer_state_under_either_name_of_loaded_parameters_is_taken(tmp_path, answer_as, release, pattern):

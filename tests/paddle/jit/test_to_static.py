@@ -101,7 +101,9 @@ def by_view(x, seen):
     return y
 
 
-@pytest.mark.parametrize("function", [by_numpy, by_appending, by_drawing, by_view])
+@pytest.mark.parametrize(
+    "function", [by_numpy, by_appending, by_drawing, pytest.param(by_view, marks=pytest.mark.release("2.6", "3.3"))]
+)
 def test_what_a_program_cannot_repeat_runs_eagerly_and_says_so_once(function):
     def results(function):
         random.seed(1)

@@ -78,10 +78,10 @@ def test_a_convolution_can_pad_by_reflection():
 
 
 @given(st.integers(3, 9), st.integers(1, 3), st.integers(1, 3), st.integers(0, 2), st.booleans())
-def test_a_mask_points_at_each_maximum(size, window, stride, padding, ceil_mode):
+def test_a_mask_points_at_each_maximum(running_as, size, window, stride, padding, ceil_mode):
     x, settings = paddle.randn([1, 2, size, size + 1]), (window, stride, min(padding, window - 1))
     out, mask = F.max_pool2d(x, *settings, True, ceil_mode)
-    plain = F.max_pool2d(x, *settings, False, ceil_mode).numpy()
+    plain = F.max_pool2d(x, *settings, False, ceil_mode and running_as == "3.3").numpy()
     inside = plain > -1e30
     close(out.numpy()[inside], plain[inside])
     close(

@@ -27,9 +27,9 @@ def test_the_variance_follows_the_formula(initializer, variance):
     assert drawn(initializer, [60, 30, 3, 3]).var() == pytest.approx(variance, rel=0.04)
 
 
-def test_a_truncated_normal_ends_at_two_in_paddle_3_and_at_two_deviations_in_fluid():
+def test_a_truncated_normal_ends_at_two_in_paddle_3_and_at_two_deviations_before(running_as):
     for initializer, low, high in [
-        (init.TruncatedNormal(1, 5), -2, 2),
+        (init.TruncatedNormal(1, 5), -2, 2) if running_as == "3.3" else (init.TruncatedNormal(1, 0.5), 0, 2),
         (paddle.fluid.initializer.TruncatedNormal(10, 0.5), 9, 11),
     ]:
         values = drawn(initializer, [5000])

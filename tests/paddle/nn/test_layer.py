@@ -217,7 +217,10 @@ def test_layers_take_the_second_names_of_arguments():
         (nn.PixelShuffle(2), "PixelShuffle(upscale_factor=2)"),
         (nn.Unfold(2), "Unfold(kernel_size=2, dilation=1, padding=0, stride=1)"),
         (nn.UpsamplingNearest2D([3, 3]), "UpsamplingNearest2D(size=[3, 3], data_format=NCHW)"),
-        (nn.ZeroPad1D(1), "ZeroPad1D(padding=[1, 1], mode=constant, value=0.0, data_format=NCL)"),
+        pytest.param(
+            (nn.ZeroPad1D(1), "ZeroPad1D(padding=[1, 1], mode=constant, value=0.0, data_format=NCL)"),
+            marks=pytest.mark.release("3.3"),
+        ),
     ],
 )
 def test_layers_print_as_in_paddle(printed):

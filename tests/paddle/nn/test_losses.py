@@ -46,17 +46,18 @@ def test_cross_entropy_with_class_weights_and_smoothing_along_an_inner_axis(run)
     close(smoothed[:, 0], (0.7 * picked - 0.3 * logs.mean(1)) * (y >= 0))
 
 
-def test_losses_of_values_follow_their_formulas(run):
+def test_losses_of_values_follow_their_formulas(run, running_as):
     x, y = 2 * normal(3, 4), np.random.rand(3, 4).astype("float32")
     p, gap, sign = special.expit(x), abs(x - y), np.sign(y - 0.5)
     entropy = -y * np.log(p) - (1 - y) * np.log1p(-p)
+    weighted = entropy * (1 + y * y) if running_as < "2.6" else entropy - y * y * np.log(p)
     cases = [
         (nn.MSELoss(), (gap**2).mean()),
         (nn.L1Loss("sum"), gap.sum()),
         (nn.SmoothL1Loss("none", 2.0), special.huber(2, gap)),
         (nn.BCEWithLogitsLoss(), entropy.mean()),
         (lambda x, y: F.binary_cross_entropy(F.sigmoid(x), y, y), (entropy * y).mean()),
-        (lambda x, y: F.binary_cross_entropy_with_logits(x, y, pos_weight=y + 1), (entropy - y * y * np.log(p)).mean()),
+        (lambda x, y: F.binary_cross_entropy_with_logits(x, y, pos_weight=y + 1), weighted.mean()),
         (nn.MultiLabelSoftMarginLoss(reduction="none"), entropy.mean(1)),
         (F.sigmoid_focal_loss, (entropy * (p + y - 2 * p * y) ** 2 * (0.75 - y / 2)).sum()),
         (nn.KLDivLoss("batchmean"), (y * (np.log(y) - x)).sum() / 3),
@@ -80,7 +81,7 @@ def test_margins_between_classes(run):
     several, single = run(
         lambda x, y: [F.multi_label_margin_loss(x, y), F.multi_margin_loss(x, y[:, 0])], x=x, y=[[3, 0, -1, 1]]
     ).outs
-    close([several, single], [(0.4 + 0.6 + 1.1 + 1.3) / 4, (0.3 + 0.4 + 0.6) / 4])
+    close([several.item(), single.item()], [(0.4 + 0.6 + 1.1 + 1.3) / 4, (0.3 + 0.4 + 0.6) / 4])
 
 
 def test_ctc_sums_over_every_path_that_collapses_to_the_label(run):

@@ -28,6 +28,7 @@ def test_the_result_is_that_of_the_release(answer_as, release, case):
     assert script["plain"](script["CASES"][case]()) == nearly(RECORDED[release][case])
 
 
+@pytest.mark.release(None)
 def test_an_average_on_which_releases_disagree_asks_for_the_release():
     x = fluid.data("x", [None, 1, 6, 6])
     with pytest.raises(ValueError, match=r"--as 1\.8"):

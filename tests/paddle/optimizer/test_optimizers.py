@@ -15,6 +15,12 @@ HERE = Path(__file__).parent
 cases = types.SimpleNamespace(**runpy.run_path(str(HERE / "cases.py")))
 RECORDED = json.loads((HERE / "recorded.json").read_text())
 
+# The formulas of these changed between releases.
+SINCE_2_6, NOT_IN_2_X = pytest.mark.release("2.6", "3.3"), pytest.mark.release("1.8", "3.3")
+MARKS = {"adadelta": SINCE_2_6, "lamb_undecayed": SINCE_2_6, "fluid_adam": NOT_IN_2_X, "fluid_lamb": NOT_IN_2_X}
+MODERN = [pytest.param(name, marks=MARKS.get(name, ())) for name in cases.MODERN]
+FLUID = [pytest.param(name, marks=MARKS.get(name, ())) for name in cases.FLUID]
+
 
 def assert_recorded(got, name):
     np.testing.assert_allclose(np.ravel(got), RECORDED[name], rtol=2e-4, atol=2e-6)
@@ -31,17 +37,17 @@ def train_program(make, inputs=cases.INPUTS, after=lambda: None):
     return value
 
 
-@pytest.mark.parametrize("name", cases.MODERN)
+@pytest.mark.parametrize("name", MODERN)
 def test_eager_steps_are_paddles(name):
     assert_recorded(cases.train_eagerly(name), name)
 
 
-@pytest.mark.parametrize("name", cases.MODERN)
+@pytest.mark.parametrize("name", MODERN)
 def test_a_programs_steps_are_paddles(name, static_mode):
     assert_recorded(train_program(cases.MODERN[name]), name)
 
 
-@pytest.mark.parametrize("name", cases.FLUID)
+@pytest.mark.parametrize("name", FLUID)
 def test_fluid_steps_are_those_of_1_8(name):
     assert_recorded(cases.train_fluid(name), name)
 
@@ -61,7 +67,7 @@ def test_a_schedule_resumes(name):
     assert second() == pytest.approx(RECORDED[name][7], rel=1e-6)
 
 
-@pytest.mark.parametrize("name", cases.MODERN)
+@pytest.mark.parametrize("name", MODERN)
 def test_state_loads_into_a_second_copy_with_other_names(name, tmp_path):
     weight, twin = cases.new_weight(), cases.new_weight()
     optimizer, resumed = cases.MODERN[name]([weight]), cases.MODERN[name]([twin])
@@ -341,6 +347,7 @@ def test_a_schedule_that_starts_late_goes_on_from_its_base_rate_as_in_3_3(make, 
         schedule.step()
 
 
+@pytest.mark.release("3.3")
 def test_ftrl_asks_for_the_release_where_they_disagree():
     with pytest.raises(ValueError, match=r"--as 1\.8"):
         fluid.optimizer.Ftrl(0.5, 0.1, 0.7)

@@ -60,6 +60,7 @@ def test_what_lies_before_a_checkpoint_is_computed_again_but_for_random_draws(ma
     np.testing.assert_allclose(found, FIRST - X.T @ (6 * (mask != 0) * np.cos(X @ FIRST)), atol=1e-4)
 
 
+@pytest.mark.release(None)
 @pytest.mark.parametrize("release, expected", [(None, [-1, 1]), ("3.3", [1, 1]), ("2.6", [1, 1])])
 def test_optimizers_that_share_one_loss_get_its_derivative_unless_a_release_is_chosen(answer_as, release, expected):
     """[1, 1] is what Paddle 1.8.5, 2.6.2 and 3.3.1 give."""

@@ -97,7 +97,7 @@ def test_scripts_see_a_dense_gradient():
 
 
 @pytest.mark.parametrize("clip", [None, nn.ClipGradByGlobalNorm(100.0)])
-@pytest.mark.parametrize("where", ["eager", "program", "pir"])
+@pytest.mark.parametrize("where", ["eager", "program", pytest.param("pir", marks=pytest.mark.release("3.3"))])
 @pytest.mark.parametrize("lazy, tied", [(True, False), (False, False), (True, True)])
 def test_adam_moves_the_rows_that_paddle_moves(lazy, tied, where, clip):
     """Row 0 is looked up again with a gradient of zero, and row 1 is not. Recorded on 2.6.2, and for PIR on 3.3.1."""

@@ -106,6 +106,7 @@ def test_a_program_prints_its_variables_and_operations():
     assert "Out=[fc_0.tmp_0] = mul(X=[image], Y=[fc_0.w_0]" in text
 
 
+@pytest.mark.release("3.3")
 def test_a_variable_says_why_it_has_no_value():
     with pytest.raises(TypeError, match=r"`x` is a variable(?s:.*)cond"):
         bool(static.data("x", [1]))

@@ -1,6 +1,7 @@
-"""Calls of the mathematical functions. Running this file under Paddle 3.3.1 records their results and gradients.
+"""Calls of the mathematical functions. Running this file under real Paddle records their results and gradients.
 
-Each parameter of a case names one of the arrays in `ARRAYS`.
+Each parameter of a case names one of the arrays in `ARRAYS`. Paddle 3.3.1 records every case, and 2.6.2 those in
+`CHANGED_IN_3`.
 """
 
 from pathlib import Path
@@ -11,6 +12,8 @@ import paddle
 from paddle import fft, linalg, signal
 
 RECORDING = Path(__file__).with_name("math_3.3.1.npz")
+EARLIER_RECORDING = RECORDING.with_name("math_2.6.2.npz")
+CHANGED_IN_3 = ["integers_become_floats", "rounding", "ties_share_gradients", "clip_includes_bounds"]
 
 _random = np.random.RandomState(3)
 _square = _random.randn(2, 3, 3)
@@ -46,7 +49,8 @@ CASES = {
     "exponentials": lambda u: each("exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal sigmoid logit", u),
     "angles": lambda u: each("sin cos tan asin acos atan sinh cosh tanh asinh atanh sinc", u),
     "special": lambda u: [*each("erf erfinv lgamma digamma i0 i0e i1 i1e stanh", u), u.polygamma(2), (u + 1).acosh()],
-    "rounding": lambda ties: [*each("floor ceil round trunc frac sign", ties - 1), (ties / 7).round(2)],
+    "rounding": lambda ties: each("floor ceil round trunc frac sign", ties - 1),
+    "decimals": lambda ties: (ties / 7).round(2),
     "non_finite": lambda gaps: [
         *each("isnan isinf isfinite isposinf isneginf signbit", gaps),
         gaps.nan_to_num(0.5, 9, -9),
@@ -157,4 +161,5 @@ def results(name):
 
 
 if __name__ == "__main__":
-    np.savez_compressed(RECORDING, **{key: value for name in CASES for key, value in results(name).items()})
+    path, names = {"3.3.1": (RECORDING, CASES), "2.6.2": (EARLIER_RECORDING, CHANGED_IN_3)}[paddle.__version__]
+    np.savez_compressed(path, **{key: value for name in names for key, value in results(name).items()})

@@ -29,6 +29,7 @@ KEPT = {
 }
 
 
+@pytest.mark.release(None)
 @pytest.mark.real_device
 @pytest.mark.parametrize("release", ["1.8", pytest.param("2.6", marks=pytest.mark.long), "3.3"])
 def test_memory_is_shared_as_in_the_release(release):
@@ -43,6 +44,7 @@ def test_memory_is_shared_as_in_the_release(release):
     assert {name: found[name] for name in expected} == expected
 
 
+@pytest.mark.release("2.6", "3.3")
 @pytest.mark.parametrize("seed", range(20))
 def test_writes_through_chains_of_slices_arrive_as_in_numpy(seed):
     random = np.random.default_rng(seed)

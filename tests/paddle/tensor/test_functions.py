@@ -75,7 +75,13 @@ MADE = {
 }
 
 
-@pytest.mark.parametrize("name", MADE)
+HOLD_IN = {"list of tensors": ("2.6", "3.3"), "shape": ("3.3",), "numel": ("2.6", "3.3")}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.release(*HOLD_IN[name])) if name in HOLD_IN else name for name in MADE],
+)
 def test_new_tensors(run, name):
     function, expected = MADE[name]
     np.testing.assert_array_equal(run(function).out, expected, strict=True)
@@ -109,22 +115,22 @@ def test_a_wrapped_diagonal_matches_numpy():
 
 
 @pytest.mark.parametrize(
-    ("function", "is_view"),
+    ("function", "viewing_releases"),
     [
-        (lambda x: x.reshape([-1]), True),
-        (lambda x: x.T, True),
-        (lambda x: x.unbind()[0], True),
-        (lambda x: x.detach(), True),
-        (lambda x: x.split(2)[0], False),
-        (lambda x: x.expand([2, 2]), False),
-        (lambda x: x.cast("float32"), False),
-        (lambda x: x[[0]], False),
+        (lambda x: x.reshape([-1]), "2.4 2.6 3.3"),
+        (lambda x: x.T, "2.6 3.3"),
+        (lambda x: x.unbind()[0], "2.6 3.3"),
+        (lambda x: x.detach(), "2.4 2.6 3.3"),
+        (lambda x: x.split(2)[0], ""),
+        (lambda x: x.expand([2, 2]), ""),
+        (lambda x: x.cast("float32"), ""),
+        (lambda x: x[[0]], ""),
     ],
 )
-def test_results_share_memory_where_paddles_do(function, is_view):
+def test_results_share_memory_where_paddles_do(function, viewing_releases, running_as):
     x = paddle.zeros([2, 2])
     function(x).fill_(1)
-    assert bool(x[0, 0]) is is_view
+    assert bool(x[0, 0]) is (running_as in viewing_releases)
 
 
 DRAWN = {
@@ -197,6 +203,7 @@ def test_saved_operations_hold_only_what_paddle_reads_rightly(static_mode):
     assert 2**30 < np.float32(index.clip(0).op.attr("max")) < 2**31
 
 
+@pytest.mark.release("3.3")
 def test_lists_and_the_constructor_give_the_types_of_paddle_3():
     single, double = paddle.ones([], "int32"), paddle.ones([], "float64")
     made = [paddle.to_tensor(each) for each in ([np.int32(1)], [np.ones(2, "float16")], [single], [double, 1.0])]

@@ -16,6 +16,7 @@ def test_in_place_functions_are_differentiated_like_the_plain_ones(run):
     np.testing.assert_allclose(result.grads["w"], np.sin(2 * x))
 
 
+@pytest.mark.release("2.6", "3.3")
 def test_an_in_place_function_writes_through_a_view():
     x = paddle.zeros([2, 2])
     x[0].add_(paddle.ones([2])).scale_(3.0)

@@ -17,17 +17,18 @@ SQUARE = np.float32([[2, 1, 0], [1, 3, 1], [0, 1, 4]])
 
 
 @given(st.data(), array_shapes(min_dims=0, max_dims=4), st.booleans())
-def test_reductions_declare_numpys_shape(data, shape, keepdim):
+def test_reductions_declare_numpys_shape(running_as, data, shape, keepdim):
     axes = data.draw(valid_tuple_axes(len(shape)))
     paddle.enable_static()
     for function in (paddle.sum, paddle.max, paddle.logsumexp, paddle.var, paddle.nanmedian):
         found = function(declared(shape), axes, keepdim=keepdim)
-        assert found.shape == np.zeros(shape).sum(axes or None, keepdims=keepdim).shape
+        expected = np.zeros(shape).sum(axes or None, keepdims=keepdim).shape
+        assert found.shape == (expected or ((1,) if running_as < "2.6" else ()))
 
 
 @given(mutually_broadcastable_shapes(num_shapes=3, max_dims=3))
 def test_where_broadcasts_in_programs_as_numpy_does(shapes):
-    condition, x, y = (np.random.randn(*shape, 1)[..., 0] for shape in shapes.input_shapes)
+    condition, x, y = (np.random.randn(*shape, 1).astype("float32")[..., 0] for shape in shapes.input_shapes)
     paddle.enable_static()
     with static.program_guard(static.Program()):
         found = paddle.where(paddle.assign(condition) > 0, paddle.assign(x), paddle.assign(y))
@@ -66,6 +67,7 @@ def test_operators_name_their_results_as_paddle_does(static_mode):
     assert [op.type for op in x.block.ops][-3:] == ["scale", "elementwise_mul", "reduce_mean"]
 
 
+@pytest.mark.release("3.3")
 @pytest.mark.parametrize(
     ("function", "expected"),
     [

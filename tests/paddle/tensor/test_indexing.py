@@ -8,22 +8,28 @@ X = np.arange(60, dtype="float32").reshape(3, 4, 5)
 MASK = X[:, :, 0] % 3 == 1
 S = np.s_
 INDICES = [
-    S[1], S[-1, 1:3], S[::-1], S[:, ::-2, 3:0:-1], S[..., None, 2], S[1, 2, 3], S[:, 3:-1:-1], S[:, :-9:-1], S[:, 5:],
+    S[1], S[-1, 1:3], S[::-1], S[:, ::-2, 3:0:-1], S[..., None, 2], S[1, 2, 3], S[:, 5:],
     S[[2, -1]], S[:, [0, 3], [1, -2]], S[[0, 2], :, [1, 4]], S[::-1, [[0], [3]], [1, 2]], S[None, :, [1, 0], ::2],
     S[MASK], S[:, [True, False, True, False]], S[MASK, ::-1], S[True], S[()],
 ]  # fmt: skip
+# Earlier releases read these ends in ways of their own.
+BACKWARDS = [
+    pytest.param(S[:, 3:-1:-1], marks=pytest.mark.release("3.3")),
+    pytest.param(S[:, :-9:-1], marks=pytest.mark.release("1.8", "3.3")),
+]
 
 
-@pytest.mark.parametrize("index", INDICES, ids=str)
-def test_reading_matches_numpy(run, index):
+@pytest.mark.parametrize("index", INDICES + BACKWARDS, ids=str)
+def test_reading_matches_numpy(run, index, running_as):
     result = run(lambda x: x[index], x=X, batched=["x"])
-    np.testing.assert_array_equal(result.out, X[index], strict=True)
+    expected = np.atleast_1d(X[index]) if running_as < "2.6" else X[index]
+    np.testing.assert_array_equal(result.out, expected, strict=True)
     counts = np.zeros_like(X)
     np.add.at(counts, index, 1)
     np.testing.assert_array_equal(result.grads["x"], counts)
 
 
-@pytest.mark.parametrize("index", INDICES[:9] + INDICES[10:], ids=str)
+@pytest.mark.parametrize("index", INDICES[:7] + INDICES[8:] + BACKWARDS, ids=str)
 def test_assignment_matches_numpy(run, index):
     value = -np.arange(X[index].size, dtype="float32").reshape(X[index].shape)
     expected = X.copy()
@@ -63,6 +69,7 @@ def test_integers_are_applied_before_index_arrays(run):
     np.testing.assert_array_equal(run(lambda x: x[0, :, [1, 2]], x=X).out, X[0][:, [1, 2]])
 
 
+@pytest.mark.release("2.6", "3.3")
 def test_slices_are_views_and_picked_rows_are_copies():
     x = paddle.zeros([3, 2])
     column, picked = x[:, 1], x[[0]]

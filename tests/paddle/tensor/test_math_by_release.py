@@ -11,10 +11,10 @@ import paddle.nn.functional as F
 NAN, INF, LARGEST = np.nan, np.inf, float(np.finfo("float32").max)
 
 
-def test_argmax_and_argmin_pass_over_nan(run):
+def test_argmax_and_argmin_pass_over_nan(run, running_as):
     x = np.array([[1, NAN, 3, 0], [NAN, 1, 3, 2], [NAN] * 4, [-INF, NAN, INF, 0]], "float32")
     outs = run(lambda x: (x.argmax(1), x.argmin(1), x.argmax()), x=x).outs
-    assert [out.tolist() for out in outs] == [[2, 2, 0, 2], [3, 1, 0, 0], 14]
+    assert [out.tolist() for out in outs] == [[2, 2, 0, 2], [3, 1, 0, 0], [14] if running_as < "2.6" else 14]
 
 
 def test_argmax_and_argmin_pass_over_nan_in_onnx(tmp_path):
@@ -58,11 +58,13 @@ def test_a_missing_bound_of_clip_is_finite(run):
     assert run(lambda x: x.clip(min=0.0), x=x[1:3]).grads["x"].tolist() == [1, 0]
 
 
+@pytest.mark.release("3.3")
 def test_one_bound_keeps_large_float64_and_int64(run):
     assert run(lambda x: x.clip(min=0.0), x=[-1.0, 1e300]).outs[0].tolist() == [0, 1e300]
     assert run(lambda x: x.clip(min=0), x=[-1, 2**40]).outs[0].tolist() == [0, 2**40]
 
 
+@pytest.mark.release("3.3")
 def test_variance_of_integers_is_cut(run):
     x = np.array([[0, 0, 0, 3, 3, 3, 3, 3], [0, -3, -3, -3, -3, -3, 0, 0]])
     variance, deviation = run(lambda x: (x.var(1), x.std(1)), x=x, batched=["x"]).outs
@@ -94,6 +96,7 @@ def test_the_last_value_of_a_repeated_place_stays_in_a_dense_copy():
     assert x.coalesce().to_dense().tolist() == [[3, 0], [0, 5]]
 
 
+@pytest.mark.release(None)
 def test_a_norm_over_two_axes_needs_its_order_or_a_release():
     with pytest.raises(ValueError, match="--as"):
         paddle.linalg.norm(paddle.eye(2), axis=[0, 1])

@@ -11,7 +11,7 @@ import paddle
 @pytest.mark.parametrize(
     ("values", "text"),
     [  # Printed by Paddle 3.3.1.
-        (1.5, "1.50000000"),
+        pytest.param(1.5, "1.50000000", marks=pytest.mark.release("2.6", "3.3")),
         ([[1e-5, 1000.0]], "[[0.00001000, 1000.     ]]"),
         ([1.5, -22.25, np.nan, np.inf], "[ 1.50000000 , -22.25000000,  nan        ,  inf.       ]"),
         ([True, False], "[True , False]"),
@@ -45,11 +45,11 @@ def test_a_copied_parameter_is_a_separate_trainable_one(twin_of):
     assert twin.optimize_attr == {"learning_rate": 0.5}
 
 
-def test_set_value_is_seen_by_views_and_refuses_another_shape():
+def test_set_value_is_seen_by_views_and_refuses_another_shape(running_as):
     x = paddle.zeros([2])
     view = x[1:]
     x.set_value(np.array([1, 2], "float32"))
-    assert view.tolist() == [2]
+    assert view.tolist() == [0 if running_as < "2.6" else 2]
     with pytest.raises(ValueError, match=r"shape \[2\].*shape \[3\]"):
         x.set_value(np.zeros(3, "float32"))
     x.value().get_tensor().set(np.zeros(3, "float32"), paddle.CPUPlace())
@@ -58,7 +58,7 @@ def test_set_value_is_seen_by_views_and_refuses_another_shape():
 
 def test_conversions():
     x = paddle.to_tensor([[1.9, -2.5]])
-    assert (x.to("cpu", "int32").tolist(), x.to(x) is x, x.long().dtype) == ([[1, -2]], True, paddle.int64)
+    assert (x.clone().to("cpu", "int32").tolist(), x.to(x) is x, x.long().dtype) == ([[1, -2]], True, paddle.int64)
     assert (x.item(1), f"{x[0, 0]:.1f}", [7, 8][paddle.to_tensor(1)], x.size, len(x)) == (-2.5, "1.9", 8, 2, 1)
     assert (paddle.finfo("bfloat16").eps, paddle.iinfo("int8").min) == (2**-7, -128)
 
@@ -76,16 +76,16 @@ def test_the_flag_for_nan_names_the_op():
         paddle.set_flags({"FLAGS_no_such": 1})
 
 
-def test_devices_and_utilities(capsys):
+def test_devices_and_utilities(capsys, running_as):
     with pytest.raises(ValueError, match="'tpu'"):
         paddle.set_device("tpu")
     assert paddle.utils.map_structure(abs, {"b": (-1,), "a": [-2]}) == {"b": (1,), "a": [2]}
     with pytest.raises(ImportError, match="pip install absent_package"):
         paddle.utils.try_import("absent_package")
-    with pytest.warns(DeprecationWarning, match="since 2.0"):
-        paddle.utils.deprecated(since="2.0", level=1)(lambda: None)()
+    with pytest.warns(DeprecationWarning, match="since 1.6"):
+        paddle.utils.deprecated(since="1.6", level=1)(lambda: None)()
     paddle.utils.run_check()
-    assert paddle.version.full_version in capsys.readouterr().out
+    assert f"answering as Paddle {running_as}." in capsys.readouterr().out
 
 
 def test_compat_functions_answer_as_pytorch_does():
@@ -131,6 +131,7 @@ def test_a_tensor_declares_its_twin_in_the_default_program(to_parameter):
     assert (list(twin.shape), twin.dtype, len(program.all_parameters())) == ([2, 3], paddle.float64, to_parameter)
 
 
+@pytest.mark.release("3.3")
 def test_an_empty_tensor_has_data_unless_it_was_only_declared_or_was_cleared():
     cleared = paddle.ones([2])
     cleared._clear_data()

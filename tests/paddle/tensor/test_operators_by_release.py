@@ -49,11 +49,13 @@ def test_eager_results_are_those_of_the_release(answer_as, release):
     assert {text: np.asarray(eval(text, names)).tolist() for text in expected} == expected
 
 
+@pytest.mark.release("3.3")
 def test_an_integer_tensor_times_a_float_tensor_asks_for_a_release():
     with pytest.raises(TypeError, match=r"(?s)int64 and float32.*--as 2\.6"):
         paddle.to_tensor([1, 2]) * paddle.to_tensor([0.5, 0.5])
 
 
+@pytest.mark.release("1.8", "3.3")
 def test_a_fluid_program_computes_as_1_8():
     feed = {"n": np.array([-7, 7]), "loss": np.array([[1], [2]], "float32"), "weight": np.array([1, 0], "float32")}
     n, loss, weight = fluid.data("n", [2], "int64"), fluid.data("loss", [None, 1]), fluid.data("weight", [None])

@@ -5,6 +5,7 @@ import paddle
 from paddle import fluid
 
 
+@pytest.mark.release("3.3")
 def test_mixed_types_are_promoted_and_large_integers_stay_exact(run):
     def mix(i, f):
         return f + i, f * f.astype("float64"), f * f.astype("float64").sum(), i + (2**60 + 1), i.astype("uint8") == -249
@@ -15,6 +16,7 @@ def test_mixed_types_are_promoted_and_large_integers_stay_exact(run):
     assert [each.item() for each in outs] == [7.5, 0.25, 0.25, 2**60 + 8, False]
 
 
+@pytest.mark.release("3.3")
 def test_dividing_integers_gives_an_integer_only_in_a_fluid_program():
     assert (paddle.to_tensor([7]) / 2).item() == 3.5
     x = fluid.data("x", [1], "int64")
