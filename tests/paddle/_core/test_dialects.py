@@ -182,3 +182,8 @@ def test_formulas_keep_fractions_beside_integers_and_tiny_numbers(answer_as, rel
     ]
     for found, expected in pairs:
         np.testing.assert_allclose(found.numpy(), expected, rtol=1e-5)
+
+
+def test_take_wraps_a_negative_index_in_a_fluid_program():
+    n, x = fluid.data("n", [2], "int64"), fluid.data("x", [2])
+    assert _fetched([paddle.take(x, n, mode="wrap")]) == [("float32", [3, 3])]

@@ -241,10 +241,10 @@ def _(x: Any, index: Any, *, mode: str, out: Any = None) -> Any:
     places = layout.reshape(index, shape=[-1])
     if mode == "clip":
         places = elementwise.minimum(elementwise.maximum(places, constants.full_like(places)), size - 1)
+    elif mode == "wrap":
+        places = elementwise.remainder(places, size)  # As 1.8, `%` would keep the sign.
     else:
-        places = (
-            places % size if mode == "wrap" else where(places < -size, places, where(places < 0, places + size, places))
-        )
+        places = where(places < -size, places, where(places < 0, places + size, places))
     taken = index_select(layout.reshape(x, shape=[-1]), places)
     shaped = layout.reshape(taken, shape=copies.shape(index) if -1 in index.shape else index.shape, out=out)
     shaped.set_shape(index.shape)
