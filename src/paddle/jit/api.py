@@ -18,6 +18,7 @@ from paddle.nn import Layer
 from paddlewheel.capture import sources
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import beside
+from paddlewheel.ir import Variable as Variable  # Scripts import it from here.
 
 __all__ = [
     "enable_to_static", "ignore_module", "load", "not_to_static", "save", "set_code_level", "set_verbosity", "to_static"

@@ -16,6 +16,7 @@ from paddle.tensor.inplace import keeping_writes, update
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.ir import Variable as Variable  # Scripts import it from here.
 from paddlewheel.ops.creation import constants, copies, random
 from paddlewheel.values.tensor import Tensor
 

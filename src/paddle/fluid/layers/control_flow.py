@@ -26,6 +26,7 @@ from paddle.static.nn.blocks import ConditionalBlock, require_graph
 from paddle.tensor import array as arrays, old_arithmetic
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.ir import Variable as Variable  # Scripts import it from here.
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import elementwise, reduction
