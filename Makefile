@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test releases long agree oldest packages lint bench reference
+.PHONY: demo test releases unentered long agree oldest packages lint bench reference
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/digits.py
@@ -15,6 +15,11 @@ releases: $(VENV)/installed
 	for release in 1.8 2.4 2.6 3.3; do \
 		$(BIN)/python -m pytest -q -n 2 --dist loadfile --release $$release tests/paddle || exit; \
 	done
+
+# make unentered PYTEST="--add tests/paddle/nn" also counts what the last run entered.
+PYTEST ?= -n 2 --dist loadfile
+unentered: $(VENV)/installed
+	$(BIN)/python tools/unentered.py -q $(PYTEST)
 
 long: $(VENV)/installed
 	$(BIN)/python -m pytest -q -m long

@@ -45,7 +45,7 @@ class PassBuilder:
         self._names = [name for name in self._names if name != pass_type]
 
     def debug_string(self) -> str:
-        return "\n".join(self._names)
+        return "Passes to apply:\n" + "".join(f"  - {name}\n" for name in self._names)
 
     def analysis_passes(self) -> list[str]:
         return []

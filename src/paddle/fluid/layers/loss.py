@@ -121,6 +121,8 @@ def label_smooth(
     """Mix one-hot labels with a prior, uniform by default. The result has the labels' type, whatever `dtype` says."""
     if not 0 <= epsilon <= 1:
         raise InvalidArgument(f"`epsilon` must be from 0 to 1, but it is {epsilon}.")
+    if mode.is_static() and not mode.is_capturing():  # In a program, Paddle makes the labels constants.
+        label.stop_gradient = True
     return pointwise.label_smooth(label, prior_dist, epsilon=epsilon, name=name)
 
 

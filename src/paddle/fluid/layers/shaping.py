@@ -276,8 +276,8 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] |
 
 @layer(input=NUMBERS | ARRAY)
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    """Put the last axis on a diagonal of two new ones."""
-    return paddle.diag_embed(input if isinstance(input, Tensor) else paddle.assign(input), offset, dim1, dim2)
+    """Put the last axis on a diagonal of two new ones. As in 1.x, no gradient flows through it."""
+    return stopped(paddle.diag_embed(input if isinstance(input, Tensor) else paddle.assign(input), offset, dim1, dim2))
 
 
 @layer(input=list_of(NUMBERS))

@@ -245,10 +245,11 @@ def argmin(x: Tensor, axis: int = 0) -> Tensor:
 
 @layer(input=NUMBERS)
 def argsort(input: Tensor, axis: int = -1, descending: bool = False, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The sorted values, and where each came from."""
+    """The sorted values, and where each came from. As in 1.x, no gradient flows through either in a program."""
     with mode.named("argsort", name):
         found = call("argsort", {"X": input}, {"axis": axis, "descending": descending})
-    return found["Out"], stopped(found["Indices"])
+    in_program = mode.is_static() and not mode.is_capturing()
+    return stopped(found["Out"]) if in_program else found["Out"], stopped(found["Indices"])
 
 
 @layer(input=NUMBERS)

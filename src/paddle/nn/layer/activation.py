@@ -204,6 +204,8 @@ class ThresholdedReLU(Configured, function=activation.thresholded_relu):
 class Silu(Configured, function=activation.silu):
     """`functional.silu` as a layer."""
 
+    _shown_formerly = " "
+
     @formerly("self name", lambda *args: isinstance(args[1], str))
     def __init__(self, inplace: bool = False, name: str | None = None) -> None:
         super().__init__(inplace=inplace, name=name)

@@ -83,7 +83,8 @@ class _Cell(RNNCellBase):
         return self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
 
     def extra_repr(self) -> str:
-        return f"{self.input_size}, {self.hidden_size}"
+        activation = getattr(self, "activation", "tanh")
+        return f"{self.input_size}, {self.hidden_size}" + f", activation={activation}" * (activation != "tanh")
 
 
 class SimpleRNNCell(_Cell):

@@ -166,6 +166,8 @@ class _AdaptiveMaxPool(_Adaptive):
 
 
 class _FractionalMaxPool(Configured):
+    _shown = "output_size return_mask"
+
     def __init__(
         self,
         output_size: Any,
