@@ -90,10 +90,8 @@ def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | 
 
     if not isinstance(state_dict, dict):
         raise WrongType(f"`state_dict` must be a dict, but got {type(state_dict).__name__}.")
-    chosen, variables = (
-        _scope(scope),
-        {variable.name: variable for variable in self.list_vars() if variable.persistable},
-    )
+    chosen = _scope(scope)
+    variables = {variable.name: variable for variable in self.list_vars() if variable.persistable}
     entries = dict(migration.state_by_present_names(state_dict, self))
     internal_names = entries.pop("StructuredToParameterName@@", {})
     for key, value in entries.items():

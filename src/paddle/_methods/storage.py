@@ -136,8 +136,7 @@ class Storage:
         """A variable of the default program with this tensor's name, shape and type, but not its values."""
         block, flags = self.block, {"persistable": self.persistable, "stop_gradient": self.stop_gradient}
         create = block.create_parameter if to_parameter else block.create_var
-        made: Variable = create(**{"name": self.name, "shape": self.shape, "dtype": self.dtype, **flags, **kwargs})
-        return made
+        return create(**{"name": self.name, "shape": self.shape, "dtype": self.dtype, **flags, **kwargs})
 
     def _slice(self: Any, begin: int, end: int) -> Tensor:
         return memory.rows(self, begin, end)

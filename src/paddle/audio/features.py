@@ -126,10 +126,8 @@ class MFCC(Layer):
         super().__init__()
         if n_mfcc > n_mels:
             raise InvalidArgument(f"`n_mfcc` cannot exceed `n_mels`, but they are {n_mfcc} and {n_mels}.")
-        frames, mels = (
-            (n_fft, hop_length, win_length, window, power, center, pad_mode),
-            (n_mels, f_min, f_max, htk, norm),
-        )
+        frames = (n_fft, hop_length, win_length, window, power, center, pad_mode)
+        mels = (n_mels, f_min, f_max, htk, norm)
         self._log_melspectrogram = LogMelSpectrogram(sr, *frames, *mels, ref_value, amin, top_db, dtype)
         self.register_buffer("dct_matrix", create_dct(n_mfcc, n_mels, dtype=dtype))
 

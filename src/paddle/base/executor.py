@@ -144,11 +144,10 @@ class Executor:
             return in_order(result(batches.merge(name, column)) for name, column in zip(names, columns, strict=True))
         if len(feeds) > 1:
             raise InvalidArgument(f"A program that is not data parallel takes one feed, but got {len(feeds)}.")
-        given = (
-            feeding.supplied(program, feeding.supplied(program, feeds[0], True), False)
-            if program.suppliers
-            else feeds[0]
-        )
+        if program.suppliers:
+            given = feeding.supplied(program, feeding.supplied(program, feeds[0], True), False)
+        else:
+            given = feeds[0]
         chosen = flags.checked(compiled._options(1) if compiled else None)
         return in_order(map(result, self._runner.run(program, given, names, scope, chosen)))
 

@@ -34,8 +34,7 @@ class _Proxy:
     ) -> ModuleType:
         if not level and name.partition(".")[0] == "torch" and self._serves((globals or {}).get("__name__")):
             name = "paddle" + name.removeprefix("torch")
-        module: ModuleType = self.underlying(name, globals, locals, fromlist, level)
-        return module
+        return self.underlying(name, globals, locals, fromlist, level)
 
     def _serves(self, importer: str | None) -> bool:
         def within(packages: Iterable[str]) -> bool:

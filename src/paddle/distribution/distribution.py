@@ -145,11 +145,10 @@ class ExponentialFamily(Distribution):
         for each in natural:
             each.stop_gradient = False
         value = self._log_normalizer(*natural)
-        slopes = (
-            paddle.grad(value, natural, create_graph=True)
-            if paddle.in_dynamic_mode()
-            else paddle.static.gradients(value, natural)
-        )
+        if paddle.in_dynamic_mode():
+            slopes = paddle.grad(value, natural, create_graph=True)
+        else:
+            slopes = paddle.static.gradients(value, natural)
         rises = (slope * (there - here) for slope, there, here in zip(slopes, at, natural, strict=True))
         return sum((summed(rise, len(self.event_shape)) for rise in rises), value)
 

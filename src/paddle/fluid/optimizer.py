@@ -73,11 +73,9 @@ class Optimizer(modern.Optimizer):
 
     def current_step_lr(self) -> float:
         """The rate of the latest update, or of the first if there has been none."""
-        return (
-            self._global_learning_rate().numpy()[0]
-            if isinstance(self._learning_rate, LearningRateDecay)
-            else self.get_lr()
-        )
+        if isinstance(self._learning_rate, LearningRateDecay):
+            return self._global_learning_rate().numpy()[0]
+        return self.get_lr()
 
     def set_lr(self, value: float | Tensor) -> None:
         super().set_lr(float(value) if isinstance(value, Tensor) else value)

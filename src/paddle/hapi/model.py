@@ -118,8 +118,7 @@ class Model(Trainer):
     def _run(self, phase: str, inputs: Any, labels: Any = None, update: bool = True) -> Outcome:
         steps = self._prepared(phase)
         self.mode, self._seen_inputs = phase, as_list(inputs)
-        outcome: Outcome = steps.run(phase, as_list(inputs), as_list(labels), update)
-        return outcome
+        return steps.run(phase, as_list(inputs), as_list(labels), update)
 
     def _reported(self, outcome: Outcome) -> Any:
         scores = self._steps.score(outcome)

@@ -40,7 +40,7 @@ def Print(
         raise WrongType(f"A fluid program cannot print float16, the type of {input.name!r}.", hint="Cast it first.")
     if str(print_phase).upper() not in ("FORWARD", "BACKWARD", "BOTH"):
         raise InvalidArgument(f"`print_phase` must be 'forward', 'backward' or 'both', but it is {print_phase!r}.")
-    printed: Tensor = debugging.print_(
+    return debugging.print_(
         input,
         first_n=debugging.Quota(first_n),
         message=message or "",
@@ -53,7 +53,6 @@ def Print(
         print_phase=print_phase.upper(),
         tensor_name=input.name,
     )
-    return printed
 
 
 def Assert(cond: Tensor, data: Sequence[Tensor] | None = None, summarize: int = 20, name: str | None = None) -> Any:

@@ -35,8 +35,7 @@ def _checked(array: Any) -> Any:
 
 def _index(i: Any) -> Tensor:
     if isinstance(i, int) and not isinstance(i, bool):
-        index: Tensor = constants.full(shape=[1], value=i, dtype=dtypes.int64)
-        return index
+        return constants.full(shape=[1], value=i, dtype=dtypes.int64)
     if not isinstance(i, Tensor) or not i.dtype.is_integer:
         raise WrongType(f"The index `i` must be an integer tensor, but got {i!r}.")
     return i if i.dtype is dtypes.int64 else copies.cast(i, dtype=dtypes.int64, source=i.dtype)
@@ -77,8 +76,7 @@ def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
 @public(method=False)
 def array_read(array: Any, i: Tensor | int) -> Tensor:
     """The tensor at index `i`."""
-    found: Tensor = flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
-    return found
+    return flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
 
 
 @public(method=False)
@@ -101,5 +99,4 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     """Add `value` to the one element of `x`, in place, and return `x`."""
     if not isinstance(x, Tensor):
         raise WrongType(f"`x` must be a tensor, but got {type(x).__name__}.")
-    result: Tensor = flow.increment(x, step=value, out=x, name=name)
-    return result
+    return flow.increment(x, step=value, out=x, name=name)

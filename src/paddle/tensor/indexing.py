@@ -260,11 +260,9 @@ def _read_array(array: Variable, index: Any) -> Tensor:
 
 
 def _array_position(index: Any) -> Tensor:
-    return (
-        cast(index, dtypes.int64)
-        if isinstance(index, Tensor)
-        else constants.full(shape=[1], value=index, dtype="int64")
-    )
+    if isinstance(index, Tensor):
+        return cast(index, dtypes.int64)
+    return constants.full(shape=[1], value=index, dtype="int64")
 
 
 def _put(part: Tensor, plan: _Plan, value: Tensor) -> Tensor:

@@ -49,11 +49,9 @@ def _near(x: Tensor, y: Tensor, in_fluid: bool) -> Tensor | None:
 def equal(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:
     """Up to 2.6, floats that are less than 1e-8 apart are equal."""
     near = _near(x, y, in_fluid)
-    return (
-        elementwise.equal(x, y, **settings)
-        if near is None
-        else elementwise.logical_or(elementwise.equal(x, y), near, **settings)
-    )
+    if near is None:
+        return elementwise.equal(x, y, **settings)
+    return elementwise.logical_or(elementwise.equal(x, y), near, **settings)
 
 
 def not_equal(x: Tensor, y: Tensor, in_fluid: bool = False, **settings: Any) -> Tensor:

@@ -36,8 +36,7 @@ class View:
 
     def of(self, source: Tensor) -> Tensor:
         taken = self.op(source, **self.attrs)
-        result: Tensor = taken if self.position is None else taken[self.position]
-        return result
+        return taken if self.position is None else taken[self.position]
 
 
 class Views:

@@ -95,8 +95,7 @@ class Loop:
             variable.set_spec(spec)
             self.widened = True
         self.updates.append((variable, end))
-        carried: Variable = variable
-        return carried
+        return variable
 
     def _absorb(self, start: Any, variable: Variable) -> None:
         """Make `variable` carry what was `start`, which may be a list of values that were carried one by one."""

@@ -42,8 +42,7 @@ class TrainingStep:
 
     def __call__(self, inputs: Tensors) -> Tensors:
         """The fetches. The inputs that the program writes are updated."""
-        results: Tensors = _apply(self, *inputs)
-        return results
+        return _apply(self, *inputs)
 
     def learn(self, seeded: tuple[int, ...], higher_order: bool) -> None:
         if higher_order or self.halves.seeded not in (seeded, self.differentiable):

@@ -166,8 +166,7 @@ def put(holder: Any, name: Any, value: Any) -> Any:
 
 
 def like(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
-    made: tuple[Any, ...] = getattr(original, "_make", tuple)(items)
-    return made
+    return getattr(original, "_make", tuple)(items)
 
 
 def name_of(kind: type) -> tuple[str, str]:

@@ -129,8 +129,7 @@ def as_variable(tensor: Tensor) -> Variable:
         if block.find(tensor.name) is not None:
             return tensor
         if tensor.persistable:  # Layers are often made under one program and used under another.
-            twin: Variable = tensor.copy_to(block.program.global_block())
-            return twin
+            return tensor.copy_to(block.program.global_block())
         raise InvalidArgument(
             f"The variable {tensor.name!r} belongs to another program, or to a branch or loop body that has ended."
         )

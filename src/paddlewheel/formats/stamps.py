@@ -29,8 +29,7 @@ def mixed(one: object, other: object, hint: str | None = None) -> BadFile:
 
 def _checksum(file: IO[bytes], end: int) -> int:
     file.seek(end - ENDING.size)
-    checksum: int = ENDING.unpack(file.read(ENDING.size))[1]
-    return checksum
+    return ENDING.unpack(file.read(ENDING.size))[1]
 
 
 def checksum_of(file: IO[bytes]) -> int | None:

@@ -39,10 +39,8 @@ def _checksum(prelude: bytes, code: int, shape: tuple[int, ...], data: Any) -> i
 
 def _parts(value: Stored) -> tuple[bytes, int, tuple[int, ...], Any]:
     if isinstance(value, Rows):
-        tensor, prelude = (
-            value.data,
-            struct.pack(f"<IQ{len(value.rows)}qq", 0, len(value.rows), *value.rows, value.height),
-        )
+        tensor = value.data
+        prelude = struct.pack(f"<IQ{len(value.rows)}qq", 0, len(value.rows), *value.rows, value.height)
     else:
         tensor, lod = split_lod(value)
         levels = (struct.pack(f"<Q{len(level)}Q", 8 * len(level), *level) for level in lod)

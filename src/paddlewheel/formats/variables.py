@@ -114,8 +114,7 @@ def _as_declared(variable: Variable, value: Stored, origin: str) -> Stored:
             f"{origin} does not fit the program: {variable.name!r} has the type {variable.dtype.label} "
             f"in the program, but {found.label} there."
         )
-    converted: Stored = map_tensors(lambda tensor: tensor.to(variable.dtype.torch), value)
-    return converted
+    return map_tensors(lambda tensor: tensor.to(variable.dtype.torch), value)
 
 
 def write_combined(file: IO[bytes], values: Mapping[str, Stored], stamp: Mapping[str, int] | None = None) -> None:

@@ -81,8 +81,7 @@ class Operation:
 
     @property
     def sub_block(self) -> Block | None:
-        block: Block | None = self.attributes.get("sub_block")
-        return block
+        return self.attributes.get("sub_block")
 
     def input(self, name: str) -> list[str]:
         return list(self.input_slots.get(name, ()))
@@ -176,8 +175,7 @@ class Operation:
         self.block.program.changed()
 
     def _block_attr(self, name: str) -> Block:
-        block: Block = self.attr(name)
-        return block
+        return self.attr(name)
 
     def _block_attr_id(self, name: str) -> int:
         return self._block_attr(name).idx

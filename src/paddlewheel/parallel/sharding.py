@@ -98,10 +98,8 @@ def borrowed(tensors: Iterable[Tensor]) -> Iterator[None]:
         for tensor, (data, attached) in before.items():
             value, target = whole(tensor)._torch.detach(), data.detach()
             if isinstance(target, DTensor):
-                value, target = (
-                    distribute_tensor(value, data.device_mesh, data.placements).to_local(),
-                    target.to_local(),
-                )
+                value = distribute_tensor(value, data.device_mesh, data.placements).to_local()
+                target = target.to_local()
             target.copy_(value)
             tensor._torch, tensor._attached = data, attached
 

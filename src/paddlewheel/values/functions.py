@@ -49,7 +49,6 @@ def hooking_saved(pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor]
     def unpacked(packed: tuple[Any, torch.device, torch.dtype]) -> torch.Tensor:
         return unpack(packed[0])._torch.to(*packed[1:])
 
-    hooks: AbstractContextManager[None] = torch.autograd.graph.saved_tensors_hooks(
+    return torch.autograd.graph.saved_tensors_hooks(
         lambda data: (pack(wrap(data.detach())), data.device, data.dtype), unpacked
     )
-    return hooks

@@ -156,8 +156,7 @@ def add_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Callabl
 
     if data.retains_grad and not hasattr(data, "retains_unhooked"):
         _retain_unhooked(data)
-    remove: Callable[[], None] = data.register_hook(call).remove
-    return remove
+    return data.register_hook(call).remove
 
 
 def _retain_unhooked(data: Any) -> None:

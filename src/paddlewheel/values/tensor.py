@@ -179,10 +179,8 @@ class Parameter(Tensor):
         """
         if "shape" in settings or "dtype" in settings or (isinstance(data, list | tuple) and requires_grad is not True):
             shape, dtype = settings.pop("shape", data), dtypes.as_dtype(settings.pop("dtype", requires_grad))
-            data, requires_grad = (
-                wrap(torch.zeros(list(shape), dtype=dtype.torch, device=places.as_place(None).device)),
-                True,
-            )
+            data = wrap(torch.zeros(list(shape), dtype=dtype.torch, device=places.as_place(None).device))
+            requires_grad = True
         if not isinstance(data, Tensor | None):
             raise WrongType(f"A parameter is made from a tensor, but got {type(data).__name__}.")
         self._torch = (Tensor() if data is None else data)._torch.detach()

@@ -152,12 +152,10 @@ class Engine(Trainer):
         metrics: Any = None,
         all_ranks: bool = False,
     ) -> None:
-        self._optimizer, self._loss, self._gradient_scale, self._metrics = (
-            optimizer,
-            loss,
-            gradient_scale,
-            as_list(metrics),
-        )
+        self._optimizer = optimizer
+        self._loss = loss
+        self._gradient_scale = gradient_scale
+        self._metrics = as_list(metrics)
 
     def _prepare_specs(self, inputs_spec: Any = None, labels_spec: Any = None, *, mode: str | None = None) -> None:
         self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)

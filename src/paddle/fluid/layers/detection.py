@@ -359,11 +359,9 @@ def detection_output(
     placed = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     chances = activation.softmax(scores).transpose([0, 2, 1])
     settings = score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label
-    return (
-        multiclass_nms2(placed, chances, *settings, True)
-        if return_index
-        else multiclass_nms(placed, chances, *settings)
-    )
+    if return_index:
+        return multiclass_nms2(placed, chances, *settings, True)
+    return multiclass_nms(placed, chances, *settings)
 
 
 @layer

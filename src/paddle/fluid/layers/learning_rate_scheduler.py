@@ -42,8 +42,7 @@ def autoincreased_step_counter(counter_name: str | None = None, begin: int = 1, 
 
 def _decay_step_counter(begin: int = 0) -> Tensor:
     counter = autoincreased_step_counter("@LR_DECAY_COUNTER@", begin)
-    step: Tensor = copies.cast(counter, dtype=dtypes.float32, source=dtypes.int64)
-    return step
+    return copies.cast(counter, dtype=dtypes.float32, source=dtypes.int64)
 
 
 def _schedule(eager_class: str) -> Callable[[Function], Function]:
@@ -68,8 +67,7 @@ def _constant(value: Any) -> Tensor:
 def _kept(rate: Tensor, name: str) -> Tensor:
     """Scripts fetch these rates by name, and checkpoints hold them."""
     name = unique_name.generate(name) if mode.main_program().global_block().has_var(name) else name
-    kept: Tensor = copies.assign(rate, out=new_state(name, [1], rate.dtype, Constant()))
-    return kept
+    return copies.assign(rate, out=new_state(name, [1], rate.dtype, Constant()))
 
 
 def _periods(decay_steps: int, staircase: bool) -> Tensor:

@@ -223,8 +223,7 @@ class DynamicRNN(_Recurrence):
         self._inside(method)
         if self.lod_rank_table is None:
             raise _TooEarly(f"DynamicRNN.{method} needs a step_input first, which sets the order of the sequences.")
-        table: Tensor = self.lod_rank_table
-        return table
+        return self.lod_rank_table
 
     def step_input(self, x: Tensor, level: int = 0) -> Tensor:
         """This step's rows of `x`. All step inputs must have the same lengths at `level`."""

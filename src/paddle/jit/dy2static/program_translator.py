@@ -252,8 +252,7 @@ class StaticFunction:
 
     @property
     def main_program(self) -> Program:
-        program: Program = self.concrete_program.main_program
-        return program
+        return self.concrete_program.main_program
 
     @property
     def code(self) -> str:

@@ -150,10 +150,8 @@ def dice_loss(input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | 
         raise InvalidArgument(
             f"Expected input [N, ..., C] and labels [N, ..., 1], not {input.shape} and {label.shape}."
         )
-    wanted, axes = (
-        embedding.one_hot(label.squeeze(-1), depth=size_of(input, -1), dtype=input.dtype),
-        list(range(1, input.ndim)),
-    )
+    wanted = embedding.one_hot(label.squeeze(-1), depth=size_of(input, -1), dtype=input.dtype)
+    axes = list(range(1, input.ndim))
     return (1 - 2 * (input * wanted).sum(axes) / (input.sum(axes) + wanted.sum(axes) + epsilon)).mean()
 
 

@@ -67,10 +67,8 @@ class _Cell(RNNCellBase):
                 attr = ParamAttr(initializer=Constant(len(shape) - 1.0), trainable=False)
             return self.create_parameter(shape, attr, None, len(shape) == 1, start)
 
-        self.weight_ih, self.weight_hh = (
-            make(attrs[0], rows, input_size),
-            make(attrs[1], rows, proj_size or hidden_size),
-        )
+        self.weight_ih = make(attrs[0], rows, input_size)
+        self.weight_hh = make(attrs[1], rows, proj_size or hidden_size)
         self.bias_ih, self.bias_hh = make(attrs[2], rows), make(attrs[3], rows)
         if proj_size:
             self.weight_ho = make(None, hidden_size, proj_size)

@@ -308,12 +308,10 @@ class _InstanceNormBase(Spatial):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        self._num_features, self._epsilon, self._momentum, self._data_format = (
-            num_features,
-            epsilon,
-            momentum,
-            data_format,
-        )
+        self._num_features = num_features
+        self._epsilon = epsilon
+        self._momentum = momentum
+        self._data_format = data_format
         attrs = (False, False) if weight_attr is False or bias_attr is False else (weight_attr, bias_attr)
         self.scale, self.bias = _affine(self, num_features, *attrs)
 

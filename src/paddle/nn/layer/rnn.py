@@ -187,12 +187,10 @@ class RNNBase(LayerList):
         self.num_directions = 1 + (
             one_of(direction, ("forward", "bidirect", "bidirectional"), "direction") != "forward"
         )
-        self.input_size, self.hidden_size, self.proj_size, self.num_layers = (
-            input_size,
-            hidden_size,
-            proj_size,
-            num_layers,
-        )
+        self.input_size = input_size
+        self.hidden_size = hidden_size
+        self.proj_size = proj_size
+        self.num_layers = num_layers
         self.dropout, self.time_major = dropout, time_major
         self.state_components, self.could_use_cudnn = 1 + (mode == "LSTM"), not proj_size
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
@@ -200,11 +198,9 @@ class RNNBase(LayerList):
         def make_cell(size: int) -> Layer:
             if mode == "LSTM":
                 return LSTMCell(size, hidden_size, *attrs, proj_size=proj_size)
-            return (
-                GRUCell(size, hidden_size, *attrs)
-                if mode == "GRU"
-                else SimpleRNNCell(size, hidden_size, mode[4:].lower(), *attrs)
-            )
+            if mode == "GRU":
+                return GRUCell(size, hidden_size, *attrs)
+            return SimpleRNNCell(size, hidden_size, mode[4:].lower(), *attrs)
 
         for number in range(num_layers):
             size = self.num_directions * (proj_size or hidden_size) if number else input_size
@@ -229,10 +225,8 @@ class RNNBase(LayerList):
     ) -> tuple[Tensor, Any]:
         with_rank(inputs, (3,), "inputs")
         if initial_states is None:
-            batch, widths = (
-                size_of(inputs, int(self.time_major)),
-                (self.proj_size or self.hidden_size, self.hidden_size),
-            )
+            batch = size_of(inputs, int(self.time_major))
+            widths = (self.proj_size or self.hidden_size, self.hidden_size)
             shapes = [
                 [self.num_layers * self.num_directions, batch, width] for width in widths[: self.state_components]
             ]

@@ -29,11 +29,9 @@ class WithWeightOf(Layer):
             return functional.linear(x, weight, self.bias)
         padding = self._padding
         if self._padding_mode != "zeros":
-            padding, x = (
-                0,
-                functional.pad(
-                    x, self._reversed_padding_repeated_twice, self._padding_mode, data_format=self._data_format
-                ),
+            padding = 0
+            x = functional.pad(
+                x, self._reversed_padding_repeated_twice, self._padding_mode, data_format=self._data_format
             )
         window = self._stride, padding, self._dilation, self._groups, self._data_format
         return convolve(

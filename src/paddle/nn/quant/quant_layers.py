@@ -130,11 +130,9 @@ def _fake_quant(kind: str, bits: int, rate: float, channels: int | None = None, 
     one_of(kind, ["abs_max", "moving_average_abs_max", *["channel_wise_abs_max"] * bool(channels)], "quantize_type")
     if kind == "channel_wise_abs_max":
         return FakeQuantChannelWiseAbsMax(None, channels, bits, axis, quant_on_weight=True)
-    return (
-        FakeQuantAbsMax(None, bits, quant_on_weight=bool(channels))
-        if kind == "abs_max"
-        else FakeQuantMovingAverageAbsMax(None, rate, bits)
-    )
+    if kind == "abs_max":
+        return FakeQuantAbsMax(None, bits, quant_on_weight=bool(channels))
+    return FakeQuantMovingAverageAbsMax(None, rate, bits)
 
 
 def _through(x: Tensor, before: Layer | None, quantize: Layer) -> Tensor:
@@ -163,11 +161,10 @@ class _Quantized(WithWeightOf):
             if weight_quant_layer
             else _fake_quant(weight_quantize_type, weight_bits, moving_rate, self.weight.shape[axis], axis)
         )
-        self._fake_quant_input = (
-            act_quant_layer()
-            if act_quant_layer
-            else _fake_quant(activation_quantize_type, activation_bits, moving_rate)
-        )
+        if act_quant_layer:
+            self._fake_quant_input = act_quant_layer()
+        else:
+            self._fake_quant_input = _fake_quant(activation_quantize_type, activation_bits, moving_rate)
         self._act_preprocess, self._weight_preprocess = (
             make() if make else None for make in (act_pre_layer, weight_pre_layer)
         )
@@ -217,10 +214,8 @@ class QuantizedMatmul(Layer):
     def forward(
         self, x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: str | None = None
     ) -> Tensor:
-        x, y = (
-            _through(x, self._act_preprocess_x, self._fake_quant_x),
-            _through(y, self._act_preprocess_y, self._fake_quant_y),
-        )
+        x = _through(x, self._act_preprocess_x, self._fake_quant_x)
+        y = _through(y, self._act_preprocess_y, self._fake_quant_y)
         return paddle.matmul(x, y, transpose_x, transpose_y, name)
 
 

@@ -46,10 +46,8 @@ def _restored(x: Tensor, scale: Tensor, algo: str, group_size: int, arch: int | 
     top = _LARGEST[one_of(algo, _LARGEST, "algo")]
     plain = layouts.unpacked(x, top, None)
     rows, columns = plain.shape
-    groups, step = (
-        [-1, rows if group_size < 0 else group_size, columns],
-        scale.astype("float32").reshape([-1, 1, columns]),
-    )
+    groups = [-1, rows if group_size < 0 else group_size, columns]
+    step = scale.astype("float32").reshape([-1, 1, columns])
 
     def scaled(integers: Tensor) -> Tensor:
         return (integers.reshape(groups) * step).reshape([rows, columns])

@@ -42,8 +42,7 @@ def declare(block: Block, kind: Kind = Kind.LOD_TENSOR, prefix: str = "_generate
 
 def exported(value: Tensor, block: Block) -> Variable:
     """A copy of a sub-block's value that outlives it, in the enclosing `block`."""
-    copy: Variable = copies.assign(value, out=declare(block))
-    return copy
+    return copies.assign(value, out=declare(block))
 
 
 @contextlib.contextmanager

@@ -54,8 +54,7 @@ def _as_tensor(number: Any, like: Any = None) -> Tensor:
     if isinstance(like, Tensor):
         dtype = like.dtype if like.dtype.is_inexact or (kind != "f" and like.dtype.is_integer) else dtype
         shape = [1] * like.ndim if set(like.shape) <= {1} else shape
-    tensor: Tensor = constants.full(shape=shape, value=number, dtype=dtype)
-    return tensor
+    return constants.full(shape=shape, value=number, dtype=dtype)
 
 
 def _same_constant(first: Any, second: Any) -> bool:

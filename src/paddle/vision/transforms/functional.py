@@ -198,10 +198,8 @@ def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
 
 def center_crop(img: Picture, output_size: int | Sequence[int]) -> Picture:
     """The middle part of this size."""
-    (height, width), wanted = (
-        size_of(img),
-        (output_size,) * 2 if isinstance(output_size, int | np.integer) else output_size,
-    )
+    height, width = size_of(img)
+    wanted = (output_size,) * 2 if isinstance(output_size, int | np.integer) else output_size
     if not isinstance(img, Image.Image) and (wanted[0] > height or wanted[1] > width):
         raise InvalidArgument(f"Cannot crop {list(wanted)} from an image of size {[height, width]}.")
     return crop(img, round((height - wanted[0]) / 2), round((width - wanted[1]) / 2), *wanted)

@@ -53,8 +53,7 @@ def overlap(one: Array, others: Array, pixel: int) -> Array:
     height = np.minimum(one[..., 3], others[..., 3]) - np.maximum(one[..., 1], others[..., 1])
     shared = (width + pixel) * (height + pixel) * (np.minimum(width, height) >= 0)
     union = _box_area(one, pixel) + _box_area(others, pixel) - shared
-    found: Array = np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
-    return found
+    return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
 
 
 def best(scores: Array, above: float = -np.inf, most: int = -1) -> Array:

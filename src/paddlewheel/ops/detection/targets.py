@@ -113,10 +113,8 @@ def retinanet_target_assign(
     for truth, labels, crowd, info in zip(
         *map(batches.per_image, (gt_boxes, gt_labels, is_crowd)), im_info, strict=True
     ):
-        single, places = (
-            crowd.reshape(-1) == 0,
-            torch.arange(len(anchor), device=anchor.device) + len(images) * len(anchor),
-        )
+        single = crowd.reshape(-1) == 0
+        places = torch.arange(len(anchor), device=anchor.device) + len(images) * len(anchor)
         found = _anchor_targets(
             anchor, places, truth[single] * info[2], labels.reshape(-1)[single], (positive_overlap, negative_overlap)
         )

@@ -121,12 +121,10 @@ def deformable_psroi_pooling(
     def along(axis: int, count: int) -> torch.Tensor:
         return torch.arange(count, device=input.device).reshape(-1, *[1] * (5 - axis))
 
-    region, channel, row, column = (
-        along(0, len(rois.data)),
-        along(1, output_dim),
-        along(2, pooled_height),
-        along(3, pooled_width),
-    )
+    region = along(0, len(rois.data))
+    channel = along(1, output_dim)
+    row = along(2, pooled_height)
+    column = along(3, pooled_width)
     corners = rounded(rois.data.detach()).to(input.dtype)[region]
     start = corners[..., :2] * spatial_scale - 0.5
     length = ((corners[..., 2:] + 1) * spatial_scale - 0.5 - start).clamp(min=0.1)

@@ -43,10 +43,8 @@ def warpctc(
         if not (logits.lod and label.lod):
             raise InvalidArgument("Logits and labels must both have a LoD, or both come with lengths.")
         steps, counts = lengths_of(logits.lod[-1]), lengths_of(label.lod[-1])
-        scores, targets = (
-            pad_sequence(scores.flatten(1).split(steps)),
-            pad_sequence(targets.flatten().split(counts), True),
-        )
+        scores = pad_sequence(scores.flatten(1).split(steps))
+        targets = pad_sequence(targets.flatten().split(counts), True)
     else:
         steps, counts = logits_length.flatten().tolist(), label_length.flatten().tolist()
     used = torch.arange(targets.shape[1]) < torch.tensor(counts)[:, None]

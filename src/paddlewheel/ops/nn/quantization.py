@@ -39,11 +39,9 @@ def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) 
     """`round_type` 0 rounds halves to even and uses the lowest integer too. 1 rounds them away from zero."""
     top = _largest(bits)
     scaled = _wide(x.detach()) * _per_unit(scale, bits)
-    return (
-        scaled.round().clamp(-top - 1, top)
-        if round_type == 0
-        else (scaled + 0.5 * scaled.sign()).trunc().clamp(-top, top)
-    )
+    if round_type == 0:
+        return scaled.round().clamp(-top - 1, top)
+    return (scaled + 0.5 * scaled.sign()).trunc().clamp(-top, top)
 
 
 def _simulated(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:

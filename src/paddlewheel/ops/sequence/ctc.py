@@ -56,10 +56,8 @@ def edit_distance(
     *,
     normalized: bool = False,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    (guessed, guesses), (true, truths) = (
-        rows_and_spans(hyps, hyps_length, "input"),
-        rows_and_spans(refs, refs_length, "label"),
-    )
+    guessed, guesses = rows_and_spans(hyps, hyps_length, "input")
+    true, truths = rows_and_spans(refs, refs_length, "label")
     if guesses.count != truths.count:
         raise InvalidArgument(f"`input` has {guesses.count} sequences, but `label` has {truths.count}.")
     if normalized and not truths.lengths.all():

@@ -23,8 +23,7 @@ def on(like: torch.Tensor, array: Array) -> torch.Tensor:
 
 def numbers(x: torch.Tensor) -> Array:
     """The elements of an integer tensor, in a row."""
-    flat: Array = x.reshape(-1).numpy(force=True).astype("int64", copy=False)
-    return flat
+    return x.reshape(-1).numpy(force=True).astype("int64", copy=False)
 
 
 def per_row(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -34,8 +33,7 @@ def per_row(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 
 def ranges(starts: Array, lengths: Array) -> Array:
     """`range(start, start + length)` for each pair, end to end."""
-    joined: Array = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-    return joined
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 class Spans:

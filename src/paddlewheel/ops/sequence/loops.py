@@ -98,8 +98,7 @@ def shrink_rnn_memory(x: Ragged, i: torch.Tensor, rank_table: RankTable) -> Ragg
 def _flags(mask: torch.Tensor, count: int) -> Array:
     if mask.numel() != count:
         raise InvalidArgument(f"The mask needs a flag for each of {count} items, but has the shape {list(mask.shape)}.")
-    flags: Array = lod.numbers(mask) != 0
-    return flags
+    return lod.numbers(mask) != 0
 
 
 @op(

@@ -143,10 +143,8 @@ def var_conv_2d(
     name: str | None = None,
 ) -> Tensor:
     """Convolve flattened images whose heights and widths are the lengths of the sequences in `row` and `col`."""
-    (height, width), (down, across) = (
-        convert_to_list(filter_size, 2, "filter_size"),
-        convert_to_list(stride, 2, "stride"),
-    )
+    height, width = convert_to_list(filter_size, 2, "filter_size")
+    down, across = convert_to_list(stride, 2, "stride")
     with layer_scope("var_conv_2d", name) as prefix:
         weight = new_parameter(prefix, param_attr, [output_channel, input_channel * height * width], dtype)
         window = {"kernel_h": height, "kernel_w": width, "stride_h": down, "stride_w": across}

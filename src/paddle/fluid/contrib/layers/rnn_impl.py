@@ -115,10 +115,8 @@ def _stacked(
     for direction, (short, stem) in enumerate([("fw", "_layers"), ("bw", "_reverse_layers")][:directions]):
         flow = x
         for index in range(depth):
-            weight_attr, bias_attr = (
-                _suffixed(attrs[0], f"_{short}_w_{index}"),
-                _suffixed(attrs[1], f"_{short}_b_{index}"),
-            )
+            weight_attr = _suffixed(attrs[0], f"_{short}_w_{index}")
+            bias_attr = _suffixed(attrs[1], f"_{short}_b_{index}")
             cell = make_cell(weight_attr, bias_attr, f"{attrs[2]}{stem}_{index}")
             states = [
                 layers.fill_constant_batch_size_like(x, [-1, width], x.dtype, 0, int(not batch_first))

@@ -144,10 +144,8 @@ class FusedFeedForward(Layer):
     ) -> None:
         super().__init__()
         require_one_rank(ring_id, nranks)
-        self._dropout_rate, self._act_dropout_rate = (
-            dropout_rate,
-            dropout_rate if act_dropout_rate is None else act_dropout_rate,
-        )
+        self._dropout_rate = dropout_rate
+        self._act_dropout_rate = dropout_rate if act_dropout_rate is None else act_dropout_rate
         self._act_method, self._normalize_before, self._epsilon, self.name = activation, normalize_before, epsilon, name
         self._linear1_weight, self._linear1_bias = _linear(
             self, [d_model, dim_feedforward], [dim_feedforward], linear1_weight_attr, linear1_bias_attr
