@@ -17,7 +17,11 @@ SECOND_PATHS = "backward compiler core data_feeder executor framework layer_help
 
 def lazy_names(namespace):
     homes = inspect.getclosurevars(importlib.import_module(namespace).__getattr__).nonlocals["homes"]
-    return [f"from {home} import {name} as {name}" for name, home in homes.items() if not name.startswith("_")]
+    lines = [f"from {home} import {name} as {name}" for name, home in homes.items() if not name.startswith("_")]
+    if namespace != "paddle.fluid":
+        return lines
+    shared = lazy_names("paddle.base")  # `fluid` has all of them.
+    return ["from paddle._editor.base import *", *(line for line in lines if line not in shared)]
 
 
 def fleet_methods():

@@ -1,37 +1,7 @@
 """Linear algebra: decompositions, solvers, norms and products."""
 
-from paddle.tensor.linalg import (
-    cholesky,
-    cholesky_inverse,
-    cholesky_solve,
-    corrcoef,
-    cov,
-    det,
-    eig,
-    eigh,
-    eigvals,
-    eigvalsh,
-    householder_product,
-    inverse as inv,
-    lstsq,
-    lu,
-    lu_solve,
-    lu_unpack,
-    matrix_exp,
-    matrix_power,
-    matrix_rank,
-    multi_dot,
-    ormqr,
-    pca_lowrank,
-    pinv,
-    qr,
-    slogdet,
-    solve,
-    svd,
-    svd_lowrank,
-    svdvals,
-    triangular_solve,
-)
+from paddle.tensor.linalg import *
+from paddle.tensor.linalg import inverse as inv
 from paddle.tensor.norms import cond, matrix_norm, norm, vector_norm
 from paddle.tensor.products import cross, diagonal, matmul, matrix_transpose, vecdot
 

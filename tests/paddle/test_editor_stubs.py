@@ -12,11 +12,18 @@ import paddlewheel
 STUBS = sorted(Path(paddle.__file__).with_name("_editor").glob("[a-z]*.pyi"))
 
 
+def imported(stub):
+    return [(node.module, each.name) for node in ast.parse(stub.read_bytes()).body for each in node.names]
+
+
 @pytest.mark.parametrize("stub", [each for each in STUBS if each.stem != "fleet"], ids=lambda stub: stub.stem)
 def test_a_stub_names_the_objects_of_its_namespace(stub):
     namespace = pkgutil.resolve_name(f"paddle.{stub.stem.replace('_', '.')}".removesuffix(".paddle"))
-    names = [(node.module, each.name) for node in ast.parse(stub.read_bytes()).body for each in node.names]
+    names = imported(stub)
     assert names
+    if ("paddle._editor.base", "*") in names:
+        names.remove(("paddle._editor.base", "*"))
+        names += imported(stub.with_stem("base"))
     for home, name in names:
         assert getattr(namespace, name) is pkgutil.resolve_name(f"{home}:{name}"), name
 

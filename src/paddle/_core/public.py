@@ -169,6 +169,12 @@ def into(result: Any, out: Any) -> Any:
     return result._make(written) if hasattr(result, "_make") else tuple(written)
 
 
+def export_definitions(namespace: dict[str, Any]) -> None:
+    """As a module's last line, list in `__all__` each public function and class that it defines."""
+    own = (name for name, value in namespace.items() if getattr(value, "__module__", None) == namespace["__name__"])
+    namespace["__all__"] = [name for name in own if not name.startswith("_")]
+
+
 def exports(modules: Iterable[ModuleType]) -> dict[str, Any]:
     """What the modules list in `__all__`. A function that declares nothing gets the defaults, in its modules too."""
     spaces = [vars(module) for module in modules]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle._core import dialect
-from paddle._core.public import into
+from paddle._core.public import export_definitions, into
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import NUMBERS, Operand, cast, inexact, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import in_place
@@ -14,15 +14,6 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.math import arithmetic, elementwise, unary
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "add", "add_", "atan2", "bitwise_left_shift", "bitwise_left_shift_", "bitwise_right_shift",
-    "bitwise_right_shift_", "copysign", "copysign_", "div", "div_", "divide", "divide_", "floor_divide",
-    "floor_divide_", "floor_mod", "floor_mod_", "fmax", "fmin", "gammainc", "gammainc_", "gammaincc", "gammaincc_",
-    "gcd", "gcd_", "heaviside", "hypot", "hypot_", "lcm", "lcm_", "ldexp", "ldexp_", "logaddexp", "maximum",
-    "minimum", "mod", "mod_", "mul", "mul_", "multiply", "multiply_", "nextafter", "pow", "pow_", "remainder",
-    "remainder_", "sub", "sub_", "subtract", "subtract_", "true_divide",
-]  # fmt: skip
 
 
 def _broadcasting(op: Any, doc: str, has_ties: bool = False) -> Callable[..., Tensor]:
@@ -140,3 +131,5 @@ remainder_ = mod_ = floor_mod_ = in_place(remainder)
 floor_divide_, pow_, ldexp_, hypot_, copysign_ = map(in_place, (floor_divide, pow, ldexp, hypot, copysign))
 gcd_, lcm_, gammainc_, gammaincc_ = map(in_place, (gcd, lcm, gammainc, gammaincc))
 bitwise_left_shift_, bitwise_right_shift_ = map(in_place, (bitwise_left_shift, bitwise_right_shift))
+
+export_definitions(globals())

@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._core.public import public
+from paddle._core.public import export_definitions, public
 from paddle._core.signatures import formerly
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
@@ -15,15 +15,6 @@ from paddle.tensor.inplace import in_place, update
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.ops.math import elementwise, reduction, unary
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "allclose", "bitwise_and", "bitwise_and_", "bitwise_invert", "bitwise_invert_", "bitwise_not", "bitwise_not_",
-    "bitwise_or", "bitwise_or_", "bitwise_xor", "bitwise_xor_", "eq", "equal", "equal_", "equal_all", "ge", "greater",
-    "greater_equal", "greater_equal_", "greater_than", "greater_than_", "gt", "is_empty", "is_tensor", "isclose",
-    "le", "less", "less_", "less_equal", "less_equal_", "less_than", "less_than_", "logical_and", "logical_and_",
-    "logical_not", "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_", "lt", "ne",
-    "not_equal", "not_equal_",
-]  # fmt: skip
 
 
 def _of_pairs(op: Any, doc: str) -> Callable[..., Tensor]:
@@ -124,3 +115,5 @@ equal_, not_equal_, less_equal_ = map(in_place, (equal, not_equal, less_equal))
 greater_than_, greater_equal_ = map(in_place, (greater_than, greater_equal))
 logical_and_, logical_or_, logical_xor_ = map(in_place, map(_connective, _LOGICAL))
 bitwise_and_, bitwise_or_, bitwise_xor_ = map(in_place, map(_connective, _BITWISE))
+
+export_definitions(globals())

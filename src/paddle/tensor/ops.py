@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from paddle._core import dialect
+from paddle._core.public import export_definitions
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import ends_with_name, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
@@ -15,96 +16,6 @@ from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import arithmetic, unary
 from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "abs",
-    "abs_",
-    "acos",
-    "acos_",
-    "acosh",
-    "acosh_",
-    "angle",
-    "asin",
-    "asin_",
-    "asinh",
-    "asinh_",
-    "atan",
-    "atan_",
-    "atanh",
-    "atanh_",
-    "ceil",
-    "ceil_",
-    "conj",
-    "cos",
-    "cos_",
-    "cosh",
-    "cosh_",
-    "digamma",
-    "digamma_",
-    "erf",
-    "erf_",
-    "erfinv",
-    "erfinv_",
-    "exp",
-    "exp_",
-    "expm1",
-    "expm1_",
-    "floor",
-    "floor_",
-    "frac",
-    "frac_",
-    "gammaln",
-    "gammaln_",
-    "i0",
-    "i0_",
-    "i0e",
-    "i1",
-    "i1e",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "lgamma",
-    "lgamma_",
-    "log",
-    "log1p",
-    "log1p_",
-    "log2",
-    "log2_",
-    "log10",
-    "log10_",
-    "log_",
-    "neg",
-    "neg_",
-    "negative",
-    "positive",
-    "reciprocal",
-    "reciprocal_",
-    "round",
-    "round_",
-    "rsqrt",
-    "rsqrt_",
-    "sgn",
-    "sigmoid",
-    "sigmoid_",
-    "sign",
-    "signbit",
-    "sin",
-    "sin_",
-    "sinc",
-    "sinc_",
-    "sinh",
-    "sinh_",
-    "sqrt",
-    "sqrt_",
-    "square",
-    "square_",
-    "tan",
-    "tan_",
-    "tanh",
-    "tanh_",
-    "trunc",
-    "trunc_",
-]  # fmt: skip
 
 
 def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Callable[..., Tensor]:
@@ -239,3 +150,5 @@ trunc_ = in_place(trunc)
 frac_ = in_place(frac)
 neg_ = in_place(neg)
 gammaln_ = in_place(gammaln)
+
+export_definitions(globals())

@@ -7,6 +7,7 @@ from typing import Any
 
 from paddle._core import dialect, initializer as base
 from paddle._core.initializer import Initializer, fans
+from paddle._core.public import export_definitions
 from paddle._core.signatures import formerly
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
 from paddlewheel.ops.creation import random
@@ -205,3 +206,6 @@ class Orthogonal(Initializer):
         if len(shape) < 2:
             raise BadShape(f"An orthogonal weight needs at least 2 axes, but its shape is {list(shape)}.")
         return _drawn(random.orthogonal, shape=shape, gain=self._gain, seed=seed, dtype=dtype, out=out)
+
+
+export_definitions(globals())

@@ -5,45 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from paddle._core.initializer import Constant
-from paddle._core.public import public
+from paddle._core.public import export_definitions, public
 from paddle._core.signatures import formerly
 from paddle.nn._arguments import with_rank
 from paddle.nn.functional import activation
 from paddle.nn.layer.configured import Configured, same_as
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "CELU",
-    "ELU",
-    "GELU",
-    "GLU",
-    "SELU",
-    "Hardshrink",
-    "Hardsigmoid",
-    "Hardswish",
-    "Hardtanh",
-    "LeakyReLU",
-    "LogSigmoid",
-    "LogSoftmax",
-    "Maxout",
-    "Mish",
-    "PReLU",
-    "RReLU",
-    "ReLU",
-    "ReLU6",
-    "SiLU",
-    "Sigmoid",
-    "Silu",
-    "Softmax",
-    "Softmax2D",
-    "Softplus",
-    "Softshrink",
-    "Softsign",
-    "Swish",
-    "Tanh",
-    "Tanhshrink",
-    "ThresholdedReLU",
-]  # fmt: skip
 
 
 class _Plain(Configured):
@@ -252,3 +219,5 @@ class PReLU(Configured):
 
 
 SiLU = Silu
+
+export_definitions(globals())

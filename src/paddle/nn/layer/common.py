@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 from paddle._core import dialect
-from paddle._core.public import public
+from paddle._core.public import export_definitions, public
 from paddle._core.signatures import formerly
 from paddle.nn._arguments import x_or_input
 from paddle.nn.functional import common, dropping, input as lookup
@@ -20,29 +20,6 @@ from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "AlphaDropout",
-    "Bilinear",
-    "CosineSimilarity",
-    "Dropout",
-    "Dropout2D",
-    "Dropout3D",
-    "Embedding",
-    "FeatureAlphaDropout",
-    "Flatten",
-    "Fold",
-    "Identity",
-    "Linear",
-    "PairwiseDistance",
-    "Unflatten",
-    "Unfold",
-    "Upsample",
-    "UpsamplingBilinear2D",
-    "UpsamplingBilinear2d",
-    "UpsamplingNearest2D",
-    "UpsamplingNearest2d",
-]  # fmt: skip
 
 
 class Identity(Layer):
@@ -377,3 +354,5 @@ class PairwiseDistance(_Public, function=common.pairwise_distance):
 
 
 UpsamplingBilinear2d, UpsamplingNearest2d = UpsamplingBilinear2D, UpsamplingNearest2D
+
+export_definitions(globals())

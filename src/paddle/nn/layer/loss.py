@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from paddle._core.checks import one_of
+from paddle._core.public import export_definitions
 from paddle._core.signatures import formerly
 from paddle.nn import functional
 from paddle.nn.functional.value_losses import REDUCTIONS
@@ -15,33 +16,6 @@ from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.shape import joining
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "AdaptiveLogSoftmaxWithLoss",
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "CTCLoss",
-    "CosineEmbeddingLoss",
-    "CrossEntropyLoss",
-    "GaussianNLLLoss",
-    "HSigmoidLoss",
-    "HingeEmbeddingLoss",
-    "HuberLoss",
-    "KLDivLoss",
-    "L1Loss",
-    "MSELoss",
-    "MarginRankingLoss",
-    "MultiLabelMarginLoss",
-    "MultiLabelSoftMarginLoss",
-    "MultiMarginLoss",
-    "NLLLoss",
-    "PoissonNLLLoss",
-    "RNNTLoss",
-    "SmoothL1Loss",
-    "SoftMarginLoss",
-    "TripletMarginLoss",
-    "TripletMarginWithDistanceLoss",
-]  # fmt: skip
 
 
 class _Loss(Configured):
@@ -365,3 +339,6 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
     def predict(self, input: Tensor) -> Tensor:
         """The likeliest class."""
         return self.log_prob(input).argmax(-1)
+
+
+export_definitions(globals())

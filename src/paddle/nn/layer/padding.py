@@ -4,45 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle._core.public import export_definitions
 from paddle.nn.functional import common
 from paddle.nn.layer.configured import Configured, same_as
 from paddle.nn.layer.spatial import Spatial
-
-__all__ = [
-    "CircularPad1D",
-    "CircularPad1d",
-    "CircularPad2D",
-    "CircularPad2d",
-    "CircularPad3D",
-    "CircularPad3d",
-    "ConstantPad1D",
-    "ConstantPad1d",
-    "ConstantPad2D",
-    "ConstantPad2d",
-    "ConstantPad3D",
-    "ConstantPad3d",
-    "Pad1D",
-    "Pad2D",
-    "Pad3D",
-    "ReflectionPad1D",
-    "ReflectionPad1d",
-    "ReflectionPad2D",
-    "ReflectionPad2d",
-    "ReflectionPad3D",
-    "ReflectionPad3d",
-    "ReplicationPad1D",
-    "ReplicationPad1d",
-    "ReplicationPad2D",
-    "ReplicationPad2d",
-    "ReplicationPad3D",
-    "ReplicationPad3d",
-    "ZeroPad1D",
-    "ZeroPad1d",
-    "ZeroPad2D",
-    "ZeroPad2d",
-    "ZeroPad3D",
-    "ZeroPad3d",
-]  # fmt: skip
 
 
 class _Pad(Configured, Spatial, function=common.pad):
@@ -169,3 +134,5 @@ ReflectionPad1d, ReflectionPad2d, ReflectionPad3d = ReflectionPad1D, ReflectionP
 ReplicationPad1d, ReplicationPad2d, ReplicationPad3d = ReplicationPad1D, ReplicationPad2D, ReplicationPad3D
 CircularPad1d, CircularPad2d, CircularPad3d = CircularPad1D, CircularPad2D, CircularPad3D
 ZeroPad1d, ZeroPad2d, ZeroPad3d = ZeroPad1D, ZeroPad2D, ZeroPad3D
+
+export_definitions(globals())

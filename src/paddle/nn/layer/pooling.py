@@ -4,44 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._core.public import public
+from paddle._core.public import export_definitions, public
 from paddle.nn.functional import pooling
 from paddle.nn.layer.configured import Configured, same_as
 from paddle.nn.layer.spatial import Spatial
 from paddlewheel.values.tensor import Tensor
-
-__all__ = [
-    "AdaptiveAvgPool1D",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2D",
-    "AdaptiveAvgPool2d",
-    "AdaptiveAvgPool3D",
-    "AdaptiveAvgPool3d",
-    "AdaptiveMaxPool1D",
-    "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2D",
-    "AdaptiveMaxPool2d",
-    "AdaptiveMaxPool3D",
-    "AdaptiveMaxPool3d",
-    "AvgPool1D",
-    "AvgPool2D",
-    "AvgPool3D",
-    "FractionalMaxPool2D",
-    "FractionalMaxPool3D",
-    "LPPool1D",
-    "LPPool1d",
-    "LPPool2D",
-    "LPPool2d",
-    "MaxPool1D",
-    "MaxPool2D",
-    "MaxPool3D",
-    "MaxUnPool1D",
-    "MaxUnPool2D",
-    "MaxUnPool3D",
-    "MaxUnpool1d",
-    "MaxUnpool2d",
-    "MaxUnpool3d",
-]  # fmt: skip
 
 
 class _Pool(Configured):
@@ -304,3 +271,5 @@ AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d = AdaptiveMaxPool1D, Ada
 LPPool1d, LPPool2d = LPPool1D, LPPool2D
 AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d = AdaptiveAvgPool1D, AdaptiveAvgPool2D, AdaptiveAvgPool3D
 MaxUnpool1d, MaxUnpool2d, MaxUnpool3d = MaxUnPool1D, MaxUnPool2D, MaxUnPool3D
+
+export_definitions(globals())
