@@ -279,6 +279,11 @@ def box_decoder_and_assign(
     return boxes.box_decoder_and_assign(prior_box, prior_box_var, target_box, box_score, box_clip=box_clip, name=name)
 
 
+def _bins(height: int, width: int, scale: float) -> dict[str, Any]:
+    """The attributes that the ops for pooling regions share."""
+    return {"pooled_height": height, "pooled_width": width, "spatial_scale": scale}
+
+
 @layer
 @formerly(
     "input rois pooled_height pooled_width spatial_scale rois_num name",
@@ -296,16 +301,8 @@ def roi_pool(
     name: str | None = None,
 ) -> Tensor:
     """The largest value in each bin of each region. Offsets or counts can stand in for the regions' LoD."""
-    return roi.roi_pool(
-        input,
-        rois,
-        rois_num,
-        rois_lod,
-        pooled_height=pooled_height,
-        pooled_width=pooled_width,
-        spatial_scale=spatial_scale,
-        name=name,
-    )[0]
+    bins = _bins(pooled_height, pooled_width, spatial_scale)
+    return roi.roi_pool(input, rois, rois_num, rois_lod, **bins, name=name)[0]
 
 
 @layer
@@ -322,17 +319,8 @@ def roi_align(
     rois_num: Tensor | None = None,
 ) -> Tensor:
     """Average bilinear samples in each bin of each region. Offsets or counts can stand in for the regions' LoD."""
-    return roi.roi_align(
-        input,
-        rois,
-        rois_num,
-        rois_lod,
-        pooled_height=pooled_height,
-        pooled_width=pooled_width,
-        spatial_scale=spatial_scale,
-        sampling_ratio=sampling_ratio,
-        name=name,
-    )
+    bins = _bins(pooled_height, pooled_width, spatial_scale)
+    return roi.roi_align(input, rois, rois_num, rois_lod, **bins, sampling_ratio=sampling_ratio, name=name)
 
 
 @layer
@@ -346,15 +334,8 @@ def psroi_pool(
     name: str | None = None,
 ) -> Tensor:
     """The mean in each bin of each region, where each bin reads channels of its own."""
-    return roi.psroi_pool(
-        input,
-        rois,
-        output_channels=output_channels,
-        spatial_scale=spatial_scale,
-        pooled_height=pooled_height,
-        pooled_width=pooled_width,
-        name=name,
-    )
+    bins = _bins(pooled_height, pooled_width, spatial_scale)
+    return roi.psroi_pool(input, rois, **bins, output_channels=output_channels, name=name)
 
 
 @layer
@@ -368,15 +349,8 @@ def prroi_pool(
     name: str | None = None,
 ) -> Tensor:
     """The exact mean of the interpolated map over each bin of each region."""
-    return roi.prroi_pool(
-        input,
-        rois,
-        batch_roi_nums,
-        spatial_scale=spatial_scale,
-        pooled_height=pooled_height,
-        pooled_width=pooled_width,
-        name=name,
-    )
+    bins = _bins(pooled_height, pooled_width, spatial_scale)
+    return roi.prroi_pool(input, rois, batch_roi_nums, **bins, name=name)
 
 
 @layer

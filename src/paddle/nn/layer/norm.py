@@ -19,9 +19,9 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.spatial import Spatial
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ir import Variable
 from paddlewheel.ops.nn import batch_norm, normalization
-from paddlewheel.schema import registry
 from paddlewheel.schema.attributes import as_ints
 from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.values.tensor import Tensor
@@ -212,11 +212,6 @@ class BatchNorm(_Running):
         with layer_names.uncounted("batch_norm"):
             out = norm.batch_norm(input, *state, training, self._momentum, self._epsilon, self._data_layout, frozen)
         return activated(out, self._act)
-
-
-def activated(x: Tensor, act: str | None) -> Tensor:
-    """Apply the op whose type is `act`, such as "relu" or "hard_swish", with its default attributes."""
-    return x if act is None else registry.lookup(act)[0](x)  # type: ignore[operator]
 
 
 class LayerNorm(Layer):

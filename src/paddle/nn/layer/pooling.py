@@ -18,11 +18,16 @@ class _Pool(Configured):
     kernel_size = same_as("ksize")
 
 
+class _Windowed(_Pool):
+    def __init__(self, kernel_size: Any, stride: Any, padding: Any, name: str | None, **more: Any) -> None:
+        super().__init__(kernel_size=kernel_size, stride=stride, padding=padding, name=name, **more)
+
+
 class _Adaptive(Configured):
     output_size, return_indices = same_as("_output_size"), same_as("_return_mask")
 
 
-class _Unpool(_Pool, Spatial):
+class _Unpool(_Windowed, Spatial):
     _shown = "output_size"
 
     def __init__(
@@ -34,14 +39,7 @@ class _Unpool(_Pool, Spatial):
         output_size: Any = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            data_format=data_format,
-            output_size=output_size,
-            name=name,
-        )
+        super().__init__(kernel_size, stride, padding, name, data_format=data_format, output_size=output_size)
 
     @public(aliases={"input": "x"})
     def forward(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
@@ -49,7 +47,7 @@ class _Unpool(_Pool, Spatial):
         return self._function(x, indices, **self._settings() | chosen)  # type: ignore[misc]
 
 
-class _AvgPool(_Pool, Spatial):
+class _AvgPool(_Windowed, Spatial):
     def __init__(
         self,
         kernel_size: Any,
@@ -62,18 +60,18 @@ class _AvgPool(_Pool, Spatial):
         name: str | None = None,
     ) -> None:
         super().__init__(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
+            kernel_size,
+            stride,
+            padding,
+            name,
             ceil_mode=ceil_mode,
             exclusive=exclusive,
             divisor_override=divisor_override,
             data_format=data_format,
-            name=name,
         )
 
 
-class _MaxPool(_Pool, Spatial):
+class _MaxPool(_Windowed, Spatial):
     def __init__(
         self,
         kernel_size: Any,
@@ -85,17 +83,11 @@ class _MaxPool(_Pool, Spatial):
         name: str | None = None,
     ) -> None:
         super().__init__(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            return_mask=return_mask,
-            ceil_mode=ceil_mode,
-            data_format=data_format,
-            name=name,
+            kernel_size, stride, padding, name, return_mask=return_mask, ceil_mode=ceil_mode, data_format=data_format
         )
 
 
-class _LPPool(_Pool, Spatial):
+class _LPPool(_Windowed, Spatial):
     _shown = "norm_type kernel_size stride padding"
 
     def __init__(
@@ -109,13 +101,7 @@ class _LPPool(_Pool, Spatial):
         name: str | None = None,
     ) -> None:
         super().__init__(
-            norm_type=norm_type,
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            ceil_mode=ceil_mode,
-            data_format=data_format,
-            name=name,
+            kernel_size, stride, padding, name, norm_type=norm_type, ceil_mode=ceil_mode, data_format=data_format
         )
 
 
@@ -148,7 +134,7 @@ class _FractionalMaxPool(Configured):
         )
 
 
-class AvgPool1D(_Pool, function=pooling.avg_pool1d):
+class AvgPool1D(_Windowed, function=pooling.avg_pool1d):
     """`functional.avg_pool1d` as a layer."""
 
     def __init__(
@@ -160,12 +146,10 @@ class AvgPool1D(_Pool, function=pooling.avg_pool1d):
         ceil_mode: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(
-            kernel_size=kernel_size, stride=stride, padding=padding, exclusive=exclusive, ceil_mode=ceil_mode, name=name
-        )
+        super().__init__(kernel_size, stride, padding, name, exclusive=exclusive, ceil_mode=ceil_mode)
 
 
-class MaxPool1D(_Pool, function=pooling.max_pool1d):
+class MaxPool1D(_Windowed, function=pooling.max_pool1d):
     """`functional.max_pool1d` as a layer."""
 
     def __init__(
@@ -177,14 +161,7 @@ class MaxPool1D(_Pool, function=pooling.max_pool1d):
         ceil_mode: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=stride,
-            padding=padding,
-            return_mask=return_mask,
-            ceil_mode=ceil_mode,
-            name=name,
-        )
+        super().__init__(kernel_size, stride, padding, name, return_mask=return_mask, ceil_mode=ceil_mode)
 
 
 class MaxUnPool1D(_Unpool, function=pooling.max_unpool1d, dims=1):

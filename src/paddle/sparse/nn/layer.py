@@ -22,32 +22,20 @@ __all__ = [
 _Size = int | Sequence[int]
 
 
-class ReLU(nn.ReLU):
+class ReLU(nn.ReLU, function=functional.relu):
     """`functional.relu` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
-        return functional.relu(x)
 
-
-class ReLU6(nn.ReLU6):
+class ReLU6(nn.ReLU6, function=functional.relu6):
     """`functional.relu6` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
-        return functional.relu6(x)
 
-
-class LeakyReLU(nn.LeakyReLU):
+class LeakyReLU(nn.LeakyReLU, function=functional.leaky_relu):
     """`functional.leaky_relu` as a layer."""
 
-    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
-        return functional.leaky_relu(x, self._negative_slope)
 
-
-class Softmax(nn.Softmax):
+class Softmax(nn.Softmax, function=functional.softmax):
     """`functional.softmax` as a layer."""
-
-    def forward(self, x: Any) -> SparseTensor:  # type: ignore[override]
-        return functional.softmax(x, self._axis)
 
 
 class MaxPool3D(nn.Layer):
