@@ -21,9 +21,11 @@ from filelock import FileLock
 from paddlewheel.backend import gpus
 from paddlewheel.core import places
 from paddlewheel.core.errors import NotFound, PreconditionNotMet
+from paddlewheel.extension import bindings
 
 INCLUDE = Path(__file__).resolve().parent / "include"
 _OLD_STANDARD = re.compile(r"--?std=(c|gnu)\+\+(98|03|0x|11|1y|14)")
+_BINDS = re.compile(rb"^[^/\n]*\bPYBIND11_MODULE\s*\(", re.MULTILINE)
 
 
 class BuildError(PreconditionNotMet):
@@ -37,6 +39,7 @@ class Recipe:
     cuda_flags: Sequence[str] = ()
     link_flags: Sequence[str] = ()
     include_folders: Sequence[Path] = ()
+    module: str = ""  # What a PYBIND11_MODULE in the sources is called.
 
 
 def cuda_home() -> Path | None:
@@ -57,6 +60,9 @@ def _plan(recipe: Recipe) -> tuple[list[list[str]], list[str]]:
     cuda_sources = [source for source in recipe.sources if source.suffix == ".cu"]
     shared = ["-O2", "-std=c++17", f"-I{INCLUDE}", *(f"-I{folder}" for folder in recipe.include_folders)]
     link, commands = list(recipe.link_flags), []
+    built = [source for source in recipe.sources if source not in cuda_sources or places.gpu_count()]
+    if any(_BINDS.search(source.read_bytes()) for source in built):  # pybind11 takes many seconds to compile.
+        shared += bindings.compiler_flags(recipe.module)
     if cuda_sources and places.gpu_count():
         if (home := cuda_home()) is None:
             raise BuildError(f"{cuda_sources[0]} needs nvcc, but there is none.", hint="Set CUDA_HOME to the toolkit.")

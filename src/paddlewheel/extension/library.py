@@ -17,6 +17,9 @@ import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
+from paddlewheel.dispatch import eager
+from paddlewheel.ir import Variable
+from paddlewheel.values.tensor import Tensor
 
 VERSION = 1
 NONE, INT, BOOL, FLOAT, TEXT, LIST, ERROR, TENSOR = range(8)
@@ -47,12 +50,24 @@ def _empty(shape: list[int], dtype: int, place: int) -> torch.Tensor:
     return torch.empty(shape, dtype=_TYPES[dtype], device=_HOST if place == _CPU else _device(place))
 
 
+def _object_at(address: int) -> Any:
+    return ctypes.cast(address, ctypes.py_object).value
+
+
+def _from_python(address: int) -> torch.Tensor | None:
+    given = _object_at(address)
+    return given._torch if isinstance(given, Tensor) and not isinstance(given, Variable) else None
+
+
 # The functions that deal with places and memory, which Python's take in another form.
 _OWN: dict[str, Callable[..., Any]] = {
+    "empty": _empty,
     "full": lambda shape, value, dtype, place: _empty(shape, dtype, place).fill_(value),
     "copy_to": lambda x, place, blocking: x.to(_device(place), non_blocking=not blocking, copy=True),
     "copy_": lambda target, source, blocking: target.copy_(source, not blocking),
     "stream": lambda place: torch.cuda.current_stream(_device(place)).cuda_stream,
+    "from_python": _from_python,
+    "to_python": lambda x, results: _object_at(results).append(eager.rewrap(x)),
 }
 
 
@@ -64,7 +79,7 @@ def _text(value: str) -> list[int]:
 _EMPTY = _text("empty")
 
 
-def _open(path: Path) -> ctypes.CDLL:
+def open_library(path: Path) -> ctypes.CDLL:
     """ctypes would bind every symbol at once, and those of a skipped CUDA file never can be."""
     system = ctypes.CDLL(None)
     system.dlopen.restype, system.dlerror.restype = ctypes.c_void_p, ctypes.c_char_p
@@ -97,7 +112,7 @@ class Library:
         self._handles = itertools.count(2**48)  # Far from any size, so that a script can find them among its words.
         self._thread = _Thread()
         self._host = _Host(self._answer)
-        library = _open(path)
+        library = open_library(path)
         if not hasattr(library, "pw_connect"):
             raise InvalidArgument(
                 f"{path} was not built against Paddlewheel's paddle/extension.h.",
@@ -151,7 +166,12 @@ class Library:
             else:
                 (name, arguments), at = self._read(request, 1, 2)
                 self._release(request, at)
-                result = _OWN[name](*arguments) if name in _OWN else self._builtins(name, arguments)
+                is_bound, _, name = name.rpartition(" ")
+                if name in _OWN:
+                    result = _OWN[name](*arguments)
+                else:
+                    with torch.set_grad_enabled(bool(is_bound) and torch.is_grad_enabled()):
+                        result = self._builtins(name, arguments)
             self._write(words, (result,))
         except BaseException as error:  # Nothing can be raised through the C++ frames, so C++ throws it anew.
             words, self._thread.exchange = [0], None

@@ -11,7 +11,7 @@ from typing import Any
 from paddle._core.importer import lazy
 from paddle.utils.cpp_extension.extension_utils import as_paths, as_words, get_build_directory, load_operators
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.extension import building
+from paddlewheel.extension import bindings, building
 
 __getattr__ = lazy(
     __name__,
@@ -33,7 +33,7 @@ def load(
     build_directory: Any = None,
     verbose: bool = False,
 ) -> ModuleType:
-    """Compile `sources`, unless that has been done, and return a module with a function for each operator in them.
+    """Compile `sources`, unless that has been done, and return a module with their operators and what they bind.
 
     Without a GPU, `.cu` files are skipped. Until 3.0 `build_directory` came seventh, and it still may.
     """
@@ -51,8 +51,11 @@ def load(
             *as_words("extra_ldflags", extra_ldflags),
         ],
         as_paths("extra_include_paths", extra_include_paths),
+        name.rpartition(".")[2],
     )
     library = building.build(name, recipe, Path(build_directory or get_build_directory(verbose)).resolve(), verbose)
     module = ModuleType(name)
     vars(module).update(load_operators(library), __file__=str(library))
+    # pybind11 keeps modules by name, so each build gets a name of its own.
+    vars(module).update(bindings.load(library, f"{library.parent.name}{library.stem.removeprefix(name)}.{name}"))
     return module

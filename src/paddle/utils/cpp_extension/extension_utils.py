@@ -12,7 +12,7 @@ from typing import Any
 import paddle
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import eager, mode
-from paddlewheel.extension import building, operators
+from paddlewheel.extension import bindings, building, operators
 from paddlewheel.ir.binding import map_operand
 from paddlewheel.schema import registry
 
@@ -68,7 +68,7 @@ def as_paths(name: str, value: Any) -> list[Path]:
 
 def _builtin(name: str, arguments: list[Any]) -> Any:
     function = getattr(paddle, name, None) or getattr(paddle.nn.functional, name)
-    with mode.eager(), paddle.no_grad():
+    with mode.eager():
         return map_operand(eager.unwrap, function(*map(eager.rewrap, arguments)))
 
 
@@ -83,9 +83,10 @@ def load_op_meta_info_and_register_op(lib_filename: Any) -> list[str]:
 
 
 def load_package(namespace: dict[str, Any]) -> None:
-    """Fill an installed package with the operators of its libraries. Such packages call this, so it keeps its name."""
+    """Fill an installed package with what its libraries define. Such packages call this, so it keeps its name."""
     for library in sorted(Path(namespace["__file__"]).parent.glob("_operators*.so")):
         namespace.update(load_operators(library))
+        namespace.update(bindings.load(library.resolve(), namespace["__name__"]))
 
 
 def parse_op_info(op_name: str) -> tuple[list[str], list[str], list[str]]:

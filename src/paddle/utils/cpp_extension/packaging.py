@@ -53,7 +53,9 @@ def _recipe(extension: Any) -> building.Recipe:
     ]
     cxx, cc, nvcc = (as_words(f"extra_compile_args[{key!r}]", flags.get(key)) for key in ("cxx", "cc", "nvcc"))
     sources, folders = as_paths("sources", extension.sources), as_paths("include_dirs", extension.include_dirs)
-    return building.Recipe(sources, [*macros, *cxx, *cc], [*macros, *nvcc], link, folders)
+    return building.Recipe(
+        sources, [*macros, *cxx, *cc], [*macros, *nvcc], link, folders, extension.name.split(".")[-2]
+    )
 
 
 class BuildExtension(build_ext):  # type: ignore[misc]

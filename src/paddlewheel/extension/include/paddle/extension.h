@@ -1,4 +1,4 @@
-// Everything that a custom operator needs. It depends on neither PyTorch nor Python, and links against nothing.
+// Everything that a custom operator needs. It links against nothing, and depends on Python only for PYBIND11_MODULE.
 #pragma once
 
 // Operators written for Paddle count on these coming along.
@@ -10,6 +10,10 @@
 
 #include "paddlewheel/functions.h"
 #include "paddlewheel/operators.h"
+
+#ifdef PW_PYTHON_ABI
+#include "paddlewheel/bindings.h"
+#endif
 
 // Later releases spell many names with `phi`.
 namespace phi {

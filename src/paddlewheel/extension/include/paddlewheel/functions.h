@@ -112,6 +112,17 @@ namespace experimental {
 using namespace ::paddle;
 }
 
+#define PW_METHOD(name) \
+  inline Tensor Tensor::name() const { return paddle::name(*this); }
+PW_METHOD(abs) PW_METHOD(exp) PW_METHOD(floor) PW_METHOD(log)
+#undef PW_METHOD
+#define PW_METHOD(name) \
+  inline Tensor Tensor::name(const Tensor& y) const { return paddle::name(*this, y); }
+PW_METHOD(add) PW_METHOD(subtract) PW_METHOD(multiply) PW_METHOD(divide) PW_METHOD(maximum) PW_METHOD(minimum)
+#undef PW_METHOD
+inline Tensor Tensor::matmul(const Tensor& y, bool transpose_x, bool transpose_y) const {
+  return paddle::matmul(*this, y, transpose_x, transpose_y);
+}
 inline Tensor Tensor::cast(DataType type) const { return paddle::cast(*this, type); }
 inline Tensor Tensor::copy_to(const Place& where, bool blocking) const { return paddle::copy_to(*this, where, blocking); }
 inline Tensor Tensor::slice(int64_t begin, int64_t end) const {

@@ -16,6 +16,9 @@
 //
 // A request to the library is INT number of a function, then a LIST of arguments. Function -1 describes the operators.
 // A request to the host is TEXT name of a function, then a LIST of arguments. A reply is one value.
+//
+// A library with a PYBIND11_MODULE also exports `const char* pw_bind()`, which returns the Python that it was built for.
+// Outside operators, it starts the names in its requests with "bound ", and the host records their gradients.
 #pragma once
 
 #include <cstdint>

@@ -205,7 +205,7 @@ template <typename Result, typename... Arguments>
 Result ask_host(const std::string& function, const Arguments&... arguments) {
   PD_CHECK(connection().host, "Tensors can be made only once the library has been loaded, not as globals.");
   Writer request;
-  request.put(function);
+  request.put(connection().has_bindings && !released_in_call() ? "bound " + function : function);
   request.put_list(arguments...);
   const int64_t* at = answer_to(request.finish()) + 1;
   const Value reply(at);

@@ -20,6 +20,7 @@ namespace detail {
 
 struct Connection {
   PwHost host = nullptr;
+  bool has_bindings = false;
   std::mutex lock;
   std::vector<int64_t> released;
 };
@@ -122,6 +123,17 @@ class Tensor {
     return mutable_data<T>(place());
   }
 
+  Tensor abs() const;
+  Tensor exp() const;
+  Tensor floor() const;
+  Tensor log() const;
+  Tensor add(const Tensor& y) const;
+  Tensor subtract(const Tensor& y) const;
+  Tensor multiply(const Tensor& y) const;
+  Tensor divide(const Tensor& y) const;
+  Tensor maximum(const Tensor& y) const;
+  Tensor minimum(const Tensor& y) const;
+  Tensor matmul(const Tensor& y, bool transpose_x = false, bool transpose_y = false) const;
   Tensor cast(DataType type) const;
   Tensor slice(int64_t begin, int64_t end) const;
   Tensor contiguous() const { return *this; }
