@@ -49,6 +49,7 @@ class Dialect:
     functions_count: bool = _in(_2, "In a program, `F.linear` and its kin take numbers from their layers' names")
     index_put_writes: bool = _in(_3, "`index_put_` writes in a program, instead of giving a new variable")
     loader_gives_feeds: bool = _in(_1, "`fluid.io.DataLoader` with a `feed_list` gives feeds, not lists")
+    reports_first_batch: bool = _in(_1, "`train_from_dataset` prints its first fetches after one batch")
     captures_int64: bool = _in(_3, "In `to_static`, `int()` and rounding of a tensor give int64, not int32")
 
     # Shapes and types

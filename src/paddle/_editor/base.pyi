@@ -28,6 +28,12 @@ from paddle.base.core import (
     is_compiled_with_xpu as is_compiled_with_xpu,
 )
 from paddle.base.data_feeder import DataFeeder as DataFeeder
+from paddle.base.dataset import (
+    DataFeedDesc as DataFeedDesc,
+    DatasetFactory as DatasetFactory,
+    InMemoryDataset as InMemoryDataset,
+    QueueDataset as QueueDataset,
+)
 from paddle.base.executor import Executor as Executor, global_scope as global_scope, scope_guard as scope_guard
 from paddle.base.framework import (
     Program as Program,
@@ -52,12 +58,6 @@ from paddle.base.lod_tensor import (
     create_random_int_lodtensor as create_random_int_lodtensor,
 )
 from paddle.base.parallel_executor import ParallelExecutor as ParallelExecutor
-from paddle.fluid.dataset import (
-    DataFeedDesc as DataFeedDesc,
-    DatasetFactory as DatasetFactory,
-    InMemoryDataset as InMemoryDataset,
-    QueueDataset as QueueDataset,
-)
 from paddle.fluid.dygraph.base import (
     disable_dygraph as disable_dygraph,
     disable_imperative as disable_imperative,

@@ -20,7 +20,7 @@ NAMES = {
         load_op_library name_scope program_guard require_version _non_static_mode""",
     "paddle._core.param_attr": "ParamAttr WeightNormParamAttr",
     "paddle.base.data_feeder": "DataFeeder",
-    "paddle.fluid.dataset": "DataFeedDesc DatasetFactory InMemoryDataset QueueDataset",
+    "paddle.base.dataset": "DataFeedDesc DatasetFactory InMemoryDataset QueueDataset",
     "paddle.fluid.dygraph.base": "disable_dygraph disable_imperative enable_dygraph enable_imperative",
     "paddle.base.lod_tensor": "create_lod_tensor create_random_int_lodtensor",
     "paddle.framework.flags": "get_flags set_flags",

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from paddle._core import dialect, replay
+from paddle.base import trainer
 from paddle.base.compiler import CompiledProgram
+from paddle.base.trainer import FetchHandler as FetchHandler
 from paddle.framework import flags
 from paddlewheel.core import places
 from paddlewheel.core.errors import (
     InvalidArgument,
     NotFound,
     PreconditionNotMet,
-    Unimplemented,
     WrongType,
 )
 from paddlewheel.dispatch import eager, mode
@@ -163,8 +164,13 @@ class Executor:
         print_period: int = 100,
         fetch_handler: Any = None,
     ) -> None:
-        raise Unimplemented(
-            "The datasets of parameter servers are not supported.", "Feed the program from a DataLoader."
-        )
+        """Run `program` on each batch of a file dataset, which `thread` threads read.
 
+        `fetch_list` is printed every `print_period` batches, under the labels of `fetch_info`. `debug` prints how much
+        of the time was the program's. Ranks that train together share the files out, and take equally many steps.
+        """
+        fetches, labels = list(fetch_list or ()), list(fetch_info or ())
+        trainer.run(self, program, dataset, scope, thread, debug, fetches, labels, print_period, fetch_handler)
+
+    # As in Paddle on one machine, the program runs as it is: one that has an optimizer goes on training.
     infer_from_dataset = train_from_dataset

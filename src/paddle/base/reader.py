@@ -11,6 +11,7 @@ import numpy as np
 import paddle
 from paddle._core import dialect
 from paddle._core.importer import lazy
+from paddle.base import trainer
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader
@@ -182,6 +183,21 @@ class PyReader(GeneratorLoader):
         return self.set_sample_generator(sample_generator, batch_size, drop_last, places)
 
 
+class DatasetLoader(DataLoaderBase):
+    """What `DataLoader.from_dataset` returns. Each item is a list with a feed for each place."""
+
+    def __init__(self, dataset: Any, places: Any, drop_last: bool = True) -> None:
+        trainer.require_dataset(dataset)
+        self._dataset, self._drop_last = dataset, drop_last
+        self._count = len(places) if isinstance(places, list | tuple) else 1
+
+    def __iter__(self) -> Iterator[Any]:
+        dataset = self._dataset
+        with contextlib.closing(dataset._batches(self._count)) as batches:
+            kept = (batch for batch in batches if batch.size == dataset._batch_size or not self._drop_last)
+            yield from decorator.groups((batch.feed(dataset._slots) for batch in kept), self._count, self._drop_last)
+
+
 class DataLoader:
     """Calling this class makes a `paddle.io.DataLoader`. As 1.8, batches for a `feed_list` are feeds by default."""
 
@@ -210,7 +226,8 @@ class DataLoader:
 
     @staticmethod
     def from_dataset(dataset: Any, places: Any, drop_last: bool = True) -> Any:
-        raise Unimplemented("The file datasets of parameter servers are not available.", "Use from_generator.")
+        """A loader of a file dataset. `drop_last` drops short batches, and the last ones if fewer than the places."""
+        return DatasetLoader(dataset, places, drop_last)
 
 
 __getattr__ = lazy(__name__, {"paddle.io": "BatchSampler Dataset default_collate_fn"})

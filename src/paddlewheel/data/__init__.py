@@ -1,1 +1,1 @@
-"""Getting data to a model: downloads, batches, worker processes and image resampling."""
+"""Getting data to a model: downloads, batches, slot files, worker processes and image resampling."""

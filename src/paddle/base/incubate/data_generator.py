@@ -29,13 +29,26 @@ class DataGenerator:
         """A function that yields the samples to write for one batch: by default, those that came."""
         return lambda: samples
 
+    def _gen_str(self, line: Sample) -> str:
+        """The line of a sample. Scripts call this, and override it."""
+        words: list[Any] = []
+        names = []
+        for name, values in line:  # A `zip` can be read only once.
+            if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+                raise InvalidArgument(f"The slot {name!r} needs a list of at least one value, but has {values!r}.")
+            names.append(name)
+            words += (len(values), *values)
+        self._check(names)
+        return " ".join(map(str, words)) + "\n"
+
+    def _check(self, names: list[str]) -> None:
+        """Any slots will do."""
+
     def _write(self, lines: Iterable[str | None]) -> None:
         samples = (sample for line in lines for sample in self.generate_sample(line)() if sample is not None)
         while batch := list(itertools.islice(samples, self.batch_size_)):
             for sample in self.generate_batch(batch)():
-                if not all(len(values) for _, values in sample):
-                    raise InvalidArgument(f"Each slot needs at least one value, but the sample is {sample}.")
-                print(*(item for _, values in sample for item in (len(values), *values)))
+                sys.stdout.write(self._gen_str(sample))
 
     def run_from_stdin(self) -> None:
         """Print a line for each sample: for each slot, the number of its values and then those."""
@@ -46,4 +59,16 @@ class DataGenerator:
         self._write([None])
 
 
-MultiSlotDataGenerator = MultiSlotStringDataGenerator = DataGenerator
+class MultiSlotStringDataGenerator(DataGenerator):
+    """For values that are text already."""
+
+
+class MultiSlotDataGenerator(DataGenerator):
+    """For numbers. All samples must have the same slots, in the same order."""
+
+    _names: list[str] | None = None
+
+    def _check(self, names: list[str]) -> None:
+        self._names = self._names or names
+        if names != self._names:
+            raise InvalidArgument(f"Each sample needs the slots of the first, {self._names}, but one has {names}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,6 +59,8 @@ class Fleet(PaddleCloudRoleMaker):
         log_level: str = "INFO",
     ) -> Fleet:
         """Connect to the other ranks and form the groups. Ranks that no degree accounts for are data parallel."""
+        if os.environ.get("TRAINING_ROLE") == "PSERVER":
+            raise Unimplemented("This process was started as a server, by TRAINING_ROLE=PSERVER.", PARAMETER_SERVERS)
         if isinstance(role_maker, PaddleCloudRoleMaker):
             place = role_maker.worker_index(), role_maker.worker_num()
             if place != (job.rank(), job.world_size()):
@@ -151,6 +154,12 @@ class Fleet(PaddleCloudRoleMaker):
 
     def all_reduce(self, input: Any, mode: str = "sum") -> Any:
         return self.util.all_reduce(input, mode)
+
+    def split_files(self, files: Sequence[str]) -> list[str]:
+        return self.util.get_file_shard(files)
+
+    def server_num(self) -> int:
+        return 0
 
     def barrier_worker(self) -> None:
         self.util.barrier()
