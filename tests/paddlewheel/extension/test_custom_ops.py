@@ -199,7 +199,7 @@ def test_a_changed_header_is_compiled_again(tmp_path):
 @pytest.mark.filterwarnings("ignore:setup.py install is deprecated")
 def test_setup_installs_one_importable_package(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    source = HERE.parents[1] / "examples" / "custom_op" / "softsign.cc"
+    source = HERE.parents[2] / "examples" / "custom_op" / "softsign.cc"
     cpp_extension.setup(
         name="softsign_package",
         ext_modules=cpp_extension.CppExtension([source], extra_compile_args={"cxx": ["-O0"]}),
