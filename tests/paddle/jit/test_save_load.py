@@ -121,6 +121,7 @@ def test_output_spec_knows_the_results_of_an_eager_run(tmp_path):
     assert paddle.jit.load(tmp_path / "model")(x).tolist() == [5]
 
 
+@pytest.mark.release("2.4", "2.6", "3.3")  # In a program of 1.8, `/` of an unknown size gives an integer.
 def test_pythons_arithmetic_on_unknown_sizes_is_exported(tmp_path):
     def numbers(height, width):
         whole = [math.ceil(height / 2), math.floor(width / 2), round(width / 2), int(math.sqrt(height * height))]
