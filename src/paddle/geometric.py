@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 import paddle
 from paddle._core.checks import one_of
+from paddle._core.signatures import named
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.nn import graphs
 from paddlewheel.values.tensor import Tensor
@@ -24,9 +25,8 @@ def _of_segments(reduction: str) -> Callable[..., Tensor]:
     def function(data: Tensor, segment_ids: Tensor, name: str | None = None) -> Tensor:
         return graphs.segment_pool(data, segment_ids, pooltype=reduction.upper(), name=name)
 
-    function.__name__ = function.__qualname__ = f"segment_{reduction}"
-    function.__doc__ = f"Row `i` of the result is the {reduction} of the rows of `data` whose id is `i`."
-    return function
+    doc = f"Row `i` of the result is the {reduction} of the rows of `data` whose id is `i`."
+    return named(function, f"segment_{reduction}", doc)
 
 
 segment_sum, segment_mean, segment_max, segment_min = map(_of_segments, ("sum", "mean", "max", "min"))

@@ -8,8 +8,6 @@ from paddle._core.descs import OpDesc, ProgramDesc, VariableView
 from paddlewheel.core.errors import WrongType
 from paddlewheel.ir import Program
 
-__all__ = ["Graph", "IrGraph"]
-
 
 class Graph:
     """A copy of a program, which passes change and `CompiledProgram` runs."""

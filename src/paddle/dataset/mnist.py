@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
 from paddle.reader.decorator import Reader
 from paddle.vision.datasets import MNIST
 
@@ -19,10 +16,7 @@ TEST_IMAGE_MD5, TEST_LABEL_MD5 = MNIST._parts["test"][1:]
 
 
 def _reader(data: MNIST) -> Reader:
-    def read() -> Iterator[Any]:
-        return zip((pixels / 255 * 2 - 1 for pixels in data.images), data.labels[:, 0].tolist(), strict=True)
-
-    return read
+    return lambda: zip((pixels / 255 * 2 - 1 for pixels in data.images), data.labels[:, 0].tolist(), strict=True)
 
 
 def reader_creator(image_filename: str, label_filename: str, buffer_size: int = 100) -> Reader:

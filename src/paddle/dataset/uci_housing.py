@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +32,7 @@ def _reader(part: int, path: str | None) -> Reader:
     table = _table(Path(common.located(path, URL, "uci_housing", MD5)))
     table[:, :-1] = ((table - table.mean(0)) / np.ptp(table, 0))[:, :-1]
     rows = np.split(table, [int(len(table) * 0.8)])[part]
-
-    def read() -> Iterator[Any]:
-        return ((row[:-1], row[-1:]) for row in rows)
-
-    return read
+    return lambda: ((row[:-1], row[-1:]) for row in rows)
 
 
 def train(*, path: str | None = None) -> Reader:

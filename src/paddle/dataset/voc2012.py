@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
 from paddle.reader.decorator import Reader
@@ -15,11 +12,7 @@ __all__ = ["test", "train", "val"]
 
 def _reader(mode: str, path: str | None) -> Reader:
     data = VOC2012(path, mode, backend="pil")
-
-    def read() -> Iterator[Any]:
-        return (tuple(map(np.array, data[index])) for index in range(len(data)))
-
-    return read
+    return lambda: (tuple(map(np.array, data[index])) for index in range(len(data)))
 
 
 def train(*, path: str | None = None) -> Reader:

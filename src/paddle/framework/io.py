@@ -42,8 +42,6 @@ from paddlewheel.formats.source import DESC, JSON, PICKLE, SAFETENSORS, STREAM, 
 from paddlewheel.ir import Program
 from paddlewheel.values.convert import from_numpy
 
-__all__ = ["async_save", "clear_async_save_task_queue", "load", "save"]
-
 Target = str | os.PathLike[str] | IO[bytes]
 
 # Paddle's own classes, as its tools put them in checkpoints. A generator's state starts with its device and seed.

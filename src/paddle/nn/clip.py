@@ -14,8 +14,6 @@ from paddlewheel.ops.creation import copies
 from paddlewheel.ops.optimizers import gradients
 from paddlewheel.values.tensor import Parameter, Tensor
 
-__all__ = ["ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
-
 Pairs = list[tuple[Any, Any]]
 
 

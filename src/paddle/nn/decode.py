@@ -19,8 +19,6 @@ from paddlewheel.ops.nn import activation
 from paddlewheel.ops.sequence import beam_search
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["BeamSearchDecoder", "Decoder", "dynamic_decode"]
-
 
 def keep_where(flags: Tensor, chosen: Any, otherwise: Any) -> Any:
     """From two nests of tensors whose first axes are those of `flags`, the first where a flag is set."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
+from paddle._core.signatures import named
 from paddle.sparse.creation import SparseTensor, unravel
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument, WrongType
@@ -37,9 +38,7 @@ def _on_values(dense: Callable[[Tensor], Tensor]) -> Callable[..., SparseTensor]
         x = checked(x)
         return x._with(dense(x.values()))
 
-    function.__name__ = function.__qualname__ = dense.__name__
-    function.__doc__ = f"`paddle.{dense.__name__}` of the elements that are kept."
-    return function
+    return named(function, dense.__name__, f"`paddle.{dense.__name__}` of the elements that are kept.")
 
 
 sin, tan, asin, atan = map(_on_values, (paddle.sin, paddle.tan, paddle.asin, paddle.atan))

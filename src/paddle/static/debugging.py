@@ -14,8 +14,6 @@ from paddlewheel.ir import Variable
 from paddlewheel.ops.control import debugging
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["Assert", "Print", "py_func"]
-
 
 def Print(
     input: Tensor,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle._core.public import into
+from paddle._core.signatures import named
 from paddle.tensor._operands import cast, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -67,9 +68,7 @@ def _running(op: CallableOp, which: str) -> Callable[..., tuple[Tensor, Tensor]]
             raise BadChoice(f"`dtype` must be int32 or int64, but it is {dtype}.")
         return op(layout.reshape(x, shape=[-1]) if axis is None else x, axis=axis or 0, dtype=dtype, name=name)
 
-    function.__name__ = function.__qualname__ = op.name
-    function.__doc__ = f"The {which} element so far, and its latest position."
-    return function
+    return named(function, op.name, f"The {which} element so far, and its latest position.")
 
 
 cummax, cummin = _running(scan.cummax, "largest"), _running(scan.cummin, "smallest")

@@ -7,6 +7,7 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.public import export_definitions, into
+from paddle._core.signatures import named
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import NUMBERS, Operand, cast, inexact, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import in_place
@@ -22,9 +23,7 @@ def _broadcasting(op: Any, doc: str, has_ties: bool = False) -> Callable[..., Te
             return op(*pair(x, y), name=name, out=out, shared=dialect.current.ties_share_gradient)
         return op(*pair(x, y), name=name, out=out)
 
-    function.__name__ = function.__qualname__ = getattr(op, "name", None) or op.__name__
-    function.__doc__ = doc
-    return function
+    return named(function, getattr(op, "name", None) or op.__name__, doc)
 
 
 def add(x: Tensor, y: Operand, name: str | None = None, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle._core.public import export_definitions, public
-from paddle._core.signatures import formerly
+from paddle._core.signatures import formerly, named
 from paddle.tensor import old_arithmetic
 from paddle.tensor._operands import Operand, pair
 from paddle.tensor.inplace import in_place, update
@@ -21,9 +21,7 @@ def _of_pairs(op: Any, doc: str) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out)
 
-    function.__name__ = function.__qualname__ = getattr(op, "name", None) or op.__name__
-    function.__doc__ = doc
-    return function
+    return named(function, getattr(op, "name", None) or op.__name__, doc)
 
 
 def _comparison(op: Any, symbol: str) -> Callable[..., Tensor]:
@@ -38,9 +36,7 @@ def _out_before_name(op: CallableOp) -> Callable[..., Tensor]:
     def function(x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None) -> Tensor:
         return op(*pair(x, y), name=name, out=out)
 
-    function.__name__ = function.__qualname__ = op.name
-    function.__doc__ = _connective(op).__doc__
-    return function
+    return named(function, op.name, _connective(op).__doc__ or "")
 
 
 equal = eq = _comparison(old_arithmetic.equal, "==")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from paddle._core import dialect
 from paddle._core.public import export_definitions
-from paddle._core.signatures import formerly
+from paddle._core.signatures import formerly, named
 from paddle.tensor._operands import ends_with_name, inexact, tensor_argument
 from paddle.tensor.inplace import in_place
 from paddlewheel.core import dtypes
@@ -22,9 +22,7 @@ def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Cal
     def function(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op.entry(x, name=name, out=out)
 
-    function.__name__ = function.__qualname__ = called or op.name
-    function.__doc__ = f"For each element: {meaning}."
-    return function
+    return named(function, called or op.name, f"For each element: {meaning}.")
 
 
 abs = _elementwise(unary.abs, "the absolute value, which is real for complex input")

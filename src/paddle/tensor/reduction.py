@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from paddle._core import dialect
 from paddle._core.dialect import scalar
-from paddle._core.signatures import formerly
+from paddle._core.signatures import formerly, named
 from paddle.tensor._operands import Axis, cast, ends_with_name, inexact, tensor_argument
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DTypeLike
@@ -79,9 +79,7 @@ def _over_axes(op: CallableOp, called: str, doc: str, unshared: CallableOp | Non
         chosen = op if unshared is None or dialect.current.ties_share_gradient else unshared
         return scalar(chosen(x, axis=() if axis is None else axis, keepdim=keepdim, name=name, out=out))
 
-    function.__name__ = function.__qualname__ = called
-    function.__doc__ = doc
-    return function
+    return named(function, called, doc)
 
 
 _TIES = "Equal ones share the gradient; up to release 2.6 each gets all of it."

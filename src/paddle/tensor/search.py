@@ -9,7 +9,7 @@ from paddle._core import dialect
 from paddle._core.checks import one_of
 from paddle._core.dialect import scalar
 from paddle._core.public import into, public
-from paddle._core.signatures import formerly
+from paddle._core.signatures import formerly, named
 from paddle.tensor._operands import Operand, cast, constant, pair, tensor_argument, type_with_number
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
@@ -52,9 +52,8 @@ def _position(op: CallableOp, which: str) -> Callable[..., Tensor]:
             op(x, axis=0 if flatten else axis, keepdims=keepdim, flatten=flatten, dtype=_index_type(dtype), name=name)
         )
 
-    function.__name__ = function.__qualname__ = op.name
-    function.__doc__ = f"The first position of the {which} element along `axis`, or in the flattened tensor."
-    return function
+    doc = f"The first position of the {which} element along `axis`, or in the flattened tensor."
+    return named(function, op.name, doc)
 
 
 argmax, argmin = _position(search.argmax, "largest"), _position(search.argmin, "smallest")

@@ -7,8 +7,7 @@ from typing import Any
 
 from paddle._core.importer import make_callable
 from paddle._core.public import public
-from paddle.tensor.creation import empty, to_tensor
-from paddlewheel.core.dtypes import DTypeLike
+from paddle.tensor.creation import as_tensor, empty
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -23,7 +22,7 @@ def _constructor(dtype: str) -> Callable[..., Tensor]:
         """A tensor of the given data or, given integers, of that shape."""
         if all(isinstance(arg, int) for arg in args):
             return empty(list(args) or [0], dtype, **kwargs)
-        return tensor(*args, dtype=dtype, **kwargs)  # type: ignore[misc]
+        return as_tensor(*args, dtype=dtype, **kwargs)  # type: ignore[misc]
 
     return make
 
@@ -33,11 +32,4 @@ BoolTensor, ByteTensor, CharTensor = map(_constructor, ("bool", "uint8", "int8")
 ShortTensor, IntTensor, LongTensor = map(_constructor, ("int16", "int32", "int64"))
 
 
-def tensor(
-    data: Any, dtype: DTypeLike | None = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
-) -> Tensor:
-    """`to_tensor` with PyTorch's arguments. `pin_memory` is only a hint."""
-    return to_tensor(data, dtype, device, not requires_grad)
-
-
-make_callable("paddle.tensor", tensor)
+make_callable("paddle.tensor", as_tensor)

@@ -24,8 +24,6 @@ from paddlewheel.ops.nn import activation as activation_ops, embedding, features
 from paddlewheel.ops.sequence import recurrent
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["FC", "NCE", "BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu", "TreeConv"]
-
 
 class FluidLayer(Layer):
     """Made inside a `program_guard`, it makes its parameters in that program, as any `fluid` function would."""

@@ -12,8 +12,6 @@ from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch.op_types import activated
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
-
 Sizes = int | Sequence[int]
 
 

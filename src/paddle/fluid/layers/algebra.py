@@ -231,10 +231,7 @@ def l2_normalize(x: Tensor, axis: int, epsilon: float = 1e-12, name: str | None 
     return normalization.l2_normalize(x, axis=axis, epsilon=epsilon, name=name)[0]
 
 
-@layer(x=FLOATS, max_norm=REAL)
-def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
-    """Scale down, if need be, so that the length of the whole tensor is at most `max_norm`."""
-    return clip.clip_by_norm(x, max_norm, name)
+clip_by_norm = layer(x=FLOATS, max_norm=REAL)(clip.clip_by_norm)
 
 
 @layer(X=FLOATS, Y=FLOATS)

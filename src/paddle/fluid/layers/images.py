@@ -9,7 +9,7 @@ from paddle._core.checks import FLOATS, INT, INTS, NUMBERS, REAL, SIZES, TENSOR,
 from paddle._core.fluid_calls import layer, left_open
 from paddle._core.signatures import named
 from paddle.fluid.layers.tensor import Shape
-from paddle.nn import functional
+from paddle.nn.functional import common, vision
 from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import beside, mode
@@ -214,25 +214,8 @@ def pixel_shuffle(x: Tensor, upscale_factor: int) -> Tensor:
     return pixels.pixel_shuffle(x, upscale_factor=upscale_factor)
 
 
-@layer(x=FLOATS, seg_num=INT, shift_ratio=REAL)
-def temporal_shift(
-    x: Tensor, seg_num: int, shift_ratio: float = 0.25, name: str | None = None, data_format: str = "NCHW"
-) -> Tensor:
-    """Shift a share of the channels one frame back, and as many one frame on, in clips of `seg_num` frames."""
-    return functional.temporal_shift(x, seg_num, shift_ratio, name, data_format)
-
-
-@layer(x=FLOATS)
-def unfold(
-    x: Tensor,
-    kernel_sizes: Sizes,
-    strides: Sizes = 1,
-    paddings: Sizes = 0,
-    dilations: Sizes = 1,
-    name: str | None = None,
-) -> Tensor:
-    """Each window of an image as a column."""
-    return functional.unfold(x, kernel_sizes, strides=strides, paddings=paddings, dilations=dilations, name=name)
+temporal_shift = layer(x=FLOATS, seg_num=INT, shift_ratio=REAL)(vision.temporal_shift)
+unfold = layer(x=FLOATS)(common.unfold)
 
 
 @layer(input=FLOATS, axis=INT, indexes=list_of(INT))

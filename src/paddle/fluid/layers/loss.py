@@ -12,6 +12,7 @@ from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.fluid.layers.algebra import matmul, reduce_mean, reduce_sum
 from paddle.fluid.layers.shaping import one_hot, reshape
+from paddle.nn.functional import value_losses
 from paddle.static.nn import loss as contrastive
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
@@ -97,10 +98,7 @@ def huber_loss(input: Tensor, label: Tensor, delta: float) -> Tensor:
     return pointwise.huber_loss(input, label, delta=delta)[0]
 
 
-@layer(input=FLOATS, label=FLOATS)
-def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None) -> Tensor:
-    """The binary cross entropy of probabilities."""
-    return pointwise.log_loss(input, label, epsilon=epsilon, name=name)
+log_loss = layer(input=FLOATS, label=FLOATS)(value_losses.log_loss)
 
 
 @layer(x=FLOATS, target=FLOATS)

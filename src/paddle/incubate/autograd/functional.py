@@ -7,6 +7,7 @@ from typing import Any
 
 import paddle
 from paddle.autograd import autograd
+from paddlewheel.core.nests import as_list
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
 
@@ -37,17 +38,13 @@ def prim2orig(block: Any = None, blacklist: Any = None) -> None:
     """A hint. In Paddle it makes a program of primitives runnable, and here derivatives are runnable from the start."""
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _like(found: list[Tensor], model: Any) -> Any:
     return tuple(found) if isinstance(model, list | tuple) else found[0]
 
 
 def _separate(xs: Any) -> list[Tensor]:
     """Copies that need gradients, so that an input which is given twice has two derivatives."""
-    copies = [x.clone() for x in _listed(xs)]
+    copies = [x.clone() for x in as_list(xs)]
     for each in copies:
         each.stop_gradient = False
     return copies
@@ -55,10 +52,10 @@ def _separate(xs: Any) -> list[Tensor]:
 
 def _differentiable(inputs: Any) -> list[Tensor]:
     """A program's variable can be differentiated for even if it was not declared so, as with Paddle's primitives."""
-    for each in _listed(inputs):
+    for each in as_list(inputs):
         if isinstance(each, Variable):
             each.stop_gradient = False
-    return _listed(inputs)
+    return as_list(inputs)
 
 
 def grad(outputs: Any, inputs: Any, grad_outputs: Any = None) -> Any:
@@ -68,7 +65,7 @@ def grad(outputs: Any, inputs: Any, grad_outputs: Any = None) -> Any:
 
 def forward_grad(outputs: Any, inputs: Any, grad_inputs: Any = None) -> Any:
     """How each output changes when the inputs move along `grad_inputs`, or along ones."""
-    weights = _separate([paddle.zeros_like(each) for each in _listed(outputs)])
+    weights = _separate([paddle.zeros_like(each) for each in as_list(outputs)])
     pulled = autograd.gradient_or_zeros(outputs, _differentiable(inputs), weights)
     return _like(autograd.gradient_or_zeros(pulled, weights, grad_inputs), outputs)
 
@@ -88,7 +85,7 @@ def jvp(func: Callable[..., Any], xs: Any, v: Any = None) -> tuple[Any, Any]:
 
 
 def _joined(tensors: Any, is_batched: bool) -> Tensor:
-    return paddle.concat([each.reshape([0, -1] if is_batched else [-1]) for each in _listed(tensors)], -1)
+    return paddle.concat([each.reshape([0, -1] if is_batched else [-1]) for each in as_list(tensors)], -1)
 
 
 class Jacobian(autograd.Jacobian):

@@ -18,8 +18,6 @@ from paddlewheel.ops.nn import rnn
 from paddlewheel.ops.nn.activation import relu, tanh
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
-
 
 class RNNCellBase(Layer):
     """One step of a recurrence: `forward(inputs, states)` gives the outputs and the new states."""

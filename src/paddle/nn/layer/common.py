@@ -238,28 +238,27 @@ class Upsample(_Public, function=common.interpolate):
         return shown if dialect.current.prints_new_settings else shown.replace("data_format=None", "data_format=NCHW")
 
 
-class UpsamplingNearest2D(Upsample):
+class _Upsampling2D(Upsample):
+    _shown = "data_format"
+    _method: tuple[str, bool]  # The mode, and whether corners are aligned.
+
+    def __init__(
+        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        size = [size] * 2 if isinstance(size, int) else size
+        super().__init__(size, scale_factor, *self._method, 0, data_format, name=name)
+
+
+class UpsamplingNearest2D(_Upsampling2D):
     """Resize images by repeating pixels."""
 
-    _shown = "data_format"
-
-    def __init__(
-        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
-    ) -> None:
-        size = [size] * 2 if isinstance(size, int) else size
-        super().__init__(size, scale_factor, "nearest", False, 0, data_format, name=name)
+    _method = "nearest", False
 
 
-class UpsamplingBilinear2D(Upsample):
+class UpsamplingBilinear2D(_Upsampling2D):
     """Resize images bilinearly, with the corners aligned."""
 
-    _shown = "data_format"
-
-    def __init__(
-        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
-    ) -> None:
-        size = [size] * 2 if isinstance(size, int) else size
-        super().__init__(size, scale_factor, "bilinear", True, 0, data_format, name=name)
+    _method = "bilinear", True
 
 
 class _Columns(_Public):

@@ -24,11 +24,6 @@ from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn import activation as activation_ops, embedding as tables, features
 from paddlewheel.values.tensor import Tensor
 
-__all__ = [
-    "bilinear_tensor_product", "continuous_value_model", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose",
-    "deform_conv2d", "embedding", "fc", "prelu", "sparse_embedding",
-]  # fmt: skip
-
 
 @expects(x=FLOATS | list_of(FLOATS))
 def fc(

@@ -17,8 +17,6 @@ from paddlewheel.ops.nn import activation, metrics
 from paddlewheel.ops.shape import layout
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["accuracy", "auc", "ctr_metric_bundle"]
-
 
 def counter(shape: Sequence[int], dtype: str) -> Tensor:
     """State that starts at zero."""

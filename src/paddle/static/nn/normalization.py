@@ -23,8 +23,6 @@ from paddlewheel.ops.math import reduction, unary
 from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["batch_norm", "data_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
-
 
 def channels_of(x: Tensor, layout: str) -> int:
     one_of(layout, ("NCHW", "NHWC"), "data_layout")

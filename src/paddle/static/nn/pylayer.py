@@ -15,8 +15,6 @@ from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
-__all__ = ["static_pylayer"]
-
 _FUNCTION = Rule("callable", callable)
 
 

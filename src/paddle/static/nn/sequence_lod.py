@@ -15,12 +15,6 @@ from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.sequence import arranging, pooling
 from paddlewheel.values.tensor import Tensor
 
-__all__ = [
-    "sequence_concat", "sequence_conv", "sequence_enumerate", "sequence_expand", "sequence_expand_as",
-    "sequence_first_step", "sequence_last_step", "sequence_mask", "sequence_pad", "sequence_pool", "sequence_reshape",
-    "sequence_reverse", "sequence_scatter", "sequence_slice", "sequence_softmax", "sequence_unpad",
-]  # fmt: skip
-
 
 @expects(input=FLOATS)
 def sequence_conv(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import paddle
+from paddle._core.signatures import named
 from paddle.nn import Layer
 from paddle.utils.download import get_weights_path_from_url
 from paddlewheel.core.errors import NotFound
@@ -75,6 +76,4 @@ def builder(name: str, kind: Callable[..., Model], *args: Any, **settings: Any) 
     def build(pretrained: bool = False, **kwargs: Any) -> Model:
         return with_weights(kind(*args, **{**settings, **kwargs}), name, pretrained)
 
-    build.__name__ = build.__qualname__ = name
-    build.__doc__ = f"The `{kind.__name__}` of this name, with ImageNet weights if `pretrained`."
-    return build
+    return named(build, name, f"The `{kind.__name__}` of this name, with ImageNet weights if `pretrained`.")
