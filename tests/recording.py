@@ -147,11 +147,8 @@ def fresh_program():
     if was_eager:
         paddle.enable_static()
     try:
-        with (
-            static.program_guard(static.Program(), static.Program()),
-            static.scope_guard(static.Scope()),
-            names.guard(),
-        ):
+        programs = static.program_guard(static.Program(), static.Program())
+        with programs, static.scope_guard(static.Scope()), names.guard():
             yield static
     finally:
         if was_eager:

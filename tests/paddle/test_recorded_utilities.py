@@ -1,6 +1,9 @@
 """Devices, nests, samplers, loss scaling and profiling, against recordings of Paddle 2.6.2 and 3.3.1 for CPUs."""
 
+from pathlib import Path
+
 import numpy as np
+from PIL import Image
 from recording import Cases, filled, refused, wave
 
 import paddle
@@ -167,6 +170,145 @@ def layers_on_regions(image):
     boxes, counts = paddle.to_tensor([[0.0, 0.0, 3.0, 2.0]]), paddle.to_tensor([1], "int32")
     yield [each(image, boxes, counts).numpy() for each in (ops.RoIAlign(2), ops.RoIPool(2), ops.PSRoIPool(1))]
     yield filled(ops.ConvNormActivation(2, 1, stride=2))(image).numpy(), repr(ops.RoIPool(2))
+
+
+@cases()
+def contexts_of_a_py_layer(x):
+    class Splitting(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, x):
+            doubled, sign = x * 2, x.sign()
+            ctx.mark_non_differentiable(sign)
+            ctx.mark_not_inplace(x)
+            ctx.set_materialize_grads(False)
+            return doubled, sign, x * 3
+
+        @staticmethod
+        def backward(ctx, doubled, sign, tripled):
+            return doubled * (5 if tripled is None else 7)
+
+    doubled, sign, _ = Splitting.apply(x)
+    paddle.autograd.backward([doubled.sum()])
+    return x.grad.numpy(), sign.stop_gradient, refused(paddle.autograd.PyLayer.apply, x)
+
+
+@cases()
+def schedules():
+    lr = paddle.optimizer.lr
+    first, second = lr.CosineAnnealingDecay(0.5, 4), lr.CosineAnnealingDecay(0.5, 4)
+    first.step(3)
+    second.set_dict(first.state_dict())
+    return first(), second(), refused(lr.LRScheduler), sorted(lr.ReduceOnPlateau(0.5).state_dict())
+
+
+@cases()
+def bare_classes():
+    yield refused(paddle.regularizer.WeightDecayRegularizer(), None, None, None)
+    yield paddle.metric.Precision("own").name(), paddle.metric.Auc().name()
+    yield refused(paddle.vision.transforms.BaseTransform(), np.zeros((1, 1, 3)))
+
+
+@cases()
+def images_as_tensors():
+    transforms = paddle.vision.transforms
+    pixels = (abs(wave(2, 2, 3)) * 255).astype("uint8")
+    return transforms.ToTensor()(pixels), transforms.RandomHorizontalFlip(1.0)(paddle.to_tensor(wave(3, 1, 2)))
+
+
+@cases(releases="2.6")
+def programs_of_functions(x):
+    layer = paddle.jit.to_static(filled(nn.Linear(4, 1)), full_graph=True)
+    layer(x)
+    function = layer.forward
+    yield len(function.main_program.all_parameters()), "def forward" in function.code
+    yield list(function.get_concrete_program(x[:1])[0].outputs[0].shape)
+    paddle.jit.save(layer, "layer", [paddle.static.InputSpec([None, 4], name="x")])
+    loaded = paddle.jit.load("layer")
+    yield [(each.name, each.shape) for each in loaded._input_spec()], [each.shape for each in loaded._output_spec()]
+    yield loaded.program().global_block().has_var("x")
+
+
+cases.add(
+    releases="3.3",
+    modes=lambda: [
+        paddle.framework.in_pir_mode(),
+        paddle.framework.in_dynamic_or_pir_mode(),
+        paddle.base.framework.use_pir_api(),
+    ],
+    fans=lambda: nn.init._calculate_fan_in_and_fan_out(paddle.zeros([2, 3, 4])),
+    squared_norm=lambda x: nn.clip._squared_l2_norm(x),
+    private_argsort=lambda x: paddle._C_ops.argsort(x, 0, True, False),
+    private_convolution=lambda image: nn.functional.conv._conv_nd(
+        image, image[:, :, :3, :3].detach(), None, [1, 1], [0, 0], "EXPLICIT", [1, 1]
+    ),
+    pairs_of_rates=lambda: [paddle.vision.transforms.transforms._check_input(0.4, "brightness")],
+    kinds_of_images=lambda x: [
+        paddle.vision.transforms.functional._is_pil_image(x),
+        paddle.vision.transforms.functional._is_tensor_image(x),
+    ],
+    lists_of_casts=lambda: [
+        "matmul_v2" in paddle.amp.white_list()["float16"]["O1"],
+        "exp" in paddle.amp.black_list()["float16"]["O1"],
+    ],
+)
+
+
+@cases()
+def global_initializers():
+    nn.initializer.set_global_initializer(nn.initializer.Constant(2.0), nn.initializer.Constant(3.0))
+    try:
+        return [each.numpy() for each in nn.Linear(1, 1).parameters()]
+    finally:
+        nn.initializer.set_global_initializer(None)
+
+
+@cases()
+def lazy_parameters():
+    with paddle.LazyGuard():
+        layer = nn.Linear(1, 2, nn.initializer.Constant(2.0))
+    before = layer.weight._is_initialized()
+    layer.weight.initialize()
+    return before, layer.weight.numpy()
+
+
+@cases()
+def checked_layer(x):
+    class Doubling(nn.Layer):
+        @paddle.amp.debugging.check_layer_numerics
+        def forward(self, x):
+            return x * 2
+
+    return Doubling()(x).numpy()
+
+
+@cases(releases="2.6")
+def recomputed_in_segments(x):
+    from paddle.distributed.fleet.recompute import recompute_sequential
+
+    return recompute_sequential({"segments": 2}, filled(nn.Sequential(nn.Linear(4, 2), nn.Tanh(), nn.Linear(2, 1))), x)
+
+
+@cases()
+def summary_of_a_model():
+    return paddle.Model(nn.Linear(4, 3)).summary((1, 4))
+
+
+@cases()
+def bottleneck(image):
+    return filled(paddle.vision.models.resnet.BottleneckBlock(4, 1, base_width=128))(
+        image.reshape([2, 4, 2, 2])
+    ).numpy()
+
+
+@cases()
+def folder_of_images():
+    Path("images").mkdir()
+    for shade in (1, 2):
+        Image.new("RGB", (1, 1), (shade, 0, 9)).save(f"images/{shade}.png")
+    Path("images/notes.txt").write_text("no image")
+    paddle.vision.set_image_backend("pil")
+    folder = paddle.vision.datasets.ImageFolder("images")
+    return len(folder), [np.array(each) for each in folder[1]]
 
 
 test_as_recorded = cases.test()

@@ -131,3 +131,17 @@ def test_a_black_list_keeps_a_programs_product_in_float32(how, static_mode):
     optimizer.minimize(loss := product.sum())
     static.Executor().run(static.default_startup_program())
     assert static.Executor().run(feed={"x": np.full((1, 1), 257, "float32")}, fetch_list=[loss])[0] == 257
+
+
+def test_a_loaded_scaler_scales_the_loss_and_not_the_step(monkeypatch):
+    monkeypatch.setattr(amp.casting, "is_float16_supported", lambda: True)
+    scaler = amp.GradScaler(init_loss_scaling=2.0)
+    scaler.load_state_dict(amp.GradScaler(init_loss_scaling=8.0).state_dict())
+    layer = paddle.nn.Linear(1, 1)
+    scaled = scaler.scale(layer(paddle.ones([1, 1])).sum())
+    scaled.backward()
+    assert layer.bias.grad.tolist() == [8]
+
+    scaler.minimize(paddle.optimizer.SGD(0.5, layer.parameters()), scaled)
+
+    assert layer.bias.tolist() == [-0.5]

@@ -176,4 +176,39 @@ def lines_for_a_data_set():
     return printed.getvalue()
 
 
+@cases(as_script)
+def framework_internals(static):
+    framework, core, x = base().framework, base().core, static.data("x", [1])
+    yield framework._get_var("x") is x, x.name
+    yield (
+        framework.OpProtoHolder.instance().get_op_proto("relu").type,
+        refused(framework.OpProtoHolder.instance().get_op_proto, "none"),
+    )
+    yield isinstance(x.dtype, core.VarDesc.VarType), core.VarDesc.VarType(5) == x.dtype
+    yield refused(framework.dygraph_only(abs), 1), refused(framework.dygraph_not_support(abs), 1)
+
+
+@cases(as_script)
+def fetching_by_hand(static):
+    (getattr(static, "layers", None) or static.nn).fc(static.data("x", [1, 2]), 1)
+    executor, held = started(static), static.global_scope().find_var("fc_0.w_0").get_tensor()
+    yield base().executor._fetch_var("fc_0.w_0"), base().executor.as_numpy([held])
+    executor.close()
+
+
+@cases(in_program, "2.6")
+def layers_of_the_static_api(volume):
+    layers = paddle.static.nn
+    return layers.conv3d(volume, 1, 2, act="tanh"), layers.conv3d_transpose(volume, 1, filter_size=[1, 1, 2])
+
+
+@cases(as_script, "2.6")
+def feed_and_fetch_operations(static):
+    out = paddle.scale(static.data("x", [1]), 2.0)
+    program = static.default_main_program()
+    static.io.prepend_feed_ops(program, ["x"])
+    static.io.append_fetch_ops(program, [out.name])
+    return [op.type for op in program.global_block().ops], len({static.InputSpec([1]), static.InputSpec([1])})
+
+
 test_as_recorded = cases.test()

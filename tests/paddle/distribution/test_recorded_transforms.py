@@ -85,4 +85,26 @@ def bare_distribution(x):
     return bare.batch_shape, bare.event_shape, bare._extend_shape((4,)), lacking
 
 
+def independent():
+    return D.Independent(D.Normal(value(1, 2), value(0.5, 1)), 1)
+
+
+cases.add(
+    simplex=lambda p: constraint.simplex(p[0] * 0 + 0.25),
+    uniform=lambda p: D.Uniform(value(0), value(2)).probs(p.detach()),
+    cauchy=lambda: [refused(getattr, D.Cauchy(0.0, 1.0), name) for name in ("mean", "variance")],
+    independent_moments=lambda: [
+        independent().mean,
+        independent().variance,
+        independent().entropy(),
+        independent().sample([3]).shape,
+    ],
+    transformed_sample=lambda: D.TransformedDistribution(independent(), [D.ExpTransform()]).sample([3]).shape,
+    categorical=lambda p, label: [D.Categorical(p[0]).log_prob(label), D.Categorical(p).sample([2]).shape],
+    categorical_divergence=lambda x, y: D.kl_divergence(D.Categorical(x), D.Categorical(y)),
+    dirichlet_divergence=lambda p: D.kl_divergence(D.Dirichlet(p), D.Dirichlet(p * 3)),
+    multivariate_mean=lambda v: D.MultivariateNormal(v, paddle.eye(4)).mean.numpy(),
+)
+
+
 test_as_recorded = cases.test()

@@ -229,4 +229,80 @@ def default_scopes():
     yield [scopes.get_cur_scope().find_var(name) is not None for name in ("outer", "inner")]
 
 
+@cases()
+def state_of_an_optimizer():
+    layer = D.Linear(1, 1)
+    optimizer = O.Adam(D.ExponentialDecay(0.5, 1, 0.5), parameter_list=layer.parameters())
+    for _ in range(2):
+        loss = L.reduce_mean(layer(D.to_variable(wave(1, 1))))
+        loss.backward()
+        optimizer.minimize(loss)
+    state = optimizer.state_dict()
+    optimizer.set_dict(state)
+    return len(state), optimizer.current_step_lr()
+
+
+@cases()
+def gradient_of_a_function(x):
+    return D.grad(L.square(x), x)[0].numpy()
+
+
+@cases()
+def helpers_of_layers(x, v):
+    from paddle.fluid import dygraph_utils
+
+    return dygraph_utils._append_activation_in_dygraph(dygraph_utils._append_bias_in_dygraph(x, v, 1), "tanh")
+
+
+@cases()
+def tracing_is_switched_off(x):
+    with D.base._switch_tracer_mode_guard_(False):
+        yield L.relu(x).stop_gradient
+    yield L.relu(x).stop_gradient
+
+
+@cases()
+def decorators():
+    from paddle.fluid import annotations, wrapped_decorator
+
+    @wrapped_decorator.wrap_decorator
+    def doubling(function):
+        return lambda x: 2 * function(x)
+
+    @L.layer_function_generator.autodoc("More. ")
+    @L.layer_function_generator.templatedoc("relu")
+    def relu(x):
+        """Less."""
+        return x + 1
+
+    return doubling(relu)(1), annotations.deprecated("1.0", "other")(relu)(2), relu.__doc__.startswith("More. ")
+
+
+@cases()
+def bare_cell():
+    return refused(L.RNNCell().call, None, None), refused(getattr, L.RNNCell(), "state_shape")
+
+
+@cases(as_script)
+def idle_optimizations(static):
+    out = L.fc(static.data("x", [1, 2]), 2)
+    program, executor = static.default_main_program(), started(static)
+    fluid.memory_optimize(program)
+    fluid.release_memory(program)
+    copy = fluid.io._clone_var_in_block_(static.Program().global_block(), out)
+    return executor.run(feed={"x": wave(1, 2)}, fetch_list=[out]), copy.shape, copy.persistable
+
+
+@cases(as_script)
+def averaged_parameters(static):
+    loss = L.reduce_mean(L.square(L.fc(static.data("x", [3, 4]), 1)))
+    O.SGD(0.1).minimize(loss)
+    average = O.ModelAverage(0.5, 2, 4)
+    executor = started(static)
+    for step in range(3):
+        executor.run(feed={"x": wave(3, 4, phase=step)})
+    with average.apply(executor):
+        return np.array(static.global_scope().find_var("fc_0.w_0").get_tensor())
+
+
 test_as_recorded = cases.test()

@@ -254,4 +254,26 @@ def evaluators(static):
         yield [each.eval(executor) for each in made]
 
 
+contrib = fluid.contrib.layers
+cases.add(
+    in_program,
+    partial_concat=lambda x, y: contrib.partial_concat([x, y], 1, 2),
+    similarity_focus=lambda: L.similarity_focus(constant(wave(1, 2, 2, 3)), 1, [0]),
+    gather_tree=lambda ints: L.gather_tree(L.reshape(ints, [3, 1, 4]), L.reshape(L.reverse(ints, 0), [3, 1, 4])),
+    select_input=lambda: L.control_flow.select_input([constant([1]), constant([2])], constant([1], "int32")),
+    tree_conv=lambda: contrib.tree_conv(
+        constant(wave(1, 3, 4)), constant([[[1, 2], [1, 3]]], "int32"), 2, bias_attr=False
+    ),
+)
+
+
+@cases(as_script)
+def on_sequences(static):
+    words, rows = static.data("words", [None, 1], "int64", 1), static.data("rows", [None, 2], lod_level=1)
+    outs = [contrib.fused_embedding_seq_pool(words, [4, 2]), contrib.match_matrix_tensor(rows, rows, 2)[0]]
+    arrays = {"words": np.array([[1], [0], [3]]), "rows": wave(3, 2)}
+    feed = {name: fluid.create_lod_tensor(each, [[1, 2]], fluid.CPUPlace()) for name, each in arrays.items()}
+    return [np.array(each) for each in started(static).run(feed=feed, fetch_list=outs, return_numpy=False)]
+
+
 test_as_recorded = cases.test()

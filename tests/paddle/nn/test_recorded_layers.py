@@ -367,4 +367,35 @@ def fills():
     yield x @ x.T
 
 
+def spread(fill, *settings):
+    """The deviation of many draws, in steps that are too coarse for chance to matter."""
+    x = paddle.zeros([100, 400])
+    fill(x, *settings)
+    return round(float(x.std()) * 4)
+
+
+cases.add(
+    releases="3.3",
+    random_fills=lambda: [
+        spread(nn.init.uniform_, 0, 7),
+        spread(nn.init.normal_, 0, 2),
+        spread(nn.init.trunc_normal_),
+        spread(nn.init.xavier_uniform_, 16),
+        spread(nn.init.xavier_normal_, 16),
+    ],
+    dice=lambda p, column: F.dice_loss(p, column),
+    log_loss=lambda p: F.log_loss(p[:, :1], p[:, 1:2].detach().round()),
+    label_smooth=lambda p: F.label_smooth(p, epsilon=0.3),
+    gumbel=lambda x: F.gumbel_softmax(x.detach() * 1e4, hard=True),
+    dropout1d=lambda line: [F.dropout1d(line, training=False), F.dropout1d(line.detach(), 1.0)],
+    gather_tree=lambda ints: F.gather_tree(ints.reshape([3, 1, 4]), ints.flip(0).reshape([3, 1, 4])),
+    beams=lambda x: nn.BeamSearchDecoder.tile_beam_merge_with_batch(x, 2),
+    bare_decoder=lambda: [
+        refused(nn.decode.Decoder().initialize, None),
+        refused(nn.decode.Decoder().step, 0, None, None),
+    ],
+    class_name=lambda: linear(1)._get_name(),
+)
+
+
 test_as_recorded = cases.test()

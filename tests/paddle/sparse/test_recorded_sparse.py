@@ -2,7 +2,7 @@
 
 import copy
 
-from recording import Cases
+from recording import Cases, wave
 
 import paddle
 from paddle import sparse
@@ -74,6 +74,22 @@ def gradient(x):
     held.stop_gradient = False
     sparse.square(held).backward()
     return held.grad.to_dense().numpy()
+
+
+def weighted(layer):
+    for each in layer.parameters():
+        if each.trainable:
+            each.set_value(wave(*each.shape))
+    return layer
+
+
+cases.add(
+    columns=lambda x: [coo(x).to_sparse_csr().cols(), sparse.coalesce(coo(x)).values()],
+    quotient=lambda p, x: sparse.divide(coo(p), coo(x.abs())).to_dense(),
+    batch_norm=lambda volume: weighted(sparse.nn.BatchNorm(4))(coo(volume, 4)).to_dense().numpy(),
+    convolution=lambda volume: weighted(sparse.nn.Conv3D(4, 1, 2))(coo(volume, 4)).to_dense().numpy(),
+    submanifold=lambda volume: weighted(sparse.nn.SubmConv3D(4, 1, 3, padding=1))(coo(volume, 4)).to_dense().numpy(),
+)
 
 
 test_as_recorded = cases.test()

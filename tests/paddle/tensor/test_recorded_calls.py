@@ -210,4 +210,74 @@ def state_of_a_program(static):
     yield [op.type for op in static.Program.parse_from_string(program.desc.serialize_to_string()).global_block().ops]
 
 
+linalg = paddle.linalg
+cases.add(
+    releases="3.3",
+    from_data=lambda x: [
+        paddle.as_tensor([1, 2]),
+        paddle.asarray([1.5]),
+        paddle.empty_like(x).shape,
+        paddle.tensor([3]),
+        paddle.FloatTensor([1, 2]),
+    ],
+    unique_consecutive=lambda ints: paddle.unique_consecutive(ints.flatten(), True, True),
+    shift=lambda ints: paddle.bitwise_left_shift(ints, ints),
+    matrix_exp=lambda square: linalg.matrix_exp(square.detach()),
+    lstsq=lambda x, v: linalg.lstsq(x.detach().T, v.detach()[:, None])[0],
+    eigenvalues=lambda square: [each.abs().sort().detach() for each in (linalg.eig(square)[0], linalg.eigvals(square))],
+    symmetric=lambda square: [linalg.eigh(square.detach() + square.detach().T)[0], linalg.svdvals(square)],
+    lu_solve=lambda square, x: linalg.lu_solve(x.detach(), *linalg.lu(square.detach())),
+    reflectors=lambda: [
+        linalg.householder_product(tensor(wave(3, 2)), tensor(wave(2))),
+        linalg.ormqr(tensor(wave(3, 3)), tensor(wave(3)), tensor(wave(3, 3))),
+    ],
+    reshaping=lambda x: [
+        x.view_as(x.T),
+        paddle.ravel(x),
+        x.permute(1, 0),
+        paddle.broadcast_to(x, [1, 3, 4]),
+        x.repeat(1, 2),
+    ],
+    as_strided=lambda x: paddle.as_strided(x.detach(), [2, 2], [1, 3]),
+    angles=lambda x: [
+        paddle.rad2deg(x),
+        paddle.deg2rad(x),
+        paddle.negative(x),
+        paddle.mm(x, x.T),
+        paddle.softmax(x, 0),
+    ],
+    frexp=lambda x: paddle.frexp(x.detach() * 9),
+    tril_indices=lambda: paddle.tril_indices(3, 2, -1),
+    renorm=lambda x: paddle.renorm(x.detach(), 2.0, 0, 1.4),
+    reduce_as=lambda x, v: paddle.reduce_as(x, v.detach()),
+    by_index=lambda x, v, label: [
+        paddle.index_put(x, (label[:2], label[1:]), v[:2]),
+        paddle.index_fill(x, label, 1, 2.0),
+    ],
+    argwhere=lambda ints: paddle.argwhere(ints),
+    histogramdd=lambda x: paddle.histogramdd(x.detach().T[:, :2], 2),
+    uniform_=lambda: moments(many().uniform_(1.0, 8.0)),
+    increment=lambda: paddle.increment(paddle.ones([1]), 2.0),
+    copied=lambda x: (lambda target: [target.copy_(x.detach(), True) is None, target][1])(paddle.zeros([3, 4])),
+    method_stft=lambda line: line.detach().flatten().stft(8).istft(8),
+    compat_extremes=lambda x: [paddle.compat.min(x, 1), paddle.compat.equal(x, x)],
+    compat_medians=lambda x: [paddle.compat.median(x.detach(), 1), paddle.compat.nanmedian(x.detach(), 1)],
+    compat_slogdet=lambda square: paddle.compat.slogdet(square.detach()),
+    compat_unique=lambda ints: paddle.compat.unique(ints, return_counts=True),
+    compat_softmax=lambda x: [paddle.compat.nn.functional.softmax(x, 0), paddle.compat.nn.Softmax(1)(x)],
+    compat_windows=lambda line, image: [
+        paddle.compat.nn.AvgPool1D(3, 2, 1)(line),
+        paddle.compat.nn.Unfold(3)(image),
+        paddle.compat.nn.functional.unfold(image, 2, stride=2),
+    ],
+    compat_attention=lambda image: paddle.compat.nn.functional.scaled_dot_product_attention(
+        image, image, image, is_causal=True
+    ),
+    messages=lambda x, y: [
+        paddle.geometric.send_ue_recv(x, y, tensor([0, 1, 2]), tensor([1, 1, 0]), "mul"),
+        paddle.geometric.send_uv(x, y, tensor([0, 2]), tensor([1, 1]), "sub"),
+    ],
+)
+
+
 test_as_recorded = cases.test()

@@ -343,6 +343,57 @@ def dies(folder):
     signal.pause()
 
 
+def streams(folder):
+    """The spellings of `distributed.stream`. Each rank starts from [1, 2] times its number from 1."""
+    stream, found = dist.stream, {}
+
+    def fresh():
+        return paddle.to_tensor([1.0, 2.0]) * (RANK + 1)
+
+    for name, call in {
+        "all_reduce": stream.all_reduce,
+        "broadcast": lambda x: stream.broadcast(x, 1),
+        "reduce": lambda x: stream.reduce(x, 1),
+        "scatter": lambda x: stream.scatter(x, [x * 10, x * 20], 0),
+        "reduce_scatter": lambda x: stream.reduce_scatter(x, [x + 0, -x]),
+        "alltoall_single": lambda x: stream.alltoall_single(x, x + RANK),
+        "send": lambda x: stream.recv(x, 0) if RANK else stream.send(x, 1),
+    }.items():
+        call(x := fresh())
+        dist.wait(x)
+        found[name] = x.tolist()
+    for name, call in {
+        "all_gather": lambda parts: stream.all_gather(parts, fresh()),
+        "gather": lambda parts: stream.gather(fresh(), parts, 1),
+        "alltoall": lambda parts: stream.alltoall(parts, [fresh(), -fresh()]),
+    }.items():
+        call(parts := [])
+        found[name] = [each.tolist() for each in parts]
+    steps = [dist.P2POp(dist.isend, fresh(), 1 - RANK), dist.P2POp(dist.irecv, x := paddle.zeros([2]), 1 - RANK)]
+    for task in dist.batch_isend_irecv(steps):
+        task.wait()
+    dist.broadcast_object_list(told := [f"from {RANK}"], 1)
+    dist.scatter_object_list(dealt := [], ["a", "b"], 0)
+    return found | {"exchanged": x.tolist(), "objects": told + dealt}
+
+
+def roles(folder):
+    started(mp_degree=2)
+    layout, group = fleet.get_hybrid_communicate_group(), dist.new_group([0, 1])
+    paddle.seed(RANK)
+    dist.parallel.sync_params_buffers(layer := nn.Linear(1, 1))
+    fleet.barrier_worker()
+    return {
+        "first": fleet.is_first_worker(),
+        "ranks": [fleet.local_rank(), layout.get_global_rank(), group.get_global_rank(RANK)],
+        "files": fleet.util.get_file_shard(["a", "b", "c"]),
+        "job": [fleet.is_worker(), fleet.is_server(), dist.is_initialized(), fleet.node_num(), layout.get_stage_id()],
+        "sizes": [len(fleet.worker_endpoints()), layout.topology().get_dim("model")],
+        "backends": [dist.get_backend().lower(), group.backend.lower()],
+        "weight": layer.weight.item(),
+    }
+
+
 def listeners(folder):
     """The local addresses, in hexadecimal, on which this rank and its launcher listen."""
     sockets = {

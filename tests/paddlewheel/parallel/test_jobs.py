@@ -15,7 +15,7 @@ import paddle
 
 SCRIPT = Path(__file__).with_name("ranks.py")
 CASES = runpy.run_path(str(SCRIPT))
-ON_TWO = "collectives data_parallel lazy_adam no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned stages sequences local_parts one_callable split_layers engines listeners"  # noqa: E501
+ON_TWO = "collectives data_parallel lazy_adam no_sync sync_batch_norm sharded_state static_fleet tensor_parallel high_level auto_parallel planned stages sequences local_parts one_callable split_layers engines streams roles listeners"  # noqa: E501
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cases read /proc and send signals")
 
@@ -68,6 +68,28 @@ def test_collectives(two):
         "irecv": [1, 2],
         "reduce": [3, 6],
     }
+
+
+def test_collectives_on_a_stream(two):
+    both = {"all_reduce": [3, 6], "broadcast": [2, 4], "all_gather": [[1, 2], [2, 4]], "send": [1, 2]}
+    apart = {
+        "reduce": ([1, 2], [3, 6]),
+        "scatter": ([10, 20], [20, 40]),
+        "reduce_scatter": ([3, 6], [-3, -6]),
+        "alltoall_single": ([1, 3], [2, 5]),
+        "gather": ([], [[1, 2], [2, 4]]),
+        "alltoall": ([[1, 2], [2, 4]], [[-1, -2], [-2, -4]]),
+        "exchanged": ([2, 4], [1, 2]),
+        "objects": (["from 1", "a"], ["from 1", "b"]),
+    }
+    assert two["streams"] == [both | {name: pair[rank] for name, pair in apart.items()} for rank in (0, 1)]
+
+
+def test_each_rank_knows_its_role(two):
+    first, second = two["roles"]
+    both = {"job": [True, False, True, 1, 0], "sizes": [2, 2], "backends": ["gloo"] * 2, "weight": first["weight"]}
+    assert first == both | {"first": True, "ranks": [0, 0, 0], "files": ["a", "b"]}
+    assert second == both | {"first": False, "ranks": [1, 1, 1], "files": ["c"]}
 
 
 @pytest.mark.parametrize("case", ["data_parallel", "static_fleet"])
