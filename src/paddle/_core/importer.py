@@ -1,4 +1,4 @@
-"""Namespaces that import their members on first use, and the finder that serves the paths of `paths.py`."""
+"""Namespaces that import their members on first use, and the finder that serves the paths that are no file."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from paddle._core import catalog, passed_on
 from paddle._core.missing import missing
 from paddle._core.paths import ALIASES, SUBMODULES, TWINS
 from paddlewheel.core import moved
@@ -49,7 +50,8 @@ def answer_for_each_other(modules: list[ModuleType], members: Mapping[str, Any])
         return members[name]
 
     for each in modules:
-        vars(each).setdefault("__getattr__", functools.partial(find, each.__name__))
+        attributes = passed_on.serve(each)
+        attributes.own = attributes.own or functools.partial(find, each.__name__)
 
 
 def make_callable(module: str, function: Callable[..., Any]) -> None:
@@ -90,11 +92,37 @@ class _Loader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
+        if self.is_package(self.name):
+            vars(module).setdefault("__getattr__", lazy(self.name, {}))
+        if not self.name.startswith(("paddle._core", "paddle._methods")):
+            passed_on.serve(module)
         for name in SUBMODULES.get(self.name, "").split():
             sys.modules[f"{self.name}.{name}"] = module
             vars(module).setdefault(name, module)
-        if self.is_package(self.name):
-            vars(module).setdefault("__getattr__", lazy(self.name, {}))
+            passed_on.serve(module, f"{self.name}.{name}")
+
+
+class _Unchanged(ModuleType):
+    """A package, until Python tries to bind the submodule that it has just imported."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(getattr(value, "__loader__", None), _CatalogLoader):
+            super().__setattr__("__class__", ModuleType)
+        else:
+            super().__setattr__(name, value)
+
+
+class _CatalogLoader:
+    """Makes a module that only passes names on. It does not hide a function of its name, as `spawn` would."""
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        passed_on.serve(module)
+        parent = sys.modules[module.__name__.rpartition(".")[0]]
+        if type(parent) is ModuleType:
+            parent.__class__ = _Unchanged
 
 
 class _Importer:
@@ -106,6 +134,8 @@ class _Importer:
         spec = PathFinder.find_spec(name, path)
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
             spec.loader = _Loader(name, spec.origin)
+        if spec is None and passed_on.has_module(name):
+            return ModuleSpec(name, _CatalogLoader(), is_package=catalog.is_package(name))  # type: ignore[arg-type]
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -118,6 +148,8 @@ class _Importer:
                 vars(module).update(vars(importlib.import_module(home)) | vars(module))
             return
         found = sys.modules[module.__name__] = pkgutil.resolve_name(target if ":" in target else f"{target}:")
+        if isinstance(found, ModuleType):
+            passed_on.serve(found, module.__name__)
         module.__getattr__ = functools.partial(getattr, found)  # Another thread may have been handed the placeholder.
 
 
