@@ -1,23 +1,14 @@
 """Rewrite the generated part of docs/compatibility.md from the `paddle` that this interpreter imports."""
 
 import collections
-import pkgutil
 import re
 from pathlib import Path
 
 from paddle._core.missing import paddle_names
+from paddle._core.status import status
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "compatibility.md"
 RELEASES = ("1.8", "2.6", "3.3")
-
-
-def exists(name, on_instances=True):
-    try:
-        pkgutil.resolve_name(name)
-    except (AttributeError, ImportError):
-        owner, _, member = name.rpartition(".")
-        return on_instances and owner.endswith(".Program") and hasattr(pkgutil.resolve_name(owner)(), member)
-    return True
 
 
 def namespace(name):
@@ -27,7 +18,7 @@ def namespace(name):
 
 def generated():
     wanted = {name: known.releases for name, known in paddle_names().items() if known.scope == "in"}
-    absent = {name for name in wanted if not exists(name)}
+    absent = {name for name in wanted if status(name).kind != "works"}
     groups = collections.defaultdict(list)
     for name in wanted:
         groups[namespace(name)].append(name)

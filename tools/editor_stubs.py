@@ -16,7 +16,7 @@ SECOND_PATHS = "backward compiler core data_feeder executor framework layer_help
 
 
 def lazy_names(namespace):
-    homes = inspect.getclosurevars(importlib.import_module(namespace).__getattr__).nonlocals["homes"]
+    homes = inspect.getclosurevars(importlib.import_module(namespace).__getattr__.own).nonlocals["homes"]
     lines = [f"from {home} import {name} as {name}" for name, home in homes.items() if not name.startswith("_")]
     if namespace != "paddle.fluid":
         return lines

@@ -6,6 +6,8 @@ The interpreters have real Paddle. Releases that cannot be installed are read fr
 commits from which they were branched. `paddle/_core/catalog.py` describes the file.
 """
 
+import __future__
+
 import ast
 import collections
 import functools
@@ -61,7 +63,7 @@ def bindings(source):
         if isinstance(node, ast.Import):
             tops = ((each.asname, each.name if each.asname else each.name.partition(".")[0]) for each in node.names)
             found += [(name or module, 0, module, "") for name, module in tops]
-        elif isinstance(node, ast.ImportFrom) and node.module != "__future__":
+        elif isinstance(node, ast.ImportFrom):
             found += [(each.asname or each.name, node.level, node.module or "", each.name) for each in node.names]
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             found.append((node.name, 0, None, node.name))
@@ -163,6 +165,8 @@ def rows(releases):
             starred = set(release.starred(module))
             for name in release.space(module):
                 source, original = release.origin(module, name)
+                if name in __future__.all_feature_names:
+                    continue
                 if (source, original) != (f"{module}.{name}", "") or name in release.listed.get(module, ()):
                     word = "*" * (name in starred) + name + f"={original}" * (original != name)
                     short = "." if source == module else source[6:] if source.startswith("paddle.") else source

@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from paddle._core.dialect import DEFAULT, RELEASES, Dialect
+from paddlewheel.old_libraries import HABITS
 
 PAGE = Path(__file__).parents[1] / "docs" / "releases.md"
 COLUMNS = {**RELEASES, "`fluid` program": DEFAULT.for_fluid()}
@@ -25,7 +26,16 @@ def tables() -> str:
         if field.metadata:
             marks = " | ".join("✓" if getattr(each, field.name) else "" for each in COLUMNS.values())
             lines.append(f"| `{field.name}` | {field.metadata['meaning']} | {marks} |")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *habits()]) + "\n"
+
+
+def habits() -> list[str]:
+    rows: dict[tuple[str, str, str], list[str]] = {}
+    for each in HABITS:
+        what = each.what or ("Removed names" if each.name else "A removed module")
+        rows.setdefault((each.module, what, each.until), []).extend([f"`{each.name}`"] if each.source and each.name else [])
+    lines = ["", "## Habits of old libraries", "", "| Module | Names | What comes back | Up to |", "|---|---|---|---|"]
+    return lines + [f"| `{module}` | {', '.join(names)} | {what} | {until} |" for (module, what, until), names in rows.items()]
 
 
 def page() -> str:

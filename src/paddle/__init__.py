@@ -5,20 +5,21 @@ Namespaces and the names in the table below are imported when they are first use
 
 from __future__ import annotations
 
+import sys as _sys
 from typing import TYPE_CHECKING
 
 from paddle._core.importer import import_in_turn as _import_in_turn, lazy as _lazy
 
 # isort: split
 from paddle import _methods
-from paddle._core import dialect as _dialect
+from paddle._core import dialect as _dialect, passed_on as _passed_on
 from paddle._core.modes import *
 from paddle._core.param_attr import ParamAttr, WeightNormParamAttr
 from paddle._core.parameters import create_parameter
 from paddle.framework.dtype import *
 from paddle.framework.random import *
 from paddle.tensor import *
-from paddlewheel import __version__ as _own_version, old_names as _old_names
+from paddlewheel import __version__ as _own_version, restore_old_libraries as _restore_old_libraries
 from paddlewheel.backend import process as _process
 from paddlewheel.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from paddlewheel.values.tensor import Tensor
@@ -64,10 +65,7 @@ __git_commit__ = f"paddlewheel-{_own_version}"
 _process.configure()
 _import_in_turn()
 _dialect.follow(lambda: globals().update(__version__=_dialect.current.text))
-if _dialect.INITIAL.numpy_1_names:
-    _old_names.restore_numpy_1()
-if _dialect.INITIAL.python_3_7_names:
-    _old_names.restore_python_3_7()
+_restore_old_libraries()  # The script itself may have chosen the release.
 if _dialect.INITIAL.static_at_import:
     enable_static()
 
@@ -97,3 +95,4 @@ __getattr__ = _lazy(
         "paddle.tensor.limits": "int long short",
     },
 )
+_passed_on.serve(_sys.modules[__name__])

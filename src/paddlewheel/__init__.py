@@ -16,3 +16,14 @@ def api_folder() -> str:
 def prefer_our_paddle() -> None:
     """Make `import paddle` find ours even where real Paddle is installed too."""
     sys.path[:] = [api_folder(), *(entry for entry in sys.path if entry != api_folder())]
+
+
+def restore_old_libraries() -> None:
+    """If a release is chosen, have libraries behave as they did in its time."""
+    if release := os.environ.get("PADDLEWHEEL_AS"):
+        from paddlewheel import old_libraries
+
+        old_libraries.restore(release)
+
+
+restore_old_libraries()  # With a release chosen, paddlewheel.pth gets here before the script's first import.

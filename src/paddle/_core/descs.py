@@ -8,6 +8,7 @@ from typing import Any
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
+from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Program
 from paddlewheel.schema import Spec
 
@@ -157,6 +158,17 @@ class ProgramDesc(_View):
 
     def flush(self) -> None:
         self.of.changed()
+
+    def _version(self) -> int:
+        """The release that the serialized program states: 1008005 for 1.8.5."""
+        from paddlewheel.formats import program_desc  # Protobuf is slow to import.
+
+        return program_desc.FLUID_VERSION if self.of.dialect.is_fluid else program_desc.MODERN_VERSION
+
+    def _set_version(self, version: int | None = None) -> None:
+        """A program always states the release whose spelling it has, so only that one can be asked for."""
+        if version not in (None, self._version()):
+            raise InvalidArgument(f"This program is written as version {self._version()}, and cannot state {version}.")
 
     def _marked(self, type_: str, slot: str) -> list[str]:
         markers = sorted(

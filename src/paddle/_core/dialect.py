@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from paddle._core.modes import static_was_enabled
+from paddlewheel.core.dtypes import PRINTING
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor
@@ -135,8 +136,8 @@ class Dialect:
     roi_counts_first: bool = _in(_2, "`fluid.layers.roi_pool` takes `rois_num` before `name`")
     names_cinn: bool = _in(_3, "The `backend` of `to_static` is `CINN` by default, which changes nothing")
     prints_new_settings: bool = _in(_3, "A printed layer shows the settings that came after 2.6")
-    numpy_1_names: bool = _in(_TO_2_6, "`np.float_`, `np.product` and the like are restored")
-    python_3_7_names: bool = _in(_TO_2_4, "So are `np.int`, `collections.Sequence`, `time.clock`, `Image.ANTIALIAS`")
+    prints_var_types: bool = _in(_1, "An element type prints as `VarType.FP32`, not as `paddle.float32`")
+    prints_dense_tensor: bool = _in(_3, "A variable's type prints as `VarType.DENSE_TENSOR`, not with `LOD_TENSOR`")
 
     @property
     def text(self) -> str:
@@ -229,3 +230,6 @@ def one(x: Result) -> Result:
         x.set_shape([1])  # The compiler gives a 0-d result the shape [1] where it is declared so.
         return x
     return x.reshape([1])
+
+
+follow(lambda: vars(PRINTING).update(as_var_types=current.prints_var_types, as_dense=current.prints_dense_tensor))

@@ -42,13 +42,14 @@ def implementation(source: str, name: str) -> Any:
 
     def places() -> Iterator[tuple[str, str]]:
         yield source, name
-        if is_paddles and name:
+        if is_paddles:
             yield from catalog.exporters(source, name)
 
     for module, alias in places():
         with contextlib.suppress(AttributeError, ImportError):
-            found = pkgutil.resolve_name(f"{module}:{alias}" if is_paddles else f"{module}.{alias}".rstrip("."))
-            if not (is_paddles and name and isinstance(found, ModuleType)):
+            if not is_paddles:
+                return pkgutil.resolve_name(f"{module}.{alias}".rstrip("."))
+            if not isinstance(found := getattr(importlib.import_module(module), alias), ModuleType):
                 return found
     return ABSENT
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import os
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -16,6 +15,7 @@ from paddle.framework.flags import global_flags
 from paddle.framework.random import Generator
 from paddle.tensor import exchange
 from paddlewheel.core import dtypes, places
+from paddlewheel.core.enums import NamedEnum
 from paddlewheel.core.errors import EnforceNotMet as EnforceNotMet, EOFException as EOFException
 from paddlewheel.core.places import (
     CPUPlace as CPUPlace,
@@ -39,7 +39,7 @@ VarBase = _tensor.Tensor
 eager = SimpleNamespace(Tensor=_tensor.Tensor, ops=SimpleNamespace(legacy=ops))
 
 
-class AmpLevel(enum.IntEnum):
+class AmpLevel(NamedEnum):
     O0, O1, O2, O3, OD = range(5)
 
 
@@ -134,6 +134,13 @@ def set_prim_eager_enabled(value: bool) -> None:
 
 
 _set_prim_all_enabled = _set_prim_forward_enabled = _set_prim_backward_enabled = set_prim_eager_enabled
+
+
+def save_op_compatible_info(program_desc: ProgramDesc) -> None:
+    """A hint. Paddle notes which releases know each op, and loads a program without such notes all the same."""
+
+
+save_op_version_info = save_op_compatible_info
 
 
 def default_cpu_generator() -> Generator:

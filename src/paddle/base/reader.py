@@ -11,6 +11,7 @@ import numpy as np
 import paddle
 from paddle._core import dialect
 from paddle._core.importer import lazy
+from paddle._core.modes import eager_requests
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader
@@ -77,11 +78,11 @@ class GeneratorLoader(DataLoaderBase):
     ) -> None:
         if not capacity or capacity < 0:
             raise InvalidArgument(f"`capacity` must be a positive number of batches, but it is {capacity}.")
-        given = list(feed_list or ())
+        given = [] if eager_requests and not mode.is_static() else list(feed_list or ())
         self._variables = [each for each in given if isinstance(each, Variable)]
         if mode.is_static() and (not given or len(given) != len(self._variables)):
             raise InvalidArgument(f"In static mode `feed_list` must be a list of variables, but got {feed_list!r}.")
-        self._capacity, self._return_list = capacity, return_list
+        self._capacity, self._return_list, self.queue = capacity, return_list, decorator.Buffer(capacity)
         self.iterable = iterable or not self._variables
         self._source: Reader | None = None
         self._places: list[Any] = []
@@ -130,7 +131,7 @@ class GeneratorLoader(DataLoaderBase):
     def _batches(self) -> Generator[list[Any]]:
         if self._source is None:
             raise PreconditionNotMet("The loader has no source.", "Call set_batch_generator or one of its siblings.")
-        return decorator.read_ahead(decorator.map_readers(self._converted, self._source), self._capacity)
+        return decorator.read_ahead(decorator.map_readers(self._converted, self._source), self._capacity, self.queue)
 
     def __iter__(self) -> Iterator[Any]:
         """Eagerly, each item is a list of tensors. For a program, it is a list with a feed for each place."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from paddlewheel.compiler import drawing
 from paddlewheel.compiler.graph import Graph
 from paddlewheel.compiler.passes import TRAINING
 from paddlewheel.compiler.rewriting import Pass
+from paddlewheel.core.enums import NamedEnum
 from paddlewheel.core.errors import InvalidArgument, NotFound
 
 _DRAWING = "graph_viz_pass"
@@ -70,11 +70,11 @@ class BuildStrategy:
     are hints. To change what it does, edit the list that `_finalize_strategy_and_create_passes` returns.
     """
 
-    class ReduceStrategy(enum.IntEnum):
+    class ReduceStrategy(NamedEnum):
         AllReduce = 0
         Reduce = 1
 
-    class GradientScaleStrategy(enum.IntEnum):
+    class GradientScaleStrategy(NamedEnum):
         CoeffNumDevice = 0
         One = 1
         Customized = 2

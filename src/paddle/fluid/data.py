@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle._core.modes import eager_requests
 from paddle._core.replay import enter_graph
 from paddle.static import input as static_input
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program, Variable
 
 
 def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32", lod_level: int = 0) -> Variable:
-    """Declare a variable to be fed, and switch to static mode. Feeds are checked against its shape and type."""
+    """Declare a variable to be fed, and switch to static mode. Feeds are checked against its shape and type.
+
+    Inside `dygraph.guard()` it only describes a field of a reader, and belongs to no program that runs.
+    """
+    if eager_requests and not mode.is_static() and not mode.in_program_guard():
+        with mode.building(Program()):
+            return static_input.data(name, shape, dtype, lod_level)
     enter_graph()
     return static_input.data(name, shape, dtype, lod_level)

@@ -96,10 +96,27 @@ def compose(*readers: Reader, **kwargs: bool) -> Reader:
     return composed
 
 
-def read_ahead(reader: Reader, size: int) -> Generator[Any]:
+class Buffer:
+    """Shows how many samples `read_ahead` has ready."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._ready: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue()
+
+    def capacity(self) -> int:
+        return self._capacity
+
+    def size(self) -> int:
+        with self._ready.mutex:
+            return sum(sample is not _END for sample, _ in self._ready.queue)
+
+
+def read_ahead(reader: Reader, size: int, buffer: Buffer | None = None) -> Generator[Any]:
     """The samples, read by a thread that stays up to `size` ahead and ends when this generator is closed."""
     ready: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(max(size, 1))
     abandoned = threading.Event()
+    if buffer is not None:
+        buffer._ready = ready
 
     def fill() -> None:
         failure = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from paddlewheel.core.errors import BadChoice, WrongType
 DTypeLike: TypeAlias = "DType | str | np.dtype[Any] | type | int"
 
 _KNOWN: dict[Any, DType] = {}
+PRINTING = SimpleNamespace(as_var_types=False, as_dense=True)  # The API sets these as the release does.
 
 
 class DType:
@@ -33,7 +35,7 @@ class DType:
             _KNOWN.setdefault(key, self)
 
     def __repr__(self) -> str:
-        return f"paddle.{self.label}"
+        return f"VarType.{self.name}" if PRINTING.as_var_types else f"paddle.{self.label}"
 
     def __int__(self) -> int:
         return self.value
@@ -88,6 +90,9 @@ class Kind(enum.IntEnum):
     FEED_LIST = 28
     SPARSE_COO = 30
     SPARSE_CSR = 31
+
+    def __str__(self) -> str:
+        return f"VarType.{self.name.replace('LOD_TENSOR', 'DENSE_TENSOR') if PRINTING.as_dense else self.name}"
 
 
 def as_dtype(dtype: Any) -> DType:

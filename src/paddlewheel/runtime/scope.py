@@ -132,6 +132,16 @@ class Scope:
         return len(self.slots)
 
 
+class _Label(Scope):
+    """What `scope_guard` makes of a string. Layers can be built under it, but it holds no values."""
+
+    def __init__(self, text: str) -> None:
+        self.parent, self.text = None, text
+
+    def __getattr__(self, name: str) -> Any:
+        raise WrongType(f"scope_guard needs a Scope to run a program in, but got {self.text!r}.", "Use name_scope.")
+
+
 class _Thread(threading.local):
     scope: Scope | None = None
 
@@ -157,11 +167,11 @@ def switch_scope(scope: Scope) -> Scope:
 
 
 @contextlib.contextmanager
-def scope_guard(scope: Scope) -> Iterator[None]:
+def scope_guard(scope: Scope | str) -> Iterator[None]:
     """Make `scope` the global scope inside the block: for the process in the main thread, and else for this thread."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is not threading.main_thread():
             stack.callback(setattr, _thread, "scope", _thread.scope)
             _thread.scope = global_scope()
-        stack.callback(switch_scope, switch_scope(scope))
+        stack.callback(switch_scope, switch_scope(_Label(scope) if isinstance(scope, str) else scope))
         yield
