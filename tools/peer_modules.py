@@ -13,6 +13,7 @@ import collections
 import functools
 import io
 import json
+import keyword
 import subprocess
 import sys
 import tarfile
@@ -73,7 +74,9 @@ def bindings(source):
                 if name == "__all__":
                     parts = list(ast.walk(node.value))
                     listed = [*(listed or ()), *(each.value for each in parts if isinstance(each, ast.Constant))]
-                    listed += [(each.value.id,) for each in parts if isinstance(each, ast.Attribute) and is_name(each.value)]
+                    listed += [
+                        (each.value.id,) for each in parts if isinstance(each, ast.Attribute) and is_name(each.value)
+                    ]
                 else:
                     found.append((name, 0, None, node.value.id if is_name(node.value) else name))
     return found, listed
@@ -107,7 +110,9 @@ class Release:
                 continue
             if level:
                 source = f"{(module + '.' * (module in self.packages)).rsplit('.', level)[0]}.{source}".rstrip(".")
-            space.update({each: (source, each) for each in self.starred(source)} if name == "*" else {name: (source, original)})
+            space.update(
+                {each: (source, each) for each in self.starred(source)} if name == "*" else {name: (source, original)}
+            )
         if listed is not None:
             self.listed[module] = [each for each in listed if isinstance(each, str)]
             for (other,) in (each for each in listed if isinstance(each, tuple)):
@@ -115,12 +120,21 @@ class Release:
         names, known = self.held.get(module, (None, None))
         if known is not None:
             self.listed[module] = known
+        if "paddle" in (names or ()):
+            space["paddle"] = "paddle", ""
         for name in names or self.listed.get(module, ()):  # Made by a loop, or by the C++ library.
             if f"{module}.{name}" not in self.sources or name in self.listed.get(module, ()):
                 space.setdefault(name, (module, "") if f"{module}.{name}" in self.sources else (module, name))
                 if space[name] == (module, ""):
                     space[name] = f"{module}.{name}", ""
-        for name in [each for each in space if each.startswith("__") or not each.isidentifier() or (names and each not in names)]:
+        for name in [
+            each
+            for each in space
+            if each.startswith("__")
+            or not each.isidentifier()
+            or keyword.iskeyword(each)
+            or (names and each not in names)
+        ]:
             del space[name]
         return space
 
@@ -144,7 +158,11 @@ class Release:
 def from_history(repository, commit):
     command = ["git", "--git-dir", repository, "archive", f"{commit}:python", "paddle", ":!*/tests/*"]
     with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command))) as archive:
-        files = [(each.name, archive.extractfile(each).read()) for each in archive if each.isfile() and each.name.endswith(".py")]
+        files = [
+            (each.name, archive.extractfile(each).read())
+            for each in archive
+            if each.isfile() and each.name.endswith(".py")
+        ]
     return Release(files, {})
 
 

@@ -33,9 +33,13 @@ def habits() -> list[str]:
     rows: dict[tuple[str, str, str], list[str]] = {}
     for each in HABITS:
         what = each.what or ("Removed names" if each.name else "A removed module")
-        rows.setdefault((each.module, what, each.until), []).extend([f"`{each.name}`"] if each.source and each.name else [])
+        rows.setdefault((each.module, what, each.until), []).extend(
+            [f"`{each.name}`"] if each.source and each.name else []
+        )
     lines = ["", "## Habits of old libraries", "", "| Module | Names | What comes back | Up to |", "|---|---|---|---|"]
-    return lines + [f"| `{module}` | {', '.join(names)} | {what} | {until} |" for (module, what, until), names in rows.items()]
+    return lines + [
+        f"| `{module}` | {', '.join(names)} | {what} | {until} |" for (module, what, until), names in rows.items()
+    ]
 
 
 def page() -> str:

@@ -78,7 +78,7 @@ def _target(name: str) -> str | None:
     if name in _ALIASES:
         return _ALIASES[name]
     parent, _, last = name.rpartition(".")
-    true_parent = sys.modules[parent].__name__ if parent in sys.modules else parent
+    true_parent = sys.modules[parent].__name__ if isinstance(sys.modules.get(parent), ModuleType) else parent
     if true_parent != parent:
         return f"{true_parent}.{last}" if _exists(f"{true_parent}.{last}") else None
     if parent in TWINS and not _is_file(name):

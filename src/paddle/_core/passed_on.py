@@ -17,6 +17,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from paddle._core import catalog
+from paddle._core.paths import SUCCESSORS
 from paddle._core.unsupported import Refusal, reason_for
 
 ABSENT: Any = object()
@@ -44,6 +45,8 @@ def implementation(source: str, name: str) -> Any:
         yield source, name
         if is_paddles:
             yield from catalog.exporters(source, name)
+        if source in SUCCESSORS:
+            yield SUCCESSORS[source], name
 
     for module, alias in places():
         with contextlib.suppress(AttributeError, ImportError):
@@ -68,6 +71,11 @@ def value_of(entries: list[catalog.Entry]) -> Any:
 def _refusal(source: str, name: str) -> Refusal:
     path = f"{source}.{name}".rstrip(".")
     return Refusal(path, reason_for(path))
+
+
+def _is_ours(frame: FrameType) -> bool:
+    """Our own code never leans on the catalog, so `import paddle` does not read it."""
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("paddle", "paddlewheel")
 
 
 def _instruction(frame: FrameType) -> str:
@@ -110,9 +118,7 @@ class Attributes:
             raise AttributeError(f"module {self.module.__name__!r} has no attribute {name!r}")
         except AttributeError:
             frame = sys._getframe().f_back
-            if frame is None or str(frame.f_globals.get("__name__")).partition(".")[0] in ("paddle", "paddlewheel"):
-                raise  # Our own code never leans on the catalog, so `import paddle` does not read it.
-            if (found := self._passed_on(name, frame)) is ABSENT:
+            if frame is None or _is_ours(frame) or (found := self._passed_on(name, frame)) is ABSENT:
                 raise
         return found
 
@@ -120,7 +126,8 @@ class Attributes:
         if name == "__path__":
             return [] if any(map(catalog.is_package, self.paths)) else ABSENT
         if name == "__all__":
-            return self._starred() if _instruction(frame) in _STAR else ABSENT
+            own = (each for each in vars(self.module) if not each.startswith("_"))
+            return [*own, *self.starred()] if _instruction(frame) in _STAR else ABSENT
         if entries := self.entries(name):
             found = value_of(entries)
             return ABSENT if isinstance(found, Refusal) and _is_probe(frame) else found
@@ -129,10 +136,24 @@ class Attributes:
                 return importlib.import_module(path)
         return ABSENT
 
-    def _starred(self) -> list[str]:
+    def starred(self) -> list[str]:
         listed = (name for path in self.paths for name in catalog.names(path))
-        starred = [name for name in listed if any(each.is_starred for each in self.entries(name))]
-        return [*(name for name in vars(self.module) if not name.startswith("_")), *starred]
+        return [name for name in listed if any(each.is_starred for each in self.entries(name))]
+
+
+class _Exports(list[str]):
+    """A module's own `__all__`. A script's star import, which counts until an `IndexError`, goes on into Paddle's."""
+
+    def __init__(self, names: list[str], attributes: Attributes) -> None:
+        super().__init__(names)
+        self._attributes, self._more = attributes, list[str]()
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is int and index >= len(self) and _instruction(frame := sys._getframe(1)) in _STAR:
+            if index == len(self):
+                self._more = [] if _is_ours(frame) else self._attributes.starred()
+            return self._more[index - len(self)]
+        return super().__getitem__(index)
 
 
 def serve(module: ModuleType, *paths: str) -> Attributes:
@@ -140,5 +161,7 @@ def serve(module: ModuleType, *paths: str) -> Attributes:
     attributes = vars(module).get("__getattr__")
     if not isinstance(attributes, Attributes):
         attributes = vars(module)["__getattr__"] = Attributes(module)
+        if "__all__" in vars(module):
+            vars(module)["__all__"] = _Exports(module.__all__, attributes)
     attributes.paths += [path for path in paths if path not in attributes.paths]
     return attributes

@@ -139,3 +139,30 @@ SUBMODULES = {
     "paddle.utils": "deprecated",
     "paddle.vision.models": "alexnet googlenet",
 }
+
+# Modules of which Paddle had a second copy, or whose members moved. What the first lacks is taken from the second.
+SUCCESSORS = {
+    "paddle.base.framework": "paddle.base.core",
+    "paddle.complex.tensor.linalg": "paddle.complex",
+    "paddle.complex.tensor.manipulation": "paddle.complex",
+    "paddle.complex.tensor.math": "paddle.complex",
+    "paddle.device.cuda": "paddle.cuda",
+    "paddle.fluid.dygraph.amp.auto_cast": "paddle.amp.auto_cast",
+    "paddle.fluid.dygraph.base": "paddle.autograd",
+    "paddle.fluid.dygraph.parallel": "paddle.distributed.parallel",
+    "paddle.fluid.layers.ops": "paddle.fluid.layers",
+    "paddle.fluid.layers.utils": "paddle.utils",
+    "paddle.framework.io_utils": "paddle.fluid.io",
+    "paddle.jit.api": "paddle.jit",
+    "paddle.nn": "paddle.nn.utils",
+    "paddle.nn.clip": "paddle.fluid.layers",
+    "paddle.nn.layer.fused_transformer": "paddle.incubate.nn",
+    "paddle.sparse.functional.activation": "paddle.sparse.nn.functional",
+    "paddle.sparse.layer.activation": "paddle.sparse.nn",
+    "paddle.tensor.fft": "paddle.fft",
+    "paddle.tensor.layer_function_generator": "paddle.fluid.layers.layer_function_generator",
+    "paddle.tensor.ops": "paddle.nn.functional",
+    "paddle.tensor.signal": "paddle.signal",
+    "paddle.vision.transforms.functional_cv2": "paddle.vision.transforms.functional",
+    "paddle.vision.transforms.functional_pil": "paddle.vision.transforms.functional",
+}

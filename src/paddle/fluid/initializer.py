@@ -1,5 +1,7 @@
 """The initializers under their 1.x names and signatures."""
 
+import contextlib
+
 from paddle.nn.initializer import (
     Bilinear,
     ConstantInitializer,
@@ -23,3 +25,8 @@ __all__ = [
 BilinearInitializer = Bilinear
 Constant, Uniform, Normal = ConstantInitializer, UniformInitializer, NormalInitializer
 TruncatedNormal, Xavier, MSRA = TruncatedNormalInitializer, XavierInitializer, MSRAInitializer
+
+
+def init_on_cpu() -> contextlib.AbstractContextManager[None]:
+    """A hint, with which scripts before 1.8 kept a step counter or a learning rate off the GPU."""
+    return contextlib.nullcontext()

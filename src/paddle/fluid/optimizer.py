@@ -114,8 +114,18 @@ class Optimizer(modern.Optimizer):
         startup_program: Program | None = None,
         parameter_list: Iterable[Any] | None = None,
         no_grad_set: Iterable[Any] | None = None,
+        grad_clip: Clip | None = None,
     ) -> tuple[list[Operation], Pairs]:
-        return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+        """`grad_clip`, which 1.8 moved to the constructor, replaces that one for this eager step."""
+        if grad_clip is None:
+            return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+        if mode.is_static():
+            raise InvalidArgument("`grad_clip` of minimize is for eager mode.", "Give it to the optimizer instead.")
+        own, self._grad_clip = self._grad_clip, grad_clip
+        try:
+            return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+        finally:
+            self._grad_clip = own
 
 
 class SGDOptimizer(Optimizer, modern.SGD):

@@ -78,7 +78,8 @@ def _listed(data: Any) -> tuple[Any, DType | None]:
         first = first[0]
     if isinstance(first, Tensor) and dialect.current.data_keeps_type:
         return data, dtypes.float64 if first.dtype is dtypes.float64 else None
-    if isinstance(first, np.ndarray | np.generic | Tensor) and str(first.dtype).endswith(("int32", "float16")):
+    kind = first.dtype.label if isinstance(first, Tensor) else str(getattr(first, "dtype", ""))
+    if isinstance(first, np.ndarray | np.generic | Tensor) and kind.endswith(("int32", "float16")):
         with contextlib.suppress(ValueError):  # Rows of unequal lengths, which are explained when they are copied.
             array = np.array(data)
             if array.dtype in (np.int32, np.float16):

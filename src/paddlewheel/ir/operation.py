@@ -36,6 +36,9 @@ class Role(enum.IntEnum):
     LRSched = 16
     Loss = 256
 
+    def __str__(self) -> str:
+        return f"OpRole.{self.name}"
+
 
 _OUR_PACKAGES = ("paddle", "paddlewheel", "contextlib")
 

@@ -37,6 +37,8 @@ def _elementwise(kind: str) -> Callable[..., Tensor]:
 namespace = paddle.complex
 vars(namespace).update(
     {f"elementwise_{kind}": _elementwise(f"elementwise_{kind}") for kind in ("add", "sub", "mul", "div")},
+    __path__=[],
+    __spec__=None,
     kron=kron,
     matmul=layers.matmul,
     reshape=reshape,

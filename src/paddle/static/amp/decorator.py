@@ -172,3 +172,6 @@ def decorate(
     dynamic = dtype == "float16" if use_dynamic_loss_scaling is None else use_dynamic_loss_scaling
     scaling = init_loss_scaling, adapting if dynamic else None
     return OptimizerWithMixedPrecision(optimizer, policy, chosen.black_varnames, guarded, *scaling)
+
+
+OptimizerWithMixedPrecison = OptimizerWithMixedPrecision  # As Paddle spelled it up to 1.6.
