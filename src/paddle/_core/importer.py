@@ -102,16 +102,6 @@ class _Loader(SourceFileLoader):
             passed_on.serve(module, f"{self.name}.{name}")
 
 
-class _Unchanged(ModuleType):
-    """A package, until Python tries to bind the submodule that it has just imported."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if isinstance(getattr(value, "__loader__", None), _CatalogLoader):
-            super().__setattr__("__class__", ModuleType)
-        else:
-            super().__setattr__(name, value)
-
-
 class _CatalogLoader:
     """Makes a module that only passes names on. It does not hide a function of its name, as `spawn` would."""
 
@@ -121,8 +111,13 @@ class _CatalogLoader:
     def exec_module(self, module: ModuleType) -> None:
         passed_on.serve(module)
         parent = sys.modules[module.__name__.rpartition(".")[0]]
-        if type(parent) is ModuleType:
-            parent.__class__ = _Unchanged
+        if isinstance(parent, ModuleType):
+            kind = type(parent)
+
+            def assign(package: ModuleType, name: str, value: Any) -> None:  # Until Python tries to bind the module.
+                kind.__setattr__(package, *(("__class__", kind) if value is module else (name, value)))
+
+            parent.__class__ = type(kind.__name__, (kind,), {"__setattr__": assign})
 
 
 class _Importer:

@@ -128,6 +128,8 @@ class Attributes:
         if name == "__all__":
             own = (each for each in vars(self.module) if not each.startswith("_"))
             return [*own, *self.starred()] if _instruction(frame) in _STAR else ABSENT
+        if name.startswith("__"):
+            return ABSENT
         if entries := self.entries(name):
             found = value_of(entries)
             return ABSENT if isinstance(found, Refusal) and _is_probe(frame) else found

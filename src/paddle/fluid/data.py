@@ -17,7 +17,7 @@ def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32", l
 
     Inside `dygraph.guard()` it only describes a field of a reader, and belongs to no program that runs.
     """
-    if eager_requests and not mode.is_static() and not mode.in_program_guard():
+    if eager_requests and not mode.is_static():
         with mode.building(Program()):
             return static_input.data(name, shape, dtype, lod_level)
     enter_graph()

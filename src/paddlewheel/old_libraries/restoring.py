@@ -32,12 +32,14 @@ class _Unbound(staticmethod):
 
 
 def _retrying(function: Any, habits: list[Habit], is_method: bool) -> Any:
+    is_conversion = habits[0].name.endswith(("__float__", "__int__"))  # Libraries do that to a script's values.
+
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         try:
             return function(*args, **keywords)
         except Exception as error:
-            caller = sys._getframe().f_back
+            caller = None if is_conversion else sys._getframe().f_back
             habit = next((each for each in habits if re.search(each.error, str(error))), None)
             if habit is None or (caller and str(caller.f_globals.get("__name__")).partition(".")[0] in _CURRENT):
                 raise

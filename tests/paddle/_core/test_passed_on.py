@@ -23,7 +23,7 @@ def run(source):
 def test_a_name_is_the_object_that_paddle_passes_on(answer_as):
     answer_as("1.8")
     names = run(
-        "from paddle.fluid.layers.control_flow import Variable, core, np, fill_constant\n"
+        "from paddle.fluid.layers.control_flow import Variable, core, numpy, fill_constant\n"
         "from paddle.fluid.transpiler.distribute_transpiler import DistributeTranspilerConfig\n"
         "from paddle.fluid.contrib.slim.core.compressor import DataFeeder, os\n"
         "from paddle.complex.tensor.math import kron"
@@ -31,7 +31,7 @@ def test_a_name_is_the_object_that_paddle_passes_on(answer_as):
     assert names["Variable"] is fluid.Variable and names["core"] is fluid.core
     assert names["fill_constant"] is fluid.layers.fill_constant and names["DataFeeder"] is fluid.DataFeeder
     assert names["DistributeTranspilerConfig"] is fluid.DistributeTranspilerConfig
-    assert names["np"] is np and names["os"] is os and names["kron"] is paddle.complex.kron
+    assert names["numpy"] is np and names["os"] is os and names["kron"] is paddle.complex.kron
 
 
 def test_a_star_import_takes_what_it_takes_in_paddle(answer_as):
@@ -87,9 +87,9 @@ def test_probes_find_only_what_works_in_the_release(answer_as):
     )
     with pytest.raises(NotImplementedError, match="does not implement"):
         run(inside)["f"]()
-    assert not hasattr(paddle.tensor.math, "elementwise_pow")
+    assert not hasattr(paddle.tensor.math, "elementwise_sub")
     answer_as("2.4")
-    assert paddle.tensor.math.elementwise_pow is fluid.layers.elementwise_pow
+    assert paddle.tensor.math.elementwise_sub is fluid.layers.elementwise_sub
 
 
 def test_a_module_does_not_hide_the_function_of_its_name(answer_as):
@@ -101,7 +101,8 @@ def test_a_module_does_not_hide_the_function_of_its_name(answer_as):
 
 def test_importing_paddle_reads_no_catalog_and_restores_nothing():
     script = """import paddle, paddle.nn, paddle.fluid.layers, numpy, sys
-print(paddle._core.catalog._rows.cache_info().currsize, "paddlewheel.old_libraries" in sys.modules, "int" in vars(numpy))"""
+print(paddle._core.catalog._rows.cache_info().currsize,
+    "paddlewheel.old_libraries" in sys.modules, "int" in vars(numpy))"""
     environment = {name: value for name, value in os.environ.items() if name != "PADDLEWHEEL_AS"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "0 False False\n"
 
@@ -110,7 +111,7 @@ print(paddle._core.catalog._rows.cache_info().currsize, "paddlewheel.old_librari
     ("name", "kind", "releases", "only_as"),
     [
         ("paddle.fluid.layers.nn.reduce_sum", "works", ["1.8", "2.4"], ()),
-        ("paddle.tensor.math.elementwise_pow", "works", ["2.4"], ("2.4",)),
+        ("paddle.tensor.math.elementwise_sub", "works", ["2.4"], ("2.4",)),
         ("paddle.fluid.DistributeTranspiler", "refuses", ["1.8", "2.4"], ()),
         ("paddle.fluid.load_op_library", "refuses", ["1.8", "2.4"], ()),
         ("paddle.Tensor.set_vocab", "gap", ["2.6", "3.3"], ()),
