@@ -11,7 +11,6 @@ import numpy as np
 import paddle
 from paddle._core import dialect
 from paddle._core.importer import lazy
-from paddle._core.modes import eager_requests
 from paddle.base.data_feeder import DataFeeder
 from paddle.reader import decorator
 from paddle.reader.decorator import Reader
@@ -78,7 +77,7 @@ class GeneratorLoader(DataLoaderBase):
     ) -> None:
         if not capacity or capacity < 0:
             raise InvalidArgument(f"`capacity` must be a positive number of batches, but it is {capacity}.")
-        given = [] if eager_requests and not mode.is_static() else list(feed_list or ())
+        given = [] if mode.in_dygraph_guard() and not mode.is_static() else list(feed_list or ())
         self._variables = [each for each in given if isinstance(each, Variable)]
         if mode.is_static() and (not given or len(given) != len(self._variables)):
             raise InvalidArgument(f"In static mode `feed_list` must be a list of variables, but got {feed_list!r}.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle._core.modes import eager_requests
 from paddle._core.replay import enter_graph
 from paddle.static import input as static_input
 from paddlewheel.core.dtypes import DTypeLike
@@ -17,7 +16,7 @@ def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32", l
 
     Inside `dygraph.guard()` it only describes a field of a reader, and belongs to no program that runs.
     """
-    if eager_requests and not mode.is_static():
+    if mode.in_dygraph_guard() and not mode.is_static():
         with mode.building(Program()):
             return static_input.data(name, shape, dtype, lod_level)
     enter_graph()
