@@ -13,6 +13,7 @@ from paddle._core import catalog, dialect, passed_on
 from paddle._core.missing import OUT_OF_SCOPE, paddle_names
 from paddle._core.passed_on import ABSENT
 from paddle._core.unsupported import NOT_IMPLEMENTED, Refusal, only_refuses
+from paddlewheel.ir import Program
 
 
 class Status(NamedTuple):
@@ -34,6 +35,8 @@ def _releases(name: str) -> list[str]:
 def _member(owner: Any, path: str, name: str) -> Any:
     with contextlib.suppress(AttributeError):
         return getattr(owner, name)
+    if owner is Program:  # Some of its members are set by the constructor.
+        return vars(Program()).get(name, ABSENT)
     if isinstance(owner, ModuleType) and "__getattr__" in vars(owner):
         if entries := passed_on.serve(owner).entries(name):
             return passed_on.value_of(entries)

@@ -21,6 +21,7 @@ _OUT_OF_SCOPE = {
     r"ps|pslib|rpc|parameter_server\w*|transpiler|downpour|communicator|\w*heter\w*": PARAMETER_SERVERS,
     r"(\w+_)?(xpu|ipu|npu|mlu|ascend)(_\w+)?": VENDOR_DEVICES,
     r"cinn\w*|tensorrt|\w*(mkldnn|onednn)\w*": COMPILERS,
+    r"(_legacy)?_C_ops": "Paddlewheel has no private entry for this op. Call its public function.",
 }
 
 

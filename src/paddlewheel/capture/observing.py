@@ -48,7 +48,14 @@ def _origin(module: str) -> _Origin:
     return _Origin.LIBRARY if sources.is_library(module) else _Origin.USER
 
 
+def _is_retrying(frame: types.FrameType) -> bool:
+    """`old_libraries` wraps some functions. What such a wrapper calls counts as called by its caller."""
+    return frame.f_code.co_name == "call_or_retry" and frame.f_globals.get("__package__") == "paddlewheel.old_libraries"
+
+
 def _module(frame: types.FrameType | None) -> str:
+    if frame is not None and _is_retrying(frame):
+        frame = frame.f_back
     return "builtins" if frame is None else str(frame.f_globals.get("__name__"))
 
 
@@ -124,6 +131,8 @@ class Observer:
             self._refuse(error, name not in _CLEANUP)
 
     def _entering(self, frame: types.FrameType) -> None:
+        if _is_retrying(frame):
+            return
         code, module = frame.f_code, _module(frame)
         origin = _origin(module)
         if origin is _Origin.UNSEEN:

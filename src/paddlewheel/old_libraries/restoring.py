@@ -31,20 +31,26 @@ class _Unbound(staticmethod):
         return self.__name__
 
 
-def _retrying(function: Any, habits: list[Habit], is_method: bool) -> Any:
-    is_conversion = habits[0].name.endswith(("__float__", "__int__"))  # Libraries do that to a script's values.
+def _remedy(habits: list[Habit], error: Exception) -> Any:
+    habit = next((each for each in habits if re.search(each.error, str(error))), None)
+    caller = sys._getframe(1).f_back
+    is_current = caller and str(caller.f_globals.get("__name__")).partition(".")[0] in _CURRENT
+    if habit is None or (is_current and not habit.name.endswith(("__float__", "__int__"))):  # Of a script's values.
+        return None
+    return _source(habit)
 
+
+def _retrying(function: Any, habits: list[Habit], is_method: bool) -> Any:
     @functools.wraps(function)
-    def call(*args: Any, **keywords: Any) -> Any:
+    def call_or_retry(*args: Any, **keywords: Any) -> Any:  # capture/observing.py looks through this frame.
         try:
             return function(*args, **keywords)
         except Exception as error:
-            caller = None if is_conversion else sys._getframe().f_back
-            habit = next((each for each in habits if re.search(each.error, str(error))), None)
-            if habit is None or (caller and str(caller.f_globals.get("__name__")).partition(".")[0] in _CURRENT):
+            if (remedy := _remedy(habits, error)) is None:
                 raise
-        return _source(habit)(function, *args, **keywords)
+        return remedy(function, *args, **keywords)
 
+    call = call_or_retry
     call.__module__, call.__qualname__ = habits[0].module, habits[0].name
     return call if is_method or isinstance(function, FunctionType) else _Unbound(call)
 

@@ -125,6 +125,37 @@ def cv2():
     assert picture.tolist() == [[0, 9, 9]]
 
 
+def captured_functions():
+    """Captures see through the wrapper of a restored function, and do not keep what it gave once."""
+    from random import randint
+
+    from numpy.random import choice
+
+    import paddle
+
+    def read():
+        with open("number") as file:
+            return int(file.read())
+
+    def unseen():
+        return np.random.choice(1 << 20)
+
+    paddle.disable_static()
+    draws = [lambda: randint(0, 1 << 20), lambda: choice(1 << 20), lambda: np.random.choice(1 << 20), read]
+    for draw in [*draws, paddle.jit.not_to_static(unseen)]:
+        shifted, results = paddle.jit.to_static(lambda x, draw=draw: x + int(draw())), set()
+        for number in "123":
+            Path("number").write_text(number)
+            results.add(shifted(paddle.zeros([1], "int64")).item())
+        assert len(results) > 1, draw
+
+    def constant(x):
+        return x + paddle.to_tensor(np.array([1], "float32")) * float(np.asarray([2.0]))
+
+    paddle.jit.save(paddle.jit.to_static(constant), "model", [paddle.static.InputSpec([1])])
+    assert paddle.jit.load("model")(paddle.ones([1])).item() == 3
+
+
 for part in sys.argv[1:]:
     globals()[part]()
     print(part)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = "python removed_modules numpy pillow protobuf scikit_learn every_removed_name_is_back"
+PARTS = "python removed_modules numpy pillow protobuf scikit_learn captured_functions every_removed_name_is_back"
 
 
 def run(release, *arguments, folder=None):
