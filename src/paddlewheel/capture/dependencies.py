@@ -10,6 +10,7 @@ import functools
 import mmap
 import sys
 import threading
+import inspect
 import types
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -159,6 +160,9 @@ class Dependencies(Snapshot):
             fields = [Field(label, thing, name) for name in ("__code__", "__defaults__", "__kwdefaults__")]
             found = [(label, self.watch(slot)) for slot in fields if slot.get() is not None]
             return [*found, *self._cells(thing), *self._table(thing.__name__, vars(thing), thing)]
+        inner = inspect.unwrap(thing) if isinstance(thing, staticmethod) else thing
+        if isinstance(inner, types.MethodType) and _is_generator_of_numpy(inner):  # `from numpy.random import choice`
+            self.generators.add(label.rpartition(".")[2])
         if type(thing) in _WRAPPERS:
             owner = "self" if isinstance(thing, types.MethodType) else label
             return [(owner, getattr(thing, name)) for name in _WRAPPERS[type(thing)]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import types
 from typing import Any
 
@@ -51,7 +50,6 @@ def objection(module: str, name: str) -> CaptureError | None:
 
 def unseen_objection(function: Any) -> CaptureError | None:
     """The same for a callable whose call makes no event for a profiler: one of Cython's, or one inside a `partial`."""
-    function = inspect.unwrap(function) if isinstance(function, staticmethod) else function  # From `old_libraries`.
     is_python = isinstance(getattr(function, "__func__", function), types.FunctionType | type)
     if is_python or not hasattr(function, "__name__"):
         return None

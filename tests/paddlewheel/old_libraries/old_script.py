@@ -138,7 +138,7 @@ def captured_functions():
             return int(file.read())
 
     def unseen():
-        return np.random.choice(1 << 20)
+        return choice(1 << 20)
 
     paddle.disable_static()
     draws = [lambda: randint(0, 1 << 20), lambda: choice(1 << 20), lambda: np.random.choice(1 << 20), read]

@@ -64,6 +64,9 @@ def callee(function: Any) -> Any:
         return _constant
     if isinstance(owner, list) and name == "pop":
         return functools.partial(builtins.pop, mutated(owner))
+    if isinstance(function, staticmethod):  # As `old_libraries` wraps what is no Python function.
+        callee(inspect.unwrap(function))  # It may object.
+        return function
     if isinstance(function, _CACHED) and _is_users(function):
         return callee(function.__wrapped__)  # No variable may get into the cache.
     if isinstance(function, functools.partial):
