@@ -8,7 +8,6 @@ import sys
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
-import paddle
 from paddle._core import catalog, dialect, passed_on
 from paddle._core.missing import OUT_OF_SCOPE, paddle_names
 from paddle._core.passed_on import ABSENT
@@ -47,7 +46,7 @@ def _member(owner: Any, path: str, name: str) -> Any:
 
 
 def _followed(dotted: str) -> Status:
-    owner, path = paddle, "paddle"
+    owner, path = sys.modules["paddle"], "paddle"
     for part in dotted.split(".")[1:]:
         name = f"{path}.{part}"
         found = _member(owner, path, part)

@@ -7,10 +7,10 @@ import collections
 import contextlib
 import ctypes
 import functools
+import inspect
 import mmap
 import sys
 import threading
-import inspect
 import types
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping

@@ -97,7 +97,7 @@ def imresize(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = N
         raise ValueError(f"`mode` of imresize must be None or 'F', but it is {mode!r}.")
     picture = Image.fromarray(np.asarray(arr, np.float32)) if mode else _picture(arr)
     if isinstance(size, numbers.Real):
-        share = size / 100 if isinstance(size, numbers.Integral) else size
+        share = float(size) / (100 if isinstance(size, numbers.Integral) else 1)
         size = picture.height * share, picture.width * share
     resampling = Image.Resampling[{"cubic": "bicubic"}.get(interp, interp).upper()]
     return np.array(picture.resize((int(size[1]), int(size[0])), resampling))
