@@ -23,9 +23,9 @@ def run(source):
 def test_a_name_is_the_object_that_paddle_passes_on(answer_as):
     answer_as("1.8")
     names = run(
-        "from paddle.fluid.layers.control_flow import Variable, core, numpy, fill_constant\n"
+        "from paddle.fluid.layers.control_flow import core, numpy, fill_constant\n"
         "from paddle.fluid.transpiler.distribute_transpiler import DistributeTranspilerConfig\n"
-        "from paddle.fluid.contrib.slim.core.compressor import DataFeeder, os\n"
+        "from paddle.fluid.contrib.slim.core.compressor import DataFeeder, Variable, os\n"
         "from paddle.complex.tensor.math import kron"
     )
     assert names["Variable"] is fluid.Variable and names["core"] is fluid.core
