@@ -119,10 +119,6 @@ _current_expected_place_ = _current_expected_place
 _set_expected_place = places.set_current
 
 
-def _dygraph_place_guard(place: Any) -> contextlib.AbstractContextManager[Any]:
-    return places.on(places.as_place(place))
-
-
 def _dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[Any]:
     """Without a tracer, add to the default program inside the block. With one, compute at once."""
     return mode.building(mode.main_program()) if tracer is None else mode.eager()

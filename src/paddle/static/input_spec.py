@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
-from paddle.static.input import data
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values.tensor import Tensor
@@ -67,10 +66,6 @@ class InputSpec:
         sizes = zip(self.shape, other.shape, strict=False)
         fits = len(self.shape) == len(other.shape) and all(a == b or min(a, b) < 0 for a, b in sizes)
         return fits and self.dtype is other.dtype
-
-    def _create_feed_layer(self) -> Any:
-
-        return data(self.name or "input", self.shape, self.dtype)
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and vars(self) == vars(other)

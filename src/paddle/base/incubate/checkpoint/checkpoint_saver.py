@@ -77,9 +77,6 @@ class CheckpointSaver:
     def get_checkpoint_no(self, root_path: str) -> list[int]:
         return Series(self._fs, str(root_path)).numbers()
 
-    def _get_last_checkpoint_no(self, root_path: str) -> int:
-        return max(self.get_checkpoint_no(root_path), default=-1)
-
     def clean_redundant_checkpoints(self, root_path: str, reserved: Collection[int] = []) -> None:
         """Delete all checkpoints but those with the numbers in `reserved`, or else but the newest."""
         Series(self._fs, str(root_path)).keep_only(set(reserved) or self.get_checkpoint_no(root_path)[-1:])
