@@ -28,8 +28,7 @@ class _Guard:
         chosen = replace(dialect.current.for_ir(self._pir), functions_count=counts)
         self._restore.enter_context(dialect.switched(chosen))
         if self._static:
-            self._restore.callback(mode.set_static, mode.is_static())
-            mode.set_static(True)
+            self._restore.enter_context(mode.switched(True))
 
     def __exit__(self, *_: object) -> None:
         self._restore.close()

@@ -6,11 +6,11 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Collection
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from paddle._core.public import Function
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, NotATensor, PreconditionNotMet, WrongType, one_of as one_of
+from paddlewheel.core.errors import NotATensor, WrongType, one_of as one_of
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.values.tensor import Tensor
@@ -86,15 +86,6 @@ def variables(given: Any, argument: str) -> list[Variable]:
     if not all(map(VARIABLE.accepts, items)):
         raise NotATensor(f"`{argument}` must be a program's variable or a list of them, but got {_describe(given)}.")
     return items
-
-
-class WrongMode(PreconditionNotMet, InvalidArgument, AssertionError):
-    """A call has no meaning in the present mode. Paddle's functions raise one or another of these errors for it."""
-
-
-def require_mode(wanted: Literal["eager", "static"], what: str, hint: str | None = None) -> None:
-    if mode.is_static() != (wanted == "static"):
-        raise WrongMode(f"{what} needs {wanted} mode.", hint=hint)
 
 
 def expects(**rules: Rule) -> Callable[[Function], Function]:

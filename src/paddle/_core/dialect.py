@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 from paddle._core.modes import static_was_enabled
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.beside import one as one
 from paddlewheel.ir import ScriptVariable, Variable
 from paddlewheel.values.tensor import Tensor
 
-Result = TypeVar("Result", bound=Tensor)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _VERSIONS = {"1.8": (1, 8, 5), "2.4": (2, 4, 2), "2.6": (2, 6, 2), "3.3": (3, 3, 1)}
@@ -216,16 +216,6 @@ def of(x: Any, y: Any = None) -> Dialect:
     return x.block.program.dialect if isinstance(x, Variable) else current
 
 
-def scalar(x: Result) -> Result:
+def scalar(x: Tensor) -> Tensor:
     """Give a 0-d result the shape [1] if its dialect has no 0-d tensors."""
     return x if (x.block.program.dialect if type(x) is ScriptVariable else current).zero_d else one(x)
-
-
-def one(x: Result) -> Result:
-    """Give a 0-d result the shape [1], as a `fluid` function does in every dialect."""
-    if x.ndim:
-        return x
-    if isinstance(x, Variable) and x.op is not None and not x.persistable:
-        x.set_shape([1])  # The compiler gives a 0-d result the shape [1] where it is declared so.
-        return x
-    return x.reshape([1])

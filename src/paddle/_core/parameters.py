@@ -15,15 +15,10 @@ from paddle._core.lazy_parameters import LazyParameter, postponing
 from paddle._core.param_attr import ParamAttr, WeightNormParamAttr
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import ParameterVariable, Variable, former_names
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Parameter, Tensor, as_parameter
-
-
-def _belongs_to_program() -> bool:
-    """What is made while `to_static` captures a function stays eager, so that it is the layer's own."""
-    return mode.is_static() and not mode.is_capturing()
 
 
 def _initialize(variable: Variable, initializer: Initializer) -> None:
@@ -45,11 +40,10 @@ def _initial_tensor(shape: Sequence[int], dtype: dtypes.DType, initializer: Init
 def new_state(name: str, shape: Sequence[int], dtype: dtypes.DTypeLike, initializer: Initializer) -> Tensor:
     """A persistable tensor or variable with exactly this name, through which no gradient flows."""
     dtype = dtypes.as_dtype(dtype)
-    if not _belongs_to_program():
+    if (block := building.own_block()) is None:
         tensor = _initial_tensor(shape, dtype, initializer)
         tensor.name, tensor.persistable = name, True
         return tensor
-    block = mode.main_program().global_block()
     variable = block.create_var(name, shape=shape, dtype=dtype, persistable=True, stop_gradient=True)
     former_names.note(variable, name)
     _initialize(variable, initializer)
@@ -84,8 +78,7 @@ def new_parameter(
     if isinstance(attr, WeightNormParamAttr):
         return _normalized_weight(prefix, name, attr, shape, dtype, initializer)
     parameter: Parameter
-    if _belongs_to_program():
-        block = mode.main_program().global_block()
+    if (block := building.own_block()) is not None:
         shared = block.vars.get(name)
         if isinstance(shared, ParameterVariable):
             if shared.shape != shape:
@@ -109,7 +102,7 @@ def _normalized_weight(
     prefix: str, name: str, attr: WeightNormParamAttr, shape: list[int], dtype: dtypes.DType, initializer: Initializer
 ) -> Tensor:
     """`g · v / ‖v‖`, of the parameters `<name>_g` and `<name>_v`. It starts equal to `v`."""
-    if not _belongs_to_program():
+    if building.own_block() is None:
         raise InvalidArgument("WeightNormParamAttr is for programs.", hint="Use paddle.nn.utils.weight_norm.")
     axes = [axis for axis in range(len(shape)) if attr.dim is None or axis != attr.dim % len(shape)]
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
 from paddlewheel.data.batches import map_arrays
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
 
@@ -56,8 +55,7 @@ def check_numerics(
 def _floating(nest: Any) -> list[Tensor]:
     found: list[Any] = []
     map_arrays(found.append, nest)
-    eager = (each for each in found if isinstance(each, Tensor) and not isinstance(each, Variable))
-    return [each for each in eager if each.dtype.is_inexact and not each.dtype.is_complex]
+    return [each for each in beside.eager_tensors(found) if each.dtype.is_inexact and not each.dtype.is_complex]
 
 
 def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:

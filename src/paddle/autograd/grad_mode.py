@@ -10,8 +10,6 @@ from typing import Any
 
 from paddlewheel.backend import recording
 from paddlewheel.dispatch import mode
-from paddlewheel.ir.binding import flatten
-from paddlewheel.values.tensor import Tensor
 
 __all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
 
@@ -19,16 +17,6 @@ __all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
 def is_grad_enabled() -> bool:
     """Whether ops in this thread record what `backward` needs."""
     return recording.is_enabled()
-
-
-def _stop_unrecorded(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
-    """In a function that `to_static` captures, `no_grad` has to leave its mark on the program."""
-    result = proceed(op, inputs, attrs)
-    if not recording.is_enabled() and mode.is_capturing():
-        for each in flatten(result if isinstance(result, tuple) else [result]):
-            if isinstance(each, Tensor) and not each.persistable:
-                each.stop_gradient = True
-    return result
 
 
 class _GradMode:
@@ -45,8 +33,7 @@ class _GradMode:
         self._outer: list[tuple[bool, contextlib.AbstractContextManager[None] | None]]
 
     def __enter__(self) -> None:
-        marking = mode.intercepting(_stop_unrecorded) if mode.is_capturing() else None
-        if marking is not None:
+        if (marking := mode.marking_unrecorded()) is not None:
             marking.__enter__()
         self._outer.append((recording.is_enabled(), marking))
         recording.set_enabled(self._enabled)

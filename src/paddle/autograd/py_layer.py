@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle.autograd.grad_mode import is_grad_enabled, no_grad
-from paddlewheel.capture.errors import NeedsAutograd
+from paddle.autograd.grad_mode import no_grad
+from paddlewheel.capture import python_gradients
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
 from paddlewheel.values import functions
 from paddlewheel.values.tensor import Tensor
 
@@ -135,15 +134,7 @@ class PyLayer:
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         inputs = [tensor for value in (*args, *kwargs.values()) for tensor in _tensors(value)]
         call = _Call(cls, args, kwargs)
-        if not mode.is_static():
-            outputs = functions.record(call, inputs)
-        elif is_grad_enabled() and not all(each.stop_gradient for each in inputs):
-            raise NeedsAutograd(
-                f"A program cannot hold the Python gradient of {cls.__name__}.",
-                hint="To export the forward computation alone, do so under paddle.no_grad().",
-            )
-        else:
-            outputs = call.run()
+        outputs = python_gradients.apply(call, inputs, cls.__name__)
         return _with_tensors(call.result, outputs)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddle._core import dialect, replay
+from paddle._core import dialect
 from paddle.base.compiler import CompiledProgram
 from paddle.framework import flags
 from paddlewheel.core import places
@@ -18,7 +18,7 @@ from paddlewheel.core.errors import (
     Unimplemented,
     WrongType,
 )
-from paddlewheel.dispatch import eager, mode
+from paddlewheel.dispatch import eager, mode, replay
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.runtime import batches, feeding
 from paddlewheel.runtime.runner import Runner

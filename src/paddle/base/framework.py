@@ -24,6 +24,7 @@ from paddle.framework.flags import global_flags
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import name_scope as name_scope
 from paddlewheel.ir import Block as Block, Operation, Program, ScriptVariable
 from paddlewheel.ir.operation import EMPTY
 from paddlewheel.ir.variable import GRAD
@@ -170,23 +171,6 @@ IpuStrategy = refused("IpuStrategy", VENDOR_DEVICES)
 IpuCompiledProgram = refused("IpuCompiledProgram", VENDOR_DEVICES)
 ipu_shard_guard = refused("ipu_shard_guard", VENDOR_DEVICES)
 set_ipu_shard = refused("set_ipu_shard", VENDOR_DEVICES)
-
-_scope_counts: dict[str, int] = {}
-
-
-@contextlib.contextmanager
-def name_scope(prefix: str | None = None) -> Iterator[None]:
-    """Label the operations added inside, in their `op_namescope` attribute. Variables keep their names."""
-    if not mode.is_static() and not mode.in_program_guard():
-        yield
-        return
-    if not prefix:
-        raise AssertionError("name_scope needs a prefix that is not empty.")
-    program = mode.main_program()
-    path = program.common_attrs.get("op_namescope", "/") + prefix
-    seen = _scope_counts[path] = _scope_counts.get(path, -1) + 1
-    with program.marking(op_namescope=f"{path}_{seen}/" if seen else f"{path}/"):
-        yield
 
 
 def device_guard(device: str | None = None) -> contextlib.AbstractContextManager[None]:

@@ -6,18 +6,15 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from paddle._core.fluid_calls import choose_mode
 from paddle._core.initializer import Initializer
 from paddle._core.param_attr import ParamAttr
 from paddle._core.parameters import new_parameter, new_state
-from paddle.base import framework
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.core.nests import as_list
-from paddlewheel.dispatch import building, mode, op_types
+from paddlewheel.dispatch import beside, mode, op_types
+from paddlewheel.dispatch.replay import guess_mode
 from paddlewheel.ir import Program, Variable
-from paddlewheel.ir.binding import flatten
-from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.values.tensor import Tensor
 
@@ -68,15 +65,11 @@ class LayerHelperBase:
 
     def create_variable_for_type_inference(self, dtype: Any, stop_gradient: bool = False, shape: Any = None) -> Tensor:
         """A place for an op's result, which gets its shape and type from the op."""
-        if not mode.is_static():
-            return framework._create_tensor(dtype=dtype)
         name = unique_name.generate(f"{self.name}.tmp")
-        return mode.current_block().create_var(name, shape=shape, dtype=dtype, stop_gradient=stop_gradient or None)
+        return self.create_variable(name=name, shape=shape, dtype=dtype, stop_gradient=stop_gradient or None)
 
     def create_variable(self, *args: Any, **kwargs: Any) -> Tensor:
-        if not mode.is_static():
-            return framework._create_tensor(name=kwargs.get("name"), dtype=kwargs.get("dtype"))
-        return mode.current_block().create_var(*args, **kwargs)
+        return beside.blank(*args, **kwargs)
 
     def create_global_variable(self, persistable: bool = False, *args: Any, **kwargs: Any) -> Variable:
         return self.main_program.global_block().create_var(*args, persistable=persistable, **kwargs)
@@ -100,32 +93,14 @@ class LayerHelperBase:
         stop_gradient: bool = False,
     ) -> Any:
         """Add an op by its type and slots. Eagerly it runs at once, and fills the tensors in `outputs`."""
-        if mode.is_static():
-            block = mode.current_block()
-            return block.append_op(type, _adopted(inputs), _adopted(outputs), attrs, stop_gradient)
-        results = op_types.call(type, inputs or {}, attrs or {})
-        for slot, targets in (outputs or {}).items():
-            for target, result in zip(flatten([targets]), flatten([results.get(slot)]), strict=False):
-                if result is not None and result is not target:
-                    copies.assign(result, out=target)
-                    target.stop_gradient |= stop_gradient
-        return None
-
-
-def _adopted(slots: Mapping[str, Any] | None) -> dict[str, list[Any]]:
-    """Under `to_static` a layer's parameters are eager tensors, which the program has to take in."""
-    return {
-        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in as_list(content)]
-        for slot, content in (slots or {}).items()
-    }
+        return op_types.append(type, inputs, outputs, attrs, stop_gradient)
 
 
 class LayerHelper(LayerHelperBase):
     """`LayerHelper("my_layer", **locals())` reads `name`, `param_attr`, `bias_attr` and `act` from those."""
 
     def __init__(self, layer_type: str, **kwargs: Any) -> None:
-        if not mode.is_static():
-            choose_mode(*kwargs.values())
+        guess_mode(*kwargs.values())
         self.kwargs = kwargs
         super().__init__(kwargs.get("name") or unique_name.generate(layer_type), layer_type)
 

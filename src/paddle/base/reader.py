@@ -16,7 +16,7 @@ from paddle.reader import decorator
 from paddle.reader.decorator import Reader
 from paddlewheel.core import places as known_places
 from paddlewheel.core.errors import EOFException, InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor
@@ -78,7 +78,7 @@ class GeneratorLoader(DataLoaderBase):
         if not capacity or capacity < 0:
             raise InvalidArgument(f"`capacity` must be a positive number of batches, but it is {capacity}.")
         given = list(feed_list or ())
-        self._variables = [each for each in given if isinstance(each, Variable)]
+        self._variables = beside.variables(given)
         if mode.is_static() and (not given or len(given) != len(self._variables)):
             raise InvalidArgument(f"In static mode `feed_list` must be a list of variables, but got {feed_list!r}.")
         self._capacity, self._return_list = capacity, return_list

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle._core.replay import enter_graph
 from paddle.static import input as static_input
 from paddlewheel.core.dtypes import DTypeLike
+from paddlewheel.dispatch.replay import enter_graph
 from paddlewheel.ir import Variable
 
 

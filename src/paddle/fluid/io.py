@@ -17,7 +17,7 @@ from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.formats import atomic, export, program_desc
 from paddlewheel.formats.model import Model, PathLike, stage_folder
 from paddlewheel.formats.source import as_path
-from paddlewheel.ir import Block, Program, Variable
+from paddlewheel.ir import Block, ParameterVariable, Program, Variable
 from paddlewheel.runtime.scope import global_scope
 
 _get_valid_program = valid_program
@@ -112,7 +112,7 @@ def _clone_var_in_block_(block: Block, var: Variable) -> Variable:
 
 def get_parameter_value(para: Variable, executor: Any) -> Any:
     """A parameter's value in the global scope, as an array."""
-    if not isinstance(para, Variable) or not para.is_parameter:
+    if not isinstance(para, ParameterVariable):
         raise WrongType(f"Expected a program's parameter, but got {para!r}.")
     return para.get_value().__array__()
 

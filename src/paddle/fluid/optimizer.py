@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
-from paddle._core import dialect, replay
+from paddle._core import dialect
 from paddle._core.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
 from paddle.optimizer import averaging
@@ -19,7 +19,7 @@ from paddle.optimizer.sgd import LarsMomentum as _LarsMomentum
 from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
 from paddlewheel.core import interrupts
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import mode, replay
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.optimizers import adaptive, sgd
 from paddlewheel.values.tensor import Tensor

@@ -17,11 +17,9 @@ from paddlewheel.backend import gpus
 from paddlewheel.compiler import Options
 from paddlewheel.compiler.passes.finiteness import check_finite
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir.binding import flatten
 from paddlewheel.values import finiteness
-from paddlewheel.values.tensor import Tensor
 
 _DEFAULTS: dict[str, Any] = {
     "allocator_strategy": "auto_growth", "benchmark": False, "call_stack_level": 1, "check_nan_inf": False,
@@ -44,9 +42,8 @@ _TUNING = re.compile(
 
 def _check_finite(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
     result = proceed(op, inputs, attrs)
-    for each in flatten(result if isinstance(result, tuple) else [result]):
-        if isinstance(each, Tensor) and not isinstance(each, Variable):
-            finiteness.check_eager(each, op.name, _flags["FLAGS_check_nan_inf_level"] == 0)
+    for each in beside.eager_tensors(flatten(result if isinstance(result, tuple) else [result])):
+        finiteness.check_eager(each, op.name, _flags["FLAGS_check_nan_inf_level"] == 0)
     return result
 
 

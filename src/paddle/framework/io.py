@@ -15,14 +15,13 @@ from typing import IO, Any
 import numpy as np
 
 from paddle._core import dialect
-from paddle._core.checks import require_mode
 from paddle.base.framework import EagerParamBase as EagerParamBase  # PaddleNLP looks for it here.
 from paddle.framework import background
 from paddle.framework.random import GeneratorState
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.formats import (
     atomic,
     graphs,
@@ -41,6 +40,7 @@ from paddlewheel.formats.safe_classes import ALLOW_VARIABLE
 from paddlewheel.formats.source import DESC, JSON, PICKLE, SAFETENSORS, STREAM, Source, opened
 from paddlewheel.ir import Program
 from paddlewheel.values.convert import from_numpy
+from paddlewheel.values.handles import handle_of
 
 Target = str | os.PathLike[str] | IO[bytes]
 
@@ -159,7 +159,7 @@ def graph_format() -> str:
 
 def _read(source: Source, options: Mapping[str, Any], alone: bool) -> Any:
     def present(value: Any, name: str | None) -> Any:
-        return objects.presented(value, name, as_numpy=options["return_numpy"], static=mode.is_static())
+        return objects.presented(value, name, as_numpy=options["return_numpy"])
 
     kind = SAFETENSORS if options["safetensors"] else graphs.kind_of(source)
     if kind is SAFETENSORS:
@@ -196,7 +196,7 @@ def load_model_state(path: Path, model_filename: Any = None, params_filename: An
         found = model.read_model(path, model_filename, params_filename, check_ops=False, preferred=graph_format())
         values, info = found.parameters, found.info
     return {
-        info.get(name, {}).get("structured_name") or name: objects.presented(value, name, as_numpy=True, static=False)
+        info.get(name, {}).get("structured_name") or name: objects.presented(value, name, as_numpy=True)
         for name, value in values.items()
     }
 
@@ -227,7 +227,7 @@ def _transformed_from_lodtensor(obj: Any) -> bool:
 
 
 def _to_LodTensor(ndarray: Any) -> Any:
-    return objects.presented(from_numpy(ndarray), None, as_numpy=False, static=True)
+    return handle_of(from_numpy(ndarray))
 
 
 def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool = False, **configs: Any) -> None:

@@ -22,8 +22,9 @@ from paddle.metric import Metric
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.core.nests import as_list
 from paddlewheel.data.batches import map_arrays
+from paddlewheel.dispatch import beside
 from paddlewheel.formats import atomic
-from paddlewheel.ir import Variable
+from paddlewheel.ir import Variable as Variable
 from paddlewheel.parallel import job
 from paddlewheel.values.handles import LoDTensor
 
@@ -63,7 +64,7 @@ class Model(Trainer):
         self.network, self.stop_training, self.mode = network, False, "train"
         self._inputs = as_list(list(inputs.values()) if isinstance(inputs, dict) else inputs)
         self._labels = as_list(labels)
-        self._is_static = any(isinstance(each, Variable) for each in network.parameters())
+        self._is_static = bool(beside.variables(network.parameters()))
         if self._is_static and not self._inputs:
             raise WrongType("In static mode, `inputs` must describe the network's inputs with InputSpecs.")
         self._seen_inputs: list[Any] = []

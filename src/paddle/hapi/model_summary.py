@@ -14,8 +14,7 @@ from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.data.batches import map_arrays
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside, mode
 
 
 class _Call(NamedTuple):
@@ -30,7 +29,7 @@ def layer_calls(net: nn.Layer, run: Callable[[], Any]) -> list[_Call]:
     layers = net.sublayers(include_self=True)
     modes = [layer.training for layer in layers]
     hooks = [layer.register_forward_post_hook(lambda *call: calls.append(_Call(*call))) for layer in layers]
-    in_program = any(isinstance(each, Variable) for each in net.parameters())
+    in_program = beside.variables(net.parameters())
     try:
         with paddle.no_grad(), last_mode.restarted(for_process=False):  # Both undo what `eval` does outside `net`.
             net.eval()

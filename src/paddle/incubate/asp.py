@@ -16,9 +16,10 @@ from paddle._core import dialect
 from paddle._core.initializer import Constant
 from paddle._core.parameters import new_state
 from paddle.optimizer.optimizer import Pairs
-from paddle.optimizer.wrappers import Wrapper, updating
+from paddle.optimizer.wrappers import Wrapper
 from paddlewheel.core.errors import PreconditionNotMet, WrongType
 from paddlewheel.dispatch import beside, mode
+from paddlewheel.dispatch.mode import updating
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.runtime.scope import global_scope
 from paddlewheel.values.convert import Array
@@ -145,8 +146,7 @@ def _pruner(layer: nn.Layer) -> Any:
 
 
 def _is_eligible(weight: Tensor) -> bool:
-    program = weight.block.program if isinstance(weight, Variable) else mode.main_program()
-    return weight.ndim > 1 and not any(part in weight.name for part in _excluded.get(program, ()))
+    return weight.ndim > 1 and not any(part in weight.name for part in _excluded.get(beside.program_of(weight), ()))
 
 
 class ASPHelper:

@@ -11,11 +11,11 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle.jit.dy2static.program_translator import LOG, ProgramTranslator, StaticFunction, convert_to_static
-from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.jit.saving import save
 from paddle.jit.translated_layer import load
 from paddle.nn import Layer
 from paddlewheel.capture import sources
+from paddlewheel.capture.runtime import LEFT_ALONE
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable as Variable  # Scripts import it from here.

@@ -10,12 +10,11 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle.autograd import enable_grad
-from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import POSITION, ConcreteProgram
 from paddle.jit.dy2static.program_translator import StaticFunction
 from paddle.jit.dy2static.signature import Arguments, as_specs, specs_in
 from paddle.nn import Layer
-from paddlewheel.capture import lists, nests, repeating
+from paddlewheel.capture import lists, nests, repeating, runtime
 from paddlewheel.capture.errors import ChangesState, Draws, Unrepeatable
 from paddlewheel.capture.evaluating import evaluating
 from paddlewheel.capture.scalars import as_tensor

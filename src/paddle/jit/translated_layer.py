@@ -12,13 +12,13 @@ import numpy as np
 import paddle
 from paddle._core import dialect
 from paddle.framework.io import graph_format
-from paddle.jit.dy2static.runtime import LEFT_ALONE
 from paddle.nn import Layer
 from paddle.optimizer.restoring import OTHER_NAME
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.calling import ProgramFunction
 from paddlewheel.capture.python_gradients import PythonGradients
+from paddlewheel.capture.runtime import LEFT_ALONE
 from paddlewheel.core import places, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.dispatch import eager, mode
@@ -81,7 +81,7 @@ class _Method:
             if value.dtype is not declared.dtype:
                 raise InvalidArgument(f"The input {name!r} must be {declared.dtype.label}, but is {value.dtype.label}.")
         outputs = self.function(training, len(given))(given)
-        if self._python_gradients and not mode.is_static():
+        if self._python_gradients:
             outputs = self._python_gradients.refusing(
                 outputs, {**self.state, **dict(zip(self.feeds, given, strict=False))}
             )

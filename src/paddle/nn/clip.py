@@ -96,12 +96,12 @@ class ClipGradByGlobalNorm(ClipGradBase):
     def _clipped(self, pairs: Pairs) -> list[Tensor]:
         grads = [grad for _, grad in pairs]
         clipped = gradients.limit_joint_norm(grads, self._squares(pairs), max_norm=self.clip_norm)
-        if self._in_place and dialect.current.clips_in_place and not isinstance(grads[0], Variable):
+        if self._in_place and isinstance(grads[0], Variable):
+            if not dialect.of(clipped[0]).began_in_fluid:  # Since 2.0, a fetched gradient is the clipped one.
+                return [copies.assign(new, out=grad) for new, grad in zip(clipped, grads, strict=True)]
+        elif self._in_place and dialect.current.clips_in_place:
             gradients.copy_into_(grads, clipped)  # Not scaled where they lie, since two may share their memory.
             return grads
-        if self._in_place and isinstance(clipped[0], Variable) and not dialect.of(clipped[0]).began_in_fluid:
-            # Since 2.0, a gradient that is fetched from a program is the clipped one.
-            return [copies.assign(new, out=grad) for new, (_, grad) in zip(clipped, pairs, strict=True)]
         return clipped
 
 

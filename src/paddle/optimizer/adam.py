@@ -109,10 +109,9 @@ class Adam(_TwoMoments):
 
     def _call(self, op: Callable[..., None], batch: Batch, sparse: bool, **settings: Any) -> None:
         lazy = sparse and self._option(batch.options, "lazy_mode")
-        eager_rows = lazy and not isinstance(batch.params[0], Variable)
         op(
             batch.params,
-            list(map(rows.as_looked_up, batch.grads, batch.params)) if eager_rows else batch.grads,
+            list(map(rows.as_looked_up, batch.grads, batch.params)) if lazy else batch.grads,
             batch.rate,
             *batch.state[:4],
             None,

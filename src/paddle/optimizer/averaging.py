@@ -10,12 +10,12 @@ import paddle
 from paddle._core.initializer import Constant
 from paddle._core.parameters import new_state
 from paddle.optimizer import restoring
-from paddle.optimizer.optimizer import Optimizer, Options, Pairs, Parameters, Slot, optimizing, with_gradients
-from paddle.optimizer.wrappers import updating
+from paddle.optimizer.optimizer import Optimizer, Options, Pairs, Parameters, Slot, with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import BadValue, InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import optimizing, updating
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import arithmetic
@@ -139,7 +139,7 @@ class ModelAverage(_Swapping, Optimizer):
         self, loss: Tensor, startup_program: Program | None = None, parameters: Any = None, no_grad_set: Any = None
     ) -> tuple[list[Operation], Pairs]:
         """`step`. A program has the update already."""
-        if not isinstance(loss, Variable):
+        if self.apply_program is None:
             self.step()
         return [], []
 
@@ -171,8 +171,8 @@ class ExponentialMovingAverage(_Swapping, Tracked):
         *,
         parameters: Iterable[Tensor] | None = None,
     ) -> None:
-        if parameters is None and not mode.is_static():
-            raise InvalidArgument("In eager mode, `parameters` must be given.", hint="Pass `model.parameters()`.")
+        if parameters is None:
+            mode.require_mode("static", "An average without `parameters`", "Pass `model.parameters()`.")
         self._decay, self._thres_steps, self._params = decay, thres_steps, _chosen(parameters)
         self._decay_var = new_state("scheduled_ema_decay_rate", [1], dtypes.float32, Constant(decay))
         self._steps = new_state("@EMA_STEP_COUNTER@", [1], dtypes.int64, Constant(0))
@@ -188,7 +188,7 @@ class ExponentialMovingAverage(_Swapping, Tracked):
 
     def update(self) -> None:
         """Count in the present weights."""
-        with optimizing(mode.main_program()) if isinstance(self._steps, Variable) else updating(()):
+        with updating(()) if self.apply_program is None else optimizing(mode.main_program()):
             arithmetic.scale(self._steps, bias=1, out=self._steps)
             if self._thres_steps is not None:
                 steps = self._thres_steps.astype("float32").reshape([1])
@@ -198,7 +198,7 @@ class ExponentialMovingAverage(_Swapping, Tracked):
     def state_dict(self) -> dict[str, Tensor]:
         """The eager averages, by their parameter's position. Those of a program are saved with it."""
         averages = {f"average@{n}": self._ema_vars[param.name] for n, param in enumerate(self._params)}
-        return {} if isinstance(self._steps, Variable) else {**averages, "steps": self._steps, "decay": self._decay_var}
+        return {**averages, "steps": self._steps, "decay": self._decay_var} if self.apply_program is None else {}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         own = self.state_dict()

@@ -24,8 +24,9 @@ from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, interrupts, places, unique_name
 from paddlewheel.core.errors import BadValue, InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.dispatch import beside, mode
+from paddlewheel.dispatch.mode import optimizing
 from paddlewheel.formats import migration
-from paddlewheel.ir import Operation, Program, Role, Variable
+from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.optimizers import gradients as gradients_ops
@@ -302,10 +303,7 @@ class Optimizer(OneByOne, Tracked):
         full_name = unique_name.generate(f"{param.name}_{key}") if known is None else known.name
         initializer = fill_value if isinstance(fill_value, Initializer) else Constant(fill_value)
         made = new_state(full_name, param.shape if shape is None else shape, dtype or param.dtype, initializer)
-        if isinstance(made, Variable):
-            made.belong_to_optimizer = True
-        else:
-            made._state_of = param
+        made.belong_to_optimizer, made._state_of = True, param
         if held := next((each for each in self._accumulators_holder if not each.startswith("learning_rate_")), None):
             if (value := restoring.take(self._accumulators_holder, full_name)) is not None:
                 restoring.fill(made, value, full_name)
@@ -346,7 +344,7 @@ class Optimizer(OneByOne, Tracked):
 
     def _owners(self) -> Tensors:
         """The parameters in the order of their layers. A program's are those that `minimize` gave state."""
-        updated = {param.name: param for param in self._states if isinstance(param, Variable)}
+        updated = {param.name: param for param in beside.variables(self._states)}
         if not updated:
             return self._all_parameters()
         order = self._all_parameters() or next(iter(updated.values())).block.program.all_parameters()
@@ -377,7 +375,7 @@ class Optimizer(OneByOne, Tracked):
 
         State that does not fit raises, and changes nothing. Where only the next step can tell, that raises.
         """
-        for program in {param.block.program for param in self._states if isinstance(param, Variable)}:
+        for program in {param.block.program for param in beside.variables(self._states)}:
             state_dict = migration.state_by_present_names(state_dict, program)
         saved = {key: value for key, value in state_dict.items() if key not in restoring.NO_ACCUMULATORS}
         masters, params = state_dict.get("master_weights") or {}, self._owners()
@@ -412,7 +410,7 @@ class Optimizer(OneByOne, Tracked):
             for name, value in others.items():
                 restoring.fill(existing[name], value, name)
         self._accumulators_holder = rest
-        self._stale_masters = [p for p in params if matched.get(p) not in masters and not isinstance(p, Variable)]
+        self._stale_masters = [param for param in beside.eager_tensors(params) if matched.get(param) not in masters]
         self._doubts = restoring.Doubts.about(params if slots else list(matched), matched)
 
     def _restore_schedule(self, state_dict: Mapping[str, Any]) -> None:
@@ -586,9 +584,7 @@ class Optimizer(OneByOne, Tracked):
     def _apply_optimize(
         self, loss: Tensor | None, startup_program: Program | None, params_grads: Pairs, param_group_idx: int = 0
     ) -> list[Operation]:
-        if not isinstance(loss, Variable):
-            return self.apply_gradients(params_grads)
-        with mode.building(loss.block.program, startup_program):
+        with beside.in_mode_of(loss, startup_program):
             return self.apply_gradients(params_grads)
 
     def minimize(
@@ -611,10 +607,3 @@ def with_gradients(params: Iterable[Tensor], as_rows: bool = False) -> Pairs:
         if not each.stop_gradient
     )
     return [pair for pair in found if pair[1] is not None]
-
-
-@contextlib.contextmanager
-def optimizing(program: Program) -> Any:
-    """Add operations to `program` that a clone for testing leaves out. Gives the block."""
-    with mode.building(program), program.role(Role.Optimize):
-        yield program.current_block()

@@ -20,10 +20,9 @@ from paddlewheel.checkpoint import tracking
 from paddlewheel.core.errors import BadValue
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.formats.variables import listed
-from paddlewheel.ir import Variable
 from paddlewheel.ops.optimizers import gradients
 from paddlewheel.parallel import sharding
-from paddlewheel.runtime.scope import global_scope
+from paddlewheel.runtime import scope
 from paddlewheel.values.tensor import Tensor
 
 NO_ACCUMULATORS = ("LR_Scheduler", "master_weights", "global_step", "StructuredToParameterName@@")
@@ -97,7 +96,7 @@ def match(owners: Owners, params: Sequence[Tensor], slots: Sequence[str]) -> dic
 
 def _sample(param: Tensor) -> bytes:
     """A few of the weights, by which a copy of them is known."""
-    if isinstance(param, Variable) or sharding.is_sharded(param):
+    if sharding.is_sharded(param):
         return b""
     with mode.eager():
         flat = beside.untracked(param).reshape([-1])
@@ -106,7 +105,7 @@ def _sample(param: Tensor) -> bytes:
 
 def note_saved(params: Iterable[Tensor]) -> None:
     """Remember the weights that go with state that is being saved. They may have changed when it is loaded."""
-    for param in params:
+    for param in beside.eager_tensors(params):
         if sample := _sample(param):
             param._saved_samples = getattr(param, "_saved_samples", frozenset()) | {sample}
 
@@ -117,8 +116,8 @@ def _live_samples(names: Collection[str]) -> dict[str, set[bytes]]:
     for holder in tracking.alive() if names else ():
         held = vars(holder)
         own = held.get("_parameters", {}).values() if isinstance(holder, Layer) else ()
-        for param in holder._all_parameters() if "_param_groups" in held else own:
-            if isinstance(param, Tensor) and param.name in names and (sample := _sample(param)):
+        for param in beside.eager_tensors(holder._all_parameters() if "_param_groups" in held else own):
+            if param.name in names and (sample := _sample(param)):
                 samples[param.name] |= {sample, *getattr(param, "_saved_samples", ())}
     return samples
 
@@ -136,7 +135,7 @@ class Doubts:
 
     @classmethod
     def about(cls, params: Sequence[Tensor], matched: Mapping[Tensor, str]) -> Doubts:
-        eager = [param for param in params if not isinstance(param, Variable)]
+        eager = beside.eager_tensors(params)
         live = _live_samples(set(matched.values()) - {param.name for param in params})
         return cls(
             {param for param in eager if matched and not param.stop_gradient and param not in matched},
@@ -167,10 +166,7 @@ def require_shape(value: Any, shape: Sequence[int], key: str, name: str) -> None
 def fill(accumulator: Tensor, value: Any, key: str) -> None:
     require_shape(value, accumulator.shape, key, accumulator.name)
     source = value if isinstance(value, Tensor) else Tensor(np.asarray(value))
-    if isinstance(accumulator, Variable):
-        global_scope().var(accumulator.name).get_tensor().set(source.numpy())
-    else:
-        gradients.copy_into_([accumulator], [source])
+    scope.store(accumulator, source, lambda target, value: gradients.copy_into_([target], [value]))
 
 
 def take(held: dict[str, Any], name: str) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 from paddle.autograd import no_grad
 from paddle.base.layer_helper import LayerHelper
 from paddlewheel.core import dtypes
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Block, Program
+from paddlewheel.dispatch import op_types
+from paddlewheel.ir import Block
 from paddlewheel.values.tensor import Tensor
 
 Pairs = list[tuple[Any, Any]]
@@ -26,7 +26,7 @@ class OneByOne:
         return any(getattr(type(self), name) is not getattr(OneByOne, name) for name in self._STEPS)
 
     def _update_one_by_one(self, pairs: Pairs, options: Mapping[str, Any]) -> None:
-        self._options, block = options, mode.current_block() if mode.is_static() else _eager_block()
+        self._options, block = options, op_types.block()
         with no_grad():
             self._create_accumulators(block, [param for param, _ in pairs])
             for pair in pairs:
@@ -62,14 +62,6 @@ class OneByOne:
     @functools.cached_property
     def helper(self) -> LayerHelper:
         return LayerHelper(type(self).__name__)
-
-
-@functools.cache
-def _eager_block() -> Block:
-    """A block whose `append_op` runs the op at once."""
-    block = Program().global_block()
-    block.append_op = LayerHelper("optimizer").append_op  # type: ignore[method-assign]
-    return block
 
 
 def rate_factor(param: Tensor) -> Any:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import paddle
@@ -11,11 +10,12 @@ from paddle._core.initializer import Constant
 from paddle._core.parameters import new_state
 from paddle.base.backward import checkpointed
 from paddle.optimizer import restoring
-from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, optimizing, with_gradients
+from paddle.optimizer.optimizer import BadSetting, CopyOf, Optimizer, Pairs, with_gradients
 from paddlewheel.checkpoint.tracking import Tracked
-from paddlewheel.core import dtypes, interrupts, unique_name
+from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import BadValue, Unimplemented
 from paddlewheel.dispatch import beside, mode
+from paddlewheel.dispatch.mode import updating
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.math import arithmetic
@@ -230,17 +230,6 @@ class RecomputeOptimizer(Wrapper):
         if not isinstance(checkpoints, list) or not all(isinstance(each, Variable | str) for each in checkpoints):
             raise BadSetting(f"`checkpoints` must be a list of variables or their names, but got {checkpoints!r}.")
         self._checkpoints = checkpoints
-
-
-@contextlib.contextmanager
-def updating(params: Sequence[Tensor]) -> Iterator[None]:
-    """The context in which to change these parameters, be they eager or a program's. Ctrl-C waits for its end."""
-    if params and isinstance(params[0], Variable):
-        with optimizing(params[0].block.program):
-            yield
-    else:
-        with mode.eager(), interrupts.Held():
-            yield
 
 
 def innermost(optimizer: Any) -> Any:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle._core.checks import require_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import building, mode
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import debugging
 from paddlewheel.values.tensor import Tensor

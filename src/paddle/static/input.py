@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle._core.checks import require_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.ir import Variable
 from paddlewheel.schema.spec import Spec, sizes
 

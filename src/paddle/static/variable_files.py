@@ -257,7 +257,7 @@ def load_program_state(model_path: PathLike, var_list: Sequence[Variable] | None
         values = _read_streams(Path(model_path), chosen)
         if not values:
             raise NotFound(f"The folder {model_path} holds no files of tensors.")
-        return {name: objects.presented(value, name, as_numpy=True, static=True) for name, value in values.items()}
+        return {name: objects.presented(value, name, as_numpy=True) for name, value in values.items()}
     return state
 
 

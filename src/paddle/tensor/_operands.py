@@ -7,16 +7,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from paddlewheel.core import dtypes, places
+from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
-from paddlewheel.core.errors import NotATensor, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch.beside import constant as constant, from_array as from_array
+from paddlewheel.dispatch.calling import tensor_argument as tensor_argument
 from paddlewheel.ops import rules
 from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Spec
-from paddlewheel.values.convert import from_data
-from paddlewheel.values.tensor import Tensor, wrap
+from paddlewheel.values.tensor import Tensor
 
 Operand: TypeAlias = "Tensor | bool | int | float | complex"
 Axis: TypeAlias = "int | Sequence[int] | Tensor | None"
@@ -27,14 +26,6 @@ NUMBERS = (bool, int, float, complex)
 def ends_with_name(*args: Any) -> bool:
     """Whether a call is in the order of 2.6, when the name stood where newer parameters stand now."""
     return isinstance(args[-1], str)
-
-
-def tensor_argument(x: Any, name: str = "x") -> Tensor:
-    if isinstance(x, Tensor):
-        return x
-    if isinstance(x, np.ndarray) and not mode.is_static():
-        return wrap(from_data(x, None, places.device()))
-    raise NotATensor(f"`{name}` must be a tensor, but got {type(x).__name__}.")
 
 
 def from_front(axis: Any, x: Tensor) -> Any:

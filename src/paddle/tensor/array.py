@@ -7,30 +7,16 @@ from typing import Any
 
 from paddle._core import dialect
 from paddle._core.public import public
-from paddlewheel.core import dtypes, unique_name
-from paddlewheel.core.dtypes import Kind
+from paddlewheel.control import arrays
+from paddlewheel.control.arrays import is_array
+from paddlewheel.core import dtypes
 from paddlewheel.core.errors import OutOfRange, WrongType
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
+from paddlewheel.ir import Variable as Variable
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["array_length", "array_read", "array_write", "create_array", "increment", "tensor_array_to_tensor"]
-
-
-def is_array(value: Any) -> bool:
-    """Whether this is a program's tensor array."""
-    return isinstance(value, Variable) and value.type is Kind.LOD_TENSOR_ARRAY
-
-
-def _checked(array: Any) -> Any:
-    if not is_array(array) and (mode.is_static() or not isinstance(array, list)):
-        raise WrongType(
-            f"`array` must come from create_array or array_write, but got {type(array).__name__}.",
-            hint="For a program, make it after paddle.enable_static()." if isinstance(array, list) else None,
-        )
-    return array
 
 
 def _index(i: Any) -> Tensor:
@@ -47,15 +33,7 @@ def create_array(dtype: dtypes.DTypeLike, initialized_list: Sequence[Tensor] | N
     items = () if initialized_list is None else initialized_list
     if not isinstance(items, list | tuple) or not all(isinstance(item, Tensor) for item in items):
         raise WrongType(f"`initialized_list` must be a list of tensors, but got {initialized_list!r}.")
-    if not mode.is_static():
-        return list(items)
-    name = unique_name.generate("array") + ".out"
-    while mode.current_block().find(name) is not None:
-        name = unique_name.generate("array") + ".out"
-    array = Variable(mode.current_block(), Kind.LOD_TENSOR_ARRAY, name, dtype=dtype)
-    for position, item in enumerate(items):
-        array_write(item, position, array)
-    return array
+    return arrays.of(items, dtype)
 
 
 @public(method=False)
@@ -63,7 +41,7 @@ def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
     """Put `x` at index `i` of `array`, or of a new one, and return the array. The index one past the end appends."""
     if not isinstance(x, Tensor):
         raise WrongType(f"`x` must be a tensor, but got {type(x).__name__}.")
-    array = create_array(x.dtype) if array is None else _checked(array)
+    array = create_array(x.dtype) if array is None else arrays.checked(array)
     if is_array(array):
         return flow.array_write(x, _index(i), array, out=array)
     position = int(_index(i))
@@ -76,22 +54,21 @@ def array_write(x: Tensor, i: Tensor | int, array: Any = None) -> Any:
 @public(method=False)
 def array_read(array: Any, i: Tensor | int) -> Tensor:
     """The tensor at index `i`."""
-    return flow.array_read(array, _index(i)) if is_array(_checked(array)) else array[int(_index(i))]
+    return flow.array_read(array, _index(i)) if is_array(arrays.checked(array)) else array[int(_index(i))]
 
 
 @public(method=False)
 def array_length(array: Any) -> Any:
     """The number of items: an int in eager mode, and an int64 variable of shape [1] in a program."""
-    return flow.array_length(array) if is_array(_checked(array)) else len(array)
+    return flow.array_length(array) if is_array(arrays.checked(array)) else len(array)
 
 
 def tensor_array_to_tensor(
     input: Any, axis: int = 1, use_stack: bool = False, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     """Concatenate or stack the items of an array. Also returns each item's size along `axis`."""
-    if isinstance(input, list) and mode.is_static():
-        input = input[0] if len(input) == 1 and is_array(input[0]) else create_array(dtypes.default(), input)
-    joined, sizes = flow.array_to_tensor(_checked(input), axis=axis, use_stack=use_stack, name=name)
+    input = arrays.of_list(input) if isinstance(input, list) else input
+    joined, sizes = flow.array_to_tensor(arrays.checked(input), axis=axis, use_stack=use_stack, name=name)
     return joined, sizes.astype(dtypes.int64) if isinstance(input, list) and dialect.current.int64_counts else sizes
 
 

@@ -89,8 +89,7 @@ def _listed(data: Any) -> tuple[Any, DType | None]:
 def _in_program(data: Any, dtype: DType | None) -> Tensor:
     if isinstance(data, Tensor):
         return copies.cast(data, dtype=dtype, source=data.dtype) if dtype else copies.assign(data)
-    variables = [leaf for leaf in nests.flatten(data) if isinstance(leaf, Variable)]
-    if variables:
+    if variables := beside.variables(nests.flatten(data)):
         return joining.stack([_in_program(item, dtype or variables[0].dtype) for item in data])
     if dtype is None and type(data) in (list, tuple):
         data, dtype = _listed(data)
@@ -148,10 +147,7 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
         if output is None or mode.is_static():
             return constants.assign_value(values=array, shape=array.shape, dtype=array.dtype, out=output)
         made = to_tensor(array)
-    if output is None or mode.is_static() or isinstance(made, Variable):
-        return copies.assign(made, out=output)
-    memory.replace(output, made)
-    return output
+    return copies.assign(made) if output is None else beside.assigned(output, made)
 
 
 def clone(x: Tensor, name: str | None = None) -> Tensor:
@@ -162,12 +158,7 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 @public(method=False)
 def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
     """An empty tensor or variable, to be given a value with `assign`."""
-    name = name or unique_name.generate("create_tensor")
-    if mode.is_static():
-        return mode.current_block().create_var(name, dtype=dtype, persistable=persistable)
-    made = zeros([0], dtype)
-    made.name, made.persistable, made._is_blank = name, persistable, True
-    return made
+    return beside.blank(name=name or unique_name.generate("create_tensor"), dtype=dtype, persistable=persistable)
 
 
 def _number(value: Any) -> Any:
@@ -305,7 +296,7 @@ def _spaced(op: Any, dtype: DTypeLike | None, name: str | None, num: int | Tenso
         raise WrongType(f"`num` must be an integer, but got {num!r}.")
     start, stop, *base = (each if isinstance(each, Tensor) else full([1], each, "float64") for each in numbers)
     made = op(start, stop, ranges.as_operand(num, dtypes.int32), *base, dtype=dtypes.or_default(dtype), name=name)
-    return made if isinstance(num, Variable) else beside.declared(made, [int(num)])
+    return made if isinstance(count := beside.integer(num), Tensor) else beside.declared(made, [count])
 
 
 @public(method=False, aliases={"end": "stop", "steps": "num"}, creates=True)

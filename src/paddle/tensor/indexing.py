@@ -14,12 +14,12 @@ import numpy as np
 from paddle._core import dialect
 from paddle._core.dialect import scalar
 from paddle.tensor._operands import cast, from_array, tensor_argument
-from paddle.tensor.array import is_array
 from paddle.tensor.creation import to_tensor
 from paddle.tensor.inplace import update
+from paddlewheel.control.arrays import is_array
 from paddlewheel.core import dtypes, nests
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import constants, copies
@@ -78,7 +78,7 @@ def _normalized(x: Tensor, item: Any) -> Any:
     if not isinstance(item, Tensor) or item.dtype.is_inexact:
         shown = f"a tensor of {item.dtype.label}" if isinstance(item, Tensor) else repr(item)
         raise BadIndex(f"An index can hold integers, slices, None, ..., and integer or bool arrays, but not {shown}.")
-    return int(item) if not isinstance(item, Variable) and _is_single(x, item) else item
+    return beside.integer(item) if _is_single(x, item) else item
 
 
 def _width(item: Any) -> int:
@@ -89,7 +89,7 @@ def _width(item: Any) -> int:
 
 
 def _bound(value: Any) -> Any:
-    if value is None or isinstance(value, Variable):
+    if value is None or isinstance(value := beside.integer(value), Tensor):
         return value
     if not hasattr(value, "__index__"):
         raise BadIndex(f"The bounds and the step of a slice must be integers, but one is {value!r}.")
@@ -100,14 +100,14 @@ def backward_end(x: Tensor, end: Any) -> Any:
     """The end of a slice with a negative step. To the ops and up to 2.6, -1 is open; since then it is the last item."""
     if end is None or dialect.of(x).minus_one_is_open:
         return end
-    if isinstance(end, Variable):
+    if isinstance(end := beside.integer(end), Tensor):
         return end + cast(end == -1, end.dtype) * slicing.LAST
     return slicing.LAST if end == -1 else end
 
 
 def _add_slice(plan: _Plan, x: Tensor, axis: int, size: int, item: slice) -> None:
     start, end, step = map(_bound, (item.start, item.stop, 1 if item.step is None else item.step))
-    if isinstance(step, Variable):
+    if not isinstance(step, int):
         forward = cast(step > 0, step.dtype)
         start = (1 - forward) * slicing.LAST if start is None else start
         end = forward * (slicing.LAST - 1) + (forward - 1) if end is None else end

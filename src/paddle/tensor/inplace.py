@@ -2,52 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import functools
 import inspect
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from paddle._core import dialect
 from paddle._core.public import DECLARED, public
 from paddle.tensor._operands import tensor_argument
-from paddlewheel.dispatch import in_place as engine, mode
-from paddlewheel.ir import Variable
-from paddlewheel.ops.creation import copies
+from paddlewheel.dispatch import in_place as engine
 from paddlewheel.values.tensor import Tensor
 
 # Paddle's programs either keep these writes or refuse them.
 _WRITTEN_IN_PROGRAMS = {"item assignment", "apply_", "fill_", "fill_diagonal_", "fill_diagonal_tensor_"}
-_KEEPS_WRITES = contextvars.ContextVar("keeps_writes", default=False)
-
-
-@contextlib.contextmanager
-def keeping_writes() -> Iterator[None]:
-    """For code that was written for eager mode and now adds to a program: every in-place function writes."""
-    token = _KEEPS_WRITES.set(True)
-    try:
-        yield
-    finally:
-        _KEEPS_WRITES.reset(token)
 
 
 def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool = False) -> Tensor:
-    """Make `compute(x)` the content of `x`. In a captured function, later uses of the variable see the new value.
-
-    In a program that is built by hand, Paddle's in-place functions warn and return a new variable instead.
-    """
-    if not (isinstance(tensor_argument(x), Variable) or mode.is_static()):
-        return engine.update(x, compute, name, reshapes)
-    is_written = name in _WRITTEN_IN_PROGRAMS or (name == "index_put_" and dialect.current.index_put_writes)
-    if is_written or mode.is_capturing() or _KEEPS_WRITES.get():
-        return copies.assign(compute(x), out=x)
-    plain = name.removesuffix("_")
-    warnings.warn(
-        f"In static graph mode, {name}() is the same as {plain}() and does not perform inplace operation.", stacklevel=2
-    )
-    return compute(x)
+    """Make `compute(x)` the content of `x`."""
+    always = name in _WRITTEN_IN_PROGRAMS or (name == "index_put_" and dialect.current.index_put_writes)
+    tensor_argument(x)
+    return engine.update(x, compute, name, reshapes, always)
 
 
 def in_place(function: Callable[..., Tensor], reshapes: bool = False, by_dim: Any = None) -> Callable[..., Tensor]:

@@ -9,8 +9,8 @@ from typing import Any
 from paddle._core import dialect
 from paddle._core.public import into, public
 from paddle.tensor._operands import from_front, tensor_argument
-from paddle.tensor.array import is_array
 from paddle.tensor.creation import to_tensor
+from paddlewheel.control.arrays import is_array
 from paddlewheel.core.errors import InvalidArgument, NotATensor
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow

@@ -12,10 +12,11 @@ from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
 from paddle.tensor.creation import Scalar, Shape, check_shape, full_like
-from paddle.tensor.inplace import keeping_writes, update
+from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.dispatch.in_place import keeping_writes
 from paddlewheel.ir import Variable as Variable  # Scripts import it from here.
 from paddlewheel.ops.creation import constants, copies, random
 from paddlewheel.values.tensor import Tensor

@@ -39,8 +39,9 @@ def strided_slice(
     x: Tensor, axes: Sequence[int], starts: Shape, ends: Shape, strides: Shape, name: str | None = None
 ) -> Tensor:
     """`slice` with steps. Up to 2.6, an end of -1 with a negative step goes through the first element."""
-    are_lists = isinstance(ends, Iterable) and isinstance(strides, Iterable) and not isinstance(strides, Variable)
-    if not dialect.of(x).minus_one_is_open and are_lists and any(map(_goes_back, strides)):
+    are_lists = isinstance(ends, Iterable) and isinstance(strides, Iterable)
+    steps: Any = [strides] if isinstance(strides, Tensor) else strides
+    if not dialect.of(x).minus_one_is_open and are_lists and any(map(_goes_back, steps)):
         if isinstance(ends, Variable):
             ends = [ends[position] for position in range(len(axes))]
         if len(ends) == len(strides):

@@ -39,11 +39,11 @@ def rebuilt(like: Any, items: dict[Any, Any]) -> Any:
     return twin
 
 
-def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+def map_leaves(function: Callable[[Any], Any], value: Any, only: type = object) -> Any:
     items = children(value)
     if items is None:
-        return function(value)
-    return rebuilt(value, {key: map_leaves(function, item) for key, item in items.items()})
+        return function(value) if isinstance(value, only) else value
+    return rebuilt(value, {key: map_leaves(function, item, only) for key, item in items.items()})
 
 
 def leaves(value: Any) -> list[Any]:

@@ -7,12 +7,25 @@ from typing import Any
 
 import torch
 
+from paddlewheel.capture.errors import NeedsAutograd
 from paddlewheel.core.errors import Unimplemented
+from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
+from paddlewheel.values import functions
 from paddlewheel.values.tensor import Tensor, wrap
 
 # The mark is the operation's name scope, which Paddle keeps and otherwise ignores.
 _SCOPE = "/python_gradient/"
+
+
+def apply(call: Any, inputs: list[Tensor], name: str) -> Any:
+    """Run a function whose gradient is written in Python. A program can hold only its forward computation."""
+    if not mode.is_static():
+        return functions.record(call, inputs)
+    if torch.is_grad_enabled() and not all(each.stop_gradient for each in inputs):
+        hint = "To export the forward computation alone, do so under paddle.no_grad()."
+        raise NeedsAutograd(f"A program cannot hold the Python gradient of {name}.", hint=hint)
+    return call.run()
 
 
 def mark(variable: Variable, what: str) -> Variable:
@@ -56,7 +69,7 @@ class PythonGradients:
     def refusing(self, outputs: Sequence[Any], inputs: Mapping[str, Tensor]) -> list[Any]:
         """The outputs, such that a backward pass raises if it would have to go through a mark."""
         outputs = list(outputs)
-        for what, needed, users in self._marks if torch.is_grad_enabled() else ():
+        for what, needed, users in self._marks if torch.is_grad_enabled() and not mode.is_static() else ():
             earlier = [inputs[name]._torch for name in needed & inputs.keys() if inputs[name]._torch.requires_grad]
             for position in users if earlier else ():
                 if isinstance(outputs[position], Tensor):

@@ -318,3 +318,9 @@ class Session:
         else:
             return None
         return (type(cause) if isinstance(cause, Unrepeatable) else CaptureError)(f"At {users_line(error)}: {reason}")
+
+
+def exports(x: Tensor) -> bool:
+    """Whether `x` is a float of a model that is being saved, which keeps each dropout for when it is trained again."""
+    session = current() if isinstance(x, Variable) and x.dtype.is_floating_point else None
+    return session is not None and session.exporting

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.layer_names import prefix_of_results
 from paddlewheel.ir import Block, Variable, binding
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.ir.block import shapes_are_declared
@@ -46,10 +46,6 @@ def _append(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | N
         with _one_prefix(spelling.named, name):
             _add(op, spelling, picked, attrs, None)
     return None
-
-
-prefix_of_results: Callable[[str], str | None] = lambda kind: None  # noqa: E731
-"""Set by the API, for the ops whose results are not named by the counter of their kind."""
 
 
 def _one_prefix(kind: str, name: str | None) -> contextlib.AbstractContextManager[Any]:
@@ -103,6 +99,11 @@ def _add(op: Op, spelling: Legacy, inputs: dict[str, Any], attrs: dict[str, Any]
 
 def _filled(slots: dict[str, list[str]]) -> dict[str, list[str]]:
     return {slot: names for slot, names in slots.items() if names}
+
+
+def own_block() -> Block | None:
+    """Where a script that builds its own program declares state. What a captured function makes stays its layer's."""
+    return mode.main_program().global_block() if mode.is_static() and not mode.is_capturing() else None
 
 
 def temporary(block: Block) -> Variable:

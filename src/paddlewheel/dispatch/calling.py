@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from paddlewheel.core import places
@@ -111,6 +112,14 @@ class CallableOp(Op):
 
         self.kernel = overridden
         return self.gradient(rule)
+
+
+def tensor_argument(x: Any, name: str = "x") -> Tensor:
+    if isinstance(x, Tensor):
+        return x
+    if isinstance(x, np.ndarray) and not is_static():
+        return wrap(from_data(x, None, places.device()))
+    raise NotATensor(f"`{name}` must be a tensor, but got {type(x).__name__}.")
 
 
 def _perform(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], name: str | None, out: Any) -> Any:

@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
+import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import torch
 
 from paddlewheel.backend import recording as backend
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.eager import shares_memory
+from paddlewheel.ir import Variable
+from paddlewheel.schema import registry
 from paddlewheel.values import memory
 from paddlewheel.values.shadows import recorded
 from paddlewheel.values.tensor import Tensor, wrap
+
+_KEEPS_WRITES = contextvars.ContextVar("keeps_writes", default=False)
+
+
+@contextlib.contextmanager
+def keeping_writes() -> Iterator[None]:
+    """For code that was written for eager mode and now adds to a program: every in-place function writes."""
+    token = _KEEPS_WRITES.set(True)
+    try:
+        yield
+    finally:
+        _KEEPS_WRITES.reset(token)
 
 
 def version(x: Tensor) -> int:
@@ -31,11 +50,19 @@ def _keep_old_gradient(data: torch.Tensor) -> None:
     data.register_hook(keep)
 
 
-def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool = False) -> Tensor:
-    """Write `compute(x)` into the memory of the eager tensor `x`, so that its views see it and autograd records it.
+def update(x: Tensor, compute: Callable[[Tensor], Tensor], name: str, reshapes: bool, always: bool = True) -> Tensor:
+    """Write `compute(x)` into the memory of `x`, so that its views see it and autograd records it.
 
     A result of another type replaces that memory instead, as does a view or a new shape, which need `reshapes`.
+    In a captured function, later uses of the variable see the new value. In a program that is built by hand, Paddle's
+    in-place functions warn and return a new variable, but for those that `always` write.
     """
+    if isinstance(x, Variable) or mode.is_static():
+        if always or mode.is_capturing() or _KEEPS_WRITES.get():
+            return cast(Any, registry.lookup("assign")[0])(compute(x), out=x)
+        same = f"{name}() is the same as {name.removesuffix('_')}()"
+        warnings.warn(f"In static graph mode, {same} and does not perform inplace operation.", stacklevel=3)
+        return compute(x)
     data = x._torch
     recording = torch.is_grad_enabled()
     if recording and data.requires_grad and recorded(data).is_leaf:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
 
-from paddlewheel.core import unique_name
-from paddlewheel.core.errors import WrongType
-from paddlewheel.ir import Block, Program, Variable
+from paddlewheel.backend import recording
+from paddlewheel.core import interrupts, unique_name
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.ir import Block, Program, Role, Variable
+from paddlewheel.ir.binding import flatten
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
 
@@ -91,6 +93,18 @@ def is_capturing() -> bool:
     return THREAD.adopt is not None and is_static()
 
 
+class WrongMode(PreconditionNotMet, InvalidArgument, AssertionError):
+    """A call has no meaning in the present mode. Paddle's functions raise one or another of these errors for it."""
+
+
+def require_mode(
+    wanted: Literal["eager", "static"], what: str, hint: str | None = None, captured: bool = False
+) -> None:
+    """Refuse a call in the other mode, unless it can be `captured` and `to_static` is doing so."""
+    if is_static() != (wanted == "static") and not (captured and is_capturing()):
+        raise WrongMode(f"{what} needs {wanted} mode.", hint=hint)
+
+
 def is_unrecorded(x: Tensor) -> bool:
     """Whether neither a program nor a follower needs to see the ops on `x`, so that a shortcut may stand for them."""
     return THREAD.routes[PROCESS.static] < DIVERTED or not (is_static() or "_remembered" in vars(x))
@@ -102,6 +116,18 @@ def set_static(static: bool) -> None:
     PROCESS.static = bool(static)
     (DEPARTED.add if static else DEPARTED.discard)(None)
     PROCESS.guards[:] = [False] * len(PROCESS.guards)
+
+
+@contextlib.contextmanager
+def switched(static: bool) -> Iterator[None]:
+    """`set_static`, until the block ends."""
+    before, guards = is_static(), list(PROCESS.guards)
+    set_static(static)
+    try:
+        yield
+    finally:
+        set_static(before)
+        PROCESS.guards[: len(guards)] = guards[: len(PROCESS.guards)]
 
 
 def enter_legacy_graph() -> Program:
@@ -155,6 +181,21 @@ def building(
 def intercepting(interceptor: Interceptor) -> contextlib.AbstractContextManager[None]:
     """Pass each op call in this thread through `interceptor`, as mixed precision does."""
     return _including("interceptors", interceptor)
+
+
+def _stop_unrecorded(proceed: Callable[..., Any], op: Any, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+    """In a function that `to_static` captures, `no_grad` has to leave its mark on the program."""
+    result = proceed(op, inputs, attrs)
+    if not recording.is_enabled() and is_capturing():
+        for each in flatten(result if isinstance(result, tuple) else [result]):
+            if isinstance(each, Tensor) and not each.persistable:
+                each.stop_gradient = True
+    return result
+
+
+def marking_unrecorded() -> contextlib.AbstractContextManager[None] | None:
+    """What a block that switches gradients enters too, if anything."""
+    return intercepting(_stop_unrecorded) if is_capturing() else None
 
 
 def intercepted_by(interceptors: tuple[Interceptor, ...]) -> contextlib.AbstractContextManager[None]:
@@ -237,3 +278,39 @@ def named(kind: str, name: str | None = None) -> Iterator[str]:
         yield prefix
     finally:
         THREAD.prefix = before
+
+
+_scope_counts: dict[str, int] = {}
+
+
+@contextlib.contextmanager
+def name_scope(prefix: str | None = None) -> Iterator[None]:
+    """Label the operations added inside, in their `op_namescope` attribute. Variables keep their names."""
+    if not is_static() and not in_program_guard():
+        yield
+        return
+    if not prefix:
+        raise AssertionError("name_scope needs a prefix that is not empty.")
+    program = main_program()
+    path = program.common_attrs.get("op_namescope", "/") + prefix
+    seen = _scope_counts[path] = _scope_counts.get(path, -1) + 1
+    with program.marking(op_namescope=f"{path}_{seen}/" if seen else f"{path}/"):
+        yield
+
+
+@contextlib.contextmanager
+def optimizing(program: Program) -> Any:
+    """Add operations to `program` that a clone for testing leaves out. Gives the block."""
+    with building(program), program.role(Role.Optimize):
+        yield program.current_block()
+
+
+@contextlib.contextmanager
+def updating(params: Sequence[Tensor]) -> Iterator[None]:
+    """The context in which to change these parameters, be they eager or a program's. Ctrl-C waits for its end."""
+    if params and isinstance(params[0], Variable):
+        with optimizing(params[0].block.program):
+            yield
+    else:
+        with eager(), interrupts.Held():
+            yield

@@ -8,9 +8,12 @@ from typing import Any
 
 from paddlewheel.core.errors import WrongType
 from paddlewheel.core.nests import as_list
-from paddlewheel.ir import Operation, Program, binding
+from paddlewheel.dispatch import building, mode
+from paddlewheel.ir import Block, Operation, Program, binding
+from paddlewheel.schema import registry
 from paddlewheel.values.tensor import Tensor
 
+Slots = Mapping[str, Any] | None
 _NOWHERE = Program().global_block()
 
 
@@ -25,6 +28,40 @@ def call(type_: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dic
     found = run(*operands.values(), **{k: binding.resolve_attribute(v, tensors.__getitem__) for k, v in bound.items()})
     results = dict(zip(spelling.out, found if op.returns_tuple else [found], strict=False))
     return {**results, **{slot: operands[name] for name, slot in op.writes.items()}}
+
+
+def _adopted(slots: Slots) -> dict[str, list[Any]]:
+    """Under `to_static` a layer's parameters are eager tensors, which the program has to take in."""
+    return {
+        slot: [building.as_variable(each) if isinstance(each, Tensor) else each for each in as_list(content)]
+        for slot, content in (slots or {}).items()
+    }
+
+
+def append(
+    type: str, inputs: Slots = None, outputs: Slots = None, attrs: Slots = None, stop_gradient: bool = False
+) -> Any:
+    """Add the op to the current block, or run it at once and fill the tensors in `outputs`."""
+    if mode.is_static():
+        block = mode.current_block()
+        return block.append_op(type, _adopted(inputs), _adopted(outputs), attrs, stop_gradient)
+    results = call(type, inputs or {}, attrs or {})
+    assign: Any = registry.lookup("assign")[0]
+    for slot, targets in (outputs or {}).items():
+        for target, result in zip(binding.flatten([targets]), binding.flatten([results.get(slot)]), strict=False):
+            if result is not None and result is not target:
+                assign(result, out=target)
+                target.stop_gradient |= stop_gradient
+    return None
+
+
+def block() -> Block:
+    """A block whose `append_op` serves the present mode."""
+    if mode.is_static():
+        return mode.current_block()
+    made = Program().global_block()
+    vars(made)["append_op"] = append
+    return made
 
 
 @functools.cache

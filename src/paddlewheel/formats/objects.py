@@ -15,6 +15,7 @@ import torch
 
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.dispatch import mode
 from paddlewheel.formats import pickling
 from paddlewheel.formats.pickling import NAMESPACES, SEQUENCES
 from paddlewheel.formats.source import MAX_NESTING, Malformed
@@ -173,11 +174,11 @@ def restore(loaded: Any, make: Callable[[Array, str | None], Any], keep_name_tab
     return visit(loaded, 0)
 
 
-def presented(value: Stored, name: str | None, *, as_numpy: bool, static: bool) -> Any:
+def presented(value: Stored, name: str | None, *, as_numpy: bool) -> Any:
     """A loaded value as scripts get it: an array, an eager tensor, or in static mode a handle."""
     if as_numpy and not isinstance(value, Rows):
         return to_numpy(split_lod(value)[0], copy=False)
-    return handle_of(value) if static or isinstance(value, Rows) else as_tensor(value, name)
+    return handle_of(value) if mode.is_static() or isinstance(value, Rows) else as_tensor(value, name)
 
 
 def converted(value: Any, target: dtypes.DType) -> Any:

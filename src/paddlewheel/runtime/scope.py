@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.ir import Variable
 from paddlewheel.values.handles import LoDTensor, LoDTensorArray, SelectedRows, handle_of
 from paddlewheel.values.nested import Rows, TensorArray
+from paddlewheel.values.tensor import Tensor, overwrite
 
 
 class Slot:
@@ -165,3 +167,16 @@ def scope_guard(scope: Scope) -> Iterator[None]:
             _thread.scope = global_scope()
         stack.callback(switch_scope, switch_scope(scope))
         yield
+
+
+def value_of(x: Any) -> Any:
+    """What the global scope holds for a variable. Anything else is its own value."""
+    return global_scope().var(x.name).get_tensor()._filled().cpu() if isinstance(x, Variable) else x
+
+
+def store(target: Tensor, value: Tensor, write: Callable[[Tensor, Tensor], Any] = overwrite) -> None:
+    """Give `target` this value at once: a variable in the global scope, and an eager tensor by `write`."""
+    if isinstance(target, Variable):
+        global_scope().var(target.name).get_tensor().set(value.numpy())
+    else:
+        write(target, value)

@@ -27,8 +27,8 @@ from paddle.optimizer.wrappers import GradientMergeOptimizer, innermost
 from paddle.static import InputSpec
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
 from paddlewheel.core.nests import as_list
-from paddlewheel.dispatch import mode
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside, mode
+from paddlewheel.ir import Variable as Variable
 from paddlewheel.parallel import sharding, transfers
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.values.tensor import Tensor, as_parameter
@@ -46,7 +46,7 @@ def _specs(given: Any) -> list[InputSpec]:
 def _make_eager(model: Any) -> None:
     """Give a model that was built in static mode tensors in place of its variables, with their starting values."""
     stores = [store for layer in model.sublayers(include_self=True) for store in (layer._parameters, layer._buffers)]
-    variables = {each.name: each for store in stores for each in store.values() if isinstance(each, Variable)}
+    variables = {each.name: each for store in stores for each in beside.variables(store.values())}
     if not variables:
         return
     scope, tensors = Scope(), {}
@@ -61,7 +61,7 @@ def _make_eager(model: Any) -> None:
                 api.shard_tensor(tensor, *variable._spread)
     for layer in model.sublayers(include_self=True):
         for key, each in [*layer._parameters.items(), *layer._buffers.items()]:
-            if isinstance(each, Variable):
+            if each is not None and each.name in tensors:
                 setattr(layer, key, tensors[each.name])
 
 

@@ -11,9 +11,10 @@ import paddle
 from paddle.distributed.communication.group import Group
 from paddle.distributed.parallel import broadcast_all
 from paddle.nn.clip import ClipGradByGlobalNorm
-from paddle.optimizer.optimizer import Pairs, optimizing
-from paddle.optimizer.wrappers import Wrapper, innermost, updating
+from paddle.optimizer.optimizer import Pairs
+from paddle.optimizer.wrappers import Wrapper, innermost
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import optimizing, updating
 from paddlewheel.ir import Operation, Variable
 from paddlewheel.ops import collective
 from paddlewheel.values.tensor import Tensor

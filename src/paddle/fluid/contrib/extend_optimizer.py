@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from paddle.fluid.optimizer import Optimizer
-from paddle.optimizer.wrappers import updating
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import beside
+from paddlewheel.dispatch.mode import updating
 
 
 def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:

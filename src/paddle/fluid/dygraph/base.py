@@ -13,7 +13,6 @@ import numpy as np
 
 import paddle
 from paddle._core import dialect
-from paddle._core.checks import require_mode
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
@@ -23,6 +22,7 @@ from paddlewheel.core import places, unique_name
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import WrongType
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.ir import Program
 from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.handles import LoDTensor
@@ -112,17 +112,13 @@ def _eager_as_1_x(for_process: bool) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _eager_on(place: Any) -> Iterator[None]:
-    chosen = places.as_place(place)
-    static, guards, before = mode.is_static(), list(mode.PROCESS.guards), places.as_place(None)
-    mode.set_static(False)
-    places.set_current(chosen)
+    before = places.as_place(None)
+    places.set_current(places.as_place(place))
     try:
-        with _eager_as_1_x(for_process=True):
+        with mode.switched(False), _eager_as_1_x(for_process=True):
             yield
     finally:
         places.set_current(before)
-        mode.set_static(static)
-        mode.PROCESS.guards[: len(guards)] = guards[: len(mode.PROCESS.guards)]
 
 
 @contextlib.contextmanager
@@ -172,8 +168,7 @@ def to_variable(
         return value
     if not isinstance(value, np.ndarray | np.generic | list | tuple | LoDTensor):
         raise WrongType(f"to_variable takes an array, a list or a tensor, but got {type(value).__name__}.")
-    if not mode.is_capturing():
-        require_mode("eager", "to_variable", "Call it inside fluid.dygraph.guard().")
+    require_mode("eager", "to_variable", "Call it inside fluid.dygraph.guard().", captured=True)
     array = np.atleast_1d(np.asarray(value))
     if dtype is None and (dialect.current.to_variable_shares if zero_copy is None else zero_copy):
         tensor = wrap(from_numpy(array).to(places.device()))

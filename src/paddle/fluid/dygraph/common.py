@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, WIDE_FLOATS, expects, one_of, require
-from paddle._core.fluid_calls import choose_mode
 from paddle._core.initializer import Constant, Initializer
 from paddle.fluid.layers.random_ops import dropped
 from paddle.nn.layer.layers import Layer
@@ -17,6 +16,7 @@ from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode as _mode
 from paddlewheel.dispatch.op_types import activated
+from paddlewheel.dispatch.replay import choose_mode
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import pointwise
 from paddlewheel.ops.math import arithmetic

@@ -9,7 +9,7 @@ from typing import Any
 
 from paddle import nn
 from paddle._core import dialect
-from paddle._core.checks import FLOATS, INDICES, expects, one_of, require_mode
+from paddle._core.checks import FLOATS, INDICES, expects, one_of
 from paddle._core.dialect import one
 from paddle._core.param_attr import ParamAttr
 from paddle.fluid import layers
@@ -30,6 +30,7 @@ from paddle.nn import Flatten, functional
 from paddle.static.nn.normalization import power_iteration_vectors, scale_and_shift
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.nn import normalization
 from paddlewheel.values.tensor import Tensor

@@ -8,7 +8,7 @@ from typing import Any
 
 import paddle
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, INT, TENSOR, instance, list_of, require
-from paddle._core.fluid_calls import choose_mode, layer
+from paddle._core.fluid_calls import layer
 from paddle._core.param_attr import ParamAttr
 from paddle._core.parameters import new_parameter
 from paddle.fluid.layers.recurrent import StaticRNN
@@ -16,6 +16,7 @@ from paddle.nn.layer.rnn import Step, both_ways, run_cell, unrolled
 from paddlewheel.core import dtypes, nests, unique_name
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.replay import choose_mode
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.nn import activation as activations
 from paddlewheel.ops.sequence import arranging

@@ -21,11 +21,13 @@ from paddle.fluid.layers.recurrent import (
     shrink_memory,
 )
 from paddle.static import debugging
-from paddle.static.nn import blocks, control_flow as modern
-from paddle.static.nn.blocks import ConditionalBlock, require_graph
+from paddle.static.nn import blocks as statements, control_flow as modern
+from paddle.static.nn.blocks import ConditionalBlock
 from paddle.tensor import array as arrays, old_arithmetic
+from paddlewheel.control.arrays import checked
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.replay import require_graph
 from paddlewheel.ir import Variable as Variable  # Scripts import it from here.
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import copies
@@ -52,11 +54,11 @@ array_read = layer(arrays.array_read)
 create_array = layer(arrays.create_array)
 
 
-@layer
+@layer(x=TENSOR)
 def array_write(x: Tensor, i: Tensor, array: Any = None) -> Any:
     """Put `x` at index `i` of `array`, or of a new one, and return the array. Places that are skipped stay empty."""
-    if not mode.is_static() and isinstance(i, Tensor) and isinstance(array, list | None):
-        array = [] if array is None else array
+    array = arrays.create_array(x.dtype) if array is None else checked(array)
+    if isinstance(array, list) and isinstance(i, Tensor):
         array += [None] * (int(i) - len(array))
     return arrays.array_write(x, i, array)
 
@@ -152,16 +154,16 @@ def merge_lod_tensor(in_true: Tensor, in_false: Tensor, x: Tensor, mask: Tensor,
     return loops.merge_lod_tensor(x, mask, in_true, in_false, level=level)
 
 
-class While(blocks.While):
-    __doc__ = blocks.While.__doc__
+class While(statements.While):
+    __doc__ = statements.While.__doc__
 
     def __init__(self, cond: Tensor, is_test: bool = False, name: str | None = None) -> None:
         require_graph()
         super().__init__(cond, is_test, name)
 
 
-class Switch(blocks.Switch):
-    __doc__ = blocks.Switch.__doc__
+class Switch(statements.Switch):
+    __doc__ = statements.Switch.__doc__
 
     def __init__(self, name: str | None = None) -> None:
         require_graph()

@@ -10,9 +10,9 @@ import numpy as np
 
 import paddle
 from paddle._core.checks import INT, TENSOR, instance, list_of, require
-from paddle._core.fluid_calls import choose_mode
 from paddle.fluid.layers.algebra import reduce_sum
 from paddle.fluid.layers.tensor import ARRAY, assign
+from paddlewheel.dispatch.replay import choose_mode
 from paddlewheel.ops.creation import constants, copies, random
 from paddlewheel.ops.math import unary
 from paddlewheel.ops.nn import activation

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.importer import lazy
-from paddle._core.replay import enter_graph
 from paddle.base.reader import PyReader
 from paddle.fluid.layers.inputs import data
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch.replay import enter_graph
 from paddlewheel.ir import Variable
 
 __all__ = ["create_py_reader_by_data", "data", "double_buffer", "py_reader", "read_file"]

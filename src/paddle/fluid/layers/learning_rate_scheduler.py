@@ -11,13 +11,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 import paddle
-from paddle._core.fluid_calls import choose_mode
 from paddle._core.initializer import Constant
 from paddle._core.parameters import new_state
-from paddle._core.replay import enter_graph
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
+from paddlewheel.dispatch.replay import choose_mode, enter_graph
 from paddlewheel.ir import Role
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Tensor
@@ -49,10 +48,9 @@ def _schedule(eager_class: str) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
         def build(*args: Any, **keywords: Any) -> Any:
-            choose_mode(*args, *keywords.values())
-            if not mode.is_static():
+            if (program := choose_mode(*args, *keywords.values())) is None:
                 return getattr(paddle.fluid.dygraph, eager_class)(**inspect.getcallargs(function, *args, **keywords))
-            with mode.main_program().role(Role.LRSched):
+            with program.role(Role.LRSched):
                 return function(*args, **keywords)
 
         return cast(Function, build)
@@ -108,10 +106,9 @@ def piecewise_decay(boundaries: Sequence[int], values: Sequence[float]) -> Any:
     """`values[i]` until the step reaches `boundaries[i]`, and the last value from then on."""
     if len(values) != len(boundaries) + 1:
         raise InvalidArgument(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values, but got {len(values)}.")
-    choose_mode()
-    if not mode.is_static():
+    if (program := choose_mode()) is None:
         return paddle.fluid.dygraph.PiecewiseDecay(boundaries, values, 0)
-    with mode.main_program().role(Role.LRSched):
+    with program.role(Role.LRSched):
         step = autoincreased_step_counter("@LR_DECAY_COUNTER@", 0)
         passed = building.constant(np.array([*boundaries, math.inf], "float64")) <= step.astype("float64")
         stage = passed.astype("int64").sum(0, keepdim=True)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paddle._core.replay import enter_graph
 from paddle.base import core
 from paddlewheel.core import unique_name
+from paddlewheel.dispatch.replay import enter_graph
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
 

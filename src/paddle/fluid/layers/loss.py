@@ -16,7 +16,7 @@ from paddle.nn.functional import value_losses
 from paddle.static.nn import loss as contrastive
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.loss import cross_entropy as entropy, per_row, pointwise, sampled
 from paddlewheel.ops.math import arithmetic, unary
@@ -119,9 +119,7 @@ def label_smooth(
     """Mix one-hot labels with a prior, uniform by default. The result has the labels' type, whatever `dtype` says."""
     if not 0 <= epsilon <= 1:
         raise InvalidArgument(f"`epsilon` must be from 0 to 1, but it is {epsilon}.")
-    if mode.is_static() and not mode.is_capturing():  # In a program, Paddle makes the labels constants.
-        label.stop_gradient = True
-    return pointwise.label_smooth(label, prior_dist, epsilon=epsilon, name=name)
+    return pointwise.label_smooth(beside.stopped_in_program(label), prior_dist, epsilon=epsilon, name=name)
 
 
 @layer(label=FLOATS, left=FLOATS, right=FLOATS)

@@ -8,13 +8,13 @@ from typing import Any
 
 from paddle._core.checks import INT, TENSOR, Rule, instance, list_of, require
 from paddle._core.fluid_calls import layer
-from paddle.static.nn import blocks
-from paddle.static.nn.blocks import require_graph
 from paddle.tensor.array import array_read, array_write, create_array
+from paddlewheel.control import blocks
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.replay import require_graph
 from paddlewheel.ir import Block, Variable
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import constants, copies
@@ -23,7 +23,7 @@ from paddlewheel.ops.sequence import loops
 from paddlewheel.values.tensor import Tensor
 
 _OPTIONAL = TENSOR | Rule("None", lambda value: value is None)
-_TABLE = Rule("a rank table", lambda value: isinstance(value, Variable) and value.type is Kind.LOD_RANK_TABLE)
+_TABLE = Rule("a rank table", lambda value: getattr(value, "type", None) is Kind.LOD_RANK_TABLE)
 _SHAPE = instance("a list or None", list, tuple, type(None))
 
 

@@ -20,8 +20,8 @@ from paddle.fluid.layers.decoders import (
 from paddle.nn import decode
 from paddle.nn.decode import BeamSearchDecoder, Decoder
 from paddle.static.nn.common import fc
-from paddle.tensor.array import is_array
 from paddle.tensor.manipulation import concat
+from paddlewheel.control.arrays import is_array
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.sequence import beam_search as beams, recurrent

@@ -29,9 +29,8 @@ from paddle.tensor.slicing import old_strided_slice
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.core.nests import as_list
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.dispatch.op_types import activated
-from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.indexing import distinct, slicing, sparse_rows
 from paddlewheel.ops.nn import embedding, pad as padding
@@ -60,15 +59,14 @@ def reshape(
 
     `inplace` gives the new shape to a program's variable itself. Otherwise it is a hint.
     """
-    overwrites = inplace and isinstance(x, Variable) and not mode.is_capturing()
-    before, target = list(x.shape), x if overwrites and not x.persistable else None
+    before, target = list(x.shape), beside.as_target(x) if inplace else None
     with mode.named("reshape2", name):
         out = layout.reshape(x, shape=shape if actual_shape is None else actual_shape, out=target)
-        if isinstance(out, Variable):
-            out.need_check_feed = False  # An input is still fed in the shape that it had.
-            if actual_shape is not None and not isinstance(shape, Tensor):
-                known = [-1 if isinstance(each, Tensor) else each for each in shape]
-                out.set_shape(each or before[axis] for axis, each in enumerate(known))
+        if target is not None:
+            target.need_check_feed = False  # An input is still fed in the shape that it had.
+        if actual_shape is not None and not isinstance(shape, Tensor):
+            known = [-1 if isinstance(each, Tensor) else each for each in shape]
+            beside.declared(out, (each or before[axis] for axis, each in enumerate(known)))
         return activated(out, act)
 
 

@@ -18,7 +18,7 @@ from paddle.tensor import array
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import WrongType
 from paddlewheel.core.nests import as_list
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.dispatch.op_types import call
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import reduction
@@ -248,8 +248,7 @@ def argsort(input: Tensor, axis: int = -1, descending: bool = False, name: str |
     """The sorted values, and where each came from. As in 1.x, no gradient flows through either in a program."""
     with mode.named("argsort", name):
         found = call("argsort", {"X": input}, {"axis": axis, "descending": descending})
-    in_program = mode.is_static() and not mode.is_capturing()
-    return stopped(found["Out"]) if in_program else found["Out"], stopped(found["Indices"])
+    return beside.stopped_in_program(found["Out"]), stopped(found["Indices"])
 
 
 @layer(input=NUMBERS)

@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 from paddle.autograd import autograd
 from paddlewheel.core.nests import as_list
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -52,9 +52,8 @@ def _separate(xs: Any) -> list[Tensor]:
 
 def _differentiable(inputs: Any) -> list[Tensor]:
     """A program's variable can be differentiated for even if it was not declared so, as with Paddle's primitives."""
-    for each in as_list(inputs):
-        if isinstance(each, Variable):
-            each.stop_gradient = False
+    for each in beside.variables(as_list(inputs)):
+        each.stop_gradient = False
     return as_list(inputs)
 
 

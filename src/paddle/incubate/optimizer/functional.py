@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle._core.checks import one_of, require_mode
+from paddle._core.checks import one_of
 from paddle.nn._arguments import with_rank
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["minimize_bfgs", "minimize_lbfgs"]

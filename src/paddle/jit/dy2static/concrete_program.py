@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle.framework.flags import global_flags
-from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.signature import Arguments, Signature
 from paddle.nn.layer.last_mode import last_mode
 from paddle.static.input_spec import InputSpec
-from paddlewheel.capture import nests
+from paddlewheel.capture import nests, runtime
 from paddlewheel.capture.calling import ProgramFunction
 from paddlewheel.capture.session import Session
 from paddlewheel.dispatch import beside, eager
@@ -51,7 +50,7 @@ class ConcreteProgram:
         self.result = session.run(call, *signature.unbind(given), function, _SETTINGS)
         self.outputs = [leaf for leaf in nests.leaves(self.result) if isinstance(leaf, Tensor)]
         self.parameters = list(session.state.values())
-        variables = [each for each in self.outputs if isinstance(each, Variable)]
+        variables = beside.variables(self.outputs)
         self._taken = self._shared(variables) if session.for_calls else {}
         fetches = [self._taken[each.name][0] if each.name in self._taken else each.name for each in variables]
         feeds = [each.name for each in self.feeds]
@@ -108,29 +107,25 @@ class ConcreteProgram:
             return self._with_shared_results(tensors)
         values = iter(self._run(tensors))
 
-        def filled(leaf: Any) -> Any:
-            if not isinstance(leaf, Variable):
-                return leaf
+        def filled(leaf: Variable) -> Any:
             if isinstance(value := next(values), Tensor):
                 value.name = leaf.name  # By which `output_spec` of `save` knows it.
             return value
 
-        return nests.map_leaves(filled, self.result)
+        return nests.map_leaves(filled, self.result, Variable)
 
     def _with_shared_results(self, tensors: Sequence[Tensor]) -> Any:
         run = self._run
         known = dict(zip([*run.feeds, *run.fetches], [*tensors, *run(tensors)], strict=True))
         made: dict[str, Any] = {}
 
-        def filled(leaf: Any) -> Any:
-            if not isinstance(leaf, Variable):
-                return leaf
+        def filled(leaf: Variable) -> Any:
             if leaf.name not in made:
                 owner, take = self._taken.get(leaf.name, (leaf.name, lambda value: value))
                 made[leaf.name] = take(known[owner] if owner in known else run.state[owner])
             return made[leaf.name]
 
-        return with_positions(nests.map_leaves(filled, self.result))
+        return with_positions(nests.map_leaves(filled, self.result, Variable))
 
 
 def with_positions(result: Any) -> Any:

@@ -16,15 +16,14 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from paddle.autograd import enable_grad
-from paddle.jit.dy2static import runtime
 from paddle.jit.dy2static.concrete_program import ConcreteProgram, with_positions
 from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, describe, key_of, twins_in
-from paddle.tensor.inplace import keeping_writes
-from paddlewheel.capture import guards, nests, sources
+from paddlewheel.capture import guards, nests, runtime, sources
 from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.dispatch import eager, mode
+from paddlewheel.dispatch.in_place import keeping_writes
 from paddlewheel.ir import Program
 from paddlewheel.values.tensor import Tensor
 

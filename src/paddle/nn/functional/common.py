@@ -14,6 +14,7 @@ from paddle.nn._arguments import floating, per_axis, size_of, tensor, with_rank
 from paddle.nn.functional import pooling
 from paddle.nn.functional.dropping import alpha_dropout, dropout, dropout2d, dropout3d
 from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import pointwise
@@ -73,15 +74,6 @@ def _is_last(data_format: str | None) -> bool:
     return layout == "NWC" or (layout != "NCW" and is_channels_last(layout))
 
 
-def _listed(values: Any) -> list[Any]:
-    """The items of a list, array or tensor. Those of a program's variable are variables."""
-    if isinstance(values, Variable):
-        return [values] if values.ndim == 0 else [values[index] for index in range(values.shape[0])]
-    if isinstance(values, Tensor | np.ndarray):
-        return np.asarray(values).reshape(-1).tolist()
-    return [each.item() if isinstance(each, np.generic) else each for each in values]
-
-
 @formerly("x pad mode value data_format name", lambda *args: isinstance(args[5], str), defaults={"data_format": "NCHW"})
 def pad(
     x: Tensor,
@@ -100,11 +92,11 @@ def pad(
     """
     one_of(mode, ("constant", "reflect", "replicate", "circular"), "mode")
     rank, last = tensor(x).ndim, _is_last(data_format)
-    amounts = [pad] * 2 * (rank - 2) if isinstance(pad, int) else _listed(pad)
+    amounts = [pad] * 2 * (rank - 2) if isinstance(pad, int) else beside.listed(pad)
     pairs = [amounts[start : start + 2] for start in range(0, len(amounts), 2)]
     if len(amounts) % 2 or len(pairs) > rank:
         raise InvalidArgument(f"`pad` must have two numbers for each of at most {rank} axes, but it is {pad}.")
-    known = not any(isinstance(each, Variable) for each in amounts)
+    known = not beside.variables(amounts)
     if mode == "constant" and (known or len(pairs) != rank - 2 or rank > 5):
         if len(pairs) < rank or not pad_from_left_axis:
             after = int(last and len(pairs) == rank - 2)
@@ -135,7 +127,7 @@ def _target(values: Any, dims: int, name: str) -> Any:
         return [values] * dims
     if not isinstance(values, list | tuple | np.ndarray | Tensor):
         raise WrongType(f"`{name}` must be a number, a list or a tensor, but got {values!r}.")
-    items = _listed(values)
+    items = beside.listed(values)
     items *= dims if isinstance(values, Tensor) and len(items) == 1 else 1
     if len(items) != dims:
         raise InvalidArgument(f"`{name}` must have a value for each of {dims} axes, but it is {values}.")
@@ -174,16 +166,16 @@ def interpolate(
         raise InvalidArgument(f"The mode {mode!r} cannot go with {'align_corners' if align_corners else 'antialias'}.")
     if size is None:
         target = {"scale": (factors := _target(scale_factor, dims, "scale_factor"))}
-        if any(not isinstance(each, Tensor) and each <= 0 for each in _listed(factors)):
+        if any(not isinstance(each, Tensor) and each <= 0 for each in beside.listed(factors)):
             raise InvalidArgument(f"`scale_factor` must be positive, but it is {scale_factor}.")
         if dialect.current.float32_scales and isinstance(factors, list):
             target["scale"] = [each if isinstance(each, Tensor) else float(np.float32(each)) for each in factors]
         if recompute_scale_factor or method == "area":
-            size = [factor * size_of(x, axis) for axis, factor in enumerate(_listed(factors), 2 - last)]
+            size = [factor * size_of(x, axis) for axis, factor in enumerate(beside.listed(factors), 2 - last)]
     if size is not None:
         target = {"size": _as_size(_target(size, dims, "size"))}
     if method == "area":
-        return pooling._adaptive(x, dims, "avg", _listed(target["size"]), last, False, name)
+        return pooling._adaptive(x, dims, "avg", beside.listed(target["size"]), last, False, name)
     return resizing.V2[method](
         x,
         **target,
@@ -198,7 +190,7 @@ def interpolate(
 def _as_size(size: Any) -> Any:
     if isinstance(size, list):
         return list(map(_as_size, size))
-    return size.astype("int32") if isinstance(size, Variable) else int(size)
+    return size.astype("int32") if isinstance(size := beside.integer(size), Tensor) else int(size)
 
 
 @formerly("x size scale_factor mode align_corners align_mode data_format name", defaults={"data_format": "NCHW"})

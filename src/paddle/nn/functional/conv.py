@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle._core.layer_names import convolution_prefix
 from paddle.nn._arguments import floating, is_channels_last, per_axis, tensor, window_padding, with_rank
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.layer_names import convolution_prefix
 from paddlewheel.ops.nn.conv import convolution
 from paddlewheel.values.tensor import Tensor
 

@@ -32,12 +32,6 @@ def _check_probability(p: float) -> None:
         raise InvalidArgument(f"`p` must be from 0 to 1, but it is {p}.")
 
 
-def _is_exported(x: Tensor) -> bool:
-    """A saved model keeps each dropout, for when it is loaded and trained."""
-    current = session.current() if isinstance(x, Variable) and x.dtype.is_floating_point else None
-    return current is not None and current.exporting
-
-
 def _ones_along(x: Tensor, axes: Sequence[int]) -> Tensor:
     if not all(-x.ndim <= axis < x.ndim for axis in axes) or len(axes) > x.ndim:
         raise InvalidArgument(f"`axis` must name axes of a tensor of shape {x.shape}, but it is {list(axes)}.")
@@ -64,11 +58,11 @@ def dropout(
     is_identity = not training and mode == "upscale_in_train"
     if not isinstance(p, Tensor) and p == 0:
         return tensor(x)
-    if training is session.NEVER and _is_exported(x):
+    if training is session.NEVER and session.exports(x):
         if not is_identity:
             return x * (1 - p)
         return x if inplace or axis is not None else copies.assign(x)
-    if is_identity and (inplace or axis is not None) and not _is_exported(x):
+    if is_identity and (inplace or axis is not None) and not session.exports(x):
         return tensor(x)
     if is_identity and not (isinstance(x, Variable) and x.dtype.is_floating_point):
         return copies.assign(tensor(x))
@@ -104,7 +98,7 @@ def dropout3d(
 def _alpha_dropout(x: Tensor, p: float, training: bool, axes: Sequence[int]) -> Tensor:
     _check_probability(p)
     if not training:
-        if p == 0 or training is session.NEVER or not _is_exported(x):
+        if p == 0 or training is session.NEVER or not session.exports(x):
             return x
         # These two operations are switched on by the loaded layer's train().
         evaluating = dropout(paddle.ones([1] * x.ndim, x.dtype), 1.0, training=False) > 0

@@ -9,7 +9,7 @@ import paddle
 from paddle._core.signatures import formerly
 from paddle.nn._arguments import floating, tensor, with_rank
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization, pad, pool
 from paddlewheel.schema.spec import is_channels_last
 from paddlewheel.values.tensor import Tensor
@@ -58,8 +58,10 @@ def _first_normalized_axis(x: Tensor, normalized_shape: int | Sequence[int]) -> 
     wanted = list(normalized_shape) if isinstance(normalized_shape, list | tuple) else [normalized_shape]
     shape = tensor(x).shape
     start = len(shape) - len(wanted)
-    sizes = zip(shape[start:], wanted, strict=True)  # A variable among them has no value to check yet.
-    if start < 0 or any(not isinstance(b, Variable) and 0 <= a != b for a, b in sizes):
+    sizes = zip(
+        shape[start:], map(beside.integer, wanted), strict=True
+    )  # A variable among them has no value to check yet.
+    if start < 0 or any(not isinstance(b, Tensor) and 0 <= a != b for a, b in sizes):
         raise InvalidArgument(f"The input's shape must end in {wanted}, but it is {shape}.")
     return start
 

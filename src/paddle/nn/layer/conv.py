@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 from paddle._core.checks import one_of
-from paddle._core.layer_names import convolution_prefix
 from paddle.nn._arguments import is_channels_last, per_axis, window_padding, x_or_input
 from paddle.nn.functional.common import pad
 from paddle.nn.functional.conv import convolve
@@ -15,6 +14,7 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.spatial import Spatial
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch.layer_names import convolution_prefix
 from paddlewheel.ops.nn.conv import convolution
 from paddlewheel.values.tensor import Tensor
 

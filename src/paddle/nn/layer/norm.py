@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddle._core import dialect, layer_names
+from paddle._core import dialect
 from paddle._core.checks import one_of
 from paddle._core.initializer import Constant
 from paddle._core.param_attr import ParamAttr
@@ -19,6 +19,7 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.spatial import Spatial
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.dispatch import layer_names
 from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ir import Variable
 from paddlewheel.ops.nn import batch_norm, normalization

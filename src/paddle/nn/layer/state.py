@@ -8,19 +8,16 @@ from typing import Any
 import numpy as np
 
 from paddlewheel.core.errors import WrongType
-from paddlewheel.ir import Variable
-from paddlewheel.runtime.scope import global_scope
+from paddlewheel.runtime import scope
 from paddlewheel.values import moving
 from paddlewheel.values.convert import from_numpy
-from paddlewheel.values.tensor import Tensor, overwrite, wrap
+from paddlewheel.values.tensor import Tensor, wrap
 
 
 def _as_tensor(key: str, value: Any) -> Tensor:
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str):  # A pickled (name, array).
         value = value[1]
-    if isinstance(value, Variable):
-        value = global_scope().var(value.name).get_tensor()._filled().cpu()
-    if isinstance(value, Tensor):
+    if isinstance(value := scope.value_of(value), Tensor):
         return value
     if not hasattr(value, "__array__") and not isinstance(value, list | int | float):
         raise WrongType(f"The state of {key!r} must be a tensor or an array, but got {type(value).__name__}.")
@@ -54,8 +51,4 @@ def matched(
 
 
 def store(target: Tensor, value: Tensor) -> None:
-    converted = moving.converted(value, target.dtype, target.shape)
-    if isinstance(target, Variable):
-        global_scope().var(target.name).get_tensor().set(converted.numpy())
-    else:
-        overwrite(target, converted)
+    scope.store(target, moving.converted(value, target.dtype, target.shape))

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable
 
 import paddle
-from paddle._core.checks import require_mode
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.dispatch import beside
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.values.tensor import Tensor, overwrite
 
 

@@ -12,9 +12,10 @@ from paddle._core.parameters import new_state
 from paddle.amp import amp_lists as lists
 from paddle.amp.casting import Policy, half_type
 from paddle.optimizer.optimizer import Optimizer, Pairs
-from paddle.optimizer.wrappers import Wrapper, updating
+from paddle.optimizer.wrappers import Wrapper
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import updating
 from paddlewheel.ir import Operation, Program
 from paddlewheel.ops.optimizers import gradients
 from paddlewheel.transforms.mixed_precision import insert_casts

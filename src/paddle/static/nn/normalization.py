@@ -15,9 +15,9 @@ from paddle.base.layer_helper import layer_scope
 from paddle.nn.initializer import NormalInitializer
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.dispatch.op_types import activated
-from paddlewheel.ir import Role, Variable
+from paddlewheel.ir import Role
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import reduction, unary
 from paddlewheel.ops.nn import batch_norm as batch_norm_ops, normalization
@@ -33,9 +33,7 @@ def channels_of(x: Tensor, layout: str) -> int:
 
 def written_over(x: Tensor, result: Tensor) -> Tensor:
     """Give a program's temporary or input `x` the value of `result`, as Paddle's in-place layers do."""
-    if isinstance(x, Variable) and not x.persistable and not mode.is_capturing():
-        return copies.assign(result, out=x)
-    return result
+    return result if (target := beside.as_target(x)) is None else copies.assign(result, out=target)
 
 
 def _neutral(prefix: str, attr: Any, letter: str, value: float, size: int, dtype: Any) -> Tensor | None:

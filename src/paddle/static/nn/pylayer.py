@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paddle._core.checks import TENSOR, Rule, expects, list_of, require, require_mode
-from paddle.static.nn import blocks
+from paddle._core.checks import TENSOR, Rule, expects, list_of, require
+from paddlewheel.control import blocks
 from paddlewheel.core import nests
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import building, mode
+from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow
 from paddlewheel.ops.creation import copies

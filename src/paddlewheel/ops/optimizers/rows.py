@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 
+from paddlewheel.ir import Variable
 from paddlewheel.schema.spelling import Attrs
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Tensor, wrap
@@ -27,8 +28,10 @@ def on_rows(grad: torch.Tensor, rows: Sequence[torch.Tensor]) -> torch.Tensor:
 
 def as_looked_up(grad: Tensor, table: Tensor) -> Tensor:
     """An eager table's gradient with its rows again, after clipping or reading it made it dense."""
+    if isinstance(table, Variable) or grad._torch.is_sparse:
+        return grad
     rows = gradients.rows_of(table)
-    return grad if grad._torch.is_sparse else wrap(on_rows(grad._torch, [] if rows is None else [rows]))
+    return wrap(on_rows(grad._torch, [] if rows is None else [rows]))
 
 
 def takes_rows(skips_zeros: Callable[[Attrs], bool] = lambda attrs: True) -> Callable[[Kernel], Kernel]:

@@ -19,13 +19,13 @@ from paddlewheel.checkpoint.random_state import state_of
 from paddlewheel.checkpoint.restoring import HINT, load_own_state
 from paddlewheel.checkpoint.survey import restorer
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ir import Variable
+from paddlewheel.dispatch import beside
 from paddlewheel.values.tensor import Parameter, Tensor, overwrite
 
 
 def _eager(tensors: Mapping[Any, Any]) -> dict[Any, Tensor]:
     """A program's variables are saved with their program."""
-    return {key: each for key, each in tensors.items() if isinstance(each, Tensor) and not isinstance(each, Variable)}
+    return {key: each for key, each in tensors.items() if beside.eager_tensors([each])}
 
 
 def has_state(item: Any) -> bool:

@@ -9,15 +9,9 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-import paddle
-from paddle.autograd import PyLayer, is_grad_enabled, no_grad
-from paddle.jit.dy2static import builtins
-from paddle.static.debugging import Assert
-from paddle.tensor.sizes import TensorShape, size_of
-from paddlewheel.capture import effects, lists, nests, python_gradients, session, sources
+from paddlewheel.capture import builtins, effects, lists, python_gradients, session, sources
 from paddlewheel.capture.branches import Branch, both, choose, either, negated, truth
+from paddlewheel.capture.builtins import Host
 from paddlewheel.capture.errors import NeedsAutograd, Unrepeatable
 from paddlewheel.capture.loops import Loop, iterate
 from paddlewheel.capture.scalars import as_number
@@ -26,6 +20,7 @@ from paddlewheel.capture.snapshot import MISSING
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Variable
+from paddlewheel.ops.creation import copies
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -54,14 +49,14 @@ def callee(function: Any) -> Any:
     if (current := session.current()) is not None and current.exporting:
         if isinstance(owner, Variable) and name == "register_hook":
             return lambda hook: python_gradients.mark(owner, "a hook")
-        if isinstance(owner, type) and issubclass(owner, PyLayer) and name == "apply":
-            return functools.partial(_exported_py_layer, owner)
+        if isinstance(owner, type) and issubclass(owner, Host.PyLayer) and name == "apply":
+            return functools.partial(Host.exported_py_layer, owner)
     if current is not None and isinstance(owner, Variable) and name in ("backward", "register_hook"):
         current.abandon(NeedsAutograd(f"A program cannot hold a call of {name}()."))
     if current is not None and isinstance(owner, Variable) and name == "contiguous":
         return functools.partial(current.views.contiguous, owner)
     if name == "to_variable" and str(function.__module__).startswith("paddle.") and not mode.is_capturing():
-        return _constant
+        return Host.constant
     if isinstance(owner, list) and name == "pop":
         return functools.partial(builtins.pop, mutated(owner))
     if isinstance(function, _CACHED) and _is_users(function):
@@ -74,27 +69,6 @@ def callee(function: Any) -> Any:
         return _converted(function)
     call = inspect.getattr_static(type(function), "__call__", None)
     return types.MethodType(callee(call), function) if isinstance(call, types.FunctionType) else function
-
-
-def _exported_py_layer(layer: type[PyLayer], /, *args: Any, **keywords: Any) -> Any:
-    """The forward computation alone, marked so that a backward pass through it raises once it is loaded."""
-    given = [leaf for leaf in nests.leaves([args, keywords]) if isinstance(leaf, Tensor)]
-    is_recorded = is_grad_enabled()
-    with no_grad():
-        result = layer.apply(*args, **keywords)
-
-    def marked(leaf: Any) -> Any:
-        if not (is_recorded and given and isinstance(leaf, Tensor) and leaf.dtype.is_inexact):
-            return leaf
-        copy: Any = paddle.assign(leaf)
-        return python_gradients.mark(copy, layer.__name__)
-
-    return nests.map_leaves(marked, result)
-
-
-def _constant(value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: Any = None) -> Tensor:
-    """`to_variable`, in a rewritten function that is called in static mode."""
-    return value if isinstance(value, Tensor) else paddle.to_tensor(np.atleast_1d(value), dtype)
 
 
 def _value_of(variable: Variable, *index: int) -> Tensor:
@@ -126,7 +100,7 @@ def _with_arrays(function: Callable[..., Any], /, *args: Any, **keywords: Any) -
 
     result = function(*map(passed, args), **{key: passed(value) for key, value in keywords.items()})
     if isinstance(result, Variable) and result.is_number and function.__name__ in _MAKES_TENSOR:
-        result = paddle.assign(result)
+        result = copies.assign(result)
         result.is_number = False
     return result
 
@@ -139,9 +113,9 @@ def attribute(thing: Any, name: str) -> Any:
         current.reading_label(thing, name)
     elif isinstance(thing, Variable) and thing.type is Kind.LOD_TENSOR:
         if name == "shape":
-            return builtins.shape_of(thing)
+            return Host.shape_of(thing)
         if name == "size" and -1 not in thing.shape:
-            return size_of(thing)
+            return Host.size_of(thing)
     elif isinstance(found := getattr(type(thing), name, None), property) and _is_users(found.fget):
         return callee(found.fget)(thing)
     value = getattr(thing, name)
@@ -213,12 +187,11 @@ def updating(target: Any, operand: Any) -> Any:
 
 def indexed(thing: Any) -> Any:
     """What to subscript in place of `thing`."""
-    is_sequence = type(thing) in (list, tuple, TensorShape, builtins.RuntimeShape)
-    return builtins.Indexed(thing) if is_sequence and mode.is_static() else thing
+    return builtins.Indexed(thing) if type(thing) in Host.sequences and mode.is_static() else thing
 
 
 def asserted(test: Any) -> bool:
     holds = truth(test)
     if not isinstance(holds, bool):
-        Assert(holds)
+        Host.Assert(holds)
     return holds is not False

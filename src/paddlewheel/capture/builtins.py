@@ -10,13 +10,10 @@ from typing import Any
 
 import numpy as np
 
-import paddle
-from paddle._core import dialect
-from paddle.static.debugging import Print
-from paddle.tensor.sizes import TensorShape
 from paddlewheel.capture import branches, lists, loops, session
 from paddlewheel.capture.errors import CaptureError
 from paddlewheel.capture.scalars import as_condition, as_number, as_tensor, is_number
+from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import ScriptVariable, Variable
@@ -24,29 +21,18 @@ from paddlewheel.ops.math import unary
 from paddlewheel.values.tensor import Tensor
 
 
-class RuntimeShape(TensorShape):
-    """A shape in which some sizes are variables."""
+class Host:
+    """What the API supplies, in `paddle.jit.dy2static.host`."""
 
-    def __eq__(self, other: Any) -> Any:
-        if not isinstance(other, list | tuple) or len(self) != len(other):
-            return False
-        tests = [mine is theirs or mine == theirs for mine, theirs in zip(self, other, strict=True)]
-        return functools.reduce(lambda left, right: branches.both(left, lambda: right), tests, True)
-
-    def __ne__(self, other: Any) -> Any:
-        return branches.negated(self == other)
-
-
-def _int_type() -> str:
-    return "int64" if dialect.current.captures_int64 else "int32"
-
-
-def shape_of(x: Variable) -> Any:
-    if -1 not in x.shape:
-        return TensorShape(x.shape) if dialect.current.torch_sizes else list(x.shape)
-    sizes = paddle.shape(x)
-    sizes.is_number = True
-    return RuntimeShape(size if size >= 0 else sizes[axis] for axis, size in enumerate(x.shape))
+    sequences: tuple[type, ...]
+    shape_of: Callable[[Variable], Any]
+    size_of: Callable[[Tensor], int]
+    int_type: Callable[[], str]
+    constant: Callable[..., Tensor]
+    Print: Callable[..., Any]
+    Assert: Callable[..., Any]
+    PyLayer: type
+    exported_py_layer: Callable[..., Any]
 
 
 class Indexed:
@@ -68,7 +54,7 @@ class Indexed:
             raise CaptureError("A list whose length or slice depends on a tensor cannot be sliced with a step.")
         count = lists.length(self.items)
         start, stop = (
-            default if bound is None else paddle.clip(as_tensor(lists.position(self.items, bound)), 0, count)
+            default if bound is None else as_tensor(lists.position(self.items, bound)).clip(0, count)
             for bound, default in ((key.start, 0), (key.stop, count))
         )
         return _picked(self.items, loops.counted_range(start, stop))
@@ -106,7 +92,7 @@ def _picked(items: Any, places: loops.Counted) -> list[Any]:
 
 def _length(value: Any) -> Any:
     if isinstance(value, Variable) and value.type is Kind.LOD_TENSOR and value.ndim:
-        return shape_of(value)[0]
+        return Host.shape_of(value)[0]
     return loops.counted(value).length if loops.has_unknown_length(value) else len(value)
 
 
@@ -167,8 +153,8 @@ def _computed(plain: Callable[..., Any], function: Callable[[Tensor], Tensor], w
             return plain(*args, **keywords)
         session.require_whole_graph(f"{plain.__name__}() needs a tensor's value.")
         x = as_tensor(args[0])
-        floats = x.dtype if x.dtype.is_floating_point else paddle.get_default_dtype()
-        return as_number(function(x.astype("float64")), _int_type() if whole else floats)
+        floats = x.dtype if x.dtype.is_floating_point else dtypes.default()
+        return as_number(function(x.astype("float64")), Host.int_type() if whole else floats)
 
     return compute
 
@@ -193,7 +179,7 @@ def _print(*values: Any, **keywords: Any) -> None:
     session.require_whole_graph("It prints.")
     for value in values:
         if isinstance(value, Tensor):
-            Print(as_tensor(value), print_phase="forward")
+            Host.Print(as_tensor(value), print_phase="forward")
     if rest := [value for value in values if not isinstance(value, Tensor)]:
         print(*rest, **keywords)
 
@@ -206,18 +192,18 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     reversed: _reversed,
     min: _extreme(min, operator.lt),
     max: _extreme(max, operator.gt),
-    int: _number(int, _int_type),
-    float: _number(float, paddle.get_default_dtype),
+    int: _number(int, lambda: Host.int_type()),
+    float: _number(float, dtypes.default),
     bool: _number(bool, lambda: "bool"),
     print: _print,
     type: _type,
     divmod: _divmod,
     np.prod: _product,
     round: _computed(round, unary.round_to_even, whole=True),
-    math.floor: _computed(math.floor, paddle.floor, whole=True),
-    math.ceil: _computed(math.ceil, paddle.ceil, whole=True),
+    math.floor: _computed(math.floor, operator.methodcaller("floor"), whole=True),
+    math.ceil: _computed(math.ceil, operator.methodcaller("ceil"), whole=True),
     **{
-        getattr(module, name): _computed(getattr(module, name), getattr(paddle, name))
+        getattr(module, name): _computed(getattr(module, name), operator.methodcaller(name))
         for module, names in ((math, "sqrt exp log log2"), (np, "sqrt exp log log2 floor ceil"))
         for name in names.split()
     },

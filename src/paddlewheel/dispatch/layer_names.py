@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 
 from paddlewheel.core import unique_name
-from paddlewheel.dispatch import building, mode
+from paddlewheel.dispatch import mode
 from paddlewheel.ir import former_names
 from paddlewheel.values.tensor import Tensor
 
@@ -27,7 +27,8 @@ def _uncounted(kind: str) -> str:
     return unique_name.generate(f"op:{kind}").replace("op:", "", 1)
 
 
-def _prefix_of_results(kind: str) -> str | None:
+def prefix_of_results(kind: str) -> str | None:
+    """For the ops whose results are not named by the counter of their kind."""
     if kind not in _LAYER_KINDS or mode.is_capturing() or (kind in _COUNTED_BY_2_X and _counts_as_2_x()):
         return None
     return _uncounted(kind)
@@ -51,6 +52,3 @@ def convolution_prefix(weight: Tensor, groups: int, transposed: bool = False) ->
     kind = "depthwise_" * depthwise + f"conv{dims}d" + "_transpose" * transposed
     former_names.recount(kind, None)
     return unique_name.generate(kind)
-
-
-building.prefix_of_results = _prefix_of_results

@@ -1,4 +1,4 @@
-"""The first calls of a script, which may not show which generation it belongs to.
+"""Whether a `fluid` call computes at once or adds to a program, which a script's first calls may not show.
 
 `fluid.layers.zeros` computes at once in 2.x code, and in a 1.x script starts a graph. So such calls are computed and
 remembered. If the script then turns out to build the default program, they are made again in that program, and each
@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from paddlewheel.core import nests, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
+from paddlewheel.ir.binding import flatten
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
 
@@ -78,7 +80,46 @@ class _Opening:
 _current = _Opening(None)
 
 
-def compute(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def guess_mode(*arguments: Any) -> None:
+    """Leave eager mode if a call with these arguments belongs to a 1.x graph, whose scripts never asked for that."""
+    if not (mode.is_static() or mode.in_dygraph_guard()):
+        tensor = next((each for each in flatten(arguments) if isinstance(each, Tensor)), None)
+        if mode.in_program_guard() if tensor is None else isinstance(tensor, Variable):
+            enter_graph()
+
+
+def require_graph() -> None:
+    """For a call that has no eager form. A captured function must give the shapes that it gives eagerly."""
+    if not mode.is_capturing():
+        enter_graph()
+
+
+def choose_mode(*arguments: Any) -> Program | None:
+    """What a `fluid` function does first. Gives the program to which it adds, or None if it computes at once."""
+    require_graph() if mode.is_static() else guess_mode(*arguments)
+    return mode.main_program() if mode.is_static() else None
+
+
+def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Call a function of `fluid.layers`. In a program it computes as if `fluid` had begun that, and hides no size."""
+    program = choose_mode(*args, *keywords.values())
+    if program is not None and (own := program.dialect).is_fluid:
+        fluids = own.for_fluid()
+        program.dialect = replace(fluids, unknown_sizes=False) if fluids.unknown_sizes else fluids
+        try:
+            return function(*args, **keywords)
+        finally:
+            program.dialect = own
+    if program is not None or mode.in_dygraph_guard():
+        return function(*args, **keywords)
+    result = _compute(function, args, keywords)
+    for each in flatten([result]):
+        if type(each) is Tensor:
+            each._from_fluid = True
+    return result
+
+
+def _compute(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Make an eager call of a `fluid` function, and remember it while the script may be one of 1.x."""
     global _current
     if _current.program is not mode.main_program():
