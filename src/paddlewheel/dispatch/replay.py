@@ -102,6 +102,8 @@ def choose_mode(*arguments: Any) -> Program | None:
 
 def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Call a function of `fluid.layers`. In a program it computes as if `fluid` had begun that, and hides no size."""
+    if mode.in_dygraph_guard() and not mode.is_static():
+        return function(*args, **keywords)
     program = choose_mode(*args, *keywords.values())
     if program is not None and (own := program.dialect).is_fluid:
         fluids = own.for_fluid()
@@ -110,7 +112,7 @@ def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str
             return function(*args, **keywords)
         finally:
             program.dialect = own
-    if program is not None or mode.in_dygraph_guard():
+    if program is not None:
         return function(*args, **keywords)
     result = _compute(function, args, keywords)
     for each in flatten([result]):

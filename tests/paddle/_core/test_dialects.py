@@ -51,7 +51,7 @@ def test_the_page_of_releases_is_current():
 
 
 def test_every_field_decides_something():
-    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src" / "paddle").rglob("*.py"))
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
     assert {each.name for each in fields(dialect.Dialect)} - set(re.findall(r'[."](\w+)', source)) == set()
 
 
