@@ -125,3 +125,10 @@ def test_adam_moves_the_rows_that_paddle_moves(lazy, tied, where, clip):
                 static.Executor().run(feed={"ids": np.array(ids), "mask": mask})
         found = layer.weight if where == "eager" else layer.weight.get_value()
     np.testing.assert_allclose(np.array(found).ravel(), recorded, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_single_id_gets_the_gradient_of_a_sum(width):
+    table = paddle.nn.Embedding(3, width, sparse=True)
+    table(paddle.to_tensor([1])).sum().backward()
+    np.testing.assert_array_equal(table.weight.grad.numpy(), np.outer([0, 1, 0], np.ones(width)))

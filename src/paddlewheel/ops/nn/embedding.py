@@ -44,6 +44,8 @@ def _rows(
     except IndexError:
         _check_range(ids, len(w))
         raise
+    if rows.requires_grad and sparse and ids.numel() == 1:  # PyTorch reads a lone row with a stride of 0 as zeros.
+        rows.register_hook(lambda grad: None if grad is None else grad.clone(memory_format=torch.contiguous_format))
     if rows.requires_grad and not sparse and summation.can_drift(w) and summation.has_many_repeats(ids):
         used, places = ids.unique(return_inverse=True)  # So that autograd adds the repeats up in float64.
         rows = torch.embedding(torch.embedding(w, used).double(), places, -1, by_frequency).to(w.dtype)
