@@ -247,23 +247,15 @@ def predictor(case: Case) -> Results:
     prefix = case.export()
     graphs = [prefix + ending for ending in (".json", ".pdmodel") if Path(prefix + ending).exists()]
     config = inference.Config(graphs[case.seed // 8 % len(graphs)], prefix + ".pdiparams")
-    config.disable_onnxruntime()
+    if case.seed % 5 == 4:  # As on a processor that has no kernels of ours.
+        config.delete_pass("native_regions")
     return case.predicted(config)
 
 
 def handover(case: Case) -> Results:
-    """With many small convolutions beside it, a default predictor hands the network to ONNX Runtime."""
-
-    class Wide(paddle.nn.Layer):
-        def __init__(self) -> None:
-            super().__init__()
-            self.net = case.fill(case.module.Net())
-            self.side = paddle.nn.Sequential(*(paddle.nn.Conv2D(1, 1, 1) for _ in range(16)))
-
-        def forward(self, x: Any, ids: Any) -> Any:
-            return [*self.net(x, ids), self.side(x.mean().reshape([1, 1, 1, 1]))]
-
-    return case.predicted(inference.Config(case.export("wide", Wide())))
+    config = inference.Config(case.export())
+    config.enable_onnxruntime()
+    return case.predicted(config)
 
 
 def onnx(case: Case) -> Results:

@@ -14,6 +14,7 @@ from paddle.inference.tuning import Tuning
 from paddlewheel.backend import low_precision
 from paddlewheel.compiler.passes import inference_precision
 from paddlewheel.compiler.passes.inference import INFERENCE
+from paddlewheel.compiler.passes.native_regions import native_regions
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.core import places
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
@@ -69,7 +70,7 @@ class Config(Tuning):  # type: ignore[misc]
         self._passes = PassBuilder()
         self._optimize = self._onednn = True
         self._quiet = self._new_ir = self._by_name = self._feed_fetch_ops = self._profile = False
-        self._onnx: bool | None = None  # None leaves the choice to the predictor.
+        self._onnx = False
         self._precision = PrecisionType.Float32
         self._lowered: dict[PrecisionType, frozenset[str]] = {}
         if len(model) == 1 and isinstance(model[0], Config):
@@ -176,18 +177,15 @@ class Config(Tuning):  # type: ignore[misc]
         if self._precision is PrecisionType.Float32:
             return passes
         lower = inference_precision.in_int8 if self.mkldnn_int8_enabled() else inference_precision.in_bfloat16
+        passes = [each for each in passes if each is not native_regions]  # Those kernels are float32.
         return [*passes, lower(self._lowered.get(self._precision, frozenset()))]
 
     def _handed_over(self, loaded: model.Model) -> Server | None:
-        """ONNX Runtime if it was asked for, or if it is faster and no setting needs our own engine."""
-        passes = self._chosen_passes()
         if self._onnx:
             try:
-                return handover.to_onnxruntime(loaded, passes, self._threads)
+                return handover.to_onnxruntime(loaded, self._chosen_passes(), self._threads)
             except Unimplemented as error:
                 warnings.warn(f"enable_onnxruntime: Paddlewheel's own engine serves this model: {error}", stacklevel=5)
-        elif self._onnx is None and not (self.use_gpu() or self._profile) and passes == [*INFERENCE]:
-            return handover.if_faster(loaded, passes, self._threads)
         return None
 
     def enable_mkldnn_int8(self, mkldnn_int8_enabled_op_types: Iterable[str] = ()) -> None:
@@ -234,11 +232,10 @@ class Config(Tuning):  # type: ignore[misc]
         self._onnx = True
 
     def disable_onnxruntime(self) -> None:
-        """Never use ONNX Runtime, not even for a model that it runs faster."""
         self._onnx = False
 
     def onnxruntime_enabled(self) -> bool:
-        return bool(self._onnx)
+        return self._onnx
 
     def enable_profile(self) -> None:
         """Print the time that each kernel took, when the predictor and its clones are gone."""

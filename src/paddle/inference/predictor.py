@@ -11,6 +11,7 @@ from paddle.inference.config import Config
 from paddle.inference.handles import Tensor
 from paddlewheel.core.errors import InvalidArgument, NotFound, OutOfRange, Unimplemented, WrongType
 from paddlewheel.dispatch import eager
+from paddlewheel.native import memory
 from paddlewheel.runtime import feeding
 from paddlewheel.runtime.predictor import CompiledModel, Server
 
@@ -99,8 +100,8 @@ class Predictor:
         """There are none to clear: a run frees each as soon as it has been used."""
 
     def try_shrink_memory(self) -> int:
-        """The number of bytes freed, which is 0: a predictor keeps no pool between runs."""
-        return 0
+        """Free the memory that all predictors keep for the values between their layers. Returns the bytes."""
+        return memory.release_idle()
 
     def register_output_hook(self, hook: Any) -> None:
         raise Unimplemented(

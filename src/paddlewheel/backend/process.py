@@ -30,7 +30,7 @@ def configure() -> None:
     # oneDNN keeps a compiled kernel for each shape that it meets, 1024 of them in each of two caches.
     os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
-    # A predictor may load ONNX Runtime unasked. Its uploader's thread would also keep a forked child from exiting.
+    # An export loads ONNX Runtime to check itself. Its uploader's thread would also keep a forked child from exiting.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if hasattr(os, "register_at_fork"):
         # OpenMP's threads do not survive a fork, and a child that waits for them hangs.

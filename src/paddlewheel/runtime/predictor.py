@@ -16,6 +16,7 @@ from paddlewheel.backend import process
 from paddlewheel.compiler import Options, compile_program
 from paddlewheel.compiler.codegen import located
 from paddlewheel.compiler.passes.inference import INFERENCE
+from paddlewheel.compiler.region import native_region
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.core import dtypes, interrupts, places
 from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet
@@ -142,12 +143,17 @@ class Profile:
 
     def timed(self, name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **attrs: Any) -> Any:
-            start = time.perf_counter()
-            result = kernel(*args, **attrs)
-            if torch.cuda.is_initialized():
-                torch.cuda.synchronize()
-            self.seconds[name] += time.perf_counter() - start
-            self.calls[name] += 1
+            if kernel is native_region.kernel:
+                result, parts = attrs["region"].timed(*args)
+            else:
+                start = time.perf_counter()
+                result = kernel(*args, **attrs)
+                if torch.cuda.is_initialized():
+                    torch.cuda.synchronize()
+                parts = [(name, time.perf_counter() - start)]
+            for part, seconds in parts:
+                self.seconds[part] += seconds
+                self.calls[part] += 1
             return result
 
         return call
@@ -155,10 +161,10 @@ class Profile:
     def table(self, runs: int = 1) -> str:
         total = sum(self.seconds.values()) or 1.0
         rows = [
-            f"{name:<28}{self.calls[name] // runs:>8}{seconds * 1000 / runs:>12.3f}{seconds / total:>8.1%}"
+            f"{name:<44}{self.calls[name] // runs:>8}{seconds * 1000 / runs:>12.3f}{seconds / total:>8.1%}"
             for name, seconds in sorted(self.seconds.items(), key=lambda item: -item[1])
         ]
-        return "\n".join([f"{'kernel':<28}{'calls':>8}{'ms':>12}{'share':>8}", *rows])
+        return "\n".join([f"{'kernel':<44}{'calls':>8}{'ms':>12}{'share':>8}", *rows])
 
 
 @contextlib.contextmanager

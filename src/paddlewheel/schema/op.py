@@ -98,6 +98,8 @@ class Op:
     precision: its class under mixed precision, whose lists name it by its first type. Others take their widest input's.
     listed_as: for an op that Paddle lacks, the type that stands for it in those lists.
     on_shards: the kernel can run on sharded tensors, or, for an update, on each shard. Otherwise they are gathered.
+    formula: for an elementwise op, the same function of float32 vectors in the language of `paddlewheel.native`, with
+        which the compiler fuses it. It names every attribute that changes a result, apart from `axis`.
     infer: the shape rule, if a shared one fits.
     writes: the inputs that the kernel changes in place, each with the output slot that names its new value.
     writing: whether it does so, given the attributes.
@@ -119,6 +121,7 @@ class Op:
         precision: Precision = _PROMOTED,
         listed_as: str | None = None,
         on_shards: bool = False,
+        formula: Callable[..., Any] | None = None,
         infer: Callable[..., Any] | None = None,
         aliasing: Aliasing = FRESH,
         effects: Effect = Effect.NONE,
@@ -139,7 +142,7 @@ class Op:
         self.pir_rewrite = next((each for each in forms if not isinstance(each, Pir)), None)
         self.onnx_rule = onnx if onnx is None or isinstance(onnx, Onnx) else Onnx(onnx)
         self.precision, self.listed_as, self.on_shards = precision, listed_as, on_shards
-        self.shape_rule = infer
+        self.formula, self.shape_rule = formula, infer
         self.aliasing, self.effects = aliasing, effects
         self.writes, self._writing = dict(writes or {}), writing
         self.lod, self.differentiable, self.batched, self.mirror = lod, differentiable, batched, mirror
@@ -181,6 +184,11 @@ class Op:
         """Have programs hold the ops that `function` calls in place of this one, which Paddle does not have."""
         self.decomposition = function
         return function
+
+    def fused(self, formula: Function) -> Function:
+        """Set the `formula`."""
+        self.formula = formula
+        return formula
 
     def onnx(self, rule: Callable[..., Any] | None = None, /, **settings: Any) -> Any:
         """Set the ONNX rule. Decorate a function with this, or with this called on the settings of `Onnx`."""

@@ -7,6 +7,7 @@ from paddlewheel.compiler.passes import (
     inference_nan,
     inference_packing,
     memory_layout,
+    native_regions,
 )
 from paddlewheel.compiler.rewriting import Pass
 
@@ -21,6 +22,7 @@ INFERENCE: tuple[Pass, ...] = (
     inference_folding.fold_into_layer_before,
     inference_folding.fold_into_layer_after,
     memory_layout.choose_layout,
+    native_regions.native_regions,
     inference_packing.pack_convolutions,
     inference_packing.pack_dense_layers,
     inference_packing.fuse_residuals,

@@ -52,6 +52,12 @@ def has_constant_weights(node: Node) -> bool:
     return constant(weight) is not None and (bias is None or constant(bias) is not None)
 
 
+def has_finite_weights(node: Node) -> bool:
+    """A fused activation could hide the NaN that other weights give."""
+    weights = (constant(node.args[name]) for name in ("weight", "bias"))
+    return has_constant_weights(node) and all(each is None or each.sum().isfinite() for each in weights)
+
+
 def _peak(values: torch.Tensor) -> float:
     least, most = torch.aminmax(values) if values.numel() else (0.0, 0.0)
     return max(-float(least), float(most))

@@ -11,7 +11,7 @@ from paddlewheel.backend import packed
 from paddlewheel.backend.packed import Activation
 from paddlewheel.compiler import storage
 from paddlewheel.compiler.graph import Graph, Node, make
-from paddlewheel.compiler.passes.inference_folding import affine, constant, has_constant_weights
+from paddlewheel.compiler.passes.inference_folding import affine, constant, has_finite_weights
 from paddlewheel.compiler.rewriting import graph_pass, rewrite
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ops.linalg.matmul import fc, without_padding
@@ -75,16 +75,10 @@ packed_convolution = Op(_packed_convolution, name="packed_convolution")
 packed_dense = Op(_packed_dense, name="packed_dense")
 
 
-def _has_finite_weights(node: Node) -> bool:
-    """A fused activation could hide the NaN that other weights give."""
-    weights = (constant(node.args[name]) for name in ("weight", "bias"))
-    return has_constant_weights(node) and all(each is None or each.sum().isfinite() for each in weights)
-
-
 @rewrite(conv.convolution)
 def pack_convolutions(graph: Graph, node: Node) -> None:
     attrs, x = node.attrs, node.args["x"]
-    if not _has_finite_weights(node) or attrs["transposed"] or is_channels_last(attrs["data_format"]):
+    if not has_finite_weights(node) or attrs["transposed"] or is_channels_last(attrs["data_format"]):
         return
     weight = node.args["weight"].constant
     declared: tuple[int, ...] = () if x.spec is None else x.spec.shape
@@ -116,7 +110,7 @@ def pack_convolutions(graph: Graph, node: Node) -> None:
 @rewrite(fc)
 def pack_dense_layers(graph: Graph, node: Node) -> None:
     weight, bias = constant(node.args["weight"]), constant(node.args["bias"])
-    if weight is None or not _has_finite_weights(node) or node.attrs["activation"] not in ("", "relu"):
+    if weight is None or not has_finite_weights(node) or node.attrs["activation"] not in ("", "relu"):
         return
     if node.attrs["padding_weights"]:
         weight = without_padding(weight).contiguous()

@@ -15,6 +15,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Operation
+from paddlewheel.native.language import Vector
 from paddlewheel.ops.rules import agreed, broadcast_shapes, promoted, same, sum_to
 from paddlewheel.schema import MAY_ALIAS, Dynamic, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray
@@ -90,6 +91,9 @@ def add(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return x.add(y) if axis == -1 else torch.add(*aligned(x, y, axis))
 
 
+add.fused(Vector.__add__)
+
+
 @add.gradient
 def _(
     x_shape: torch.Size, y_shape: torch.Size, out_grad: torch.Tensor, *, axis: int, wanted: tuple[bool, bool]
@@ -153,6 +157,9 @@ def subtract(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tenso
     return x.sub(y) if axis == -1 else torch.sub(*aligned(x, y, axis))
 
 
+subtract.fused(Vector.__sub__)
+
+
 @subtract.gradient
 def _(
     x_shape: torch.Size, y_shape: torch.Size, out_grad: torch.Tensor, *, axis: int, wanted: tuple[bool, bool]
@@ -166,6 +173,9 @@ subtract.onnx(onnx_broadcasting("Sub"), exact=True)
 @op(legacy="elementwise_mul", pir=BROADCASTING, infer=broadcasting, on_shards=True)
 def multiply(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     return x.mul(y) if axis == -1 else torch.mul(*aligned(x, y, axis))
+
+
+multiply.fused(Vector.__mul__)
 
 
 @multiply.gradient
@@ -196,6 +206,9 @@ def divide(x: torch.Tensor, y: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     if x.is_floating_point() or y.is_floating_point() or x.is_complex() or y.is_complex():
         return x.div(y)
     return torch.div(x, divisor(x, y), rounding_mode="trunc")
+
+
+divide.fused(Vector.__truediv__)
 
 
 @divide.gradient
@@ -259,6 +272,11 @@ def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_
     if scale == 1:
         return x + bias
     return (x * scale).add_(bias) if bias_after_scale else (x + bias).mul_(scale)
+
+
+@scale.fused
+def _(x: Vector, *, scale: float, bias: float, bias_after_scale: bool) -> Vector:
+    return x * scale if not bias else x * scale + bias if bias_after_scale else (x + bias) * scale
 
 
 @scale.gradient

@@ -12,6 +12,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import CallableOp, detached_op, op
 from paddlewheel.ir import Builder, Graph, Operation
+from paddlewheel.native import functions
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, unary
@@ -183,6 +184,8 @@ def _extreme(function: Kernel, name: str, type_: str, onnx: str) -> CallableOp:
 
 maximum = _extreme(torch.maximum, "maximum", "elementwise_max", "Max")
 minimum = _extreme(torch.minimum, "minimum", "elementwise_min", "Min")
+maximum.fused(functions.maximum)
+minimum.fused(functions.minimum)
 
 
 @op(legacy="lerp", pir=True, infer=lambda x, y, weight: x.shaped(broadcast_shapes(x.shape, y.shape, weight.shape)))

@@ -11,6 +11,8 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Edge, Graph
+from paddlewheel.native import functions
+from paddlewheel.native.language import Vector
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
 from paddlewheel.ops.math import arithmetic, elementwise
@@ -64,17 +66,21 @@ sqrt = _unary(torch.sqrt, "sqrt", lambda out, out_grad: out_grad / (2 * out), on
 rsqrt = _unary(torch.rsqrt, "rsqrt", lambda out, out_grad: -0.5 * out_grad * out.pow(3), precision=FLOAT32)
 
 
+exp.fused(functions.exp)
+sqrt.fused(Vector.sqrt)
+rsqrt.fused(lambda x: 1 / x.sqrt())
 rsqrt.onnx(lambda g, x: g.Reciprocal(g.Sqrt(x)))
 square = _unary(
     torch.square, "square", lambda x, out_grad: (out_grad * x).mul_(2), infer=same, precision=FLOAT32, on_shards=True
 )
 
 
+square.fused(lambda x: x * x)
 square.onnx(lambda g, x: g.Mul(x, x))
 reciprocal = _unary(
     torch.reciprocal, "reciprocal", lambda out, out_grad: -out_grad * out * out, onnx="Reciprocal", precision=FLOAT32
 )
-abs = _unary(torch.abs, "abs", lambda x, out_grad: out_grad * x.sign(), infer=_real, onnx="Abs")
+abs = _unary(torch.abs, "abs", lambda x, out_grad: out_grad * x.sign(), infer=_real, onnx="Abs", formula=Vector.__abs__)
 sin = _unary(torch.sin, "sin", lambda x, out_grad: out_grad * x.cos(), onnx="Sin")
 cos = _unary(torch.cos, "cos", lambda x, out_grad: -out_grad * x.sin(), onnx="Cos")
 tan = _unary(torch.tan, "tan", onnx="Tan", precision=FLOAT32)
@@ -196,6 +202,13 @@ def _bound(value: Any, dtype: torch.dtype, absent: float) -> Any:
     return int(min(max(value, limits.min), limits.max))
 
 
+def _bounds(min: Any, max: Any, dtype: torch.dtype) -> tuple[Any, Any]:
+    low, high = _bound(min, dtype, -_FLOAT32_MAX), _bound(max, dtype, _FLOAT32_MAX)
+    if low is not None and high is not None and low > high:
+        raise ValueError(f"`min` must not exceed `max`, but they are {min} and {max}.")
+    return low, high
+
+
 @op(
     legacy=Legacy("clip", min=Dynamic("min", tensor="Min"), max=Dynamic("max", tensor="Max"), write=_write_bounds),
     pir=Pir(operands="x min max", ignores="inclusive"),
@@ -205,17 +218,20 @@ def clip(
     x: torch.Tensor, *, min: Number | None = None, max: Number | None = None, inclusive: bool = False
 ) -> torch.Tensor:
     """An element that lies on a bound gets a gradient only if `inclusive`, which is how 3.x behaves."""
-    low, high = _bound(min, x.dtype, -_FLOAT32_MAX), _bound(max, x.dtype, _FLOAT32_MAX)
+    low, high = _bounds(min, max, x.dtype)
     if low is None and high is None:
         return x.clone()
-    if low is not None and high is not None and low > high:
-        raise ValueError(f"`min` must not exceed `max`, but they are {min} and {max}.")
     out = torch.clamp(x, low, high)
     if inclusive or not out.requires_grad:
         return out
     for bound in (low, high):
         out = out if bound in (None, _FLOAT32_MAX, -_FLOAT32_MAX) else torch.where(x == bound, x.detach(), out)
     return out
+
+
+@clip.fused
+def _(x: Vector, *, min: Any, max: Any) -> Vector:
+    return functions.clip(x, *_bounds(min, max, torch.float32))
 
 
 @clip.onnx(dynamic="min max", ignores="inclusive", exact=Exact(unbounded="min max"))

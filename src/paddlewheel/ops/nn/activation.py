@@ -13,6 +13,8 @@ from paddlewheel.core import randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable
+from paddlewheel.native import functions
+from paddlewheel.native.language import Vector, fma, where
 from paddlewheel.ops.math import summation, unary
 from paddlewheel.ops.nn import windows
 from paddlewheel.ops.rules import as_axis, inexact, same, with_size
@@ -32,6 +34,9 @@ def relu(x: torch.Tensor) -> torch.Tensor:
     return x.relu()
 
 
+relu.fused(lambda x: functions.at_least(x, 0.0))
+
+
 @relu.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.threshold_backward(out_grad, out, 0)
@@ -42,6 +47,9 @@ def tanh(x: torch.Tensor) -> torch.Tensor:
     return x.tanh()
 
 
+tanh.fused(functions.tanh)
+
+
 @tanh.gradient
 def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
     return kernels.tanh_backward(out_grad, out)
@@ -50,6 +58,9 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
 @op(legacy="sigmoid", pir=True, infer=inexact, on_shards=True)
 def sigmoid(x: torch.Tensor) -> torch.Tensor:
     return x.sigmoid()
+
+
+sigmoid.fused(functions.sigmoid)
 
 
 @sigmoid.gradient
@@ -69,6 +80,13 @@ def _(g: Graph, x: Edge, *, operation: Operation) -> Any:
 @op(legacy="gelu", pir=True, infer=same, on_shards=True)
 def gelu(x: torch.Tensor, *, approximate: bool = False) -> torch.Tensor:
     return torch.nn.functional.gelu(x, approximate="tanh" if approximate else "none")
+
+
+@gelu.fused
+def _(x: Vector, *, approximate: bool) -> Vector:
+    if approximate:
+        return x * functions.sigmoid(x * fma(x * x, 0.044715, 1.0) * math.sqrt(8 / math.pi))
+    return x * functions.normal_cdf(x)
 
 
 @gelu.gradient
@@ -167,6 +185,9 @@ def hardsigmoid(x: torch.Tensor, *, slope: float = 0.2, offset: float = 0.5) -> 
     return functional.hardtanh((x * slope).add_(offset), 0.0, 1.0)
 
 
+hardsigmoid.fused(lambda x, *, slope, offset: functions.clip(fma(x, slope, offset), 0.0, 1.0))
+
+
 hardsigmoid.onnx(lambda g, x, *, slope, offset: g.HardSigmoid(x, alpha=slope, beta=offset), exact=True)
 
 
@@ -175,6 +196,11 @@ def hardswish(x: torch.Tensor, *, threshold: float = 6.0, scale: float = 6.0, of
     if (threshold, scale, offset) == (6, 6, 3):
         return functional.hardswish(x)
     return x * functional.hardtanh(x + offset, 0.0, threshold) / scale
+
+
+@hardswish.fused
+def _(x: Vector, *, threshold: float, scale: float, offset: float) -> Vector:
+    return x * functions.clip(x + offset, 0.0, threshold) * (1 / Vector.of(scale))
 
 
 @hardswish.onnx(exact=Exact(unless="threshold scale offset"))
@@ -188,6 +214,9 @@ def hardtanh(x: torch.Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> tor
     return functional.hardtanh(x, t_min, t_max)
 
 
+hardtanh.fused(lambda x, *, t_min, t_max: functions.clip(x, t_min, t_max))
+
+
 hardtanh.onnx(lambda g, x, *, t_min, t_max: unary.onnx_clip(g, x, min=t_min, max=t_max))
 
 
@@ -196,12 +225,18 @@ def relu6(x: torch.Tensor, *, threshold: float = 6.0) -> torch.Tensor:
     return functional.hardtanh(x, 0.0, threshold)
 
 
+relu6.fused(lambda x, *, threshold: functions.clip(x, 0.0, threshold))
+
+
 relu6.onnx(lambda g, x, *, threshold: unary.onnx_clip(g, x, min=0, max=threshold), exact=Exact(unless="threshold"))
 
 
 @op(legacy=Legacy("leaky_relu", negative_slope="alpha"), pir=Pir(wide="negative_slope"), infer=same)
 def leaky_relu(x: torch.Tensor, *, negative_slope: float = 0.02) -> torch.Tensor:
     return functional.leaky_relu(x, negative_slope)
+
+
+leaky_relu.fused(lambda x, *, negative_slope: where(x > 0, x, x * negative_slope))
 
 
 leaky_relu.onnx(lambda g, x, *, negative_slope: g.LeakyRelu(x, alpha=negative_slope), exact=True)
@@ -250,9 +285,15 @@ def silu(x: torch.Tensor) -> torch.Tensor:
     return x * x.sigmoid() if x.is_complex() else functional.silu(x)
 
 
+silu.fused(functions.silu)
+
+
 @op(legacy="swish", pir=Pir(lacks="beta"), infer=same)
 def swish(x: torch.Tensor, *, beta: float = 1.0) -> torch.Tensor:
     return functional.silu(x) if beta == 1 else x * (x * beta).sigmoid()
+
+
+swish.fused(lambda x, *, beta: functions.silu(x) if beta == 1 else x * functions.sigmoid(x * beta))
 
 
 @swish.onnx(exact=Exact(unless="beta"))

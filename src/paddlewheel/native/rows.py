@@ -1,0 +1,108 @@
+"""Softmax and layer normalization, over the last axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from paddlewheel.native import elementwise, functions
+from paddlewheel.native.language import Floats, Int, Mask, Vector, fma, lanes, least, loop, variable, where
+from paddlewheel.native.planning import Array, Kernel, Plan, Task, Unsuited
+
+_LEAST_LOG = -64.0  # No share of a softmax is smaller, as in Paddle on a CPU.
+_RUN = 1024  # Terms in one sum. Longer ones are sums of sums, so that they do not drift.
+_TASK = 1 << 13  # Elements.
+Read = Callable[[Int, Mask | None], Vector]
+
+
+def total(width: Int, term: Read) -> Vector:
+    """The sum of a row's terms, in each lane."""
+    whole = variable(Vector.of(0.0))
+    for start in loop(0, width, _RUN):
+        part = variable(Vector.of(0.0))
+        for offset, mask in lanes(least(width - start, _RUN)):
+            value = term(start + offset, mask)
+            part += value if mask is None else where(mask, value, 0.0)
+        whole += part
+    return functions.across(whole.now())
+
+
+def softmax_of(read: Read, out: Floats, width: Int) -> None:
+    largest = variable(Vector.of(-math.inf))
+    for offset, mask in lanes(width):
+        value = read(offset, mask)
+        largest.set(functions.at_least(largest, value if mask is None else where(mask, value, -math.inf)))
+    peak = functions.across(largest.now(), functions.at_least)
+
+    def grown(offset: Int, mask: Mask | None) -> Vector:
+        value = functions.exp(functions.at_least(read(offset, mask) - peak, _LEAST_LOG))
+        (out + offset).store(value, mask)
+        return value
+
+    share = 1 / total(width, grown)
+    for offset, mask in lanes(width):
+        (out + offset).store(functions.at_least((out + offset).load(mask) * share, math.exp(_LEAST_LOG)), mask)
+
+
+@Kernel
+def _softmax(task: Task, x: Floats, pitch: Int, out: Floats, width: Int, rows: Int, task_rows: Int) -> None:
+    for row in loop(task.number * task_rows, least((task.number + 1) * task_rows, rows)):
+        source = x + row * pitch
+        softmax_of(lambda offset, mask: (source + offset).load(mask), out + row * width, width)
+
+
+@Kernel
+def _layer_norm(
+    task: Task,
+    x: Floats,
+    pitch: Int,
+    out: Floats,
+    width: Int,
+    rows: Int,
+    task_rows: Int,
+    scale: Floats,
+    bias: Floats,
+    *,
+    epsilon: float,
+) -> None:
+    def normalize(source: Floats, place: Floats) -> None:
+        first = source.broadcast()  # Measured from here, a row far from zero keeps its digits.
+        mean = total(width, lambda offset, mask: (source + offset).load(mask) - first) / Vector.of(width)
+
+        def centred(offset: Int, mask: Mask | None) -> Vector:
+            return (source + offset).load(mask) - first - mean
+
+        squares = total(width, lambda offset, mask: (value := centred(offset, mask)) * value)
+        factor = 1 / (squares / Vector.of(width) + epsilon).sqrt()
+        for offset, mask in lanes(width):
+            value = fma(centred(offset, mask) * factor, (scale + offset).load(mask), (bias + offset).load(mask))
+            (place + offset).store(value, mask)
+
+    for row in loop(task.number * task_rows, least((task.number + 1) * task_rows, rows)):
+        normalize(x + row * pitch, out + row * width)
+
+
+def _by_rows(plan: Plan, kernel: Kernel, x: Array, axis: int, constants: dict[str, float], **arguments: int) -> Array:
+    """A row is all axes from `axis` on."""
+    rank = len(x.shape)
+    if not -rank <= axis < rank:
+        raise Unsuited
+    outer = range(axis % rank)
+    if x.pitch(outer) is None or not x.is_packed(range(len(outer), rank)):
+        x = elementwise.copied(plan, x)
+    out, rows, width = plan.empty(x.shape), math.prod(x.shape[: len(outer)]), math.prod(x.shape[axis:])
+    task_rows = max(_TASK // width, 1)
+    sizes = {"pitch": x.pitch(outer), "width": width, "rows": rows, "task_rows": task_rows}
+    plan.launch(kernel, -(-rows // task_rows), constants, x=x.address, out=out.address, **sizes, **arguments)
+    return out
+
+
+def softmax(plan: Plan, x: Array) -> Array:
+    return _by_rows(plan, _softmax, x, -1, {})
+
+
+def layer_norm(plan: Plan, x: Array, scale: Array, bias: Array, axis: int, epsilon: float) -> Array:
+    """`scale` and `bias` are vectors without gaps."""
+    if not (math.prod(x.shape[axis:]),) == scale.shape == bias.shape:
+        raise Unsuited
+    return _by_rows(plan, _layer_norm, x, axis, {"epsilon": epsilon}, scale=scale.address, bias=bias.address)
