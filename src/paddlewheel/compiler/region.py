@@ -83,32 +83,8 @@ class Region:
         self._steps = {copy_step(step): "+".join(node.op.name for node in step.nodes) for step in steps}
         self._inputs, self._outputs = list(map(copy, inputs)), list(map(copy, outputs))
         self._unpack = {copies[weight]: each for weight, each in unpack.items()}
-        self._constants = {each: Array.of(each.constant) for each in copies.values() if each.is_constant}
-        self._planned = Planned(self._write)
-
-    def _write(self, plan: Plan, *inputs: Array) -> list[Array]:
-        arrays = dict(self._constants)
-
-        def bind(value: Value, array: Array) -> None:
-            if value.spec is not None and max(len(array.shape), 1) != max(value.spec.ndim, 1):
-                raise Unsuited  # Axes were counted by the declared rank.
-            arrays[value] = array
-
-        for value, array in zip(self._inputs, inputs, strict=True):
-            bind(value, array)
-        for step, plan.label in self._steps.items():
-            others = [_widened(arrays[value], ones) if ones else arrays[value] for value, ones in step.operands]
-            if step.layer is None:
-                assert step.formula is not None
-                (result,) = elementwise.evaluate(plan, step.formula, others)
-            else:
-                epilogue, operands = Epilogue(step.formula, others), map(arrays.__getitem__, step.layer.operands)
-                try:
-                    result = epilogue.finish(plan, step.layer.write(plan, epilogue, *operands))
-                except InvalidArgument:
-                    raise Unsuited from None
-            bind(step.nodes[-1].out, result)
-        return [arrays[value] for value in self._outputs]
+        constants = {each: Array.of(each.constant) for each in copies.values() if each.is_constant}
+        self._planned = Planned(functools.partial(_write, self._steps, self._inputs, self._outputs, constants))
 
     @functools.cached_property
     def _plain(self) -> Callable[..., Any]:
@@ -128,6 +104,38 @@ class Region:
                 seconds = np.diff(ticks) / (ticks[-1] - ticks[0]) * (time.perf_counter() - start)
                 return outputs, list(zip(run.labels, seconds.tolist(), strict=True))
         return self(tensors), [(native_region.name, time.perf_counter() - start)]
+
+
+def _write(
+    steps: dict[Step, str],
+    inputs: list[Value],
+    outputs: list[Value],
+    constants: dict[Value, Array],
+    plan: Plan,
+    *given: Array,
+) -> list[Array]:
+    arrays = dict(constants)
+
+    def bind(value: Value, array: Array) -> None:
+        if value.spec is not None and max(len(array.shape), 1) != max(value.spec.ndim, 1):
+            raise Unsuited  # Axes were counted by the declared rank.
+        arrays[value] = array
+
+    for value, array in zip(inputs, given, strict=True):
+        bind(value, array)
+    for step, plan.label in steps.items():
+        others = [_widened(arrays[value], ones) if ones else arrays[value] for value, ones in step.operands]
+        if step.layer is None:
+            assert step.formula is not None
+            (result,) = elementwise.evaluate(plan, step.formula, others)
+        else:
+            epilogue, operands = Epilogue(step.formula, others), map(arrays.__getitem__, step.layer.operands)
+            try:
+                result = epilogue.finish(plan, step.layer.write(plan, epilogue, *operands))
+            except InvalidArgument:
+                raise Unsuited from None
+        bind(step.nodes[-1].out, result)
+    return [arrays[value] for value in outputs]
 
 
 def _widened(x: Array, ones: int) -> Array:

@@ -1,18 +1,25 @@
 """The predictor's passes must leave a network's results as the eager layer gives them."""
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given, strategies as st
 
 import paddle
 from paddle import inference, nn
 from paddle.nn import functional as F
+from paddlewheel.native import target, team
 
 WIDTH = 4
 ACTIVATIONS = [
     F.relu, F.relu6, F.hardswish, F.hardsigmoid, F.swish, F.silu, F.sigmoid, F.tanh, F.gelu, F.hardtanh,
     lambda x: F.gelu(x, True), lambda x: F.leaky_relu(x, 0.3),
 ]  # fmt: skip
+
+
+@pytest.fixture(autouse=True, params=["our kernels", "PyTorch's"])
+def kernels(request, monkeypatch):
+    monkeypatch.setattr(target, "ENABLED", target.ENABLED and request.param == "our kernels")
 
 
 def noise(*shape):
@@ -98,8 +105,9 @@ def test_batch_norm_and_activation_leave_one_kernel(tmp_path, capsys):
     config = inference.Config(tmp_path)
     config.enable_profile()
     inference.create_predictor(config).run([paddle.randn([1, WIDTH, 6, 6])])
-    kernels = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
-    assert kernels == ["packed_convolution"] or not torch.backends.mkldnn.is_available()
+    (kernel,) = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
+    expected = "convolution+hardswish" if team.available() else "packed_convolution"
+    assert kernel == expected or not torch.backends.mkldnn.is_available()
 
 
 def test_dense_layers_and_attention(tmp_path):

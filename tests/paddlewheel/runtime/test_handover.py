@@ -1,4 +1,4 @@
-"""A network of many small convolutions goes to ONNX Runtime, and nothing else about its predictor changes."""
+"""A model goes to ONNX Runtime only on request, and nothing else about its predictor changes."""
 
 import subprocess
 import sys
@@ -20,13 +20,19 @@ def saved(folder, shape=SHAPE, last=()):
     return net
 
 
+def asking(folder):
+    config = inference.Config(folder)
+    config.enable_onnxruntime()
+    return config
+
+
 def assert_serves(config, net, shape=SHAPE):
     x = paddle.randn(shape)
     np.testing.assert_allclose(inference.create_predictor(config).run([x])[0], net(x), rtol=1e-3, atol=1e-4)
 
 
 def test_other_sizes_and_errors_come_from_our_own_engine(tmp_path, onnx_runs):
-    net, config = saved(tmp_path), inference.Config(tmp_path)
+    net, config = saved(tmp_path), asking(tmp_path)
     assert_serves(config, net)
     assert_serves(config, net, [1, 4, 5, 11])
     assert onnx_runs == [1]
@@ -34,21 +40,8 @@ def test_other_sizes_and_errors_come_from_our_own_engine(tmp_path, onnx_runs):
         inference.create_predictor(config).run([paddle.randn([2, 3, 8, 8])])
 
 
-@pytest.mark.parametrize("choose", [inference.Config.disable_onnxruntime, lambda c: c.delete_pass("reuse_memory")])
-def test_a_config_can_keep_the_model(tmp_path, onnx_runs, choose):
-    net, config = saved(tmp_path), inference.Config(tmp_path)
-    choose(config)
-    assert_serves(config, net)
-    assert not onnx_runs
-
-
-def test_free_sizes_and_ops_without_an_onnx_form_stay(tmp_path, onnx_runs):
-    class Gamma(nn.Layer):
-        def forward(self, x):
-            return paddle.lgamma(x + 3)
-
-    for settings in ({"shape": [2, 4, None, None]}, {"last": [Gamma()]}):
-        assert_serves(inference.Config(tmp_path), saved(tmp_path, **settings))
+def test_no_model_goes_unasked(tmp_path, onnx_runs):
+    assert_serves(inference.Config(tmp_path), saved(tmp_path))
     assert not onnx_runs
 
 
@@ -56,14 +49,13 @@ def test_free_sizes_and_ops_without_an_onnx_form_stay(tmp_path, onnx_runs):
 def test_nan_goes_in_and_comes_out(tmp_path, bad):
     net, x = saved(tmp_path, last=[nn.ReLU(), nn.MaxPool2D(2)]), paddle.randn(SHAPE)
     x[0, :, 0, 0] = bad
-    (got,) = inference.create_predictor(inference.Config(tmp_path)).run([x])
+    (got,) = inference.create_predictor(asking(tmp_path)).run([x])
     assert got[0].isnan().all()
     np.testing.assert_allclose(got, net(x), rtol=1e-3, atol=1e-4)
 
 
 def test_an_attribute_that_is_not_on_the_list_stays(tmp_path, onnx_runs):
     net, config = saved(tmp_path, last=[nn.Softplus(threshold=-9)]), inference.Config(tmp_path)
-    assert_serves(config, net)
     config.enable_onnxruntime()
     with pytest.warns(UserWarning, match="own engine serves.*softplus"):
         assert_serves(config, net)
@@ -75,13 +67,16 @@ def test_a_conversion_may_fail_in_any_way(tmp_path, onnx_runs, monkeypatch):
         raise OverflowError("more than 2 GB")
 
     monkeypatch.setattr("onnx.helper.make_graph", fail)
-    assert_serves(inference.Config(tmp_path), saved(tmp_path))
+    with pytest.warns(UserWarning, match="own engine serves.*2 GB"):
+        assert_serves(asking(tmp_path), saved(tmp_path))
     assert not onnx_runs
 
 
 FORKING = """
 import os, sys, paddle
-predictor = paddle.inference.create_predictor(paddle.inference.Config(sys.argv[1]))
+config = paddle.inference.Config(sys.argv[1])
+getattr(config, sys.argv[2])()
+predictor = paddle.inference.create_predictor(config)
 x = paddle.randn([2, 4, 8, 8])
 (before,) = predictor.run([x])
 if not os.fork():
@@ -91,6 +86,7 @@ sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_forked_child_serves_and_exits(tmp_path):
+@pytest.mark.parametrize("choice", ["enable_onnxruntime", "disable_onnxruntime"])
+def test_a_forked_child_serves_and_exits(tmp_path, choice):
     saved(tmp_path)
-    subprocess.run([sys.executable, "-c", FORKING, tmp_path], check=True, timeout=100)
+    subprocess.run([sys.executable, "-c", FORKING, tmp_path, choice], check=True, timeout=100)
