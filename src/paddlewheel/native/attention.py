@@ -2,24 +2,13 @@
 
 from __future__ import annotations
 
-from paddlewheel.native import elementwise, functions, gemm, images, rows, target
+from paddlewheel.native import elementwise, gemm, images, rows, target
 from paddlewheel.native.language import Floats, Int, Mask, Vector, Words, least, loop, where
 from paddlewheel.native.planning import Array, Kernel, Plan, Task, Unsuited
 
 _BLOCK = 48  # Queries.
 _PIECE = 512  # Keys in one sum.
 _HEADS_INSIDE = (0, 2, 1, 3)  # In this order in memory, joining the heads of the result takes no copy.
-
-
-def transpose(x: Floats, pitch: Int, height: Int, width: Int, out: Floats, out_pitch: Int) -> None:
-    """`out` has room for whole vectors in both directions."""
-    size = target.CURRENT.lanes
-    for top in loop(0, height, size):
-        for left in loop(0, width, size):
-            mask = Mask.first(width - left)
-            square = [(x + (least(top + row, height - 1) * pitch + left)).load(mask) for row in range(size)]
-            for row, value in enumerate(functions.transposed(square)):
-                (out + ((left + row) * out_pitch + top)).store(value)
 
 
 @Kernel
@@ -38,6 +27,7 @@ def _attend(
     value_panel: Int,
     weigh: Int,
     weigh_last: Int,
+    lay_out: Int,
     zeros: Floats,
     operands: Words,
     *,
@@ -54,7 +44,7 @@ def _attend(
     )
     table, scores = Words.local(2 * _BLOCK), task.scratch
     turned = scores + _BLOCK * pitch
-    transpose(key, key_pitch, keys, depth, turned, pitch)
+    lay_out(key, 1, key_pitch, depth, keys, turned, pitch)
 
     def normalize(line: Floats, row: Int) -> None:
         def read(offset: Int, mask: Mask | None) -> Vector:
@@ -126,6 +116,7 @@ def attend(plan: Plan, query: Array, key: Array, value: Array, mask: Array | Non
         value_panel=by_values.width,
         weigh=by_values.multiply,
         weigh_last=by_values.multiply_last,
+        lay_out=gemm.lay_out.address(),
         zeros=images.zeros(0),
         operands=[
             word

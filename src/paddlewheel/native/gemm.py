@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from paddlewheel.native import jit, target
+from paddlewheel.native import functions, jit, language, target
 from paddlewheel.native.language import (
     Floats,
     Int,
@@ -25,6 +25,7 @@ from paddlewheel.native.language import (
 # By the number of lanes and of vectors in a tile, the rows that fill the registers.
 _TILE_ROWS = {16: {1: 8, 2: 8, 3: 8, 4: 6}, 8: {1: 8, 2: 6, 3: 4}}
 _BEST_VECTORS = {16: (4, 3), 8: (2, 3)}
+_AHEAD = 16  # Rows.
 _LINE = 16  # Floats in a cache line.
 
 
@@ -90,6 +91,27 @@ def _multiply(
                         (place + index * lanes).store(total + (source + index * lanes).load(mask), mask)
                     source, place = source + addend_pitch, place + out_pitch
             row += height
+
+
+@jit.Routine
+def lay_out(x: Floats, down: Int, along: Int, rows: Int, columns: Int, out: Floats, pitch: Int) -> None:
+    """Copy a matrix that has a stride of 1 into rows. `out` has room for whole vectors in both directions."""
+    size = target.CURRENT.lanes
+    for in_rows in either(along.equals(1)):
+        if in_rows:
+            for row in loop(0, rows):
+                for column, mask in language.lanes(columns):
+                    (x + ((row + _AHEAD) * down + column)).prefetch()
+                    (out + (row * pitch + column)).store((x + (row * down + column)).load(mask))
+            continue
+        for column in loop(0, columns, size):
+            for row in loop(0, rows, size):
+                mask, square = Mask.first(rows - row), []
+                for each in range(size):
+                    square.append((x + (least(column + each, columns - 1) * along + row)).load(mask))
+                    (x + ((column + size + each) * along + row)).prefetch()
+                for each, value in enumerate(functions.transposed(square)):
+                    (out + ((row + each) * pitch + column)).store(value)
 
 
 class Panels(NamedTuple):

@@ -19,7 +19,6 @@ from paddlewheel.native.language import Floats, Int, Words
 # An address in a plan is a slot times this, plus an offset in bytes. Slot 0 starts at null, and slot 1 is the arena.
 _SLOT = 1 << 48
 _MOST_SLOTS = 1 << 15
-_MOST_PLANS = 128
 _LINE = 64
 _CPU = torch.device("cpu")
 CHANNELS_LAST = (0, 2, 3, 1)
@@ -133,7 +132,7 @@ class Plan:
         return Array(self._slot(count * 4), tuple(shape), tuple(strides))
 
     def launch(
-        self, kernel: Kernel, tasks: int, constants: dict[str, Any] | None = None, scratch: int = 0, **arguments: Any
+        self, kernel: Kernel, tasks: int, constants: dict[str, Any] | None = None, /, scratch: int = 0, **arguments: Any
     ) -> None:
         """Add a step, in which each thread has `scratch` floats of its own."""
         words = kernel.in_order(arguments)
@@ -213,8 +212,8 @@ class Planned:
     `Unsuited`. The tensors must be plain dense ones, and no gradient is recorded.
     """
 
-    def __init__(self, write: Callable[..., Sequence[Array]]) -> None:
-        self._write, self._plans = write, dict[Any, Executable | None]()
+    def __init__(self, write: Callable[..., Sequence[Array]], plans: int = 128) -> None:
+        self._write, self._most, self._plans = write, plans, dict[Any, Executable | None]()
 
     def executable(self, tensors: Sequence[torch.Tensor], careful: bool, **settings: Any) -> Executable | None:
         layouts = [(each.shape, each.stride(), each.dtype, each.is_cpu) for each in tensors]
@@ -227,14 +226,14 @@ class Planned:
             made = plan.finish(len(tensors), self._write(plan, *[plan.input(each) for each in tensors], **settings))
         except Unsuited:
             made = None
-        if len(self._plans) >= _MOST_PLANS:
+        if len(self._plans) >= self._most:
             self._plans = {}
         self._plans[key] = made
         return made
 
     def __call__(self, *tensors: torch.Tensor, **settings: Any) -> list[torch.Tensor] | None:
-        for careful in (False, True):
-            run = self.executable(tensors, careful, **settings)
-            if run is None or (outputs := run(tensors)) is not None:
-                return run and outputs
-        raise AssertionError("a careful plan has no doubts")
+        run = self.executable(tensors, False, **settings)
+        if run is None or (outputs := run(tensors)) is not None:
+            return run and outputs
+        run = self.executable(tensors, True, **settings)
+        return run and run(tensors)

@@ -36,6 +36,12 @@ def available() -> bool:
     return target.ENABLED and _services() is not None and jit.works()
 
 
+def takes(x: torch.Tensor) -> bool:
+    """Whether they can, and can read this tensor."""
+    is_plain = type(x) is torch.Tensor and x.layout is torch.strided and not x.is_neg()
+    return is_plain and x.dtype is torch.float32 and x.is_cpu and x.numel() > 0 and available()
+
+
 def header(steps: int, arena_bytes: int, scratch_bytes: int) -> list[int]:
     return [steps, arena_bytes, scratch_bytes, _work.address(), *(_services() or ())]
 

@@ -232,8 +232,8 @@ def _(
 @op(listed_as="matmul_v2", on_shards=True)
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     """`x @ weight + bias` in one kernel. Paddle's weight is [in, out], the transpose of PyTorch's."""
-    if blas.suits_onednn(x, weight):
-        return blas.by_onednn(x, weight, bias)
+    if (out := blas.by_our_kernel(x, weight, bias)) is not None:
+        return out
     if bias is None:
         return torch.matmul(x, weight)
     if weight.ndim != 2 or bias.ndim > 1 or x.dtype is not bias.dtype:

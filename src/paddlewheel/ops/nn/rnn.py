@@ -16,6 +16,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.linalg.matmul import matmul
 from paddlewheel.ops.math import arithmetic
+from paddlewheel.ops.nn import lstm_scan
 from paddlewheel.ops.nn.activation import sigmoid, tanh
 from paddlewheel.ops.rules import agreed, check_rank
 from paddlewheel.ops.shape.joining import split
@@ -62,6 +63,8 @@ def rnn(
     # The kernels keep what their gradients need only in training.
     settings = (weights, True, num_layers, dropout, bool(dropout) or torch.is_grad_enabled(), is_bidirec)
     with randomness.as_default(input.device) if dropout else contextlib.nullcontext():
+        if mode == "LSTM" and lstm_scan.suits(input, pre_state, weights, sequence_length, num_layers):
+            return lstm_scan.stack(input, pre_state, weights, sequence_length, num_layers, dropout)
         if sequence_length is None:
             out, *states = _KERNELS[mode](input, pre_state if mode == "LSTM" else pre_state[0], *settings, False)
             return out, states

@@ -1,4 +1,4 @@
-"""The LSTM over sequences with its usual activations, forward and backward, in few kernel calls for each time step.
+"""The usual LSTM over sequences, forward and backward: on our own kernels, or on few of PyTorch's.
 
 Rows are ordered by time. The gates of a row are its candidate, input, forget and output gate, in that order. Nothing
 here can be recorded by autograd.
@@ -6,23 +6,33 @@ here can be recorded by autograd.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from paddlewheel.backend import blas
 from paddlewheel.backend.kernels import sigmoid_backward, tanh_backward
+from paddlewheel.native import lstm, team
+from paddlewheel.native.planning import Planned
 from paddlewheel.ops.sequence.lod import Steps, on
 
 
 class Trace(NamedTuple):
-    """What the gradient needs. `hidden` and `cells` begin with the initial states, one for each row of step 0."""
+    """What the gradient needs, for each row. The `old_` states are those before it."""
 
     steps: Steps
     gates: torch.Tensor
     hidden: torch.Tensor
     cells: torch.Tensor
-    squashed: torch.Tensor
+    old_hidden: torch.Tensor
+    old_cells: torch.Tensor
+
+
+def _natively(kernel: Planned, steps: Steps, weight: torch.Tensor, *tensors: torch.Tensor | None) -> Any:
+    given = [each for each in tensors if each is not None]
+    if len(weight) > lstm.WIDEST or not all(map(team.takes, given)):
+        return None
+    return kernel(*given, sizes=tuple(steps.sizes), order=(1, 2, 0, 3))
 
 
 def _head(rows: torch.Tensor, size: int) -> torch.Tensor:
@@ -37,7 +47,9 @@ def forward(
     h0: torch.Tensor,
     c0: torch.Tensor,
 ) -> Trace:
-    """`gates` comes with the inputs' part and the bias, and is overwritten. `peepholes` has three rows."""
+    """`gates` comes with the inputs' part and the bias, and may be overwritten. `peepholes` has three rows."""
+    if found := _natively(lstm.forward, steps, weight, gates, weight, h0, c0, peepholes):
+        return Trace(steps, *found[:5])
     sizes, width = steps.sizes, len(weight)
     hidden, cells = (gates.new_empty(len(h0) + len(gates), width) for _ in range(2))
     squashed = gates.new_empty(len(gates), width)
@@ -66,35 +78,42 @@ def forward(
         torch.mul(o, torch.tanh(c, out=tanh_c), out=new_h.unsqueeze(1))
         h = new_h
     torch.add(gates.new_ones(()), by_gate[:, 0], alpha=-2, out=by_gate[:, 0])
-    return Trace(steps, gates, hidden, cells, squashed)
+    old = (each.index_select(0, on(weight, steps.previous)) for each in (hidden, cells))
+    return Trace(steps, gates, hidden[len(h0) :], cells[len(h0) :], *old)
 
 
 class Gradients(NamedTuple):
+    """That of the bias is followed by that of the peepholes."""
+
     gates: torch.Tensor
     weight: torch.Tensor
-    peepholes: torch.Tensor | None
+    bias: torch.Tensor
     h0: torch.Tensor
     c0: torch.Tensor
 
 
 def backward(trace: Trace, weight: torch.Tensor, peepholes: torch.Tensor | None, h_grads: torch.Tensor) -> Gradients:
-    """`h_grads` is overwritten.
+    """`h_grads` may be overwritten.
 
     A gate's gradient is that of the cell, or for the output gate that of the hidden state, times a factor that the
     forward pass has settled. So the factors of all steps are found at once, and little is left for the loop.
     """
     sizes, width = trace.steps.sizes, len(weight)
-    first = sizes[0]
-    before = on(weight, trace.steps.previous)
-    old_cells = trace.cells.index_select(0, before)
+    first, old_cells = sizes[0], trace.old_cells
+    last = weight.new_zeros(first, width)
+    given = h_grads, last, last, weight, trace.gates, trace.cells, old_cells, peepholes
+    if found := _natively(lstm.backward, trace.steps, weight, *given):
+        grads, h0_grad, c0_grad, sums = found
+        return Gradients(grads, blas.product(trace.old_hidden.T, grads), sums.sum(0), h0_grad, c0_grad)
+    squashed = trace.cells.tanh()
     candidate, i, f, o = trace.gates.view(-1, 4, width).unbind(1)
     factors = [
         tanh_backward(i, candidate),
         sigmoid_backward(candidate, i),
         sigmoid_backward(old_cells, f),
-        sigmoid_backward(trace.squashed, o),
+        sigmoid_backward(squashed, o),
     ]
-    c_grads, carried = tanh_backward(o, trace.squashed), f
+    c_grads, carried = tanh_backward(o, squashed), f
     if peepholes is not None:
         c_grads.addcmul_(factors[3], peepholes[2])
         carried = torch.addcmul(f, factors[1], peepholes[0]).addcmul_(factors[2], peepholes[1])
@@ -113,9 +132,9 @@ def backward(trace: Trace, weight: torch.Tensor, peepholes: torch.Tensor | None,
         three.mul_(spread)
         output.mul_(h_grad)
         later = row, c_grad, carry
-    peephole_grads = None
+    sums = [grads.sum(0)]
     if peepholes is not None:
-        watched = zip(by_gate.unbind(1)[1:], (old_cells, old_cells, trace.cells[first:]), factors[1:], strict=True)
-        peephole_grads = torch.cat([torch.mul(grad, cell, out=spare).sum(0) for grad, cell, spare in watched])
-    weight_grad = blas.product(trace.hidden.index_select(0, before).T, grads)
-    return Gradients(grads, weight_grad, peephole_grads, grads[:first] @ transposed, c_grads[:first] * carried[:first])
+        watched = zip(by_gate.unbind(1)[1:], (old_cells, old_cells, trace.cells), factors[1:], strict=True)
+        sums += [torch.mul(grad, cell, out=spare).sum(0) for grad, cell, spare in watched]
+    states = grads[:first] @ transposed, c_grads[:first] * carried[:first]
+    return Gradients(grads, blas.product(trace.old_hidden.T, grads), torch.cat(sums), *states)

@@ -110,7 +110,7 @@ def lstm_in_time(
     """From gates that are in the order of time and have their bias."""
     h, c = (_initial(state, steps, weight, len(weight)) for state in states)
     trace = lstm_kernels.forward(gates, steps, weight, peepholes, h, c)
-    hidden, cells = (Ragged(steps.by_sequence(each[len(h) :]), lod) for each in (trace.hidden, trace.cells))
+    hidden, cells = (Ragged(steps.by_sequence(each), lod) for each in (trace.hidden, trace.cells))
     return hidden, cells, trace
 
 
@@ -171,12 +171,11 @@ def lstm_gradients_in_time(
         return saved.gates, torch.zeros_like(weight), torch.zeros_like(bias), blank, blank
     peepholes = bias_and_peepholes(bias, len(weight), use_peepholes)[1]
     found = lstm_kernels.backward(saved, weight, peepholes, steps.by_time(out_grad))
-    bias_grad = torch.cat([found.gates.sum(0), *([] if found.peepholes is None else [found.peepholes])])
     h0, c0 = (
         _of_all_sequences(grad, steps) if want else None
         for grad, want in zip((found.h0, found.c0), wanted, strict=True)
     )
-    return found.gates, found.weight, bias_grad.reshape(bias.shape), h0, c0
+    return found.gates, found.weight, found.bias.reshape(bias.shape), h0, c0
 
 
 def _rows(input: Spec, weight: Spec, *widths: int) -> tuple[Spec, ...]:
