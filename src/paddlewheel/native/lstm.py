@@ -1,12 +1,15 @@
 """An LSTM's loop over time, forward and backward.
 
 Rows are ordered by time: `sizes[step]` of them belong to each step, and those are the first so many sequences. A task
-takes every n-th sequence through all steps, so threads never wait for each other.
+takes some neighbouring sequences through all steps, so threads never wait for each other.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
+
+import numpy as np
 
 from paddlewheel.native import elementwise, functions, gemm
 from paddlewheel.native.language import Floats, Int, Vector, Words, fma, lanes, least, loop, variable, where
@@ -58,9 +61,17 @@ def _copy(source: Floats, place: Floats, count: Int) -> None:
         (place + offset).store((source + offset).load(mask), mask)
 
 
-def _own(task: Task, tasks: Int, sequences: Int) -> Int:
-    """How many of the first so many sequences are this task's."""
-    return (sequences + tasks - 1 - task.number) // tasks
+def _prefetch(of_gates: Sequence[Floats], of_states: Sequence[Floats], row: Int, offset: Int, width: Int) -> None:
+    for each in of_states:
+        (each + (row + offset)).prefetch()
+    for each, gate in itertools.product(of_gates, range(4)):
+        (each + (row * 4 + gate * width + offset)).prefetch()
+
+
+def _own(task: Task, rest: Words, steps: Int) -> tuple[Int, Int]:
+    """The task's first sequence, and the one after its last."""
+    bounds = rest + (steps + _MATRIX + task.number)
+    return bounds[0], bounds[1]
 
 
 @Kernel
@@ -78,26 +89,26 @@ def _forward(
     h: Floats,
     c: Floats,
     width: Int,
-    batch: Int,
-    tasks: Int,
     steps: Int,
     rest: Words,
     *,
     order: Sequence[int],
     peeping: bool,
 ) -> None:
-    """`rest` is the packed weight and the size of each step."""
-    table, first = Words.local(_TASK_ROWS), variable(task.number)
-    for index in loop(0, _own(task, tasks, batch)):
-        state = (task.number + index * tasks) * width
+    """`rest` is the packed weight, the size of each step, and the bounds of the tasks."""
+    table, (start, end) = Words.local(_TASK_ROWS), _own(task, rest, steps)
+    first = variable(start)
+    for index in loop(0, end - start):
+        state = (start + index) * width
         table[index] = h + state
         _copy(h0 + state, h + state, width)
         _copy(c0 + state, c + state, width)
     for step in loop(0, steps):
-        count = _own(task, tasks, rest[step + _MATRIX])
-        _product(task, rest, table, count, gates + first * 4 * width, tasks * 4 * width, inputs + first * 4 * width)
+        size = rest[step + _MATRIX]
+        count = least(size, end) - start
+        _product(task, rest, table, count, gates + first * 4 * width, 4 * width, inputs + first * 4 * width)
         for index in loop(0, count):
-            row, state = (first + index * tasks) * width, (task.number + index * tasks) * width
+            row, state = (first + index) * width, (start + index) * width
             for offset, mask in lanes(width, brief=True):
                 places = [gates + (row * 4 + each * width + offset) for each in order]
                 (write, keep, content, read), cell = (
@@ -116,7 +127,8 @@ def _forward(
                 places += [cells + (row + offset), c + (state + offset), hidden + (row + offset), h + (state + offset)]
                 for place, value in zip(places, (write, keep, content, read, cell, cell, result, result), strict=True):
                     place.store(value, mask)
-        first += rest[step + _MATRIX]
+                _prefetch((inputs, gates), (cells, hidden, old_cells, old_hidden), row + size * width, offset, width)
+        first += size
 
 
 @Kernel
@@ -134,8 +146,6 @@ def _backward(
     c_grad: Floats,
     sums: Floats,
     width: Int,
-    batch: Int,
-    tasks: Int,
     steps: Int,
     rows: Int,
     rest: Words,
@@ -144,24 +154,25 @@ def _backward(
     peeping: bool,
 ) -> None:
     """`sums` has a row for each task: the gradient of the bias, and then that of the peepholes."""
-    table, first, parts = Words.local(_TASK_ROWS), variable(rows + task.number), 7 if peeping else 4
+    table, (start, end), parts = Words.local(_TASK_ROWS), _own(task, rest, steps), 7 if peeping else 4
+    first = variable(rows + start)
     own_sums = sums + task.number * parts * width
     for zeroed, count in ((own_sums, parts * width), (task.scratch, Int.of(64))):
         for offset, mask in lanes(count, brief=True):
             (zeroed + offset).store(0.0, mask)
-    for index in loop(0, _own(task, tasks, batch)):
-        state = (task.number + index * tasks) * width
+    for index in loop(0, end - start):
+        state = (start + index) * width
         _copy(last_h_grad + state, h_grad + state, width)
         _copy(last_c_grad + state, c_grad + state, width)
     for undone in loop(0, steps):
         size = rest[steps - undone + (_MATRIX - 1)]
-        count = _own(task, tasks, size)
+        count = least(size, end) - start
         first.set(first - size)
         for offset, mask in lanes(width, brief=True):
             peeps = [(peepholes + (each * width + offset)).load(mask) for each in range(3 * peeping)]
             totals = [variable(Vector.of(0.0)) for _ in range(parts)]
             for index in loop(0, count):
-                row, state = (first + index * tasks) * width, (task.number + index * tasks) * width + offset
+                row, state = (first + index) * width, (start + index) * width + offset
                 table[index] = gate_grads + row * 4
                 write, keep, content, read = ((gates + (row * 4 + each * width + offset)).load(mask) for each in order)
                 cell, old, given = ((each + (row + offset)).load(mask) for each in (cells, old_cells, hidden_grads))
@@ -177,6 +188,7 @@ def _backward(
                     carried = fma(of_write, peeps[0], fma(of_keep, peeps[1], carried))
                     found += [of_write * old, of_keep * old, of_read * cell]
                 (c_grad + state).store(carried, mask)
+                _prefetch((gates, gate_grads), (cells, old_cells, hidden_grads), row - size * width, offset, width)
                 for each, value in zip(order, found, strict=False):
                     (gate_grads + (row * 4 + each * width + offset)).store(value, mask)
                 for total, value in zip(totals, found, strict=True):
@@ -184,7 +196,7 @@ def _backward(
             for each, total in zip((*order, 4, 5, 6), totals, strict=False):
                 place = own_sums + (each * width + offset)
                 place.store(place.load(mask) + total, mask)
-        _product(task, rest, table, count, h_grad + task.number * width, tasks * width, None)
+        _product(task, rest, table, count, h_grad + start * width, width, None)
 
 
 def _dense(plan: Plan, x: Array, *shape: int) -> int:
@@ -193,9 +205,12 @@ def _dense(plan: Plan, x: Array, *shape: int) -> int:
     return (x if x.is_packed(range(len(shape))) else elementwise.copied(plan, x)).address
 
 
-def _tasks(plan: Plan, batch: int) -> int:
-    rounds = -(-batch // (_TASK_ROWS * plan.threads))
-    return max(min(rounds * plan.threads, batch // _LEAST_ROWS), 1)
+def _bounds(plan: Plan, batch: int, sizes: Sequence[int]) -> list[int]:
+    """Each task's first sequence, and then their number. Tasks get about as many rows each."""
+    rows = np.minimum.outer(np.arange(batch + 1), sizes).sum(1)  # Before each sequence.
+    tasks = max(min(plan.threads, batch // _LEAST_ROWS), 1)
+    cuts = [0, *np.searchsorted(rows, np.arange(1, tasks) * rows[-1] / tasks).tolist(), batch]
+    return [*(each for pair in itertools.pairwise(cuts) for each in range(*pair, _TASK_ROWS)), batch]
 
 
 @Planned
@@ -217,12 +232,12 @@ def forward(
     (batch, width), rows = h0.shape, sum(sizes)
     if weight.shape != (width, 4 * width) or max(sizes) > batch:
         raise Unsuited
-    made = {"gates": plan.empty((rows, 4 * width))}
+    bounds, made = _bounds(plan, batch, sizes), {"gates": plan.empty((rows, 4 * width))}
     made |= {name: plan.empty((rows, width)) for name in ("hidden", "cells", "old_hidden", "old_cells")}
     made |= {name: plan.empty((batch, width)) for name in "hc"}
     plan.launch(
         _forward,
-        _tasks(plan, batch),
+        len(bounds) - 1,
         {"order": order, "peeping": bool(peepholes)},
         inputs=_dense(plan, inputs, rows, 4 * width),
         h0=_dense(plan, h0, batch, width),
@@ -230,10 +245,8 @@ def forward(
         peepholes=_dense(plan, peepholes[0], 3, width) if peepholes else 0,
         **{name: each.address for name, each in made.items()},
         width=width,
-        batch=batch,
-        tasks=_tasks(plan, batch),
         steps=len(sizes),
-        rest=[*_packed(plan, weight), *sizes],
+        rest=[*_packed(plan, weight), *sizes, *bounds],
     )
     return list(made.values())
 
@@ -256,7 +269,9 @@ def backward(
 
     Returns those of `inputs` and of the first states, and rows whose sum is that of a bias and the peepholes.
     """
-    (batch, width), rows, tasks = h_grad.shape, sum(sizes), _tasks(plan, h_grad.shape[0])
+    (batch, width), rows = h_grad.shape, sum(sizes)
+    bounds = _bounds(plan, batch, sizes)
+    tasks = len(bounds) - 1
     shapes = (rows, 4 * width), (batch, width), (batch, width), (tasks, (7 if peepholes else 4) * width)
     made = dict(zip(("gate_grads", "h_grad", "c_grad", "sums"), map(plan.empty, shapes), strict=True))
     plan.launch(
@@ -273,10 +288,8 @@ def backward(
         peepholes=_dense(plan, peepholes[0], 3, width) if peepholes else 0,
         **{name: each.address for name, each in made.items()},
         width=width,
-        batch=batch,
-        tasks=tasks,
         steps=len(sizes),
         rows=rows,
-        rest=[*_packed(plan, Array(weight.address, weight.shape[::-1], weight.strides[::-1])), *sizes],
+        rest=[*_packed(plan, Array(weight.address, weight.shape[::-1], weight.strides[::-1])), *sizes, *bounds],
     )
     return list(made.values())

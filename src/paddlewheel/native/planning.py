@@ -233,7 +233,7 @@ class Planned:
 
     def __call__(self, *tensors: torch.Tensor, **settings: Any) -> list[torch.Tensor] | None:
         run = self.executable(tensors, False, **settings)
-        if run is None or (outputs := run(tensors)) is not None:
-            return run and outputs
-        run = self.executable(tensors, True, **settings)
-        return run and run(tensors)
+        if run is not None and (outputs := run(tensors)) is not None:
+            return outputs
+        run = run and self.executable(tensors, True, **settings)
+        return None if run is None else run(tensors)

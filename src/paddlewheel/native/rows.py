@@ -92,7 +92,7 @@ def _by_rows(plan: Plan, kernel: Kernel, x: Array, axis: int, constants: dict[st
         x = elementwise.copied(plan, x)
     out, rows, width = plan.empty(x.shape), math.prod(x.shape[: len(outer)]), math.prod(x.shape[axis:])
     task_rows = max(_TASK // width, 1)
-    sizes = {"pitch": x.pitch(outer), "width": width, "rows": rows, "task_rows": task_rows}
+    sizes = {"pitch": x.pitch(outer) or 0, "width": width, "rows": rows, "task_rows": task_rows}
     plan.launch(kernel, -(-rows // task_rows), constants, x=x.address, out=out.address, **sizes, **arguments)
     return out
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -27,7 +28,7 @@ _SPINS = 256  # After these, a thread that waits offers its core to the one that
 @functools.cache
 def _services() -> list[int] | None:
     process, kernels = ctypes.CDLL(None), ctypes.CDLL(torch._C.__file__)  # The latter reaches what PyTorch links.
-    found = [getattr(kernels if "omp" in name.lower() else process, name, None) for name in _SERVICES]
+    found: list[Any] = [getattr(kernels if "omp" in name.lower() else process, name, None) for name in _SERVICES]
     return None if None in found else [ctypes.cast(each, ctypes.c_void_p).value or 0 for each in found]
 
 
@@ -99,7 +100,8 @@ def start(table: Words, bases: Words, threads: Int, ticks: Words) -> Int:
     pitch = (table[STEPS] + 7) & -8  # Each thread counts in cache lines of its own.
     scratches = arena.address + table[ARENA_BYTES]
     counters, arena[0] = Words.at(scratches + threads * table[SCRATCH_BYTES]), 0
-    for index, each in enumerate((table, bases, counters, ticks, threads, pitch, scratches)):
+    words: list[Any] = [table, bases, counters, ticks, threads, pitch, scratches]
+    for index, each in enumerate(words):
         shared[index] = each
     with when(ticks.address > 0):
         ticks[0] = cycles()

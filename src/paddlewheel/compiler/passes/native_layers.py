@@ -140,7 +140,11 @@ def _layer_norm(node: Node) -> Layer | None:
     if scale is None or bias is None or not (scale.stride() == bias.stride() == (1,)):
         return None
     axis, epsilon = node.attrs["begin_norm_axis"], node.attrs["epsilon"]
-    return Layer(list(node.args.values()), lambda plan, _, x, *each: rows.layer_norm(plan, x, *each, axis, epsilon))
+
+    def write(plan: Plan, _: Epilogue, x: Array, scale: Array, bias: Array) -> Array:
+        return rows.layer_norm(plan, x, scale, bias, axis, epsilon)
+
+    return Layer(list(node.args.values()), write)
 
 
 def _attention(node: Node) -> Layer | None:

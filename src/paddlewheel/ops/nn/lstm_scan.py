@@ -16,7 +16,7 @@ from paddlewheel.values.nested import offsets_of
 _ORDER = (0, 1, 2, 3)
 
 
-def _plain(inputs: Any, weight: Any, h: Any, c: Any, sizes: Sequence[int]) -> tuple[torch.Tensor, ...]:
+def _plain(sizes: Sequence[int], inputs: Any, weight: Any, h: Any, c: Any) -> tuple[torch.Tensor, ...]:
     hidden = []
     for size, rows in zip(sizes, inputs.split(sizes), strict=True):
         write, keep, content, read = rows.addmm(h[:size], weight).chunk(4, 1)
@@ -44,7 +44,7 @@ class _Scan(torch.autograd.Function):
         if torch.is_grad_enabled():
             given = inputs, weight, h0, c0
             leaves = [each.view_as(each) if each.requires_grad else each.detach().requires_grad_() for each in given]
-            return *recording.collect(_plain(*leaves, sizes=context.sizes), leaves, grads, True, True), None
+            return *recording.collect(_plain(context.sizes, *leaves), leaves, grads, True, True), None
         found = lstm.backward(*grads, weight, *trace, sizes=context.sizes, order=_ORDER)
         assert found is not None
         weight_grad = blas.product(found[0].T, old_hidden).T if context.needs_input_grad[1] else None
