@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle._core.replay import enter_graph
 from paddle.static import input as static_input
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.replay import enter_graph
 from paddlewheel.ir import Program, Variable
 
 
