@@ -38,13 +38,12 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     run = command("run", "running", "run a script on Paddlewheel, even where Paddle is installed too")
-    run.add_argument("--as", dest="release", choices=["1.8", "2.4", "2.6", "3.3"], help="the release to answer as")
     run.add_argument("--checkpoint", metavar="DIR_OR_URL", help="save training there, and resume from it")
     run.add_argument("-m", dest="as_module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
     run.add_argument("script", nargs=argparse.REMAINDER, help="a script to run, and its arguments")
 
-    check = command("check", "checking", "list what a project uses that is not supported, without running it")
-    check.add_argument("path", help="a folder, a script, a notebook or a model file")
+    check = command("check", "checking", "say what would stop a script and how to run it, without running it")
+    check.add_argument("path", help="a script, a notebook, a folder or a model file")
 
     inspect = command("inspect", "inspecting", "describe a saved model")
     inspect.add_argument("--graph", metavar="FILE", help="draw the graph into a .svg or .html file")
@@ -62,6 +61,8 @@ def _parser() -> argparse.ArgumentParser:
         "--peer", metavar="PYTHON", action="append", default=[], help="an interpreter with Paddle 2 or 3"
     )
 
+    for each in (run, check):
+        each.add_argument("--as", dest="release", choices=["1.8", "2.4", "2.6", "3.3"], help="the release to answer as")
     for each in (inspect, convert, bench):
         each.add_argument("model", help=_MODEL)
         each.add_argument("--params", metavar="FILE", help="the combined parameters, if they have an unusual name")
@@ -73,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """The exit status: 0, 1 if `check` found something, or 2 if the command could not do its work."""
+    """The exit status: 0, 1 if `check` foresees a stop, or 2 if the command could not do its work."""
     options = _parser().parse_args(argv)
     try:
         return int(importlib.import_module(f"{__name__}.{options.module}").main(options))

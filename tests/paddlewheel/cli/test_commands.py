@@ -75,65 +75,6 @@ def test_bench(model, capsys):
     assert "relu" in facts["kernel_ms"]
 
 
-def checked(folder, capsys):
-    status = main(["check", str(folder), "--json"])
-    facts = json.loads(capsys.readouterr().out)
-    found = [(os.path.basename(f["file"]), f["cell"], f["line"], f["kind"]) for f in facts["findings"]]
-    return status, facts["as"], found
-
-
-def test_check_reports_each_problem_and_goes_on(tmp_path, capsys):
-    (tmp_path / "a_python2.py").write_text("import paddle\nprint 'old'\n")
-    script = """\
-# coding: gbk
-import paddle.fluid as fluid  # 训练
-L = fluid.layers
-def build(block, fluid):
-    fluid.anything
-    block.append_op(type="no_such_op")
-    return L.no_such_layer(L.fc)
-try:
-    from paddle.fluid import optional_part
-except ImportError:
-    pass
-"""
-    (tmp_path / "train.py").write_bytes(script.encode("gbk"))
-    sources = [["!pip install x\n", "from paddle import fluid"], ["%matplotlib inline\n", "fluid.nothing()"]]
-    (tmp_path / "notes.ipynb").write_text(json.dumps({"cells": [{"cell_type": "code", "source": s} for s in sources]}))
-    (tmp_path / "cut.pdmodel").write_bytes(b"\x0a\xff")
-    assert checked(tmp_path, capsys) == (1, "1.8", [
-        ("a_python2.py", None, 2, "unreadable"), ("cut.pdmodel", None, None, "unreadable"),
-        ("notes.ipynb", 2, 2, "name"), ("train.py", None, 6, "op"), ("train.py", None, 7, "name"),
-    ])  # fmt: skip
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "release"),
-    [
-        ("a.py", "from paddle import nn\nnn.Linear(1, 1).weight.shape", "3.3"),
-        ("a.py", "import paddle\npaddle.enable_static()\npaddle.fluid.Executor()", "2.4"),
-        ("a.py", "import paddle.nn\nprint(loss.numpy()[0])", "2.4"),
-        ("requirements.txt", "numpy\npaddlepaddle-gpu==2.5.2.post117\n", "2.6"),
-    ],
-)
-def test_check_says_which_release_fits(tmp_path, capsys, name, text, release):
-    (tmp_path / name).write_text(text)
-    assert checked(tmp_path, capsys) == (0, release, [])
-
-
-def test_check_takes_a_single_file(tmp_path, model, capsys):
-    (tmp_path / "train.py").write_text("import paddle.fluid")
-    assert checked(tmp_path / "train.py", capsys) == (0, "1.8", [])
-    assert checked(f"{model}/net.pdmodel", capsys) == (0, "3.3", [])
-
-
-def test_check_reads_an_indented_cell_and_locates_broken_json(tmp_path, capsys):
-    cell = {"cell_type": "code", "source": ["  import paddle\n", "  paddle.nothing"]}
-    (tmp_path / "a.ipynb").write_text(json.dumps({"cells": [cell]}))
-    (tmp_path / "b.ipynb").write_text('{"cells": [\n<<<<<<< HEAD\n')
-    assert checked(tmp_path, capsys)[2] == [("a.ipynb", 1, 2, "name"), ("b.ipynb", None, 2, "unreadable")]
-
-
 def test_run_puts_our_paddle_first_in_child_processes_too(tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other" / "paddle.py").write_text("raise SystemExit('not ours')")

@@ -1,0 +1,36 @@
+"""The check of one script, with all that it imports."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from paddlewheel.cli.checking import invocation, release, sources
+from paddlewheel.cli.checking.report import Report
+from paddlewheel.cli.checking.requirements import Needs
+
+
+def check_script(script: Path, chosen: release.Verdict | None, parsed: dict[Path, sources.Source]) -> Report:
+    how = invocation.choose(script, parsed)
+    needs = _needs(script)
+    trace = how.trace(parsed, chosen and chosen.release)
+    trace.enter_the_rest()
+    verdict = chosen or release.infer(trace, needs, is_folder=False)
+    if trace.reads_version and not chosen:
+        trace = how.trace(parsed, verdict.release)
+        trace.enter_the_rest()
+    warnings = [*trace.warnings, *needs.faults, *needs.warnings()]
+    return Report(len(trace.files), trace.remaining(verdict.release), warnings, verdict, how)
+
+
+def _needs(script: Path) -> Needs:
+    """From the nearest folders that say anything, since a repository may hold projects of many years."""
+    needs = Needs()
+    for folder in invocation.folders_of(script):
+        here = Needs()
+        for file in sorted(folder.glob("[Rr][Ee]*")):
+            if file.is_file():
+                here.add(file)
+        if not needs.files:
+            needs.pins, needs.faults, needs.files = here.pins, here.faults, here.files
+        needs.mentions = needs.mentions or here.mentions
+    return needs
