@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from paddlewheel.cli import main
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page):
@@ -35,3 +37,13 @@ def test_the_demo_learns_the_digits(tmp_path, capsys):
     demo["train"](str(tmp_path))
     demo["serve"](str(tmp_path))
     assert float(re.search(r"([\d.]+)%", capsys.readouterr().out)[1]) >= 97
+
+
+def test_check_prints_what_the_manual_shows(tmp_path, monkeypatch, capsys):
+    page = ROOT / "docs" / "moving.md"
+    command, *shown = re.search(r"(?s)```console\n(.*?)```", page.read_text("utf-8"))[1].splitlines()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PADDLEWHEEL_AS", raising=False)
+    (tmp_path / "train.py").write_text(blocks(page)[0])
+    assert main(command.split()[2:]) == 0
+    assert [re.sub("^`import paddle` finds.*", "...", line) for line in capsys.readouterr().out.splitlines()] == shown

@@ -20,7 +20,11 @@ _PROBLEMS = ("name", "op", "unreadable")
 
 
 def is_model(path: Path) -> bool:
-    return path.suffix.lower() == ".pdmodel" or path.name == "__model__" or (path.suffix.lower() == ".json" and graphs.is_pir(path))
+    return (
+        path.suffix.lower() == ".pdmodel"
+        or path.name == "__model__"
+        or (path.suffix.lower() == ".json" and graphs.is_pir(path))
+    )
 
 
 def _files(root: Path, findings: Findings) -> Iterator[Path]:
