@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import optimizer as modern
-from paddle._core import dialect, replay
+from paddle._core import dialect
 from paddle._core.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
 from paddle.optimizer import averaging
@@ -19,7 +19,7 @@ from paddle.optimizer.sgd import LarsMomentum as _LarsMomentum
 from paddle.optimizer.wrappers import GradientMergeOptimizer, LookaheadOptimizer, RecomputeOptimizer
 from paddlewheel.core import interrupts
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import mode, replay
 from paddlewheel.ir import Operation, Program, Variable
 from paddlewheel.ops.optimizers import adaptive, sgd
 from paddlewheel.values.tensor import Tensor
@@ -114,8 +114,18 @@ class Optimizer(modern.Optimizer):
         startup_program: Program | None = None,
         parameter_list: Iterable[Any] | None = None,
         no_grad_set: Iterable[Any] | None = None,
+        grad_clip: Clip | None = None,
     ) -> tuple[list[Operation], Pairs]:
-        return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+        """`grad_clip`, which 1.8 moved to the constructor, replaces that one for this eager step."""
+        if grad_clip is None:
+            return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+        if mode.is_static():
+            raise InvalidArgument("`grad_clip` of minimize is for eager mode.", "Give it to the optimizer instead.")
+        own, self._grad_clip = self._grad_clip, grad_clip
+        try:
+            return super().minimize(loss, startup_program, parameter_list, no_grad_set)
+        finally:
+            self._grad_clip = own
 
 
 class SGDOptimizer(Optimizer, modern.SGD):

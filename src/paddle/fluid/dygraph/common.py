@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, WIDE_FLOATS, expects, one_of, require
-from paddle._core.fluid_calls import choose_mode
 from paddle._core.initializer import Constant, Initializer
 from paddle.fluid.layers.random_ops import dropped
 from paddle.nn.layer.layers import Layer
@@ -17,14 +16,13 @@ from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode as _mode
 from paddlewheel.dispatch.op_types import activated
+from paddlewheel.dispatch.replay import choose_mode
 from paddlewheel.ops.linalg import matmul
 from paddlewheel.ops.loss import pointwise
 from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn import activation as activation_ops, embedding, features
 from paddlewheel.ops.sequence import recurrent
 from paddlewheel.values.tensor import Tensor
-
-__all__ = ["FC", "NCE", "BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu", "TreeConv"]
 
 
 class FluidLayer(Layer):

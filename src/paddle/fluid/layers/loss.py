@@ -12,10 +12,11 @@ from paddle._core.parameters import new_parameter
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.fluid.layers.algebra import matmul, reduce_mean, reduce_sum
 from paddle.fluid.layers.shaping import one_hot, reshape
+from paddle.nn.functional import value_losses
 from paddle.static.nn import loss as contrastive
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.dispatch import mode
+from paddlewheel.dispatch import beside, mode
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.loss import cross_entropy as entropy, per_row, pointwise, sampled
 from paddlewheel.ops.math import arithmetic, unary
@@ -97,10 +98,7 @@ def huber_loss(input: Tensor, label: Tensor, delta: float) -> Tensor:
     return pointwise.huber_loss(input, label, delta=delta)[0]
 
 
-@layer(input=FLOATS, label=FLOATS)
-def log_loss(input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None) -> Tensor:
-    """The binary cross entropy of probabilities."""
-    return pointwise.log_loss(input, label, epsilon=epsilon, name=name)
+log_loss = layer(input=FLOATS, label=FLOATS)(value_losses.log_loss)
 
 
 @layer(x=FLOATS, target=FLOATS)
@@ -121,9 +119,7 @@ def label_smooth(
     """Mix one-hot labels with a prior, uniform by default. The result has the labels' type, whatever `dtype` says."""
     if not 0 <= epsilon <= 1:
         raise InvalidArgument(f"`epsilon` must be from 0 to 1, but it is {epsilon}.")
-    if mode.is_static() and not mode.is_capturing():  # In a program, Paddle makes the labels constants.
-        label.stop_gradient = True
-    return pointwise.label_smooth(label, prior_dist, epsilon=epsilon, name=name)
+    return pointwise.label_smooth(beside.stopped_in_program(label), prior_dist, epsilon=epsilon, name=name)
 
 
 @layer(label=FLOATS, left=FLOATS, right=FLOATS)

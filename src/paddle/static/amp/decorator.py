@@ -12,9 +12,10 @@ from paddle._core.parameters import new_state
 from paddle.amp import amp_lists as lists
 from paddle.amp.casting import Policy, half_type
 from paddle.optimizer.optimizer import Optimizer, Pairs
-from paddle.optimizer.wrappers import Wrapper, updating
+from paddle.optimizer.wrappers import Wrapper
 from paddlewheel.core import dtypes, unique_name
 from paddlewheel.dispatch import mode
+from paddlewheel.dispatch.mode import updating
 from paddlewheel.ir import Operation, Program
 from paddlewheel.ops.optimizers import gradients
 from paddlewheel.transforms.mixed_precision import insert_casts
@@ -172,3 +173,6 @@ def decorate(
     dynamic = dtype == "float16" if use_dynamic_loss_scaling is None else use_dynamic_loss_scaling
     scaling = init_loss_scaling, adapting if dynamic else None
     return OptimizerWithMixedPrecision(optimizer, policy, chosen.black_varnames, guarded, *scaling)
+
+
+OptimizerWithMixedPrecison = OptimizerWithMixedPrecision  # As Paddle spelled it up to 1.6.
