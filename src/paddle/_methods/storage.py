@@ -28,7 +28,7 @@ def _state(tensor: Tensor) -> dict[str, Any]:
     return {
         key: value
         for key, value in vars(tensor).items()
-        if key not in ("_torch", "_attached", "_grad_is_zero", "_grad_was_read", "_writes")
+        if key not in ("_torch", "_image", "_attached", "_grad_is_zero", "_grad_was_read", "_writes")
     }
 
 

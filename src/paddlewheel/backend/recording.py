@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,6 +36,23 @@ def collect(
     else:
         found = _run(tuple(outputs), tuple(seeds), retain, create, tuple(inputs), True, accumulate_grad=False)
     return tuple(each.to_dense() if each is not None and each.is_sparse else each for each in found)
+
+
+def retraced(
+    compute: Callable[..., torch.Tensor],
+    inputs: Sequence[Any],
+    wanted: Sequence[bool],
+    grad: torch.Tensor,
+    create: bool,
+) -> list[torch.Tensor | None]:
+    """The gradients of `compute(*inputs)`, which with `create` can be differentiated."""
+    with torch.enable_grad():
+        # The search stops at these views, even where one input was computed from another.
+        starts = [
+            each.view_as(each).requires_grad_() if want else each for each, want in zip(inputs, wanted, strict=True)
+        ]
+        found = iter(collect([compute(*starts)], list(itertools.compress(starts, wanted)), [grad], create, create))
+    return [next(found) if want else None for want in wanted]
 
 
 def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
@@ -72,3 +91,7 @@ def hooks_saved_tensors() -> bool:
 def after_backward(call: Callable[[], None]) -> None:
     """For a hook: call this when the running backward pass ends, after whatever was put off earlier."""
     torch.autograd.Variable._execution_engine.queue_callback(call)
+
+
+unobserved: Callable[[], Any] = getattr(torch._C, "DisableTorchFunction", contextlib.nullcontext)
+"""A block whose calls no `TorchFunctionMode` sees."""

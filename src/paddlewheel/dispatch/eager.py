@@ -10,14 +10,17 @@ import torch
 from paddlewheel.core.errors import EnforceNotMet, KernelError, OutOfRange
 from paddlewheel.dispatch import mode
 from paddlewheel.ir.binding import flatten, map_operand
+from paddlewheel.native import team
 from paddlewheel.schema import MAY_ALIAS, VIEW, Op
 from paddlewheel.schema.op import REQUIRED, Form
 from paddlewheel.values import gradients, memory, reversed_views, shadows
+from paddlewheel.values.channels_last import IN_USE, as_it_lies
 from paddlewheel.values.nested import Ragged, TensorArray
-from paddlewheel.values.tensor import Tensor, wrap
+from paddlewheel.values.tensor import Tensor, wrap, wrap_image
 
 KERNEL_FAILURES = (RuntimeError, IndexError, ValueError)
 ARRIVED = object()
+_IMAGE_TYPES = (torch.float32, torch.bool)
 
 
 def into(out: Any, op: Op, inputs: dict[str, Any], compute: Callable[..., Any]) -> Any:
@@ -63,6 +66,17 @@ def by_rows(result: Any) -> Any:
     if isinstance(result, Ragged):
         return Ragged(by_rows(result.data), result.lod)
     return type(result)(map(by_rows, result)) if type(result) in (list, tuple) else result
+
+
+def _seeming_by_rows(result: torch.Tensor, retaining: int) -> Tensor:
+    """A new result that is not contiguous. An image stays channels-last, in which our kernels take it."""
+    stays = type(result) is torch.Tensor and result.is_cpu and result.dtype in _IMAGE_TYPES and not result.is_sparse
+    stays = stays and result.is_contiguous(memory_format=torch.channels_last) and result._base is None
+    stays = stays and team.available()
+    result = result if stays else by_rows(result)
+    if retaining and result.requires_grad:
+        shadows.recorded(result).retain_grad()
+    return wrap_image(result) if stays else wrap(result)
 
 
 def _detached(result: Any) -> Any:
@@ -143,7 +157,8 @@ def entry({parameters}, name=None, out=None):
                 {finish}
     return _general(({inputs}), {{{attrs} "name": name, "out": out}})
 """
-_ONE_BY_ROWS = "_result = _result if _result.is_contiguous() else _by_rows(_result)"
+_ONE_BY_ROWS = "if not _result.is_contiguous(): return _seeming_by_rows(_result, _route)"
+_IN_ANY_LAYOUT = "(_as_it_lies({0}) if _IMAGES and {0}._image else {0}._torch)"
 _RETAIN_ONE = "_route and _result.requires_grad and _recorded(_result).retain_grad()"
 _WRAP_ONE = f"{_RETAIN_ONE}; _tensor = _new(_Tensor); _tensor._torch = _result; return _tensor"
 _WRAP_ANY = "return _retained(_rewrap(_result)) if _route else _rewrap(_result)"
@@ -164,11 +179,14 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         "_int": int, "_float": float, "_explained": explained, "_unwrap": unwrap, "_rewrap": rewrap,
         "_unshared": unshared, "_detached": _detached, "_by_rows": by_rows, "_propagate": _propagate,
         "_recorded": shadows.recorded, "_retained": retained, "_LISTS": (list, tuple), "_isa": isinstance,
+        "_seeming_by_rows": _seeming_by_rows, "_as_it_lies": as_it_lies, "_IMAGES": IN_USE,
     }  # fmt: skip
     parameters, unwrapped, conversions, claimed = [], [], [], []
+    # A view would show the layout, and random numbers are drawn in the order of memory.
+    forms = _UNWRAP if op.aliasing is VIEW or op.effects else {**_UNWRAP, Form.DENSE: _IN_ANY_LAYOUT}
     for index, port in enumerate(op.inputs):
         # `.data` has a version counter of its own, so that an update does not spoil a retained graph.
-        form = "{0}._torch.data" if port.name in op.writes else _UNWRAP[port.form]
+        form = "{0}._torch.data" if port.name in op.writes else forms[port.form]
         items = f"({port.name} if _isa({port.name}, _LISTS) else None)"  # A tensor is no list of its rows.
         text = f"[{form.format('_item')} for _item in {items}]" if port.many else form.format(port.name)
         unwrapped.append(f"None if {port.name} is None else {text}" if port.optional else text)
@@ -192,8 +210,8 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
     single = single and op.results[0].form is Form.DENSE
     finish = [f"_TIES and _propagate(({written}))"] * bool(written)
     finish += [f"_result = _unshared(_result, ({args}))"] * (op.aliasing is MAY_ALIAS)
-    finish += [_ONE_BY_ROWS if single else "_result = _by_rows(_result)"] * (op.aliasing is not VIEW)
     finish += ["_result = _detached(_result)"] * (not op.differentiable)
+    finish += [_ONE_BY_ROWS if single else "_result = _by_rows(_result)"] * (op.aliasing is not VIEW)
     finish.append(_WRAP_ONE if single else _WRAP_ANY)
     source = _ENTRY.format(
         parameters=", ".join(parameters),
@@ -203,7 +221,7 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         claimed=" or ".join(claimed),
         conversions="; ".join(conversions),
         arguments=args + ", ".join(f"{name}={name}" for name in op.attributes),
-        finish="; ".join(finish),
+        finish=("\n" + " " * 16).join(finish),
         inputs="".join(f"{port.name}, " for port in op.inputs),
         attrs="".join(f"{name!r}: {name}, " for name in op.attributes),
     )

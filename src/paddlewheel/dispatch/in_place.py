@@ -45,7 +45,7 @@ def _keep_old_gradient(data: torch.Tensor) -> None:
 
     def keep(grad: torch.Tensor | None) -> None:
         if grad is not None and (found := reference()) is not None:
-            found.grad = grad.clone()
+            found.grad = grad.clone(memory_format=torch.contiguous_format)
 
     data.register_hook(keep)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 
@@ -16,7 +17,7 @@ from paddlewheel.native.planning import CHANNELS_LAST, Array, Kernel, Plan, Task
 _PIECE = 1 << 15  # Floats of a panel that stay in the second-level cache while the rows of a block pass.
 _BLOCK = 6144  # Floats of a result that stay in the first-level cache until the epilogue.
 _LEAST_TASK = 1 << 13  # Multiplications of vectors.
-_FEW_CHANNELS = 8
+FEW_CHANNELS = 8
 
 
 @Kernel
@@ -110,6 +111,7 @@ class Convolution:
         self.shape, self.groups = tuple(weight.shape), groups
         self._weights = gemm.pack(weight.unflatten(0, (groups, -1)).flatten(3).mT)
         self._bias = weight.new_zeros(len(weight)) if bias is None else bias.reshape(-1).contiguous()
+        self.launch = Packed(self._weights.data_ptr(), self._bias.data_ptr(), len(weight), groups).launch
 
     def weight(self) -> torch.Tensor:
         return gemm.unpack(self._weights, self.shape[0] // self.groups).mT.reshape(self.shape)
@@ -124,7 +126,7 @@ class Convolution:
             raise Unsuited
         out = plan.empty((x.shape[0], outputs, *window.sizes(x, kernel)), CHANNELS_LAST)
         words = epilogue.words(out, PIXELS, 1)
-        if x.shape[1] < _FEW_CHANNELS and kernel[1] > 1 and self.groups == window.dilations[1] == 1:
+        if x.shape[1] < FEW_CHANNELS and kernel[1] > 1 and self.groups == window.dilations[1] == 1:
             # With the padding in memory, a whole row of the window is one tap.
             x, window = images.padded(plan, x, window.paddings), Window(window.strides, window.dilations)
             self.launch(plan, x, window, (depth * kernel[1], kernel[0], 1), out, words)
@@ -135,13 +137,22 @@ class Convolution:
             self.launch(plan, images.channels_last(plan, x), window, (depth, *kernel), out, words)
         return out
 
+
+class Packed(NamedTuple):
+    """The addresses of a filter that is laid out as by `gemm.pack`, and of its bias."""
+
+    weights: int
+    bias: int
+    outputs: int
+    groups: int = 1
+
     def launch(
         self, plan: Plan, x: Array, window: Window, kernel: tuple[int, ...], out: Array, epilogue: list[int]
     ) -> None:
         """`kernel` is the depth of a tap, and the numbers of taps down and along. `out` may have gaps between rows."""
         (depth, tap_rows, tap_columns), (count, _, out_height, out_width) = kernel, out.shape
         (image_stride, _, row_stride, pixel_stride), (height, width) = x.strides, x.shape[2:]
-        taps, pixels, outputs = tap_rows * tap_columns, count * out_height * out_width, self.shape[0] // self.groups
+        taps, pixels, outputs = tap_rows * tap_columns, count * out_height * out_width, self.outputs // self.groups
         panels, out_pitch = gemm.panels(outputs, padded=True), out.pitch(PIXELS)
         (top, _), (left, _) = window.paddings
         if out_pitch is None:
@@ -181,8 +192,8 @@ class Convolution:
             top=top,
             left=left,
             zeros=images.zeros(depth * self.groups),
-            weights=self._weights.data_ptr(),
-            bias=self._bias.data_ptr(),
+            weights=self.weights,
+            bias=self.bias,
             tap_rows=tap_rows,
             tap_columns=tap_columns,
             depth=depth,

@@ -133,6 +133,10 @@ def _width(columns: int) -> int:
     return needed if needed <= max(choices) else min(choices, key=lambda each: {1: 2, 2: 1}.get(needed % each, 0))
 
 
+def panel_width(columns: int) -> int:
+    return _width(columns) * target.CURRENT.lanes
+
+
 def panels(columns: int, padded: bool) -> Panels:
     return _panels(target.CURRENT, target.vectors(columns), padded or columns % target.CURRENT.lanes == 0)
 

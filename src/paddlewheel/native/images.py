@@ -36,6 +36,17 @@ def channels_last(plan: Plan, x: Array, channels: int | None = None) -> Array:
     return x if x.strides[1] == 1 or x.shape[1] == 1 else elementwise.copied(plan, x, CHANNELS_LAST)
 
 
+def in_rows(plan: Plan, x: Array) -> Array:
+    """The same, with its pixels evenly spaced too."""
+    return elementwise.copied(plan, x, CHANNELS_LAST) if x.pitch(PIXELS) is None else channels_last(plan, x)
+
+
+def handed_out(x: Array) -> Array:
+    """A channels-last image with one channel or one pixel is also laid out by rows, and gets the usual strides."""
+    _, channels, height, width = x.shape
+    return x._replace(strides=(x.strides[0], height * width, width, 1)) if 1 in (channels, height * width) else x
+
+
 @functools.cache
 def _zeros(count: int) -> torch.Tensor:
     return torch.zeros(count, dtype=torch.float32, device="cpu")

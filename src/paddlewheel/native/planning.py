@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from paddlewheel.native import jit, language, memory, team
+from paddlewheel.native import jit, language, memory, target, team
 from paddlewheel.native.language import Floats, Int, Words
 
 # An address in a plan is a slot times this, plus an offset in bytes. Slot 0 starts at null, and slot 1 is the arena.
@@ -217,7 +217,7 @@ class Planned:
 
     def executable(self, tensors: Sequence[torch.Tensor], careful: bool, **settings: Any) -> Executable | None:
         layouts = [(each.shape, each.stride(), each.dtype, each.is_cpu) for each in tensors]
-        key = (careful, torch.get_num_threads(), *layouts, *settings.items())
+        key = (careful, target.CURRENT, torch.get_num_threads(), *layouts, *settings.items())
         try:
             return self._plans[key]
         except KeyError:

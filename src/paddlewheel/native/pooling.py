@@ -112,8 +112,8 @@ def _sum_runs(
         (out + (task.number * channels + offset)).store(whole / Vector.of(divisor), mask)
 
 
-def average(plan: Plan, x: Array) -> Array:
-    """Of each channel of each image."""
+def average(plan: Plan, x: Array, divisor: int = 0) -> Array:
+    """Of each channel of each image. A `divisor` of 0 counts its pixels."""
     x = images.channels_last(plan, x)
     if x.pitch((2, 3)) is None:
         x = elementwise.copied(plan, x, CHANNELS_LAST)
@@ -131,7 +131,7 @@ def average(plan: Plan, x: Array) -> Array:
             rows=rows,
             runs=runs,
             channels=channels,
-            divisor=height * width if runs == 1 else 1,
+            divisor=(divisor or height * width) if runs == 1 else 1,
             out=sums.address,
         )
         if runs == 1:

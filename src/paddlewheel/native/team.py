@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.overrides import has_torch_function_unary
 
 from paddlewheel.native import jit, target
 from paddlewheel.native.language import Int, Words, as_long_as, cycles, either, least, loop, most, pause, variable, when
@@ -38,9 +39,10 @@ def available() -> bool:
 
 
 def takes(x: torch.Tensor) -> bool:
-    """Whether they can, and can read this tensor."""
-    is_plain = type(x) is torch.Tensor and x.layout is torch.strided and not x.is_neg()
-    return is_plain and x.dtype is torch.float32 and x.is_cpu and x.numel() > 0 and available()
+    """Whether they can, and can read this tensor. They cannot while a capture watches what PyTorch's functions read."""
+    is_plain = type(x) is torch.Tensor and not has_torch_function_unary(x) and x.layout is torch.strided
+    is_stored = is_plain and x.dtype is torch.float32 and x.is_cpu and not x.is_neg() and x.data_ptr() != 0
+    return is_stored and x.numel() > 0 and available()
 
 
 def header(steps: int, arena_bytes: int, scratch_bytes: int) -> list[int]:

@@ -17,14 +17,15 @@ from paddlewheel.native.planning import DOUBT, Array, Kernel, Plan, Task
 
 _A, _B = 0.625, 1.5
 _POINTS = (0.0, _A, -_A, _B, -_B)
+_POWERS = [[p**power / math.prod(p - q for q in _POINTS if q != p) for power in range(3)] for p in _POINTS]
+FILTER_MATRIX = [*_POWERS, [0.0, 0.0, 1.0]]
 _MOST_CHANNELS = 1024
 _CACHED = 160 << 10  # Floats.
 
 
 def transform(weight: torch.Tensor) -> torch.Tensor:
     """A filter, packed with the 36 positions of a tile as its taps."""
-    rows = [[p**power / math.prod(p - q for q in _POINTS if q != p) for power in range(3)] for p in _POINTS]
-    matrix = torch.tensor([*rows, [0, 0, 1]], dtype=torch.float64, device=weight.device)
+    matrix = torch.tensor(FILTER_MATRIX, dtype=torch.float64, device=weight.device)
     return gemm.pack((torch.kron(matrix, matrix).float() @ weight.flatten(2).mT)[None])
 
 
@@ -38,7 +39,7 @@ def wins(channels: int, out: Array, window: Window) -> bool:
     return 1.25 * (36 * products * max(tiles / 2, 8) + transforms) < 9 * products * count * height * width / 2
 
 
-def _spread(d: Sequence[Vector]) -> list[Vector]:
+def spread_pixels(d: Sequence[Vector]) -> list[Vector]:
     results = [fma(d[0], _A**2 * _B**2, fma(d[2], -(_A**2 + _B**2), d[4]))]
     for point, other in ((_A, _B), (_B, _A)):
         even, odd = fma(d[2], -(other**2), d[4]), fma(d[1], -(other**2), d[3])
@@ -54,6 +55,15 @@ def _gather(m: Sequence[Vector]) -> list[Vector]:
         fma(even[0], _A**2, even[1] * _B**2),
         fma(odd[0], _A**3, fma(odd[1], _B**3, m[5])),
     ]
+
+
+def spread_results(g: Sequence[Vector]) -> list[Vector]:
+    """The transpose of `_gather`."""
+    results = [g[0]]
+    for point in (_A, _B):
+        even, odd = fma(g[2], point**2, g[0]), fma(g[3], point**2, g[1])
+        results += [fma(odd, point, even), fma(odd, -point, even)]
+    return [*results, g[3]]
 
 
 @Kernel
@@ -109,13 +119,13 @@ def _convolve(
                 pixels[i * 6 + j] = where(at.indexes(inside), line + at * pixel_stride, zeros)
         for offset, mask in lanes(channels, brief=True):
             for i in loop(0, 6):
-                row = _spread([(Floats.at(pixels[i * 6 + j]) + offset).load(mask) for j in range(6)])
+                row = spread_pixels([(Floats.at(pixels[i * 6 + j]) + offset).load(mask) for j in range(6)])
                 for j in range(2, 6):  # What the tile after the next adds.
                     (Floats.at(pixels[i * 6 + j]) + (offset + 8 * pixel_stride)).prefetch()
                 for j, value in enumerate(row):
                     (half + (i + j * 6) * size).store(value)
             for k in loop(0, 6):
-                for j, value in enumerate(_spread([(half + (k * 6 + j) * size).load() for j in range(6)])):
+                for j, value in enumerate(spread_pixels([(half + (k * 6 + j) * size).load() for j in range(6)])):
                     (spread + ((k + j * 6) * depth + offset)).store(value)
 
     # NaN or an overflow would spread over a whole tile. Any of them reaches a corner, and makes this NaN.

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import torch
 
+from paddlewheel.values.channels_last import shown
 from paddlewheel.values.tensor import Tensor, wrap
 
 
@@ -35,7 +36,7 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(context: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        given = [None if each is None else wrap(each) for each in grads]
+        given = [None if each is None else wrap(shown(each)) for each in grads]
         found = context.step.differentiate([wrap(each) for each in context.saved_tensors], given)
         return None, *(None if each is None else each._torch for each in found)
 
@@ -50,5 +51,5 @@ def hooking_saved(pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor]
         return unpack(packed[0])._torch.to(*packed[1:])
 
     return torch.autograd.graph.saved_tensors_hooks(
-        lambda data: (pack(wrap(data.detach())), data.device, data.dtype), unpacked
+        lambda data: (pack(wrap(shown(data.detach()))), data.device, data.dtype), unpacked
     )

@@ -12,6 +12,7 @@ import torch
 from paddlewheel.backend import recording
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, PreconditionNotMet, Unimplemented
 from paddlewheel.values import accumulation
+from paddlewheel.values.channels_last import shown
 from paddlewheel.values.shadows import Shadowed, recorded
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -149,7 +150,7 @@ def add_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Callabl
     key = id(data)
 
     def call(grad: torch.Tensor | None) -> torch.Tensor | None:
-        changed = None if grad is None or key in _asked_leaves else hook(wrap(grad.to_dense().to(dtype)))
+        changed = None if grad is None or key in _asked_leaves else hook(wrap(shown(grad.to_dense().to(dtype))))
         if grad is None or changed is None:
             return None
         return changed._torch.to(grad).to_sparse(1) if grad.is_sparse else changed._torch.to(grad)
@@ -167,7 +168,7 @@ def _retain_unhooked(data: Any) -> None:
     def before_hooks(grad: torch.Tensor | None) -> None:
         alive = reference()
         if grad is not None and alive is not None and recording.version(alive) == version:
-            arrived[:] = [grad.clone() if alive.grad is None else alive.grad + grad]
+            arrived[:] = [shown(grad.clone()) if alive.grad is None else alive.grad + grad]
 
     def after_retaining(_: Any) -> None:
         if arrived and (alive := reference()) is not None:

@@ -11,6 +11,7 @@ from paddlewheel.backend import recording
 from paddlewheel.core import dtypes, places
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.values import reversed_views
+from paddlewheel.values.channels_last import as_it_lies
 from paddlewheel.values.convert import Array, from_data, from_numpy
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor, overwrite, wrap
@@ -172,7 +173,7 @@ def address(tensor: Tensor) -> int:
 
 
 def size(tensor: Tensor) -> int:
-    return int(tensor._torch.numel())
+    return int(as_it_lies(tensor).numel())
 
 
 def version(tensor: Tensor) -> int:

@@ -10,7 +10,8 @@ import torch
 
 from paddlewheel.core import dtypes, places, unique_name
 from paddlewheel.core.errors import InvalidArgument, WrongType
-from paddlewheel.values import accumulation, reversed_views, shadows
+from paddlewheel.values import accumulation, channels_last, reversed_views, shadows
+from paddlewheel.values.channels_last import IN_USE, as_it_lies
 from paddlewheel.values.convert import Array, from_data, to_numpy
 from paddlewheel.values.nested import LoD
 
@@ -30,6 +31,7 @@ class Tensor(Methods):
     """
 
     _torch: torch.Tensor
+    _image: channels_last.Image | None = None  # Stands in for `_torch` until that is read.
     # While `stop_gradient` is set, `_torch` is detached and the tensor with the history waits here.
     _attached: torch.Tensor | None = None
     _lod: LoD = ()
@@ -83,23 +85,23 @@ class Tensor(Methods):
 
     @property
     def shape(self) -> list[int]:
-        return self._shape_type(self._torch.shape)
+        return self._shape_type((as_it_lies(self) if IN_USE and self._image else self._torch).shape)
 
     @property
     def ndim(self) -> int:
-        return int(self._torch.ndim)
+        return int((as_it_lies(self) if IN_USE and self._image else self._torch).ndim)
 
     @property
     def dtype(self) -> dtypes.DType:
-        return dtypes.FROM_TORCH[self._torch.dtype]
+        return dtypes.FROM_TORCH[(as_it_lies(self) if IN_USE and self._image else self._torch).dtype]
 
     @property
     def place(self) -> places.Place:
-        return places.place_of(self._torch.device)
+        return places.place_of(as_it_lies(self).device)
 
     @property
     def stop_gradient(self) -> bool:
-        return not (self._torch.requires_grad or self._wants_gradient)
+        return not ((as_it_lies(self) if IN_USE and self._image else self._torch).requires_grad or self._wants_gradient)
 
     @stop_gradient.setter
     def stop_gradient(self, stop: bool) -> None:
@@ -209,6 +211,16 @@ def wrap(data: torch.Tensor) -> Tensor:
     """A tensor over `data`, without a copy."""
     tensor = object.__new__(Tensor)
     tensor._torch = data
+    return tensor
+
+
+def wrap_image(data: torch.Tensor) -> Tensor:
+    """A tensor that seems contiguous, over a new channels-last result."""
+    if not IN_USE:
+        Tensor._torch = channels_last.ByRows()  # type: ignore[assignment]
+        IN_USE.append(True)
+    tensor = object.__new__(Tensor)
+    tensor._image = channels_last.held(data)
     return tensor
 
 

@@ -1,6 +1,14 @@
 """The optimizing passes. Each leaves a graph's results as they are, to rounding."""
 
-from paddlewheel.compiler.passes import averaged_loss, cleanup, fusion, memory_layout, projected_lstm, sparse_tables
+from paddlewheel.compiler.passes import (
+    averaged_loss,
+    batch_norm_fusion,
+    cleanup,
+    fusion,
+    memory_layout,
+    projected_lstm,
+    sparse_tables,
+)
 from paddlewheel.compiler.rewriting import Pass
 
 TRAINING: tuple[Pass, ...] = (
@@ -14,6 +22,7 @@ TRAINING: tuple[Pass, ...] = (
     fusion.fuse_softmax_with_cross_entropy,
     averaged_loss.fuse_averaged_loss,
     fusion.pool_before_relu,
+    batch_norm_fusion.fuse_bn_act_pass,
     fusion.fuse_elewise_add_act_pass,
     memory_layout.choose_layout,
     sparse_tables.update_rows_only,

@@ -20,6 +20,7 @@ from paddlewheel.ops.math.arithmetic import aligned, broadcasting, divisor, onnx
 from paddlewheel.ops.rules import broadcast_shapes, floating
 from paddlewheel.schema import Dynamic, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
+from paddlewheel.values.channels_last import IN_USE, as_it_lies
 from paddlewheel.values.tensor import Tensor, wrap
 
 Kernel = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -32,7 +33,7 @@ def _kept(value: float, dtype: torch.dtype) -> Tensor:
 
 def kept_number(x: Tensor, value: float) -> Tensor | None:
     """A shared 0-d tensor to combine with a float32 or float64 `x`. Kernels take one much faster than a number."""
-    dtype = x._torch.dtype
+    dtype = (as_it_lies(x) if IN_USE and x._image else x._torch).dtype
     if (dtype is torch.float32 or dtype is torch.float64) and (value or math.copysign(1, value) > 0):  # -0.0 == 0.0
         return _kept(value, dtype)
     return None

@@ -8,6 +8,7 @@ from typing import Any
 from paddlewheel.dispatch import CallableOp
 from paddlewheel.dispatch.mode import DEPARTED, DIVERTED, PROCESS, THREAD
 from paddlewheel.ops.math.elementwise import kept_number
+from paddlewheel.values.channels_last import IN_USE, as_it_lies
 from paddlewheel.values.tensor import Parameter, Tensor
 
 Operator = Callable[[Tensor, Any], Any]
@@ -19,8 +20,9 @@ def eager_operator(op: CallableOp, general: Operator, reflected: bool, inexact: 
     def operator(x: Tensor, y: Any) -> Any:
         kind = type(y)
         if kind is Tensor or kind is Parameter:
-            dtype = x._torch.dtype
-            if y._torch.dtype is dtype and (not inexact or dtype.is_floating_point):
+            dtype = (as_it_lies(x) if IN_USE and x._image else x._torch).dtype
+            other = (as_it_lies(y) if IN_USE and y._image else y._torch).dtype
+            if other is dtype and (not inexact or dtype.is_floating_point):
                 return op.entry(y, x) if reflected else op.entry(x, y)
         elif (kind is float or kind is int) and not (DEPARTED and THREAD.routes[PROCESS.static] == DIVERTED):
             number = kept_number(x, y)  # Programs and interceptors get `scale` instead, as in Paddle.

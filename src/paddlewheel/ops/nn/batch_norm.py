@@ -11,8 +11,9 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph
+from paddlewheel.native.batch_norm import Layer
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.nn import standardization, windows
+from paddlewheel.ops.nn import native_batch_norm, standardization, windows
 from paddlewheel.ops.rules import agreed, same
 from paddlewheel.schema import IO, MIXED, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
@@ -53,6 +54,10 @@ def _normalize(
     layout: str,
 ) -> tuple[torch.Tensor, Any]:
     x = windows.channels_first(x, layout)
+    if native_batch_norm.takes(x, scale, bias, mean, variance):
+        found = native_batch_norm.normalize(x, scale, bias, mean, variance, Layer(training, momentum, epsilon))
+        if found is not None:
+            return windows.restored(found[0], layout), found[1]
     if x.ndim < 2 or any(each is not None and each.shape != x.shape[1:2] for each in (scale, bias, mean, variance)):
         raise InvalidArgument(f"Scale, bias, mean and variance must each have a value for each channel in {layout}.")
     if training and x.numel() == x.shape[1]:  # One value has no statistics, so Paddle passes it on as it is.
@@ -141,6 +146,9 @@ def _long_batch_gradients(grad: torch.Tensor, saved: Any, wanted: tuple[bool, ..
 def _(
     saved: Any, out_grad: torch.Tensor, *, data_layout: str, wanted: tuple[bool, ...]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    if isinstance(saved, native_batch_norm.Saved):
+        x_grad, scale_grad, bias_grad = saved.gradients(windows.channels_first(out_grad, data_layout))
+        return windows.restored(x_grad, data_layout), scale_grad, bias_grad
     if len(saved) == 2:
         return out_grad.clone(), torch.zeros_like(saved[1]), torch.zeros_like(saved[1])
     grad = windows.channels_first(out_grad, data_layout)

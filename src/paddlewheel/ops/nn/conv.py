@@ -15,10 +15,11 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Edge, Graph
+from paddlewheel.native import team
 from paddlewheel.ops import splitting
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
-from paddlewheel.ops.nn import conv_gradients, patches, windows
+from paddlewheel.ops.nn import conv_gradients, native_conv, patches, windows
 from paddlewheel.ops.rules import agreed, check_rank
 from paddlewheel.schema import HALF, UNKNOWN, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
@@ -104,7 +105,27 @@ def as_channels_last(x: torch.Tensor) -> torch.Tensor:
     return x if x.stride(1) == 1 else torch.empty_like(x, memory_format=torch.channels_last).copy_(x)
 
 
+@functools.lru_cache(maxsize=4096)
+def _native(x: torch.Size, weight: torch.Size, *attrs: Any) -> native_conv.Convolution | None:
+    (settings, extra, shape), data_format = geometry(x, weight, *attrs), attrs[5]
+
+    def plain(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        return _by_pytorch(x, weight, bias, False, *attrs[:5], "NCHW", *attrs[6:])[0]
+
+    sizes, out = windows.split_shape(x, data_format)[2], windows.split_shape(shape, data_format)
+    return native_conv.chosen(sizes, weight, out, settings, extra, plain)
+
+
 def _convolve(
+    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, channels_last: bool, *attrs: Any
+) -> tuple[torch.Tensor, Any]:
+    if team.takes(x) and (native := _native(x.shape, weight.shape, *attrs)) and native.takes(weight, bias):
+        x = windows.channels_first(x, attrs[5])
+        return windows.restored(native(x, weight, bias), attrs[5]), (native, x, weight)
+    return _by_pytorch(x, weight, bias, channels_last, *attrs)
+
+
+def _by_pytorch(
     x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, channels_last: bool, *attrs: Any
 ) -> tuple[torch.Tensor, Any]:
     settings, extra, shape = geometry(x.shape, weight.shape, *attrs)
@@ -154,7 +175,7 @@ def convolution(
     output_size: tuple[int, ...] = (),
     channels_last: bool = False,
 ) -> torch.Tensor:
-    """In two or three dimensions. `channels_last` is the layout in memory to compute in, which the compiler chooses."""
+    """In two or three dimensions. `channels_last` is the layout for PyTorch's kernels, which the compiler chooses."""
     attrs = (
         strides,
         paddings,
@@ -178,9 +199,12 @@ def _(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, **attrs:
 def _(
     saved: Any, out_grad: torch.Tensor, *, data_format: str, transposed: bool, wanted: tuple[bool, bool, bool]
 ) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    grad = windows.channels_first(out_grad, data_format)
+    if isinstance(saved[0], native_conv.Convolution):
+        x_grad, weight_grad, bias_grad = saved[0].gradients(grad, saved[1], saved[2], wanted)
+        return None if x_grad is None else windows.restored(x_grad, data_format), weight_grad, bias_grad
     x, weight, settings, extra, skipped, *unfolded = saved
     undo = extra and [(-before, -after) for before, after in extra]
-    grad = windows.channels_first(out_grad, data_format)
     if undo and transposed:
         grad = windows.padded(grad, undo)
     bias_shape = grad.shape[1:2] if wanted[2] else None

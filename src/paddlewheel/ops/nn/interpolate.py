@@ -15,7 +15,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Edge, Graph
-from paddlewheel.ops.nn import windows
+from paddlewheel.ops.nn import native_interpolate, windows
 from paddlewheel.schema import ALWAYS_FLOAT32, UNKNOWN, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
@@ -81,6 +81,8 @@ def _resize(
     if method == "nearest" and exact and not corners and (x.is_floating_point() or x.dtype is torch.uint8):
         return functional.interpolate(x, **target)
     if method != "nearest" and (corners or (exact and mode == 0 and 1 not in out)):
+        if "size" in target and native_interpolate.suits(x, out):
+            return native_interpolate.bilinear(x, out, corners)
         return functional.interpolate(x, **target, mode=method, align_corners=corners)
     for axis, (size, n) in enumerate(zip(sizes, out, strict=True)):
         ratio = 0.0 if n == 1 else (size - 1) / (n - 1) if corners else 1 / factors[axis] if factors else size / n

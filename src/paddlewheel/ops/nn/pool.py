@@ -15,8 +15,9 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Program, Variable
+from paddlewheel.native import max_pooling
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.nn import windows
+from paddlewheel.ops.nn import native_pool, windows
 from paddlewheel.schema import UNKNOWN, Exact, Legacy, Pir, Spec, composite
 
 _MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
@@ -107,6 +108,8 @@ def _pooling(dims: int) -> CallableOp:
         _check(x.shape, pooling_type, dims)
         x = windows.channels_first(x, data_format)
         if pooling_type == "avg" and (global_pooling or (adaptive and set(ksize) == {1})):
+            if native_pool.takes(x):  # A mean's gradient would be a whole image, laid out by rows.
+                return windows.restored(summation.total(x, (2, 3), True) / x.shape[2:].numel(), data_format)
             return windows.restored(summation.mean(x, tuple(range(2, x.ndim)), True), data_format)
         kept = x.dtype
         if pooling_type == "avg" and _cells(x.shape[2:], ksize, adaptive) > summation.RUN and summation.can_drift(x):
@@ -117,6 +120,8 @@ def _pooling(dims: int) -> CallableOp:
         sizes, pairs, padding = geometry(x.shape[2:], ksize, strides, paddings, padding_algorithm, ceil_mode)
         if padding is None:
             out = _padded_pool(x, pooling_type, ksize, strides, sizes, pairs, exclusive, whole_windows)
+        elif pooling_type == "max" and native_pool.takes(x):
+            out = native_pool.largest(x, max_pooling.Layer(ksize, strides, padding, tuple(sizes)))
         elif pooling_type == "max" and dims == 2 and x.is_cpu and x.shape[1] >= 8 and x.is_contiguous():
             # Only the channels-last kernel is vectorized, which is worth two copies.
             turned = x.contiguous(memory_format=torch.channels_last)
@@ -281,7 +286,12 @@ def _(x: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, Any]:
     _check(x.shape, "max", 2)
     x = windows.channels_first(x, attrs["data_format"])
     ksize, strides, paddings = attrs["ksize"], attrs["strides"], attrs["paddings"]
-    if geometry(x.shape[2:], ksize, strides, paddings, "EXPLICIT", False)[2] is None:
+    sizes, _, padding = geometry(x.shape[2:], ksize, strides, paddings, "EXPLICIT", False)
+    if padding is not None and native_pool.takes(x):
+        layer = max_pooling.Layer(tuple(ksize), tuple(strides), padding, tuple(sizes))
+        out, places = native_pool.with_places(x, layer)
+        return windows.restored(out, attrs["data_format"]), (layer, places, x.shape)
+    if padding is None:
         # PyTorch takes no window that is larger than the padded input, and one of that very size gives the same.
         ksize = [min(window, size + 2 * pad) for window, size, pad in zip(ksize, x.shape[2:], paddings, strict=True)]
     settings = (ksize, strides, paddings, (1, 1), False)
@@ -291,9 +301,8 @@ def _(x: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, Any]:
 
 @pool2d.gradient_when(is_plain_max)
 def _(saved: Any, out_grad: torch.Tensor, *, data_format: str) -> torch.Tensor:
-    return windows.restored(
-        kernels.max_pool2d_backward(windows.channels_first(out_grad, data_format), *saved), data_format
-    )
+    rule = native_pool.gradient if isinstance(saved[0], max_pooling.Layer) else kernels.max_pool2d_backward
+    return windows.restored(rule(windows.channels_first(out_grad, data_format), *saved), data_format)
 
 
 @op(

@@ -60,6 +60,11 @@ case(NORMS, LAST, *STATE, **BATCH, use_global_stats=True, want=batch_tested)
 case(f"{NORMS} batch_norm_over_ranks", LAST, *STATE, **BATCH, is_test=True, want=batch_tested)
 case("activated_batch_norm", X, *STATE, epsilon=0.1, is_test=True, activation="leaky_relu", alpha=-1.0,
      want=lambda *given: abs(batch_tested(*given)[0]))
+for flags, normed in [({}, batch_trained), ({"is_test": True, "trainable_statistics": True}, batch_trained),
+                      ({"use_global_stats": True}, batch_tested), ({"is_test": True}, batch_tested)]:
+    case("rectified_batch_norm", LAST, *STATE[:2], LAST, *STATE[2:], **BATCH, **flags, slope=0.25,
+         want=lambda x, a, b, r, *state, f=normed: (np.maximum(y := f(x, a, b, *state)[0] + r, y / 4),
+                                                    *f(x, a, b, *state)[1:]))
 case("group_norm", LAST, real(4), real(4), groups=2, epsilon=0.1, data_layout="NHWC",
      want=lambda x, a, b: standardized(x.reshape(2, -1, 2, 2), (1, 3), 0.1).reshape(x.shape) * a + b)
 case("instance_norm", real(2, 4, 3), real(4), real(4), epsilon=0.1,
