@@ -37,6 +37,16 @@ def threshold_backward(grad: torch.Tensor, out: torch.Tensor, threshold: float) 
     return grad * (out > threshold)
 
 
+@_aten("hardtanh_backward")
+def hardtanh_backward(grad: torch.Tensor, x: torch.Tensor, low: float, high: float) -> torch.Tensor:
+    return torch.where((x <= low) | (x >= high), 0, grad)
+
+
+@_aten("leaky_relu_backward")
+def leaky_relu_backward(grad: torch.Tensor, x: torch.Tensor, slope: float, is_result: bool) -> torch.Tensor:
+    return torch.where(x > 0, grad, grad * slope)
+
+
 @_aten("tanh_backward")
 def tanh_backward(grad: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
     return grad * (1 - out * out)

@@ -42,7 +42,7 @@ def attribute(source: Any, *, convert: Callable[[Any], Any]) -> Any:
 
 @_glue()
 def shape_of(value: Any) -> Any:
-    return [each.shape for each in value] if isinstance(value, list) else nested.split_lod(value)[0].shape
+    return nested.split_lod(value)[0].shape
 
 
 @_glue()

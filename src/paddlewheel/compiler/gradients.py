@@ -8,6 +8,7 @@ from typing import Any
 
 from paddlewheel.compiler import glue
 from paddlewheel.compiler.graph import Graph, Node, Value, make
+from paddlewheel.core.dtypes import Kind
 from paddlewheel.ir.binding import flatten, map_operand, only_named
 from paddlewheel.schema import VIEW, Op
 
@@ -42,19 +43,24 @@ def _by_input(node: Node, flat: list[Any]) -> list[Any]:
 
 def _rule_covers(node: Node) -> bool:
     op = node.op
-    if op.gradient_rule is None or isinstance(node.results[0], list):
+    if op.gradient_rule is None:
         return False
+    rule = _as_op(op.gradient_rule, op.name + "_grad")
+    for name, arg in node.args.items():
+        arrays = (each.spec and each.spec.kind is Kind.LOD_TENSOR_ARRAY for each in filter(None, flatten([arg])))
+        if any(arrays) and any(port.name == f"{name}_shape" for port in rule.inputs):
+            return False
     # Rules are written for real operands of one type. Autograd conjugates and casts where others need it.
     types = {value.spec.dtype for value in filter(None, node.inputs()) if value.spec and value.spec.dtype.is_inexact}
     if len(types) > 1 or any(dtype.is_complex for dtype in types):
         return False
     if op.gradient_applies is not None and not (node.has_static_attrs() and op.gradient_applies(node.attrs)):
         return False
-    covered = len(_as_op(op.gradient_rule, op.name + "_grad").results)
+    count = len(list(flatten(node.results[:1])))
     for gradient in node.backward:
-        first, *others = gradient.args["seeds"]
-        beyond = flatten(_by_input(node, gradient.results[0])[covered:])
-        if gradient.backward or first is None or first.constant is None or any(others) or any(beyond):
+        seeds, beyond = gradient.args["seeds"], flatten(_by_input(node, gradient.results[0])[len(rule.results) :])
+        is_seeded = any(seed is not None and seed.constant is not None for seed in seeds[:count])
+        if gradient.backward or not is_seeded or any(seeds[count:]) or any(beyond):
             return False
     return True
 
@@ -70,11 +76,12 @@ def _apply_rule(node: Node) -> None:
     for port in rule.inputs:
         if port.name not in known and port.name != "out_grad":
             source = known[port.name.removesuffix("_shape")]
-            known[port.name] = None if source is None else make(glue.shape_of, node, source).adopt().out
+            known[port.name] = map_operand(lambda each: make(glue.shape_of, node, each).adopt().out, source)
     for gradient in node.backward:
         grads = _by_input(node, gradient.results[0])
         wanted = tuple(any(flatten([grad])) for grad in grads)
-        known["out_grad"] = gradient.args["seeds"][0]
+        first, seeds = node.results[0], gradient.args["seeds"]
+        known["out_grad"] = seeds[: len(first)] if isinstance(first, list) else seeds[0]
         args = [known[port.name] for port in rule.inputs]
         attrs = only_named(rule.kernel, {**node.attrs, "wanted": wanted})
         results = [grad if want else None for grad, want in zip(grads, wanted, strict=True)][: len(rule.results)]

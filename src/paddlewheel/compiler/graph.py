@@ -132,6 +132,7 @@ class Graph:
     outputs: list[Value] = field(default_factory=list)
     effects: list[Node] = field(default_factory=list)  # Nodes that run whether or not their results are used.
     differentiable: bool = False  # The function runs under autograd, so every kernel in it must support that.
+    has_stretches: bool = False  # Runs of its nodes may go to our own kernels.
     uses: collections.Counter[Value] = field(default_factory=collections.Counter)
     _seen: set[Node] = field(default_factory=set)
 

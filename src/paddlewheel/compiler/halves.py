@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from paddlewheel import autodiff
-from paddlewheel.compiler import glue, pipeline, storage
-from paddlewheel.compiler.graph import Graph, Node, Value, make
+from paddlewheel.compiler import cutting, pipeline, storage
+from paddlewheel.compiler.graph import Graph, Value
 from paddlewheel.compiler.lowering import Lowering, makes_lod
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import Unimplemented
@@ -71,15 +71,15 @@ def compile_halves(
 
     given, results = graph.inputs[: len(inputs)], graph.outputs[: len(fetches) + len(stores)]
     used = {each: value for each, value in zip(seeds, graph.inputs[len(inputs) :], strict=True) if graph.uses[value]}
-    backward = Graph([Value(), *used.values()], graph.outputs[len(results) :])
-    kept = _crossing(nodes, backward)
+    backward = Graph([Value(), *used.values()], graph.outputs[len(results) :], has_stretches=graph.has_stretches)
+    kept = cutting.crossing(nodes, backward)
     memory = _memory_of(kept)
     shared = tuple(
         value in memory or results.count(value) > 1 or not storage.is_fresh(value) for value in results[: len(fetches)]
     )
     expendable = {given[each] for each, new in zip(stores, results[len(fetches) :], strict=True) if new not in memory}
-    forward_function = pipeline.finish(Graph(given, [*results, *kept]), expendable)
-    make(glue.take_all, Node(glue.take_all, {}, {}, [], -1), backward.inputs[0], results=[kept]).adopt()
+    forward_function = pipeline.finish(Graph(given, [*results, *kept], has_stretches=graph.has_stretches), expendable)
+    cutting.receive(backward, kept)
     return Halves(
         forward_function,
         pipeline.finish(backward, ()),
@@ -94,16 +94,6 @@ def compile_halves(
 
 def _no_body(body: Graph) -> Callable[..., Any]:
     raise Unimplemented("A program with a branch or a loop cannot be compiled in two halves.")
-
-
-def _crossing(nodes: Sequence[Node], backward: Graph) -> list[Value]:
-    """The values that need no seed, and that something which does need one reads."""
-    late, read = set(backward.inputs), list(backward.outputs)
-    for node in nodes:
-        if not late.isdisjoint(node.operands()):
-            late.update(node.products())
-            read += node.operands()
-    return [value for value in dict.fromkeys(read) if value not in late and not value.is_constant]
 
 
 def _memory_of(values: Iterable[Value]) -> set[Value]:

@@ -250,14 +250,20 @@ class Lowering:
         inputs = [*inputs, *operation.attributes.get("ex_states", ())]
         outputs = [*outputs, *operation.attributes.get("states", ())]
         differentiable = self.graph.differentiable or pairing.ID in operation.attributes
-        inner = Lowering(block, self.ragged, differentiable, self.compile_body)
-        for name in inputs:
-            variable = self.block.find(name)
-            inner.add_input(name, self.ragged and not (variable is not None and variable.is_parameter))
-        inner.lower()
-        inner.graph.outputs = [inner.output(name) for name in outputs]
-        slots = {slot: tuple(names) for slot, names in operation.input_slots.items()}
-        return Body(self.compile_body(inner.graph), tuple(inputs), tuple(outputs), slots), bool(inner.graph.effects)
+        outer, ragged, compile_body = self.block, self.ragged, self.compile_body
+
+        def lower() -> Graph:
+            inner = Lowering(block, ragged, differentiable, compile_body)
+            for name in inputs:
+                variable = outer.find(name)
+                inner.add_input(name, ragged and not (variable is not None and variable.is_parameter))
+            inner.lower()
+            inner.graph.outputs = [inner.output(name) for name in outputs]
+            return inner.graph
+
+        graph, slots = lower(), {slot: tuple(names) for slot, names in operation.input_slots.items()}
+        again = lower if operation.type == "recurrent" and pairing.ID in operation.attributes and not ragged else None
+        return Body(compile_body(graph), tuple(inputs), tuple(outputs), slots, again), bool(graph.effects)
 
     def _gradient(self, operation: Operation) -> _Lowered:
         forward = next(filter(None, map(self._lowered.get, pairing.wanted_keys(operation))), None)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paddlewheel.compiler import codegen, gradients, replication, storage
+from paddlewheel.compiler import codegen, gradients, replication, scans, storage
 from paddlewheel.compiler.graph import Graph, Value
 from paddlewheel.compiler.lowering import Lowering, makes_lod, require_known_types
-from paddlewheel.compiler.passes import TRAINING, sparse_tables
+from paddlewheel.compiler.passes import TRAINING, native_training, sparse_tables
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.ir import Program
 from paddlewheel.schema import RANDOM, registry
@@ -105,10 +105,17 @@ def compile_program(
 
 
 def optimize(graph: Graph, options: Options) -> None:
-    for each in (sparse_tables.name_lazy_rows, *options.passes):
-        each.run(graph)
+    def simplify(part: Graph) -> None:
+        for each in (sparse_tables.name_lazy_rows, *options.passes):
+            each.run(part)
+
+    simplify(graph)
+    if options.passes:
+        scans.expand(graph, simplify, finish)
     gradients.expand(graph)
 
 
 def finish(graph: Graph, expendable: Collection[Value]) -> Callable[..., tuple[Any, ...]]:
+    if graph.has_stretches:
+        native_training.form_stretches(graph)
     return codegen.generate(graph, storage.protect(graph, expendable))

@@ -166,10 +166,19 @@ def evaluate_into(plan: Plan, formula: Formula, inputs: Sequence[Array], outs: S
     )
 
 
+def broadcast(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    found = max(shapes, key=len)
+    for shape in shapes:
+        if shape != (tail := found[len(found) - len(shape) :]):
+            if any(size != other and min(size, other) != 1 for size, other in zip(shape, tail, strict=True)):
+                raise Unsuited
+            found = (*found[: len(found) - len(shape)], *map(max, shape, tail))
+    return found
+
+
 def evaluate(plan: Plan, formula: Formula, inputs: Sequence[Array]) -> list[Array]:
     """The results have the shape to which the inputs broadcast, and the layout of the first input that fills it."""
-    rank = max(len(each.shape) for each in inputs)
-    shape = tuple(map(max, zip(*[(1,) * (rank - len(each.shape)) + each.shape for each in inputs], strict=True)))
+    shape = broadcast([each.shape for each in inputs])
     order = next((_memory_order(each) for each in inputs if each.shape == shape and 0 not in each.strides), None)
     outs = [plan.empty(shape, order) for _ in formula.results]
     evaluate_into(plan, formula, inputs, outs)

@@ -131,6 +131,16 @@ class Plan:
             raise Unsuited
         return Array(self._slot(count * 4), tuple(shape), tuple(strides))
 
+    def is_whole(self, x: Array) -> bool:
+        """Whether it has each element of one `empty` once."""
+        slot, offset = divmod(x.address, _SLOT)
+        order = sorted(range(len(x.shape)), key=x.strides.__getitem__, reverse=True)
+        return not offset and self._sizes[slot] == 4 * math.prod(x.shape) and x.is_packed(order)
+
+    def largest(self) -> int:
+        """The elements of the largest `empty`."""
+        return max(self._sizes) // 4
+
     def launch(
         self, kernel: Kernel, tasks: int, constants: dict[str, Any] | None = None, /, scratch: int = 0, **arguments: Any
     ) -> None:

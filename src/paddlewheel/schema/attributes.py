@@ -26,13 +26,15 @@ Coercion: TypeAlias = Callable[[Any], Any]
 class Body:
     """A compiled sub-block. `run` takes the values of the variables in `inputs` and returns those in `outputs`.
 
-    `slots` has the variable names of the operation that owns the block, by input slot.
+    `slots` has the variable names of the operation that owns the block, by input slot. `lower` gives the block's
+    graph anew, for a gradient that is compiled too.
     """
 
     run: Callable[..., tuple[Any, ...]]
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     slots: Mapping[str, Sequence[str]]
+    lower: Callable[[], Any] | None = None
 
 
 def as_number(value: Any) -> Any:

@@ -163,7 +163,8 @@ class Op:
         """Set an explicit gradient, which compiled programs use in place of autograd and which must equal it.
 
         Its positional parameters name what it needs: inputs, `<input>_shape`, `out` (the first result), `out_grad`
-        and `saved`. Its keyword-only ones are attributes, or `wanted`, a bool for each input. It returns a gradient
+        and `saved`; for a list of results `out_grad` is a list, with None for those that have no gradient.
+        Its keyword-only ones are attributes, or `wanted`, a bool for each input. It returns a gradient
         for each input in order, or for the first few; one that is not wanted may be None. It changes no argument,
         and is not used for complex or mixed floating types.
         """

@@ -4,8 +4,10 @@ from paddlewheel.compiler.passes import (
     averaged_loss,
     batch_norm_fusion,
     cleanup,
+    clipping,
     fusion,
     memory_layout,
+    native_training,
     projected_lstm,
     sparse_tables,
 )
@@ -14,6 +16,7 @@ from paddlewheel.compiler.rewriting import Pass
 TRAINING: tuple[Pass, ...] = (
     cleanup.fold_constants,
     cleanup.merge_common_subexpressions,
+    fusion.skip_idle_dropout,
     fusion.fuse_attention,
     fusion.products_to_dense,
     fusion.unify_convolutions,
@@ -27,4 +30,6 @@ TRAINING: tuple[Pass, ...] = (
     memory_layout.choose_layout,
     sparse_tables.update_rows_only,
     cleanup.batch_updates,
+    clipping.clip_in_update,
+    native_training.train_on_own_kernels,
 )

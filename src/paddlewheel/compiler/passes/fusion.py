@@ -10,6 +10,7 @@ from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.math.arithmetic import add, add_relu, aligned_shapes
 from paddlewheel.ops.nn import activation, conv, pool
 from paddlewheel.ops.nn.attention import attention
+from paddlewheel.ops.nn.dropout import dropout
 from paddlewheel.ops.shape import layout
 from paddlewheel.schema.spec import is_channels_last
 
@@ -126,6 +127,20 @@ def fuse_softmax_with_cross_entropy(graph: Graph, node: Node) -> None:
             softmax_then_cross_entropy, softmax, softmax.args["x"], label, results=results, ignore_index=ignored
         )
         graph.replace([softmax, node], [fused])
+
+
+@rewrite(dropout)
+def skip_idle_dropout(graph: Graph, node: Node) -> None:
+    """A rate of 0 changes nothing, and would stand between the ops of attention."""
+    if node.attrs["p"] or graph.uses[node.results[1]] or len(node.backward) > 1 or node.out is None:
+        return
+    for gradient in node.backward:
+        gradient.settle()
+        (seed, _), (grad, _) = gradient.args["seeds"], gradient.results[0]
+        if gradient.backward or seed is None or seed.is_constant or grad is None:
+            return
+        grad.replacement = seed
+    node.out.replacement = node.args["x"]
 
 
 def _product(graph: Graph, value: Value) -> Node | None:

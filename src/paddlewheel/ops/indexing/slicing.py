@@ -120,6 +120,15 @@ def slice(
     return _cut(input, _rows(axes, starts, ends, (1,) * len(axes)), decrease_axis)
 
 
+@slice.gradient
+def _(
+    input_shape: torch.Size, out_grad: torch.Tensor, *, axes: Ints, starts: Ints, ends: Ints, decrease_axis: Ints
+) -> torch.Tensor:
+    grad = out_grad.new_zeros(input_shape)
+    _cut(grad, _rows(axes, starts, ends, (1,) * len(axes)), decrease_axis).copy_(out_grad)
+    return grad
+
+
 @slice.infer
 def _(input: Spec, *, axes: Ints, starts: Ints, ends: Ints, decrease_axis: Ints) -> Spec:
     return _cut_spec(input, axes, starts, ends, (1,) * len(axes), decrease_axis)

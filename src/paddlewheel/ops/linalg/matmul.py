@@ -101,6 +101,28 @@ def legacy_matmul(
     return (out if alpha == 1 else out * alpha).reshape(_without_added_axes(out.shape, x.ndim, y.ndim))
 
 
+@legacy_matmul.gradient
+def _(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    out_grad: torch.Tensor,
+    *,
+    transpose_x: bool,
+    transpose_y: bool,
+    alpha: float,
+    wanted: tuple[bool, bool],
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    left, right = x[None] if x.ndim == 1 else x, y[:, None] if y.ndim == 1 else y
+    if min(x.ndim, y.ndim) == 1:
+        sizes = left.shape[-1 if transpose_x else -2], right.shape[-2 if transpose_y else -1]
+        out_grad = out_grad.reshape(*x.shape[:-2], *y.shape[:-2], *sizes)
+    out_grad = out_grad if alpha == 1 else out_grad * alpha
+    first, second = _matmul_gradient(
+        left, right, out_grad, transpose_x=transpose_x, transpose_y=transpose_y, wanted=wanted
+    )
+    return None if first is None else first.reshape(x.shape), None if second is None else second.reshape(y.shape)
+
+
 def _without_added_axes(shape: Sequence[int], x_rank: int, y_rank: int) -> tuple[int, ...]:
     *batch, rows, columns = shape
     kept = [size for size, rank in ((rows, x_rank), (columns, y_rank)) if rank > 1 or size != 1]

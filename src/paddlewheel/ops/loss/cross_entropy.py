@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -12,13 +13,13 @@ from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn.activation import logs_of_shares
-from paddlewheel.ops.rules import agreed, as_axis, same, with_size
+from paddlewheel.ops.rules import agreed, as_axis, same, sum_to, with_size
 from paddlewheel.schema import FLOAT32, Legacy, Op, Pir, Spec
 
 _LARGEST_LOSS = 1e20  # What Paddle gives in place of the infinite loss of a probability of zero.
 
 
-def _indices(scores: torch.Tensor, label: torch.Tensor, axis: int) -> torch.Tensor:
+def label_indices(scores: torch.Tensor, label: torch.Tensor, axis: int) -> torch.Tensor:
     if label.dtype is not torch.int64:
         if label.is_floating_point():
             raise WrongType("Labels must be integers, unless `soft_label` is set.")
@@ -30,15 +31,21 @@ def _indices(scores: torch.Tensor, label: torch.Tensor, axis: int) -> torch.Tens
     return label
 
 
-def _negated_pick(scores: torch.Tensor, label: torch.Tensor, axis: int, ignore_index: int) -> torch.Tensor:
+def negated_pick(scores: torch.Tensor, label: torch.Tensor, axis: int, ignore_index: int) -> torch.Tensor:
     """Minus the score of each label, or zero where it is ignored."""
     rows = scores
     if not (
         scores.ndim == 2 and axis in (1, -1) and label.dtype is torch.int64 and label.shape == (scores.shape[0], 1)
     ):
-        label = _indices(scores, label, axis)
+        label = label_indices(scores, label, axis)
         rows = scores.movedim(axis, -1).reshape(-1, scores.shape[axis])
     return functional.nll_loss(rows, label.reshape(-1), ignore_index=ignore_index, reduction="none").view(label.shape)
+
+
+def _loss(logs: torch.Tensor, label: torch.Tensor, soft_label: bool, axis: int, ignore_index: int) -> torch.Tensor:
+    if soft_label:  # A class that is masked with minus infinity, and has no share of the label, costs nothing.
+        return -(label * logs.clamp(min=torch.finfo(logs.dtype).min)).sum(axis, keepdim=True)
+    return negated_pick(logs, label, axis, ignore_index)
 
 
 def _loss_spec(x: Spec, label: Spec, soft_label: bool, axis: int = -1) -> Spec:
@@ -71,21 +78,25 @@ def softmax_with_cross_entropy(
     """The loss, with size 1 on `axis`, and the probabilities. Without `use_softmax` the input is probabilities."""
     least = torch.finfo(logits.dtype).tiny
     logs = summation.log_softmax(logits, axis) if use_softmax else logits.clamp(min=least).log()
-    if soft_label:  # A class that is masked with minus infinity, and has no share of the label, costs nothing.
-        loss = -(label * logs.clamp(min=torch.finfo(logs.dtype).min)).sum(axis, keepdim=True)
-    else:
-        loss = _negated_pick(logs, label, axis, ignore_index)
-    return loss, logs.exp() if use_softmax else logits.clone()
+    return _loss(logs, label, soft_label, axis, ignore_index), logs.exp() if use_softmax else logits.clone()
 
 
 @softmax_with_cross_entropy.saving
-def _(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int, **_: Any) -> tuple[Any, Any, Any]:
+def _(logits: Any, label: Any, *, soft_label: bool, ignore_index: int, axis: int, **_: Any) -> tuple[Any, Any, Any]:
     logs = summation.log_softmax(logits, axis)
-    return _negated_pick(logs, label, axis, ignore_index), logs.exp(), logs
+    return _loss(logs, label, soft_label, axis, ignore_index), logs.exp(), logs
 
 
-@softmax_with_cross_entropy.gradient_when(lambda attrs: attrs["use_softmax"] and not attrs["soft_label"])
-def _logits_gradient(
+@softmax_with_cross_entropy.gradient_when(lambda attrs: attrs["use_softmax"])
+def _(label: Any, saved: Any, out_grad: Any, *, soft_label: bool, ignore_index: int, axis: int) -> torch.Tensor:
+    if not soft_label:
+        return logits_gradient(label, saved, out_grad, ignore_index=ignore_index, axis=axis)
+    weights = sum_to(label * -out_grad, saved.shape).to(saved.dtype)
+    weights.masked_fill_(saved == -math.inf, 0)
+    return weights.addcmul(saved.exp(), weights.sum(axis, True), value=-1)
+
+
+def logits_gradient(
     label: torch.Tensor, saved: torch.Tensor, out_grad: torch.Tensor, *, ignore_index: int, axis: int
 ) -> torch.Tensor:
     if saved.ndim == 2 and axis in (1, -1) and label.dtype is torch.int64:
@@ -93,7 +104,7 @@ def _logits_gradient(
             out_grad.reshape(-1), saved, label.reshape(-1), None, 0, ignore_index, saved.new_empty(())
         )
         return kernels.log_softmax_backward(picked, saved, 1, saved.dtype)
-    label = _indices(saved, label, axis)
+    label = label_indices(saved, label, axis)
     counted = label != ignore_index
     weight = out_grad * counted
     return (saved.exp() * weight).scatter_add_(axis, label * counted, -weight)
@@ -101,7 +112,7 @@ def _logits_gradient(
 
 def _traced_shares(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int) -> tuple[Any, Any, Any]:
     logs = logs_of_shares(logits, axis)
-    return _negated_pick(logs, label, axis, ignore_index), logs.exp(), logs
+    return negated_pick(logs, label, axis, ignore_index), logs.exp(), logs
 
 
 def _softmax_then_cross_entropy(
@@ -113,12 +124,12 @@ def _softmax_then_cross_entropy(
 
 softmax_then_cross_entropy = Op(_softmax_then_cross_entropy, name="softmax_then_cross_entropy")
 softmax_then_cross_entropy.saving(_traced_shares)
-softmax_then_cross_entropy.gradient(_logits_gradient)
+softmax_then_cross_entropy.gradient(logits_gradient)
 
 
 def _of_probabilities(x: torch.Tensor, label: torch.Tensor, ignore_index: int) -> tuple[torch.Tensor, torch.Tensor]:
-    indices = _indices(x, label, -1)
-    matched = torch.where(indices == ignore_index, 1, -_negated_pick(x, indices, -1, ignore_index))
+    indices = label_indices(x, label, -1)
+    matched = torch.where(indices == ignore_index, 1, -negated_pick(x, indices, -1, ignore_index))
     return matched.log().neg().clamp(max=min(_LARGEST_LOSS, torch.finfo(x.dtype).max)).view(label.shape), matched
 
 

@@ -58,6 +58,22 @@ def sigmoid_cross_entropy_with_logits(
     return loss / counted.sum().clamp(min=1) if normalize else loss
 
 
+@sigmoid_cross_entropy_with_logits.gradient
+def _(
+    x: torch.Tensor,
+    label: torch.Tensor,
+    pos_weight: torch.Tensor | None,
+    out_grad: torch.Tensor,
+    *,
+    normalize: bool,
+    ignore_index: int,
+) -> torch.Tensor:
+    counted, label = label != ignore_index, label.to(x.dtype)
+    positive = label if pos_weight is None else label * pos_weight
+    slope = x.sigmoid() - label if pos_weight is None else (positive + 1 - label) * x.sigmoid() - positive
+    return torch.where(counted, slope * (out_grad / counted.sum().clamp(min=1) if normalize else out_grad), 0)
+
+
 @op(
     legacy=Legacy("kldiv_loss", out="Loss", named="kl_div", later="log_target"),
     pir=True,

@@ -228,6 +228,11 @@ def relu6(x: torch.Tensor, *, threshold: float = 6.0) -> torch.Tensor:
 relu6.fused(lambda x, *, threshold: functions.clip(x, 0.0, threshold))
 
 
+@relu6.gradient
+def _(x: torch.Tensor, out_grad: torch.Tensor, *, threshold: float) -> torch.Tensor:
+    return kernels.hardtanh_backward(out_grad, x, 0.0, threshold)
+
+
 relu6.onnx(lambda g, x, *, threshold: unary.onnx_clip(g, x, min=0, max=threshold), exact=Exact(unless="threshold"))
 
 
@@ -237,6 +242,11 @@ def leaky_relu(x: torch.Tensor, *, negative_slope: float = 0.02) -> torch.Tensor
 
 
 leaky_relu.fused(lambda x, *, negative_slope: where(x > 0, x, x * negative_slope))
+
+
+@leaky_relu.gradient
+def _(x: torch.Tensor, out_grad: torch.Tensor, *, negative_slope: float) -> torch.Tensor:
+    return kernels.leaky_relu_backward(out_grad, x, negative_slope, False)
 
 
 leaky_relu.onnx(lambda g, x, *, negative_slope: g.LeakyRelu(x, alpha=negative_slope), exact=True)

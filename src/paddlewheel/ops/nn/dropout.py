@@ -34,6 +34,8 @@ def _dropped(
     if is_test:
         mask = torch.ones((), dtype=torch.uint8, device=x.device).expand(x.shape)
         return (x, mask, None) if upscale else (x * (1 - p), mask, 1 - p)
+    if not p:
+        return x, torch.ones((), dtype=torch.uint8, device=x.device).expand(x.shape), None
     # A seed of 0 would mean the shared generator.
     own_seed = int(seed_tensor) + 1 if seed_tensor is not None else seed + 1 if fix_seed else 0
     kept = _ones_and_zeros(x, p, randomness.generator(x.device, own_seed))

@@ -9,7 +9,7 @@ import torch
 from paddlewheel.dispatch import op
 from paddlewheel.ops.loss.per_row import per_row
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.rules import same
+from paddlewheel.ops.rules import same, sum_to
 from paddlewheel.schema import MAY_ALIAS, Legacy
 from paddlewheel.values.nested import Ragged
 
@@ -19,6 +19,18 @@ def cos_sim(x: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, torch.Tenso
     x, y = x.flatten(1), y.flatten(1)
     x_norm, y_norm = (summation.norm(each, 2, (1,), True) for each in (x, y))
     return (x * y).sum(1, keepdim=True) / (x_norm * y_norm), x_norm, y_norm
+
+
+@cos_sim.gradient
+def _(x: torch.Tensor, y: torch.Tensor, out: torch.Tensor, out_grad: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def of(own: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+        rows, others = own.flatten(1), other.flatten(1)
+        length, other_length = (summation.norm(each, 2, (1,), True) for each in (rows, others))
+        return sum_to((others / other_length - rows / length * out) * (out_grad / length), rows.shape).reshape(
+            own.shape
+        )
+
+    return of(x, y), of(y, x)
 
 
 @op(

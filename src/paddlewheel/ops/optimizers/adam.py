@@ -9,8 +9,18 @@ from typing import Any
 import torch
 
 from paddlewheel.backend import kernels
+from paddlewheel.native import updates
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.optimizers.common import Tensors, blend, blend_square, round_into, update_op, updated_tensors
+from paddlewheel.ops.optimizers.common import (
+    Tensors,
+    blend,
+    blend_square,
+    factor_of,
+    round_into,
+    settled,
+    update_op,
+    updated_tensors,
+)
 from paddlewheel.ops.optimizers.rows import takes_rows
 from paddlewheel.schema import Dynamic, Legacy
 from paddlewheel.schema.spelling import Attrs
@@ -36,13 +46,17 @@ def _adam(
     ahead: bool = False,
 ) -> None:
     """`state` is the parameters, gradients, two moments and maxima. Those at the same step share one kernel call."""
+    settings: Any = rate, decay, betas, epsilon, raw_epsilon, advance, ahead
+    if not state[4] and updates.adam_(state[:4], powers, factor_of(state[1]), *settings):
+        return
+    state = (state[0], settled(state[1]), *state[2:])
     steps: dict[tuple[Any, ...], list[int]] = collections.defaultdict(list)
     for index, (target, first, second) in enumerate(zip(state[0], *powers, strict=True)):
         steps[first.item(), second.item(), target.dtype].append(index)
     for (first_power, second_power, _), chosen in steps.items():
         correction = math.sqrt(1 - second_power * betas[1] ** ahead)
         step_size = rate * correction / (1 - first_power * betas[0] ** ahead)
-        settings: dict[str, Any] = {
+        settings = {
             "lr": step_size,
             "beta1": betas[0],
             "beta2": betas[1],

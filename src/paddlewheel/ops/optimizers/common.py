@@ -18,12 +18,28 @@ from paddlewheel.schema import Legacy
 Tensors = list[torch.Tensor]
 
 
+class Scaled(Tensors):
+    """Dense gradients that SGD, momentum, Adam and AdamW multiply by `factor` as they read them."""
+
+    def __init__(self, grad: Tensors, factor: float) -> None:
+        super().__init__(grad)
+        self.factor = factor
+
+
+def factor_of(grad: Tensors) -> float:
+    return grad.factor if isinstance(grad, Scaled) else 1.0
+
+
+def settled(grad: Tensors) -> Tensors:
+    return [each * grad.factor for each in grad] if isinstance(grad, Scaled) else grad
+
+
 def updated_tensors(param: Tensors, grad: Tensors, master: Tensors | None) -> tuple[Tensors, Tensors]:
     """What to update, and gradients of that shape and type."""
     targets = master or param
     for target, each in zip(targets, grad, strict=True):
         if each.dtype is not target.dtype or each.shape != target.shape:
-            return targets, [_like(target, each) for target, each in zip(targets, grad, strict=True)]
+            return targets, [_like(target, each) for target, each in zip(targets, settled(grad), strict=True)]
     return targets, grad
 
 

@@ -8,6 +8,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import detached_op, op
+from paddlewheel.native import updates
 from paddlewheel.ops.creation import copies
 from paddlewheel.ops.math import arithmetic, summation
 from paddlewheel.ops.optimizers.common import Tensors
@@ -33,6 +34,8 @@ def clip_by_norm(x: torch.Tensor, *, max_norm: float) -> torch.Tensor:
 @detached_op(infer=lambda grad: Spec((), dtypes.promote(grad[0].dtype, dtypes.float32)))
 def sum_of_squares(grad: Tensors) -> torch.Tensor:
     """The square of the norm of all the tensors together, in at least float32."""
+    if not summation.is_recorded(*grad) and (found := updates.sum_of_squares(grad)) is not None:
+        return found
     return torch.stack([summation.squares(each) for each in grad]).sum()
 
 

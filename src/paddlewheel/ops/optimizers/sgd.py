@@ -5,8 +5,17 @@ from __future__ import annotations
 import torch
 
 from paddlewheel.core import randomness
+from paddlewheel.native import updates
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.optimizers.common import Tensors, round_into, shrink, update_op, updated_tensors
+from paddlewheel.ops.optimizers.common import (
+    Tensors,
+    factor_of,
+    round_into,
+    settled,
+    shrink,
+    update_op,
+    updated_tensors,
+)
 from paddlewheel.ops.optimizers.rows import takes_rows
 from paddlewheel.schema import RANDOM, Legacy
 from paddlewheel.schema.spelling import Attrs
@@ -17,9 +26,10 @@ from paddlewheel.schema.spelling import Attrs
 def sgd_(
     param: Tensors, grad: Tensors, learning_rate: torch.Tensor, master: Tensors | None, *, multi_precision: bool = False
 ) -> None:
-    rate = learning_rate.item()
-    for target, each in zip(*updated_tensors(param, grad, master), strict=True):
-        target.sub_(each, alpha=rate)
+    rate, (targets, grad) = learning_rate.item(), updated_tensors(param, grad, master)
+    if not updates.sgd_((targets, grad), factor_of(grad), rate):
+        for target, each in zip(targets, settled(grad), strict=True):
+            target.sub_(each, alpha=rate)
     round_into(param, master)
 
 
@@ -38,8 +48,11 @@ def momentum_(
     rescale_grad: float = 1.0,
     multi_precision: bool = False,
 ) -> None:
-    rate = learning_rate.item()
-    for target, step, speed in zip(*updated_tensors(param, grad, master), velocity, strict=True):
+    rate, (targets, grad) = learning_rate.item(), updated_tensors(param, grad, master)
+    decay = regularization_coeff if regularization_method == "l2_decay" else 0.0
+    if updates.momentum_((targets, grad, velocity), factor_of(grad) * rescale_grad, rate, mu, decay, use_nesterov):
+        return round_into(param, master)
+    for target, step, speed in zip(targets, settled(grad), velocity, strict=True):
         if rescale_grad != 1:
             step = step * rescale_grad
         if regularization_method == "l2_decay":

@@ -87,6 +87,11 @@ def sequence_unpad(x: torch.Tensor, length: torch.Tensor) -> Ragged:
     return Ragged(spans.unpadded(x[..., None] if x.ndim == 2 else x), (spans.offsets,))
 
 
+@sequence_unpad.gradient
+def _(x_shape: torch.Size, length: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
+    return lod.spans_for(length).padded(out_grad, x_shape[1]).reshape(x_shape)
+
+
 @op(legacy="sequence_reshape", infer=lambda x, *, new_dim: x.shaped((UNKNOWN, new_dim)), aliasing=MAY_ALIAS)
 def sequence_reshape(x: Ragged, *, new_dim: int) -> Ragged:
     elements = spans_of(x, "input").lengths * x.data.shape[1:].numel()
@@ -149,6 +154,9 @@ def lod_reset(x: Ragged, y: Ragged | None, *, target_lod: tuple[int, ...] = (), 
     if levels[-1][-1] != rows or any(start > end for start, end in itertools.pairwise(levels[-1])):
         raise InvalidArgument(f"The new offsets must rise from 0 to {rows}, but they are {list(given or levels[-1])}.")
     return Ragged(x.data, x.lod + levels if append else levels)
+
+
+lod_reset.gradient(lambda out_grad: out_grad)
 
 
 @lod_reset.infer

@@ -130,6 +130,13 @@ def rnn_memory_helper(x: torch.Tensor) -> torch.Tensor:
     return x
 
 
+def steps_of(inputs: list[AnyValue]) -> list[tuple[torch.Tensor, ...]]:
+    columns = [split_lod(each)[0].unbind() for each in inputs]
+    if len(lengths := set(map(len, columns))) != 1 or 0 in lengths:
+        raise InvalidArgument(f"The step inputs must have one length that is not 0, but have {sorted(lengths)}.")
+    return list(zip(*columns, strict=True))
+
+
 @op(
     legacy=Legacy(
         "recurrent", verbatim=True, out="outputs", unused=["step_scopes"], hints="ex_states states has_states is_train"
@@ -149,16 +156,13 @@ def recurrent(
 
     Inside, the slices and outputs have the names of the whole. The block's last inputs and outputs are its states.
     """
-    columns = [split_lod(each)[0].unbind() for each in inputs]
-    if len(lengths := set(map(len, columns))) != 1 or 0 in lengths:
-        raise InvalidArgument(f"The step inputs must have one length that is not 0, but have {sorted(lengths)}.")
     values, captured = [*parameters, *initial_states], len(parameters)
     sliced = [sub_block.inputs.index(name) for name in sub_block.slots["inputs"]]
     names = sub_block.outputs[: len(sub_block.outputs) - len(initial_states)]
     # An outer variable that the block writes is carried from step to step, and not stacked.
     carried = {i: sub_block.inputs.index(name) for i, name in enumerate(names) if name in sub_block.inputs}
     order, found = slice(None, None, -1 if reverse else 1), []
-    for slices in list(zip(*columns, strict=True))[order]:
+    for slices in steps_of(inputs)[order]:
         for position, value in zip(sliced, slices, strict=True):
             values[position] = value
         found.append(results := sub_block.run(*values))

@@ -148,6 +148,15 @@ def split(x: torch.Tensor, *, num: int = 0, sections: tuple[int, ...] = (), axis
     return list(x.split_with_sizes(_section_sizes(x.shape[axis], num, sections), axis))
 
 
+@split.gradient
+def _(x_shape: torch.Size, out_grad: list[Any], *, num: int, sections: tuple[int, ...], axis: int) -> torch.Tensor:
+    given = next(each for each in out_grad if each is not None)
+    parts = zip(out_grad, _section_sizes(x_shape[axis], num, sections), strict=True)
+    return torch.cat(
+        [given.new_zeros(with_size(x_shape, axis, n)) if each is None else each for each, n in parts], axis
+    )
+
+
 @split.infer
 def _(x: Spec, *, num: int, sections: tuple[int, ...], axis: int) -> list[Spec]:
     size = UNKNOWN if axis is UNKNOWN else x.shape[as_axis(axis, x.ndim)]

@@ -1,0 +1,104 @@
+"""Elementwise work that is put off while a plan is written, so that all of it that hangs together is one formula."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from paddlewheel.native import elementwise
+from paddlewheel.native.elementwise import Formula, Term
+from paddlewheel.native.language import Vector
+from paddlewheel.native.planning import Array, Plan
+
+_MOST_WEIGHT = elementwise.MOST_OPERANDS
+
+
+class _Deferred:
+    """`owner` refers to its `Pending`. Once that is gone, only other terms need the value."""
+
+    __slots__ = ("array", "attrs", "function", "group", "operands", "owner")
+    function: Callable[..., Vector]
+    operands: list[Array | _Deferred]
+    attrs: tuple[tuple[str, Any], ...]
+    group: list[_Deferred]
+    array: Array | None
+    owner: weakref.ref[Pending]
+
+
+class Pending:
+    """An elementwise result. It is written to memory only if someone still holds it when its formula is launched."""
+
+    __slots__ = ("__weakref__", "shape", "term")
+
+    def __init__(self, shape: tuple[int, ...], term: _Deferred) -> None:
+        self.shape, self.term, term.owner = shape, term, weakref.ref(self)
+
+
+Operand = Array | Pending
+
+
+@functools.lru_cache(maxsize=1024)
+def _number(text: str) -> torch.Tensor:
+    return torch.tensor(float.fromhex(text), dtype=torch.float64, device="cpu").float()
+
+
+def _inputs(terms: list[_Deferred]) -> dict[Array, None]:
+    return dict.fromkeys(each for term in terms for each in term.operands if isinstance(each, Array))
+
+
+def _weight(terms: list[_Deferred]) -> int:
+    """At least the number of inputs and results that a formula of these has."""
+    return len(_inputs(terms)) + sum(term.owner() is not None for term in terms)
+
+
+class Fuser:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    def number(self, value: float, shape: tuple[int, ...] = ()) -> Array:
+        """As an operand, so that formulas which differ only in their numbers share a kernel."""
+        self.plan.kept.append(tensor := _number(float(value).hex()))
+        return Array(tensor.data_ptr(), shape, (0,) * len(shape))
+
+    def map(self, function: Callable[..., Vector], *operands: Operand, **attrs: Any) -> Pending:
+        shape = elementwise.broadcast([each.shape for each in operands])
+        waiting = [each for each in operands if isinstance(each, Pending)]
+        for each in waiting:
+            if each.shape != shape:
+                self.array(each)
+        groups = {id(each.term.group): each.term.group for each in waiting if each.term.array is None}
+        joined = [term for group in groups.values() for term in group]
+        if 4 * len(joined) + len(operands) >= _MOST_WEIGHT and _weight(joined) + len(operands) >= _MOST_WEIGHT:
+            for each in waiting:
+                self.array(each)
+            joined = []
+        term = _Deferred()
+        term.function, term.attrs, term.array = function, tuple(attrs.items()), None
+        term.operands = [each if isinstance(each, Array) else each.term.array or each.term for each in operands]
+        joined.append(term)
+        for member in joined:
+            member.group = joined
+        return Pending(shape, term)
+
+    def array(self, x: Operand) -> Array:
+        if isinstance(x, Array):
+            return x
+        if x.term.array is None:
+            self._launch(x.term.group)
+        assert x.term.array is not None
+        return x.term.array
+
+    def _launch(self, terms: list[_Deferred]) -> None:
+        inputs, needed = list(_inputs(terms)), [term for term in terms if term.owner() is not None]
+        numbers: dict[Any, int] = {each: number for number, each in enumerate((*inputs, *terms))}
+        formula = Formula(
+            tuple([Term(term.function, tuple(map(numbers.__getitem__, term.operands)), term.attrs) for term in terms]),
+            tuple(map(numbers.__getitem__, needed)),
+        )
+        for term, array in zip(needed, elementwise.evaluate(self.plan, formula, inputs), strict=True):
+            term.array = array
+        terms.clear()
