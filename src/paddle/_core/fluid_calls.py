@@ -32,6 +32,20 @@ def layer(function: Any = None, /, **rules: Rule) -> Any:
     return in_chosen_mode
 
 
+def former_keywords(**names: str | None) -> Callable[[Function], Function]:
+    """Also take keywords that 1.6 or an earlier release had: each under its new name, or, for None, as a hint."""
+
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def call(*args: Any, **keywords: Any) -> Any:
+            former = {names[old]: keywords.pop(old) for old in names if old in keywords}
+            return function(*args, **keywords, **{new: value for new, value in former.items() if new})
+
+        return call
+
+    return decorate
+
+
 def left_open(x: Tensor, *axes: int) -> Tensor:
     """As 1.8, show scripts -1 for the sizes that the release itself did not work out. Without `axes`, show no shape."""
     if dialect.current.unknown_sizes:

@@ -20,6 +20,8 @@ class ParamAttr:
         trainable: bool = True,
         do_model_average: bool = True,
         need_clip: bool = True,
+        *,
+        gradient_clip: Any = None,
     ) -> None:
         if not isinstance(name, str | None) or not isinstance(learning_rate, int | float):
             raise WrongType(
@@ -30,6 +32,8 @@ class ParamAttr:
         self.name, self.initializer, self.learning_rate = name, initializer, learning_rate
         self.regularizer, self.trainable = regularizer, trainable
         self.do_model_average, self.need_clip = do_model_average, need_clip
+        if gradient_clip is not None:  # Of 1.7 and before.
+            self.gradient_clip = gradient_clip
 
     @staticmethod
     def _to_attr(arg: Any) -> Any:

@@ -5,7 +5,10 @@ In eager mode they are tensors. In a program they are persistable variables, whi
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,28 @@ from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import ParameterVariable, Variable, former_names
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.values.tensor import Parameter, Tensor, as_parameter
+
+
+class _Guard(threading.local):
+    made: weakref.WeakValueDictionary[int, Parameter] | None = None
+
+
+_guard = _Guard()
+
+
+@contextlib.contextmanager
+def noting_parameters() -> Iterator[None]:
+    """Keep track of the eager parameters that this thread makes inside the block."""
+    before, _guard.made = _guard.made, weakref.WeakValueDictionary()
+    try:
+        yield
+    finally:
+        _guard.made = before
+
+
+def noted_parameters() -> list[Parameter]:
+    """Those of the innermost `noting_parameters` that are still alive."""
+    return list((_guard.made or {}).values())
 
 
 def _initialize(variable: Variable, initializer: Initializer) -> None:
@@ -92,9 +117,15 @@ def new_parameter(
         parameter = LazyParameter(name, shape, dtype, lambda: _initial_tensor(shape, dtype, initializer))
     else:
         parameter = as_parameter(_initial_tensor(shape, dtype, initializer), name)
+        if _guard.made is not None:
+            _guard.made[id(parameter)] = parameter
     parameter.trainable, parameter.regularizer = attr.trainable, attr.regularizer
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
     parameter.need_clip, parameter.do_model_average = attr.need_clip, attr.do_model_average
+    if (clip := getattr(attr, "gradient_clip", None)) is not None:
+        if block is None:
+            raise InvalidArgument("`gradient_clip` is for programs.", hint="Give the optimizer a `grad_clip`.")
+        vars(parameter)["gradient_clip_attr"] = clip
     return parameter
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from paddle import optimizer as modern
 from paddle._core import dialect
+from paddle._core.parameters import noted_parameters
+from paddle._core.signatures import formerly
 from paddle._core.unsupported import refused
 from paddle.nn.clip import ClipGradBase as Clip
 from paddle.optimizer import averaging
@@ -91,6 +93,16 @@ class Optimizer(modern.Optimizer):
         if "global_step" in state_dict and isinstance(self._learning_rate, LearningRateDecay):
             self._learning_rate.step_num = int(np.asarray(state_dict["global_step"]).item())
 
+    def _name_in_files(self) -> str:
+        return self._name or type(self).__name__
+
+    def load(self, stat_dict: Mapping[str, Any]) -> None:
+        """Continue the decay from the second result of `dygraph.load_persistables`, as in 1.5."""
+        if isinstance(self._learning_rate, LearningRateDecay):
+            if (name := self._name_in_files()) not in stat_dict:
+                raise InvalidArgument(f"There is no saved decay for {name!r}, only for {list(stat_dict)}.")
+            self._learning_rate.set_state_dict(stat_dict[name])
+
     def backward(
         self,
         loss: Tensor,
@@ -102,6 +114,8 @@ class Optimizer(modern.Optimizer):
         has_parameters = self._param_groups is not None or parameter_list is not None
         if not (has_parameters or isinstance(loss, Variable) or mode.in_dygraph_guard()):
             replay.enter_graph()  # Only a program can supply the parameters.
+        elif not has_parameters and not isinstance(loss, Variable):
+            parameter_list = noted_parameters()  # Up to 1.6 an optimizer took no list, and updated all of them.
         return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
 
     def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:
@@ -144,9 +158,14 @@ class SGDOptimizer(Optimizer, modern.SGD):
         modern.SGD.__init__(self, learning_rate, parameter_list, regularization, grad_clip, multi_precision, name)
 
 
+def _has_flag_third(self: Any, learning_rate: Rate, momentum: float, third: Any, *others: Any) -> bool:
+    return isinstance(third, bool)  # 1.7 put `parameter_list` in the place of `use_nesterov`.
+
+
 class MomentumOptimizer(Optimizer, modern.Momentum):
     """`paddle.optimizer.Momentum`."""
 
+    @formerly("self learning_rate momentum use_nesterov regularization name", _has_flag_third, where=None)
     def __init__(
         self,
         learning_rate: Rate,

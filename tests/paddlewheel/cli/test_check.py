@@ -357,3 +357,9 @@ def test_a_model_file(check):
     damaged = program.desc.serialize_to_string().replace(b"sigmoid", b"sigmoxx")
     report = check({"other.pdmodel": damaged}, "other.pdmodel")
     assert report["status"] == 1 and "sigmoxx" in report["findings"][0]["message"]
+
+
+def test_a_star_import_inside_a_function_stops_the_script(check):
+    report = check("def train():\n    from os import *\n")
+    assert found(report) == [("train.py", 2, "unreadable", True)]
+    assert subprocess.run([sys.executable, "train.py"], capture_output=True).returncode == 1

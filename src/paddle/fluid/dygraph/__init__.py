@@ -17,7 +17,7 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.fluid.dygraph.amp": "AmpScaler amp_decorate amp_guard",
-        "paddle.fluid.dygraph.checkpoint": "load_dygraph save_dygraph",
+        "paddle.fluid.dygraph.checkpoint": "load_dygraph load_persistables save_dygraph save_persistables",
         "paddle.fluid.dygraph.jit": """ProgramTranslator TracedLayer TranslatedLayer declarative dygraph_to_static_func
             not_to_static""",
         "paddle.fluid.dygraph.parallel": "DataParallel Env ParallelEnv prepare_context",

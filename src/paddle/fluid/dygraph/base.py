@@ -13,6 +13,7 @@ import numpy as np
 
 import paddle
 from paddle._core import dialect
+from paddle._core.parameters import noting_parameters
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
 from paddle.base.layer_helper import LayerHelperBase
@@ -106,7 +107,13 @@ def _dygraph_tracer() -> Tracer | None:
 @contextlib.contextmanager
 def _eager_as_1_x(for_process: bool) -> Iterator[None]:
     recording = paddle.enable_grad() if dialect.current.eval_stops_gradients else contextlib.nullcontext()
-    with mode.dygraph_guard(for_process), last_mode.restarted(for_process), recording, mode.retaining_gradients():
+    with (
+        mode.dygraph_guard(for_process),
+        last_mode.restarted(for_process),
+        recording,
+        mode.retaining_gradients(),
+        noting_parameters(),
+    ):
         yield
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES, INT64, NUMBERS, REAL, WIDE_FLOATS, expects, one_of, require
 from paddle._core.initializer import Constant, Initializer
+from paddle.fluid.dygraph.scoped import await_input, scoped
 from paddle.fluid.layers.random_ops import dropped
 from paddle.nn.layer.layers import Layer
 from paddle.static.nn.common import look_up, slope_shape
@@ -28,10 +30,13 @@ from paddlewheel.values.tensor import Tensor
 class FluidLayer(Layer):
     """Made inside a `program_guard`, it makes its parameters in that program, as any `fluid` function would."""
 
+    _scope: str | None = None  # The start of its name, if it was called as in 1.6.
+
     def __init__(self, dtype: DTypeLike = "float32", act: str | None = None, name_scope: str | None = None) -> None:
         choose_mode()
-        super().__init__(name_scope, dtype)
-        self._act = act
+        if not (self._scope and "_full_name" in vars(self)):  # Else it has waited for its first input.
+            super().__init__(self._scope or name_scope, dtype)
+        self._dtype, self._act = dtype, act
 
     def _weight(self, attr: Any, shape: Sequence[int], start: Initializer | None = None) -> Any:
         return self.create_parameter(shape, attr, self._dtype, default_initializer=start)
@@ -77,17 +82,25 @@ class FC(FluidLayer):
     ) -> None:
         super().__init__(dtype, act, f"{name_scope}/FC")
         self._size, self._kept, self._attrs = size, num_flatten_dims, (param_attr, bias_attr)
+        await_input(self)
+
+    _w = property(operator.attrgetter("weight"))  # Its name in 1.6.
+
+    def _build_from(self, input: Tensor) -> None:
+        self.weight = self._weight(self._attrs[0], [math.prod(input.shape[self._kept :]), self._size])
+        self.bias = self._bias(self._attrs[1], [self._size])
 
     def forward(self, input: Tensor) -> Tensor:
-        if "weight" not in self._parameters:
-            self.weight = self._weight(self._attrs[0], [math.prod(input.shape[self._kept :]), self._size])
-            self.bias = self._bias(self._attrs[1], [self._size])
         out = matmul.mul(input, self.weight, x_num_col_dims=self._kept)
         return activated(out if self.bias is None else arithmetic.add(out, self.bias), self._act)
 
 
+@scoped("size is_sparse is_distributed padding_idx param_attr dtype")
 class Embedding(FluidLayer):
-    """A table whose rows are looked up by id. The table is whole in each process, distributed or not."""
+    """A table whose rows are looked up by id. The table is whole in each process, distributed or not.
+
+    With a name scope, the rows replace the last axis of the ids, whose size is 1.
+    """
 
     def __init__(
         self,
@@ -100,11 +113,15 @@ class Embedding(FluidLayer):
     ) -> None:
         super().__init__(dtype)
         self._size, self._is_sparse, self._padding_idx = size, is_sparse, padding_idx
+        self._is_distributed, self._param_attr = is_distributed, param_attr
         self.weight = self._weight(param_attr, size)
+
+    _w = property(operator.attrgetter("weight"))  # Its name in 1.6.
 
     @expects(input=INDICES)
     def forward(self, input: Tensor) -> Tensor:
-        return look_up(embedding.embedding, input, self.weight, self._padding_idx, self._is_sparse)
+        op = embedding.lookup_table if self._scope else embedding.embedding
+        return look_up(op, input, self.weight, self._padding_idx, self._is_sparse)
 
 
 class Dropout(FluidLayer):
@@ -130,6 +147,7 @@ class Dropout(FluidLayer):
         return dropped(input, self._dropout_prob, is_test, self._seed, self._dropout_implementation)
 
 
+@scoped("mode param_attr", lambda _, input: {"channel": input.shape[1], "input_shape": input.shape})
 class PRelu(FluidLayer):
     """A leaky rectifier that learns one slope for "all", or one for each "channel" or "element"."""
 
@@ -153,6 +171,10 @@ class PRelu(FluidLayer):
         return activation_ops.prelu(input, self.weight, mode=self._mode)
 
 
+@scoped(
+    "size name act param_attr bias_attr",
+    lambda given, x, y: {"input1_dim": x.shape[1], "input2_dim": y.shape[1], "output_dim": given["size"]},
+)
 class BilinearTensorProduct(FluidLayer):
     """Column `k` of the result is `x · W[k] · y` for each row, plus a bias."""
 
@@ -176,6 +198,7 @@ class BilinearTensorProduct(FluidLayer):
         return activated(pointwise.bilinear(x, y, self.weight, self.bias), self._act)
 
 
+@scoped("size param_attr bias_attr activation gate_activation origin_mode dtype")
 class GRUUnit(FluidLayer):
     """One step of a GRU whose input is already projected to `size`, three times the hidden size."""
 
@@ -201,6 +224,10 @@ class GRUUnit(FluidLayer):
         return recurrent.gru_unit(input, hidden, self.weight, self.bias, **self._attrs)[::-1]
 
 
+@scoped(
+    "num_total_classes sample_weight param_attr bias_attr num_neg_samples sampler custom_dist seed is_sparse",
+    lambda _, input, *others: {"dim": input.shape[1]},
+)
 class NCE(FluidLayer):
     """The cost of telling each label from classes drawn at random. It has a bias only if `bias_attr` is given."""
 
@@ -230,6 +257,10 @@ class NCE(FluidLayer):
         return noise_contrast((input, label, self.weight, self.bias, weights), *self._sampling)
 
 
+@scoped(
+    "output_size num_filters max_depth act param_attr bias_attr name",
+    lambda _, nodes, edges: {"feature_size": nodes.shape[2]},
+)
 class TreeConv(FluidLayer):
     """A convolution over the nodes of trees. It has a bias only if `bias_attr` is given."""
 

@@ -26,6 +26,7 @@ from paddle.fluid.dygraph.common import (
     TreeConv,
 )
 from paddle.fluid.dygraph.images import Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose, Pool2D
+from paddle.fluid.dygraph.scoped import scoped
 from paddle.nn import Flatten, functional
 from paddle.static.nn.normalization import power_iteration_vectors, scale_and_shift
 from paddlewheel.core.dtypes import DTypeLike
@@ -50,8 +51,16 @@ class BatchNorm(nn.BatchNorm):
 
 if not dialect.INITIAL.is_test_evaluates:
     BatchNorm = nn.BatchNorm  # type: ignore[misc, assignment]
+scoped(
+    """num_channels act is_test momentum epsilon param_attr bias_attr dtype data_layout in_place moving_mean_name
+    moving_variance_name do_model_average_for_mean_and_var fuse_with_relu use_global_stats trainable_statistics"""
+)(BatchNorm)
 
 
+@scoped(
+    "scale shift begin_norm_axis epsilon param_attr bias_attr act",
+    lambda given, input: {"normalized_shape": input.shape[given.get("begin_norm_axis", 1) :]},
+)
 class LayerNorm(FluidLayer):
     """Normalize over the last axes, whose sizes are `normalized_shape`."""
 
@@ -71,6 +80,7 @@ class LayerNorm(FluidLayer):
             list(normalized_shape) if isinstance(normalized_shape, Sequence) else [normalized_shape]
         )
         self._epsilon, size = epsilon, math.prod(self._normalized_shape)
+        self._scale, self._shift, self._param_attr, self._bias_attr = scale, shift, param_attr, bias_attr
         attrs = bool(scale) and param_attr, bool(shift) and bias_attr
         self.weight, self.bias = scale_and_shift(self._full_name, *attrs, size, dtype)
 
@@ -83,6 +93,7 @@ class LayerNorm(FluidLayer):
         return activated(out, self._act)
 
 
+@scoped("groups epsilon param_attr bias_attr act data_layout", lambda _, input: {"channels": input.shape[1]})
 class GroupNorm(FluidLayer):
     """Normalize groups of channels in each sample. Scale and bias exist only if their settings are given."""
 
@@ -100,6 +111,8 @@ class GroupNorm(FluidLayer):
         super().__init__(dtype, act)
         one_of(data_layout, ("NCHW", "NHWC"), "data_layout")
         self._attrs = {"groups": groups, "epsilon": epsilon, "data_layout": data_layout}
+        self._channels, self._groups, self._epsilon = channels, groups, epsilon
+        self._param_attr, self._bias_attr = param_attr, bias_attr
         self.weight, self.bias = scale_and_shift(
             self._full_name, param_attr or False, bias_attr or False, channels, dtype
         )
@@ -121,7 +134,7 @@ class InstanceNorm(FluidLayer):
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype)
-        self._epsilon = epsilon
+        self._epsilon, self._param_attr, self._bias_attr = epsilon, param_attr, bias_attr
         self.scale, self.bias = scale_and_shift(self._full_name, param_attr, bias_attr, num_channels, dtype)
 
     @expects(input=FLOATS)
@@ -129,6 +142,7 @@ class InstanceNorm(FluidLayer):
         return normalization.instance_norm(input, self.scale, self.bias, epsilon=self._epsilon)
 
 
+@scoped("dim power_iters eps name", lambda _, weight: {"weight_shape": weight.shape})
 class SpectralNorm(FluidLayer):
     """Divide a weight by an estimate of its largest singular value, with axis `dim` as the rows."""
 
@@ -142,6 +156,7 @@ class SpectralNorm(FluidLayer):
     ) -> None:
         super().__init__(dtype)
         self._attrs = {"dim": dim, "power_iters": power_iters, "eps": eps}
+        self._weight_shape, self._dim, self._power_iters, self._eps = list(weight_shape), dim, power_iters, eps
         self.weight_u, self.weight_v = power_iteration_vectors(self._full_name, weight_shape, dim, dtype)
 
     @expects(weight=FLOATS)

@@ -10,7 +10,7 @@ from typing import Any
 
 import paddle
 from paddle._core.checks import FLOATS
-from paddle._core.fluid_calls import layer, left_open
+from paddle._core.fluid_calls import former_keywords, layer, left_open
 from paddle.fluid.layers import regions as _regions
 from paddle.fluid.layers.regions import *  # noqa: F403
 from paddle.static.nn import common
@@ -29,7 +29,7 @@ __all__ = [
 ]  # fmt: skip
 __all__ += _regions.__all__
 
-yolov3_loss = layer(modern.yolo_loss)
+yolov3_loss = former_keywords(gtbox="gt_box", gtlabel="gt_label", gtscore="gt_score")(layer(modern.yolo_loss))
 yolo_box = layer(modern.yolo_box)
 
 

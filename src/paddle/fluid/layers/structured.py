@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOATS, INDICES
-from paddle._core.fluid_calls import layer, left_open
+from paddle._core.fluid_calls import former_keywords, layer, left_open
 from paddle._core.param_attr import ParamAttr
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddlewheel.core.errors import NotFound
@@ -65,6 +65,7 @@ def chunk_eval(
     )
 
 
+@former_keywords(use_cudnn=None)
 @layer(input=FLOATS, label=INDICES, input_length=INDICES, label_length=INDICES)
 def warpctc(
     input: Tensor,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle._core.checks import FLOAT_TYPE, FLOATS, INDICES, one_of
-from paddle._core.fluid_calls import layer
+from paddle._core.fluid_calls import former_keywords, layer
 from paddle.base.layer_helper import layer_scope, new_weight
 from paddle.static.nn import common, normalization
 from paddlewheel.core import unique_name
@@ -25,11 +25,14 @@ conv2d, conv2d_transpose = layer(common.conv2d), layer(common.conv2d_transpose)
 conv3d, conv3d_transpose = layer(common.conv3d), layer(common.conv3d_transpose)
 bilinear_tensor_product = layer(common.bilinear_tensor_product)
 continuous_value_model = layer(common.continuous_value_model)
-batch_norm, data_norm = layer(normalization.batch_norm), layer(normalization.data_norm)
+# Only oneDNN read `fuse_with_relu`, and `act` applies the rectifier.
+batch_norm = former_keywords(fuse_with_relu=None)(layer(normalization.batch_norm))
+data_norm = former_keywords(use_mkldnn=None)(layer(normalization.data_norm))
 group_norm, instance_norm = layer(normalization.group_norm), layer(normalization.instance_norm)
 layer_norm, spectral_norm = layer(normalization.layer_norm), layer(normalization.spectral_norm)
 
 
+@former_keywords(is_test=None, use_mkldnn=None)
 @layer
 def fc(
     input: Tensor | Sequence[Tensor],

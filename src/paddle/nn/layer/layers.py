@@ -253,7 +253,10 @@ class Layer(LayerTree, Tracked):
         own = self._collect_state(OrderedDict(), include_sublayers, "", False, False)
         if not use_structured_name:
             own = {tensor.name: tensor for tensor in own.values()}
+        layers = LayerTree.named_modules(self) if include_sublayers else [("", self)]
+        state_dict, unbuilt = state.hold(layers, state_dict)
         pairs, missing, unexpected = state.matched(own, state_dict)
+        missing.update(unbuilt)
         for key, reason in missing.items():
             warnings.warn(f"Skip loading for {key}. {reason}", stacklevel=3)
         for target, value in pairs:

@@ -175,6 +175,7 @@ class BatchNorm(_Running):
     """
 
     _starts_in_test = True
+    _scope: str | None = None  # The start of its name, if `fluid` called it as in 1.6.
 
     def __init__(
         self,
@@ -194,7 +195,7 @@ class BatchNorm(_Running):
         use_global_stats: bool = False,
         trainable_statistics: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(self._scope)
         self._param_attr, self._act, self._is_test, self._in_place = param_attr, act, is_test, in_place
         self._momentum, self._epsilon, self._data_layout = momentum, epsilon, data_layout
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics

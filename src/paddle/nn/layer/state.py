@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,35 @@ def matched(
             missing[key] = f"{key} has the shape {list(target.shape)}, but the given value has {list(value.shape)}."
     unexpected = [key for key in state if key not in own or key in missing]
     return pairs, missing, [key for key in unexpected if key != "StructuredToParameterName@@"]
+
+
+def hold_for(layer: Any) -> None:
+    """Mark a layer that has yet to make its parameters."""
+    vars(layer)["_held_state"] = {}
+
+
+def is_waiting(layer: Any) -> bool:
+    return "_held_state" in vars(layer)
+
+
+def release(layer: Any) -> dict[str, Any]:
+    """What was set for a waiting layer, which then waits no more."""
+    return dict(vars(layer).pop("_held_state"))
+
+
+def hold(layers: Iterable[tuple[str, Any]], state: Mapping[str, Any]) -> tuple[Mapping[str, Any], dict[str, str]]:
+    """Give each waiting layer a copy of its values. Returns the others, and the layers that found none."""
+    missing = {}
+    for path, layer in layers:
+        if is_waiting(layer):
+            keys = {key: str(key).rpartition(".") for key in state}
+            own = {key: name for key, (owner, _, name) in keys.items() if owner == path}
+            layer._held_state.update({name: _as_tensor(key, state[key]).numpy().copy() for key, name in own.items()})
+            state = {key: value for key, value in state.items() if key not in own}
+            if not own:
+                key = path or layer.full_name()
+                missing[key] = f"{key} makes its parameters at its first call, and the given state has none for it."
+    return state, missing
 
 
 def store(target: Tensor, value: Tensor) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import dataclasses
 import re
+import symtable
 import tokenize
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from paddlewheel.cli.checking import notebooks
 from paddlewheel.cli.checking.findings import Finding, Place, unreadable
 
 _PYTHON_2 = re.compile(r"""\b(print|exec) +[^\s(=]|\bexcept +[\w.]+ *, *\w+ *:|\braise +\w+ *,|\dL\b|<>|`|\bur['"]""")
-_PYTHON_2_ERRORS = ("leading zeros", "cannot be parenthesized", "inconsistent use of tabs")
+_PYTHON_2_ERRORS = ("leading zeros", "cannot be parenthesized", "inconsistent use of tabs", "import * only")
+_INNER_STAR = re.compile(r"^[ \t]+from \S+ import +\*", re.MULTILINE)
 
 
 @dataclasses.dataclass
@@ -53,7 +55,10 @@ def read(path: Path) -> Source:
         return Source([], [unreadable(Place(path), error)])
     for cell, text in texts:
         try:
-            source.parts.append(Part(cell, text, ast.parse(text).body))
+            tree = ast.parse(text)
+            if cell is None and _INNER_STAR.search(text):
+                symtable.symtable(text, path.name, "exec")  # The parser lets it pass inside a function.
+            source.parts.append(Part(cell, text, tree.body))
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             fault = unreadable(Place(path, cell), error)
             line = text.split("\n")[(fault.place.line or 1) - 1 :][:1]

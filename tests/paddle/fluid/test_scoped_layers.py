@@ -1,0 +1,126 @@
+"""Scripts for 1.6 and before: layers with a name scope, optimizers without a list, and keywords that 1.7 dropped."""
+
+import copy
+
+import numpy as np
+import pytest
+from recording import filled, wave
+
+from paddle import fluid
+from paddle.fluid import dygraph, layers
+from paddle.fluid.dygraph import to_variable
+
+pytestmark = pytest.mark.release("1.8")
+
+
+@pytest.fixture
+def guarded():
+    with dygraph.guard():
+        yield
+
+
+class Net(fluid.Layer):
+    def __init__(self, name_scope):
+        super().__init__(name_scope)
+        self.conv = dygraph.Conv2D(self.full_name(), num_filters=3, filter_size=2)
+        self.norm = dygraph.BatchNorm(self.full_name(), 3, act="relu")
+        self.fc = dygraph.FC(self.full_name(), 2)
+
+    def forward(self, x):
+        return self.fc(self.norm(self.conv(x)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "shapes"),
+    [
+        ("Conv2D", (4, 3, 2, 1), (2, 4, 3, 2, 1), [(2, 2, 5, 5)]),
+        ("Conv3D", (4, 2), (2, 4, 2), [(1, 2, 3, 3, 3)]),
+        ("Conv2DTranspose", (4, None, 3, 1, 2), (2, 4, 3, None, 1, 2), [(2, 2, 5, 5)]),
+        ("Conv2DTranspose", (4, 7), (2, 4, 3), [(2, 2, 5, 5)]),
+        ("Conv3DTranspose", (4, None, 2), (2, 4, 2), [(1, 2, 3, 3, 3)]),
+        ("Pool2D", (2, "avg", 2), (2, "avg", 2), [(2, 2, 4, 4)]),
+        ("BatchNorm", (2, "relu"), (2, "relu"), [(2, 2, 4, 4)]),
+        ("LayerNorm", (True, True, 2), ([4, 3],), [(2, 2, 4, 3)]),
+        ("GroupNorm", (2,), (4, 2), [(2, 4, 3, 3)]),
+        ("PRelu", ("channel",), ("channel", 4), [(2, 4, 3, 3)]),
+        ("SpectralNorm", (1, 2), ([3, 4], 1, 2), [(3, 4)]),
+        ("BilinearTensorProduct", (5,), (3, 4, 5), [(2, 3), (2, 4)]),
+        ("GRUUnit", (6,), (6,), [(3, 6), (3, 2)]),
+    ],
+)
+def test_a_layer_with_a_name_scope_computes_as_that_of_1_8(guarded, kind, old, new, shapes):
+    inputs = [to_variable(wave(*shape)) for shape in shapes]
+    scoped, plain = getattr(dygraph, kind)("outer", *old), filled(getattr(dygraph, kind)(*new))
+    if plain.parameters():
+        scoped.set_dict(plain.state_dict())
+    np.testing.assert_allclose(scoped(*inputs)[0].numpy(), plain(*inputs)[0].numpy(), rtol=1e-6)
+    assert all(each.name.startswith(f"outer/{kind}_0.") for each in scoped.parameters())
+
+
+def test_a_scoped_embedding_replaces_the_last_axis(guarded):
+    table = dygraph.Embedding(name_scope="words", size=[5, 3])
+    ids = np.int64([[[4], [0]], [[1], [1]]])
+    np.testing.assert_array_equal(table(to_variable(ids)).numpy(), table._w.numpy()[ids[..., 0]])
+
+
+def test_an_argument_of_1_8_beside_a_name_scope_is_refused(guarded):
+    with pytest.raises(TypeError, match="num_channels"):
+        dygraph.Conv2D("outer", num_channels=1, num_filters=2, filter_size=3)
+
+
+def test_an_optimizer_without_a_list_updates_all_that_have_gradients(guarded):
+    optimizer, net = fluid.optimizer.SGD(0.5), Net("net")
+    loss = layers.mean(layers.square(net(to_variable(wave(4, 2, 3, 3)))))
+    loss.backward()
+    expected = [each.numpy() - 0.5 * each.gradient() for each in net.parameters() if each.trainable]
+    with dygraph.guard():  # As for an evaluation.
+        Net("other")
+    optimizer.minimize(loss)
+    assert len(expected) == 6
+    for parameter, value in zip((each for each in net.parameters() if each.trainable), expected, strict=True):
+        np.testing.assert_allclose(parameter.numpy(), value, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", ["dygraph", "persistables"])
+def test_state_that_is_loaded_before_the_first_call_is_used(guarded, tmp_path, form):
+    x, net, other = to_variable(wave(4, 2, 3, 3)), Net("net"), Net("net")
+    expected = net(x).numpy()
+    getattr(dygraph, f"save_{form}")(net.state_dict(), str(tmp_path / "saved"))
+    other.load_dict(getattr(dygraph, f"load_{form}")(str(tmp_path / "saved"))[0])
+    np.testing.assert_allclose(copy.deepcopy(other)(x).numpy(), expected, rtol=1e-6)
+    np.testing.assert_allclose(other(x).numpy(), expected, rtol=1e-6)
+
+
+def test_a_state_that_lacks_a_waiting_layer_is_reported(guarded):
+    with pytest.warns(UserWarning, match="fc/FC_0 makes its parameters at its first call"):
+        dygraph.FC("fc", 2).set_dict({"other.weight": wave(3, 2)})
+
+
+def test_a_decay_continues_from_saved_persistables(guarded, tmp_path):
+    first, second = (fluid.optimizer.SGD(dygraph.ExponentialDecay(1.0, 1, 0.5)) for _ in range(2))
+    net = dygraph.Linear(2, 1)
+    for _ in range(3):
+        (loss := layers.mean(net(to_variable(wave(1, 2))))).backward()
+        first.minimize(loss)
+    dygraph.save_persistables(net.state_dict(), tmp_path, first)
+    values, decays = dygraph.load_persistables(tmp_path)
+    second.load(decays)
+    assert (sorted(values), second.current_step_lr()) == (["bias", "weight"], 0.125)
+
+
+def test_a_subclass_reads_the_settings_of_its_base(guarded):
+    conv, pool = dygraph.Conv2D(2, 4, 3, use_cudnn=False, bias_attr=False), dygraph.Pool2D(2, "avg", 3)
+    assert (conv._use_cudnn, conv._param_attr, conv._bias_attr) == (False, None, False)
+    assert (pool._pool_size, pool._pool_type, pool._pool_stride, pool._pool_padding) == ([2, 2], "avg", [3, 3], [0, 0])
+
+
+def test_arguments_that_1_7_dropped_or_moved(static_mode):
+    clipped = fluid.ParamAttr("w", fluid.initializer.Constant(0), gradient_clip=fluid.clip.GradientClipByValue(0.1))
+    out = layers.fc(fluid.data("x", [None, 1]), 1, param_attr=clipped, bias_attr=False, is_test=False)
+    assert layers.batch_norm(out, fuse_with_relu=False).shape == out.shape
+    fluid.optimizer.Momentum(1.0, 0.5, True).minimize(layers.mean(out))
+    executor = fluid.Executor()
+    executor.run(fluid.default_startup_program())
+    executor.run(feed={"x": np.float32([[7], [9]])})
+    # Nesterov's first step is the gradient times 1 + momentum.
+    np.testing.assert_allclose(np.array(fluid.global_scope().find_var("w").get_tensor()), [[-0.15]], rtol=1e-6)
