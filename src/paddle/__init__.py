@@ -9,9 +9,11 @@ import sys as _sys
 from typing import TYPE_CHECKING
 
 from paddle._core.importer import import_in_turn as _import_in_turn, lazy as _lazy
+from paddlewheel.core.collecting import paused as _collector_paused
 
-# isort: split
-from paddle import _methods
+with _collector_paused():  # This import brings PyTorch and the engine.
+    from paddle import _methods
+
 from paddle._core import dialect as _dialect, passed_on as _passed_on
 from paddle._core.modes import *
 from paddle._core.param_attr import ParamAttr, WeightNormParamAttr

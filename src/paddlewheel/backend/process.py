@@ -27,9 +27,6 @@ def configure() -> None:
         from paddlewheel.backend import contention  # It needs modules that only Unix has.
 
         contention.watch()
-    # oneDNN keeps a compiled kernel for each shape that it meets, 1024 of them in each of two caches.
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
     # An export loads ONNX Runtime to check itself. Its uploader's thread would also keep a forked child from exiting.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if hasattr(os, "register_at_fork"):
