@@ -27,7 +27,8 @@ def total(width: Int, term: Read) -> Vector:
     return functions.across(whole.now())
 
 
-def softmax_of(read: Read, out: Floats, width: Int) -> None:
+def softmax_of(read: Read, out: Floats, width: Int, floor: float = _LEAST_LOG) -> tuple[Vector, Vector]:
+    """Returns the largest input, and the sum of the exponentials that are measured from it."""
     largest = variable(Vector.of(-math.inf))
     for offset, mask in lanes(width):
         value = read(offset, mask)
@@ -35,13 +36,15 @@ def softmax_of(read: Read, out: Floats, width: Int) -> None:
     peak = functions.across(largest.now(), functions.at_least)
 
     def grown(offset: Int, mask: Mask | None) -> Vector:
-        value = functions.exp(functions.at_least(read(offset, mask) - peak, _LEAST_LOG))
+        value = functions.exp(functions.at_least(read(offset, mask) - peak, floor))
         (out + offset).store(value, mask)
         return value
 
-    share = 1 / total(width, grown)
+    whole = total(width, grown)
+    share = 1 / whole
     for offset, mask in lanes(width):
-        (out + offset).store(functions.at_least((out + offset).load(mask) * share, math.exp(_LEAST_LOG)), mask)
+        (out + offset).store(functions.at_least((out + offset).load(mask) * share, math.exp(floor)), mask)
+    return peak, whole
 
 
 @Kernel
@@ -49,6 +52,26 @@ def _softmax(task: Task, x: Floats, pitch: Int, out: Floats, width: Int, rows: I
     for row in loop(task.number * task_rows, least((task.number + 1) * task_rows, rows)):
         source = x + row * pitch
         softmax_of(lambda offset, mask: (source + offset).load(mask), out + row * width, width)
+
+
+@Kernel
+def _shares(
+    task: Task,
+    x: Floats,
+    out: Floats,
+    peaks: Floats,
+    sums: Floats,
+    width: Int,
+    rows: Int,
+    task_rows: Int,
+    *,
+    floor: float,
+) -> None:
+    for row in loop(task.number * task_rows, least((task.number + 1) * task_rows, rows)):
+        source = x + row * width
+        peak, whole = softmax_of(lambda offset, mask: (source + offset).load(mask), out + row * width, width, floor)
+        (peaks + row).store_one(peak)
+        (sums + row).store_one(whole)
 
 
 @Kernel
@@ -99,6 +122,19 @@ def _by_rows(plan: Plan, kernel: Kernel, x: Array, axis: int, constants: dict[st
 
 def softmax(plan: Plan, x: Array) -> Array:
     return _by_rows(plan, _softmax, x, -1, {})
+
+
+def shares(plan: Plan, x: Array, axis: int, floored: bool) -> list[Array]:
+    """The softmax along the axis that is innermost in memory, in the same layout, and what `softmax_of` returns."""
+    order = [*(each for each in range(len(x.shape)) if each != axis), axis]
+    if not x.is_packed(order):
+        raise Unsuited
+    width, column = x.shape[axis], (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    out, peaks, sums = plan.empty(x.shape, order), plan.empty(column), plan.empty(column)
+    rows, task_rows, floor = math.prod(column), max(_TASK // width, 1), _LEAST_LOG if floored else -math.inf
+    places = {"x": x.address, "out": out.address, "peaks": peaks.address, "sums": sums.address}
+    plan.launch(_shares, -(-rows // task_rows), {"floor": floor}, **places, width=width, rows=rows, task_rows=task_rows)
+    return [out, peaks, sums]
 
 
 def layer_norm(plan: Plan, x: Array, scale: Array, bias: Array, axis: int, epsilon: float) -> Array:

@@ -89,9 +89,12 @@ def cross_entropy(
             target = embedding.one_hot(ids.squeeze(axis), depth=classes).transpose(order)
         target = target.astype(input.dtype) * (1 - label_smoothing) + label_smoothing / classes
     soft = soft or bool(label_smoothing)
-    loss = ops.softmax_with_cross_entropy(
-        floating(input, "input"), target, soft_label=soft, use_softmax=use_softmax, ignore_index=ignore_index, axis=axis
-    )[0]
+    settings = {"ignore_index": ignore_index, "axis": axis}
+    if soft or not use_softmax:
+        settings.update(soft_label=soft, use_softmax=use_softmax)
+        loss = ops.softmax_with_cross_entropy(floating(input, "input"), target, **settings)[0]
+    else:
+        loss = ops.loss_of_classes(floating(input, "input"), target, **settings)
     if weight is not None:
         weight = weight.astype(input.dtype)
         if soft:

@@ -12,6 +12,7 @@ from paddlewheel.backend import kernels
 from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
 from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
+from paddlewheel.ops.nn import native_softmax
 from paddlewheel.ops.nn.activation import logs_of_shares
 from paddlewheel.ops.rules import agreed, as_axis, same, sum_to, with_size
 from paddlewheel.schema import FLOAT32, Legacy, Op, Pir, Spec
@@ -38,6 +39,8 @@ def negated_pick(scores: torch.Tensor, label: torch.Tensor, axis: int, ignore_in
         scores.ndim == 2 and axis in (1, -1) and label.dtype is torch.int64 and label.shape == (scores.shape[0], 1)
     ):
         label = label_indices(scores, label, axis)
+        if scores.ndim == 4 and axis in (1, -3) and scores.numel():  # Images need no copy.
+            return functional.nll_loss(scores, label[:, 0], ignore_index=ignore_index, reduction="none")[:, None]
         rows = scores.movedim(axis, -1).reshape(-1, scores.shape[axis])
     return functional.nll_loss(rows, label.reshape(-1), ignore_index=ignore_index, reduction="none").view(label.shape)
 
@@ -108,6 +111,18 @@ def logits_gradient(
     counted = label != ignore_index
     weight = out_grad * counted
     return (saved.exp() * weight).scatter_add_(axis, label * counted, -weight)
+
+
+@op(listed_as="softmax_with_cross_entropy")
+def loss_of_classes(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int) -> torch.Tensor:
+    """`softmax_with_cross_entropy` of hard labels, for a caller that has no use for the probabilities."""
+    loss = native_softmax.cross_entropy(logits, label_indices(logits, label, axis), axis, ignore_index)
+    return negated_pick(summation.log_softmax(logits, axis), label, axis, ignore_index) if loss is None else loss
+
+
+@loss_of_classes.decompose
+def _(logits: Any, label: Any, *, ignore_index: int, axis: int) -> Any:
+    return softmax_with_cross_entropy(logits, label, ignore_index=ignore_index, axis=axis)[0]
 
 
 def _traced_shares(logits: torch.Tensor, label: torch.Tensor, *, ignore_index: int, axis: int) -> tuple[Any, Any, Any]:

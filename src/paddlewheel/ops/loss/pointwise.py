@@ -15,6 +15,7 @@ from paddlewheel.dispatch import op
 from paddlewheel.ops.creation.ranges import as_operand
 from paddlewheel.ops.loss.cross_entropy import softmax_with_cross_entropy
 from paddlewheel.ops.math import arithmetic, reduction, summation, unary
+from paddlewheel.ops.nn import native_softmax
 from paddlewheel.ops.rules import agreed, broadcast_shapes, same
 from paddlewheel.ops.shape import layout
 from paddlewheel.schema import FLOAT32, Legacy, Pir, Spec
@@ -158,6 +159,8 @@ def mean_cross_entropy(logits: torch.Tensor, label: torch.Tensor, *, ignore_inde
     if label.is_floating_point() or label.shape[: logits.ndim - 1] != logits.shape[:-1]:
         raise InvalidArgument("There must be one integer label for each row of logits, unless `soft_label` is set.")
     rows, label = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1]), label.reshape(-1).long()
+    if (losses := native_softmax.cross_entropy(rows, label, 1, ignore_index)) is not None:
+        return losses.sum() / (label != ignore_index).sum().clamp(min=1)
     logs = summation.log_softmax(rows, 1)
     if rows.is_cpu:
         loss = functional.nll_loss(logs, label, ignore_index=ignore_index)

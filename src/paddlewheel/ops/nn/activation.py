@@ -16,10 +16,11 @@ from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable
 from paddlewheel.native import functions
 from paddlewheel.native.language import Vector, fma, where
 from paddlewheel.ops.math import summation, unary
-from paddlewheel.ops.nn import windows
+from paddlewheel.ops.nn import native_softmax, native_tanh, windows
 from paddlewheel.ops.rules import as_axis, inexact, same, with_size
 from paddlewheel.schema import FLOAT32, RANDOM, UNKNOWN, Exact, Legacy, Onnx, Pir, Spec, composite
 
+_LEAST_FOR_OUR_TANH = 1 << 14  # For fewer elements, the calls cost more than they save.
 _LEAST_LOG = -64.0
 _LEAST_SHARE = math.exp(_LEAST_LOG)
 
@@ -44,7 +45,7 @@ def _(out: torch.Tensor, out_grad: torch.Tensor) -> torch.Tensor:
 
 @op(legacy="tanh", pir=True, onnx=Onnx("Tanh", exact=True), infer=inexact, on_shards=True)
 def tanh(x: torch.Tensor) -> torch.Tensor:
-    return x.tanh()
+    return x.tanh() if x.numel() < _LEAST_FOR_OUR_TANH else native_tanh.tanh(x)
 
 
 tanh.fused(functions.tanh)
@@ -107,7 +108,8 @@ def _(g: Graph, x: Edge, *, approximate: bool) -> Any:
 @op(legacy=Legacy("softmax", hints="data_format"), pir=True, infer=_along_axis, precision=FLOAT32, on_shards=True)
 def softmax(x: torch.Tensor, *, axis: int = -1) -> torch.Tensor:
     """As in Paddle on a CPU, no share is 0, so that a loss of its logarithm is finite and has a gradient."""
-    return _floored(summation.softmax(x, axis), _LEAST_SHARE)
+    out = native_softmax.softmax(x, axis)
+    return _floored(summation.softmax(x, axis), _LEAST_SHARE) if out is None else out
 
 
 def logs_of_shares(x: torch.Tensor, axis: int) -> torch.Tensor:
