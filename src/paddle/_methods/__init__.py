@@ -10,8 +10,12 @@ from paddle import tensor
 from paddle._core import descs, dialect, lazy_parameters, modes
 from paddle._core.public import DECLARED
 from paddle._methods import conversions, elements, gradients, lazy_namespaces, operators, programs, storage, variables
+from paddle.tensor.ops import _OPS
 from paddle.tensor.sizes import TensorShape
+from paddlewheel.dispatch import shortcuts
 from paddlewheel.ir import Block, Operation, Program, Variable
+from paddlewheel.ops.math import reduction
+from paddlewheel.ops.shape import layout
 from paddlewheel.transforms import pruning
 from paddlewheel.values import memory
 from paddlewheel.values.tensor import Parameter, Tensor
@@ -30,6 +34,14 @@ _FUNCTIONS = {name: DECLARED[each].method for name, each in tensor._public.items
 _attach(Tensor, {name: method for name, method in _FUNCTIONS.items() if method and name not in vars(Tensor)})
 _attach(Tensor, *map(vars, (gradients.Gradients, elements.Elements, conversions.Conversions, storage.Storage)))
 _attach(Tensor, conversions.CASTS, lazy_namespaces.MEMBERS)
+_attach(Tensor, {name: shortcuts.of_each_element(op, getattr(Tensor, name)) for name, op in _OPS.items()})
+_attach(
+    Tensor,
+    sum=shortcuts.of_all_elements(reduction.sum, Tensor.sum, dialect.scalar),
+    mean=shortcuts.of_all_elements(reduction.mean, Tensor.mean, dialect.scalar),
+    reshape=shortcuts.of_integers(layout.reshape, Tensor.reshape),
+    transpose=shortcuts.of_integers(layout.transpose, Tensor.transpose),
+)
 _attach(Parameter, initialize=lazy_parameters.initialize)
 _attach(Variable, vars(variables.InPrograms), desc=property(descs.VariableView))
 _attach(Variable, get_value=programs.get_value, set_value=programs.set_value, __bool__=programs.__bool__)

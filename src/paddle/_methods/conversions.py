@@ -56,9 +56,9 @@ def _target(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any, 
 class Conversions:
     def astype(self: Any, dtype: DTypeLike) -> Tensor:
         """The tensor with this element type. From 3.0 on, that is the tensor itself if it has the type already."""
-        dtype = dtypes.as_dtype(dtype)
-        is_same = dtype is self.dtype and dialect.current.astype_keeps_self
-        return self if is_same else copies.cast(self, dtype=dtype, source=self.dtype)
+        dtype, source = dtypes.as_dtype(dtype), self.dtype
+        is_same = dtype is source and dialect.current.astype_keeps_self
+        return self if is_same else copies.cast.entry(self, dtype=dtype, source=source)
 
     def type_as(self: Any, other: Tensor) -> Tensor:
         return self.astype(other.dtype)

@@ -17,11 +17,14 @@ from paddlewheel.ops.math import arithmetic, unary
 from paddlewheel.ops.nn import activation
 from paddlewheel.values.tensor import Tensor
 
+_OPS: dict[str, CallableOp] = {}  # By the name of the function.
+
 
 def _elementwise(op: CallableOp, meaning: str, called: str | None = None) -> Callable[..., Tensor]:
     def function(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
         return op.entry(x, name=name, out=out)
 
+    _OPS[called or op.name] = op
     return named(function, called or op.name, f"For each element: {meaning}.")
 
 

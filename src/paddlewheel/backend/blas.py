@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from paddlewheel.backend import recording
 from paddlewheel.native import products, team
 
 _LEAST_PRODUCTS = 1 << 19
@@ -45,7 +46,7 @@ def by_our_kernel(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | 
         return None
     if bias is not None and not (bias.shape == (columns,) and bias.stride() == (1,) and team.takes(bias)):
         return product(left, right) + bias
-    compute = _Recorded.apply if recorded else _compute
+    compute = _record if recorded else _compute
     return (
         compute(left, right, bias)
         if left.ndim == 2
@@ -64,7 +65,7 @@ class _Recorded(torch.autograd.Function):
     def forward(context: Any, left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
         wanted = context.needs_input_grad
         context.save_for_backward(left if wanted[1] else None, right if wanted[0] else None)
-        context.is_transposed = right.stride() == (1, len(right))
+        context.is_transposed = right.stride() == (1, right.shape[0])
         return _compute(left, right, bias)
 
     @staticmethod
@@ -74,6 +75,9 @@ class _Recorded(torch.autograd.Function):
         if wanted[1]:  # In the layout of `right`, which spares a copy.
             right_grad = product(grad.t(), left).t() if context.is_transposed else product(left.t(), grad)
         return product(grad, right.t()) if wanted[0] else None, right_grad, grad.sum(0) if wanted[2] else None
+
+
+_record = recording.applier(_Recorded)
 
 
 def product(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:

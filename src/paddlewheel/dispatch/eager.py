@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any, cast
 
 import torch
@@ -68,7 +70,7 @@ def by_rows(result: Any) -> Any:
     return type(result)(map(by_rows, result)) if type(result) in (list, tuple) else result
 
 
-def _seeming_by_rows(result: torch.Tensor, retaining: int) -> Tensor:
+def seeming_by_rows(result: torch.Tensor, retaining: int) -> Tensor:
     """A new result that is not contiguous. An image stays channels-last, in which our kernels take it."""
     stays = type(result) is torch.Tensor and result.is_cpu and result.dtype in _IMAGE_TYPES and not result.is_sparse
     stays = stays and result.is_contiguous(memory_format=torch.channels_last) and result._base is None
@@ -105,10 +107,9 @@ def rewrap(result: Any) -> Any:
 
 
 def shares_memory(result: torch.Tensor, args: Iterable[Any]) -> bool:
-    address = result.untyped_storage().data_ptr()
     for arg in args:  # A plain loop, since every cast and split comes through here.
         if isinstance(arg, torch.Tensor):
-            if arg.untyped_storage().data_ptr() == address:
+            if arg is result or arg.untyped_storage().data_ptr() == result.untyped_storage().data_ptr():
                 return True
         elif isinstance(arg, Ragged | list) and shares_memory(result, [arg.data] if isinstance(arg, Ragged) else arg):
             return True
@@ -166,20 +167,34 @@ _UNWRAP = {Form.DENSE: "{0}._torch", Form.RAGGED: "_Ragged({0}._torch, {0}._lod)
 _EXACT_TYPES = {int: "_int", float: "_float"}
 
 
+def by_position(op: Op) -> Callable[..., Any] | None:
+    """The kernel, if it is a plain function, with positional attributes. Python enters that without matching names."""
+    kernel, names = op.kernel, (*(port.name for port in op.inputs), *op.attributes)
+    if type(kernel) is not FunctionType:
+        return None
+    code = kernel.__code__
+    if code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] != names:
+        return None
+    code, given = code.replace(co_argcount=len(names), co_kwonlyargcount=0), kernel.__kwdefaults__ or {}
+    defaults = [given[name] for name in itertools.takewhile(given.__contains__, reversed(names))]
+    return FunctionType(code, kernel.__globals__, None, tuple(reversed(defaults)), kernel.__closure__)
+
+
 def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
-    """The only way from eager tensors to the kernel of `op`. Its source holds only the names of that one's parameters.
+    """The way from eager tensors to the kernel of `op`. Its source holds only the names of that one's parameters.
 
     A call that needs more goes to `general`, which checks it, intercepts it, and comes back with `out=ARRIVED`.
     """
+    positional = by_position(op)
     namespace: dict[str, Any] = {
-        "__name__": __name__, "_op": op, "_kernel": op.kernel, "_general": general,
+        "__name__": __name__, "_op": op, "_kernel": positional or op.kernel, "_general": general,
         "_PROCESS": mode.PROCESS, "_THREAD": mode.THREAD, "_DEPARTED": mode.DEPARTED, "_ARRIVED": ARRIVED,
         "_BY_TYPE": mode.BY_TYPE, "_interceptor_for": interceptor_for, "_TIES": reversed_views.TIES,
         "_FAILURES": KERNEL_FAILURES, "_Tensor": Tensor, "_Ragged": Ragged, "_new": object.__new__, "_type": type,
         "_int": int, "_float": float, "_explained": explained, "_unwrap": unwrap, "_rewrap": rewrap,
         "_unshared": unshared, "_detached": _detached, "_by_rows": by_rows, "_propagate": _propagate,
         "_recorded": shadows.recorded, "_retained": retained, "_LISTS": (list, tuple), "_isa": isinstance,
-        "_seeming_by_rows": _seeming_by_rows, "_as_it_lies": as_it_lies, "_IMAGES": IN_USE,
+        "_seeming_by_rows": seeming_by_rows, "_as_it_lies": as_it_lies, "_IMAGES": IN_USE,
     }  # fmt: skip
     parameters, unwrapped, conversions, claimed = [], [], [], []
     # A view would show the layout, and random numbers are drawn in the order of memory.
@@ -220,7 +235,7 @@ def entry_of(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         mode=mode,
         claimed=" or ".join(claimed),
         conversions="; ".join(conversions),
-        arguments=args + ", ".join(f"{name}={name}" for name in op.attributes),
+        arguments=args + ", ".join(name if positional else f"{name}={name}" for name in op.attributes),
         finish=("\n" + " " * 16).join(finish),
         inputs="".join(f"{port.name}, " for port in op.inputs),
         attrs="".join(f"{name!r}: {name}, " for name in op.attributes),

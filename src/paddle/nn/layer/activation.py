@@ -18,7 +18,7 @@ class _Plain(Configured):
         super().__init__(name=name)
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        return self._function(x, name=self._name)  # type: ignore[misc]
+        return self._function(x) if self._name is None else self._function(x, name=self._name)  # type: ignore[misc]
 
 
 class _WithAlpha(Configured):

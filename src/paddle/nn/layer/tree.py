@@ -51,7 +51,11 @@ class LayerTree:
         if isinstance(descriptor, property) and descriptor.fset is not None:
             descriptor.fset(self, value)
             return
-        holder = next((table for table in _TABLES if name in own.get(table, ())), None)
+        holder = None
+        for table in _TABLES:  # A plain loop, since `train` sets a flag on every layer, in some scripts at each step.
+            if name in own.get(table, ()):
+                holder = table
+                break
         if isinstance(value, Parameter | LayerTree):
             table = "_parameters" if isinstance(value, Parameter) else "_sub_layers"
         elif holder is not None:
@@ -169,11 +173,12 @@ class LayerTree:
 
     def _walk(self, prefix: str, seen: set[Any], once: bool) -> Iterator[tuple[str, Any]]:
         if self not in seen:
-            seen.update([self] * once)
+            if once:
+                seen.add(self)
             yield prefix, self
             for name, layer in self._sub_layers.items():
                 if layer is not None:
-                    yield from layer._walk(joined(prefix, str(name)), seen, once)
+                    yield from layer._walk(f"{prefix}.{name}" if prefix else str(name), seen, once)
 
     @formerly("self include_sublayers", where="orders_of_1_8")
     def sublayers(self, include_self: bool = False, *, include_sublayers: bool = True) -> list[Any]:

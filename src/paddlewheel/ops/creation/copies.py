@@ -41,6 +41,8 @@ def _(out_grad: torch.Tensor) -> torch.Tensor:
 )
 def cast(x: torch.Tensor, *, dtype: DType, source: DType | None = None) -> torch.Tensor:
     """`source` is the type of `x`, which Paddle's files state as well."""
+    if x.dtype is dtype.torch:
+        return x
     return (x.real if x.is_complex() and not dtype.is_complex and dtype is not dtypes.bool_ else x).to(dtype.torch)
 
 
