@@ -1,10 +1,13 @@
 """The product of two matrices, by whichever kernel is faster on this processor.
 
-PyTorch's BLAS leaves AVX-512 unused on AMD's processors, where our own kernel is twice as fast.
+PyTorch's BLAS leaves AVX-512 unused on AMD's processors, where our own kernel is twice as fast. It also divides
+even the smallest product among threads, which then takes up to twice as long as on one.
 """
 
 from __future__ import annotations
 
+import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,8 +16,13 @@ from paddlewheel.backend import recording
 from paddlewheel.native import products, team
 
 _LEAST_PRODUCTS = 1 << 19
-_LEAST_RECORDED = 1 << 22  # Autograd calls a Python function in both directions.
+_LEAST_RECORDED = 1 << 20  # Autograd calls a Python function in both directions.
 _THINNEST = 4
+_NARROW = 48  # With a side under this, our kernel gains less, so a recorded product must be four times as large.
+_LEAST_FOR_THREADS = 1 << 20
+
+# It sets a number for the calling thread alone, and returns the former one.
+_set_blas_threads = getattr(ctypes.PyDLL(torch._C.__file__), "MKL_Set_Num_Threads_Local", None)
 
 
 def _ours_is_faster() -> bool:
@@ -40,7 +48,8 @@ def by_our_kernel(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | 
     if count < _LEAST_PRODUCTS or left.ndim < 2 or left.shape[-1] != inner:
         return None
     recorded = _is_recorded(left, right, bias)
-    if (recorded and count < _LEAST_RECORDED) or min(left.numel() // inner, inner, columns) < _THINNEST:
+    least = _LEAST_RECORDED * (4 if min(inner, columns) < _NARROW else 1)
+    if (recorded and count < least) or min(left.numel() // inner, inner, columns) < _THINNEST:
         return None
     if not (team.takes(left) and team.takes(right)):
         return None
@@ -71,6 +80,9 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, grad: torch.Tensor) -> Any:
         (left, right), wanted = context.saved_tensors, context.needs_input_grad
+        is_usual = wanted[0] and wanted[1] and not (context.is_transposed or torch.is_grad_enabled())
+        if found := is_usual and team.takes(grad) and products.gradients(left, right, grad):
+            return *found, grad.sum(0) if wanted[2] else None
         right_grad = None
         if wanted[1]:  # In the layout of `right`, which spares a copy.
             right_grad = product(grad.t(), left).t() if context.is_transposed else product(left.t(), grad)
@@ -84,4 +96,18 @@ def product(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | None =
     """`left @ right + bias`. With a bias, both factors are matrices."""
     if (out := by_our_kernel(left, right, bias)) is not None:
         return out
-    return torch.matmul(left, right) if bias is None else torch.addmm(bias, left, right)
+    return by_blas(torch.matmul, left, right) if bias is None else by_blas(torch.addmm, bias, left, right)
+
+
+def by_blas(kernel: Callable[..., torch.Tensor], *operands: torch.Tensor) -> torch.Tensor:
+    """`kernel(*operands)`, on one thread if the last two are the factors of a small product."""
+    left, right = operands[-2:]
+    is_small = right.ndim == 2 and left.numel() * right.shape[1] < _LEAST_FOR_THREADS
+    # Asking PyTorch comes first, since a new thread then takes its number from the BLAS.
+    if not is_small or _set_blas_threads is None or torch.get_num_threads() == 1:
+        return kernel(*operands)
+    before = _set_blas_threads(1)
+    try:
+        return kernel(*operands)
+    finally:
+        _set_blas_threads(before)

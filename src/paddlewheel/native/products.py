@@ -73,7 +73,9 @@ def multiply(plan: Plan, left: Array, right: Array, bias: Array | None = None) -
         raise Unsuited
     left, right = _lying_along_an_axis(plan, left), _lying_along_an_axis(plan, right)
     out, panels = plan.empty((rows, columns)), gemm.panels(columns, padded=False)
-    wanted = min(2 * plan.threads, rows * depth * target.vectors(columns) // _LEAST_TASK + 1)
+    # With few rows or terms, each weight that moves to another core is used only that often.
+    least_task = _LEAST_TASK * (4 if min(rows, depth) <= _FEW_ROWS else 1)
+    wanted = min(2 * plan.threads, rows * depth * target.vectors(columns) // least_task + 1)
     wanted = wanted // plan.threads * plan.threads or wanted
     # Each block lays out the right factor again, and each share reads the left one again.
     blocks = max(-(-rows // _BLOCK), min(wanted if rows >= columns else -(-wanted // panels.count), rows // 12))
@@ -111,3 +113,12 @@ def multiply(plan: Plan, left: Array, right: Array, bias: Array | None = None) -
 
 
 product = Planned(lambda plan, *factors: [multiply(plan, *factors)], plans=1024)
+
+
+def _gradients(plan: Plan, left: Array, right: Array, grad: Array) -> list[Array]:
+    """Those of both factors."""
+    left, right = (Array(each.address, each.shape[::-1], each.strides[::-1]) for each in (left, right))
+    return [multiply(plan, grad, right), multiply(plan, left, grad)]
+
+
+gradients = Planned(_gradients, plans=1024)

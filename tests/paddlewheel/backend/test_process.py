@@ -1,9 +1,13 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 import torch
+
+import paddle
+from paddlewheel.backend import blas
 
 TWO_STEPS = """
 import paddle
@@ -48,3 +52,23 @@ def test_a_step_with_fifty_shapes_of_convolution_compiles_nothing_again():
 @pytest.mark.parametrize("setting", ["enable", pytest.param("disable", marks=pytest.mark.long), "freeze"])
 def test_importing_leaves_the_garbage_collector_as_it_was(setting):
     output_of(COLLECTOR.format(setting))
+
+
+@pytest.mark.skipif(blas._set_blas_threads is None, reason="PyTorch has no MKL here")
+@pytest.mark.parametrize(("size", "threads"), [(20, 1), (200, 2)])
+def test_only_a_small_product_keeps_to_one_thread_and_only_while_it_runs(monkeypatch, size, threads):
+    def blas_threads():
+        return int(re.search(r"mkl_get_max_threads\(\) : (\d+)", torch.__config__.parallel_info())[1])
+
+    def failing(*factors):
+        raise RuntimeError(f"on {blas_threads()} threads")
+
+    x, before = paddle.ones([size, size], "float64"), torch.get_num_threads()
+    monkeypatch.setattr(torch, "matmul", failing)
+    torch.set_num_threads(2)
+    try:
+        with pytest.raises(ValueError, match=f"on {threads} threads"):
+            x @ x
+        assert blas_threads() == 2
+    finally:
+        torch.set_num_threads(before)

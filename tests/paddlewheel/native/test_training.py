@@ -45,7 +45,7 @@ def test_a_product_and_its_gradients(runs, threads, monkeypatch, seed):
     )
     out = paddle.matmul(x, y, *flips)
     out.backward(paddle.to_tensor(seed_grad, "float32"))
-    assert len(runs) == 3
+    assert len(runs) == 2 + flips[1]  # One plan gives both gradients, unless the right factor is transposed.
     close(out, a @ b)
     close(x.grad.T if flips[0] else x.grad, seed_grad @ b.T)
     close(y.grad.T if flips[1] else y.grad, a.T @ seed_grad)

@@ -257,11 +257,11 @@ def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> 
     if (out := blas.by_our_kernel(x, weight, bias)) is not None:
         return out
     if bias is None:
-        return torch.matmul(x, weight)
+        return blas.by_blas(torch.matmul, x, weight)
     if weight.ndim != 2 or bias.ndim > 1 or x.dtype is not bias.dtype:
         return torch.matmul(x, weight) + bias
     if x.ndim == 2:
-        return torch.addmm(bias, x, weight)
+        return blas.by_blas(torch.addmm, bias, x, weight)
     return torch.nn.functional.linear(x, weight.t(), bias)
 
 

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
+from paddlewheel.native import team
 from paddlewheel.ops.creation.ranges import as_operand
 from paddlewheel.ops.loss.cross_entropy import softmax_with_cross_entropy
 from paddlewheel.ops.math import arithmetic, reduction, summation, unary
@@ -20,6 +21,8 @@ from paddlewheel.ops.rules import agreed, broadcast_shapes, same
 from paddlewheel.ops.shape import layout
 from paddlewheel.schema import FLOAT32, Legacy, Pir, Spec
 
+_LEAST_IN_VECTORS = 1 << 13
+
 
 def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
     if x.ndim != label.ndim:
@@ -27,9 +30,28 @@ def _alike(x: Spec, label: Spec, *others: Any) -> Spec:
     return x.shaped(agreed(*pair, "The sizes of input and label") for pair in zip(x.shape, label.shape, strict=True))
 
 
+class _BinaryLoss(torch.autograd.Function):
+    """PyTorch's binary cross entropy, whose own kernel takes one element at a time, in five times as long."""
+
+    @staticmethod
+    def forward(context: Any, x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
+        context.save_for_backward(x, label)
+        yes, no = x.log().clamp_(min=-100), x.neg().log1p_().clamp_(min=-100)
+        return no.mul_(label - 1).sub_(yes.mul_(label))
+
+    @staticmethod
+    def backward(context: Any, grad: torch.Tensor) -> Any:
+        x, label = context.saved_tensors
+        return grad * (x - label) / ((1 - x) * x).clamp(min=1e-12), None
+
+
 @op(legacy="bce_loss", pir=True, infer=_alike, precision=FLOAT32)
 def bce_loss(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
     label = label.detach().to(x.dtype)
+    if x.numel() >= _LEAST_IN_VECTORS and x.shape == label.shape and team.takes(x) and team.takes(label):
+        lowest, highest = x.detach().aminmax()
+        if lowest.item() >= 0 and highest.item() <= 1:
+            return _BinaryLoss.apply(x, label)
     try:
         return functional.binary_cross_entropy(x, label, reduction="none")
     except RuntimeError:  # Unlike PyTorch, Paddle takes labels outside 0 to 1. A wrong `x` is refused again below.

@@ -28,6 +28,8 @@ case("cross_entropy cross_entropy2", P, LABELS, ignore_index=0, want=lambda p, l
 case("cross_entropy", P, P, soft_label=True, want=lambda p, q: -(q * np.log(p)).sum(1, keepdims=True))
 case("mean_cross_entropy", X, LABELS, ignore_index=0, only="eager",
      want=lambda x, _: -np.log(picked(softmax(x))[::2]).mean())
+case("loss_of_classes", X, LABELS, ignore_index=0, axis=-1, only="eager",
+     want=lambda x, label: -np.log(picked(softmax(x))) * (label != 0))
 case("margin_cross_entropy", floats([[0.5, 0.2]]), longs([0]), margin1=2.0, margin2=0.1, margin3=0.3, scale=4.0,
      want=softmax(4 * np.array([[np.cos(2 * np.pi / 3 + 0.1) - 0.3, 0.2]])))
 case("margin_cross_entropy", P, LABELS, nranks=2, only="refused")
