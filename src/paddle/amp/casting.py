@@ -11,7 +11,7 @@ from typing import Any
 
 from paddle._core.checks import one_of
 from paddle.amp import amp_lists
-from paddlewheel.core import dtypes, places
+from paddlewheel.core import dtypes, overriding, places
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -101,13 +101,10 @@ def _cast_inputs(proceed: Callable[..., Any], op: Op, inputs: dict[str, Any], at
 
 @contextlib.contextmanager
 def under(policy: Policy | None) -> Iterator[None]:
-    before, _current.policy = _current.policy, policy
     idle = policy is None or _cast_inputs in mode.THREAD.interceptors
-    try:
-        with contextlib.nullcontext() if idle else mode.intercepting(_cast_inputs):
-            yield
-    finally:
-        _current.policy = before
+    casting = contextlib.nullcontext() if idle else mode.intercepting(_cast_inputs)
+    with overriding.attribute(_current, "policy", policy), casting:
+        yield
 
 
 def current_policy() -> Policy | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
 from paddlewheel.data.batches import map_arrays
 from paddlewheel.dispatch import beside, mode
@@ -99,12 +100,9 @@ class TensorCheckerConfig:
         result, names = proceed(op, inputs, attrs), {op.name, *op.types}
         chosen = not names.isdisjoint(self.checked_op_list or names) and names.isdisjoint(self.skipped_op_list or ())
         if chosen and not self._busy:
-            self._busy = True
-            try:
+            with overriding.attribute(self, "_busy", True):
                 for tensor in _floating(result):
                     check_numerics(tensor, op.name, "The result", self.debug_mode)
-            finally:
-                self._busy = False
         return result
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from paddle._core import checks
@@ -22,11 +22,9 @@ def _names(given: Any, what: str) -> list[str]:
     return [item if isinstance(item, str) else item.name for item in given]
 
 
-@contextlib.contextmanager
-def checkpointed(block: Block, checkpoints: Sequence[Variable | str]) -> Iterator[None]:
+def checkpointed(block: Block, checkpoints: Sequence[Variable | str]) -> contextlib.AbstractContextManager[None]:
     """Gradients that are added meanwhile keep these variables, and compute again what lies between them."""
-    with autodiff.keeping_only([block.var_recursive(name).name for name in _names(checkpoints, "checkpoints")]):
-        yield
+    return autodiff.keeping_only([block.var_recursive(name).name for name in _names(checkpoints, "checkpoints")])
 
 
 def append_backward(

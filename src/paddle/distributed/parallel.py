@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import paddle
 from paddle.distributed import parallel_helper as parallel_helper
 from paddle.distributed.communication.group import Group, destroy_process_group, joined
 from paddle.nn.layer.layers import Layer
+from paddlewheel.core import overriding
 from paddlewheel.dispatch import mode
 from paddlewheel.ops import collective
 from paddlewheel.parallel import job
@@ -118,14 +119,9 @@ class DataParallel(Layer):
         self._replica.run(compute, self._layers.parameters(), self.grad_need_sync)
         return results[0]
 
-    @contextlib.contextmanager
-    def no_sync(self) -> Iterator[None]:
+    def no_sync(self) -> contextlib.AbstractContextManager[None]:
         """Let gradients add up on each rank. The first step after the block averages their sums."""
-        before, self.grad_need_sync = self.grad_need_sync, False
-        try:
-            yield
-        finally:
-            self.grad_need_sync = before
+        return overriding.attribute(self, "grad_need_sync", False)
 
     def scale_loss(self, loss: Tensor) -> Tensor:
         """1.x divided the loss and summed the gradients by hand. Here the backward pass averages them."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import collections
 import contextlib
 import contextvars
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from paddlewheel.core import unique_name
+from paddlewheel.core import overriding, unique_name
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.ir import Block, Operation, Variable, binding, pairing
 from paddlewheel.schema.op import Effect
@@ -15,14 +15,9 @@ from paddlewheel.schema.op import Effect
 _checkpoints: contextvars.ContextVar[Collection[str]] = contextvars.ContextVar("checkpoints", default=())
 
 
-@contextlib.contextmanager
-def keeping_only(checkpoints: Collection[str]) -> Iterator[None]:
+def keeping_only(checkpoints: Collection[str]) -> contextlib.AbstractContextManager[None]:
     """Gradients that are added inside the block compute again what lies between these variables."""
-    token = _checkpoints.set(checkpoints)
-    try:
-        yield
-    finally:
-        _checkpoints.reset(token)
+    return overriding.variable(_checkpoints, checkpoints)
 
 
 class Segments:

@@ -38,7 +38,7 @@ import xxhash
 
 from paddlewheel.checkpoint import fingerprints, members, random_state
 from paddlewheel.checkpoint.tracking import Tracked
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, overriding
 from paddlewheel.ir import Variable
 from paddlewheel.values import gradients
 from paddlewheel.values.tensor import Parameter, Tensor, wrap
@@ -117,11 +117,8 @@ def leaves(nest: Any) -> list[Any]:
 
 def gradient(tensor: Tensor) -> Tensor | None:
     """The stored one: zeros that have not been made yet stay unmade."""
-    is_zero, tensor._grad_is_zero = tensor._grad_is_zero, False
-    try:
+    with overriding.attribute(tensor, "_grad_is_zero", False):
         return gradients.get(tensor, as_rows=True)
-    finally:
-        tensor._grad_is_zero = is_zero
 
 
 def as_bytes(data: torch.Tensor) -> Any:

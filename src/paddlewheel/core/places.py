@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import torch
 
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import InvalidArgument
 
 
@@ -117,11 +117,6 @@ def set_current(place: Place) -> None:
     _chosen = place.device
 
 
-@contextlib.contextmanager
-def on(place: Place) -> Iterator[None]:
+def on(place: Place) -> contextlib.AbstractContextManager[None]:
     """Make new tensors on `place`, in this thread only."""
-    token = _override.set(place.device)
-    try:
-        yield
-    finally:
-        _override.reset(token)
+    return overriding.variable(_override, place.device)

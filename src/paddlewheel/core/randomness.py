@@ -10,6 +10,8 @@ from collections.abc import Iterator
 
 import torch
 
+from paddlewheel.core import overriding
+
 State = dict[str, bytes]
 _CPU = torch.device("cpu")
 
@@ -63,12 +65,9 @@ def set_state(state: State) -> None:
 @contextlib.contextmanager
 def replayed(state: State) -> Iterator[None]:
     """Draw again what was drawn from `state` on. Other threads, and this one afterwards, do not notice."""
-    outer, _thread.generators = _thread.generators, {}
-    try:
+    with overriding.attribute(_thread, "generators", {}):
         set_state(state)
         yield
-    finally:
-        _thread.generators = outer
 
 
 @contextlib.contextmanager

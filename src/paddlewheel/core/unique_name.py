@@ -10,6 +10,8 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
+from paddlewheel.core import overriding
+
 
 class UniqueNameGenerator:
     """Counts each key on its own: `fc_0`, `fc_1`, `conv2d_0`."""
@@ -66,14 +68,9 @@ def switch(
     return previous, None
 
 
-@contextlib.contextmanager
-def in_this_thread(new_generator: UniqueNameGenerator | None = None) -> Iterator[None]:
+def in_this_thread(new_generator: UniqueNameGenerator | None = None) -> contextlib.AbstractContextManager[None]:
     """Count from zero inside the block, while other threads go on with the names that they had."""
-    previous, _thread.generator = _thread.generator, new_generator or UniqueNameGenerator()
-    try:
-        yield
-    finally:
-        _thread.generator = previous
+    return overriding.attribute(_thread, "generator", new_generator or UniqueNameGenerator())
 
 
 @contextlib.contextmanager

@@ -6,12 +6,13 @@ import contextlib
 import contextvars
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, cast
 
 import torch
 
 from paddlewheel.backend import recording as backend
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.eager import shares_memory
@@ -24,14 +25,9 @@ from paddlewheel.values.tensor import Tensor, wrap
 _KEEPS_WRITES = contextvars.ContextVar("keeps_writes", default=False)
 
 
-@contextlib.contextmanager
-def keeping_writes() -> Iterator[None]:
+def keeping_writes() -> contextlib.AbstractContextManager[None]:
     """For code that was written for eager mode and now adds to a program: every in-place function writes."""
-    token = _KEEPS_WRITES.set(True)
-    try:
-        yield
-    finally:
-        _KEEPS_WRITES.reset(token)
+    return overriding.variable(_KEEPS_WRITES, True)
 
 
 def version(x: Tensor) -> int:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from paddlewheel.core import nests, unique_name
+from paddlewheel.core import nests, overriding, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
@@ -107,11 +107,9 @@ def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str
     program = choose_mode(*args, *keywords.values())
     if program is not None and (own := program.dialect).is_fluid:
         fluids = own.for_fluid()
-        program.dialect = replace(fluids, unknown_sizes=False) if fluids.unknown_sizes else fluids
-        try:
+        showing = replace(fluids, unknown_sizes=False) if fluids.unknown_sizes else fluids
+        with overriding.attribute(program, "dialect", showing):
             return function(*args, **keywords)
-        finally:
-            program.dialect = own
     if program is not None:
         return function(*args, **keywords)
     result = _compute(function, args, keywords)

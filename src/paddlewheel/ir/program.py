@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.ir.block import Block
 from paddlewheel.ir.operation import Operation, Role
@@ -102,14 +103,9 @@ class Program:
         finally:
             self.current_block_idx = before
 
-    @contextlib.contextmanager
-    def marking(self, **attrs: Any) -> Iterator[None]:
+    def marking(self, **attrs: Any) -> contextlib.AbstractContextManager[None]:
         """Give these attributes to each operation that is added meanwhile."""
-        before, self.common_attrs = self.common_attrs, {**self.common_attrs, **attrs}
-        try:
-            yield
-        finally:
-            self.common_attrs = before
+        return overriding.attribute(self, "common_attrs", {**self.common_attrs, **attrs})
 
     def role(self, role: Role) -> contextlib.AbstractContextManager[None]:
         return self.marking(op_role=int(role))

@@ -13,6 +13,7 @@ from paddle.distributed.parallel import broadcast_all
 from paddle.nn.clip import ClipGradByGlobalNorm
 from paddle.optimizer.optimizer import Pairs
 from paddle.optimizer.wrappers import Wrapper, innermost
+from paddlewheel.core import overriding
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.mode import optimizing, updating
 from paddlewheel.ir import Operation, Variable
@@ -65,11 +66,8 @@ class Sharded(Wrapper):
         """A joint norm needs all gradients, so they are clipped before they are shared out."""
         inner = innermost(self.inner_optimizer)
         clipped = [pair for own, options in inner._by_group(pairs) for pair in inner._clipped(own, options)]
-        inner._clips = False
-        try:
+        with overriding.attribute(inner, "_clips", False):
             yield clipped
-        finally:
-            inner._clips = True
 
     def apply_gradients(self, params_grads: Pairs) -> list[Operation]:
         pairs = [pair for pair in params_grads if pair[1] is not None]

@@ -25,6 +25,7 @@ from paddle.static.nn import blocks as statements, control_flow as modern
 from paddle.static.nn.blocks import ConditionalBlock
 from paddle.tensor import array as arrays, old_arithmetic
 from paddlewheel.control.arrays import checked
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.replay import require_graph
@@ -187,11 +188,8 @@ class IfElse:
         """Both sides always run, on their own rows, so neither needs a block."""
         if self._side is not None:
             raise InvalidArgument("One block of an IfElse cannot be opened inside the other.")
-        self._side = side
-        try:
+        with overriding.attribute(self, "_side", side):
             yield
-        finally:
-            self._side = None
         if not self._outputs[side]:
             raise InvalidArgument(f"The {str(side).lower()} block of an IfElse must call output().")
 

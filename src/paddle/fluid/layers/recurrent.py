@@ -10,7 +10,7 @@ from paddle._core.checks import INT, TENSOR, Rule, instance, list_of, require
 from paddle._core.fluid_calls import layer
 from paddle.tensor.array import array_read, array_write, create_array
 from paddlewheel.control import blocks
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, overriding
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import mode
@@ -108,12 +108,8 @@ class StaticRNN(_Recurrence):
     @contextlib.contextmanager
     def step(self) -> Iterator[None]:
         self._outer = outer = mode.current_block()
-        with outer.program.inside() as body:
-            self._body = body
-            try:
-                yield
-            finally:
-                self._body = None
+        with outer.program.inside() as body, overriding.attribute(self, "_body", body):
+            yield
             states = [copies.assign(body.var(name)) if new is None else new for name, new in self._updates.items()]
         if not self._inputs:
             raise InvalidArgument("A StaticRNN needs a step_input, which sets the number of steps.")
@@ -207,12 +203,9 @@ class DynamicRNN(_Recurrence):
         self._outer = mode.current_block()
         self.step_idx = constants.full(shape=[1], value=0, dtype=dtypes.int64)
         self.cond = constants.full(shape=[1], value=False, dtype=dtypes.bool_)
-        with blocks.loop(self.cond) as self._body:
-            try:
-                yield
-                self._ranked("block")
-            finally:
-                self._body = None
+        with blocks.loop(self.cond) as body, overriding.attribute(self, "_body", body):
+            yield
+            self._ranked("block")
             for carried, value in zip(self._carried, self._updates.values(), strict=True):
                 if value is not None:
                     copies.assign(value, out=carried)

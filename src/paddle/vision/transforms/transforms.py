@@ -14,6 +14,7 @@ import paddle
 from paddle.vision.transforms import functional as F
 from paddle.vision.transforms.functional import Fill, Picture
 from paddle.vision.transforms.redrawing import on_each_run
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Tensor
@@ -185,11 +186,8 @@ class _Random(BaseTransform):
         return False
 
     def _with_seed(self, img: Tensor, seed: int) -> Tensor:
-        token = _seeded.set(random.Random(seed))
-        try:
+        with overriding.variable(_seeded, random.Random(seed)):
             return self._drawn(img)
-        finally:
-            _seeded.reset(token)
 
     def _output_size(self, size: Sequence[int]) -> Sequence[int]:
         return size
