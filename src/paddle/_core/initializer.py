@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Variable
 from paddlewheel.ops.creation import constants, random
@@ -22,8 +22,7 @@ class Initializer:
         return self.forward(param, block)
 
     def forward(self, param: Tensor, block: Block | None = None) -> Any:
-        if not isinstance(param, Tensor):
-            raise WrongType(f"An initializer fills a tensor or a variable, but got {type(param).__name__}.")
+        of_type(param, Tensor, "a tensor or a variable", "param")
         if not isinstance(param, Variable):
             with mode.eager():
                 overwrite(param, self._make(tuple(param.shape), param.dtype, self._eager_seed(), None))

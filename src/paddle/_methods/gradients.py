@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paddlewheel.core.errors import BadValue, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import BadValue, PreconditionNotMet, of_type
 from paddlewheel.values import gradients, memory
 from paddlewheel.values.tensor import Tensor
 
@@ -90,9 +90,7 @@ class Gradients:
 
     @requires_grad.setter
     def requires_grad(self: Any, wanted: bool) -> None:
-        if not isinstance(wanted, bool):
-            raise WrongType(f"`requires_grad` must be True or False, but got {wanted!r}.")
-        self.stop_gradient = not wanted
+        self.stop_gradient = not of_type(wanted, bool, "True or False", "requires_grad")
 
     def requires_grad_(self: Any, requires_grad: bool = True) -> Tensor:
         self.requires_grad = requires_grad

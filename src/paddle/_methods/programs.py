@@ -11,7 +11,7 @@ import numpy as np
 
 from paddle._core.checks import one_of
 from paddlewheel.core import dtypes, places
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType, of_type
 from paddlewheel.dispatch.mode import is_capturing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import Program, Variable
@@ -22,9 +22,7 @@ from paddlewheel.values.tensor import Tensor
 
 
 def _scope(scope: Any) -> Scope:
-    if not isinstance(scope, Scope | None):
-        raise WrongType(f"`scope` must be a Scope or None, but got {type(scope).__name__}.")
-    return scope or global_scope()
+    return of_type(scope, Scope | None, "a Scope or None", "scope") or global_scope()
 
 
 def get_value(self: Variable, scope: Scope | None = None) -> LoDTensor:
@@ -73,8 +71,7 @@ def __bool__(self: Variable) -> bool:
 def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> dict[str, LoDTensor]:
     """Live handles by name: of the parameters ("param"), of the optimizer's and other state ("opt"), or of "all"."""
     chosen = _scope(scope)
-    if not isinstance(mode, str):
-        raise WrongType(f"`mode` must be a string, but got {type(mode).__name__}.")
+    of_type(mode, str, "a string", "mode")
     one_of(mode, ("param", "opt", "all"), "mode")
     return {
         variable.name: get_value(variable, chosen)
@@ -88,8 +85,7 @@ def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | 
     """Set variables by name. An entry that fits no variable is skipped with a warning."""
     from paddlewheel.formats import migration  # Protobuf is slow to import.
 
-    if not isinstance(state_dict, dict):
-        raise WrongType(f"`state_dict` must be a dict, but got {type(state_dict).__name__}.")
+    of_type(state_dict, dict, "a dict", "state_dict")
     chosen = _scope(scope)
     variables = {variable.name: variable for variable in self.list_vars() if variable.persistable}
     entries = dict(migration.state_by_present_names(state_dict, self))
@@ -120,6 +116,5 @@ def parse_from_string(binary_str: bytes) -> Program:
     """The program that these bytes hold, as a ProgramDesc message or as PIR in JSON."""
     from paddlewheel.formats import graphs
 
-    if not isinstance(binary_str, bytes | bytearray | memoryview):
-        raise WrongType(f"A serialized program is bytes, but got {type(binary_str).__name__}.")
+    of_type(binary_str, bytes | bytearray | memoryview, "bytes", "binary_str")
     return graphs.read(Source.of(binary_str, "the program in memory"))[0]

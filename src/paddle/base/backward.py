@@ -8,7 +8,7 @@ from typing import Any
 
 from paddle._core import checks
 from paddlewheel import autodiff
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import WrongType, of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Program, Variable
 
@@ -41,8 +41,7 @@ def append_backward(
     new operation. What lies between `checkpoints` is not kept for the gradients, but computed again.
     """
     checks.require(checks.VARIABLE, loss, "loss", "append_backward")
-    if not isinstance(callbacks, list | tuple | None):
-        raise WrongType(f"`callbacks` must be a list, but got {type(callbacks).__name__}.")
+    of_type(callbacks, list | tuple | None, "a list", "callbacks")
     block = loss.block
     parameters = None if parameter_list is None else map(block.var_recursive, _names(parameter_list, "parameter_list"))
     before = len(block.operations)

@@ -17,6 +17,7 @@ from paddlewheel.core.errors import (
     PreconditionNotMet,
     Unimplemented,
     WrongType,
+    of_type,
 )
 from paddlewheel.dispatch import eager, mode, replay
 from paddlewheel.ir import Operation, Program, Variable
@@ -66,8 +67,7 @@ def _requests(fetch_list: Any) -> tuple[list[Any], list[Operation]]:
         return [fetch_list.name if isinstance(fetch_list, Variable) else fetch_list], []
     if isinstance(fetch_list, Operation):
         return [], [fetch_list]
-    if not isinstance(fetch_list, list | tuple | None):
-        raise WrongType(f"`fetch_list` takes variables or their names, but got {type(fetch_list).__name__}.")
+    of_type(fetch_list, list | tuple | None, "a list of variables or their names", "fetch_list")
     names, updates = [], []
     for item in fetch_list or ():
         inner = _requests(item[0] if isinstance(item, tuple) and item and isinstance(item[0], list) else item)
@@ -112,8 +112,7 @@ class Executor:
             raise PreconditionNotMet("This executor has been closed.")
         compiled = program if isinstance(program, CompiledProgram) else None
         program = compiled._program if compiled else mode.main_program() if program is None else program
-        if not isinstance(program, Program):
-            raise WrongType(f"An executor runs a Program or a CompiledProgram, but got {type(program).__name__}.")
+        of_type(program, Program, "a Program or a CompiledProgram", "program")
         feeds: list[Any] = list(feed) if isinstance(feed, list | tuple) and feed else [feed or {}]
         if not all(isinstance(each, Mapping) for each in feeds):
             raise WrongType(f"`feed` must be a dict, or a list with one for each place, but got {type(feed).__name__}.")

@@ -22,7 +22,7 @@ from paddle._core.unsupported import VENDOR_DEVICES, refused
 from paddle.base.ir_graph import IrGraph as IrGraph
 from paddle.framework.flags import global_flags
 from paddlewheel.core import dtypes, places
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.mode import name_scope as name_scope
 from paddlewheel.ir import Block as Block, Operation, Program, ScriptVariable
@@ -181,8 +181,7 @@ def device_guard(device: str | None = None) -> contextlib.AbstractContextManager
 
 
 def _version(text: Any, what: str) -> tuple[int, ...]:
-    if not isinstance(text, str):
-        raise WrongType(f"`{what}` must be a string such as '1.8.0', but got {text!r}.")
+    of_type(text, str, "a string such as '1.8.0'", what)
     if not re.fullmatch(r"\d+(\.\d+){0,3}", text):
         raise InvalidArgument(f"`{what}` must be up to four numbers joined by dots, but it is {text!r}.")
     return (*map(int, text.split(".")), 0, 0, 0)[:4]

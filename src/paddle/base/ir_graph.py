@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from paddle._core.descs import OpDesc, ProgramDesc, VariableView
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import of_type
 from paddlewheel.ir import Program
 
 
@@ -13,8 +13,7 @@ class Graph:
     """A copy of a program, which passes change and `CompiledProgram` runs."""
 
     def __init__(self, desc: ProgramDesc) -> None:
-        if not isinstance(desc, ProgramDesc):
-            raise WrongType(f"A Graph is made from the `desc` of a program, but got {type(desc).__name__}.")
+        of_type(desc, ProgramDesc, "the `desc` of a program", "desc")
         self.program: Program = desc.of.clone()
 
 
@@ -38,8 +37,7 @@ class IrGraph:
     for_test: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.graph, Graph):
-            raise WrongType(f"An IrGraph is made from core.Graph(program.desc), but got {type(self.graph).__name__}.")
+        of_type(self.graph, Graph, "a core.Graph(program.desc)", "graph")
 
     def is_test(self) -> bool:
         return self.for_test

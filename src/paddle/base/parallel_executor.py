@@ -7,7 +7,7 @@ from typing import Any
 from paddle.base.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from paddle.base.executor import Executor
 from paddlewheel.core import places
-from paddlewheel.core.errors import Unimplemented, WrongType
+from paddlewheel.core.errors import Unimplemented, of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program
 from paddlewheel.runtime.scope import Scope, global_scope
@@ -32,8 +32,7 @@ class ParallelExecutor:
     ) -> None:
         if num_trainers != 1 or trainer_id:
             raise Unimplemented("A ParallelExecutor runs in one process.", "Use paddle.distributed.fleet for several.")
-        if not isinstance(share_vars_from, ParallelExecutor | None):
-            raise WrongType(f"`share_vars_from` must be a ParallelExecutor, but got {type(share_vars_from).__name__}.")
+        of_type(share_vars_from, ParallelExecutor | None, "a ParallelExecutor", "share_vars_from")
         self._exe = Executor(places.CUDAPlace(0) if use_cuda else places.CPUPlace())
         self._scope: Scope = share_vars_from._scope if share_vars_from else scope or global_scope()
         self._compiled_program = CompiledProgram(main_program or mode.main_program()).with_data_parallel(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import paddle
 from paddle._core.public import into
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["equal", "max", "median", "min", "nanmedian", "seed", "slogdet", "sort", "split", "unique"]
@@ -44,8 +44,7 @@ def _extreme(
         return pairwise(input, dim if other is None else other)
     if dim is None:
         return overall(input)
-    if not isinstance(dim, int):
-        raise WrongType(f"`dim` must be an integer, but got {dim!r}.")
+    of_type(dim, int, "an integer", "dim")
     indices = position(input, dim, keepdim=True)
     found = paddle.take_along_axis(input, indices, dim), indices
     return Found(*(each if keepdim else each.squeeze(dim) for each in found))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from paddle.distribution.distribution import Distribution, Shape, summed
 from paddle.distribution.transform import ChainTransform, Transform
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -14,17 +14,12 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _checked(base: Distribution) -> Distribution:
-    if not isinstance(base, Distribution):
-        raise WrongType(f"`base` must be a Distribution, but got {type(base).__name__}.")
-    return base
-
-
 class Independent(Distribution):
     """`base`, with its last few batch axes counted as one event."""
 
     def __init__(self, base: Distribution, reinterpreted_batch_rank: int) -> None:
-        self._base, self._reinterpreted_batch_rank = _checked(base), reinterpreted_batch_rank
+        self._base = of_type(base, Distribution, "a Distribution", "base")
+        self._reinterpreted_batch_rank = reinterpreted_batch_rank
         if not 0 < reinterpreted_batch_rank <= len(base.batch_shape):
             raise InvalidArgument(
                 f"The batch shape {list(base.batch_shape)} has no {reinterpreted_batch_rank} last axes."
@@ -57,7 +52,8 @@ class TransformedDistribution(Distribution):
     """The distribution of samples of `base` that have passed through each of `transforms`."""
 
     def __init__(self, base: Distribution, transforms: Sequence[Transform]) -> None:
-        self._base, self._transforms, self._chain = _checked(base), transforms, ChainTransform(transforms)
+        self._base = of_type(base, Distribution, "a Distribution", "base")
+        self._transforms, self._chain = transforms, ChainTransform(transforms)
         shape, (taken, given) = base.batch_shape + base.event_shape, self._chain._event_ranks
         if len(shape) < taken:
             raise InvalidArgument(f"The transforms take {taken} axes, but `base` has the shape {list(shape)}.")

@@ -11,7 +11,7 @@ import numpy as np
 import paddle
 from paddle.tensor._operands import cast
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType, of_type
 from paddlewheel.values.tensor import Tensor
 
 Shape = Sequence[int]
@@ -38,8 +38,7 @@ def parameters(*values: Any) -> list[Tensor]:
 def sample_shape(shape: Shape, like: Tensor) -> list[Any]:
     """`shape` and then that of `like`, whose sizes a program may know only when it runs."""
     shape = shape.tolist() if isinstance(shape, np.ndarray | Tensor) else shape
-    if not isinstance(shape, list | tuple):
-        raise WrongType(f"The shape of a sample must be a list of integers, but got {shape!r}.")
+    of_type(shape, list | tuple, "a list of integers", "shape")
     return [*shape, *(size if size >= 0 else paddle.shape(like)[axis] for axis, size in enumerate(like.shape))]
 
 

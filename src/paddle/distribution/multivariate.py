@@ -16,7 +16,7 @@ from paddle.distribution.distribution import (
     sample_shape,
     times_log,
 )
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -112,8 +112,7 @@ class LKJCholesky(Distribution):
     """
 
     def __init__(self, dim: int = 2, concentration: Any = 1.0, sample_method: str = "onion") -> None:
-        if not isinstance(dim, int):
-            raise WrongType(f"`dim` must be an integer, but got {dim!r}.")
+        of_type(dim, int, "an integer", "dim")
         if dim < 2 or sample_method not in ("onion", "cvine"):
             raise InvalidArgument(
                 f"Expected a `dim` of at least 2 and 'onion' or 'cvine', but got {dim} and {sample_method!r}."

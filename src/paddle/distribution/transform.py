@@ -12,7 +12,7 @@ import paddle
 from paddle.distribution import constraint, variable
 from paddle.distribution.distribution import Distribution, Shape, summed
 from paddle.nn import functional
-from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, of_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
@@ -34,12 +34,6 @@ class Type(enum.Enum):
     @classmethod
     def is_injective(cls, kind: Type) -> bool:
         return kind in (cls.BIJECTION, cls.INJECTION)
-
-
-def _typed(value: Any, kind: Any, name: str) -> Any:
-    if not isinstance(value, kind):
-        raise WrongType(f"`{name}` must be a {kind.__name__}, but got {type(value).__name__}.")
-    return value
 
 
 class Transform:
@@ -64,7 +58,7 @@ class Transform:
         return Type.is_injective(self._type)
 
     def _event(self, x: Tensor, side: int) -> Tensor:
-        if _typed(x, Tensor, "xy"[side]).ndim < self._event_ranks[side]:
+        if of_type(x, Tensor, "a tensor", "xy"[side]).ndim < self._event_ranks[side]:
             raise InvalidArgument(f"{type(self).__name__} needs {self._event_ranks[side]} axes, but got {x.ndim}.")
         return x
 
@@ -92,10 +86,10 @@ class Transform:
         return getattr(self, name)
 
     def forward_shape(self, shape: Shape) -> Shape:
-        return self._forward_shape(_typed(shape, Sequence, "shape"))
+        return self._forward_shape(of_type(shape, Sequence, "a list", "shape"))
 
     def inverse_shape(self, shape: Shape) -> Shape:
-        return self._inverse_shape(_typed(shape, Sequence, "shape"))
+        return self._inverse_shape(of_type(shape, Sequence, "a list", "shape"))
 
     def _forward(self, x: Tensor) -> Tensor:
         raise Unimplemented(f"{type(self).__name__} does not define `_forward`.")
@@ -129,7 +123,7 @@ class AffineTransform(Transform):
     """`loc + scale * x`. Its log-determinant has the shape of `scale`."""
 
     def __init__(self, loc: Tensor, scale: Tensor) -> None:
-        self.loc, self.scale = _typed(loc, Tensor, "loc"), _typed(scale, Tensor, "scale")
+        self.loc, self.scale = of_type(loc, Tensor, "a tensor", "loc"), of_type(scale, Tensor, "a tensor", "scale")
 
     def _forward(self, x: Tensor) -> Tensor:
         return x.multiply(self.scale).add(self.loc)
@@ -165,7 +159,7 @@ class PowerTransform(Transform):
     _codomain = variable.positive
 
     def __init__(self, power: Tensor) -> None:
-        self.power = _typed(power, Tensor, "power")
+        self.power = of_type(power, Tensor, "a tensor", "power")
 
     def _forward(self, x: Tensor) -> Tensor:
         return x.pow(self.power)
@@ -261,8 +255,8 @@ class ReshapeTransform(Transform):
     """Give the last axes another shape."""
 
     def __init__(self, in_event_shape: Shape, out_event_shape: Shape) -> None:
-        self.in_event_shape = tuple(_typed(in_event_shape, Sequence, "in_event_shape"))
-        self.out_event_shape = tuple(_typed(out_event_shape, Sequence, "out_event_shape"))
+        self.in_event_shape = tuple(of_type(in_event_shape, Sequence, "a list", "in_event_shape"))
+        self.out_event_shape = tuple(of_type(out_event_shape, Sequence, "a list", "out_event_shape"))
         if math.prod(in_event_shape) != math.prod(out_event_shape):
             raise InvalidArgument(f"The shapes {list(in_event_shape)} and {list(out_event_shape)} differ in size.")
         self._domain = variable.Independent(variable.real, len(in_event_shape))
@@ -297,7 +291,8 @@ def _widened(values: variable.Variable, rank: int) -> variable.Variable:
 class _Compound(Transform):
     def __init__(self, transforms: Sequence[Transform]) -> None:
         self.transforms = [
-            _typed(each, Transform, "transforms[i]") for each in _typed(transforms, Sequence, "transforms")
+            of_type(each, Transform, "a Transform", "transforms[i]")
+            for each in of_type(transforms, Sequence, "a list", "transforms")
         ]
 
     def _is_injective(self) -> bool:
@@ -352,7 +347,7 @@ class StackTransform(_Compound):
 
     def __init__(self, transforms: Sequence[Transform], axis: int = 0) -> None:
         super().__init__(transforms)
-        self.axis = _typed(axis, int, "axis")
+        self.axis = of_type(axis, int, "an integer", "axis")
 
     def _each(self, method: str, x: Tensor) -> Tensor:
         if x.shape[self.axis] != len(self.transforms):

@@ -13,7 +13,7 @@ from paddle.static import io as _static
 from paddle.static.io import append_fetch_ops as append_fetch_ops, prepend_feed_ops as prepend_feed_ops
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import is_parameter, is_persistable, load_vars, save_vars, valid_program
-from paddlewheel.core.errors import InvalidArgument, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, of_type
 from paddlewheel.formats import atomic, export, program_desc
 from paddlewheel.formats.model import Model, PathLike, stage_folder
 from paddlewheel.formats.source import as_path
@@ -112,9 +112,7 @@ def _clone_var_in_block_(block: Block, var: Variable) -> Variable:
 
 def get_parameter_value(para: Variable, executor: Any) -> Any:
     """A parameter's value in the global scope, as an array."""
-    if not isinstance(para, ParameterVariable):
-        raise WrongType(f"Expected a program's parameter, but got {para!r}.")
-    return para.get_value().__array__()
+    return of_type(para, ParameterVariable, "a program's parameter", "para").get_value().__array__()
 
 
 def get_parameter_value_by_name(name: str, executor: Any, program: Program | None = None) -> Any:

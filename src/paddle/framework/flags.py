@@ -16,7 +16,7 @@ from paddle._core import dialect
 from paddlewheel.backend import gpus
 from paddlewheel.compiler import Options
 from paddlewheel.compiler.passes.finiteness import check_finite
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir.binding import flatten
 from paddlewheel.values import finiteness
@@ -113,15 +113,13 @@ def global_flags() -> MutableMapping[str, Any]:
 
 def set_flags(flags: Mapping[str, Any]) -> None:
     """Set flags by their full names, such as "FLAGS_check_nan_inf"."""
-    if not isinstance(flags, Mapping):
-        raise WrongType(f"set_flags takes a dict, but got {type(flags).__name__}.")
+    of_type(flags, Mapping, "a dict", "flags")
     _flags.update(flags)
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
     """The values of one flag or several, by name."""
-    if not isinstance(flags, str | list | tuple):
-        raise WrongType(f"get_flags takes a name or a list of names, but got {type(flags).__name__}.")
+    of_type(flags, str | list | tuple, "a name or a list of names", "flags")
     names = [flags] if isinstance(flags, str) else flags
     if unknown := [name for name in names if name not in _flags]:
         raise InvalidArgument(f"These flags do not exist, or have no value until they are set: {unknown}.")

@@ -20,7 +20,7 @@ from paddle.framework import background
 from paddle.framework.random import GeneratorState
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType, of_type
 from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.formats import (
     atomic,
@@ -202,8 +202,7 @@ def load_model_state(path: Path, model_filename: Any = None, params_filename: An
 
 
 def _legacy_save(obj: dict[str, Any], path: Target, protocol: int = 2) -> None:
-    if not isinstance(obj, dict):
-        raise WrongType(f"Expected a state dict, but got {type(obj).__name__}.")
+    of_type(obj, dict, "a state dict", "obj")
     save(obj, path, protocol)
 
 
@@ -236,8 +235,7 @@ def async_save(obj: Any, path: Target, protocol: int = 4, sync_other_task: bool 
     If one fails, its error is printed, and the next call or `clear_async_save_task_queue` raises it.
     """
     require_mode("eager", "async_save", "Use paddle.save.")
-    if not isinstance(obj, dict | objects.Tensor):
-        raise WrongType(f"async_save takes a dict or a tensor, but got {type(obj).__name__}.")
+    of_type(obj, dict | objects.Tensor, "a dict or a tensor", "obj")
     options = _save_options(obj, path, protocol, configs)
     background.collect(wait=sync_other_task)
     named = os.path.join(os.getcwd(), path) if isinstance(path, str | os.PathLike) else None

@@ -12,7 +12,7 @@ import paddle
 from paddle import nn
 from paddle.hapi.model_summary import elements_in, layer_calls, own_size, sample_inputs, shapes_in, table_text
 from paddlewheel.core import nests
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import of_type
 
 
 def _operations(layer: Any, inputs: Any, output: Any) -> int:
@@ -43,8 +43,7 @@ def flops(
 
     A function in `custom_ops` gets a layer of its type, the inputs and the output, and adds to `layer.total_ops`.
     """
-    if not isinstance(net, nn.Layer):
-        raise WrongType(f"`net` must be a layer, but got {type(net).__name__}.")
+    of_type(net, nn.Layer, "a layer", "net")
     rows = []
     for layer, inputs, output in layer_calls(net, lambda: net(*sample_inputs(input_size, None))):
         count = _operations(layer, inputs, output)

@@ -16,7 +16,7 @@ from paddle.jit.translated_layer import load
 from paddle.nn import Layer
 from paddlewheel.capture import sources
 from paddlewheel.capture.runtime import LEFT_ALONE
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import WrongType, of_type
 from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable as Variable  # Scripts import it from here.
 
@@ -88,8 +88,7 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
 
 
 def _log(level: int, shown: int, to_stdout: bool) -> None:
-    if not isinstance(level, int):
-        raise WrongType(f"`level` must be an integer, but got {level!r}.")
+    of_type(level, int, "an integer", "level")
     LOG.setLevel(shown if level > 0 else logging.WARNING)
     LOG.handlers[:] = [logging.StreamHandler(sys.stdout if to_stdout else sys.stderr)]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import paddle
 from paddlewheel.core.dtypes import DType, DTypeLike
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType, of_type
 from paddlewheel.values.tensor import Tensor
 
 __all__ = ["sparse_coo_tensor", "sparse_csr_tensor"]
@@ -175,8 +175,7 @@ class SparseTensor(Tensor):
 
     def copy_(self, src: Any, blocking: bool = True, non_blocking: bool = False) -> SparseTensor:
         """Take over the places and the values of another sparse tensor."""
-        if not isinstance(src, SparseTensor):
-            raise WrongType(f"`src` must be a sparse tensor, but got {type(src).__name__}.")
+        of_type(src, SparseTensor, "a sparse tensor", "src")
         vars(self).update(vars(src.detach().clone()))
         return self
 

@@ -10,7 +10,7 @@ import paddle
 from paddle._core.signatures import named
 from paddle.sparse.creation import SparseTensor, unravel
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.ops.rules import as_axis
 from paddlewheel.values.tensor import Tensor
 
@@ -23,9 +23,7 @@ __all__ = [
 
 def checked(x: Any, name: str = "x") -> SparseTensor:
     """`x` with each place only once, as a function of its values needs."""
-    if not isinstance(x, SparseTensor):
-        raise WrongType(f"`{name}` must be a sparse tensor, but got {type(x).__name__}.")
-    return x.coalesce()
+    return of_type(x, SparseTensor, "a sparse tensor", name).coalesce()
 
 
 def by_elements(x: Any, name: str = "x") -> SparseTensor:

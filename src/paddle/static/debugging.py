@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import building, mode
 from paddlewheel.dispatch.mode import require_mode
@@ -32,8 +32,7 @@ def Print(
     The gradient that flows through the result is printed too, unless `print_phase` is "forward". `first_n` limits the
     number of runs that print, and `summarize` the number of elements; -1 means all.
     """
-    if not isinstance(input, Tensor):
-        raise WrongType(f"`input` of Print must be a variable, but got {type(input).__name__}.")
+    of_type(input, Tensor, "a variable", "input")
     if input.dtype is dtypes.float16 and mode.main_program().dialect.began_in_fluid:
         raise WrongType(f"A fluid program cannot print float16, the type of {input.name!r}.", hint="Cast it first.")
     if str(print_phase).upper() not in ("FORWARD", "BACKWARD", "BOTH"):

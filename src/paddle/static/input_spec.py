@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.values.tensor import Tensor
 
 
@@ -24,8 +24,7 @@ class InputSpec:
         name: str | None = None,
         stop_gradient: bool = False,
     ) -> None:
-        if not isinstance(shape, list | tuple):
-            raise WrongType(f"`shape` must be a list or a tuple, but got {type(shape).__name__}.")
+        of_type(shape, list | tuple, "a list or a tuple", "shape")
         if not all(size is None or (hasattr(size, "__index__") and size >= -1) for size in shape):
             raise InvalidArgument(f"Each size in `shape` must be None, -1 or a whole number, but it is {shape}.")
         self.shape = tuple(-1 if size is None else int(size) for size in shape)
@@ -49,8 +48,7 @@ class InputSpec:
         sizes = list(batch_size) if isinstance(batch_size, list | tuple) else [batch_size]
         if len(sizes) != 1:
             raise InvalidArgument(f"`batch_size` must be one size, but got {batch_size}.")
-        if not isinstance(sizes[0], int):
-            raise WrongType(f"`batch_size` must be an integer, but got {type(sizes[0]).__name__}.")
+        of_type(sizes[0], int, "an integer", "batch_size")
         self.shape = (sizes[0], *self.shape)
         return self
 

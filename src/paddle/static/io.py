@@ -13,7 +13,7 @@ from paddle._methods.programs import parse_from_string
 from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import fill_scope, valid_program
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.formats import atomic, export, graphs, model, program_desc, snapshots, variables
 from paddlewheel.formats.model import Model, PathLike
 from paddlewheel.formats.source import Source, as_path, opened
@@ -44,8 +44,7 @@ def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variab
 
     `skip_prune_program=True` keeps everything.
     """
-    if not isinstance(program, Program):
-        raise WrongType(f"`program` must be a Program, but got {type(program).__name__}.")
+    of_type(program, Program, "a Program", "program")
     for given in (feed_vars, fetch_vars):
         if not isinstance(given, Variable | list | tuple):
             raise WrongType(f"Inputs and outputs must be variables or lists of them, but got {given!r}.")
@@ -80,8 +79,7 @@ def deserialize_program(data: bytes) -> Program:
 
 def deserialize_persistables(program: Program, data: bytes, executor: Any) -> None:
     """Fill the global scope with the program's parameters from the bytes of a `.pdiparams` file."""
-    if not isinstance(program, Program):
-        raise WrongType(f"`program` must be a Program, but got {type(program).__name__}.")
+    of_type(program, Program, "a Program", "program")
     source = Source.of(data or b"", "the parameters in memory")
     fill_scope(variables.read_combined(source, variables.stored_variables(program)))
 

@@ -14,7 +14,7 @@ import numpy as np
 from paddle._core import checks
 from paddle.base.compiler import CompiledProgram
 from paddle.framework.io import read_pickle
-from paddlewheel.core.errors import BadValue, InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import BadValue, InvalidArgument, NotFound, of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.formats import atomic, graphs, migration, model, objects, pickling, snapshots, stamps, variables
 from paddlewheel.formats.model import PathLike
@@ -58,9 +58,7 @@ def valid_program(program: Any = None) -> Program:
     if isinstance(program, CompiledProgram):
         warnings.warn("A CompiledProgram was given, so the Program inside it is used.", stacklevel=3)
         program = program._program
-    if not isinstance(program, Program):
-        raise WrongType(f"Expected a Program, but got {type(program).__name__}.")
-    return program
+    return of_type(program, Program, "a Program", "program")
 
 
 def fill_scope(values: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from paddlewheel.control import blocks
 from paddlewheel.control.arrays import is_array
 from paddlewheel.core import dtypes, nests
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Variable
 from paddlewheel.ops.control import flow
@@ -85,8 +85,7 @@ def cond(
     if not mode.is_static():
         chosen = true_fn if pred else false_fn
         return None if chosen is None else chosen()
-    if not isinstance(name, str | None):
-        raise WrongType(f"`name` must be a string, but got {type(name).__name__}.")
+    of_type(name, str | None, "a string", "name")
     pred = blocks.as_condition(pred, "`pred` of cond")
     mask = copies.cast(pred, dtype=dtypes.int32, source=dtypes.bool_)
     # Taken first, since the true branch may overwrite `pred`.

@@ -6,7 +6,9 @@ Paddle 1.x raised `EnforceNotMet` for everything and later releases raise built-
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class EnforceNotMet(Exception):
@@ -79,4 +81,11 @@ class EOFException(Exception):
 def one_of(value: Any, choices: Collection[Any], argument: str) -> Any:
     if value not in choices:
         raise InvalidArgument(f"`{argument}` must be one of {list(choices)}, but it is {value!r}.")
+    return value
+
+
+def of_type(value: T, kind: Any, words: str, argument: str) -> T:
+    """`value`, if it is an instance of `kind`, which `words` describe."""
+    if not isinstance(value, kind):
+        raise WrongType(f"`{argument}` must be {words}, but got {type(value).__name__}.")
     return value

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, NotFound, of_type
 from paddlewheel.formats import snapshots
 
 MAX_RANK = 64
@@ -64,9 +64,7 @@ _OURS = [
 
 
 def as_path(path: Any, argument: str = "path") -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise WrongType(f"`{argument}` must be a string or a Path, but got {type(path).__name__}.")
-    return os.fsdecode(path)
+    return os.fsdecode(of_type(path, str | os.PathLike, "a string or a Path", argument))
 
 
 class Source:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from paddlewheel.core.dtypes import DType, Kind
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType, of_type
 from paddlewheel.core.nests import as_list
 from paddlewheel.ir import binding
 from paddlewheel.ir.operation import Operation, Slots
@@ -56,8 +56,7 @@ class Block:
         return name in self.vars
 
     def var(self, name: str) -> Variable:
-        if not isinstance(name, str):
-            raise WrongType(f"A variable's name must be a string, but got {type(name).__name__}.")
+        of_type(name, str, "a string", "name")
         if name not in self.vars:
             raise NotFound(f"Block {self.idx} has no variable named {name!r}.")
         return self.vars[name]

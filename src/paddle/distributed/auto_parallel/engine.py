@@ -25,7 +25,7 @@ from paddle.hapi.loop import Batches, Calls, Trainer
 from paddle.hapi.steps import EagerSteps, Outcome
 from paddle.optimizer.wrappers import GradientMergeOptimizer, innermost
 from paddle.static import InputSpec
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented, WrongType, of_type
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.ir import Variable as Variable
@@ -113,8 +113,7 @@ class Engine(Trainer):
         if any(isinstance(each, InputSpec) for each in as_list(loss)):
             inputs_spec, labels_spec, cluster, strategy = loss, optimizer or labels_spec, metrics, cluster or strategy
             loss = optimizer = metrics = None
-        if not isinstance(model, paddle.nn.Layer):
-            raise WrongType(f"`model` must be a paddle.nn.Layer, but got {type(model).__name__}.")
+        of_type(model, paddle.nn.Layer, "a paddle.nn.Layer", "model")
         self._early = inputs_spec is not None
         self.model, self.cluster = model, cluster
         self.inputs_spec, self.labels_spec = _specs(inputs_spec), _specs(labels_spec)

@@ -20,7 +20,7 @@ from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.capture.session import Session
 from paddlewheel.core import places, unique_name
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.dispatch.mode import require_mode
 from paddlewheel.ir import Program
@@ -166,8 +166,7 @@ def to_variable(
     """A tensor with the values of an array or a list. With `zero_copy`, the default in 1.8, it shares the memory."""
     if isinstance(value, Tensor):
         return value
-    if not isinstance(value, np.ndarray | np.generic | list | tuple | LoDTensor):
-        raise WrongType(f"to_variable takes an array, a list or a tensor, but got {type(value).__name__}.")
+    of_type(value, np.ndarray | np.generic | list | tuple | LoDTensor, "an array, a list or a tensor", "value")
     require_mode("eager", "to_variable", "Call it inside fluid.dygraph.guard().", captured=True)
     array = np.atleast_1d(np.asarray(value))
     if dtype is None and (dialect.current.to_variable_shares if zero_copy is None else zero_copy):

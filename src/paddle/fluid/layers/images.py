@@ -11,7 +11,7 @@ from paddle._core.signatures import named
 from paddle.fluid.layers.tensor import Shape
 from paddle.nn.functional import common, vision
 from paddle.static.nn.windows import FORMATS, convert_to_list, pooled, pooling, require_flag
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.dispatch.op_types import activated
 from paddlewheel.ops.nn import activation, features, indexed_pool, interpolate as resizing, normalization, pixels, pool
@@ -86,8 +86,7 @@ def image_resize(
     one_of(resample, [method.upper() for method in resizing.V1], "resample")
     one_of(align_mode, (0, 1), "align_mode")
     one_of(data_format, {3: ("NCW", "NWC", *FORMATS[2]), 5: FORMATS[3]}.get(input.ndim, FORMATS[2]), "data_format")
-    if not isinstance(align_corners, bool):
-        raise WrongType(f"`align_corners` must be True or False, but it is {align_corners!r}.")
+    of_type(align_corners, bool, "True or False", "align_corners")
     if out_shape is None and not isinstance(scale, Tensor) and (scale is None or scale <= 0):
         raise InvalidArgument(f"Resizing needs `out_shape` or a positive `scale`, but the scale is {scale}.")
     size = out_shape if actual_shape is None else actual_shape

@@ -9,7 +9,7 @@ from paddle._core.importer import lazy
 from paddle.base.reader import PyReader
 from paddle.fluid.layers.inputs import data
 from paddlewheel.core import dtypes, unique_name
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.dispatch.replay import enter_graph
 from paddlewheel.ir import Variable
 
@@ -49,9 +49,7 @@ def create_py_reader_by_data(
 
 
 def _checked(reader: Any) -> PyReader:
-    if not isinstance(reader, PyReader):
-        raise WrongType(f"`reader` must come from py_reader, but got {type(reader).__name__}.")
-    return reader
+    return of_type(reader, PyReader, "what py_reader returned", "reader")
 
 
 def read_file(reader: PyReader) -> Any:

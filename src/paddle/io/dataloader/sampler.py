@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from paddlewheel.core.errors import BadValue, Unimplemented, WrongType
+from paddlewheel.core.errors import BadValue, Unimplemented, of_type
 
 __all__ = ["RandomSampler", "Sampler", "SequenceSampler", "SubsetRandomSampler", "WeightedRandomSampler"]
 
@@ -54,8 +54,7 @@ class RandomSampler(Sampler[int]):
         num_samples: int | None = None,
         generator: Iterator[int] | None = None,
     ) -> None:
-        if not isinstance(replacement, bool):
-            raise WrongType(f"`replacement` must be a bool, but got {replacement!r}.")
+        of_type(replacement, bool, "a bool", "replacement")
         self.data_source, self.replacement, self.generator = data_source, replacement, generator
         self._num_samples = num_samples
         if positive("num_samples", self.num_samples) > len(data_source) and not replacement:

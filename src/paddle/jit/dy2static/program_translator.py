@@ -21,7 +21,7 @@ from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, descr
 from paddlewheel.capture import guards, nests, runtime, sources
 from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, of_type
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.dispatch.in_place import keeping_writes
 from paddlewheel.ir import Program
@@ -319,9 +319,7 @@ class ProgramTranslator:
     enable_declarative = enable_to_static
 
     def enable(self, enable_to_static: bool) -> None:
-        if not isinstance(enable_to_static, bool):
-            raise WrongType(f"Expected True or False, but got {enable_to_static!r}.")
-        StaticFunction.enabled = enable_to_static
+        StaticFunction.enabled = of_type(enable_to_static, bool, "True or False", "enable_to_static")
 
     def get_output(self, dygraph_func: Any, *args: Any, **kwargs: Any) -> Any:
         with mode.eager():

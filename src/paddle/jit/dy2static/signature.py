@@ -12,7 +12,7 @@ import paddle
 from paddle.static.input_spec import InputSpec
 from paddlewheel.capture import nests
 from paddlewheel.capture.snapshot import SCALARS
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.values.tensor import Tensor
 
 Arguments = dict[str, Any]
@@ -21,8 +21,7 @@ Arguments = dict[str, Any]
 
 def as_specs(given: Any) -> list[Any]:
     """A list of input specs, in which examples have become the specs that they fit."""
-    if not isinstance(given, list | tuple):
-        raise WrongType(f"`input_spec` must be a list with an item for each argument, but got {type(given).__name__}.")
+    of_type(given, list | tuple, "a list with an item for each argument", "input_spec")
 
     def spec(leaf: Any) -> Any:
         if isinstance(leaf, Tensor):

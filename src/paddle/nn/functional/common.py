@@ -13,7 +13,7 @@ from paddle._core.signatures import formerly
 from paddle.nn._arguments import floating, per_axis, size_of, tensor, with_rank
 from paddle.nn.functional import pooling
 from paddle.nn.functional.dropping import alpha_dropout, dropout, dropout2d, dropout3d
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable
 from paddlewheel.ops.linalg import matmul
@@ -125,8 +125,7 @@ def _target(values: Any, dims: int, name: str) -> Any:
         return values
     if isinstance(values, int | float | np.number):
         return [values] * dims
-    if not isinstance(values, list | tuple | np.ndarray | Tensor):
-        raise WrongType(f"`{name}` must be a number, a list or a tensor, but got {values!r}.")
+    of_type(values, list | tuple | np.ndarray | Tensor, "a number, a list or a tensor", name)
     items = beside.listed(values)
     items *= dims if isinstance(values, Tensor) and len(items) == 1 else 1
     if len(items) != dims:
@@ -158,8 +157,7 @@ def interpolate(
     """
     method, last = one_of(mode.lower(), (*resizing.RANKS, "area"), "mode"), _is_last(data_format)
     dims = with_rank(x, resizing.RANKS.get(method, (3, 4, 5))).ndim - 2
-    if not isinstance(align_corners, bool | int):
-        raise WrongType(f"`align_corners` must be a bool, but got {align_corners!r}.")
+    of_type(align_corners, bool | int, "a bool", "align_corners")
     if (size is None) == (scale_factor is None) and (size is None or recompute_scale_factor):
         raise InvalidArgument("Give one of `size` and `scale_factor`.")
     if (align_corners and method == "nearest") or (antialias and method not in ("bilinear", "bicubic")):

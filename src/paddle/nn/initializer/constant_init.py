@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle._core.initializer import Constant, Initializer
-from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, of_type
 from paddlewheel.ops.creation import constants
 from paddlewheel.values.convert import Array
 from paddlewheel.values.tensor import Tensor
@@ -34,8 +34,7 @@ class Assign(_FromArray):
     """Fill with an array, a list or a tensor. The parameter takes the value's shape."""
 
     def __init__(self, value: Any, name: str | None = None) -> None:
-        if not isinstance(value, np.ndarray | np.generic | list | tuple | Tensor):
-            raise WrongType(f"`value` must be an array, a list or a tensor, but got {type(value).__name__}.")
+        of_type(value, np.ndarray | np.generic | list | tuple | Tensor, "an array, a list or a tensor", "value")
         self._value = np.asarray(value)
 
     def _array(self, shape: tuple[int, ...]) -> Array:

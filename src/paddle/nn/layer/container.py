@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from paddle._core.public import public
 from paddle.nn.layer.layers import Layer
-from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType
+from paddlewheel.core.errors import InvalidArgument, OutOfRange, WrongType, of_type
 from paddlewheel.values.tensor import Parameter
 
 __all__ = ["LayerDict", "LayerList", "ParameterDict", "ParameterList", "Sequential"]
@@ -73,8 +73,7 @@ class _Ordered(Layer):
         layers = list(self)
         if not -len(layers) <= index <= len(layers):
             raise OutOfRange(f"Cannot insert at {index} among {len(layers)} layers.")
-        if not isinstance(sublayer, Layer | None):
-            raise WrongType(f"Expected a Layer, but got {type(sublayer).__name__}.")
+        of_type(sublayer, Layer | None, "a Layer", "sublayer")
         layers.insert(index, sublayer)
         self._renumber(layers)
         return self

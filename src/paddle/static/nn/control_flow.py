@@ -11,7 +11,7 @@ from paddle.static.nn.blocks import ConditionalBlock, Switch, While
 from paddle.static.nn.pylayer import static_pylayer
 from paddlewheel.control import structured
 from paddlewheel.control.structured import Branch
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.ir import Variable as Variable
 from paddlewheel.values.tensor import Tensor
 
@@ -64,8 +64,7 @@ def _pairs(given: Any, argument: str) -> list[tuple[Any, Branch]]:
 
 def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None = None, name: str | None = None) -> Any:
     """Call the function of the first pair whose predicate holds. Without a `default`, the last pair serves as one."""
-    if not isinstance(pred_fn_pairs, list | tuple):
-        raise WrongType(f"`pred_fn_pairs` must be a list or tuple, but got {type(pred_fn_pairs).__name__}.")
+    of_type(pred_fn_pairs, list | tuple, "a list or tuple", "pred_fn_pairs")
     pairs = _pairs(pred_fn_pairs, "`pred_fn_pairs`")
     for pred, _ in pairs:
         if not isinstance(pred, Tensor):
@@ -87,8 +86,7 @@ def switch_case(
     """
     if not isinstance(branch_index, Tensor) or not branch_index.dtype.is_integer:
         raise WrongType(f"`branch_index` must be an integer tensor, but got {branch_index!r}.")
-    if not isinstance(branch_fns, list | tuple | dict):
-        raise WrongType(f"`branch_fns` must be a dict, list or tuple, but got {type(branch_fns).__name__}.")
+    of_type(branch_fns, list | tuple | dict, "a dict, list or tuple", "branch_fns")
     if isinstance(branch_fns, dict):
         branch_fns = list(branch_fns.items())
     pairs = _pairs(list(enumerate(branch_fns)) if all(map(callable, branch_fns)) else branch_fns, "`branch_fns`")
@@ -113,8 +111,7 @@ def while_loop(
     """
     _require_callable(cond, "`cond` of while_loop")
     _require_callable(body, "`body` of while_loop")
-    if not isinstance(loop_vars, list | tuple):
-        raise WrongType(f"`loop_vars` must be a list or tuple, but got {type(loop_vars).__name__}.")
+    of_type(loop_vars, list | tuple, "a list or tuple", "loop_vars")
     if not loop_vars:
         raise InvalidArgument("`loop_vars` of while_loop is empty.")
     return structured.while_loop(cond, body, loop_vars, is_test)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle.base.ir_graph import IrGraph
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import of_type
 from paddlewheel.runtime.scope import Scope, global_scope
 from paddlewheel.transforms.quantization.editing import Editor
 
@@ -18,8 +18,7 @@ class Pass:
         self._scope, self._place, self._run, self._is_test, self._settings = scope, place, run, is_test, settings
 
     def apply(self, graph: IrGraph) -> IrGraph:
-        if not isinstance(graph, IrGraph):
-            raise WrongType(f"A pass takes IrGraph(core.Graph(program.desc)), but got {type(graph).__name__}.")
+        of_type(graph, IrGraph, "an IrGraph(core.Graph(program.desc))", "graph")
         is_test = graph.is_test() if self._is_test is None else self._is_test
         self._run(Editor(graph.graph.program, self._scope or global_scope(), self._place, is_test), **self._settings)
         return graph

@@ -9,7 +9,7 @@ from typing import Any
 from paddle._core.checks import TENSOR, instance, require
 from paddle.fluid import layers
 from paddlewheel.core.dtypes import DTypeLike
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, one_of
 from paddlewheel.dispatch import mode
 from paddlewheel.values.tensor import Tensor
 
@@ -46,7 +46,11 @@ class StateCell:
     ) -> None:
         if not all(isinstance(each, InitState) for each in states.values()):
             raise InvalidArgument(f"Each of `states` must be an InitState, but they are {dict(states)}.")
-        self._inputs, self._initial, self._out_state = dict(inputs), dict(states), _known(out_state, states, "state")
+        self._inputs, self._initial, self._out_state = (
+            dict(inputs),
+            dict(states),
+            one_of(out_state, states, "out_state"),
+        )
         self._decoder: _Decoder | None = None
         self._updater: Callable[[StateCell], Any] | None = None
         self._memories: dict[str, Tensor] = {}
@@ -62,16 +66,16 @@ class StateCell:
         return self._current
 
     def get_state(self, state_name: str) -> Tensor:
-        return self._states()[_known(state_name, self._initial, "state")]
+        return self._states()[one_of(state_name, self._initial, "state_name")]
 
     def set_state(self, state_name: str, state_value: Tensor) -> None:
-        self._states()[_known(state_name, self._initial, "state")] = state_value
+        self._states()[one_of(state_name, self._initial, "state_name")] = state_value
 
     def out_state(self) -> Tensor:
         return self.get_state(self._out_state)
 
     def get_input(self, input_name: str) -> Tensor:
-        if self._inputs[_known(input_name, self._inputs, "input")] is None:
+        if self._inputs[one_of(input_name, self._inputs, "input_name")] is None:
             raise InvalidArgument(f"The input {input_name!r} has no value. Give it to compute_state.")
         return self._inputs[input_name]
 
@@ -83,7 +87,7 @@ class StateCell:
     def compute_state(self, inputs: Mapping[str, Tensor]) -> None:
         if self._updater is None:
             raise InvalidArgument("This StateCell has no function yet. Decorate one with its state_updater.")
-        self._inputs.update({_known(name, self._inputs, "input"): value for name, value in inputs.items()})
+        self._inputs.update({one_of(name, self._inputs, "inputs"): value for name, value in inputs.items()})
         self._updater(self)
 
     def update_states(self) -> None:
@@ -91,12 +95,6 @@ class StateCell:
         for name, state in self._states().items():
             assert self._decoder is not None
             self._decoder._update(self._memories[name], state)
-
-
-def _known(name: str, among: Mapping[str, Any], kind: str) -> str:
-    if name not in among:
-        raise InvalidArgument(f"The cell has no {kind} named {name!r}; it has {list(among)}.")
-    return name
 
 
 class _Decoder:
