@@ -14,7 +14,7 @@ from typing import Any
 
 import paddle
 from paddlewheel.core import places
-from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet
+from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, one_of
 from paddlewheel.data.download import cache_folder, cached
 
 __all__ = ["help", "list", "load", "load_state_dict_from_url"]
@@ -28,8 +28,7 @@ _ARCHIVES = {
 def _folder(repo_dir: str, source: str, force_reload: bool) -> Path:
     if source == "local":
         return Path(repo_dir)
-    if source not in _ARCHIVES:
-        raise InvalidArgument(f'`source` must be "github", "gitee" or "local", but it is {source!r}.')
+    one_of(source, [*_ARCHIVES, "local"], "source")
     if not (found := re.fullmatch(r"([\w.-]+)/([\w.-]+)(?::([\w./-]+))?", repo_dir)):
         raise InvalidArgument(f'`repo_dir` must be "owner/name" or "owner/name:branch", but it is {repo_dir!r}.')
     url, default = _ARCHIVES[source]

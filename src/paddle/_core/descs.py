@@ -158,14 +158,8 @@ class ProgramDesc(_View):
     def flush(self) -> None:
         self.of.changed()
 
-    def _marked(self, type_: str, slot: str) -> list[str]:
-        markers = sorted(
-            (op for op in self.of.global_block().operations if op.type == type_), key=lambda op: op.attr("col")
-        )
-        return [{**op.input_slots, **op.output_slots}[slot][0] for op in markers]
-
     def get_feed_target_names(self) -> list[str]:
-        return self._marked("feed", "Out")
+        return self.of.marked_names("feed")
 
     def get_fetch_target_names(self) -> list[str]:
-        return self._marked("fetch", "X")
+        return self.of.marked_names("fetch")

@@ -14,7 +14,7 @@ from paddle._core.initializer import Constant, Initializer, XavierUniform, globa
 from paddle._core.lazy_parameters import LazyParameter, postponing
 from paddle._core.param_attr import ParamAttr, WeightNormParamAttr
 from paddlewheel.core import dtypes, unique_name
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import ParameterVariable, Variable, former_names
 from paddlewheel.ops.creation import constants, copies
@@ -65,8 +65,7 @@ def new_parameter(
     attr = ParamAttr._to_attr(attr)
     if attr is False:
         return None
-    if not isinstance(attr, ParamAttr):
-        raise WrongType(f"One parameter takes one ParamAttr, but got {attr!r}.")
+    of_type(attr, ParamAttr, "one ParamAttr", "attr")
     dtype, shape = dtypes.or_default(dtype), [int(size) for size in shape]
     name = attr.name or unique_name.generate(f"{prefix}.{'b' if is_bias else 'w'}")
     if any(size < 0 for size in shape):

@@ -21,10 +21,6 @@ def named(function: Function, name: str, doc: str) -> Function:
     return function
 
 
-def _is_no_name(value: Any) -> bool:
-    return not isinstance(value, str | None)
-
-
 def formerly(
     order: str,
     recognized: Callable[..., bool] | None = None,
@@ -51,7 +47,8 @@ def formerly(
             is_old = where and getattr(dialect.current, where)
             if not is_old and len(args) <= code.co_argcount and not (recognized and recognized(*args)):
                 return function(*args, **keywords)
-            if names[len(args) - 1 :] == ["name"] and len(args) <= code.co_argcount and _is_no_name(args[-1]):
+            ends_at_name = names[len(args) - 1 :] == ["name"] and len(args) <= code.co_argcount
+            if ends_at_name and not isinstance(args[-1], str | None):
                 return function(*args, **keywords)
             if len(args) > len(names):
                 raise WrongType(f"{function.__qualname__} takes {len(names)} positional arguments, not {len(args)}.")

@@ -34,8 +34,7 @@ def get_value(self: Variable, scope: Scope | None = None) -> LoDTensor:
 
 
 def _as_array(variable: Variable, value: Any) -> np.ndarray[Any, Any]:
-    if not isinstance(value, np.ndarray | np.generic | LoDTensor | Tensor):
-        raise WrongType(f"The value of {variable.name!r} must be an array or a tensor, but got {type(value).__name__}.")
+    of_type(value, np.ndarray | np.generic | LoDTensor | Tensor, "given an array or a tensor", variable.name)
     array, shape = np.asarray(value), tuple(variable.shape)
     if {array.shape, shape} == {(), (1,)}:
         array = array.reshape(shape)

@@ -13,7 +13,7 @@ import numpy as np
 
 from paddlewheel.core import overriding
 from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
-from paddlewheel.data.batches import map_arrays
+from paddlewheel.data.batches import arrays_in
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
@@ -54,9 +54,9 @@ def check_numerics(
 
 
 def _floating(nest: Any) -> list[Tensor]:
-    found: list[Any] = []
-    map_arrays(found.append, nest)
-    return [each for each in beside.eager_tensors(found) if each.dtype.is_inexact and not each.dtype.is_complex]
+    return [
+        each for each in beside.eager_tensors(arrays_in(nest)) if each.dtype.is_inexact and not each.dtype.is_complex
+    ]
 
 
 def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:

@@ -72,13 +72,9 @@ class GradScaler(Tracked):
             unscaled, found = gradients.check_finite_and_unscale(grads, self._scale)
             gradients.copy_into_(grads, unscaled)
             self._found_inf = bool(found)
-        self._overflowed[id(optimizer)] = self._found_inf = self._on_any_rank(self._found_inf)
+        self._overflowed[id(optimizer)] = self._found_inf
 
     _unscale = unscale_
-
-    def _on_any_rank(self, found: bool) -> bool:
-        """Ranks that hold different parts of a model must skip together; `fleet.distributed_scaler` sees to that."""
-        return found
 
     def step(self, optimizer: Any) -> None:
         """The optimizer's step, unless a gradient overflowed."""

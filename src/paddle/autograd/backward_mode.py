@@ -36,12 +36,6 @@ def _seeds(what: str, seeds: Any, outputs: Sequence[Tensor]) -> list[Any]:
     return found
 
 
-def _distinct(what: str, tensors: list[Tensor]) -> list[Tensor]:
-    if len(set(map(id, tensors))) < len(tensors):
-        raise _Misuse(f"`{what}` names a tensor more than once.")
-    return tensors
-
-
 def backward(
     tensors: Tensors,
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
@@ -52,7 +46,9 @@ def backward(
 ) -> None:
     """Add the gradient of the sum of `tensors`, weighted by `grad_tensors`, to the `.grad` of every leaf."""
     gradients.refuse_dump(dump_backward_graph_path)
-    outputs = _distinct("tensors", _tensors("tensors", tensors))
+    outputs = _tensors("tensors", tensors)
+    if len(set(map(id, outputs))) < len(outputs):
+        raise _Misuse("`tensors` names a tensor more than once.")
     seeds = _seeds("grad_tensors", grad_tensors, outputs)
     gradients.backward(outputs, seeds, bool(retain_graph or create_graph), create_graph)
 

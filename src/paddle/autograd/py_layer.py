@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle.autograd.grad_mode import no_grad
 from paddlewheel.capture import python_gradients
-from paddlewheel.core import nests
+from paddlewheel.core import nests, overriding
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.values import functions
 from paddlewheel.values.tensor import Tensor
@@ -90,13 +90,10 @@ class _Call:
         slots = zip(
             *((self.result, given) if isinstance(given, list | tuple) else ([self.result], [given])), strict=True
         )
-        self.context.container = _with_tensors(self.kept, saved)
-        try:
+        with overriding.attribute(self.context, "container", _with_tensors(self.kept, saved)):
             found = self.layer.backward(
                 self.context, *(grad for slot, grad in slots if any(leaf is Tensor for leaf in nests.flatten(slot)))
             )
-        finally:
-            self.context.container = ()
         return self._one_for_each_input(found)
 
     def _one_for_each_input(self, found: Any) -> list[Tensor | None]:

@@ -10,7 +10,7 @@ from paddle.base.ir_graph import Graph
 from paddle.base.strategies import BuildStrategy, ExecutionStrategy
 from paddlewheel.compiler import Options
 from paddlewheel.core import places as devices
-from paddlewheel.core.errors import InvalidArgument, KernelError, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, KernelError, Unimplemented, of_type
 from paddlewheel.ir import Program, Role
 from paddlewheel.runtime import batches
 from paddlewheel.runtime.scope import Scope, global_scope
@@ -24,9 +24,7 @@ class CompiledProgram:
     def __init__(self, program_or_graph: Program | Graph, build_strategy: BuildStrategy | None = None) -> None:
         if isinstance(program_or_graph, Graph):
             program_or_graph = program_or_graph.program
-        if not isinstance(program_or_graph, Program):
-            raise WrongType(f"CompiledProgram takes a Program, but got {type(program_or_graph).__name__}.")
-        self._program = program_or_graph
+        self._program = of_type(program_or_graph, Program, "a Program", "program_or_graph")
         self._build_strategy = build_strategy or BuildStrategy()
         self._is_data_parallel = False
         self._places: list[devices.Place] = []
@@ -50,8 +48,7 @@ class CompiledProgram:
             raise AssertionError("with_data_parallel has already been called on this program.")
         if loss_name is None and _trains(self._program):
             raise AssertionError("A program that has a backward pass needs `loss_name`.")
-        if loss_name is not None and not isinstance(loss_name, str):
-            raise WrongType(f"`loss_name` must be the name of the loss, but got {type(loss_name).__name__}.")
+        of_type(loss_name, str | None, "the name of the loss", "loss_name")
         if places is None:
             places = [devices.as_place(None)] * int(os.environ.get("CPU_NUM") or 1)
         self._places = [devices.as_place(each) for each in (places if isinstance(places, list | tuple) else [places])]

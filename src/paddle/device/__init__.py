@@ -61,11 +61,9 @@ def get_device_module(device: Any = None) -> ModuleType:
     return importlib.import_module("paddle.cuda" if is_gpu else "paddle.device.cpu")
 
 
-@contextlib.contextmanager
-def device_guard(device: Any) -> Iterator[None]:
+def device_guard(device: Any) -> contextlib.AbstractContextManager[None]:
     """Make new tensors on this device inside the block."""
-    with places.on(_convert_to_place(device)):
-        yield
+    return places.on(_convert_to_place(device))
 
 
 def device(device: Any = None) -> contextlib.AbstractContextManager[None]:

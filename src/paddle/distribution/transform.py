@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
@@ -63,39 +63,33 @@ class Transform:
         return x
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._forward(self._event(x, 0))
+        return self._defined("_forward")(self._event(x, 0))
 
     def inverse(self, y: Tensor) -> Any:
-        return self._inverse(self._event(y, 1))
+        return self._defined("_inverse")(self._event(y, 1))
 
     def forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         if not self._is_injective():
             raise Unimplemented(f"{type(self).__name__} is not injective, so it has no Jacobian determinant.")
         if hasattr(self, "_inverse_log_det_jacobian") and not hasattr(self, "_forward_log_det_jacobian"):
             return -self._inverse_log_det_jacobian(self.forward(x))  # type: ignore[no-any-return]
-        return self._defined("_forward_log_det_jacobian")(self._event(x, 0))  # type: ignore[no-any-return]
+        return self._defined("_forward_log_det_jacobian")(self._event(x, 0))
 
     def inverse_log_det_jacobian(self, y: Tensor) -> Any:
         if hasattr(self, "_inverse_log_det_jacobian"):
             return self._inverse_log_det_jacobian(self._event(y, 1))
         return -self._defined("_forward_log_det_jacobian")(self.inverse(y))
 
-    def _defined(self, name: str) -> Any:
+    def _defined(self, name: str) -> Callable[[Tensor], Tensor]:
         if not hasattr(self, name):
             raise Unimplemented(f"{type(self).__name__} does not define `{name}`.")
-        return getattr(self, name)
+        return getattr(self, name)  # type: ignore[no-any-return]
 
     def forward_shape(self, shape: Shape) -> Shape:
         return self._forward_shape(of_type(shape, Sequence, "a list", "shape"))
 
     def inverse_shape(self, shape: Shape) -> Shape:
         return self._inverse_shape(of_type(shape, Sequence, "a list", "shape"))
-
-    def _forward(self, x: Tensor) -> Tensor:
-        raise Unimplemented(f"{type(self).__name__} does not define `_forward`.")
-
-    def _inverse(self, y: Tensor) -> Any:
-        raise Unimplemented(f"{type(self).__name__} does not define `_inverse`.")
 
     def _forward_shape(self, shape: Shape) -> Shape:
         return shape

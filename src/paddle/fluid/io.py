@@ -85,7 +85,7 @@ def save_inference_model(
         )
         if not export_for_deployment:
             transaction.write(graph_name + ".main_program", program_desc.dumps(source, program_desc.FLUID_VERSION))
-    return export.marked_names(program, "fetch")
+    return program.marked_names("fetch")
 
 
 def load_inference_model(

@@ -21,7 +21,7 @@ from paddle.io import DataLoader, Dataset, DistributedBatchSampler, IterableData
 from paddle.metric import Metric
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
 from paddlewheel.core.nests import as_list
-from paddlewheel.data.batches import map_arrays
+from paddlewheel.data.batches import arrays_in
 from paddlewheel.dispatch import beside
 from paddlewheel.formats import atomic
 from paddlewheel.ir import Variable as Variable
@@ -40,12 +40,6 @@ def as_loader(data: Any, batch_size: int, shuffle: bool = False, drop_last: bool
         return data
     sampler = DistributedBatchSampler(data, batch_size, shuffle=shuffle, drop_last=drop_last)
     return DataLoader(data, batch_sampler=sampler, num_workers=workers)
-
-
-def fields(batch: Any) -> list[Any]:
-    found: list[Any] = []
-    map_arrays(found.append, batch)
-    return found
 
 
 def _rows(field: Any) -> int:
@@ -138,7 +132,7 @@ class Model(Trainer):
         return self._run("predict", inputs).outputs
 
     def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
-        arrays = fields(batch)
+        arrays = arrays_in(batch)
         count = len(self._inputs) or max(len(arrays) - (len(self._labels) or 1), 1)
         return arrays[:count], arrays[count:]
 

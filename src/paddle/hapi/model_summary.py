@@ -13,7 +13,7 @@ from paddle import nn
 from paddle.nn.layer.last_mode import last_mode
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.data.batches import map_arrays
+from paddlewheel.data.batches import arrays_in, map_arrays
 from paddlewheel.dispatch import beside, mode
 
 
@@ -47,9 +47,7 @@ def shapes_in(nest: Any) -> Any:
 
 
 def elements_in(nest: Any) -> int:
-    sizes: list[int] = []
-    map_arrays(lambda x: sizes.append(math.prod(x.shape)), nest)
-    return sum(sizes)
+    return sum(math.prod(x.shape) for x in arrays_in(nest))
 
 
 def _is_one(sizes: Any) -> bool:

@@ -148,15 +148,12 @@ class ProgramSteps(Steps):
         values = self.executor.run(self.programs[phase], dict(zip(names, inputs + labels, strict=True)), wanted)
         return positions.mapped(values.__getitem__)
 
-    def _variables(self) -> dict[str, Variable]:
-        return dict(self.network.state_dict())
-
     def _optimizer_variables(self) -> dict[str, Variable]:
-        own = {variable.name for variable in self._variables().values()}
+        own = {variable.name for variable in self.network.state_dict().values()}
         return {v.name: v for v in self.programs["train"].list_vars() if v.persistable and v.name not in own}
 
     def weights(self) -> Mapping[str, Any]:
-        return {key: _value(each) for key, each in self._variables().items()}
+        return {key: _value(each) for key, each in self.network.state_dict().items()}
 
     def optimizer_state(self) -> Mapping[str, Any]:
         return {
@@ -164,7 +161,7 @@ class ProgramSteps(Steps):
         }
 
     def set_weights(self, state: Mapping[str, Any]) -> None:
-        _write(self._variables(), state)
+        _write(self.network.state_dict(), state)
 
     def set_optimizer_state(self, state: Mapping[str, Any]) -> None:
         _write(self._optimizer_variables(), state)

@@ -9,9 +9,10 @@ from typing import Any
 
 from paddle._core.signatures import formerly
 from paddle.base import reader as generators
-from paddle.io.dataloader.batch_sampler import BatchSampler, in_batches
+from paddle.io.dataloader.batch_sampler import BatchSampler
 from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.sampler import SequenceSampler, positive
+from paddle.reader.decorator import groups
 from paddlewheel.checkpoint import passes
 from paddlewheel.core import places as devices
 from paddlewheel.core.errors import BadValue
@@ -28,7 +29,7 @@ def _fetch(dataset: Any, collate: Collate, batched: bool, key: Any) -> Any:
 
 
 def _stream(dataset: Any, collate: Collate, size: int | None, drop_last: bool) -> Iterator[Any]:
-    return map(collate, dataset if size is None else in_batches(dataset, size, drop_last))
+    return map(collate, dataset if size is None else groups(dataset, size, drop_last))
 
 
 class Epoch:
@@ -163,8 +164,8 @@ class DataLoader:
         found = self._batches() if watched is None else self._batches(watched.over)
         if not mode.is_static():
             return Epoch(self, (batches.delivered(each, self.places[0], False, copy) for each in found), watched)
-        groups = in_batches(found, len(self.places), self.drop_last)
-        return Epoch(self, (self._feeds(group, copy) for group in groups), watched)
+        rounds = groups(found, len(self.places), self.drop_last)
+        return Epoch(self, (self._feeds(group, copy) for group in rounds), watched)
 
     __call__ = __iter__
 
@@ -174,9 +175,7 @@ class DataLoader:
             return each[0] if len(self.places) == 1 else each
         names = [variable.name for variable in self.feed_list or ()]
         feeds = []
-        for batch in each:
-            fields: list[Any] = []
-            batches.map_arrays(fields.append, batch)
+        for fields in map(batches.arrays_in, each):
             if len(fields) != len(names):
                 raise BadValue(f"A batch has {len(fields)} arrays, but `feed_list` names {names}.")
             feeds.append(dict(zip(names, fields, strict=True)))

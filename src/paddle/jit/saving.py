@@ -86,9 +86,8 @@ def _export(static: StaticFunction, owner: Layer, hooked: Layer | None, input_sp
             result = static(*args, **kwargs)
         else:
             result = runtime.callee(hooked._call_with_hooks)(static, args, kwargs)
-        return [
-            as_tensor(leaf) for leaf in nests.leaves(nests.map_leaves(_as_output, result)) if isinstance(leaf, Tensor)
-        ]
+        leaves = nests.leaves(nests.map_leaves(lists.array_if_dynamic, result))
+        return [as_tensor(leaf) for leaf in leaves if isinstance(leaf, Tensor)]
 
     setattr(whole, runtime.LEFT_ALONE, True)
 
@@ -148,10 +147,6 @@ def _require_same_each_time(first: ConcreteProgram, capture: Callable[[], Concre
                 f"{(draws or objections)[0]}",
                 hint="Keep such state in a buffer, and draw random numbers with Paddle's functions.",
             )
-
-
-def _as_output(leaf: Any) -> Any:
-    return lists.as_array(leaf) if lists.is_dynamic(leaf) else leaf
 
 
 def _for_export(program: Program) -> Program:

@@ -20,7 +20,7 @@ from paddlewheel.capture.calling import ProgramFunction
 from paddlewheel.capture.python_gradients import PythonGradients
 from paddlewheel.capture.runtime import LEFT_ALONE
 from paddlewheel.core import places, unique_name
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, of_type, one_of
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.formats import export
 from paddlewheel.formats.model import Model, read_methods
@@ -75,8 +75,7 @@ class _Method:
         if len(given) > len(self.feeds) or not self._read.isdisjoint(self.feeds[len(given) :]):
             raise InvalidArgument(f"The model takes the inputs {self.feeds}, but got {len(given)} values.")
         for name, value in zip(self.feeds, given, strict=False):
-            if not isinstance(value, Tensor):
-                raise WrongType(f"The input {name!r} must be a tensor or an array, but got {type(value).__name__}.")
+            of_type(value, Tensor, "a tensor or an array", name)
             declared = self.program.global_block().var(name)
             if value.dtype is not declared.dtype:
                 raise InvalidArgument(f"The input {name!r} must be {declared.dtype.label}, but is {value.dtype.label}.")
@@ -113,9 +112,7 @@ class TranslatedLayer(Layer):
         self.training = False
 
     def _method(self, name: str) -> _Method:
-        if name not in self._methods:
-            raise InvalidArgument(f"The model has no method {name!r}; it has {list(self._methods)}.")
-        return self._methods[name]
+        return self._methods[one_of(name, self._methods, "method_name")]
 
     def _run(self, name: str, *inputs: Any) -> Any:
         return self._method(name)(self.training, inputs)

@@ -11,7 +11,7 @@ from paddle._core import dialect
 from paddle.nn.layer.rnn import swap_time_and_batch
 from paddle.static.nn.control_flow import while_loop
 from paddle.tensor.array import array_write, create_array, tensor_array_to_tensor
-from paddlewheel.capture.session import PER_CALL
+from paddlewheel.capture.dependencies import PER_CALL
 from paddlewheel.core import nests
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode

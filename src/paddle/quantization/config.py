@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from paddle import nn
 from paddle.nn.quant import qat, stub
 from paddle.quantization.factory import QuanterFactory
+from paddlewheel.core.nests import as_list
 
 Factory = QuanterFactory | None
 DEFAULT_QAT_LAYER_MAPPINGS = {stub.Stub: stub.QuanterStub, nn.Linear: qat.QuantedLinear, nn.Conv2D: qat.QuantedConv2D}
@@ -15,10 +16,6 @@ DEFAULT_QAT_LAYER_MAPPINGS = {stub.Stub: stub.QuanterStub, nn.Linear: qat.Quante
 class SingleLayerConfig(NamedTuple):
     activation: Factory
     weight: Factory
-
-
-def _each(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 class QuantConfig:
@@ -35,15 +32,15 @@ class QuantConfig:
 
     def add_layer_config(self, layer: Any, activation: Factory = None, weight: Factory = None) -> None:
         """Set the quanters of a layer, or of a list of them. It holds for their copies too."""
-        self.add_name_config([each.full_name() for each in _each(layer)], activation, weight)
+        self.add_name_config([each.full_name() for each in as_list(layer)], activation, weight)
 
     def add_name_config(self, layer_name: Any, activation: Factory = None, weight: Factory = None) -> None:
         """Set the quanters of the layers with these full names, such as "linear_0"."""
-        self._chosen.update(dict.fromkeys(_each(layer_name), SingleLayerConfig(activation, weight)))
+        self._chosen.update(dict.fromkeys(as_list(layer_name), SingleLayerConfig(activation, weight)))
 
     def add_type_config(self, layer_type: Any, activation: Factory = None, weight: Factory = None) -> None:
         """Set the quanters of the layers of these classes."""
-        self._chosen.update(dict.fromkeys(_each(layer_type), SingleLayerConfig(activation, weight)))
+        self._chosen.update(dict.fromkeys(as_list(layer_type), SingleLayerConfig(activation, weight)))
 
     def add_qat_layer_mapping(self, source: type, target: type) -> None:
         """Replace each layer of the class `source` by `target(layer, config)`."""

@@ -9,6 +9,7 @@ from paddle.nn.quant.format import constant
 from paddle.nn.quant.quant_layers import FakeQuantMovingAverageAbsMax
 from paddle.quantization.base_quanter import BaseQuanter
 from paddle.quantization.factory import QuanterFactory
+from paddle.quantization.observers import AbsmaxObserverLayer
 from paddlewheel.values.tensor import Tensor
 
 
@@ -32,14 +33,9 @@ class FakeQuanterWithAbsMaxObserverLayer(BaseQuanter):
     def scales(self) -> Tensor:
         return self._scale
 
-    def zero_points(self) -> None:
-        return None
-
-    def quant_axis(self) -> int:
-        return -1
-
-    def bit_length(self) -> int:
-        return self._quant_bits
+    zero_points = AbsmaxObserverLayer.zero_points
+    quant_axis = AbsmaxObserverLayer.quant_axis
+    bit_length = AbsmaxObserverLayer.bit_length
 
 
 class FakeQuanterWithAbsMaxObserver(QuanterFactory):

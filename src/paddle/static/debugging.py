@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type, one_of
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import building, mode
 from paddlewheel.dispatch.mode import require_mode
@@ -35,8 +35,7 @@ def Print(
     of_type(input, Tensor, "a variable", "input")
     if input.dtype is dtypes.float16 and mode.main_program().dialect.began_in_fluid:
         raise WrongType(f"A fluid program cannot print float16, the type of {input.name!r}.", hint="Cast it first.")
-    if str(print_phase).upper() not in ("FORWARD", "BACKWARD", "BOTH"):
-        raise InvalidArgument(f"`print_phase` must be 'forward', 'backward' or 'both', but it is {print_phase!r}.")
+    one_of(str(print_phase).lower(), ("forward", "backward", "both"), "print_phase")
     return debugging.print_(
         input,
         first_n=debugging.Quota(first_n),

@@ -48,8 +48,8 @@ class InputSpec:
         sizes = list(batch_size) if isinstance(batch_size, list | tuple) else [batch_size]
         if len(sizes) != 1:
             raise InvalidArgument(f"`batch_size` must be one size, but got {batch_size}.")
-        of_type(sizes[0], int, "an integer", "batch_size")
-        self.shape = (sizes[0], *self.shape)
+        size: Any = of_type(sizes[0], int, "an integer", "batch_size")
+        self.shape = (size, *self.shape)
         return self
 
     def unbatch(self) -> Self:

@@ -13,7 +13,7 @@ from paddle._methods.programs import parse_from_string
 from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import fill_scope, valid_program
-from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
+from paddlewheel.core.errors import InvalidArgument, of_type
 from paddlewheel.formats import atomic, export, graphs, model, program_desc, snapshots, variables
 from paddlewheel.formats.model import Model, PathLike
 from paddlewheel.formats.source import Source, as_path, opened
@@ -45,9 +45,8 @@ def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variab
     `skip_prune_program=True` keeps everything.
     """
     of_type(program, Program, "a Program", "program")
-    for given in (feed_vars, fetch_vars):
-        if not isinstance(given, Variable | list | tuple):
-            raise WrongType(f"Inputs and outputs must be variables or lists of them, but got {given!r}.")
+    of_type(feed_vars, Variable | list | tuple, "a variable or a list of them", "feed_vars")
+    of_type(fetch_vars, Variable | list | tuple, "a variable or a list of them", "fetch_vars")
     _check_options("This function", kwargs, "skip_prune_program", *_HINTS)
     feeds = [each.name for each in _listed("feed_vars", feed_vars)]
     fetches = [each.name for each in _listed("fetch_vars", fetch_vars)]

@@ -51,7 +51,8 @@ def unusable(slot: Slot, reason: str) -> Any:
     if not isinstance(slot, Name) or slot.label == RESULT:
         label = "The result" if slot.label == RESULT else f"`{slot.label}`"
         raise CaptureError(f"{label} depends on a tensor's value, and {reason}.") from None
-    session.note_unbound(slot.label, reason)
+    if capture := session.current():
+        capture.unbound[slot.label] = reason
     return MISSING
 
 

@@ -86,6 +86,10 @@ def as_array(items: Sequence[Any], own: bool = False) -> Variable:
     return array
 
 
+def array_if_dynamic(value: Any) -> Any:
+    return as_array(value) if is_dynamic(value) else value
+
+
 def length(items: Sequence[Any]) -> Any:
     if not is_dynamic(items):
         return len(items)

@@ -95,10 +95,9 @@ def _converted(function: types.FunctionType) -> Callable[..., Any]:
 
 
 def _with_arrays(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-    def passed(value: Any) -> Any:
-        return lists.as_array(value) if lists.is_dynamic(value) else value
 
-    result = function(*map(passed, args), **{key: passed(value) for key, value in keywords.items()})
+    keywords = {key: lists.array_if_dynamic(value) for key, value in keywords.items()}
+    result = function(*map(lists.array_if_dynamic, args), **keywords)
     if isinstance(result, Variable) and result.is_number and function.__name__ in _MAKES_TENSOR:
         result = copies.assign(result)
         result.is_number = False

@@ -35,18 +35,11 @@ from paddlewheel.ops.creation import copies
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Parameter, Tensor
 
-__all__ = ["PER_CALL", "Session", "current", "local_snapshot", "note_unbound", "refuse", "require_whole_graph"]
-
 _current: contextvars.ContextVar[Session | None] = contextvars.ContextVar("capture", default=None)
 
 
 def current() -> Session | None:
     return _current.get()
-
-
-def note_unbound(name: str, reason: str) -> None:
-    if session := current():
-        session.unbound[name] = reason
 
 
 def refuse(error: CaptureError) -> None:
@@ -225,7 +218,7 @@ class Session:
         return result
 
     def _result(self, leaf: Any) -> Any:
-        leaf = lists.as_array(leaf) if lists.is_dynamic(leaf) else leaf
+        leaf = lists.array_if_dynamic(leaf)
         if not isinstance(leaf, (Tensor, DType, np.generic, *SCALARS)):
             self.refuse(Unrepeatable(f"The result holds a {type(leaf).__name__}, which each call should make anew."))
         elif isinstance(leaf, Variable) and leaf.is_number:

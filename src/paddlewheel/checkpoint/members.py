@@ -144,7 +144,7 @@ def put(holder: Any, name: Any, value: Any) -> Any:
     if isinstance(holder, dict):
         holder[name if name in holder else dict(zip(names_of(holder), holder, strict=True)).get(name, name)] = value
     elif isinstance(holder, tuple):
-        return like(holder, [*holder[:name], value, *holder[name + 1 :]])
+        return getattr(holder, "_make", tuple)([*holder[:name], value, *holder[name + 1 :]])
     elif isinstance(holder, SEQUENCES):
         holder[name] = value  # type: ignore[index]
     elif type(holder) is types.FunctionType:
@@ -163,10 +163,6 @@ def put(holder: Any, name: Any, value: Any) -> Any:
     else:
         vars(holder)[name] = value
     return holder
-
-
-def like(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
-    return getattr(original, "_make", tuple)(items)
 
 
 def name_of(kind: type) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.formats import objects, pickling, unpickling
 from paddlewheel.formats.source import Source
+from paddlewheel.values.convert import raw_bytes
 from paddlewheel.values.handles import LoDTensor
 from paddlewheel.values.tensor import Tensor, wrap
 
@@ -30,7 +31,7 @@ def _packed(value: Any) -> Any:
     if not survey.is_eager(value):
         return value
     data = value._torch.detach().as_subclass(torch.Tensor)
-    fields = {"dtype": value.dtype.label, "shape": value.shape, "name": value._name, "bytes": survey.as_bytes(data)}
+    fields = {"dtype": value.dtype.label, "shape": value.shape, "name": value._name, "bytes": raw_bytes(data)}
     return pickling.Foreign(*_TENSOR, fields)
 
 

@@ -90,9 +90,6 @@ class Restoration:
         self._made: dict[Path, Any] = {}
         self._own: list[tuple[Any, Any]] = []
 
-    def _refusal(self, path: Path, problem: str) -> Exception:
-        return misfit(self._origin, path, problem)
-
     def apply(self, roots: Mapping[str, Any]) -> dict[str, Any]:
         found = {name: self._restored((name,), roots.get(name, _ABSENT)) for name in list(self._below[()])}
         for owner, state in self._own:
@@ -147,7 +144,7 @@ class Restoration:
         if type(current) is not list:
             return current
         if max(order) >= len(self._orders.get(path, ())):
-            raise self._refusal(path, "has fewer items than it had")
+            raise misfit(self._origin, path, "has fewer items than it had")
         current[:] = map(self._orders[path].__getitem__, order)
         return current
 
@@ -182,7 +179,7 @@ class Restoration:
     def _class(self, path: Path, current: Any, name: tuple[str, str]) -> Any:
         kind = type(current) if members.name_of(type(current))[1] == name[1] else members.class_named(name)
         if kind is None and not self._lenient:
-            raise self._refusal(path, f"was a {name[1]}, and there is no such class before the loop")
+            raise misfit(self._origin, path, f"was a {name[1]}, and there is no such class before the loop")
         return kind
 
     def _object(self, path: Path, current: Any, name: tuple[str, str]) -> Any:

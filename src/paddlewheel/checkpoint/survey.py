@@ -41,6 +41,7 @@ from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core import dtypes, overriding
 from paddlewheel.ir import Variable
 from paddlewheel.values import gradients
+from paddlewheel.values.convert import raw_bytes
 from paddlewheel.values.tensor import Parameter, Tensor, wrap
 
 Path = tuple[Any, ...]
@@ -121,11 +122,6 @@ def gradient(tensor: Tensor) -> Tensor | None:
         return gradients.get(tensor, as_rows=True)
 
 
-def as_bytes(data: torch.Tensor) -> Any:
-    flat = data.resolve_conj().resolve_neg().cpu().contiguous().reshape(-1)
-    return flat.as_strided(flat.shape, [1]).view(torch.uint8).numpy()
-
-
 def digest(data: Any) -> tuple[Any, ...]:
     if isinstance(data, Tensor):
         if data._torch.is_sparse:
@@ -133,7 +129,7 @@ def digest(data: Any) -> tuple[Any, ...]:
         dense = data._torch.detach().as_subclass(torch.Tensor)
         if dense.is_meta:
             return (id(data),)
-        return str(dense.dtype), tuple(dense.shape), *digest(as_bytes(dense))
+        return str(dense.dtype), tuple(dense.shape), *digest(raw_bytes(dense))
     if data.dtype.hasobject:
         return str(data.dtype), data.shape, fingerprints.of(data.tolist(), _parts)
     flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
@@ -146,29 +142,20 @@ def _parts(value: Any) -> list[Any]:
         return [digest(value)]
     if type(value) in _VALUES:
         return [str(value)]
-    if isinstance(value, random_state.GENERATORS) and (light := light_entry(value)) is not None:
-        return [light]
+    if _is_generator(value):
+        return [("random", *random_state.state_of(value))]
     if isinstance(value, (dict, *members.SEQUENCES)):
         return [members.members(value)]
     is_searched = not isinstance(value, _CODE) and members.is_looked_into(type(value))
     return [members.attributes(value)] if is_searched else [id(value)]
 
 
+def _is_generator(value: Any) -> bool:
+    return isinstance(value, random_state.GENERATORS) and not isinstance(value, random.SystemRandom)
+
+
 def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and not isinstance(value, np.memmap)
-
-
-def light_entry(value: Any) -> Entry | None:
-    """The entry of a value or a random generator."""
-    if type(value) in _VALUES:
-        return "value", type(value).__name__, value
-    if isinstance(value, random_state.GENERATORS) and not isinstance(value, random.SystemRandom):
-        return "random", *random_state.state_of(value)
-    return None
-
-
-def _code_name(value: Any) -> str:
-    return str(getattr(value, "__qualname__", type(value).__name__))
 
 
 def _numbers_in(value: Any) -> list[Any]:
@@ -279,8 +266,8 @@ class Survey:
             return self._note(path, value, "link", home)
         if len(path) > _DEEP:
             return self._note(path, value, "foreign", kind.__name__)
-        if (light := light_entry(value)) is not None:
-            return self._note(path, value, *light)
+        if _is_generator(value):
+            return self._note(path, value, "random", *random_state.state_of(value))
         if is_eager(value):
             self._note(path, value, "tensor")
             return self._visit_members(path, value) if isinstance(value, Parameter) else None
@@ -289,7 +276,8 @@ class Survey:
         if isinstance(value, tuple(CONTAINERS.values())) and not self._speaks_for_itself(path, value):
             return self._visit_container(path, value)
         if isinstance(value, _CODE) or members.is_wrapper(value):
-            self._note(path, value, "code", kind.__name__ if kind is types.ModuleType else _code_name(value))
+            name = kind.__name__ if kind is types.ModuleType else getattr(value, "__qualname__", kind.__name__)
+            self._note(path, value, "code", str(name))
             is_known = self._earlier is None or self._before(path) == self.seen[path].entry
             return self._visit_members(path, value) if is_known else None
         if _is_under_way(value):

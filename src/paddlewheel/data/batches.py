@@ -59,6 +59,12 @@ def map_arrays(function: Callable[[Any], Any], nest: Any) -> Any:
     return {key: map_arrays(function, item) for key, item in nest.items()} if isinstance(nest, Mapping) else nest
 
 
+def arrays_in(nest: Any) -> list[Any]:
+    found: list[Any] = []
+    map_arrays(found.append, nest)
+    return found
+
+
 def as_data(array: Any) -> Any:
     """A PyTorch tensor, except for arrays of text or objects, which stay as they are."""
     if isinstance(array, Tensor):

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import of_type
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import building, mode
 from paddlewheel.ir import Block, Operation, Program, binding
@@ -76,6 +76,5 @@ def activated(x: Tensor, act: str | Mapping[str, Any] | None) -> Tensor:
         return x
     if isinstance(act, str):
         return _activation(act)(x)
-    if not isinstance(act, Mapping):
-        raise WrongType(f"An activation must be given by name, such as 'relu', but got {act!r}.")
+    of_type(act, Mapping, "a name such as 'relu'", "act")
     return call(act["type"], {"X": x}, {key: value for key, value in act.items() if key != "type"})["Out"]

@@ -49,11 +49,8 @@ class _Opening:
     def call(self, function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any], is_op: bool) -> Any:
         """A call is remembered if it takes only remembered tensors, or some of them and constants."""
         self.room -= 1
-        self.busy = True
-        try:
+        with overriding.attribute(self, "busy", True):
             result = function(*args, **keywords)
-        finally:
-            self.busy = False
         given = _tensors(args, keywords)
         others = [each for each in given if "_remembered" not in vars(each)]
         follows = len(others) < len(given) or not (given or is_op)

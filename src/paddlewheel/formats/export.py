@@ -14,13 +14,6 @@ from paddlewheel.transforms import pruning
 _PRIVATE_ATTRIBUTES = ("op_callstack", "op_device", "op_role_var")
 
 
-def marked_names(program: Program, marker: str) -> list[str]:
-    """The variables of the program's "feed" or "fetch" operations, in the order of their columns."""
-    operations = [each for each in program.global_block().operations if each.type == marker]
-    operations.sort(key=lambda operation: operation.attributes.get("col", 0))
-    return [name for each in operations for name in (each.output("Out") if marker == "feed" else each.input("X"))]
-
-
 def mark_feeds(program: Program, names: Sequence[str], holder: str = "feed") -> None:
     block = program.global_block()
     if missing := [name for name in names if name not in block.vars]:

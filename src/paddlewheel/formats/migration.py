@@ -7,15 +7,14 @@ does not say, so it has to hold every renamed parameter under its former name an
 from __future__ import annotations
 
 import copy
-import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from paddlewheel.formats import atomic, proto, streams
-from paddlewheel.formats.source import MAX_RANK, Malformed, Source, opened
+from paddlewheel.formats import atomic, streams
+from paddlewheel.formats.source import Source, opened
 from paddlewheel.ir import Program, Variable, former_names
 from paddlewheel.values.nested import Ragged, Rows
 
@@ -40,16 +39,7 @@ def _renamed_beside(variables: Iterable[Variable]) -> dict[Variable, str]:
 
 def _is_of_first_release(source: Source) -> bool:
     """Looks at the description of the next tensor, and leaves the position alone."""
-    start = source.position
-    try:
-        levels = struct.unpack("<IQ", source.read(12))[1]
-        for _ in range(min(levels, MAX_RANK)):
-            source.read(int.from_bytes(source.read(8), "little"))
-        description = proto.parse(proto.TensorDesc, source.read(struct.unpack("<Ii", source.read(8))[1]))
-    except Malformed:
-        return False  # The loader says what is wrong.
-    finally:
-        source.seek(start)
+    description = streams.next_description(source)
     return bool({field.name for field, _ in description.ListFields()} & {"checksum", "revision"} == {"checksum"})
 
 

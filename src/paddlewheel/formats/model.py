@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, NotFound, Unimplemented
-from paddlewheel.formats import atomic, export, graphs, pickling, program_desc, snapshots, stamps, unpickling, variables
+from paddlewheel.formats import atomic, graphs, pickling, program_desc, snapshots, stamps, unpickling, variables
 from paddlewheel.formats.snapshots import is_file
 from paddlewheel.formats.source import STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.streams import Stored
@@ -46,11 +46,11 @@ class Model:
 
     @property
     def feed_names(self) -> list[str]:
-        return export.marked_names(self.program, "feed")
+        return self.program.marked_names("feed")
 
     @property
     def fetch_names(self) -> list[str]:
-        return export.marked_names(self.program, "fetch")
+        return self.program.marked_names("fetch")
 
     def unsupported(self) -> dict[str, int]:
         """How often the program uses each operator type that we lack."""

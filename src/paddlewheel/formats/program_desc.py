@@ -47,16 +47,12 @@ def _text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
-def _fits_int32(number: int) -> bool:
-    return -(2**31) <= number < 2**31
-
-
 def _field_for(value: Any) -> str | None:
     if type(value) in _MARKED:
         return _MARKED[type(value)]
     if not isinstance(value, list | tuple):
         if isinstance(value, int) and not isinstance(value, bool):
-            return "i" if _fits_int32(value) else "l"
+            return "i" if -(2**31) <= value < 2**31 else "l"
         kinds = {bool: "b", float: "f", str: "s", complex: "scalar", VarRef: "var", Block: "block"}
         return next((field for kind, field in kinds.items() if isinstance(value, kind)), None)
     fields = set(map(_field_for, value))

@@ -14,7 +14,8 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented, WrongType
 from paddlewheel.formats.source import CHECKSUM_FAILED, SAFETENSORS, Malformed, Source, checked_shape
-from paddlewheel.formats.streams import raw_bytes, read_elements
+from paddlewheel.formats.streams import read_elements
+from paddlewheel.values.convert import raw_bytes
 
 # The `safetensors` package writes only to a path of its own choosing or through a full copy in memory, and cannot read
 # from a file object, so the layout, a JSON header and then the data, is handled here.

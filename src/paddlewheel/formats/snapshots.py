@@ -15,6 +15,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import PreconditionNotMet
 from paddlewheel.formats import journal, staging, targets
 
@@ -99,18 +100,16 @@ def consistent(read: Callable[P, T]) -> Callable[P, T]:
             return read(*args, **kwargs)
         folders: set[Path] = set()
         for _ in range(_ATTEMPTS):
-            token = _current.set(snapshot := _Snapshot(folders))
-            try:
-                result = read(*args, **kwargs)
-                # One open file is whole by itself, whatever is renamed over it.
-                if len(snapshot.files) + len(snapshot.listings) < 2 or snapshot.still_holds():
-                    return result
-                del result
-            except Exception:
-                if snapshot.still_holds():
-                    raise
-            finally:
-                _current.reset(token)
+            with overriding.variable(_current, snapshot := _Snapshot(folders)):
+                try:
+                    result = read(*args, **kwargs)
+                    # One open file is whole by itself, whatever is renamed over it.
+                    if len(snapshot.files) + len(snapshot.listings) < 2 or snapshot.still_holds():
+                        return result
+                    del result
+                except Exception:
+                    if snapshot.still_holds():
+                        raise
             folders = snapshot.folders
         first = next(iter(snapshot.files), "The folder")
         raise PreconditionNotMet(f"{first} was saved again during each of {_ATTEMPTS} attempts to load it.")

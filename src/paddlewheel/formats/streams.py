@@ -20,17 +20,12 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.formats import proto
 from paddlewheel.formats.source import CHECKSUM_FAILED, MAX_RANK, STREAM, Malformed, Source, checked_shape
+from paddlewheel.values.convert import raw_bytes
 from paddlewheel.values.nested import Ragged, Rows, split_lod
 
 Stored: TypeAlias = torch.Tensor | Ragged | Rows
 
 BY_CODE = {dtype.value: dtype for dtype in dtypes.ALL}
-
-
-def raw_bytes(tensor: torch.Tensor) -> Any:
-    """The elements in row-major order, as an array of bytes that shares the tensor's memory where it can."""
-    flat = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
-    return flat.as_strided((flat.numel(),), (1,)).view(torch.uint8).numpy()
 
 
 def _checksum(prelude: bytes, code: int, shape: tuple[int, ...], data: Any) -> int:

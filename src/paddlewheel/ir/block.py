@@ -168,14 +168,9 @@ class Block:
 
     def inferred_outputs(self, operation: Operation) -> dict[Variable, Spec]:
         """What the op's shape rule says of each output. Nothing, where an input has no declared shape."""
-        call = binding.bind(operation)
-        inputs = {
-            name: binding.map_operand(lambda use: self.var_recursive(use.name), operand)
-            for name, operand in call.inputs.items()
-        }
+        call, inputs, attrs = binding.resolved(operation)
         if call.op.body_attribute or not shapes_are_declared(inputs):
             return {}
-        attrs = {name: binding.resolve_attribute(value, self.var_recursive) for name, value in call.attrs.items()}
         results = dict(zip(call.spelling.out, binding.infer(call.op, inputs, attrs), strict=False))
         for name, slot in call.op.writes.items():
             results[slot] = binding.map_operand(lambda variable: variable.spec, inputs[name])

@@ -54,7 +54,8 @@ class Builder:
         call, variables, values = binding.resolved(draft)
         slots, stored = binding.spell(call.op, call.spelling, variables, values, self._constant)
         unused = [slot for slot in (*call.spelling.unused_before, *call.spelling.unused_after) if slot not in outputs]
-        spare = {slot: self.variable(slot.lower(), Spec((0,), _dtype_of(variables))) for slot in unused}
+        dtype = next((each.dtype for each in binding.flatten(variables.values()) if each is not None), dtypes.float32)
+        spare = {slot: self.variable(slot.lower(), Spec((0,), dtype)) for slot in unused}
         self.add(type_, slots, {**spare, **outputs}, stored)
         try:
             return dict(zip(call.spelling.out, binding.infer(call.op, variables, values), strict=False))
@@ -81,10 +82,6 @@ class Builder:
 
     def _constant(self, value: Any, like: Variable | None) -> Variable:
         return self.full(value, dtypes.as_dtype(type(value)) if like is None else like.dtype, [1])
-
-
-def _dtype_of(inputs: Mapping[str, Any]) -> DType:
-    return next((each.dtype for each in binding.flatten(inputs.values()) if each is not None), dtypes.float32)
 
 
 def _names(slots: Mapping[str, Any]) -> dict[str, list[str]]:

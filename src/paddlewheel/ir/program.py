@@ -93,6 +93,12 @@ class Program:
     def _rollback(self) -> None:
         self.current_block_idx = self.current_block().parent_idx
 
+    def marked_names(self, marker: str) -> list[str]:
+        """The variables of the "feed" or "fetch" operations, in the order of their columns."""
+        operations = [each for each in self.global_block().operations if each.type == marker]
+        operations.sort(key=lambda operation: operation.attributes.get("col", 0))
+        return [name for each in operations for name in (each.output("Out") if marker == "feed" else each.input("X"))]
+
     @contextlib.contextmanager
     def inside(self, block: Block | None = None) -> Iterator[Block]:
         """Add operations to `block`, or to a new sub-block of the current one."""
@@ -103,9 +109,11 @@ class Program:
         finally:
             self.current_block_idx = before
 
-    def marking(self, **attrs: Any) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def marking(self, **attrs: Any) -> Iterator[None]:
         """Give these attributes to each operation that is added meanwhile."""
-        return overriding.attribute(self, "common_attrs", {**self.common_attrs, **attrs})
+        with overriding.attribute(self, "common_attrs", {**self.common_attrs, **attrs}):
+            yield
 
     def role(self, role: Role) -> contextlib.AbstractContextManager[None]:
         return self.marking(op_role=int(role))

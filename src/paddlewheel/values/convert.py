@@ -72,6 +72,12 @@ def to_numpy(tensor: torch.Tensor, copy: bool = True) -> Array:
     return array.copy() if copy and tensor.is_cpu else array
 
 
+def raw_bytes(tensor: torch.Tensor) -> Any:
+    """The elements in row-major order, as an array of bytes that shares the tensor's memory where it can."""
+    flat = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+    return flat.as_strided((flat.numel(),), (1,)).view(torch.uint8).numpy()
+
+
 def from_data(data: Any, dtype: dtypes.DType | None, device: torch.device) -> torch.Tensor:
     """Copy an array, a number or nested lists. Python floats take the default type, as in Paddle."""
     array = np.array(data, order="C")

@@ -175,10 +175,6 @@ def size(tensor: Tensor) -> int:
     return int(tensor._torch.numel())
 
 
-def version(tensor: Tensor) -> int:
-    return recording.version(tensor._torch)
-
-
 def bump_version(tensor: Tensor) -> None:
     torch.autograd.graph.increment_version(tensor._torch)
 

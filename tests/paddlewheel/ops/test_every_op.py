@@ -203,7 +203,7 @@ def assert_attributes_kept(program, loaded, op):
 
 
 def run_loaded(program, feed):
-    return execute(export.without_markers(program), feed, export.marked_names(program, "fetch"))
+    return execute(export.without_markers(program), feed, program.marked_names("fetch"))
 
 
 def check_pir(case, program, feed, values):

@@ -19,7 +19,7 @@ from paddle.distributed.auto_parallel.dist_saver import DistributedSaver
 from paddle.distributed.auto_parallel.strategy import Strategy, Switches
 from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, casting_of
 from paddle.distributed.fleet.optimizers import Sharded
-from paddle.distributed.parallel import DataParallel, init_parallel_env
+from paddle.distributed.parallel import DataParallel, gloo_barrier, init_parallel_env
 from paddle.hapi import callbacks as stock
 from paddle.hapi.loop import Batches, Calls, Trainer
 from paddle.hapi.steps import EagerSteps, Outcome
@@ -285,11 +285,7 @@ class Engine(Trainer):
         Split tensors are saved whole, so any number of ranks can load them.
         """
         self._save(path, training)
-        self._barrier()
-
-    def _barrier(self) -> None:
-        with mode.eager():
-            paddle.distributed.barrier()
+        gloo_barrier()
 
     def _save(self, path: str, training: bool) -> None:
         with mode.eager(), sharding.gathered(self.model.parameters()):

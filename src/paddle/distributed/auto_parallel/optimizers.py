@@ -9,7 +9,7 @@ from paddle.distributed.auto_parallel.api import shard_tensor
 from paddle.distributed.auto_parallel.process_mesh import ProcessMesh, Replicate, Shard, get_mesh
 from paddle.optimizer.optimizer import Pairs
 from paddle.optimizer.wrappers import GradientMergeOptimizer, Wrapper
-from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
 from paddlewheel.ir import Operation
 from paddlewheel.parallel import sharding
 from paddlewheel.values.tensor import Tensor
@@ -30,8 +30,7 @@ class ShardingStage1:
         if mesh is None:
             raise InvalidArgument(f"{type(self).__name__} needs a mesh, since {parameter.name!r} is on none.")
         names, along = (self.mesh or get_mesh() or mesh).dim_names, self.sharding_mesh_dim
-        if along not in (*names, *range(mesh.ndim)):
-            raise InvalidArgument(f"`sharding_mesh_dim` must be one of {names} or its number, but it is {along!r}.")
+        one_of(along, (*names, *range(mesh.ndim)), "sharding_mesh_dim")
         along = names.index(along) if isinstance(along, str) else along
         placements = parameter.placements or [Replicate()] * mesh.ndim
         for axis, size in enumerate(parameter.shape):

@@ -10,12 +10,11 @@ import numpy as np
 import paddle
 from paddle._core.checks import one_of
 from paddle._core.unsupported import PARAMETER_SERVERS
-from paddle.distributed import communication
 from paddle.distributed.fleet import optimizers
 from paddle.distributed.fleet.base.distributed_strategy import LOSS_SCALING, DistributedStrategy, casting_of
 from paddle.distributed.fleet.base.role_maker import PaddleCloudRoleMaker
 from paddle.distributed.fleet.base.topology import CommunicateTopology, HybridCommunicateGroup
-from paddle.distributed.parallel import DataParallel, broadcast_all
+from paddle.distributed.parallel import DataParallel, broadcast_all, gloo_barrier
 from paddle.optimizer.wrappers import GradientMergeOptimizer, RecomputeOptimizer
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, Unimplemented
 from paddlewheel.dispatch import mode
@@ -33,8 +32,7 @@ class UtilBase:
         return getattr(np, mode)(self.all_gather(input), axis=0)
 
     def barrier(self, comm_world: str = "worker") -> None:
-        with mode.eager():
-            communication.barrier()
+        gloo_barrier()
 
     def get_file_shard(self, files: Sequence[str]) -> list[str]:
         return [files[index] for index in np.array_split(range(len(files)), job.world_size())[job.rank()]]

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from paddle.io.dataloader.dataset import IterableDataset
 from paddle.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler, positive
+from paddle.reader.decorator import groups
 from paddlewheel.checkpoint.tracking import Tracked
 from paddlewheel.core.errors import BadValue
 from paddlewheel.parallel import job
 
 __all__ = ["BatchSampler", "DistributedBatchSampler"]
-
-
-def in_batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
-    stream = iter(items)
-    while len(batch := list(itertools.islice(stream, size))) >= (size if drop_last else 1):
-        yield batch
 
 
 class BatchSampler(Sampler[list[int]]):
@@ -46,7 +40,7 @@ class BatchSampler(Sampler[list[int]]):
         self.batch_size, self.shuffle, self.drop_last = positive("batch_size", batch_size), shuffle, drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        return in_batches(self.sampler, self.batch_size, self.drop_last)
+        return groups(self.sampler, self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
         return (len(self.sampler) + (0 if self.drop_last else self.batch_size - 1)) // self.batch_size
@@ -81,7 +75,7 @@ class DistributedBatchSampler(BatchSampler, Tracked):
         if self.shuffle:
             np.random.RandomState(self.epoch).shuffle(order)
             self.epoch += 1
-        for turn in in_batches(order.tolist(), self.batch_size * self.nranks, self.drop_last):
+        for turn in groups(order.tolist(), self.batch_size * self.nranks, self.drop_last):
             share = len(turn) // self.nranks
             yield turn[self.local_rank * share : (self.local_rank + 1) * share]
 

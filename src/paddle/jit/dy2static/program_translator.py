@@ -33,19 +33,10 @@ CALLS_PER_RETRY = 1000  # With `full_graph`, how often a function whose captures
 Key = tuple[Hashable, tuple[int, ...]]  # The kind of arguments, and which of their tensors are the same.
 
 
-class _Capturing:
-    """One thread captures at a time, since a capture may put variables into a layer until it ends."""
-
-    def __init__(self) -> None:
-        self.reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self.reset)
-
-    def reset(self) -> None:
-        self.lock = threading.RLock()
-
-
-_CAPTURING = _Capturing()
+# One thread captures at a time, since a capture may put variables into a layer until it ends.
+_CAPTURING = types.SimpleNamespace(lock=threading.RLock())
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_CAPTURING, "lock", threading.RLock()))
 
 
 class ProgramCache(list[ConcreteProgram]):

@@ -12,7 +12,7 @@ from paddle._core.signatures import formerly
 from paddle.nn._arguments import floating, is_channels_last, size_of, tensor, with_rank
 from paddle.tensor.inplace import in_place
 from paddlewheel.capture import session
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.dispatch import beside
 from paddlewheel.ir import Variable
 from paddlewheel.ops.creation import copies
@@ -70,8 +70,7 @@ def dropout(
         return in_place(dropout)(x, p, axis, training, mode=mode)
     if axis is None:
         return ops.dropout(floating(x), p=p, is_test=not training, mode=spelled, name=name)[0]
-    if not isinstance(axis, int | list | tuple):
-        raise WrongType(f"`axis` must be an integer or a list of them, but got {axis!r}.")
+    of_type(axis, int | list | tuple, "an integer or a list of them", "axis")
     ones = _ones_along(floating(tensor(x)), [axis] if isinstance(axis, int) else axis)
     return x * ops.dropout(ones, p=p, is_test=not training, mode=spelled, name=name)[0]
 

@@ -9,7 +9,7 @@ from paddle._core import dialect, initializer as base
 from paddle._core.initializer import Initializer, fans
 from paddle._core.public import export_definitions
 from paddle._core.signatures import formerly
-from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType
+from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType, one_of
 from paddlewheel.ops.creation import random
 from paddlewheel.values.tensor import Tensor
 
@@ -22,11 +22,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor that keeps the variance through an activation. `param` is the slope of `leaky_relu`."""
     if nonlinearity == "leaky_relu":
         return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
-    if nonlinearity not in _GAINS:
-        raise InvalidArgument(
-            f"`nonlinearity` must be leaky_relu or one of {list(_GAINS)}, but it is {nonlinearity!r}."
-        )
-    return _GAINS[nonlinearity]
+    return _GAINS[one_of(nonlinearity, [*_GAINS, "leaky_relu"], "nonlinearity")]
 
 
 def _drawn(op: Any, *, dtype: Any, **attrs: Any) -> Tensor:

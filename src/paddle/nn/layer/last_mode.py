@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
 
 import paddle
 from paddle._core import dialect
+from paddlewheel.core import overriding
 from paddlewheel.dispatch import mode
 
 
@@ -36,16 +36,10 @@ class _LastMode(_Guarded):
         if dialect.current.eval_stops_gradients and not mode.is_static():
             paddle.set_grad_enabled(training)
 
-    @contextlib.contextmanager
-    def restarted(self, for_process: bool) -> Iterator[None]:
+    def restarted(self, for_process: bool) -> contextlib.AbstractContextManager[None]:
         """Start in training, and go back to the present mode afterwards."""
         owner, key = (self, "_training") if for_process else (self._thread, "training")
-        before = getattr(owner, key)
-        setattr(owner, key, True)
-        try:
-            yield
-        finally:
-            setattr(owner, key, before)
+        return overriding.attribute(owner, key, True)
 
 
 last_mode = _LastMode()

@@ -9,7 +9,7 @@ from paddle._core.public import public
 from paddle._core.signatures import formerly
 from paddle.nn.layer.members import Members
 from paddlewheel.capture.evaluating import TrainingFlag
-from paddlewheel.core.errors import InvalidArgument, WrongType
+from paddlewheel.core.errors import InvalidArgument, WrongType, of_type
 from paddlewheel.ir import Variable
 from paddlewheel.values.tensor import Parameter, Tensor
 
@@ -92,8 +92,7 @@ class LayerTree:
     def _check_new_name(self, name: str, table: str) -> None:
         self._require_init()
         kind = _TABLES[table]
-        if not isinstance(name, str):
-            raise WrongType(f"The name of a {kind} must be a string, but got {type(name).__name__}.")
+        of_type(name, str, f"a string, as the name of a {kind}", "name")
         if not name or "." in name:
             raise KeyError(f"The name of a {kind} cannot be empty or hold a dot, but it is {name!r}.")
         if hasattr(self, name) and name not in vars(self)[table]:
@@ -102,9 +101,7 @@ class LayerTree:
     def add_parameter(self, name: str, parameter: Any) -> Any:
         """Register a parameter under `name`, and return it."""
         self._check_new_name(name, "_parameters")
-        if not isinstance(parameter, Parameter | None):
-            raise WrongType(f"`{name}` must be a parameter or None, but got {type(parameter).__name__}.")
-        self._parameters[name] = parameter
+        self._parameters[name] = of_type(parameter, Parameter | None, "a parameter or None", name)
         return parameter
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -113,8 +110,7 @@ class LayerTree:
 
     def add_sublayer(self, name: str, sublayer: Any) -> Any:
         """Register a layer under `name`, and return it."""
-        if not isinstance(sublayer, LayerTree | None):
-            raise WrongType(f"The sublayer {name!r} must be a Layer or None, but got {type(sublayer).__name__}.")
+        of_type(sublayer, LayerTree | None, "a Layer or None", name)
         self._require_init()
         self._sub_layers[name] = sublayer
         return sublayer
@@ -131,9 +127,7 @@ class LayerTree:
     ) -> None:
         """Register a tensor that is state but is not trained. `state_dict` holds it if it is `persistable`."""
         self._check_new_name(name, "_buffers")
-        if not isinstance(tensor, Tensor | None):
-            raise WrongType(f"The buffer {name!r} must be a tensor or None, but got {type(tensor).__name__}.")
-        self._buffers[name] = tensor
+        self._buffers[name] = of_type(tensor, Tensor | None, "a tensor or None", name)
         unsaved = self._non_persistable_buffer_names_set
         (unsaved.discard if (persistable if persistent is None else persistent) else unsaved.add)(name)
 

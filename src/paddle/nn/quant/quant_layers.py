@@ -125,8 +125,10 @@ class MovingAverageAbsMaxScale(_Scaled):
 QuantStub = MovingAverageAbsMaxScale
 
 
-def _fake_quant(kind: str, bits: int, rate: float, channels: int | None = None, axis: int = 0) -> Layer:
-    """`channels` is given for a weight."""
+def _fake_quant(make: Any, kind: str, bits: int, rate: float, channels: int | None = None, axis: int = 0) -> Layer:
+    """The layer that the caller's `make` makes, or else one of this `kind`. `channels` is given for a weight."""
+    if make:
+        return make()  # type: ignore[no-any-return]
     one_of(kind, ["abs_max", "moving_average_abs_max", *["channel_wise_abs_max"] * bool(channels)], "quantize_type")
     if kind == "channel_wise_abs_max":
         return FakeQuantChannelWiseAbsMax(None, channels, bits, axis, quant_on_weight=True)
@@ -156,15 +158,10 @@ class _Quantized(WithWeightOf):
         super().__init__()
         self._adopt(layer)
         axis = int(not isinstance(layer, Conv2D))
-        self._fake_quant_weight = (
-            weight_quant_layer()
-            if weight_quant_layer
-            else _fake_quant(weight_quantize_type, weight_bits, moving_rate, self.weight.shape[axis], axis)
+        self._fake_quant_weight = _fake_quant(
+            weight_quant_layer, weight_quantize_type, weight_bits, moving_rate, self.weight.shape[axis], axis
         )
-        if act_quant_layer:
-            self._fake_quant_input = act_quant_layer()
-        else:
-            self._fake_quant_input = _fake_quant(activation_quantize_type, activation_bits, moving_rate)
+        self._fake_quant_input = _fake_quant(act_quant_layer, activation_quantize_type, activation_bits, moving_rate)
         self._act_preprocess, self._weight_preprocess = (
             make() if make else None for make in (act_pre_layer, weight_pre_layer)
         )
@@ -204,10 +201,7 @@ class QuantizedMatmul(Layer):
     ) -> None:
         super().__init__()
         self._fake_quant_x, self._fake_quant_y = (
-            act_quant_layer()
-            if act_quant_layer
-            else _fake_quant(activation_quantize_type, activation_bits, moving_rate)
-            for _ in "xy"
+            _fake_quant(act_quant_layer, activation_quantize_type, activation_bits, moving_rate) for _ in "xy"
         )
         self._act_preprocess_x, self._act_preprocess_y = (act_pre_layer() if act_pre_layer else None for _ in "xy")
 

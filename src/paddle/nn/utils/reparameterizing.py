@@ -13,7 +13,7 @@ from paddle.nn.layer import conv
 from paddle.nn.layer.common import Linear
 from paddle.nn.layer.layers import Layer
 from paddle.tensor._operands import cast
-from paddlewheel.capture.session import PER_CALL
+from paddlewheel.capture.dependencies import PER_CALL
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.dispatch import beside
 from paddlewheel.values.tensor import Tensor

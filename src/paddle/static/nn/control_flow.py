@@ -67,8 +67,7 @@ def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None 
     of_type(pred_fn_pairs, list | tuple, "a list or tuple", "pred_fn_pairs")
     pairs = _pairs(pred_fn_pairs, "`pred_fn_pairs`")
     for pred, _ in pairs:
-        if not isinstance(pred, Tensor):
-            raise WrongType(f"Each predicate in `pred_fn_pairs` must be a tensor, but got {type(pred).__name__}.")
+        of_type(pred, Tensor, "a tensor", "pred_fn_pairs[i][0]")
     rest = pairs.pop()[1] if default is None else default
     _require_callable(rest, "`default`")
     return structured.first_that_holds(pairs, rest, cond)

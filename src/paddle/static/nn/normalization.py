@@ -225,11 +225,7 @@ def data_norm(
             input, *summary, *affine, slot_dim=slot_dim, enable_scale_and_shift=enable_scale_and_shift
         )
         with mode.main_program().role(Role.Optimize):
-            _summarize(input, means, summary, epsilon, summary_decay_rate)
+            terms = constants.full_like(input, value=1), input, unary.square(input - means) + epsilon
+            for state, term in zip(summary, terms, strict=True):
+                copies.assign(state * summary_decay_rate + reduction.sum(term, axis=[0]), out=state)
         return activated(written_over(input, out) if in_place else out, act)
-
-
-def _summarize(x: Tensor, means: Tensor, summary: Sequence[Tensor], epsilon: float, decay: float) -> None:
-    terms = constants.full_like(x, value=1), x, unary.square(x - means) + epsilon
-    for state, term in zip(summary, terms, strict=True):
-        copies.assign(state * decay + reduction.sum(term, axis=[0]), out=state)

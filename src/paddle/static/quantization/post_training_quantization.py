@@ -115,7 +115,7 @@ class PostTrainingQuantization:
             )[0]
 
     def _feeds(self, program: Program) -> Iterator[Mapping[str, Any]]:
-        names = export.marked_names(program, "feed")
+        names = program.marked_names("feed")
         if self._loader is None:
             feeder = paddle.base.DataFeeder(names, self._executor.place, program)
             yield from map(feeder.feed, paddle.batch(self._samples, self._batch_size)())
@@ -173,8 +173,7 @@ class PostTrainingQuantization:
     ) -> None:
         """Write `model.pdmodel` and `model.pdiparams` in that folder, or both under the stem of `model_filename`."""
         stem = (model_filename or "model").removesuffix(".pdmodel")
-        if params_filename not in (None, f"{stem}.pdiparams"):
-            raise InvalidArgument(f"`params_filename` must be {stem}.pdiparams or None, but it is {params_filename!r}.")
+        one_of(params_filename, (None, f"{stem}.pdiparams"), "params_filename")
         found = model.Model.of(self._quantized(), self._scope.read)
         model.write_model(found, os.path.join(save_model_path, stem), ["pdmodel"])
 

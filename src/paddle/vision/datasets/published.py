@@ -16,7 +16,7 @@ from PIL import Image
 from paddle.io import Dataset
 from paddle.vision.image import chosen_backend
 from paddlewheel.core import dtypes
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, one_of
 from paddlewheel.data.download import cache_folder, cached
 from paddlewheel.formats import unpickling
 from paddlewheel.formats.source import Source
@@ -34,8 +34,7 @@ class _Published(Dataset[Any]):
     labels: Any
 
     def __init__(self, mode: str, transform: Transform, download: bool, backend: str | None) -> None:
-        if mode.lower() not in self._parts:
-            raise InvalidArgument(f"`mode` must be one of {list(self._parts)}, but it is {mode!r}.")
+        one_of(mode.lower(), self._parts, "mode")
         self.mode, self.transform, self.backend = mode.lower(), transform, chosen_backend(backend)
         self._download, self.dtype = download, dtypes.default().numpy
 

@@ -16,7 +16,7 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.formats import export, variables
+from paddlewheel.formats import variables
 from paddlewheel.formats.pir import encoding
 from paddlewheel.formats.pir.encoding import Json
 from paddlewheel.ir import Block, Builder, Operation, Program, Variable, binding
@@ -88,7 +88,7 @@ class _Writer:
                 "#": "p", "A": [0, 1, 1, variable.name], "OA": [1, 1 - learns, learns], "DA": [], "QA": [],
                 "O": {"%": value.number, "TT": encoding.write_type(value.spec)},
             })  # fmt: skip
-        for name in export.marked_names(program, "feed"):
+        for name in program.marked_names("feed"):
             spec = top.var(name).spec
             if spec.lod_level:
                 raise Unimplemented(f"the input {name!r} has a LoD, which PIR's inputs cannot have")
@@ -96,7 +96,7 @@ class _Writer:
                      "place": ("p", False)}  # fmt: skip
             self.scope[name] = self.emit("1.data", [], [spec], attrs)[0]
         self.write_block(top)
-        for column, name in enumerate(export.marked_names(program, "fetch")):
+        for column, name in enumerate(program.marked_names("fetch")):
             value = self.value(top, name)
             self.emit("1.fetch", [value], [value.spec], {"name": ("s", f"fetch_name_{column}"), "col": ("i", column)})
         return {"regions": [{"#": "region_0", "blocks": [{"#": "block_0", "args": [], "ops": self.nodes}]}]}

@@ -160,12 +160,6 @@ class TrainEpochRange:
                 changes.lost[path] = objection
                 del changes.entries[path]
 
-    def _save_epoch(self, epoch: int) -> None:
-        self._save(self._store, epoch, self._script.state.changes(self._script.roots()), trainers=self._trainers.count)
-        self._trainers.note_checkpoint(epoch)
-        if self._secured is not None:
-            self._within.clear(self._programs.registered)
-
     # Within an epoch.
 
     def _watch(self, kept: Any) -> passes.Pass | None:
@@ -235,7 +229,11 @@ class TrainEpochRange:
         self._is_short = seconds < min(self._interval, self._batch_interval, _SHORT_EPOCH)
         is_due = time.monotonic() - self._last_save >= self._interval or self._termination.requested
         if self._saves and epoch + 1 != self._epochs and (is_due or self._secured is not None):
-            self._save_epoch(epoch)
+            changes = self._script.state.changes(self._script.roots())
+            self._save(self._store, epoch, changes, trainers=self._trainers.count)
+            self._trainers.note_checkpoint(epoch)
+            if self._secured is not None:
+                self._within.clear(self._programs.registered)
         elif not self._saves and epoch + 1 != self._epochs:
             own = {"random": random_state.get_global(), "generators": self._script.generators()}
             self._trainers.save(self._id, epoch, own)

@@ -36,10 +36,6 @@ def has_state(item: Any) -> bool:
     return isinstance(item, DistributedBatchSampler) or restorer(item) is not None
 
 
-def restore(objects: Iterable[Any], saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
-    EagerState(objects).restore(saved, origin)
-
-
 def random_states(saved: Mapping[str, Any]) -> dict[str, Any]:
     """As `random_state.set_global` takes them."""
     numpy, python = np.random.RandomState(), random.Random()
@@ -48,59 +44,53 @@ def random_states(saved: Mapping[str, Any]) -> dict[str, Any]:
     return {"paddle": ("paddle", saved["paddle"]), "numpy": state_of(numpy), "python": state_of(python)}
 
 
-class EagerState:
-    def __init__(self, candidates: Iterable[Any]) -> None:
-        items = list({id(item): item for item in candidates}.values())
-        nested = {id(inner) for item in items if isinstance(item, Layer) for inner in item.sublayers()}
-        self.items = [item for item in items if id(item) not in nested and has_state(item)]
+def _tensors(item: Any, items: Iterable[Any]) -> dict[Any, Tensor]:
+    """Those of a layer, or those that an optimizer updates and no layer holds."""
+    if isinstance(item, Layer):
+        return _eager(item.to_static_state_dict(use_hook=False))
+    if not isinstance(item, Optimizer):
+        return {}
+    held = {id(each) for layer in items if isinstance(layer, Layer) for each in layer.parameters()}
+    return {index: each for index, each in enumerate(item._all_parameters()) if id(each) not in held}
 
-    def _by_class(self) -> dict[str, list[Any]]:
-        groups = collections.defaultdict(list)
-        for item in self.items:
-            groups[type(item).__name__].append(item)
-        return groups
 
-    def _tensors(self, item: Any) -> dict[Any, Tensor]:
-        """Those of a layer, or those that an optimizer updates and no layer holds."""
-        if isinstance(item, Layer):
-            return _eager(item.to_static_state_dict(use_hook=False))
-        if not isinstance(item, Optimizer):
-            return {}
-        held = {id(each) for layer in self.items if isinstance(layer, Layer) for each in layer.parameters()}
-        return {index: each for index, each in enumerate(item._all_parameters()) if id(each) not in held}
+def restore(objects: Iterable[Any], saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
+    """Where more objects are alive than were saved, as in a notebook, the newest ones are meant."""
+    items = list({id(item): item for item in objects}.values())
+    nested = {id(inner) for item in items if isinstance(item, Layer) for inner in item.sublayers()}
+    items = [item for item in items if id(item) not in nested and has_state(item)]
+    groups = collections.defaultdict(list)
+    for item in items:
+        groups[type(item).__name__].append(item)
+    pairs: list[tuple[Any, dict[str, Any]]] = []
+    if unsaved := [name for name, group in groups.items() if name not in saved and isinstance(group[0], Layer)]:
+        raise InvalidArgument(f"The checkpoint {origin} holds no {unsaved[0]}, but the script has one.", HINT)
+    for name, states in saved.items():
+        if len(groups[name]) < len(states):
+            raise InvalidArgument(
+                f"The checkpoint {origin} holds {len(states)} of the class {name}, "
+                f"but the script has made {len(groups[name])} before its loop.",
+                HINT,
+            )
+        pairs += zip(groups[name][len(groups[name]) - len(states) :], states, strict=True)
+    for item, state in pairs:
+        _check_fit(type(item).__name__, _tensors(item, items), state["tensors"], origin)
+    for item, state in pairs:
+        _restore(item, _tensors(item, items), state)
 
-    def restore(self, saved: Mapping[str, list[dict[str, Any]]], origin: str) -> None:
-        """Where more objects are alive than were saved, as in a notebook, the newest ones are meant."""
-        groups = self._by_class()
-        pairs: list[tuple[Any, dict[str, Any]]] = []
-        if unsaved := [name for name, group in groups.items() if name not in saved and isinstance(group[0], Layer)]:
-            raise InvalidArgument(f"The checkpoint {origin} holds no {unsaved[0]}, but the script has one.", HINT)
-        for name, states in saved.items():
-            if len(groups[name]) < len(states):
-                raise InvalidArgument(
-                    f"The checkpoint {origin} holds {len(states)} of the class {name}, "
-                    f"but the script has made {len(groups[name])} before its loop.",
-                    HINT,
-                )
-            pairs += zip(groups[name][len(groups[name]) - len(states) :], states, strict=True)
-        for item, state in pairs:
-            _check_fit(type(item).__name__, self._tensors(item), state["tensors"], origin)
-        for item, state in pairs:
-            self._restore(item, state)
 
-    def _restore(self, item: Any, state: dict[str, Any]) -> None:
-        tensors = self._tensors(item)
-        for key in tensors.keys() & state["tensors"].keys():
-            overwrite(tensors[key], state["tensors"][key])
-        if "training" in state:
-            for layer, training in zip(item.sublayers(include_self=True), state["training"], strict=False):
-                layer.training = training
-        if "epoch" in state:
-            item.epoch = state["epoch"]
-        if "state_dict" in state:
-            load_own_state(item, state["state_dict"])
-        if "learning_rate" in state and isinstance(item._learning_rate, int | float):
-            item._learning_rate = state["learning_rate"]
+def _restore(item: Any, tensors: Mapping[Any, Tensor], state: dict[str, Any]) -> None:
+    for key in tensors.keys() & state["tensors"].keys():
+        overwrite(tensors[key], state["tensors"][key])
+    if "training" in state:
+        for layer, training in zip(item.sublayers(include_self=True), state["training"], strict=False):
+            layer.training = training
+    if "epoch" in state:
+        item.epoch = state["epoch"]
+    if "state_dict" in state:
+        load_own_state(item, state["state_dict"])
+    if "learning_rate" in state and isinstance(item._learning_rate, int | float):
+        item._learning_rate = state["learning_rate"]
 
 
 def _check_fit(owner: str, tensors: Mapping[Any, Tensor], saved: Mapping[Any, Tensor], origin: str) -> None:

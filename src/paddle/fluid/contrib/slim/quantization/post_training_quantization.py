@@ -7,7 +7,6 @@ from typing import Any
 
 from paddle.fluid import io
 from paddle.static import quantization as modern
-from paddlewheel.formats import export
 from paddlewheel.runtime.scope import Scope, scope_guard
 
 
@@ -59,8 +58,8 @@ class PostTrainingQuantization(modern.PostTrainingQuantization):
     ) -> None:
         """Save as `fluid.io.save_inference_model` does."""
         program = self._quantized()
-        targets = [program.global_block().var(name) for name in export.marked_names(program, "fetch")]
-        feeds = export.marked_names(program, "feed")
+        targets = [program.global_block().var(name) for name in program.marked_names("fetch")]
+        feeds = program.marked_names("feed")
         with scope_guard(self._scope):
             io.save_inference_model(
                 save_model_path, feeds, targets, self._executor, program, model_filename, params_filename
