@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from paddlewheel.core import overriding
 from paddlewheel.core.errors import PreconditionNotMet, Unimplemented
-from paddlewheel.data.batches import map_arrays
+from paddlewheel.data.batches import arrays_in
 from paddlewheel.dispatch import beside, mode
 from paddlewheel.schema import Op
 from paddlewheel.values.tensor import Tensor
@@ -53,9 +54,9 @@ def check_numerics(
 
 
 def _floating(nest: Any) -> list[Tensor]:
-    found: list[Any] = []
-    map_arrays(found.append, nest)
-    return [each for each in beside.eager_tensors(found) if each.dtype.is_inexact and not each.dtype.is_complex]
+    return [
+        each for each in beside.eager_tensors(arrays_in(nest)) if each.dtype.is_inexact and not each.dtype.is_complex
+    ]
 
 
 def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,12 +100,9 @@ class TensorCheckerConfig:
         result, names = proceed(op, inputs, attrs), {op.name, *op.types}
         chosen = not names.isdisjoint(self.checked_op_list or names) and names.isdisjoint(self.skipped_op_list or ())
         if chosen and not self._busy:
-            self._busy = True
-            try:
+            with overriding.attribute(self, "_busy", True):
                 for tensor in _floating(result):
                     check_numerics(tensor, op.name, "The result", self.debug_mode)
-            finally:
-                self._busy = False
         return result
 
 

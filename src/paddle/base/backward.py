@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from paddle._core import checks
 from paddlewheel import autodiff
-from paddlewheel.core.errors import WrongType
+from paddlewheel.core.errors import WrongType, of_type
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Block, Program, Variable
 
@@ -22,11 +22,9 @@ def _names(given: Any, what: str) -> list[str]:
     return [item if isinstance(item, str) else item.name for item in given]
 
 
-@contextlib.contextmanager
-def checkpointed(block: Block, checkpoints: Sequence[Variable | str]) -> Iterator[None]:
+def checkpointed(block: Block, checkpoints: Sequence[Variable | str]) -> contextlib.AbstractContextManager[None]:
     """Gradients that are added meanwhile keep these variables, and compute again what lies between them."""
-    with autodiff.keeping_only([block.var_recursive(name).name for name in _names(checkpoints, "checkpoints")]):
-        yield
+    return autodiff.keeping_only([block.var_recursive(name).name for name in _names(checkpoints, "checkpoints")])
 
 
 def append_backward(
@@ -43,8 +41,7 @@ def append_backward(
     new operation. What lies between `checkpoints` is not kept for the gradients, but computed again.
     """
     checks.require(checks.VARIABLE, loss, "loss", "append_backward")
-    if not isinstance(callbacks, list | tuple | None):
-        raise WrongType(f"`callbacks` must be a list, but got {type(callbacks).__name__}.")
+    of_type(callbacks, list | tuple | None, "a list", "callbacks")
     block = loss.block
     parameters = None if parameter_list is None else map(block.var_recursive, _names(parameter_list, "parameter_list"))
     before = len(block.operations)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from paddlewheel.core import nests, unique_name
+from paddlewheel.core import nests, overriding, unique_name
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
 from paddlewheel.ir.binding import flatten
@@ -49,11 +49,8 @@ class _Opening:
     def call(self, function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any], is_op: bool) -> Any:
         """A call is remembered if it takes only remembered tensors, or some of them and constants."""
         self.room -= 1
-        self.busy = True
-        try:
+        with overriding.attribute(self, "busy", True):
             result = function(*args, **keywords)
-        finally:
-            self.busy = False
         given = _tensors(args, keywords)
         others = [each for each in given if "_remembered" not in vars(each)]
         follows = len(others) < len(given) or not (given or is_op)
@@ -107,11 +104,9 @@ def call(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str
     program = choose_mode(*args, *keywords.values())
     if program is not None and (own := program.dialect).is_fluid:
         fluids = own.for_fluid()
-        program.dialect = replace(fluids, unknown_sizes=False) if fluids.unknown_sizes else fluids
-        try:
+        showing = replace(fluids, unknown_sizes=False) if fluids.unknown_sizes else fluids
+        with overriding.attribute(program, "dialect", showing):
             return function(*args, **keywords)
-        finally:
-            program.dialect = own
     if program is not None:
         return function(*args, **keywords)
     result = _compute(function, args, keywords)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from paddlewheel.core.dtypes import DType, Kind
-from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotFound, WrongType, of_type
 from paddlewheel.core.nests import as_list
 from paddlewheel.ir import binding
 from paddlewheel.ir.operation import Operation, Slots
@@ -56,8 +56,7 @@ class Block:
         return name in self.vars
 
     def var(self, name: str) -> Variable:
-        if not isinstance(name, str):
-            raise WrongType(f"A variable's name must be a string, but got {type(name).__name__}.")
+        of_type(name, str, "a string", "name")
         if name not in self.vars:
             raise NotFound(f"Block {self.idx} has no variable named {name!r}.")
         return self.vars[name]
@@ -169,14 +168,9 @@ class Block:
 
     def inferred_outputs(self, operation: Operation) -> dict[Variable, Spec]:
         """What the op's shape rule says of each output. Nothing, where an input has no declared shape."""
-        call = binding.bind(operation)
-        inputs = {
-            name: binding.map_operand(lambda use: self.var_recursive(use.name), operand)
-            for name, operand in call.inputs.items()
-        }
+        call, inputs, attrs = binding.resolved(operation)
         if call.op.body_attribute or not shapes_are_declared(inputs):
             return {}
-        attrs = {name: binding.resolve_attribute(value, self.var_recursive) for name, value in call.attrs.items()}
         results = dict(zip(call.spelling.out, binding.infer(call.op, inputs, attrs), strict=False))
         for name, slot in call.op.writes.items():
             results[slot] = binding.map_operand(lambda variable: variable.spec, inputs[name])

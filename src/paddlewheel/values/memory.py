@@ -176,10 +176,6 @@ def size(tensor: Tensor) -> int:
     return int(as_it_lies(tensor).numel())
 
 
-def version(tensor: Tensor) -> int:
-    return recording.version(tensor._torch)
-
-
 def bump_version(tensor: Tensor) -> None:
     torch.autograd.graph.increment_version(tensor._torch)
 

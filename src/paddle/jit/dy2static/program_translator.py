@@ -21,7 +21,7 @@ from paddle.jit.dy2static.signature import Arguments, Signature, as_specs, descr
 from paddlewheel.capture import guards, nests, runtime, sources
 from paddlewheel.capture.errors import CaptureError, ChangesState, Unrepeatable, users_line
 from paddlewheel.capture.session import Session
-from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, WrongType
+from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet, of_type
 from paddlewheel.dispatch import eager, mode
 from paddlewheel.dispatch.in_place import keeping_writes
 from paddlewheel.ir import Program
@@ -33,19 +33,10 @@ CALLS_PER_RETRY = 1000  # With `full_graph`, how often a function whose captures
 Key = tuple[Hashable, tuple[int, ...]]  # The kind of arguments, and which of their tensors are the same.
 
 
-class _Capturing:
-    """One thread captures at a time, since a capture may put variables into a layer until it ends."""
-
-    def __init__(self) -> None:
-        self.reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self.reset)
-
-    def reset(self) -> None:
-        self.lock = threading.RLock()
-
-
-_CAPTURING = _Capturing()
+# One thread captures at a time, since a capture may put variables into a layer until it ends.
+_CAPTURING = types.SimpleNamespace(lock=threading.RLock())
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_CAPTURING, "lock", threading.RLock()))
 
 
 class ProgramCache(list[ConcreteProgram]):
@@ -319,9 +310,7 @@ class ProgramTranslator:
     enable_declarative = enable_to_static
 
     def enable(self, enable_to_static: bool) -> None:
-        if not isinstance(enable_to_static, bool):
-            raise WrongType(f"Expected True or False, but got {enable_to_static!r}.")
-        StaticFunction.enabled = enable_to_static
+        StaticFunction.enabled = of_type(enable_to_static, bool, "True or False", "enable_to_static")
 
     def get_output(self, dygraph_func: Any, *args: Any, **kwargs: Any) -> Any:
         with mode.eager():
