@@ -1,10 +1,17 @@
-"""Paddle's private entries for ops. Those that take what a public function takes are that function."""
+"""Paddle's private entries for ops. Those that take what a public function takes are that function.
+
+Up to 2.3 this module was what `_legacy_C_ops` is now, so under `--as 2.4` it also takes the calls of that.
+"""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import paddle
+from paddle import _legacy_C_ops
+from paddle._core import dialect
 from paddle.nn import functional
 from paddle.nn.functional.flash_attention import flash_attention
 from paddle.vision import ops as vision
@@ -21,15 +28,32 @@ _SAME = {
 }
 
 
+def _may_be_legacy() -> bool:
+    return dialect.current.version < (2, 5)
+
+
+def _or_by_name(function: Callable[..., Any], type_: str | None = None) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def entry(*args: Any, **named: Any) -> Any:
+        if _may_be_legacy() and _legacy_C_ops._names_attributes(args):
+            return getattr(_legacy_C_ops, type_ or function.__name__)(*args)
+        return function(*args, **named)
+
+    return entry
+
+
+@_or_by_name
 def argsort(x: Any, axis: int, descending: bool, stable: bool = False) -> tuple[Any, Any]:
     order = paddle.argsort(x, axis, descending)
     return paddle.take_along_axis(x, order, axis), order
 
 
+@_or_by_name
 def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float, begin_norm_axis: int) -> Any:
     return normalization.layer_norm(x, scale, bias, epsilon=epsilon, begin_norm_axis=begin_norm_axis)
 
 
+@_or_by_name
 def batch_norm(
     x: Any,
     mean: Any,
@@ -70,6 +94,7 @@ def flash_attn(
     return functional.scaled_dot_product_attention(q, k, v, attn_mask, dropout, causal, not is_test), None, None, None
 
 
+@_or_by_name
 def anchor_generator(
     input: Any, anchor_sizes: Any, aspect_ratios: Any, variances: Any, stride: Any, offset: float
 ) -> tuple[Any, Any]:
@@ -77,6 +102,7 @@ def anchor_generator(
     return priors.anchor_generator(input, **shapes, stride=stride, offset=offset)
 
 
+@_or_by_name
 def box_coder(
     prior_box: Any, prior_box_var: Any, target_box: Any, code_type: str, box_normalized: bool, axis: int, variance: Any
 ) -> Any:
@@ -84,12 +110,14 @@ def box_coder(
     return vision.box_coder(prior_box, spread, target_box, code_type, box_normalized, axis)
 
 
+@_or_by_name
 def distribute_fpn_proposals(fpn_rois: Any, rois_num: Any, *levels: Any) -> tuple[Any, Any, Any]:
     """`levels` are the lowest, the highest and the reference level, the reference scale and `pixel_offset`."""
     regions, order, counts = vision.distribute_fpn_proposals(fpn_rois, *levels, rois_num=rois_num)  # type: ignore[misc]
     return regions, counts, order
 
 
+@_or_by_name
 def matrix_nms(
     bboxes: Any, scores: Any, score_threshold: float, nms_top_k: int, keep_top_k: int, post_threshold: float, *more: Any
 ) -> tuple[Any, Any, Any]:
@@ -99,6 +127,7 @@ def matrix_nms(
     return out, index, counts
 
 
+@_or_by_name
 def multiclass_nms3(bboxes: Any, scores: Any, rois_num: Any, *settings: Any) -> tuple[Any, Any, Any]:
     names = "score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta", "background_label"
     return nms.multiclass_nms(bboxes, scores, rois_num, version=3, **dict(zip(names, settings, strict=True)))
@@ -107,5 +136,8 @@ def multiclass_nms3(bboxes: Any, scores: Any, rois_num: Any, *settings: Any) -> 
 def __getattr__(name: str) -> Any:
     for namespace, names in _SAME.items():
         if name in names.split():
-            return getattr(namespace, name)
+            function = getattr(namespace, name)
+            return _or_by_name(function, name) if _may_be_legacy() else function
+    if _may_be_legacy() and not name.startswith("_"):
+        return getattr(_legacy_C_ops, name)
     raise AttributeError(f"Paddlewheel has no private entry for the op {name!r}. Call its public function.")

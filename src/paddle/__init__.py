@@ -79,6 +79,7 @@ __getattr__ = _lazy(
         "paddle.amp": "autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype is_autocast_enabled",
         "paddle.autograd": "grad no_grad enable_grad set_grad_enabled is_grad_enabled",
         "paddle.base": "core",
+        "paddle.base.data_feeder": "check_shape",
         "paddle.compat.proxy": "enable_compat disable_compat use_compat_guard",
         "paddle.device": """set_device get_device is_compiled_with_cuda is_compiled_with_xpu is_compiled_with_rocm
             is_compiled_with_npu is_compiled_with_mlu is_compiled_with_ipu is_compiled_with_cinn

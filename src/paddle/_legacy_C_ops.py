@@ -1,53 +1,80 @@
-"""Calling an op by its type: first its inputs, then each attribute's name followed by its value.
+"""Calling an op by its type: first its tensors, then each attribute's name followed by its value.
 
-This is also `fluid.core.ops`. It offers the ops whose order of inputs and results is beyond doubt.
+This is also `fluid.core.ops`, and `_C_ops` before 2.4. A row of `_core/entries.tsv` has a type, the slots of the
+tensors that it takes, and the slots of its results. A slot that is in both is a tensor to fill.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
+from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch.op_types import call
 from paddlewheel.schema import registry
 
-# Input slots, and then output slots, where they are not just X and perhaps Y or Label, and one result.
-_SLOTS = {
-    "argsort": "X; Out Indices",
-    "conv2d": "Input Filter; Output",
-    "dropout": "X; Out Mask",
-    "lookup_table_v2": "W Ids; Out",
-    "reshape2": "X Shape; Out XShape",
-    "softmax_with_cross_entropy": "Logits Label; Softmax Loss",
-    "squeeze2": "X; Out XShape",
-    "top_k_v2": "X; Out Indices",
-    "transpose2": "X; Out XShape",
-    "unsqueeze2": "X; Out XShape",
-}
+_NORMS = "X Scale Bias Mean Variance MeanOut VarianceOut"
+# The table is that of a build for the CPU.
+_GPU_ONLY = {"sync_batch_norm": (_NORMS, "Y MeanOut VarianceOut SavedMean SavedVariance ReserveSpace")}
 
 
-def _slots(type_: str) -> list[list[str]] | None:
-    if type_ in _SLOTS:
-        return [part.split() for part in _SLOTS[type_].split(";")]
-    if type_.startswith("_") or registry.find(type_) is None:
-        return None
+@functools.cache
+def _table() -> dict[str, tuple[str, str]]:
+    lines = (Path(__file__).parent / "_core" / "entries.tsv").read_text(encoding="utf-8").splitlines()
+    return {**_GPU_ONLY, **{type_: (taken, given) for type_, taken, given in (line.split("\t") for line in lines)}}
+
+
+def _derived(type_: str) -> tuple[str, str] | None:
+    """For an op that 2.6 no longer had, if the order of its slots is beyond doubt."""
     op, spelling = registry.lookup(type_)
-    inputs = [spelling.slot(port.name) for port in op.inputs]
+    inputs = " ".join(spelling.slot(port.name) for port in op.inputs)
     plain = len(op.results) == 1 and not (op.writes or spelling.unused_before or spelling.unused_after)
-    return [inputs, list(spelling.out)] if plain and inputs in (["X"], ["Input"], ["X", "Y"], ["X", "Label"]) else None
+    return (inputs, spelling.out[0]) if plain and inputs in ("X", "Input", "X Y", "X Label") else None
+
+
+def _parts(args: Sequence[Any]) -> tuple[list[Any], Sequence[Any]]:
+    """The tensors, and what follows them. A number among the tensors counts results, which the attributes tell too."""
+    leading = list(itertools.takewhile(lambda arg: not isinstance(arg, str), args))
+    return [each for each in leading if not isinstance(each, int)], args[len(leading) :]
+
+
+def _names_attributes(args: Sequence[Any]) -> bool:
+    rest = _parts(args)[1]
+    return len(rest) > 0 and len(rest) % 2 == 0 and all(isinstance(name, str) for name in rest[::2])
+
+
+def _run(type_: str, taken: list[str], given: list[str], args: Sequence[Any]) -> Any:
+    tensors, rest = _parts(args)
+    if type_ == "batch_norm" and len(tensors) == len(taken) - 1:  # Before 2.3 the momentum was never a tensor.
+        taken = _NORMS.split()
+    if len(tensors) > len(taken) or (rest and not _names_attributes(args)):
+        raise InvalidArgument(
+            f"{type_} takes the tensors {taken} and then the name and the value of each attribute, "
+            f"but got {[arg if isinstance(arg, str) else type(arg).__name__ for arg in args]}."
+        )
+    slots = {slot: tensor for slot, tensor in zip(taken, tensors, strict=False) if as_list(tensor)}
+    targets = {slot: slots.pop(slot) for slot in given if slot in slots}
+    op, spelling = registry.lookup(type_)
+    for name, slot in op.writes.items():
+        if slot in targets and targets[slot] is not slots.get(spelling.slot(name)):
+            raise Unimplemented(f"{type_} updates {spelling.slot(name)} in place, so {slot} must be the same tensor.")
+    found = call(type_, slots, dict(zip(rest[::2], rest[1::2], strict=True)))
+    assign: Any = registry.lookup("assign")[0]
+    for slot, tensors in targets.items():
+        for target, result in zip(as_list(tensors), as_list(found.get(slot)), strict=False):
+            if result is not target:
+                assign(result, out=target)
+    return found[given[0]] if len(given) == 1 else tuple(map(found.get, given))
 
 
 def __getattr__(type_: str) -> Callable[..., Any]:
-    slots = _slots(type_)
+    is_known = not type_.startswith("_") and registry.find(type_) is not None
+    slots = (_table().get(type_) or _derived(type_)) if is_known else None
     if slots is None:
         raise AttributeError(f"Paddlewheel has no private entry for the op {type_!r}. Call its public function.")
-
-    def function(*args: Any) -> Any:
-        tensors = list(itertools.takewhile(lambda arg: not isinstance(arg, str), args))
-        names, values = args[len(tensors) :: 2], args[len(tensors) + 1 :: 2]
-        inputs = dict(zip(slots[0][: len(tensors)], tensors, strict=True))
-        found = call(type_, inputs, dict(zip(names, values, strict=True)))
-        return found[slots[1][0]] if len(slots[1]) == 1 else tuple(map(found.get, slots[1]))
-
-    return function
+    taken, given = (each.split() for each in slots)
+    return lambda *args: _run(type_, taken, given, args)

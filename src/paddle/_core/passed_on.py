@@ -126,8 +126,9 @@ class Attributes:
         if name == "__path__":
             return [] if any(map(catalog.is_package, self.paths)) else ABSENT
         if name == "__all__":
-            own = (each for each in vars(self.module) if not each.startswith("_"))
-            return [*own, *self.starred()] if _instruction(frame) in _STAR else ABSENT
+            if _instruction(frame) in _STAR:
+                return [*(each for each in vars(self.module) if not each.startswith("_")), *self.starred()]
+            return ABSENT if _is_probe(frame) else self.starred() or ABSENT
         if name.startswith("__"):
             return ABSENT
         if entries := self.entries(name):

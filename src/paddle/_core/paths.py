@@ -90,6 +90,7 @@ ALIASES = {
         ".adam": "adamax adamw lamb nadam radam",
         ".sgd": "asgd momentum rprop",
     },
+    "paddle.quantization.imperative": {"paddle.quantization.fusing": "fuse_utils"},
     "paddle.static": {
         "paddle.base.framework": "framework",
         "paddle.fluid.log_helper": "log_helper",

@@ -37,6 +37,8 @@ def _member(owner: Any, path: str, name: str) -> Any:
     if owner is Program:  # Some of its members are set by the constructor.
         return vars(Program()).get(name, ABSENT)
     if isinstance(owner, ModuleType) and "__getattr__" in vars(owner):
+        if name == "__all__":
+            return passed_on.serve(owner).starred() or ABSENT
         if entries := passed_on.serve(owner).entries(name):
             return passed_on.value_of(entries)
         for parent in (path, owner.__name__):
@@ -71,10 +73,11 @@ def status(dotted: str) -> Status:
         # A module that was imported under another release stays, so the catalog decides.
         parts = dotted.split(".")
         paths = (".".join(parts[:end]) for end in range(2, len(parts) + 1))
-        if found.kind != "gap" and not any(map(_is_of_other_release, paths)):
+        is_old_entry = found.kind != "works" and dotted.startswith("paddle._C_ops.")
+        if found.kind != "gap" and not is_old_entry and not any(map(_is_of_other_release, paths)):
             return found
     others = {}
-    for release in found.releases:
+    for release in ["2.4"] if is_old_entry else found.releases:
         with dialect.switched(dialect.RELEASES[release]):
             others[release] = _followed(dotted)
     served = tuple(release for release, each in others.items() if each.kind in ("works", "refuses"))

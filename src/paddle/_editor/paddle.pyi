@@ -25,6 +25,7 @@ from paddle.autograd import (
     set_grad_enabled as set_grad_enabled,
 )
 from paddle.base import core as core
+from paddle.base.data_feeder import check_shape as check_shape
 from paddle.compat.proxy import (
     disable_compat as disable_compat,
     enable_compat as enable_compat,

@@ -51,7 +51,9 @@ def check_variable_and_dtype(
 
 
 def check_shape(shape: Any, op_name: str) -> None:
-    """Raise TypeError unless `shape` is an integer tensor, or a list of integers and tensors."""
+    """In static mode, raise TypeError unless `shape` is an integer tensor, or a list of integers and tensors."""
+    if not mode.is_static():
+        return
     check_type(shape, "shape", (list, tuple, Tensor), op_name)
     for item in [shape] if isinstance(shape, Tensor) else shape:
         if not (item.dtype.is_integer if isinstance(item, Tensor) else isinstance(item, int | np.integer)):

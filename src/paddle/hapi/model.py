@@ -276,6 +276,15 @@ class Model(Trainer):
         return summary(self.network, self._inputs if input_size is None else input_size, dtype)
 
 
+def _all_gather(x: Any, nranks: int | None = None) -> Any:
+    """The rows of every rank. Projects import this for their own metrics, and up to 2.4 they pass the world's size."""
+    if nranks not in (None, size := paddle.distributed.get_world_size()):
+        raise InvalidArgument(f"`nranks` must be the number of ranks, {size}, but it is {nranks}.")
+    parts: list[Any] = []
+    paddle.distributed.all_gather(parts, x)
+    return paddle.concat(parts)
+
+
 def _from_all_ranks(outcome: Outcome, rows: int) -> Outcome:
     """One turn's results in the data set's order, without the samples that only evened out the ranks' shares."""
     paddle.distributed.init_parallel_env()

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 from paddle import nn
 from paddle.nn.layer.norm import _Running
-from paddlewheel.core.errors import InvalidArgument
+from paddlewheel.core.errors import InvalidArgument, Unimplemented
 
 
-def fuse_layers(model: nn.Layer, pairs: Sequence[Sequence[str]] | None) -> None:
+def fuse_layers(model: nn.Layer, layers_to_fuse: Sequence[Sequence[str]] | None, inplace: bool = False) -> nn.Layer:
     """Each pair is the dotted name of a `Conv2D` or `Linear` and that of the batch norm which reads its output."""
-    if pairs is None:
+    if layers_to_fuse is None:
         raise InvalidArgument('With `fuse`, `fuse_list` must name pairs such as [["conv1", "bn1"]], but it is None.')
-    for names in pairs:
+    model = model if inplace else copy.deepcopy(model)
+    for names in layers_to_fuse:
         layer, *rest = map(model.get_sublayer, names)
         if not isinstance(layer, nn.Conv2D | nn.Linear) or len(rest) != 1 or not isinstance(rest[0], _Running):
             kinds = [type(each).__name__ for each in (layer, *rest)]
             raise InvalidArgument(f"Only a Conv2D or Linear and a batch norm can be fused, but {names} are {kinds}.")
+        if rest[0].training:
+            raise Unimplemented(f"The batch norm {names[1]!r} is training, so it cannot be fused. Call eval() first.")
         act = getattr(rest[0], "_act", None)
         if act is not None:
             raise InvalidArgument(f"The batch norm {names[1]!r} also applies {act!r}, so it cannot be fused.")
         _fold(layer, rest[0])
         model.set_sublayer(names[1], nn.Identity())
+    return model
 
 
 def _fold(layer: nn.Layer, norm: nn.Layer) -> None:

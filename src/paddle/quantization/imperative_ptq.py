@@ -138,7 +138,7 @@ class ImperativePTQ:
         """A network that gathers statistics, to be run on some data. `fuse` folds the batch norms of `fuse_list`."""
         model = model if inplace else copy.deepcopy(model)
         if fuse:
-            fuse_layers(model.eval(), fuse_list)
+            fuse_layers(model.eval(), fuse_list, inplace=True)
         for layer in model.sublayers():
             if isinstance(layer, nn.Conv2D | nn.Linear) and not getattr(layer, "skip_quant", False):
                 layer._quant_config = copy.deepcopy(self._quant_config)

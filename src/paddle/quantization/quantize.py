@@ -86,5 +86,5 @@ class PTQ(Quantization):
         """
         if fuse:
             model, inplace = model if inplace else copy.deepcopy(model), True
-            fuse_layers(model.eval(), fuse_list)
+            fuse_layers(model.eval(), fuse_list, inplace=True)
         return self._quantized(model.eval() if fuse else model, inplace, False)

@@ -28,7 +28,7 @@ from paddlewheel.values import memory
 from paddlewheel.values.tensor import Tensor
 
 __all__ = [
-    "arange", "as_tensor", "asarray", "assign", "check_shape", "clone", "complex", "create_tensor", "empty",
+    "arange", "as_tensor", "asarray", "assign", "clone", "complex", "create_tensor", "empty",
     "empty_like", "eye", "fill_constant", "from_numpy", "full", "full_like", "linspace", "logspace", "ones",
     "ones_like", "polar", "range", "to_tensor", "zeros", "zeros_like",
 ]  # fmt: skip
@@ -38,7 +38,7 @@ Scalar: TypeAlias = "float | Tensor"
 
 
 @public(method=False)
-def check_shape(shape: Shape, op_name: str = "the function", *expected_types: Any) -> None:
+def check_new_shape(shape: Shape, op_name: str) -> None:
     """Refuse what cannot be the shape of a new tensor."""
     if not isinstance(shape, list | tuple | Tensor | np.ndarray):
         raise WrongType(f"The shape for {op_name} must be a list or a tensor, but got {shape!r}.")
@@ -179,7 +179,7 @@ def fill_constant(
     """A tensor with `value` in every element. `force_cpu` is only a hint."""
     if place is not None:
         return full(shape, value, dtype, name, device=place)  # type: ignore[call-arg]
-    check_shape(shape, "full")
+    check_new_shape(shape, "full")
     dtype = dtypes.as_dtype(dtype)
     value = ranges.as_operand(value, dtype) if isinstance(value, Variable) else _number(value)
     made: Tensor = constants.full(shape=shape, value=value, dtype=dtype, name=name, out=out)
@@ -208,7 +208,7 @@ def ones(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) 
 @public(method=False, spread=0, creates=True)
 def empty(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor whose values are not specified."""
-    check_shape(shape, "empty")
+    check_new_shape(shape, "empty")
     return constants.empty(shape=shape, dtype=dtypes.or_default(dtype), name=name)
 
 

@@ -14,7 +14,7 @@ __getattr__ = lazy(
     __name__,
     {
         "paddle.base.framework": "require_version",
-        "paddle.tensor.creation": "check_shape",
+        "paddle.base.data_feeder": "check_shape",
         "paddle.utils.install_check": "run_check",
         "paddle.utils.plot": "Ploter",
     },

@@ -24,8 +24,8 @@ def test_a_layer_written_with_layer_helper_runs_in_both_modes(run):
 def test_private_op_entries_take_attributes_in_pairs():
     x = paddle.to_tensor(ONES)
     assert fluid.core.ops.elementwise_add(x, paddle.to_tensor([1.0, 2.0]), "axis", 0).numpy()[:, 0].tolist() == [2, 3]
-    with pytest.raises(NotImplementedError, match="public function"):
-        paddle._legacy_C_ops.batch_norm()
+    with pytest.raises(AttributeError, match="public function"):
+        paddle._legacy_C_ops.no_such_op()
 
 
 def test_edits_through_desc_change_what_runs():

@@ -90,6 +90,13 @@ class _BatchNormBase(_Running, Spatial):
         names = (f"{name}_mean", f"{name}_variance") if name else (None, None)
         self._make_parameters(num_features, weight_attr, bias_attr, None, names)
 
+    def _check_data_format(self, input: str | None = None) -> None:
+        """Subclasses with a `forward` of their own call this and the next."""
+        one_of(self._data_format if input is None else input, self._formats, "data_format")
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        with_rank(input, self._ranks, "input")
+
     def forward(self, input: Tensor) -> Tensor:
         layout = one_of(self._data_format, self._formats, "data_format")
         state = self._mean, self._variance, self.weight, self.bias
@@ -311,6 +318,9 @@ class _InstanceNormBase(Spatial):
         self._data_format = data_format
         attrs = (False, False) if weight_attr is False or bias_attr is False else (weight_attr, bias_attr)
         self.scale, self.bias = _affine(self, num_features, *attrs)
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        with_rank(input, self._ranks, "input")
 
     def forward(self, input: Tensor) -> Tensor:
         return norm.instance_norm(

@@ -225,8 +225,13 @@ class RandomCrop(_Random):
             if not self.pad_if_needed:
                 raise InvalidArgument(f"Cannot crop {list(self.size)} from an image of size {list(F.size_of(img))}.")
             img = F.pad(img, (columns, rows), self.fill, self.padding_mode)
-        spare = [have - want for want, have in zip(self.size, F.size_of(img), strict=True)]
-        return F.crop(img, *(self._random.randint(0, each) if any(spare) else 0 for each in spare), *self.size)
+        return F.crop(img, *self._get_param(img, self.size))
+
+    def _get_param(self, img: Picture, output_size: Sequence[int]) -> tuple[int, int, int, int]:
+        """Top, left, height and width. Subclasses call this to crop several images alike."""
+        spare = [have - want for want, have in zip(output_size, F.size_of(img), strict=True)]
+        top, left = (self._random.randint(0, each) if any(spare) else 0 for each in spare)
+        return top, left, output_size[0], output_size[1]
 
 
 def _random_box(
@@ -261,9 +266,17 @@ class RandomResizedCrop(_Random):
         return self.size
 
     def _drawn(self, img: Picture) -> Picture:
-        (height, width), box = F.size_of(img), _random_box(self._random, img, self.scale, self.ratio)
-        widest = min(height, round(width / self.ratio[0])), min(width, round(height * self.ratio[1]))
-        return F.resize(F.crop(img, *box) if box else F.center_crop(img, widest), self.size, self.interpolation)
+        return F.resize(F.crop(img, *self._get_param(img)), self.size, self.interpolation)
+
+    def _get_param(self, image: Picture) -> tuple[int, int, int, int]:
+        """Top, left, height and width. If no draw fits, the largest middle part whose ratio is in range."""
+        if box := _random_box(self._random, image, self.scale, self.ratio):
+            return box
+        height, width = F.size_of(image)
+        rows, columns = min(height, round(width / self.ratio[0])), min(width, round(height * self.ratio[1]))
+        return (height - rows) // 2, (width - columns) // 2, rows, columns
+
+    _dynamic_get_param = _get_param  # Its name from 2.5 on.
 
 
 class RandomHorizontalFlip(BaseTransform):
@@ -338,16 +351,18 @@ class ColorJitter(_Random):
     ) -> None:
         super().__init__(keys)
         self.brightness, self.contrast, self.saturation, self.hue = brightness, contrast, saturation, hue
-        self._parts()
+        self._parts(brightness, contrast, saturation, hue)
 
-    def _parts(self) -> list[BaseTransform]:
-        ranges = self.brightness, self.contrast, self.saturation, self.hue
+    def _parts(self, *ranges: Range) -> list[BaseTransform]:
         return [kind(value) for kind, value in zip(self._KINDS, ranges, strict=True)]
 
     def _drawn(self, img: Picture) -> Picture:
-        parts = self._parts()
+        return self._get_param(self.brightness, self.contrast, self.saturation, self.hue)(img)
+
+    def _get_param(self, brightness: Range, contrast: Range, saturation: Range, hue: Range) -> Compose:
+        parts = self._parts(brightness, contrast, saturation, hue)
         self._random.shuffle(parts)
-        return Compose(parts)(img)
+        return Compose(parts)
 
 
 class Grayscale(BaseTransform):
@@ -381,9 +396,10 @@ class RandomRotation(_Random):
         return (-1, -1) if self.expand else size
 
     def _drawn(self, img: Picture) -> Picture:
-        return F.rotate(
-            img, self._random.uniform(*self.degrees), self.interpolation, self.expand, self.center, self.fill
-        )
+        return F.rotate(img, self._get_param(self.degrees), self.interpolation, self.expand, self.center, self.fill)
+
+    def _get_param(self, degrees: Sequence[float]) -> float:
+        return self._random.uniform(*degrees)
 
 
 class RandomAffine(_Random):
