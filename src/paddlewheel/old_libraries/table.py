@@ -58,7 +58,7 @@ HABITS = [
     Habit("random", "shuffle", "2.4", ".python:shuffle_by", "A function as `random`", "were given|argument 'random'"),
     *_calls("random", "2.6", ".python:with_whole_floats", "randint randrange", "Floats that are whole", _NO_INTEGER),
     # NumPy
-    *_removed("numpy", "2.4", "builtins", "bool complex float int long=int object str unicode=str"),
+    *_removed("numpy", "2.6", "builtins", "bool complex float int long=int object str unicode=str"),
     *_removed("numpy", "2.4", "builtins", "alen=len"),
     *_removed("numpy", "2.4", "numpy", "typeDict=sctypeDict"),
     *_removed("numpy", "2.4", "warnings", "warnings="),

@@ -179,6 +179,10 @@ def test_only_the_branch_of_the_chosen_release_counts(check):
         ("def main(cuda):\n    return paddle.CUDAPlace(0) if cuda else paddle.CPUPlace()\nmain(False)", []),
         ("def unused():\n    paddle.CUDAPlace(0)", [False]),
         ("if paddle.is_compiled_with_cuda():\n    paddle.set_device('gpu')", []),
+        ("paddle.set_device('npu')", [True]),
+        ("if input():\n    paddle.set_device('xpu')\nelse:\n    paddle.set_device('gpu')", [True]),
+        ("if input():\n    paddle.set_device('cpu')\nelse:\n    paddle.set_device('gpu')", []),
+        ("if input():\n    paddle.set_device('xpu')\nelif input():\n    paddle.set_device('gpu')", []),
     ],
 )
 def test_a_gpu_that_is_not_there(check, script, stops):
@@ -248,6 +252,39 @@ FLUID = "import paddle.fluid as fluid\nfluid.Executor()\n"
 def test_the_release_that_fits(check, files, release, target):
     report = check(files, target)
     assert (report["status"], report["as"], report["findings"]) == (0, release, [])
+
+
+@pytest.mark.parametrize(
+    ("day", "script", "release"),
+    [
+        ("2021-09-20", "", "2.4"),
+        ("2024-03-11", "", "2.6"),
+        ("2025-01-01", "", "3.3"),
+        ("2024-03-11", "def slip(x):\n    return paddle.div(x, x)", "2.6"),
+        ("2024-03-11", "paddle.div", "3.3"),
+    ],
+)
+def test_the_last_commit_bounds_the_release(check, day, script, release):
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", "-c", "commit.gpgsign=false"]
+    environment = {**os.environ, "GIT_COMMITTER_DATE": f"{day}T12:00:00Z"}
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "start"], env=environment, check=True)
+    assert check(f"import paddle\npaddle.nn.Linear\n{script}")["as"] == release
+
+
+def test_a_user_in_a_models_folder_stays_there(check, monkeypatch, project):
+    check({**LIBRARY, "tools/train.py": "import pkg.good", "models/a/config.yaml": ""}, "tools/train.py")
+    monkeypatch.chdir("models/a")
+    run = check({}, "../../tools/train.py")["run"]
+    assert (Path(run["folder"]).resolve(), run["arguments"][-1]) == (project / "models/a", "../../tools/train.py")
+    assert run["environment"] == {"PYTHONPATH": str(project)}
+
+
+def test_names_that_scripts_take_from_paddles_insides(check):
+    report = check("import paddle\npaddle.nn.__all__\npaddle.fluid.core.ops.roi_align()", "train.py", "--as", "2.4")
+    assert report["findings"] == []
+    assert check("from paddle import _C_ops\n_C_ops.roi_align()", "train.py", "--as", "2.4")["findings"] == []
+    assert check("from paddle import _C_ops\n_C_ops.roi_align()", "train.py", "--as", "3.3")["status"] == 1
 
 
 def test_one_idle_function_does_not_date_a_script(check):

@@ -62,11 +62,11 @@ class Flow:
             vars(self).update(before)
 
     @contextlib.contextmanager
-    def perhaps(self, is_branch: bool = False, hedged: bool = False) -> Iterator[None]:
+    def perhaps(self, is_branch: bool = False, hedged: bool = False) -> Iterator[Findings]:
         """Around code that may not run. A GPU that is asked for under a condition is a choice, and no finding."""
         inner: Findings = {}
         with self.changed(findings=inner, doubts=self.doubts + 1, hedges=self.hedges + hedged):
-            yield
+            yield inner
         merge(self.findings, {each: False for each in inner if not (is_branch and each.kind == "gpu")})
 
     def is_feature_test(self, test: ast.expr) -> bool:
@@ -106,13 +106,17 @@ class Flow:
     def _either(self, bodies: Sequence[Sequence[ast.stmt]], hedged: bool = False) -> Ends:
         """One of these runs. Afterwards a name is known only if they agree on it."""
         before, ends, outcomes = self.scope.names, Ends(), []
+        devices = []
         for body in bodies:
             self.scope.names = dict(before)
-            with self.perhaps(is_branch=True, hedged=hedged):
+            with self.perhaps(is_branch=True, hedged=hedged) as found:
                 ended = self.block(body)
+            devices.append({each: True for each, certain in found.items() if certain and each.kind == "gpu"})
             ends |= ended
             if "next" in ended:
                 outcomes.append(self.scope.names)
+        if all(devices):  # No branch is for the CPU, so there is no choice. The last is the one without options.
+            merge(self.findings, devices[-1])
         self.scope.names = names = outcomes[0] if outcomes else before
         for other in outcomes[1:]:
             for name, value in other.items():

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from paddlewheel.cli.checking import modules, release
+from paddlewheel.cli.checking import history, modules, release
 from paddlewheel.cli.checking.findings import Finding, Findings, Place, merge, unreadable
 from paddlewheel.cli.checking.report import Report
 from paddlewheel.cli.checking.requirements import Needs
@@ -63,7 +63,7 @@ def check_folder(root: Path, chosen: release.Verdict | None) -> Report:
                 needs.add(path)
         except (OSError, ValueError, KeyError, TypeError, RecursionError, EnforceNotMet) as error:
             trace.findings[unreadable(Place(path), error)] = False
-    verdict = chosen or release.infer(trace, needs, is_folder=True)
+    verdict = chosen or release.infer(trace, needs, is_folder=True, last_commit=history.last_commit(root))
     found = [
         each for each in trace.remaining(verdict.release) if each.kind != "module" or each.subject not in own_names
     ]

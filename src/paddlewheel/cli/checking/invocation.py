@@ -102,7 +102,8 @@ def choose(script: Path, parsed: dict[Path, sources.Source]) -> Invocation:
         if not trace.reads_folder or tries[-1][:2] == (0, 0):
             break
     best = min(tries)[-1]
-    if best.path and best.path[0] in folders and not trace.reads_folder and not _named_files(best.folder, trace):
+    is_free = best.folder in folders and not trace.reads_folder and not _named_files(best.folder, trace)
+    if is_free and best.path and best.path[0] in folders:
         return dataclasses.replace(best, folder=best.path[0])
     return best
 
@@ -159,7 +160,10 @@ def _likeliest_first(script: Path, folders: list[Path], trace: Trace) -> list[Pa
         is_home = (folder / "configs").is_dir() or (has_package and not trace.reads_folder)
         return any(map(typed.search, _instructions(folder))), _named_files(folder, trace), is_home
 
-    return sorted(folders, key=signs, reverse=True) if len(folders) > 1 else folders
+    # Whoever stands elsewhere in the project, as in a model's folder, gives arguments that are relative to that.
+    here = Path.cwd()
+    chosen = [here] if here.is_relative_to(folders[-1]) and here not in folders else []
+    return chosen + (sorted(folders, key=signs, reverse=True) if len(folders) > 1 else folders)
 
 
 def _instructions(folder: Path) -> Iterator[str]:

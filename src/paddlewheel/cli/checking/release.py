@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,8 @@ LATEST = "3.3"
 _FLUID = re.compile(r"paddle\.fluid\b")
 # What fewer than one file in so many does, and no script is sure to run, says nothing of the project.
 _STRAY = 10
+# The month in which the first preview of a later release came out.
+_NEWEST_UNTIL = {"2.4": datetime.date(2023, 5, 1), "2.6": datetime.date(2024, 6, 1)}
 
 
 class Verdict(NamedTuple):
@@ -38,12 +41,18 @@ def release_of(version: Version) -> str:
     return "1.8" if version.major < 2 else LATEST if version.major > 2 else "2.4" if version.minor <= 4 else "2.6"
 
 
-def infer(trace: Trace, needs: Needs, is_folder: bool) -> Verdict:
+def _dated(last_commit: datetime.date | None) -> Verdict | None:
+    fitting = (release for release, end in _NEWEST_UNTIL.items() if last_commit and last_commit < end)
+    return Verdict(release, f"its last commit is from {last_commit}") if (release := next(fitting, None)) else None
+
+
+def infer(trace: Trace, needs: Needs, is_folder: bool, last_commit: datetime.date | None = None) -> Verdict:
     """The release of the strongest sign of age, but none older than the code or the requirements can do with."""
-    code = _generations_in_use(trace, is_folder)
+    dated = _dated(last_commit)
+    code = _generations_in_use(trace, is_folder, dated.release if dated else LATEST)
     floors = [Verdict(sign, reason) for sign, reason in code.items() if sign not in ("fluid", "1.8")]
     floor = max([*floors, *_lowest_versions(trace, needs)], key=lambda each: each.release, default=None)
-    age = next(_signs_of_age(trace, needs, code.get("fluid")), None)
+    age = next(_signs_of_age(trace, needs, code.get("fluid"), dated), None)
     if age and floor and floor.release > age.release:
         return Verdict(floor.release, f"{age.reason}, but {floor.reason}")
     if floor and not age:
@@ -51,7 +60,7 @@ def infer(trace: Trace, needs: Needs, is_folder: bool) -> Verdict:
     return age or NO_SIGN
 
 
-def _generations_in_use(trace: Trace, is_folder: bool) -> dict[str, str]:
+def _generations_in_use(trace: Trace, is_folder: bool, newest: str) -> dict[str, str]:
     """For `fluid` and for each release, a place that uses a name which came with it."""
     signs: dict[str, dict[Path, str]] = {}
     certain = set()
@@ -64,6 +73,8 @@ def _generations_in_use(trace: Trace, is_folder: bool) -> dict[str, str]:
     counted = certain | {sign for sign, files in signs.items() if len(files) * _STRAY >= total}
     if "fluid" not in counted and not is_folder:
         counted = set(signs) - {"fluid"}
+    # A name that Paddle did not have yet was a slip, in code that nobody ran.
+    counted -= {sign for sign in signs if sign != "fluid" and sign > newest} - certain
     return {sign: next(iter(files.values())) for sign, files in signs.items() if sign in counted}
 
 
@@ -82,7 +93,7 @@ def _lowest_versions(trace: Trace, needs: Needs) -> Iterator[Verdict]:
             continue
 
 
-def _signs_of_age(trace: Trace, needs: Needs, fluid: str | None) -> Iterator[Verdict]:
+def _signs_of_age(trace: Trace, needs: Needs, fluid: str | None, dated: Verdict | None) -> Iterator[Verdict]:
     """Strongest first."""
     for pin in needs.pins:
         if pin.name in PADDLE and (version := pin.bound("==", "===", "~=", "<=")):
@@ -99,7 +110,7 @@ def _signs_of_age(trace: Trace, needs: Needs, fluid: str | None) -> Iterator[Ver
         yield Verdict("1.8", fluid)
     for place, text in trace.idioms:
         yield Verdict("2.4", f"{place} has {text}")
-    yield from sorted(each for each in _old_names(trace) if each.release != LATEST)
+    yield from sorted(each for each in (*_old_names(trace), dated) if each and each.release != LATEST)
     for pin in needs.pins:
         if pin.name == "numpy" and pin.is_below("2"):
             yield _asked(pin, Version("2.6"))

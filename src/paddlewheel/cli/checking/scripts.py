@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from paddlewheel.cli.checking import invocation, release, sources
+from paddlewheel.cli.checking import history, invocation, release, sources
 from paddlewheel.cli.checking.report import Report
 from paddlewheel.cli.checking.requirements import Needs
 
@@ -14,7 +14,8 @@ def check_script(script: Path, chosen: release.Verdict | None, parsed: dict[Path
     needs = _needs(script)
     trace = how.trace(parsed, chosen and chosen.release)
     trace.enter_the_rest()
-    verdict = chosen or release.infer(trace, needs, is_folder=False)
+    root = invocation.folders_of(script)[-1]
+    verdict = chosen or release.infer(trace, needs, is_folder=False, last_commit=history.last_commit(root))
     if trace.reads_version and not chosen:
         trace = how.trace(parsed, verdict.release)
         trace.enter_the_rest()

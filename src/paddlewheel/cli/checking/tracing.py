@@ -22,8 +22,9 @@ from paddlewheel.schema import registry
 
 _VERSION = ("paddle.__version__", "paddle.version.full_version")
 _VERSION_PARTS = ("paddle.version.major", "paddle.version.minor", "paddle.version.patch")
-_INDEXED_NUMBER = re.compile(r"(loss|cost|acc)\w*\.numpy\(\)\[0\]$")
+_INDEXED_NUMBER = re.compile(r"(loss|cost|acc|correct)\w*\.numpy\(\)\[0\]$")
 _GPU_OPTION = re.compile(r"-*(use[-_]?(gpu|cuda)|device)")
+_VENDOR_DEVICE = re.compile("npu|xpu|mlu|ipu")
 _PREPARES = re.compile(r"\b(install|make|build_ext|setup\.py|clone|unzip|tar|cp|mv|writefile)\b")
 _LIBRARY_LOADERS = ("load_op_library", "ctypes.CDLL", "ctypes.cdll.LoadLibrary")
 _YAML = ("yaml.load", "yaml.load_all")
@@ -249,6 +250,8 @@ class Trace(Importing):
         if "cpp_extension" in name and last == "load":
             self.path_is_known = False  # It leaves a module to import.
         names_gpu = last == "set_device" and isinstance(first, str) and first.startswith(("gpu", "cuda"))
+        if last == "set_device" and isinstance(first, str) and _VENDOR_DEVICE.match(first):
+            self.report(node, "gpu", f'Paddlewheel has no device "{first}". Use set_device("cpu")', "", ValueError)
         if (last == "CUDAPlace" or names_gpu) and not places.gpu_count():
             instead = 'set_device("cpu")' if names_gpu else "CPUPlace()"
             self.report(node, "gpu", f"{last} asks for a GPU, and PyTorch sees none. Use {instead}", "", ValueError)
