@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
 
     convert = command("convert", "converting", "write a model in another format, and check the result")
     convert.add_argument("--to", required=True, choices=["pdmodel", "json", "onnx", "safetensors"])
+    convert.add_argument("--opset", type=int, help="of an ONNX file, from 11 up (default: 17, or what the model needs)")
     convert.add_argument("-o", "--output", default="converted/model", help="a prefix (default: %(default)s)")
     convert.add_argument("--force", action="store_true", help="replace files that exist")
     convert.add_argument("--no-check", action="store_true", help="for a model that cannot run on made-up inputs")

@@ -36,27 +36,37 @@ def _safetensors(model: Model) -> bytes:
     return buffer.getvalue()
 
 
+def _write_onnx(model: Model, target: Path, options: argparse.Namespace) -> str:
+    from paddlewheel.formats import onnx_export  # ONNX is optional.
+    from paddlewheel.runtime.onnx_server import OnnxModel
+
+    if options.no_check:
+        onnx_export.convert(model, options.opset).write(target)
+        return "Not checked."
+    verdict = _compare(server := OnnxModel(model, opset=options.opset), model, options)
+    server.converted.write(target)
+    return verdict
+
+
 def main(options: argparse.Namespace) -> int:
     suffix = f".{options.to}"
     folder, name = split_prefix(options.output.removesuffix(suffix), "--output")
     target, is_paddles = folder / (name + suffix), suffix in _MODEL_SUFFIXES
-    touched = [folder / (name + each) for each in (_MODEL_SUFFIXES if is_paddles else [suffix])]
+    touched = [folder / (name + each) for each in (_MODEL_SUFFIXES if is_paddles else [suffix, f"{suffix}.data"])]
     if (existing := [str(path) for path in touched if path.exists()]) and not options.force:
         raise InvalidArgument(f"{', '.join(existing)} would be replaced.", hint="Choose another --output, or --force.")
+    if options.opset is not None and options.to != "onnx":
+        raise InvalidArgument(f"--opset goes with --to onnx, but the format is {options.to}.")
     model = read_model_files(options.model, options.params, check_ops=options.to != "safetensors")
     if is_paddles:
         with tempfile.TemporaryDirectory() as trial:
             write_model(model, Path(trial, "model"), [options.to])
             verdict = _compare(CompiledModel(read_model(trial), places.CPUPlace(), ()), model, options)
         write_model(model, folder / name, [options.to])
+    elif options.to == "onnx":
+        verdict = _write_onnx(model, target, options)
     else:
-        if options.to == "onnx":
-            from paddlewheel.runtime.onnx_server import OnnxModel  # ONNX is optional.
-
-            converted = OnnxModel(model)
-            content, verdict = converted.content, _compare(converted, model, options)
-        else:
-            content, verdict = _safetensors(model), f"Its {len(model.parameters)} tensors read back the same."
+        content, verdict = _safetensors(model), f"Its {len(model.parameters)} tensors read back the same."
         with atomic.writing(target) as file:
             file.write(content)
     print(f"Wrote {target}. {verdict}")

@@ -2,7 +2,8 @@
 
 from paddlewheel.ir.block import Block
 from paddlewheel.ir.builder import Builder
-from paddlewheel.ir.onnx_graph import Edge, Graph
+from paddlewheel.ir.onnx_graph import Graph
+from paddlewheel.ir.onnx_values import Edge, Wire
 from paddlewheel.ir.operation import Operation, Role
 from paddlewheel.ir.program import Program
 from paddlewheel.ir.variable import ParameterVariable, ScriptVariable, Variable
@@ -10,5 +11,5 @@ from paddlewheel.ir.walker import Walker
 
 __all__ = [
     "Block", "Builder", "Edge", "Graph", "Operation", "ParameterVariable", "Program", "Role",
-    "ScriptVariable", "Variable", "Walker",
+    "ScriptVariable", "Variable", "Walker", "Wire",
 ]  # fmt: skip

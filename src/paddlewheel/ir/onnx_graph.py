@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,24 +13,17 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.ir import binding
+from paddlewheel.ir import binding, onnx_opsets
 from paddlewheel.ir.block import MARKERS, Block
+from paddlewheel.ir.onnx_values import OPEN_GRAPH, Edge, Wire
 from paddlewheel.ir.operation import Operation
-from paddlewheel.schema import Spec
+from paddlewheel.schema import Op, Spec
 from paddlewheel.schema.spec import is_channels_last
 
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Edge:
-    """A value of the ONNX graph, with what the program declares of it, and its content if that is fixed."""
-
-    name: str
-    spec: Spec
-    content: Any = None
-
-    shape = property(lambda self: self.spec.shape)
-    ndim = property(lambda self: self.spec.ndim)
-    dtype = property(lambda self: self.spec.dtype)
+_TRUTHS = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf"}
+_POSITIONS = {"Shape", "Size", "NonZero", "ArgMax", "ArgMin", "NonMaxSuppression", "SequenceLength"}
+_OF_ONE_TYPE = {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Clip", "Where", "Range", *_TRUTHS}
+_SMALL = 64  # Equal constants of up to so many elements are stored once.
 
 
 class Node(NamedTuple):
@@ -49,14 +42,30 @@ class Subgraph(NamedTuple):
     outputs: Sequence[Edge]
 
 
-class Graph:
-    """`g.Relu(x)` adds a node and returns the name of its result; `outputs=` asks for a list of several."""
+def _result_types(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Iterable[DType]:
+    if op_type in ("If", "Loop"):
+        results = attrs["then_branch"].outputs if op_type == "If" else attrs["body"].outputs[1:]
+        return (each.dtype for each in results)
+    if op_type in ("TopK", "Unique"):
+        return inputs[0].dtype, *[dtypes.int64] * 3
+    fixed = dtypes.bool_ if op_type in _TRUTHS else dtypes.int64 if op_type in _POSITIONS else None
+    like = inputs[-1:] if op_type in ("Where", "QuantizeLinear") else inputs[op_type == "DequantizeLinear" :]
+    return itertools.repeat(fixed or attrs.get("to") or attrs.get("dtype") or like[0].dtype)
 
-    def __init__(self, parent: Graph | None = None, stored: Iterable[str] = ()) -> None:
+
+class Graph:
+    """`g.Relu(x)` adds a node, written as in opset 17, and returns its result; `outputs=` asks for a list of several.
+
+    A number among the inputs of arithmetic takes the type of the others. Elsewhere numbers and lists are int64.
+    """
+
+    def __init__(self, parent: Graph | None = None, stored: Iterable[str] = (), opset: int = onnx_opsets.USUAL) -> None:
         self.stored: frozenset[str] = frozenset(stored) if parent is None else parent.stored
+        self.opset: int = opset if parent is None else parent.opset
         self.nodes: list[Node] = []
         self.numbers: Any = itertools.count() if parent is None else parent.numbers
         self.initializers: dict[str, Any] = {} if parent is None else parent.initializers
+        self.constants: dict[Any, str] = {} if parent is None else parent.constants
         self.values: dict[str, Edge] = {} if parent is None else dict(parent.values)
         self.lacking: set[str] = set() if parent is None else set(parent.lacking)  # Results that a rule left out.
         # The same for updates of an input, such as running statistics: the variable for each edge that no node makes.
@@ -65,45 +74,113 @@ class Graph:
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         return functools.partial(self.node, op_type)
 
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Graph]:
+        """Inside the block, the operators of wires add their nodes to this graph."""
+        token = OPEN_GRAPH.set(self)
+        try:
+            yield self
+        finally:
+            OPEN_GRAPH.reset(token)
+
     def fresh(self) -> str:
         return f"pw.{next(self.numbers)}"
 
-    def node(self, op_type: str, *inputs: Any, outputs: int | None = None, **attrs: Any) -> Any:
+    def node(self, op_type: str, *inputs: Any, **attrs: Any) -> Any:
+        typed = inputs[op_type == "Where" :] if op_type in _OF_ONE_TYPE else ()
+        dtype = next((each.dtype for each in typed if isinstance(each, Wire)), dtypes.int64)
+
+        def wired(value: Any) -> Any:
+            if value is None or isinstance(value, Wire):
+                return value
+            return self.vector(value, dtype) if isinstance(value, list | tuple | range) else self.constant(value, dtype)
+
+        with self.opened():
+            return onnx_opsets.spell(self, op_type, list(map(wired, inputs)), attrs)
+
+    def emit(self, op_type: str, *inputs: Wire | None, outputs: int | None = None, **attrs: Any) -> Any:
+        """Add a node exactly as it is given."""
         names = [self.fresh() for _ in range(1 if outputs is None else outputs)]
-        sources = [each.name if isinstance(each, Edge) else each or "" for each in inputs]
+        sources = [each.name if each else "" for each in inputs]
         while sources and not sources[-1]:  # ONNX Runtime fuses nothing into a node that ends in an absent input.
             sources.pop()
         self.nodes.append(Node(op_type, sources, names, attrs))
-        return names[0] if outputs is None else names
+        results = list(map(Wire, names, _result_types(op_type, inputs, attrs)))
+        return results[0] if outputs is None else results
 
     def constant(self, value: Any, dtype: DType = dtypes.int64) -> Edge:
-        array = np.asarray(value).astype(dtype.numpy)
-        self.initializers[name := self.fresh()] = array
+        array, name = np.asarray(value).astype(dtype.numpy), self.fresh()
+        if array.size <= _SMALL:
+            name = self.constants.setdefault((dtype, array.shape, array.tobytes()), name)
+        self.initializers[name] = array
         return Edge(name, Spec(array.shape, dtype), array)
 
-    def cast(self, value: Any, dtype: DType) -> Any:
-        return value if isinstance(value, Edge) and value.dtype is dtype else self.Cast(value, to=dtype)
+    def cast(self, value: Wire, dtype: DType) -> Any:
+        return value if value.dtype is dtype else self.Cast(value, to=dtype)
 
     def reshaped(self, value: Any, shape: Sequence[int]) -> Any:
         return self.Reshape(value, self.constant(shape))
 
     def scalar(self, value: Any, dtype: DType = dtypes.int64) -> Any:
-        """A number or an edge of one element, as a value without axes."""
-        return self.reshaped(self.cast(value, dtype), []) if isinstance(value, Edge) else self.constant(value, dtype)
+        """A number or a wire of one element, as a value without axes."""
+        return self.reshaped(self.cast(value, dtype), []) if isinstance(value, Wire) else self.constant(value, dtype)
 
     def vector(self, values: Any, dtype: DType = dtypes.int64) -> Any:
-        """An edge, or numbers and edges, as a value with one axis."""
-        if isinstance(values, Edge):
+        """A wire, or numbers and wires, as a value with one axis."""
+        if isinstance(values, Wire):
             return self.reshaped(self.cast(values, dtype), [-1])
-        if not any(isinstance(each, Edge) for each in values):
+        if not any(isinstance(each, Wire) for each in values):
             return self.constant(values, dtype)
-        return self.Concat(*(self.vector(each if isinstance(each, Edge) else [each], dtype) for each in values), axis=0)
+        return self.Concat(*(self.vector(each if isinstance(each, Wire) else [each], dtype) for each in values), axis=0)
 
-    def number(self, value: Any, like: Edge) -> Any:
+    def arange(self, count: Any, dtype: DType = dtypes.int64) -> Any:
+        if isinstance(count, Wire):
+            return self.cast(self.Range(0, self.scalar(count), 1), dtype)
+        return self.constant(np.arange(count), dtype)
+
+    def full(self, shape: Any, value: Any, dtype: DType) -> Any:
+        return self.Expand(self.scalar(value, dtype), shape)
+
+    def stack(self, values: Sequence[Wire], axis: int) -> Any:
+        return self.Concat(*(self.Unsqueeze(each, [axis]) for each in values), axis=axis)
+
+    def loop(self, count: Any, step: Callable[..., Sequence[Wire]], *carried: Wire) -> list[Wire]:
+        """`step(g, index, *carried)` returns the next `carried`, and then values that are stacked over all steps."""
+        types = (dtypes.int64, dtypes.bool_, *(each.dtype for each in carried))
+        index, goes_on, *state = inputs = [Edge(self.fresh(), Spec((), dtype)) for dtype in types]
+        with Graph(self).opened() as body:
+            results = [Edge(each, Spec((), each.dtype)) for each in step(body, index, *state)]
+        graph = body.subgraph(inputs, [goes_on, *results])
+        return self.Loop(
+            self.scalar(count), self.scalar(True, dtypes.bool_), *carried, body=graph, outputs=len(results)
+        )
+
+    def scanned(self, join: Callable[..., Sequence[Wire]], *rows: Wire) -> list[Wire]:
+        """Running results along the first axis, in as many steps as its size has bits.
+
+        `join(g, *earlier, *later)` must be associative.
+        """
+
+        def step(g: Graph, power: Wire, *values: Wire) -> Sequence[Wire]:
+            gap = gaps[power]
+            joined = join(g, *(each[:-gap] for each in values), *(each[gap:] for each in values))
+            return [g.Concat(each[:gap], new, axis=0) for each, new in zip(values, joined, strict=True)]
+
+        gaps = self.constant([2**power for power in range(62)])
+        return self.loop((gaps < rows[0].size(0)).sum(), step, *rows)
+
+    def call(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
+        """Apply the rule of another op, which must not ask for its `operation`."""
+        rule: Any = op.onnx_rule
+        named = binding.keywords_of(rule.convert) or ()
+        defaults = {name: each.default for name, each in op.attributes.items() if name in named}
+        return rule.convert(self, *inputs, **defaults | attrs)
+
+    def number(self, value: Any, like: Wire) -> Any:
         return self.scalar(value, like.dtype)
 
     def size(self, x: Edge, axis: int) -> Edge:
-        return Edge(self.Gather(self.Shape(x), self.vector([axis])), x.spec.shaped([1]).typed(dtypes.int64))
+        return Edge(self.Gather(self.Shape(x), [axis]), Spec((1,), dtypes.int64))
 
     def per_channel(self, values: Edge, x: Edge) -> Any:
         return self.reshaped(values, [-1, *[1] * (x.ndim - 2)])
@@ -113,13 +190,16 @@ class Graph:
         value = self.Mul(value, self.per_channel(scale, x)) if scale else value
         return self.Add(value, self.per_channel(bias, x)) if bias else value
 
-    def as_declared(self, value: Any, operation: Operation) -> Any:
+    def as_declared(self, value: Any, operation: Operation, slot: str = "Out") -> Any:
         """Where an op gives a value without axes, programs up to Paddle 2.4 declare and expect the shape [1]."""
-        declared = operation.block.var_recursive(operation.output("Out")[0]).shape
+        declared = operation.block.var_recursive(operation.output(slot)[0]).shape
         return self.reshaped(value, [1]) if declared == [1] else value
 
-    def made_by(self, value: Edge) -> str | None:
-        return next((node.op_type for node in reversed(self.nodes) if value.name in node.outputs), None)
+    def maker(self, name: str) -> Node | None:
+        return next((node for node in reversed(self.nodes) if name in node.outputs), None)
+
+    def made_by(self, value: Wire) -> str | None:
+        return node.op_type if (node := self.maker(value.name)) else None
 
     def read(self, block: Block, name: str) -> Edge:
         """A variable's value. One that no op has written yet, on this path, is empty."""
@@ -140,9 +220,11 @@ class Graph:
         for operation in block.operations:
             if operation.type not in MARKERS:
                 try:
-                    self._add(operation)
+                    with self.opened():
+                        self._add(operation)
                 except Unimplemented as error:
-                    raise Unimplemented(f"Cannot convert {operation.describe()} to ONNX. {error}") from None
+                    error.args = (f"Cannot convert {operation.describe()} to ONNX. {error}",)
+                    raise
 
     def _add(self, operation: Operation) -> None:
         (op, spelling, uses, given), block = binding.bind(operation), operation.block
@@ -171,7 +253,7 @@ class Graph:
         if layout and is_channels_last(attrs.pop(layout)) and (x := inputs[0]).ndim > 2:
             perm = [0, x.ndim - 1, *range(1, x.ndim - 1)]
             turned = Edge(self.Transpose(x, perm=perm), x.spec.shaped(x.shape[axis] for axis in perm))
-            results = self.Transpose(function(self, turned, *inputs[1:], **attrs), perm=[0, *range(2, x.ndim), 1])
+            results = function(self, turned, *inputs[1:], **attrs).moved(1, -1, x.ndim)
         else:
             results = function(self, *inputs, **attrs)
         self.lacking.update(set(operation.writes()).difference(operation.reads()))
@@ -179,12 +261,13 @@ class Graph:
         for name in updated.intersection(operation.reads()):
             self.unmade[edge := self.fresh()] = name
             self.values[name] = Edge(edge, block.var_recursive(name).spec)
+        sources = [each for name, each in zip(uses, inputs, strict=True) if op.lod in (True, name)]
+        inherited = next((each.counts for each in binding.flatten(sources) if each and each.counts), None)
         for slot, result in zip(spelling.out, results if isinstance(results, tuple) else [results], strict=False):
             for name, value in zip(operation.output(slot), binding.flatten([result]), strict=False):
                 spec = block.var_recursive(name).spec
                 if name in self.stored:
                     raise Unimplemented(f"It changes the stored variable {name!r}, and an ONNX model has no state.")
                 self.lacking.discard(name)
-                self.values[name] = (
-                    Edge(value.name, spec, value.content) if isinstance(value, Edge) else Edge(value, spec)
-                )
+                self.values[name] = Edge(value, spec, value.content)
+                self.values[name].counts = value.counts or (inherited if spec.lod_level else None)

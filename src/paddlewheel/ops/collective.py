@@ -17,7 +17,7 @@ from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.rules import same, with_size
-from paddlewheel.schema import IO, MAY_ALIAS, Legacy, Spec
+from paddlewheel.schema import IO, MAY_ALIAS, Legacy, Spec, without_onnx
 
 KINDS = ("sum", "max", "min", "prod", "avg")
 _IN_PLACE: dict[str, Any] = {"effects": IO, "writes": {"x": "Out"}, "differentiable": False}
@@ -204,3 +204,6 @@ def leave_joined(x: torch.Tensor, *, nranks: int, axis: int = -1, ring_id: int =
 @leave_joined.overriding_gradient
 def _(out_grad: torch.Tensor, *, axis: int, ring_id: int) -> torch.Tensor:
     return _own_part(out_grad, axis, ring_id)
+
+
+without_onnx("it is one rank's part of a split model", enter_whole, enter_split)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import weakref
 from collections.abc import Mapping
 from typing import Any
@@ -34,18 +35,29 @@ if hasattr(os, "register_at_fork"):
 
 
 class OnnxModel(Server):
-    """`content` is the ONNX file. ONNX Runtime holds inputs to the sizes that the model was saved with."""
+    """`converted` can write the ONNX file. ONNX Runtime holds inputs to the sizes that the model was saved with."""
 
-    def __init__(self, model: Model, threads: int | None = None, opset: int = onnx_export.OPSET) -> None:
+    def __init__(self, model: Model, threads: int | None = None, opset: int | None = None) -> None:
         super().__init__(model, places.CPUPlace())
-        self.content: bytes = onnx_export.convert(model, opset).SerializeToString()
+        self.converted = onnx_export.convert(model, opset)
+        content, external = self.converted.proto.SerializeToString(), self.converted.external
+        types = {node.op_type for node in self.converted.proto.graph.node}
+        if any(each.startswith("Random") for each in types):
+            self.tolerance = sys.float_info.max  # Only other shapes differ by more.
+        elif any("quantize" in each.type for each in model.program.all_operations()):
+            self.tolerance = 0.05  # Rounding moves a value that lies between two steps by a whole one.
         options = onnxruntime.SessionOptions()
+        self._external = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, external.values()))
+        if external:
+            options.add_external_initializers(list(external), self._external)
+        # Its integer kernels round biases too, which the model does not.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         options.intra_op_num_threads = min(threads or process.thread_count(), process.thread_count())
         options.log_severity_level = 4
         options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch's threads may want the cores.
         try:
             with BARRED.lock:
-                self._session = onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
+                self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no common base.
             raise Unimplemented(f"ONNX Runtime cannot load {model.origin}: {error}") from None
         _SESSIONS.add(self._session)

@@ -33,6 +33,8 @@ from paddlewheel.values.nested import map_tensors, split_lod
 class Server:
     """What all ways of running a model share: its inputs and outputs, and the checks of a feed."""
 
+    tolerance = 0.0  # How far its outputs may rightly be from the model's own, where that is more than rounding.
+
     def __init__(self, model: Model, place: places.Place) -> None:
         self.program, self.place = model.program, place
         self.input_names, self.output_names = model.feed_names, model.fetch_names

@@ -81,6 +81,6 @@ def _samples(server: Server, shapes: Mapping[str, Sequence[int]]) -> Iterator[di
 def require_same_results(new: Server, old: Server, shapes: Mapping[str, Sequence[int]]) -> float:
     """Run both on made-up inputs, and return their difference if it is no more than rounding."""
     difference = max(largest_difference(new.run(feeds), old.run(feeds)) for feeds in _samples(old, shapes))
-    if difference > TOLERANCE:
+    if difference > max(TOLERANCE, new.tolerance):
         raise InvalidArgument(f"The converted model's outputs differ from the original's by {difference:.3g}.")
     return difference

@@ -24,7 +24,7 @@ class Onnx:
     """An op's rule: the name of an ONNX operator that takes the same inputs, or a function.
 
     The function takes a `Graph`, an `Edge` for each tensor, and the attributes that it names, or `operation`. It
-    returns a name or an edge for each result. Any other attribute is refused unless it has its default.
+    returns a `Wire` for each result, or for the first few. Any other attribute is refused unless it has its default.
 
     dynamic: attributes that may be edges, or tuples with some.
     ignores: attributes that cannot change a result.
@@ -38,3 +38,9 @@ class Onnx:
         self.convert = (lambda g, *inputs: g.node(rule, *inputs)) if isinstance(rule, str) else rule
         self.dynamic, self.ignores, self.layout = dynamic.split(), ignores.split(), layout
         self.exact = Exact() if exact is True else exact or None
+
+
+def without_onnx(reason: str, *ops: Any) -> None:
+    """State why these ops have no rule, unless their effects or inputs show it. The manual and errors quote it."""
+    for op in ops:
+        op.onnx_obstacle = reason

@@ -141,6 +141,7 @@ class Op:
         self._pir = [each for each in forms if isinstance(each, Pir)]
         self.pir_rewrite = next((each for each in forms if not isinstance(each, Pir)), None)
         self.onnx_rule = onnx if onnx is None or isinstance(onnx, Onnx) else Onnx(onnx)
+        self.onnx_obstacle: str | None = None  # Why there is no rule. `without_onnx` sets it.
         self.precision, self.listed_as, self.on_shards = precision, listed_as, on_shards
         self.formula, self.shape_rule = formula, infer
         self.aliasing, self.effects = aliasing, effects
@@ -191,7 +192,7 @@ class Op:
         self.formula = formula
         return formula
 
-    def onnx(self, rule: Callable[..., Any] | None = None, /, **settings: Any) -> Any:
+    def onnx(self, rule: Callable[..., Any] | str | None = None, /, **settings: Any) -> Any:
         """Set the ONNX rule. Decorate a function with this, or with this called on the settings of `Onnx`."""
         if rule is None:
             return partial(self.onnx, **settings)

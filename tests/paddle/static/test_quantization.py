@@ -8,6 +8,7 @@ import paddle
 from paddle import static
 from paddle.framework import IrGraph, core
 from paddle.static import quantization
+from paddlewheel.cli import main
 
 pytestmark = pytest.mark.usefixtures("static_mode")
 
@@ -171,3 +172,28 @@ def test_quantized_weights_load_as_paddle_declares_and_stores_them(tmp_path):
     files = static.serialize_program(*ends), static.serialize_persistables(*ends, executor)
     program, _, targets = static.load_inference_model(None, executor, model_filename=files[0], params_filename=files[1])
     assert_allclose(executor.run(program, {"x": X}, targets)[0], product(), atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["linear", "simulated", "frozen"])
+def test_a_quantized_model_converts_to_onnx(form, tmp_path):
+    onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    out, _ = network()
+    executor, train, test = started(), graph_of(), graph_of(for_test=True)
+    kind = quantization.QuantizationTransformPassV2 if form == "linear" else quantization.QuantizationTransformPass
+    transform = kind(None, None, 8, 8, "moving_average_abs_max", "channel_wise_abs_max", 2, 0.0, **PRODUCTS)
+    transform.apply(train), transform.apply(test)
+    executor.run(train.to_program(), {"x": np.full((1, 4), 1.5, "float32")}, [out.name])
+    if form != "simulated":
+        (quantization.QuantWeightPass if form == "linear" else quantization.QuantizationFreezePass)(None, None).apply(
+            test
+        )
+    block = test.to_program().global_block()
+    static.save_inference_model(tmp_path / "model", [block.var("x")], [block.var(out.name)], executor)
+    assert main(["convert", str(tmp_path), "--to", "onnx", "--opset", "13", "-o", str(tmp_path / "net")]) == 0
+    graph, x = onnx.load(tmp_path / "net.onnx").graph, X.clip(-1.5, 9)
+    if form != "frozen":
+        kinds = [node.op_type for node in graph.node if node.op_type not in ("Identity", "Clip")]
+        assert sorted(kinds) == ["DequantizeLinear", "DequantizeLinear", "MatMul", "QuantizeLinear"]
+        assert [each.data_type for each in graph.initializer if each.dims == [4, 3]] == [onnx.TensorProto.INT8]
+    (got,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": x})
+    assert_allclose(got, product(x, 1.5), atol=1e-5)

@@ -1,5 +1,10 @@
 """Exported files are run by ONNX Runtime itself, at a batch size that the export never saw."""
 
+import itertools
+import math
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,8 +12,10 @@ import paddle
 from paddle import inference, nn
 from paddle.nn import functional as F
 from paddle.static import InputSpec
+from paddlewheel.formats import onnx_export
 from paddlewheel.ops.nn.pool import pool2d
 
+onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
 UNARY = """abs acos asin asinh atan atanh ceil cos cosh erf exp floor reciprocal sign sin sinh tan tanh square round
@@ -84,10 +91,16 @@ class Layers(nn.Layer):
         return paddle.utils.flatten([outs, self.encoder(x[:, 0]), self.words((x.abs() * 9).astype("int64"))])
 
 
+@pytest.mark.parametrize("opset", [11, 17])
 @pytest.mark.parametrize("function", [elementwise, moving, resizing, deciding, Layers])
-def test_onnx_runtime_gives_the_eager_results(function, tmp_path):
+def test_onnx_runtime_gives_the_eager_results(function, opset, tmp_path):
+    opset = max(opset, 14) if function is deciding else opset
     function = function().eval() if function is Layers else function
-    paddle.onnx.export(function, tmp_path / "model", [InputSpec([None, 4, 6, 6], name="x")], enable_onnx_checker=False)
+    paddle.onnx.export(
+        function, tmp_path / "model", [InputSpec([None, 4, 6, 6], name="x")], opset, enable_onnx_checker=False
+    )
+    assert onnx.load(tmp_path / "model.onnx").opset_import[0].version == opset
+    onnx.checker.check_model(tmp_path / "model.onnx")
     x = np.random.uniform(-1, 1, (3, 4, 6, 6)).astype("float32")
     results = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
     for index, (got, want) in enumerate(zip(results, function(paddle.to_tensor(x)), strict=True)):
@@ -96,7 +109,7 @@ def test_onnx_runtime_gives_the_eager_results(function, tmp_path):
 
 
 def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
-    with pytest.raises(NotImplementedError, match="digamma, lgamma"):
+    with pytest.raises(NotImplementedError, match=r"digamma \(ONNX lacks this special function\); lgamma"):
         paddle.onnx.export(lambda x: x.lgamma().digamma(), tmp_path / "model", [InputSpec([2])])
     assert not list(tmp_path.iterdir())
 
@@ -184,3 +197,74 @@ def test_running_statistics_are_refused_once_they_were_updated(tmp_path):
     x = np.array([[1, 2], [3, 8]], "float32")
     (got,) = onnxruntime.InferenceSession(tmp_path / "twice.onnx").run(None, {"x": x})
     np.testing.assert_allclose(got, [[-1, -1], [1, 1]], atol=1e-4)
+
+
+def test_an_opset_that_is_too_old_for_an_op_names_it(tmp_path):
+    def masked(x):
+        return paddle.bitwise_and(x, x + 1)
+
+    spec = [InputSpec([2], "int32")]
+    with pytest.raises(NotImplementedError, match=r"(?s)bitwise_and.*needs opset 18 or later, but opset 17"):
+        paddle.onnx.export(masked, tmp_path / "model", spec, 17)
+    with pytest.raises(ValueError, match="opset must be from 11 to"):
+        paddle.onnx.export(masked, tmp_path / "model", spec, 99)
+    assert not list(tmp_path.iterdir())
+    paddle.onnx.export(masked, tmp_path / "model", spec)
+    assert onnx.load(tmp_path / "model.onnx").opset_import[0].version == 18
+    with pytest.warns(UserWarning, match="oldest opset"):
+        paddle.onnx.export(lambda x: x + 1, tmp_path / "model", spec, 10)
+    assert onnx.load(tmp_path / "model.onnx").opset_import[0].version == 17
+
+
+def test_parameters_that_are_too_large_for_one_file_go_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_export, "LARGEST_FILE", 2000)
+    layers = nn.Sequential(nn.Linear(30, 21), nn.Linear(21, 40))
+    paddle.onnx.export(layers, tmp_path / "first" / "net", [InputSpec([None, 30], name="x")])
+    folder = (tmp_path / "first").rename(tmp_path / "moved")
+    assert (folder / "net.onnx").stat().st_size < 2000 < (folder / "net.onnx.data").stat().st_size
+    onnx.checker.check_model(folder / "net.onnx")
+    x = np.ones((2, 30), "float32")
+    (got,) = onnxruntime.InferenceSession(folder / "net.onnx").run(None, {"x": x})
+    np.testing.assert_allclose(got, x @ layers[0].weight.numpy() @ layers[1].weight.numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize("opset", [11, 17, 20])
+@pytest.mark.parametrize("dims", [2, 3])
+def test_grid_sampling_in_every_mode(dims, opset, tmp_path):
+    def sampled(x, grid):
+        modes = itertools.product(["bilinear", "nearest"], ["zeros", "border", "reflection"], [False, True])
+        return [F.grid_sample(x, grid, *each) for each in modes]
+
+    specs = [InputSpec([None] * (dims + 2), name="x"), InputSpec([*[None] * (dims + 1), dims], name="grid")]
+    paddle.onnx.export(sampled, tmp_path / "model", specs, opset, enable_onnx_checker=False)
+    rng, session = np.random.default_rng(0), onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    x, grid = (
+        rng.random((2, 3, *[4, 7, 1][:dims]), "float32"),
+        rng.random((2, *[5, 6, 2][:dims], dims), "float32") * 7 - 3.5,
+    )
+    wanted = sampled(paddle.to_tensor(x), paddle.to_tensor(grid))
+    np.testing.assert_allclose(session.run(None, {"x": x, "grid": grid}), paddle.stack(wanted).numpy(), atol=1e-5)
+
+
+def test_adaptive_pooling_at_every_size(tmp_path):
+    def pooled(x):
+        return F.adaptive_avg_pool2d(x, [3, 1]), *F.adaptive_max_pool2d(x, [3, 1], return_mask=True)
+
+    paddle.onnx.export(pooled, tmp_path / "model", [InputSpec([1, 1, None, 1], name="x")], 11)
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for size in range(1, 12):
+        x = np.random.default_rng(size).random(size, "float32")
+        spans = [(at * size // 3, math.ceil((at + 1) * size / 3)) for at in range(3)]
+        want = [(x[start:end].mean(), x[start:end].max(), start + x[start:end].argmax()) for start, end in spans]
+        np.testing.assert_allclose(np.squeeze(session.run(None, {"x": x.reshape(1, 1, -1, 1)})).T, want, rtol=1e-6)
+
+
+def test_a_model_that_draws_is_checked_by_its_shapes(tmp_path):
+    paddle.onnx.export(lambda x: x + paddle.randn(paddle.shape(x)), tmp_path / "model", [InputSpec([None], name="x")])
+    (got,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": np.full(4000, 3, "float32")})
+    np.testing.assert_allclose([got.mean(), got.std()], [3, 1], atol=0.15)
+
+
+def test_the_manual_lists_the_ops_without_a_rule():
+    tool = runpy.run_path(str(Path(__file__).parents[3] / "tools" / "onnx_ops.py"))
+    assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "Run tools/onnx_ops.py."

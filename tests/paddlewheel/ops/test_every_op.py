@@ -2,7 +2,8 @@
 
 The forms are an eager call, a program with its shape and gradient rules, the two model files, and ONNX. A writer may
 refuse a case. It is then given each attribute by itself, so that one that it refuses hides no other that it drops.
-Attributes that a program can compute are tried as inputs too.
+Attributes that a program can compute are tried as inputs too. ONNX is also written with open sizes, in the oldest and
+the newest opset, and run on larger inputs.
 """
 
 import collections
@@ -12,6 +13,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import onnx.checker
 import onnxruntime
 import pytest
 from op_cases import CASES, Sequences
@@ -25,6 +27,7 @@ from paddlewheel.formats.model import Model
 from paddlewheel.formats.pir import writing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import binding
+from paddlewheel.ir.onnx_opsets import OLDEST, NeedsOpset
 from paddlewheel.schema import registry
 from paddlewheel.schema.op import REQUIRED
 from paddlewheel.values.nested import offsets_of
@@ -42,6 +45,9 @@ for file in sorted(Path(__file__).with_name("cases").glob("*.py")):
 NUMBERED = {f"{name}-{index}": each for name, cases in CASES_OF.items() for index, each in enumerate(cases)}
 Value = collections.namedtuple("Value", "array lod")
 
+NEWEST = 28  # Of the opsets that ONNX Runtime 1.32 takes.
+UP_TO_21 = ("RoiAlign", "MaxRoiPool", "Random")  # ONNX Runtime has no kernels for their later versions.
+
 pytestmark = pytest.mark.real_device
 
 
@@ -49,6 +55,10 @@ pytestmark = pytest.mark.real_device
 def on_the_cpu(fresh_state):
     """The cases hold what one CPU gives, down to which calls are refused."""
     paddle.set_device("cpu")
+
+
+class Attribute(np.ndarray):
+    """An input that stands for an attribute."""
 
 
 def flat(value):
@@ -71,6 +81,10 @@ def is_optional(case, name):
     return OPS[case.name].attributes[name].default is not REQUIRED
 
 
+def defaults(case):
+    return {name: attribute.default for name, attribute in OPS[case.name].attributes.items()}
+
+
 def call(case, make):
     """The results and then the written inputs; the inputs; and those of them that may get a gradient."""
     op, inputs = OPS[case.name], mapped(make, case.inputs)
@@ -88,7 +102,7 @@ def cotangent(array):
     return np.cos(np.arange(array.size) + 1.0).reshape(array.shape).astype(array.dtype)
 
 
-def eagerly(case):
+def eagerly(case, gradients=True):
     """The results, which of them have a gradient, and the gradient of each source."""
 
     def make(array):
@@ -102,7 +116,7 @@ def eagerly(case):
         if all(tensor is not each for each in results):
             np.testing.assert_array_equal(tensor.numpy(), array, "the kernel changed an input")
     ends = [index for index, each in enumerate(results) if not each.stop_gradient and each.dtype.is_inexact]
-    if not ends or not sources:
+    if not (ends and sources and gradients):
         return values, [], []
     weights = [paddle.to_tensor(cotangent(values[index].array)) for index in ends]
     grads = paddle.grad([results[index] for index in ends], sources, weights, allow_unused=True)
@@ -119,13 +133,14 @@ def building():
         paddle.disable_static()
 
 
-def build(case, batched=False):
-    """Add the call to the current program. With `batched`, the first sizes above 1 are declared unknown."""
+def build(case, batched=False, open_sizes=()):
+    """Add the call to the current program. `open_sizes` are unknown and, with `batched`, first sizes above 1."""
     feed = {}
 
     def make(array):
         feed[name := f"input_{len(feed)}"] = array
         shape = [-1, *array.shape[1:]] if batched and array.ndim and len(array) > 1 else array.shape
+        shape = [-1 if size in open_sizes else size for size in shape]
         return static.data(name, shape, array.dtype, lod_level=len(lod_of(array)))
 
     results, _, sources = call(case, make)
@@ -186,8 +201,8 @@ def unless_refused(write, program):
         return None
 
 
-def to_onnx(program):
-    return onnx_export.convert(Model(program, {}))
+def to_onnx(program, opset=None):
+    return onnx_export.convert(Model(program, {}), opset).proto
 
 
 def attributes_in(program, op):
@@ -214,27 +229,80 @@ def check_pir(case, program, feed, values):
     return True
 
 
-def check_onnx(case, program, feed, values):
-    has_state = OPS[case.name].writes and len(values) > 1
-    if has_state or any(map(lod_of, feed.values())) or (model := unless_refused(to_onnx, program)) is None:
-        return False
+def onnx_session(model):
+    onnx.checker.check_model(model)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    session.draws = any(node.op_type.startswith("Random") for node in model.graph.node)
+    return session
+
+
+def assert_in_onnx(session, case, values, what):
+    feed = {f"input_{index}": np.asarray(each) for index, each in enumerate(flat(case.inputs))}
     found = [Value(each, ()) for each in session.run(None, feed)]
-    if case.holds:  # ONNX Runtime draws other numbers.
+    if case.holds or session.draws:  # ONNX Runtime draws other numbers.
         assert [(got.shape, got.dtype) for got, _ in found] == [(want.shape, want.dtype) for want, _ in values]
-        assert case.holds(found[0].array)
+        assert not case.holds or case.holds(found[0].array)
     else:
-        assert_same(found, [Value(array, ()) for array, _ in values], f"in ONNX with {case.attrs}")
+        assert_same(found, [Value(array, ()) for array, _ in values], f"in ONNX {what} with {case.attrs}")
+
+
+def grown(case, sizes):
+    """The case with each axis of one of these sizes as long as `sizes` says. The new elements are like the first."""
+
+    def longer(array):
+        for axis, size in enumerate(array.shape):
+            if size in sizes:
+                more = array.take(np.arange(sizes[size] - size) % size, axis)
+                shrunk = 1 - (1 + np.arange(more.size).reshape(more.shape)) / (50.3 * (more.size + 1))
+                is_fraction = more != np.round(more) if more.dtype.kind == "f" else False
+                array = np.concatenate([array, np.where(is_fraction, more * shrunk, more).astype(more.dtype)], axis)
+        return array
+
+    return dataclasses.replace(case, inputs=mapped(longer, case.inputs), holds=None)
+
+
+def with_open_sizes(case, count):
+    """A program with as many open sizes as its op and ONNX take, and a larger case for it with its results."""
+    sizes, found = {}, None
+    arrays = flat(case.inputs)
+    fixed = {0, *(len(each) for each in arrays if isinstance(each, Attribute))}
+    fixed |= {4, 8} if FAMILY_OF[case.name] == "detection" else set()  # The numbers of a box or a quadrilateral.
+    for size in sorted({size for each in arrays for size in each.shape} - fixed):
+        for trial in ({**sizes, size: 2 * size + 1}, {**sizes, size: 2 * size}):
+            with contextlib.suppress(Exception):  # The op does not take these sizes, or not as open ones.
+                values = eagerly(larger := grown(case, trial), gradients=False)[0]
+                program = exported(case, count, trial)[0]
+                to_onnx(program)
+                sizes, found = trial, (program, larger, values[:count])
+                break
+    return found
+
+
+def check_onnx(case, program, feed, values):
+    has_state = OPS[case.name].written(defaults(case) | case.attrs) and len(values) > 1
+    if has_state or any(map(lod_of, feed.values())) or (model := unless_refused(to_onnx, program)) is None:
+        return False
+    assert_in_onnx(onnx_session(model), case, values, "at fixed sizes")
+    program, *larger = with_open_sizes(case, len(values)) or [program]
+    for opset in (OLDEST, 21 if any(node.op_type.startswith(UP_TO_21) for node in model.graph.node) else NEWEST):
+        try:
+            model = to_onnx(program, opset)
+        except NeedsOpset as error:
+            model = to_onnx(program, opset := error.opset)
+        assert [each.version for each in model.opset_import] == [opset]
+        assert_in_onnx(session := onnx_session(model), case, values, f"in opset {opset}")
+        if larger:
+            assert_in_onnx(session, *larger, f"in opset {opset}, at larger sizes")
     return True
 
 
-def exported(case, count=None):
+def exported(case, count=None, open_sizes=()):
     """A program whose outputs are the first `count` results, and its feed."""
     with building() as program:
-        feed, results, _ = build(case)
+        feed, results, _ = build(case, open_sizes=open_sizes)
     return export.inference_program(program, list(feed), [each.name for each in results[:count]], prune=False), feed
 
 
@@ -267,7 +335,7 @@ def with_computed_attributes(case):
         return op(*given, **attrs, **{name: each.detach() for name, each in zip(names, computed, strict=True)})
 
     arrays = [np.atleast_1d(case.attrs[name]) for name in names]
-    arrays = [each.astype("float32" if each.dtype.kind == "f" else "int32") for each in arrays]
+    arrays = [each.astype("float32" if each.dtype.kind == "f" else "int32").view(Attribute) for each in arrays]
     attrs = {name: value for name, value in case.attrs.items() if name not in names}
     return dataclasses.replace(
         case, inputs=[*case.inputs, *arrays], attrs=attrs, via=via, want=eagerly(case)[0][0].array
@@ -348,6 +416,12 @@ def test_no_form_refuses_all_its_cases(form, write):
         return case.only in (None, "program", "spelling") and unless_refused(write, exported(case, 1)[0]) is not None
 
     assert not [name for name, op in OPS.items() if getattr(op, form) and not any(map(is_written, CASES_OF[name]))]
+
+
+def test_every_op_has_an_onnx_rule_or_the_reason_why_not():
+    lacking = [op for op in OPS.values() if not op.onnx_rule and not op.decomposition]
+    assert not [op.name for op in lacking if not onnx_export.obstacle(op)]
+    assert not [op.name for op in OPS.values() if op.onnx_rule and op.onnx_obstacle]
 
 
 @pytest.mark.parametrize("name", ["batch_norm", "instance_norm"])

@@ -15,7 +15,7 @@ from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.dispatch import detached_op, op
-from paddlewheel.ir import Block, Edge, Graph, Operation
+from paddlewheel.ir import Block, Edge, Graph, Operation, Wire
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec, composite
 from paddlewheel.values.nested import AnyValue, TensorArray, split_lod
@@ -70,11 +70,11 @@ def conditional_block(
 Side = Callable[[Graph], Sequence[Edge]]
 
 
-def _onnx_if(g: Graph, test: Any, then: Side, otherwise: Side) -> list[str]:
+def _onnx_if(g: Graph, test: Any, then: Side, otherwise: Side) -> list[Wire]:
     sides = {}
     for name, build in (("then_branch", then), ("else_branch", otherwise)):
-        inner = Graph(g)
-        sides[name] = inner.subgraph([], build(inner))
+        with Graph(g).opened() as inner:
+            sides[name] = inner.subgraph([], build(inner))
     count = len(sides["then_branch"].outputs)
     return g.If(test, outputs=count, **sides) if count else []
 
@@ -233,5 +233,6 @@ def pylayer(
     return list(_ThroughBlock.apply(sub_block, captured, values, *inputs))
 
 
+pylayer.onnx(lambda g, captured, inputs, values: values, ignores="sub_block")
 composite("slice_array_dense")(lambda b, array, start: b.call("read_from_array", array, b.cast(start, dtypes.int64)))
 composite("select_input")(lambda b, mask, *choices: b.call("select_input", list(choices), mask))

@@ -62,7 +62,7 @@ def iou_similarity(x: torch.Tensor, y: torch.Tensor, *, box_normalized: bool = T
     return overlaps(x, y, 0 if box_normalized else 1)
 
 
-def _encodes(code_type: str) -> bool:
+def encodes(code_type: str) -> bool:
     if code_type.lower().replace("_", "") not in ("encodecentersize", "decodecentersize"):
         raise InvalidArgument(f"`code_type` must be encode_center_size or decode_center_size, but it is {code_type!r}.")
     return code_type.lower().startswith("encode")
@@ -81,7 +81,7 @@ def box_coder(
 ) -> torch.Tensor:
     pixel = 0 if box_normalized else 1
     spread = prior_box.new_tensor([variance or (1,) * 4]) if prior_box_var is None else prior_box_var
-    if _encodes(code_type):
+    if encodes(code_type):
         # Paddle takes the target's centre without the half pixel that it adds to the prior's.
         return encoded(target_box.unsqueeze(1) - pixel / 2, prior_box, pixel) / spread
     return decoded(target_box * spread.unsqueeze(axis), prior_box.unsqueeze(axis), pixel)
@@ -89,7 +89,7 @@ def box_coder(
 
 @box_coder.infer
 def _(prior_box: Spec, prior_box_var: Spec | None, target_box: Spec, *, code_type: str) -> Spec:
-    return target_box.shaped((target_box.shape[0], prior_box.shape[0], 4) if _encodes(code_type) else target_box.shape)
+    return target_box.shaped((target_box.shape[0], prior_box.shape[0], 4) if encodes(code_type) else target_box.shape)
 
 
 @op(legacy=Legacy("box_clip", out="Output"), pir=True, infer=lambda input, im_info: input, differentiable=False)

@@ -54,7 +54,7 @@ def _specs(input: Spec, count: int) -> tuple[Spec, Spec]:
     return (input.shaped((*input.shape[2:], count, 4)),) * 2
 
 
-def _prior_shapes(
+def prior_shapes(
     min_sizes: Floats, max_sizes: Floats, aspect_ratios: Floats, flip: bool, squares_first: bool
 ) -> list[Shape]:
     if max_sizes and len(max_sizes) != len(min_sizes):
@@ -89,7 +89,7 @@ def prior_box(
     offset: float = 0.5,
     min_max_aspect_ratios_order: bool = False,
 ) -> Pair:
-    shapes = _prior_shapes(min_sizes, max_sizes, aspect_ratios, flip, min_max_aspect_ratios_order)
+    shapes = prior_shapes(min_sizes, max_sizes, aspect_ratios, flip, min_max_aspect_ratios_order)
     boxes = _in_image(input, image, shapes, _steps(input, image, step_w, step_h), offset)
     return _with_variances(input, boxes.clamp(0, 1) if clip else boxes, variances)
 
@@ -98,7 +98,7 @@ def prior_box(
 def _(
     input: Spec, image: Spec, *, min_sizes: Floats, max_sizes: Floats, aspect_ratios: Floats, flip: bool
 ) -> tuple[Spec, Spec]:
-    return _specs(input, len(_prior_shapes(min_sizes, max_sizes, aspect_ratios, flip, False)))
+    return _specs(input, len(prior_shapes(min_sizes, max_sizes, aspect_ratios, flip, False)))
 
 
 @detached_op(legacy=Legacy("density_prior_box", out=("Boxes", "Variances")))
@@ -137,6 +137,14 @@ def _(
     return (spec.shaped((spec.numel // 4, 4)) if flatten_to_2d else spec,) * 2
 
 
+def anchor_shapes(anchor_sizes: Floats, aspect_ratios: Floats, stride: Floats) -> list[Shape]:
+    shapes: list[Shape] = []
+    for ratio, size in itertools.product(aspect_ratios, anchor_sizes):
+        width = int(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
+        shapes.append((0, 0, size / stride[0] * width - 1, size / stride[1] * int(width * ratio + 0.5) - 1))
+    return shapes
+
+
 @detached_op(
     legacy=Legacy("anchor_generator", out=("Anchors", "Variances")),
     pir=True,
@@ -151,8 +159,5 @@ def anchor_generator(
     stride: Floats = (16.0, 16.0),
     offset: float = 0.5,
 ) -> Pair:
-    shapes: list[Shape] = []
-    for ratio, size in itertools.product(aspect_ratios, anchor_sizes):
-        width = int(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
-        shapes.append((0, 0, size / stride[0] * width - 1, size / stride[1] * int(width * ratio + 0.5) - 1))
+    shapes = anchor_shapes(anchor_sizes, aspect_ratios, stride)
     return _with_variances(input, _placed(input, shapes, stride, [offset * (step - 1) for step in stride]), variances)

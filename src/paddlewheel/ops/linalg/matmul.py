@@ -143,6 +143,8 @@ def _(
 ) -> Any:
     if operation.type == "matmul" and ((transpose_x and x.ndim == 1) or (transpose_y and y.ndim == 1)):
         raise Unimplemented("It transposes a vector.")
+    if x.dtype.is_integer and alpha != int(alpha):
+        raise Unimplemented(f"It scales integers by {alpha}.")
     factors = [
         g.Transpose(each, perm=[*range(each.ndim - 2), each.ndim - 1, each.ndim - 2])
         if turn and each.ndim > 1
@@ -197,17 +199,17 @@ def _(g: Graph, x: Edge, y: Edge, *, x_num_col_dims: int, y_num_col_dims: int) -
 
 
 # Paddle's inference passes can add this many spare rows and columns to a weight, and then set `padding_weights`.
-_PADDING = 4
+PADDING = 4
 
 
 def without_padding(weight: torch.Tensor) -> torch.Tensor:
-    return weight[:-_PADDING, :-_PADDING]
+    return weight[:-PADDING, :-PADDING]
 
 
 @op(
     legacy=Legacy("fc", x="Input", weight="W", row_axes="in_num_col_dims", activation="activation_type"),
     infer=lambda x, weight, bias, *, row_axes, padding_weights: _flattened_product(
-        x, weight.shaped([size - _PADDING * padding_weights for size in weight.shape]), row_axes, 1
+        x, weight.shaped([size - PADDING * padding_weights for size in weight.shape]), row_axes, 1
     ),
     precision=HALF,
 )

@@ -17,7 +17,7 @@ from paddlewheel.ops.nn.activation import logs_of_shares
 from paddlewheel.ops.rules import agreed, as_axis, same, sum_to, with_size
 from paddlewheel.schema import FLOAT32, Legacy, Op, Pir, Spec
 
-_LARGEST_LOSS = 1e20  # What Paddle gives in place of the infinite loss of a probability of zero.
+LARGEST_LOSS = 1e20  # What Paddle gives in place of the infinite loss of a probability of zero.
 
 
 def label_indices(scores: torch.Tensor, label: torch.Tensor, axis: int) -> torch.Tensor:
@@ -145,7 +145,7 @@ softmax_then_cross_entropy.gradient(logits_gradient)
 def _of_probabilities(x: torch.Tensor, label: torch.Tensor, ignore_index: int) -> tuple[torch.Tensor, torch.Tensor]:
     indices = label_indices(x, label, -1)
     matched = torch.where(indices == ignore_index, 1, -negated_pick(x, indices, -1, ignore_index))
-    return matched.log().neg().clamp(max=min(_LARGEST_LOSS, torch.finfo(x.dtype).max)).view(label.shape), matched
+    return matched.log().neg().clamp(max=min(LARGEST_LOSS, torch.finfo(x.dtype).max)).view(label.shape), matched
 
 
 def _probability_loss_spec(x: Spec, label: Spec, soft_label: bool = False) -> Spec:
@@ -163,7 +163,7 @@ def cross_entropy(
 ) -> torch.Tensor:
     """The loss of probabilities along the last axis."""
     if soft_label:
-        return -(label * x.log().clamp(min=-_LARGEST_LOSS)).sum(-1, keepdim=True)
+        return -(label * x.log().clamp(min=-LARGEST_LOSS)).sum(-1, keepdim=True)
     return _of_probabilities(x, label, ignore_index)[0]
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Builder, Edge, Graph, Operation
+from paddlewheel.ir import Builder, Edge, Graph, Operation, Wire
 from paddlewheel.ops.math import reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, reduced_shape
 from paddlewheel.ops.math.unary import real_type
@@ -37,12 +37,17 @@ def _(x: Spec, *, axis: int, keepdim: bool, asvector: bool) -> Spec:
     return _norm_spec(x, axis=() if asvector else (axis,), keepdim=keepdim)
 
 
+def onnx_norm(g: Graph, x: Wire, p: float, axes: Sequence[int] = (), keepdim: bool = False) -> Any:
+    if p in (1, 2):
+        return g.node(f"ReduceL{int(p)}", x, axes=list(axes) or None, keepdims=int(keepdim))
+    if math.isinf(p):
+        return abs(x).max(axes, keepdim) if p > 0 else abs(x).min(axes, keepdim)
+    return (abs(x) ** p).sum(axes, keepdim) ** (1 / p) if p else (~x.equals(0)).sum(axes, keepdim).to(x.dtype)
+
+
 @p_norm.onnx
 def _(g: Graph, x: Edge, *, operation: Operation, porder: float, axis: int, keepdim: bool, asvector: bool) -> Any:
-    if porder not in (1, 2):
-        raise Unimplemented(f"Only the norms of order 1 and 2 convert, and this is of order {porder}.")
-    axes = () if asvector else [axis]
-    return reduction.onnx_reduction(f"ReduceL{int(porder)}", g, x, operation=operation, axis=axes, keepdim=keepdim)
+    return g.as_declared(onnx_norm(g, x, porder, () if asvector or not x.ndim else [axis], keepdim), operation)
 
 
 @op(

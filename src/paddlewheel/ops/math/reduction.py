@@ -115,9 +115,12 @@ def onnx_reduction(
     type_: str, g: Graph, x: Edge, *, operation: Operation, axis: Any = (), keepdim: bool = False
 ) -> Any:
     dtype = operation.block.var_recursive(operation.output("Out")[0]).dtype
-    source = g.cast(g.cast(x, dtype), dtypes.int32) if dtype is dtypes.bool_ else g.cast(x, dtype)
-    out = g.node(type_, source, axes=list(axis) or None, keepdims=int(keepdim))
-    return g.as_declared(g.cast(out, dtype) if dtype is dtypes.bool_ else out, operation)
+    source = g.cast(x, dtype)
+    if dtype is dtypes.bool_:  # Counting is right for an empty tensor too.
+        out = (source.all if type_ in ("ReduceMin", "ReduceProd") else source.any)(axis, keepdim)
+    else:
+        out = g.node(type_, source, axes=list(axis) or None, keepdims=int(keepdim))
+    return g.as_declared(out, operation)
 
 
 @op(legacy=spelling("reduce_mean", "mean"), pir=_in_pir(), infer=reduced, precision=FLOAT32)

@@ -289,6 +289,8 @@ def _onnx(
 ) -> Any:
     strides, is_same = windows.per_axis(strides, x.ndim - 2, "stride"), padding_algorithm == "SAME"
     settings: dict[str, Any] = {"strides": strides, "group": groups}
+    if -1 in weight.shape[2:] and (is_same or output_size):
+        raise Unimplemented("With an `output_size` or 'SAME' padding, the filter's sizes must be fixed.")
     if -1 in x.shape[2:] and (output_size or (is_same and max(strides) > 1)):
         if transposed or any(step > window for step, window in zip(strides, weight.shape[2:], strict=True)):
             raise Unimplemented("With this `output_size` or 'SAME' padding, the input's sizes must be fixed.")

@@ -113,7 +113,7 @@ UNPOOL = {
 }
 
 
-def _fractional_spans(size: int, count: int, window: int, u: float) -> Spans:
+def fractional_spans(size: int, count: int, window: int, u: float) -> Spans:
     if count + max(window, 1) - 1 > size:
         raise InvalidArgument(f"An axis of size {size} cannot give {count} windows.")
     step = np.float32(size - window) / max(count - bool(window), 1)
@@ -131,7 +131,7 @@ def fractional_max_pool(
     """A `kernel_size` of 0 makes the windows meet, and a `random_u` of 0 is drawn anew."""
     u = random_u or torch.rand((), generator=randomness.generator(torch.device("cpu"))).item()
     return _over_spans(
-        x, [_fractional_spans(*axis, u) for axis in zip(x.shape[2:], output_size, kernel_size, strict=True)]
+        x, [fractional_spans(*axis, u) for axis in zip(x.shape[2:], output_size, kernel_size, strict=True)]
     )
 
 

@@ -78,7 +78,9 @@ def _resize(
         target, exact = {"scale_factor": factors}, all(size != n for size, n in zip(sizes, out, strict=True))
     if method == "bicubic" or antialias:
         return functional.interpolate(x, **target, mode=method, align_corners=corners, antialias=antialias)
-    if method == "nearest" and exact and not corners and (x.is_floating_point() or x.dtype is torch.uint8):
+    # PyTorch repeats each pixel twice whenever the size doubles, whatever the scale.
+    doubles = "scale_factor" in target and any(n == 2 * size for size, n in zip(sizes, out, strict=True))
+    if method == "nearest" and exact and not (corners or doubles) and (x.is_floating_point() or x.dtype is torch.uint8):
         return functional.interpolate(x, **target)
     if method != "nearest" and (corners or (exact and mode == 0 and 1 not in out)):
         if "size" in target and native_interpolate.suits(x, out):
@@ -123,7 +125,7 @@ def _onnx(
     if (old and not doubles) or align_corners:
         factors = None
     if mode == "nearest" and (align_corners or not doubles):
-        return _onnx_nearest(g, x, sizes, factors, align_corners)
+        return _onnx_nearest(g, x, sizes, scale, factors, align_corners)
     centred = mode == "cubic" or (mode == "linear" and align_mode == 0)
     placing = "align_corners" if align_corners else "pytorch_half_pixel" if centred else "asymmetric"
     settings = {"mode": mode, "coordinate_transformation_mode": placing, "nearest_mode": "floor"}
@@ -141,7 +143,7 @@ def _is_doubled(size: int, out: Any) -> bool:
     return not isinstance(out, Edge) and 0 < size <= out and math.log2(out / size).is_integer()
 
 
-def _onnx_nearest(g: Graph, x: Edge, sizes: Any, factors: Any, align_corners: bool) -> Any:
+def _onnx_nearest(g: Graph, x: Edge, sizes: Any, scale: Any, factors: Any, align_corners: bool) -> Any:
     """`Resize` divides where Paddle multiplies, and that rounding can pick the next pixel. Powers of two are safe."""
     given, wanted = (g.cast(each, dtypes.float32) for each in (g.Shape(x, start=2), sizes))
     one, out = g.scalar(1, dtypes.float32), x
@@ -152,7 +154,8 @@ def _onnx_nearest(g: Graph, x: Edge, sizes: Any, factors: Any, align_corners: bo
         ratios = g.Div(given, wanted)
     else:
         unchanged = g.ReduceMin(g.cast(g.Equal(given, wanted), dtypes.int32))
-        ratios = g.Where(g.cast(unchanged, dtypes.bool_), one, g.Div(one, factors))
+        steps = g.Div(one, factors) if isinstance(scale, Edge) else g.vector([1 / each for each in scale], one.dtype)
+        ratios = g.Where(g.cast(unchanged, dtypes.bool_), one, steps)
     for axis in range(x.ndim - 2):
         count, ratio, bound = (g.Gather(each, g.scalar(axis)) for each in (wanted, ratios, last))
         places = g.Mul(g.Range(g.scalar(0, dtypes.float32), count, one), ratio)

@@ -17,7 +17,7 @@ from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Builder, Edge, Graph, Operation, Program, Variable
 from paddlewheel.native import max_pooling
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.nn import native_pool, windows
+from paddlewheel.ops.nn import native_pool, onnx_spans, windows
 from paddlewheel.schema import UNKNOWN, Exact, Legacy, Pir, Spec, composite
 
 _MAX = {2: torch.max_pool2d, 3: torch.max_pool3d}
@@ -184,7 +184,7 @@ def _(
         return g.node(f"Global{kind}", x)
     if adaptive:
         if any(size < 0 or size % out for size, out in zip(sizes, ksize, strict=True)):
-            raise Unimplemented(f"Adaptive pooling to {list(ksize)} needs fixed sizes that are multiples of those.")
+            return onnx_spans.pooled(g, x, onnx_spans.adaptive(g, x, ksize), pooling_type)
         window = [size // out for size, out in zip(sizes, ksize, strict=True)]
         return g.node(kind, x, kernel_shape=window, strides=window)
     settings: dict[str, Any] = {"kernel_shape": ksize, "strides": strides}

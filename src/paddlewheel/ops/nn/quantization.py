@@ -18,7 +18,7 @@ from paddlewheel.schema.spelling import Previous
 _AVERAGES = {"in_state": "OutState", "in_accum": "OutAccum"}
 
 
-def _largest(bits: int) -> int:
+def largest(bits: int) -> int:
     return 2 ** (bits - 1) - 1
 
 
@@ -32,12 +32,12 @@ def _wide(x: torch.Tensor) -> torch.Tensor:
 
 
 def _per_unit(scale: torch.Tensor, bits: int) -> torch.Tensor:
-    return _largest(bits) / _wide(scale).clamp(min=1e-30)
+    return largest(bits) / _wide(scale).clamp(min=1e-30)
 
 
 def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
     """`round_type` 0 rounds halves to even and uses the lowest integer too. 1 rounds them away from zero."""
-    top = _largest(bits)
+    top = largest(bits)
     scaled = _wide(x.detach()) * _per_unit(scale, bits)
     if round_type == 0:
         return scaled.round().clamp(-top - 1, top)
@@ -45,7 +45,7 @@ def _integers(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) 
 
 
 def _simulated(x: torch.Tensor, scale: torch.Tensor, bits: int, round_type: int) -> torch.Tensor:
-    rounded = _integers(x, scale, bits, round_type) * (_wide(scale) / _largest(bits))
+    rounded = _integers(x, scale, bits, round_type) * (_wide(scale) / largest(bits))
     return rounded.to(torch.result_type(x, scale)) + (x - x.detach())
 
 
@@ -173,7 +173,7 @@ def fake_channel_wise_dequantize_max_abs(
     """With one scale, `x` is a weight. With a second, that of an input, it is their product."""
     axis = quant_axis if len(scales) == 1 else x_num_col_dims
     for scale, bits in zip(scales, quant_bits, strict=False):
-        x = x * (_along(scale, x, axis).clamp(min=1e-30) / _largest(bits))
+        x = x * (_along(scale, x, axis).clamp(min=1e-30) / largest(bits))
     return x
 
 
@@ -208,7 +208,7 @@ def quantize_linear(
         return x
     step = _along(scale, x, quant_axis)
     return _integers(
-        x + _along(zero_point, x, quant_axis) * (step / _largest(bit_length)), step, bit_length, round_type
+        x + _along(zero_point, x, quant_axis) * (step / largest(bit_length)), step, bit_length, round_type
     ).to(x.dtype)
 
 
@@ -231,7 +231,7 @@ def dequantize_linear(
     if only_observer:
         return x
     return (x.to(scale.dtype) - _along(zero_point, x, quant_axis)) * (
-        _along(scale, x, quant_axis) / _largest(bit_length)
+        _along(scale, x, quant_axis) / largest(bit_length)
     )
 
 

@@ -125,7 +125,7 @@ def merge_lod_tensor(x: Ragged, mask: torch.Tensor, in_true: AnyValue, in_false:
     return Ragged(found.data, x.lod[:level] + found.lod)
 
 
-@op(legacy=Legacy("rnn_memory_helper", hints="dtype"), infer=same, aliasing=VIEW)
+@op(legacy=Legacy("rnn_memory_helper", hints="dtype"), onnx="Identity", infer=same, aliasing=VIEW)
 def rnn_memory_helper(x: torch.Tensor) -> torch.Tensor:
     return x
 

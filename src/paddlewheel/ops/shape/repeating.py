@@ -146,7 +146,7 @@ def _(g: Graph, x: Edge, *, shifts: Any, axis: Any) -> Any:
     out = x if axis else g.reshaped(x, [-1])
     for shift, each in zip(shifts, axis or [0], strict=True):
         axes = g.vector([each])
-        cut = g.Mod(g.vector([-shift]), g.Gather(g.Shape(out), axes))
+        cut = g.Mod(g.vector([-shift]), g.Gather(g.Shape(out), axes).at_least(1))
         out = g.Concat(g.Slice(out, cut, g.vector([2**62]), axes), g.Slice(out, g.vector([0]), cut, axes), axis=each)
     return out if axis else g.Reshape(out, g.Shape(x))
 

@@ -28,16 +28,17 @@ def is_normal(out):
     return abs(out.mean() - 5) < 0.1 and abs(out.std() - 0.25) < 0.1
 
 
-RANGE, NORMAL = {"min": 2.0, "max": 5.0, "seed": 3}, {"mean": 5.0, "std": 0.25, "seed": 3}
 DIAGONAL = {"diag_num": 3, "diag_step": 3, "diag_val": 7.0}
-case("uniform", shape=[200], **RANGE, dtype="float64", holds=spread_over(2, 5))
 case("uniform", shape=[3, 3], **DIAGONAL, holds=lambda out: out.trace() == 21)
-case("uniform_like", real(200), **RANGE, holds=spread_over(2, 5))
-case("uniform_batch_size_like", X, shape=[70, -1], **RANGE, **LIKE, holds=spread_over(2, 5))
 case("uniform_batch_size_like", real(3), shape=[-1, 3], **DIAGONAL, holds=lambda out: out.trace() == 21)
-case("gaussian", shape=[200], **NORMAL, dtype="float64", holds=is_normal)
-case("gaussian_like", real(200), **NORMAL, holds=is_normal)
-case("gaussian_batch_size_like", X, shape=[70, -1], **NORMAL, **LIKE, holds=is_normal)
+for seeding, count in (({"seed": 3}, 200), ({}, 2000)):  # ONNX takes no seed.
+    RANGE, NORMAL = {"min": 2.0, "max": 5.0, **seeding}, {"mean": 5.0, "std": 0.25, **seeding}
+    case("uniform", shape=[count], **RANGE, dtype="float64", holds=spread_over(2, 5))
+    case("uniform_like", real(count), **RANGE, holds=spread_over(2, 5))
+    case("uniform_batch_size_like", X, shape=[count, -1], **RANGE, **LIKE, holds=spread_over(2, 5))
+    case("gaussian", shape=[count], **NORMAL, dtype="float64", holds=is_normal)
+    case("gaussian_like", real(count), **NORMAL, holds=is_normal)
+    case("gaussian_batch_size_like", X, shape=[count, -1], **NORMAL, **LIKE, holds=is_normal)
 case("truncated_gaussian_random", shape=[200], mean=3.0, std=4.0, seed=3, a=2.0, b=5.0, dtype="float64",
      holds=spread_over(2, 5))
 case("randint", low=2, high=6, shape=[200], dtype="int32", seed=3, holds=spread_over(2, 5))

@@ -26,7 +26,7 @@ case("box_coder", BOXES, None, real(4, 2, 4), code_type="decode_center_size", bo
 case("box_clip", lod(2 * BOXES - 1, [4]), INFO, want=lambda boxes, _: boxes.clip(0, 7))
 case("box_clip", 2 * BOXES[None] - 1, INFO, want=lambda boxes, _: boxes.clip(0, 7))
 case("polygon_box_transform", real(1, 2, 1, 2), want=lambda x: [[[[0, 4]], [[0, 0]]]] - x)
-case("box_decoder_and_assign", BOXES, unit(4), real(4, 12), unit(4, 3), box_clip=0.1)
+case("box_decoder_and_assign", BOXES[:2], unit(4), real(2, 12), unit(2, 3), box_clip=0.1)
 case("detection_map", lod(np.hstack([floats([[0, 0.9], [0, 0.8], [1, 0.7], [2, 0.6]]), BOXES / 8]), [4]),
      lod(np.hstack([floats([[0, 0], [1, 0], [0, 1]]), BOXES[1:] / 8]), [3]), class_num=3,
      overlap_threshold=0.3, evaluate_difficult=False)
@@ -58,6 +58,7 @@ case("multiclass_nms", BOXES[None], SCORES, **LIMITS, version=2, idle="version",
 case("matrix_nms", BOXES[None], SCORES, **LIMITS, post_threshold=0.62, use_gaussian=True, gaussian_sigma=1.0,
      background_label=1, normalized=False)
 case("nms", BOXES, iou_threshold=0.4, want=[0, 2, 3])
+case("nms", BOXES[:3], iou_threshold=0.4, want=[0, 2])
 case("retinanet_detection_output", [real(1, 4, 4)], [unit(1, 4, 2)], [BOXES], INFO, **LIMITS, nms_threshold=0.3,
      nms_eta=1.0)
 
@@ -78,6 +79,7 @@ case("generate_proposals", unit(1, 1, 2, 2), unit(1, 4, 2, 2), floats([[8, 8, 2]
 case("distribute_fpn_proposals", BOXES, ints([4]), min_level=2, max_level=3, refer_level=3, refer_scale=4,
      pixel_offset=False,
      want=(BOXES[[0, 1, 3]], BOXES[2:3], [[0], [1], [3], [2]]))
+case("distribute_fpn_proposals", BOXES[:3], None, min_level=2, max_level=4, refer_level=3, refer_scale=4)
 case("collect_fpn_proposals", [BOXES[:2], BOXES[2:]], [floats([[1], [4]]), floats([[3], [2]])], [ints([2])] * 2,
      post_nms_top_n=2, want=(BOXES[1:3], [2]))
 
@@ -103,10 +105,12 @@ case("deformable_conv", MAP, real(1, 16, 3, 3), real(2, 2, 2, 2), unit(1, 8, 3, 
      dilations=[1, 2], deformable_groups=2, groups=2, im2col_step=1, idle="im2col_step")
 case("deformable_conv", MAP, np.zeros((1, 2, 5, 5), "float32"), real(2, 4, 1, 1), modulated=False, idle="modulated",
      want=lambda x, _, w: np.einsum("nchw,ocij->nohw", x, w))
-case("deformable_psroi_pooling", MAP, ROIS, real(4, 2, 2, 2), no_trans=False, spatial_scale=0.5, output_dim=1,
-     group_size=[2, 2], pooled_height=2, pooled_width=2, part_size=[2, 2], sample_per_part=2, trans_std=0.1)
-case("roi_perspective_transform", MAP, lod(floats([[0, 1, 7, 0, 6, 5, 1, 6]]), [1]), spatial_scale=0.5,
-     transformed_height=2, transformed_width=3)
+for rois in (ROIS, BOXES):
+    case("deformable_psroi_pooling", MAP, rois, real(4, 2, 2, 2), no_trans=False, spatial_scale=0.5, output_dim=1,
+         group_size=[2, 2], pooled_height=2, pooled_width=2, part_size=[2, 2], sample_per_part=2, trans_std=0.1)
+QUADRILATERAL = floats([[0, 1, 7, 0, 6, 5, 1, 6]])
+for rois in (lod(QUADRILATERAL, [1]), QUADRILATERAL):
+    case("roi_perspective_transform", MAP, rois, spatial_scale=0.5, transformed_height=2, transformed_width=3)
 
 YOLO = {"anchors": [3, 4, 8, 6], "class_num": 2, "downsample_ratio": 8, "scale_x_y": 1.2}
 case("yolo_box", real(1, 14, 2, 2), ints([[16, 20]]), **YOLO)

@@ -46,6 +46,8 @@ case("all_equal_broadcast", floats([[1, 1], [2, 2]]), floats([1, 2]), axis=0, wa
 
 for name in ("real", "imag", "conj", "angle", "abs"):
     case(name, waves(3), want=getattr(np, name))
+case("conj", X, want=lambda x: x)
+case("angle", X, want=np.angle)
 case("complex", X, X, want=lambda x, y: x + 1j * y)
 case("as_complex", real(3, 2), want=lambda x: x[:, 0] + 1j * x[:, 1])
 case("as_real", waves(3), want=lambda x: np.stack([x.real, x.imag], 1))
