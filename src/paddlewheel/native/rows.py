@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
-from paddlewheel.native import elementwise, functions
+from paddlewheel.native import elementwise, functions, target
 from paddlewheel.native.language import Floats, Int, Mask, Vector, fma, lanes, least, loop, variable, where
 from paddlewheel.native.planning import Array, Kernel, Plan, Task, Unsuited
 
 _LEAST_LOG = -64.0  # No share of a softmax is smaller, as in Paddle on a CPU.
 _RUN = 1024  # Terms in one sum. Longer ones are sums of sums, so that they do not drift.
+_SHORT = 4  # Vectors in a row.
 _TASK = 1 << 13  # Elements.
 Read = Callable[[Int, Mask | None], Vector]
 
@@ -54,22 +57,32 @@ def _softmax(task: Task, x: Floats, pitch: Int, out: Floats, width: Int, rows: I
         softmax_of(lambda offset, mask: (source + offset).load(mask), out + row * width, width)
 
 
+def _short_softmax(x: Floats, out: Floats, width: Int, floor: float, vectors: int) -> tuple[Vector, Vector]:
+    """`softmax_of` in registers. Without loops, the processor works on several rows at once."""
+    offsets = [index * target.CURRENT.lanes for index in range(vectors)]
+    masks = [*[None] * (vectors - 1), last := Mask.first(width - offsets[-1])]
+    values = [(x + offset).load(mask) for offset, mask in zip(offsets, masks, strict=True)]
+    largest = functools.reduce(functions.at_least, values[:-1], where(last, values[-1], -math.inf))
+    peak = functions.across(largest, functions.at_least)
+    grown = [functions.exp(functions.at_least(each - peak, floor)) for each in values]
+    whole = functions.across(sum(grown[:-1], where(last, grown[-1], 0.0)))
+    share = 1 / whole
+    for offset, mask, value in zip(offsets, masks, grown, strict=True):
+        (out + offset).store(functions.at_least(value * share, math.exp(floor)), mask)
+    return peak, whole
+
+
 @Kernel
 def _shares(
-    task: Task,
-    x: Floats,
-    out: Floats,
-    peaks: Floats,
-    sums: Floats,
-    width: Int,
-    rows: Int,
-    task_rows: Int,
-    *,
-    floor: float,
+    task: Task, x: Floats, out: Floats, peaks: Floats, sums: Floats, width: Int, rows: Int, step: Int, *, form: Any
 ) -> None:
-    for row in loop(task.number * task_rows, least((task.number + 1) * task_rows, rows)):
-        source = x + row * width
-        peak, whole = softmax_of(lambda offset, mask: (source + offset).load(mask), out + row * width, width, floor)
+    floor, vectors = form
+    for row in loop(task.number * step, least((task.number + 1) * step, rows)):
+        source, place = x + row * width, out + row * width
+        if vectors <= _SHORT:
+            peak, whole = _short_softmax(source, place, width, floor, vectors)
+        else:
+            peak, whole = softmax_of(lambda offset, mask: (source + offset).load(mask), place, width, floor)
         (peaks + row).store_one(peak)
         (sums + row).store_one(whole)
 
@@ -131,9 +144,10 @@ def shares(plan: Plan, x: Array, axis: int, floored: bool) -> list[Array]:
         raise Unsuited
     width, column = x.shape[axis], (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     out, peaks, sums = plan.empty(x.shape, order), plan.empty(column), plan.empty(column)
-    rows, task_rows, floor = math.prod(column), max(_TASK // width, 1), _LEAST_LOG if floored else -math.inf
+    rows, step = math.prod(column), max(_TASK // width, 1)
+    form = _LEAST_LOG if floored else -math.inf, min(target.vectors(width), _SHORT + 1)
     places = {"x": x.address, "out": out.address, "peaks": peaks.address, "sums": sums.address}
-    plan.launch(_shares, -(-rows // task_rows), {"floor": floor}, **places, width=width, rows=rows, task_rows=task_rows)
+    plan.launch(_shares, -(-rows // step), {"form": form}, **places, width=width, rows=rows, step=step)
     return [out, peaks, sums]
 
 

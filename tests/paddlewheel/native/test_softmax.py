@@ -6,7 +6,14 @@ from paddle.nn import functional as F
 from paddlewheel.ops.math import summation
 
 pytestmark = pytest.mark.usefixtures("instructions")
-SHAPES = [((20000, 2), 1), ((3, 700, 17), 2), ((40, 1000), -1), ((2, 19, 31, 29), 1), ((2, 19, 31, 29), -3)]
+SHAPES = [
+    ((20000, 2), 1),
+    ((3, 700, 17), 2),
+    ((2100, 16), 1),
+    ((40, 1000), -1),
+    ((2, 19, 31, 29), 1),
+    ((2, 19, 31, 29), -3),
+]
 
 
 @pytest.fixture
