@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
+from paddlewheel.dispatch.beside import untracked
 from paddlewheel.ops.optimizers import gradients
 from paddlewheel.values.tensor import Tensor
 
@@ -15,7 +18,11 @@ class WeightDecayRegularizer:
         raise NotImplementedError(f"{type(self).__name__} must define `__call__`.")
 
     def _add_to(self, grads: list[Tensor], params: list[Tensor]) -> list[Tensor]:
-        return [g + self(p, g, getattr(g, "block", None)) for p, g in zip(params, grads, strict=True)]
+        return [untracked(g + self(p, g, getattr(g, "block", None))) for p, g in zip(params, grads, strict=True)]
+
+    def _identity(self) -> Hashable:
+        """Equal for penalties that act alike. Models make one for each layer, whose parameters can share an update."""
+        return self
 
 
 class _NormDecay(WeightDecayRegularizer):
@@ -31,6 +38,10 @@ class _NormDecay(WeightDecayRegularizer):
         if type(self).__call__ is not _NormDecay.__call__:
             return super()._add_to(grads, params)
         return gradients.add_decay(grads, params, coeff=self._coeff, absolute=self._absolute)
+
+    def _identity(self) -> Hashable:
+        is_stock = type(self) in (L1Decay, L2Decay) and type(self._coeff) in (float, int)
+        return (self._absolute, self._coeff) if is_stock else self
 
     def __str__(self) -> str:
         return f"{'L1' if self._absolute else 'L2'}Decay, coeff={float(self._coeff):f}"

@@ -483,15 +483,17 @@ class Optimizer(OneByOne, Tracked):
         if self._goes_one_by_one():
             self._update_one_by_one(self.append_regularization_ops(pairs, default), options)
             return
-        batches: dict[tuple[Any, ...], tuple[Tensors, Tensors, list[Any]]] = {}
+        batches: dict[tuple[Any, ...], tuple[Tensors, Tensors, list[Any], Any]] = {}
         for param, grad in pairs:
-            half = mixed and param.dtype in HALVES
-            key = rate_factor(param), self._regularizer(param, default), half, self._variant(param, options)
-            params, grads, states = batches.get(key) or batches.setdefault(key, ([], [], []))
+            half, regularizer = mixed and param.dtype in HALVES, self._regularizer(param, default)
+            # A program keeps the order of its operations, and the compiler joins its updates.
+            penalty = regularizer if regularizer is None or isinstance(param, Variable) else regularizer._identity()
+            key = rate_factor(param), penalty, half, self._variant(param, options)
+            params, grads, states, _ = batches.get(key) or batches.setdefault(key, ([], [], [], regularizer))
             params.append(param)
             grads.append(grad)
             states.append(self._state(param, options))
-        for (factor, regularizer, _, variant), (params, grads, states) in batches.items():
+        for (factor, _, _, variant), (params, grads, states, regularizer) in batches.items():
             self._update_batch(params, grads, self._scaled_rate(factor), states, options, variant, regularizer)
 
     def _update_batch(

@@ -41,6 +41,8 @@ class LayerTree:
         return object.__getattribute__(self, "_sub_layers" if name == "_modules" else name)  # PyTorch's name.
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "training" and type(value) is bool:  # Some scripts set it on every layer at each step.
+            return object.__setattr__(self, name, value)
         own = vars(self)
         if name in _TABLES:
             for key in own.get(name, ()):
@@ -51,11 +53,7 @@ class LayerTree:
         if isinstance(descriptor, property) and descriptor.fset is not None:
             descriptor.fset(self, value)
             return
-        holder = None
-        for table in _TABLES:  # A plain loop, since `train` sets a flag on every layer, in some scripts at each step.
-            if name in own.get(table, ()):
-                holder = table
-                break
+        holder = next((table for table in _TABLES if name in own.get(table, ())), None)
         if isinstance(value, Parameter | LayerTree):
             table = "_parameters" if isinstance(value, Parameter) else "_sub_layers"
         elif holder is not None:
