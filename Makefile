@@ -62,8 +62,14 @@ reference: $(VENV)/installed
 	$(BIN)/python tools/api_reference.py
 
 # make bench PEERS="/path/to/python /path/to/another/python", each with a release of real Paddle
-bench: $(VENV)/installed
-	$(BIN)/python benchmarks/compare.py --write $(addprefix --peer ,$(PEERS))
+bench: build/engines
+	PYTHONPATH=$< $(BIN)/python benchmarks/ocr.py --write $(addprefix --peer ,$(PEERS))
+	PYTHONPATH=$< $(BIN)/python benchmarks/compare.py --write $(addprefix --peer ,$(PEERS))
+
+# Without its dependencies, OpenVINO has no telemetry.
+build/engines: benchmarks/requirements.txt $(VENV)/installed
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-deps --target $@ --requirement $<
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
