@@ -10,10 +10,11 @@ import re
 import sys
 from pathlib import Path
 
-from compatibility import exists, namespace
+from compatibility import namespace
 
 import paddle
 from paddle._core.missing import paddle_names
+from paddle._core.status import status
 
 FOLDER = Path(__file__).resolve().parent.parent / "build" / "api"
 
@@ -36,7 +37,8 @@ def summary(value):
 
 
 def entry(name, page):
-    value = pkgutil.resolve_name(name)
+    owner, _, member = name.rpartition(".")
+    value = getattr(pkgutil.resolve_name(owner), member, None)  # None for a member that a constructor sets.
     head = f"{'class ' * inspect.isclass(value)}{name.removeprefix(page + '.')}{signature(value)}"
     return f"- `{head}` {summary(value)}".rstrip()
 
@@ -44,7 +46,7 @@ def entry(name, page):
 def write(folder):
     pages = collections.defaultdict(list)
     for name, known in sorted(paddle_names().items()):
-        if known.scope == "in" and exists(name, on_instances=False):
+        if known.scope == "in" and status(name).kind == "works":
             pages[namespace(name)].append(entry(name, namespace(name)))
     folder.mkdir(parents=True, exist_ok=True)
     index = ["# API reference", "", f"The signatures are those of Paddlewheel answering as {paddle.__version__}.", ""]
