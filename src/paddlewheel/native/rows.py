@@ -133,8 +133,17 @@ def _by_rows(plan: Plan, kernel: Kernel, x: Array, axis: int, constants: dict[st
     return out
 
 
-def softmax(plan: Plan, x: Array) -> Array:
-    return _by_rows(plan, _softmax, x, -1, {})
+def softmax(plan: Plan, x: Array, axis: int) -> Array:
+    """The axis is the innermost in the result's memory."""
+    if not x.shape:
+        raise Unsuited
+    return _moved(_by_rows(plan, _softmax, _moved(x, axis, -1), -1, {}), -1, axis)
+
+
+def _moved(x: Array, source: int, destination: int) -> Array:
+    order = list(range(len(x.shape)))
+    order.insert(destination % len(x.shape), order.pop(source))
+    return Array(x.address, tuple(x.shape[axis] for axis in order), tuple(x.strides[axis] for axis in order))
 
 
 def shares(plan: Plan, x: Array, axis: int, floored: bool) -> list[Array]:

@@ -180,6 +180,15 @@ def test_layer_norm_and_softmax(serve, weight, width):
     np.testing.assert_allclose(shares, np.maximum(special.softmax(x, -1), np.exp(-64)), rtol=1e-5)
 
 
+def test_softmax_over_channels_and_the_mean_of_each(serve):
+    run = serve(lambda x: [functional.softmax(x, 1), x.mean([2, 3]), x.mean([-1, -2], keepdim=True)], IMAGE)
+    x = normal(np.random.default_rng(0), 2, 19, 4, 5)
+    for got, expected in zip(
+        run(x), [special.softmax(x, 1), x.mean((2, 3)), x.mean((2, 3), keepdims=True)], strict=True
+    ):
+        close(got, expected)
+
+
 def test_softmax_of_a_row_without_a_finite_peak_is_nan(serve):
     x = np.array([[0, np.nan, 1], [-np.inf] * 3, [0, np.inf, 1], [0, -np.inf, 0]], "float32")
     np.testing.assert_allclose(
@@ -190,10 +199,10 @@ def test_softmax_of_a_row_without_a_finite_peak_is_nan(serve):
 @pytest.mark.parametrize("masked", [False, True])
 def test_attention(serve, masked):
     def build(query, key, value, *mask):
-        scores = paddle.matmul(query * 0.25, key, transpose_y=True)
+        scores = query @ key.transpose([0, 1, 3, 2]) * 0.25 if masked else paddle.matmul(query * 0.25, key, False, True)
         return paddle.matmul(functional.softmax(sum(mask, scores)), value)
 
-    run, random = serve(build, *[IMAGE] * (3 + masked)), np.random.default_rng(0)
+    run, random = serve(build, *[IMAGE] * (3 + masked), kernels=["transpose"]), np.random.default_rng(0)
     sizes = [(2, 3, 50, 50, 15, 15), (1, 1, 130, 700, 64, 100), (1, 2, 1, 1, 1, 1), (3, 2, 7, 33, 32, 8)]
     for index, (batch, heads, queries, keys, depth, width) in enumerate(sizes):
         shapes = (queries, depth), (keys, depth), (keys, width)

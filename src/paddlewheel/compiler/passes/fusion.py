@@ -183,6 +183,7 @@ def fuse_attention(graph: Graph, node: Node) -> None:
     if not all(2**-20 < each < 2**20 for each in (outer, inner, factor)):  # The kernel applies it at another point.
         return
     if not product.attrs["transpose_y"]:
-        new.append(make(layout.transpose, node, key, perm=(0, 1, 3, 2)))
+        turned = Value(key.spec and key.spec.shaped(key.spec.shape[axis] for axis in (0, 1, 3, 2)))
+        new.append(make(layout.transpose, node, key, results=[turned], perm=(0, 1, 3, 2)))
         key = new[0].out
     graph.replace(old[::-1], [*new, make(attention, node, query, key, value, mask, results=node.results, scale=factor)])

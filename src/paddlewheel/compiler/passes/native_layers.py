@@ -18,7 +18,7 @@ from paddlewheel.native import attention as own_attention, convolution, depthwis
 from paddlewheel.native.elementwise import Epilogue
 from paddlewheel.native.planning import Array, Plan, Unsuited
 from paddlewheel.ops.linalg.matmul import fc
-from paddlewheel.ops.math import summation
+from paddlewheel.ops.math import reduction, summation
 from paddlewheel.ops.nn import activation, conv, interpolate, normalization, pool, windows
 from paddlewheel.ops.nn.attention import attention
 from paddlewheel.ops.shape import joining
@@ -111,6 +111,18 @@ def _pool(node: Node) -> Layer | None:
     return Layer(operands, write)
 
 
+def _mean(node: Node) -> Layer | None:
+    x, keeps = node.args["x"], node.attrs["keepdim"]
+    if _rank(x) != 4 or sorted(node.attrs["axis"]) not in ([2, 3], [-2, -1]):
+        return None
+
+    def write(plan: Plan, _: Epilogue, x: Array) -> Array:
+        address, shape, strides = means = pooling.average(plan, x)
+        return means if keeps else Array(address, shape[:2], strides[:2])
+
+    return Layer([x], write)
+
+
 def _nearest(node: Node) -> Layer | None:
     attrs, factors = node.attrs, node.attrs["scale"]
     if not _is_plain_image(node) or attrs["size"] or attrs["align_corners"] or attrs["antialias"]:
@@ -130,9 +142,10 @@ def _concat(node: Node) -> Layer | None:
 
 def _softmax(node: Node) -> Layer | None:
     x, axis = node.args["x"], node.attrs["axis"]
-    if not _rank(x) or (axis != -1 and (axis + 1 != _rank(x) or axis < 1)):
+    rank = _rank(x) or 0
+    if not -rank <= axis < rank or (axis % rank != rank - 1 and (rank, axis % rank) != (4, 1)):
         return None
-    return Layer([x], lambda plan, _, x: rows.softmax(plan, x))
+    return Layer([x], lambda plan, _, x: rows.softmax(plan, x, axis))
 
 
 def _layer_norm(node: Node) -> Layer | None:
@@ -162,6 +175,7 @@ LAYERS: dict[Op, Callable[[Node], Any]] = {
     conv.convolution: _convolution,
     fc: _dense,
     pool.pool2d: _pool,
+    reduction.mean: _mean,
     interpolate.V1["nearest"]: _nearest,
     interpolate.V2["nearest"]: _nearest,
     joining.concat: _concat,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,15 @@ def _strongest(found: Found, most: int) -> Found:
     """The rows with the highest scores, in the order that they had."""
     kept = np.sort(best(found[0][:, 1], most=most))
     return found[0][kept], found[1][kept]
+
+
+def _floors(scores: Array, threshold: float, wanted: int) -> Iterator[float]:
+    """Ever lower scores, with several times as many above each, and last `threshold` itself."""
+    passed, count = scores[scores > threshold], 4 * wanted
+    while 0 < 2 * count < len(passed):
+        yield np.partition(passed, -count)[-count]
+        count *= 4
+    yield threshold
 
 
 def _results(images: Sequence[Found], like: torch.Tensor) -> Results:
@@ -89,24 +98,31 @@ def multiclass_nms(
 ) -> Results:
     """Scores with 3 axes share their boxes between classes. With 2, each class has boxes of its own."""
     boxes, values, pixel = _array(bboxes.data), _array(scores), int(not normalized)
-    labels = [label for label in range(values.shape[1]) if label != background_label]
 
-    def suppressed(label: int, own: Array, score: Array, positions: Array) -> Found:
-        kept = survivors(own, best(score, score_threshold, nms_top_k), nms_threshold, nms_eta, pixel)
+    def suppressed(label: int, own: Array, score: Array, positions: Array, above: float) -> Found:
+        kept = survivors(own, best(score, above, nms_top_k), nms_threshold, nms_eta, pixel)
         kept = kept if scores.ndim == 3 else np.sort(kept)
         return _rows(label, score[kept], own[kept]), positions[kept]
 
+    def detections(own: Array, score: Array, positions: Array) -> Found:
+        """Of one image, with a row for each class. Only a stronger box suppresses one, so the weak can wait."""
+        for above in _floors(score, score_threshold, keep_top_k):
+            labels = (k for k in np.flatnonzero((score > above).any(1)).tolist() if k != background_label)
+            found = _merged((suppressed(k, own[k], score[k], positions[k], above) for k in labels), boxes.shape[2])
+            if len(found[0]) >= keep_top_k:
+                break
+        return _strongest(found, keep_top_k)
+
     if scores.ndim == 3:
         _check_shared_boxes(bboxes.data, scores)
-        places = np.arange(boxes[..., 0].size).reshape(boxes.shape[:2])
-        images = [[suppressed(k, boxes[i], values[i, k], places[i]) for k in labels] for i in range(len(boxes))]
+        places = np.broadcast_to(np.arange(boxes[..., 0].size).reshape(len(boxes), 1, boxes.shape[1]), values.shape)
+        shared = np.broadcast_to(boxes[:, None], (*values.shape, boxes.shape[2]))
+        images = list(map(detections, shared, values, places))
     else:
         places = np.arange(values.size).reshape(values.shape)
         spans = itertools.starmap(slice, itertools.pairwise(batches.offsets(bboxes, rois_num)))
-        images = [[suppressed(k, boxes[i, k], values[i, k], places[i, k]) for k in labels] for i in spans]
-    rows, positions, counts = _results(
-        [_strongest(_merged(each, boxes.shape[2]), keep_top_k) for each in images], scores
-    )
+        images = [detections(boxes[i].swapaxes(0, 1), values[i].T, places[i].T) for i in spans]
+    rows, positions, counts = _results(images, scores)
     return _or_marker(rows) if version == 1 else rows, positions, counts
 
 
