@@ -23,7 +23,7 @@ from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.ops.linalg.matmul import fc
 from paddlewheel.ops.math.arithmetic import add_n
 from paddlewheel.ops.sequence import loops
-from paddlewheel.schema import IO, VIEW, Op
+from paddlewheel.schema import IO, RANDOM, VIEW, Op
 
 Function = Callable[..., tuple[Any, ...]]
 Finish = Callable[[Graph, Collection[Value]], Function]
@@ -211,7 +211,7 @@ def _backward(saved: Any, seeds: list[Any], *, scan: _Scan, wanted: tuple[bool, 
     return scan.backward(saved, seeds, wanted)
 
 
-scan_forward = Op(_forward, name="recurrent", aliasing=VIEW)
+scan_forward = Op(_forward, name="recurrent", aliasing=VIEW, effects=RANDOM)
 scan_backward = Op(_backward, name="recurrent_grad", aliasing=VIEW)
 
 

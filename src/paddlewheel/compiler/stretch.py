@@ -7,8 +7,9 @@ combination of input shapes it goes through its nodes once, with an `Array` for 
 from __future__ import annotations
 
 import collections
+import copy
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -16,7 +17,7 @@ import torch
 from paddlewheel.compiler import codegen
 from paddlewheel.compiler.graph import Graph, Node, Value
 from paddlewheel.core.errors import InvalidArgument
-from paddlewheel.ir.binding import flatten, map_operand, only_named
+from paddlewheel.ir.binding import map_operand, only_named
 from paddlewheel.native import elementwise, target, team
 from paddlewheel.native.fusing import Fuser, Pending
 from paddlewheel.native.planning import Array, Executable, Plan, Unsuited
@@ -30,10 +31,11 @@ _PLAIN_DATA = (torch.Size, float, type(None))
 
 
 class _Prepared(NamedTuple):
-    """`picks` find the outputs among the plan's inputs, then its results, and then `shapes`."""
+    """`picks` find the outputs among the plan's inputs, what it draws, its results, and then `shapes`."""
 
     run: Executable
     reads: list[tuple[int, torch.dtype]]
+    draws: list[Callable[[], torch.Tensor]]
     picks: list[int]
     shapes: list[torch.Size]
 
@@ -55,25 +57,33 @@ class Stretch:
         least: int,
     ) -> None:
         # Values and nodes are copied, so that the stretch keeps nothing else of the graph alive.
-        copy = collections.defaultdict[Value, Value](Value).__getitem__
-        self._inputs, self._outputs, self._least = list(map(copy, inputs)), list(map(copy, outputs)), least
+        twin = collections.defaultdict[Value, Value](Value).__getitem__
+        self._inputs, self._outputs, self._least = list(map(twin, inputs)), list(map(twin, outputs)), least
         self._types = [None if each in data else torch.bool if each in truths else torch.float32 for each in inputs]
         self._truths = [position for position, each in enumerate(outputs) if each in truths]
-        self._steps: list[tuple[Node, Writer, dict[str, Any], list[Value]]] = []
-        seen = set(self._outputs)
-        for node, writer in reversed(list(writers.items())):
-            args = {name: map_operand(copy, arg) for name, arg in node.args.items()}
-            twin = Node(node.op, args, node.attrs, [map_operand(copy, each) for each in node.results], 0, node.origin)
-            dead = [each for each in dict.fromkeys((*twin.operands(), *twin.products())) if each not in seen]
-            seen.update(dead)
-            self._steps.append((twin, writer, only_named(writer, node.attrs), dead))
-        self._steps.reverse()
+        self._writers: dict[Node, Writer] = {}
+        for node, writer in writers.items():
+            args = {name: map_operand(twin, arg) for name, arg in node.args.items()}
+            results = [map_operand(twin, each) for each in node.results]
+            self._writers[Node(node.op, args, node.attrs, results, origin=node.origin)] = writer
         self._plans: dict[Any, _Prepared | None] = {}
+
+    def _function(self, first: list[Value], nodes: Iterable[Node]) -> Callable[..., Any]:
+        graph = Graph([*first, *self._inputs], self._outputs, uses=collections.Counter(self._outputs))
+        return codegen.generate(graph, list(nodes))
 
     @functools.cached_property
     def _plain(self) -> Callable[..., Any]:
-        graph = Graph(self._inputs, self._outputs, uses=collections.Counter(self._outputs))
-        return codegen.generate(graph, [step[0] for step in self._steps])
+        return self._function([], self._writers)
+
+    @functools.cached_property
+    def _writing(self) -> Callable[..., Any]:
+        """The same calls with writers for kernels. It too drops each value at its last use, as a `Fuser` needs."""
+        fuser, nodes = Value(), []
+        for node, writer in self._writers.items():
+            (op := copy.copy(node.op)).kernel = writer
+            nodes.append(Node(op, {"fuser": fuser, **node.args}, only_named(writer, node.attrs), node.results))
+        return self._function([fuser], nodes)
 
     def __call__(self, given: list[Any]) -> list[Any]:
         key: list[Any] = [target.CURRENT, torch.get_num_threads()]
@@ -92,12 +102,14 @@ class Stretch:
             prepared = self._plans[tuple(key)] = self._prepare(given)
         if prepared is not None:
             tensors = [given[at] if dtype is torch.float32 else given[at].float() for at, dtype in prepared.reads]
-            if (made := prepared.run(tensors)) is not None:
-                found = [*tensors, *made, *prepared.shapes]
-                outputs: list[Any] = [found[pick] for pick in prepared.picks]
-                for position in self._truths:
-                    outputs[position] = outputs[position].bool()
-                return outputs
+            tensors += [draw() for draw in prepared.draws]
+            made = prepared.run(tensors)
+            assert made is not None  # No kernel of a writer has doubts.
+            found = [*tensors, *made, *prepared.shapes]
+            outputs: list[Any] = [found[pick] for pick in prepared.picks]
+            for position in self._truths:
+                outputs[position] = outputs[position].bool()
+            return outputs
         return list(self._plain(*given))
 
     def _prepare(self, given: list[Any]) -> _Prepared | None:
@@ -113,24 +125,18 @@ class Stretch:
             return None
 
     def _write(self, given: list[Any], reads: list[tuple[int, torch.dtype]]) -> _Prepared:
-        fuser, values = Fuser(plan := Plan(careful=False)), dict[Any, Any](zip(self._inputs, given, strict=True))
+        fuser, values = Fuser(plan := Plan(careful=False)), list(given)
         places: dict[Any, int] = {}
-        for at, _ in reads:
-            values[self._inputs[at]] = array = plan.input(given[at].float())
+        for at, dtype in reads:
+            values[at] = array = plan.input(given[at] if dtype is torch.float32 else given[at].float())
             places[array] = len(places)
-        for node, writer, attrs, dead in self._steps:
-            made = writer(fuser, *[map_operand(values.__getitem__, arg) for arg in node.args.values()], **attrs)
-            values.update(zip(flatten(node.results), flatten(made if node.op.returns_tuple else [made]), strict=False))
-            del made  # A pending result that is still held would be stored.
-            values.pop(None, None)
-            for each in dead:
-                del values[each]
-        found = [
-            fuser.array(each) if type(each) is Pending else each for each in map(values.__getitem__, self._outputs)
-        ]
+        found = [fuser.array(each) if type(each) is Pending else each for each in self._writing(fuser, *values)]
         outputs: dict[int, Array] = {}
+        for array in fuser.draws:
+            places[array] = len(places)
+        taken = {each.address for each in fuser.draws}
         for array in (each for each in found if type(each) is Array and each not in places):
-            is_free = plan.is_whole(array) and array.address not in outputs
+            is_free = plan.is_whole(array) and array.address not in outputs and array.address not in taken
             own = array if is_free else elementwise.copied(plan, array)
             outputs[own.address], places[array] = own, len(places)
         shapes = [torch.Size(each) for each in found if type(each) is not Array]
@@ -138,7 +144,8 @@ class Stretch:
         picks = [places[each] if type(each) is Array else next(after) for each in found]
         if max(plan.largest(), *(given[at].numel() for at, _ in reads)) < _LEAST_SHARED:
             plan.threads = 1
-        return _Prepared(plan.finish(len(reads), list(outputs.values())), reads, picks, shapes)
+        run = plan.finish(len(reads), list(outputs.values()), list(fuser.draws))
+        return _Prepared(run, reads, list(fuser.draws.values()), picks, shapes)
 
 
 def _run(given: list[Any], *, stretch: Stretch) -> list[Any]:

@@ -55,9 +55,19 @@ def _weight(terms: list[_Deferred]) -> int:
     return len(_inputs(terms)) + sum(term.owner() is not None for term in terms)
 
 
+def _evaluate(plan: Plan, *inputs: Array, formula: Formula) -> list[Array]:
+    return elementwise.evaluate(plan, formula, inputs)
+
+
 class Fuser:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.draws: dict[Array, Callable[[], torch.Tensor]] = {}
+
+    def drawn(self, shape: tuple[int, ...], draw: Callable[[], torch.Tensor]) -> Array:
+        """An input that `draw` makes before each run, contiguous and of this shape."""
+        self.draws[array := self.plan.empty(shape)] = draw
+        return array
 
     def number(self, value: float, shape: tuple[int, ...] = ()) -> Array:
         """As an operand, so that formulas which differ only in their numbers share a kernel."""
@@ -99,6 +109,6 @@ class Fuser:
             tuple([Term(term.function, tuple(map(numbers.__getitem__, term.operands)), term.attrs) for term in terms]),
             tuple(map(numbers.__getitem__, needed)),
         )
-        for term, array in zip(needed, elementwise.evaluate(self.plan, formula, inputs), strict=True):
+        for term, array in zip(needed, self.plan.repeat(_evaluate, *inputs, formula=formula), strict=True):
             term.array = array
         terms.clear()

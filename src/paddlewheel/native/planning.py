@@ -153,13 +153,38 @@ class Plan:
         self.labels.append(self.label)
         self._scratch, self._is_parallel = max(self._scratch, scratch * 4), self._is_parallel or tasks > 1
 
-    def finish(self, inputs: int, outputs: Sequence[Array]) -> Executable:
-        """Each output is the whole of an `empty` of its own."""
+    def repeat(self, write: Callable[..., Sequence[Array | None]], *arrays: Array | None, **settings: Any) -> list[Any]:
+        """`write(self, *arrays, **settings)`, which must keep no constants. Its steps are recorded for each layout."""
+        layouts = tuple([each and each[1:] for each in arrays])
+        part, moves, results = _recorded(
+            write, layouts, (target.CURRENT, self.threads, self.careful), *settings.items()
+        )
+        first, sizes, words = len(self._words), self._sizes, self._words
+        made = part._sizes[2 + len(arrays) :]
+        if len(sizes) + len(made) > _MOST_SLOTS:
+            raise Unsuited
+        bases = [
+            0,
+            _SLOT,
+            *[each and each.address for each in arrays],
+            *range(len(sizes) * _SLOT, (len(sizes) + len(made)) * _SLOT, _SLOT),
+        ]
+        sizes += made
+        words += part._words
+        for position, slot, offset in moves:
+            words[first + position] = bases[slot] + offset
+        self._starts += [first + each for each in part._starts]
+        self.labels += [self.label] * len(part._starts)
+        self._scratch, self._is_parallel = max(self._scratch, part._scratch), self._is_parallel or part._is_parallel
+        return [each and Array(bases[each[0] // _SLOT] + each[0] % _SLOT, each[1], each[2]) for each in results]
+
+    def finish(self, inputs: int, outputs: Sequence[Array], later: Sequence[Array] = ()) -> Executable:
+        """Each output is the whole of an `empty` of its own. So are the `later` inputs, which follow the others."""
         words = np.array(self._words, np.int64)
         places = np.flatnonzero(words >= 2 * _SLOT)
         slots, steps = words[places] // _SLOT, np.searchsorted(self._starts, places, "right")
         uses = list(zip(slots.tolist(), steps.tolist(), strict=True))
-        outside = [*range(2, 2 + inputs), *(each.address // _SLOT for each in outputs)]
+        outside = [*range(2, 2 + inputs), *(each.address // _SLOT for each in (*later, *outputs))]
         first = dict(reversed(uses))
         for slot in outside:
             first.pop(slot, None)
@@ -170,6 +195,17 @@ class Plan:
         words[places] += np.array(moved, np.int64)[slots] - slots * _SLOT
         header = team.header(len(self._starts), arena, -(-self._scratch // _LINE) * _LINE)
         return Executable(np.concatenate([header, words]), outputs, self.threads if self._is_parallel else 1, self)
+
+
+@functools.lru_cache(maxsize=4096)
+def _recorded(write: Callable[..., Any], layouts: Any, machine: Any, *settings: Any) -> tuple[Plan, list[Any], Any]:
+    """A plan of its own, the position, slot and offset of each address in it, and the results."""
+    plan = Plan(careful=machine[2])
+    plan.threads, slots = machine[1], [plan._slot(0) for _ in layouts]
+    results = write(
+        plan, *[each and Array(slot, *each) for slot, each in zip(slots, layouts, strict=True)], **dict(settings)
+    )
+    return plan, [(at, *divmod(word, _SLOT)) for at, word in enumerate(plan._words) if word >= 2 * _SLOT], results
 
 
 def _pack(sizes: Sequence[int], first: dict[int, int], last: dict[int, int]) -> tuple[list[int], int]:

@@ -47,6 +47,7 @@ def differentiate(build, arrays, dtype, passes=True, batched=False):
     builder = strategy._finalize_strategy_and_create_passes()
     while builder.all_passes() and not passes:
         builder.remove_pass(0)
+    paddle.seed(1)
     found = static.Executor().run(static.CompiledProgram(main, strategy), feed, fetches)
     paddle.disable_static()
     (plan,) = main.compiled.values()
@@ -126,6 +127,16 @@ def test_attention(check, queries, keys, depth, width, masked):
     assert check(build, *shapes, hidden, plain=keys == 1).isdisjoint({"attention", "replay"} if keys > 1 else ())
 
 
+@pytest.mark.parametrize("mode", ["upscale_in_train", "downscale_in_infer"])
+def test_dropout_draws_the_same_masks_in_the_same_order(check, mode):
+    def build(x, weight):
+        first = F.dropout(paddle.tanh(paddle.matmul(x, weight)).transpose([1, 0]), 0.3, mode=mode)
+        noise = paddle.rand([1], "float32").astype(x.dtype)
+        return F.dropout(paddle.matmul(weight, F.dropout(first, 0.005, mode=mode)), 0.5, mode=mode) * noise
+
+    assert "dropout" not in check(build, (30, 9), (9, 20))
+
+
 def test_parts_of_tensors(check):
     def build(x, y):
         first, _, third = paddle.split(paddle.tanh(x), [2, -1, 3], axis=1)
@@ -171,7 +182,7 @@ def test_a_loop_with_a_cell_written_out(check, steps, batch, size):
             shares = F.softmax(layers.matmul(layers.unsqueeze(updated, [1]), keys, transpose_y=True, alpha=0.1))
             read = layers.squeeze(layers.matmul(shares, keys), [1])
             loop.update_memory(cell, paddle.where(goes_on, updated, cell))
-            loop.update_memory(hidden, read)
+            loop.update_memory(hidden, F.dropout(read, 0.2))
             loop.output(read, updated)
         return loop()[0]
 
@@ -193,6 +204,19 @@ def test_a_loop_with_ops_that_have_no_rule_and_a_stopped_gradient(check):
         return loop()[-1]
 
     assert "recurrent_grad" in check(build, (4, 2, 3), (2, 3), (3, 3), plain=True)
+
+
+def test_to_static_has_the_gradients_of_eager_mode(runs):
+    paddle.seed(0)
+    layer, x, found = nn.TransformerEncoderLayer(16, 2, 40, dropout=0.0), paddle.randn([3, 5, 16]), []
+    for run in (layer, paddle.jit.to_static(lambda x: layer(x))):
+        layer.clear_gradients()
+        runs.clear()
+        (out := run(x)).sin().sum().backward()
+        found.append([out.numpy(), *(each.grad.numpy() for each in layer.parameters())])
+    assert len(runs) >= 2
+    for want, got in zip(*found, strict=True):
+        np.testing.assert_allclose(got, want, rtol=0, atol=3e-5)
 
 
 def test_a_step_repeats_bit_for_bit_on_any_number_of_threads(runs):

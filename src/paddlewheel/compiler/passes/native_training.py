@@ -118,7 +118,7 @@ def _data(node: Node) -> list[Value]:
     return list(filter(None, flatten(named)))
 
 
-def _suits(node: Node) -> bool:
+def _suits(graph: Graph, node: Node) -> bool:
     kernel, attrs = node.op.plain_kernel, node.attrs
     first, second, *_ = (*node.args.values(), None)
     if kernel in _DENSE:
@@ -132,16 +132,19 @@ def _suits(node: Node) -> bool:
     if kernel in _SOFTMAX:
         shape = _shape(first)
         return bool(shape) and attrs["axis"] in (-1, len(shape) - 1) and shape[-1] <= summation.VECTOR_RUN
+    if kernel is dropout.saving_kernel:
+        is_usual = 0 < attrs["p"] < 1 and not (attrs["is_test"] or attrs["fix_seed"]) and second is None
+        return is_usual and not graph.uses[node.results[1]]
     if kernel is full_like.plain_kernel:
         return attrs["dtype"] in (None, dtypes.float32, dtypes.bool_) and attrs["value"] in (0, 1)
     return True
 
 
-def _writer(node: Node, truths: set[Value]) -> Writer | None:
+def _writer(graph: Graph, node: Node, truths: set[Value]) -> Writer | None:
     """It adds the node's results to `truths` if they are bool."""
     kernel = node.op.plain_kernel
     writer = WRITERS.get(kernel) or (node.op.formula and formula_writer(node.op.formula))
-    if writer is None or not node.has_static_attrs() or not _suits(node):
+    if writer is None or not node.has_static_attrs() or not _suits(graph, node):
         return None
     data = _data(node)
     tensors = [each for each in flatten(node.args.values()) if each is not None and each not in data]
@@ -208,12 +211,12 @@ def form_stretches(graph: Graph) -> None:
         if node.op.plain_kernel is dropout.gradient_rule:
             graph.uses.subtract(node.keeps)
             node.keeps = []
-        writer, follows = _writer(node, truths), not pending.isdisjoint(node.operands())
+        writer, follows = _writer(graph, node, truths), not pending.isdisjoint(node.operands())
         if writer is not None and (follows or node.op.plain_kernel not in _IDLE or node.op is full_like):
             writers[node] = writer
             runs[-1].append(node)
             pending.update(node.products())
-        elif follows or node.written:
+        elif follows or node.written or node.op.effects or node.op.body_attribute:  # Draws keep their order.
             runs.append([])
             pending = set()
     for run in filter(None, runs):

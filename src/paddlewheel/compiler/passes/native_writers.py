@@ -32,7 +32,7 @@ from paddlewheel.native import (
 )
 from paddlewheel.native.fusing import Fuser, Operand
 from paddlewheel.native.language import Vector, fma, where
-from paddlewheel.native.planning import Array, Unsuited
+from paddlewheel.native.planning import Array, Plan, Unsuited
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.indexing import search, slicing
 from paddlewheel.ops.linalg import matmul
@@ -69,6 +69,23 @@ def _layouts(kernel: Kernel, before: tuple[Any, ...], shape: Shape, strides: Sha
         return None
     layouts = [(each.storage_offset(), tuple(each.shape), each.stride()) for each in views]
     return layouts if isinstance(found, list) else layouts[0]
+
+
+def _repeated(writer: Writer) -> Writer:
+    """For a writer that needs all its operands in memory and leaves nothing pending: layers alike share its work."""
+
+    def on_plan(plan: Plan, *arrays: Array | None, shapes: Any, **attrs: Any) -> Any:
+        made = writer(Fuser(plan), *(array or shape for array, shape in zip(arrays, shapes, strict=True)), **attrs)
+        return [made] if type(made) is Array else made
+
+    @functools.wraps(writer)
+    def write(fuser: Fuser, *operands: Any, **attrs: Any) -> Any:
+        shapes = tuple([each if type(each) is torch.Size else None for each in operands])
+        arrays = [None if each is None or type(each) is torch.Size else fuser.array(each) for each in operands]
+        made = fuser.plan.repeat(on_plan, *arrays, shapes=shapes, **attrs)
+        return made[0] if len(made) == 1 else made
+
+    return write
 
 
 def _viewed(kernel: Kernel, fuser: Fuser, *args: Any, **attrs: Any) -> Any:
@@ -191,6 +208,12 @@ def _(fuser: Fuser, x: list[Operand]) -> Operand:
 @_writes(arithmetic.add_n.gradient_rule)
 def _(fuser: Fuser, shapes: list[Shape], grad: Operand) -> list[Operand]:
     return [_total_to(fuser, grad, shape) for shape in shapes]
+
+
+@_writes(dropout.dropout.saving_kernel)
+def _(fuser: Fuser, x: Operand, seed: None, *, p: float, mode: str) -> Any:
+    factors = fuser.drawn(x.shape, functools.partial(dropout.factors, x.shape, p, mode))
+    return fuser.map(Vector.__mul__, x, factors), None, factors
 
 
 @_writes(dropout.dropout.gradient_rule)
@@ -317,6 +340,7 @@ def _(fuser: Fuser, shape: Shape, grad: Operand, **attrs: Any) -> Array:
 
 
 @_writes(matmul.fc.plain_kernel, native_forms.dense.plain_kernel)
+@_repeated
 def _(fuser: Fuser, x: Operand, weight: Operand, bias: Any, packed: Array | None = None, *, row_axes: int) -> Array:
     if len(weight.shape) != 2 or (bias and bias.shape not in (weight.shape[1:], (1, weight.shape[1]))):
         raise Unsuited
@@ -338,6 +362,7 @@ def _(fuser: Fuser, shape: Shape, weight: Operand, packed: Array | None, grad: O
 
 
 @_writes(matmul.fc.gradient_rule)
+@_repeated
 def _(
     fuser: Fuser, x: Operand, weight: Operand, bias: Shape | None, grad: Operand, *, row_axes: int, wanted: Any
 ) -> Any:
@@ -414,6 +439,7 @@ def _(fuser: Fuser, out: Operand, grad: Operand, *, axis: int) -> Array:
 
 
 @_writes(native_forms.layer_norm.plain_kernel)
+@_repeated
 def _(fuser: Fuser, x: Operand, scale: Operand, bias: Operand, *, epsilon: float, begin_norm_axis: int) -> Array:
     source, factor, shift = map(fuser.array, (x, scale, bias))
     if not factor.strides == shift.strides == (1,):
@@ -422,6 +448,7 @@ def _(fuser: Fuser, x: Operand, scale: Operand, bias: Operand, *, epsilon: float
 
 
 @_writes(native_forms.layer_norm.gradient_rule)
+@_repeated
 def _(fuser: Fuser, *operands: Operand, epsilon: float, begin_norm_axis: int) -> Any:
     x, scale, bias, grad = map(fuser.array, operands)
     if bias.shape != scale.shape:
@@ -430,12 +457,14 @@ def _(fuser: Fuser, *operands: Operand, epsilon: float, begin_norm_axis: int) ->
 
 
 @_writes(native_forms.attention.plain_kernel)
+@_repeated
 def _(fuser: Fuser, *operands: Any, scale: float) -> Array:
     query, key, value, mask = (each and fuser.array(each) for each in operands)
     return attention.attend(fuser.plan, query, key, value, mask, scale)
 
 
 @_writes(native_forms.attention.gradient_rule)
+@_repeated
 def _(fuser: Fuser, *operands: Any, scale: float) -> Any:
     query, key, value, mask, grad = (each and fuser.array(each) for each in operands)
     if max(*query.shape, *key.shape) > summation.VECTOR_RUN:

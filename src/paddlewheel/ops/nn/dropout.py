@@ -24,6 +24,13 @@ def _ones_and_zeros(x: torch.Tensor, p: float, generator: torch.Generator) -> to
     return draws.float().ge_(round((p - 0.5) * 256**piece.itemsize))
 
 
+def factors(shape: tuple[int, ...], p: float, mode: str) -> torch.Tensor:
+    """What a float32 tensor on the CPU is multiplied by, from the draws that `dropout` would make for it."""
+    like = torch.empty((), device="cpu").expand(shape)
+    kept = _ones_and_zeros(like, p, randomness.generator(like.device, 0))
+    return kept.div_(1 - p) if mode == "upscale_in_train" else kept
+
+
 def _dropped(
     x: torch.Tensor, seed_tensor: Any, *, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool
 ) -> tuple[torch.Tensor, torch.Tensor, Any]:
