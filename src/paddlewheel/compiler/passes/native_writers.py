@@ -429,7 +429,7 @@ def _along_last(x: Operand, axis: int) -> None:
 @_writes(activation.softmax.plain_kernel)
 def _(fuser: Fuser, x: Operand, *, axis: int) -> Array:
     _along_last(x, axis)
-    return rows.softmax(fuser.plan, fuser.array(x))
+    return rows.softmax(fuser.plan, fuser.array(x), -1)
 
 
 @_writes(activation.softmax.gradient_rule)
