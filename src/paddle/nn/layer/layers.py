@@ -42,7 +42,7 @@ _IncompatibleKeys = IncompatibleKeys
 
 def _build_on_first_call(layer: Layer, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """A layer of 1.x can make its parameters in `_build_once`, from the shapes of its first inputs."""
-    if not vars(layer).get("_built"):
+    if not layer._built:
         layer._build_once(*inputs, **kwargs)
         layer._built = True
 
@@ -54,6 +54,7 @@ class Layer(LayerTree, Tracked):
     """
 
     _keeps_float32 = False  # For layers whose parameters `float16` and `bfloat16` leave alone.
+    _built = False  # Whether `_build_once` has run.
 
     def __init__(self, name_scope: str | None = None, dtype: dtypes.DTypeLike = "float32") -> None:
         LayerTree.__init__(self)
