@@ -38,6 +38,7 @@ class Gradients:
     is_leaf = property(gradients.is_leaf)
     clear_grad = clear_gradient = _zero_grads = gradients.clear
     retain_grads = retain_grad = gradients.retain
+    _ivar = property(lambda self: self)  # Up to 1.6 an eager variable wrapped what holds its value and gradient.
     _grad_ivar = _grad_value = gradients.get
     _set_grad_ivar = _copy_gradient_from = gradients.put
     _register_backward_hook = gradients.after_accumulation

@@ -79,6 +79,12 @@ class LayerHelperBase:
         known = self.main_program.global_block().vars.get(name)
         return (self.create_global_variable(*args, name=name, **kwargs), True) if known is None else (known, False)
 
+    def get_parameter(self, name: str) -> Variable:
+        parameter = self.main_program.global_block().var(name)
+        if not parameter.is_parameter:
+            raise InvalidArgument(f"The variable {name!r} is not a parameter.")
+        return parameter
+
     def set_variable_initializer(self, var: Variable, initializer: Initializer) -> None:
         """Have the startup program fill `var`, which therefore lives in the scope."""
         var.persistable = True
@@ -114,10 +120,7 @@ class LayerHelper(LayerHelperBase):
         return inputs[0]
 
     def input_dtype(self, input_param_name: str = "input") -> dtypes.DType | None:
-        found = {each.dtype for each in self.multiple_input(input_param_name)}
-        if len(found) > 1:
-            raise InvalidArgument(f"The inputs of {self.layer_type} must have one type, but have {found}.")
-        return next(iter(found), None)
+        return _one_dtype(self.multiple_input(input_param_name), self.layer_type)
 
     @property
     def param_attr(self) -> Any:
@@ -133,12 +136,6 @@ class LayerHelper(LayerHelperBase):
     def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Tensor, Any]]:
         inputs = self.multiple_input(input_param_name)
         return zip(inputs, self.multiple_param_attr(len(inputs)), strict=True)
-
-    def get_parameter(self, name: str) -> Variable:
-        parameter = self.main_program.global_block().var(name)
-        if not parameter.is_parameter:
-            raise InvalidArgument(f"The variable {name!r} is not a parameter.")
-        return parameter
 
     def append_bias_op(self, input_var: Tensor, dim_start: int = 1, dim_end: int | None = None) -> Tensor:
         """Add a bias that covers the axes from `dim_start` to `dim_end`."""
@@ -157,8 +154,24 @@ class LayerObjectHelper(LayerHelperBase):
     def __init__(self, name: str) -> None:
         super().__init__(name, name)
 
-    def append_activation(self, input_var: Tensor, act: Any = None, use_cudnn: bool | None = None) -> Tensor:
+    def input_dtype(self, inputs_in: Any) -> dtypes.DType | None:
+        return _one_dtype(as_list(inputs_in), self.layer_type)
+
+    def iter_inputs_and_params(self, inputs_in: Any, param_attr_in: Any = None) -> Iterator[tuple[Tensor, Any]]:
+        inputs = as_list(inputs_in)
+        return zip(inputs, one_attr_each(ParamAttr._to_attr(param_attr_in), len(inputs)), strict=True)
+
+    def append_activation(
+        self, input_var: Tensor, act: Any = None, use_cudnn: bool | None = None, use_mkl_dnn: bool | None = None
+    ) -> Tensor:
         return op_types.activated(input_var, act)
+
+
+def _one_dtype(inputs: list[Tensor], layer_type: str) -> dtypes.DType | None:
+    found = {each.dtype for each in inputs}
+    if len(found) > 1:
+        raise InvalidArgument(f"The inputs of {layer_type} must have one type, but have {found}.")
+    return next(iter(found), None)
 
 
 def one_attr_each(attr: Any, count: int) -> list[Any]:

@@ -62,8 +62,10 @@ class PiecewiseDecay(LearningRateDecay):
         super().__init__(begin, step, dtype)
         self.boundaries, self.values = boundaries, values
 
-    def step(self) -> float:
-        return lr.piecewise(self.boundaries, self.values, self.step_num)
+    def step(self) -> float | Tensor:
+        """As in Paddle, only the last value comes as a tensor."""
+        rate = lr.piecewise(self.boundaries, self.values, self.step_num)
+        return rate if any(self.step_num < each for each in self.boundaries) else self.create_lr_var(rate)
 
 
 class _ByPeriods(LearningRateDecay):
@@ -88,22 +90,22 @@ class _ByPeriods(LearningRateDecay):
 class NaturalExpDecay(_ByPeriods):
     """`learning_rate · exp(-decay_rate · step / decay_steps)`. `staircase` rounds the quotient down."""
 
-    def step(self) -> float:
-        return self.learning_rate * math.exp(-self.decay_rate * self._periods())
+    def step(self) -> Tensor:
+        return self.create_lr_var(self.learning_rate * math.exp(-self.decay_rate * self._periods()))
 
 
 class ExponentialDecay(_ByPeriods):
     """`learning_rate · decay_rate ** (step / decay_steps)`. `staircase` rounds the quotient down."""
 
-    def step(self) -> float:
-        return self.learning_rate * self.decay_rate ** self._periods()
+    def step(self) -> Tensor:
+        return self.create_lr_var(self.learning_rate * self.decay_rate ** self._periods())
 
 
 class InverseTimeDecay(_ByPeriods):
     """`learning_rate / (1 + decay_rate · step / decay_steps)`. `staircase` rounds the quotient down."""
 
-    def step(self) -> float:
-        return self.learning_rate / (1 + self.decay_rate * self._periods())
+    def step(self) -> Tensor:
+        return self.create_lr_var(self.learning_rate / (1 + self.decay_rate * self._periods()))
 
 
 class PolynomialDecay(LearningRateDecay):
@@ -124,9 +126,9 @@ class PolynomialDecay(LearningRateDecay):
         self.learning_rate, self.end_learning_rate = learning_rate, end_learning_rate
         self.decay_steps, self.power, self.cycle = decay_steps, power, cycle
 
-    def step(self) -> float:
+    def step(self) -> Tensor:
         ends = self.learning_rate, self.end_learning_rate
-        return lr.polynomial(*ends, self.step_num, self.decay_steps, self.power, self.cycle)
+        return self.create_lr_var(lr.polynomial(*ends, self.step_num, self.decay_steps, self.power, self.cycle))
 
 
 class CosineDecay(LearningRateDecay):
@@ -144,8 +146,8 @@ class CosineDecay(LearningRateDecay):
         super().__init__(begin, step, dtype)
         self.learning_rate, self.step_each_epoch, self.epochs = learning_rate, step_each_epoch, epochs
 
-    def step(self) -> float:
-        return lr.cosine(self.learning_rate, 0, self.step_num // self.step_each_epoch / self.epochs)
+    def step(self) -> Tensor:
+        return self.create_lr_var(lr.cosine(self.learning_rate, 0, self.step_num // self.step_each_epoch / self.epochs))
 
 
 class NoamDecay(LearningRateDecay):
@@ -163,8 +165,8 @@ class NoamDecay(LearningRateDecay):
         super().__init__(begin, step, dtype)
         self.learning_rate, self.d_model, self.warmup_steps = learning_rate, d_model, warmup_steps
 
-    def step(self) -> float:
-        return lr.noam(self.learning_rate, self.d_model, self.warmup_steps, self.step_num)
+    def step(self) -> Tensor:
+        return self.create_lr_var(lr.noam(self.learning_rate, self.d_model, self.warmup_steps, self.step_num))
 
 
 class LinearLrWarmup(LearningRateDecay):

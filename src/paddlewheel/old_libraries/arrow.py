@@ -31,11 +31,18 @@ class SerializationContext:
         self._dumps, self._loads = serializer, deserializer
 
     def register_type(
-        self, type_: type, type_id: str, pickle: bool = False, custom_serializer: Any = None, custom_deserializer: Any = None
+        self,
+        type_: type,
+        type_id: str,
+        pickle: bool = False,
+        custom_serializer: Any = None,
+        custom_deserializer: Any = None,
     ) -> None:
         """Functions for `object` were the last resort for what Arrow could not hold, and pickling needs none."""
         if type_ is not object and (custom_serializer or custom_deserializer):
-            raise NotImplementedError(f"A {type_.__name__} is pickled. Give it a `__reduce__` in place of a serializer.")
+            raise NotImplementedError(
+                f"A {type_.__name__} is pickled. Give it a `__reduce__` in place of a serializer."
+            )
 
     def serialize(self, obj: Any) -> Serialized:
         return Serialized(self._dumps(obj))

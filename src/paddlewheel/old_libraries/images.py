@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -67,6 +70,20 @@ def float_points(function: Any, *args: Any, **keywords: Any) -> Any:
         return tuple(map(int, value)) if is_point and all(isinstance(each, numbers.Real) for each in value) else value
 
     return function(*map(cut, args), **{name: cut(value) for name, value in keywords.items()})
+
+
+def with_image(function: Any) -> Any:
+    """OpenCV 3 gave the image before the contours and their hierarchy. Only the caller's unpacking tells."""
+
+    @functools.wraps(function)
+    def find_contours(image: Any, *args: Any, **keywords: Any) -> Any:
+        found, caller = function(image, *args, **keywords), sys._getframe(1)
+        rest = caller.f_code.co_code[caller.f_lasti + 2 :]
+        steps = ((dis.opname[rest[at]], rest[at + 1]) for at in range(0, len(rest), 2))
+        following = next((step for step in steps if step[0] != "CACHE"), None)
+        return (image, *found) if following == ("UNPACK_SEQUENCE", 3) and len(found) == 2 else found
+
+    return find_contours
 
 
 def _picture(array: Any) -> Image.Image:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
+import sys
 from collections.abc import Callable, MutableSequence, Set
 from typing import Any
 
@@ -48,6 +49,11 @@ def shuffle_by(function: Any, x: MutableSequence[Any], random: Callable[[], floa
 
 def with_whole_floats(function: Any, *bounds: Any, **keywords: Any) -> int:
     return function(*(int(each) if each is not None and each == int(each) else each for each in bounds), **keywords)
+
+
+def safe_yaml(function: Any, stream: Any, Loader: Any = None) -> Any:
+    """A `Loader` that could make any object gets an error at such a tag."""
+    return sys.modules["ruamel.yaml"].YAML(typ="safe", pure=True).load(stream)
 
 
 def safe_loader(function: Any, stream: Any) -> Any:

@@ -62,6 +62,8 @@ def _apply(module: ModuleType, habits: list[Habit]) -> None:
         if name in vars(owner) and not isinstance(vars(owner)[name], GetSetDescriptorType):  # NumPy's only raise.
             return
         value = _source(habits[0])
+    elif not habits[0].error:
+        value = _source(habits[0])(getattr(owner, name))
     else:
         value = _retrying(getattr(owner, name), habits, isinstance(owner, type))
     if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE:

@@ -14,7 +14,7 @@ class Habit(NamedTuple):
     until: str  # The last release of Paddle under which it is restored.
     source: str  # `module:name`, where a leading dot means this package. For a call, it gets the function first.
     what: str = ""  # The calls that work again.
-    error: str = ""  # A pattern in the error of those calls.
+    error: str = ""  # A pattern in the error of those calls. Without one, `source` wraps the function.
 
     @property
     def path(self) -> str:
@@ -37,6 +37,7 @@ def _calls(module: str, until: str, source: str, names: str, what: str, error: s
 
 _RAGGED = "Sequences of unequal lengths give an array of objects", "inhomogeneous"
 _ONE_ELEMENT = "An array of one element works as a number", "0-dimensional"
+_BY_POSITION = "Arguments by position", "positional arguments? but"
 _NO_INTEGER = "cannot be interpreted as an integer"
 
 HABITS = [
@@ -89,8 +90,18 @@ HABITS = [
     Habit("PIL.ImageDraw", "ImageDraw.rectangle", "2.4", ".images:any_corners", "Corners in any order", "greater than"),
     *_calls("cv2", "2.4", ".images:float_points", "arrowedLine circle line putText rectangle",
         "Floats in points, which are cut", "Can't parse"),
+    Habit("cv2", "findContours", "2.4", ".images:with_image", "Unpacked into three, the image comes first"),
+    # librosa
+    *_calls("librosa.core.audio", "2.6", ".audio:by_position", "load resample", *_BY_POSITION),
+    *_calls("librosa.core.spectrum", "2.6", ".audio:by_position", "amplitude_to_db power_to_db stft", *_BY_POSITION),
+    *_calls("librosa.effects", "2.6", ".audio:by_position", "split trim", *_BY_POSITION),
+    *_calls("librosa.feature.spectral", "2.6", ".audio:by_position", "melspectrogram mfcc", *_BY_POSITION),
+    *_calls("librosa.filters", "2.6", ".audio:by_position", "mel", *_BY_POSITION),
     # Files
+    *_removed("pyarrow", "2.4", ".arrow", """SerializationContext default_serialization_context=SerializationContext
+        deserialize serialize"""),
     *_calls("yaml", "2.6", ".python:safe_loader", "load load_all", "No `Loader` means the safe one", "'Loader'"),
+    *_calls("ruamel.yaml", "2.6", ".python:safe_yaml", "load safe_load", "They read with the safe loader", "removed"),
     Habit("google.protobuf", "descriptor", "2.6", "", "`_pb2.py` files from a `protoc` before 3.19"),
     # SciPy, scikit-learn and pandas
     *_removed("scipy", "2.4", "numpy", "interp"),

@@ -124,3 +124,29 @@ def test_arguments_that_1_7_dropped_or_moved(static_mode):
     executor.run(feed={"x": np.float32([[7], [9]])})
     # Nesterov's first step is the gradient times 1 + momentum.
     np.testing.assert_allclose(np.array(fluid.global_scope().find_var("w").get_tensor()), [[-0.15]], rtol=1e-6)
+
+
+def test_a_layer_that_overrides_its_call_builds_itself(guarded):
+    class Scale(fluid.Layer):
+        def __call__(self, x):
+            if not self._built:
+                ((given, attr),) = self._helper.iter_inputs_and_params(x, fluid.initializer.Constant(3.0))
+                self.factor = self.create_parameter(given.shape, attr, self._helper.input_dtype(x))
+                self._built = not dygraph.parallel_helper._is_data_parallel_mode()
+            return x * self.factor
+
+    layer = Scale("scale")
+    result = layer(to_variable(np.float64([1, 2]))).numpy()
+    assert (result.tolist(), result.dtype, layer._built) == ([3, 6], np.float64, True)
+
+
+def test_the_inner_variable_of_1_6_gives_values_and_gradients(guarded):
+    layer = dygraph.Linear(2, 1)
+    layer.weight._ivar.value().get_tensor().set(np.float32([[2], [3]]), fluid.CPUPlace())
+    (out := layer(to_variable(np.float32([[5, 7]])))).backward()
+    assert (out.item(), layer.weight._ivar._grad_ivar().numpy().tolist()) == (31, [[5], [7]])
+
+
+def test_the_step_of_a_decay_is_a_tensor(guarded):
+    decays = dygraph.ExponentialDecay(1.0, 1, 0.5, begin=2), dygraph.InverseTimeDecay(1.0, 1, 1.0, begin=3)
+    assert [each.step().numpy().tolist() for each in decays] == [[0.25], [0.25]]

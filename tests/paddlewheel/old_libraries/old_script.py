@@ -121,8 +121,40 @@ def pandas():
 def cv2():
     import cv2
 
+    square = np.pad(np.ones((2, 2), "uint8"), 2)
+    for _ in range(20):  # Python specializes a call that is repeated.
+        image, contours, _ = cv2.findContours(square, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        same, _ = cv2.findContours(square, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        assert image is square
+        assert sorted(contours[0][:, 0].tolist()) == sorted(same[0][:, 0].tolist()) == [[2, 2], [2, 3], [3, 2], [3, 3]]
+
     picture = cv2.line(np.zeros((1, 3), "uint8"), (np.float32(1.7), 0), (np.float32(2), 0), 9)
     assert picture.tolist() == [[0, 9, 9]]
+
+
+def pyarrow():
+    import pickle
+
+    import pyarrow
+
+    context, dumped = pyarrow.default_serialization_context(), []
+    context.set_pickle(lambda value: dumped.append(value) or pickle.dumps(value), pickle.loads)
+    context.register_type(object, "object", custom_serializer=vars, custom_deserializer=dict)
+    buffer = pyarrow.serialize([(1, "a"), {"b": 2.5}], context=context).to_buffer()
+    assert pyarrow.deserialize(buffer, context=context) == dumped[0] == [(1, "a"), {"b": 2.5}]
+
+
+def ruamel():
+    import ruamel.yaml
+
+    assert ruamel.yaml.safe_load("a: [1, x]") == ruamel.yaml.load("a: [1, x]") == {"a": [1, "x"]}
+
+
+def librosa():
+    import librosa
+
+    assert librosa.filters.mel(8000, 64, 5).shape == (5, 33)
+    assert librosa.stft(np.ones(256), 64, 32, center=False).shape == (33, 7)
 
 
 def captured_functions():

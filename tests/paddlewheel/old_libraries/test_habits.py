@@ -17,10 +17,13 @@ def run(release, *arguments, folder=None):
 
 
 def test_an_old_script_finds_the_libraries_of_its_time(tmp_path):
-    parts = [*PARTS.split(), *filter(importlib.util.find_spec, ["yaml", "pandas", "cv2"])]
+    parts = [
+        *PARTS.split(),
+        *filter(importlib.util.find_spec, ["yaml", "pandas", "cv2", "pyarrow", "librosa", "ruamel"]),
+    ]
     assert run("1.8", Path(__file__).with_name("old_script.py"), *parts, folder=tmp_path) == parts
 
 
 def test_a_release_restores_only_what_its_time_had_and_imports_no_library():
-    script = "import sys; print('numpy' in sys.modules); import numpy; print('int' in vars(numpy), numpy.float_(1))"
+    script = "import sys; print('numpy' in sys.modules); import numpy; print('alen' in vars(numpy), numpy.float_(1))"
     assert run("2.6", "-c", script) == ["False", "False", "1.0"]
