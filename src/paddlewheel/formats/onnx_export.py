@@ -15,7 +15,7 @@ from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.formats import atomic
 from paddlewheel.formats.model import Model
-from paddlewheel.ir import Edge, Program, Variable, onnx_opsets
+from paddlewheel.ir import Edge, Program, Variable, onnx_arrays, onnx_opsets
 from paddlewheel.ir.block import MARKERS
 from paddlewheel.ir.onnx_graph import Graph, Node, Subgraph
 from paddlewheel.schema import Op, Spec, registry
@@ -146,7 +146,8 @@ def _encoded_model(model: Model, graph: Graph) -> Converted:
         while label in taken:
             label += "_out"
         taken.add(label)
-        graph.Identity(graph.read(block, name))
+        value = graph.read(block, name)
+        graph.Identity(onnx_arrays.as_sequence(graph, value) if onnx_arrays.is_array(value) else value)
         graph.nodes[-1].outputs[0] = label
         outputs.append(_interface(block.var(name), label))
     inputs = [_interface(block.var(name), name) for name in model.feed_names]

@@ -13,7 +13,7 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.core.errors import Unimplemented
-from paddlewheel.ir import binding, onnx_opsets
+from paddlewheel.ir import binding, onnx_arrays, onnx_opsets
 from paddlewheel.ir.block import MARKERS, Block
 from paddlewheel.ir.onnx_values import OPEN_GRAPH, Edge, Wire
 from paddlewheel.ir.operation import Operation
@@ -21,7 +21,7 @@ from paddlewheel.schema import Op, Spec
 from paddlewheel.schema.spec import is_channels_last
 
 _TRUTHS = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf"}
-_POSITIONS = {"Shape", "Size", "NonZero", "ArgMax", "ArgMin", "NonMaxSuppression", "SequenceLength"}
+_POSITIONS = {"Shape", "Size", "NonZero", "ArgMax", "ArgMin", "NonMaxSuppression"}
 _OF_ONE_TYPE = {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Clip", "Where", "Range", *_TRUTHS}
 _SMALL = 64  # Equal constants of up to so many elements are stored once.
 
@@ -139,7 +139,7 @@ class Graph:
         return self.constant(np.arange(count), dtype)
 
     def full(self, shape: Any, value: Any, dtype: DType) -> Any:
-        return self.Expand(self.scalar(value, dtype), shape)
+        return self.Expand(self.scalar(value, dtype), shape) if shape else self.scalar(value, dtype)
 
     def stack(self, values: Sequence[Wire], axis: int) -> Any:
         return self.Concat(*(self.Unsqueeze(each, [axis]) for each in values), axis=axis)
@@ -209,8 +209,8 @@ class Graph:
             return self.values[name]
         spec = block.var_recursive(name).spec
         if spec.kind is Kind.LOD_TENSOR_ARRAY:
-            return Edge(self.SequenceEmpty(dtype=spec.dtype), spec)
-        return Edge(self.constant(np.zeros([max(size, 0) for size in spec.shape]), spec.dtype).name, spec)
+            return onnx_arrays.empty(self, spec)
+        return Edge(self.full([max(size, 0) for size in spec.shape], 0, spec.dtype), spec)
 
     def subgraph(self, inputs: Sequence[Edge], results: Sequence[Edge]) -> Subgraph:
         outputs = [Edge(self.Identity(each), each.spec) for each in results]
@@ -246,10 +246,16 @@ class Graph:
                 found = op.coerce(name, contents if isinstance(found, tuple) else contents[0])
             elif edges and name not in rule.dynamic:
                 raise Unimplemented(f"Its `{name}` is computed at run time.")
+            elif edges and isinstance(found, tuple):  # A runtime can then count the sizes, and so knows ranks.
+                found = tuple(
+                    each if each.shape in ((), (1,)) else Edge(each.reshape(1), each.spec.shaped([1])) for each in found
+                )
             attrs[name] = found
         if "operation" in takes:
             attrs["operation"] = operation
         inputs = [binding.map_operand(lambda use: self.read(block, use.name), each) for each in uses.values()]
+        if not rule.arrays and any(each and onnx_arrays.is_array(each) for each in binding.flatten(inputs)):
+            raise Unimplemented("It does not convert for a tensor array.")
         if layout and is_channels_last(attrs.pop(layout)) and (x := inputs[0]).ndim > 2:
             perm = [0, x.ndim - 1, *range(1, x.ndim - 1)]
             turned = Edge(self.Transpose(x, perm=perm), x.spec.shaped(x.shape[axis] for axis in perm))
@@ -270,4 +276,5 @@ class Graph:
                     raise Unimplemented(f"It changes the stored variable {name!r}, and an ONNX model has no state.")
                 self.lacking.discard(name)
                 self.values[name] = Edge(value, spec, value.content)
+                self.values[name].table = value.table
                 self.values[name].counts = value.counts or (inherited if spec.lod_level else None)

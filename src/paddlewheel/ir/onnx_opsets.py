@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from paddlewheel.core import dtypes
-from paddlewheel.core.dtypes import DType, Kind
+from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.ir.onnx_values import Edge, Wire
 
@@ -47,6 +47,8 @@ def require(g: Graph, opset: int, what: str) -> None:
 def spell(g: Graph, op_type: str, inputs: list[Any], attrs: dict[str, Any]) -> Any:
     """Add the node as the graph's opset has it, or other nodes that give its results."""
     require(g, _SINCE.get(op_type, OLDEST), op_type)
+    if attrs.get("antialias"):
+        require(g, 18, "`antialias`")
     if op_type in _OF_FLOATS and not inputs[0].dtype.is_inexact:
         return g.node(op_type, inputs[0].to(dtypes.float32), **attrs)
     if op_type in _OF_WIDE_TYPES and inputs[op_type == "Where"].dtype in _NARROW:
@@ -142,12 +144,6 @@ def _(g: Graph, emit: Any, x: Wire, roi: None, scales: Wire | None, sizes: Wire 
 def _(g: Graph, emit: Any, *inputs: Wire, axis: int | None = None) -> None:
     if axis is not None:
         require(g, 13, "A scale for each channel")
-
-
-@_spelling("Identity", before=14)
-def _(g: Graph, emit: Any, x: Wire) -> None:
-    if isinstance(x, Edge) and x.spec.kind is Kind.LOD_TENSOR_ARRAY:
-        require(g, 14, "A tensor array")
 
 
 @_spelling("Reshape", before=14)

@@ -26,6 +26,7 @@ class Wire:
 
     content: the array, if it is fixed.
     counts: how many of its rows belong to each image, where an op of the graph has given it a LoD.
+    table: the shapes of the items, if it is a tensor array.
     """
 
     __iter__ = __array_ufunc__ = None
@@ -33,6 +34,7 @@ class Wire:
     def __init__(self, name: str, dtype: DType, content: Any = None) -> None:
         self.name, self.dtype, self.content = name, dtype, content
         self.counts: Wire | None = None
+        self.table: Wire | None = None
 
     __add__, __radd__ = _operator("Add"), _operator("Add", swapped=True)
     __sub__, __rsub__ = _operator("Sub"), _operator("Sub", swapped=True)

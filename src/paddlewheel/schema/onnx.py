@@ -29,14 +29,24 @@ class Onnx:
     dynamic: attributes that may be edges, or tuples with some.
     ignores: attributes that cannot change a result.
     layout: the attribute that places the channels. The function sees them on axis 1 of its first input and result.
+    arrays: inputs may be tensor arrays.
     exact: a test holds ONNX Runtime to the kernel, so a predictor may use it. True is `Exact()`.
     """
 
     def __init__(
-        self, rule: Any, /, *, dynamic: str = "", ignores: str = "", layout: str = "", exact: bool | Exact = False
+        self,
+        rule: Any,
+        /,
+        *,
+        dynamic: str = "",
+        ignores: str = "",
+        layout: str = "",
+        arrays: bool = False,
+        exact: bool | Exact = False,
     ) -> None:
         self.convert = (lambda g, *inputs: g.node(rule, *inputs)) if isinstance(rule, str) else rule
         self.dynamic, self.ignores, self.layout = dynamic.split(), ignores.split(), layout
+        self.arrays = arrays
         self.exact = Exact() if exact is True else exact or None
 
 

@@ -224,6 +224,12 @@ def test_linear_resizing_samples_where_the_alignment_says(size, wanted, alignmen
     close(got.numpy().ravel(), np.interp(points, np.arange(size), x))
 
 
+def test_nearest_resizing_keeps_to_its_scale_where_the_size_doubles():
+    """Recorded from Paddle 3.3.1."""
+    got = F.interpolate(paddle.to_tensor(np.float32([[[[0, 1, 2, 3]]]])), scale_factor=2.1)
+    assert got.numpy()[0, 0, 0].tolist() == [0, 0, 0, 1, 1, 2, 2, 3]
+
+
 def test_resizing_by_a_scale_and_to_a_size_from_a_tensor(run):
     x = normal(2, 1, 2, 3)
     by_scale, by_size, listed = run(

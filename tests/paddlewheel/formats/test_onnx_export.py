@@ -94,7 +94,6 @@ class Layers(nn.Layer):
 @pytest.mark.parametrize("opset", [11, 17])
 @pytest.mark.parametrize("function", [elementwise, moving, resizing, deciding, Layers])
 def test_onnx_runtime_gives_the_eager_results(function, opset, tmp_path):
-    opset = max(opset, 14) if function is deciding else opset
     function = function().eval() if function is Layers else function
     paddle.onnx.export(
         function, tmp_path / "model", [InputSpec([None, 4, 6, 6], name="x")], opset, enable_onnx_checker=False
@@ -106,6 +105,36 @@ def test_onnx_runtime_gives_the_eager_results(function, opset, tmp_path):
     for index, (got, want) in enumerate(zip(results, function(paddle.to_tensor(x)), strict=True)):
         assert (got.shape, got.dtype) == (want.numpy().shape, want.numpy().dtype)
         np.testing.assert_allclose(got, want.numpy(), rtol=1e-4, atol=1e-4, err_msg=f"output {index}")
+
+
+@pytest.mark.parametrize("opset", [11, 17])
+def test_a_list_that_grows_in_a_loop_needs_no_sequence_operators(opset, tmp_path):
+    def collecting(x):
+        kept, turned = [], []
+        for row in x:
+            kept.append(row[row[:, 0] > 0])
+            turned.append(kept[-1].t())
+        kept[0] = x[0] * 2
+        return paddle.concat(kept), paddle.concat(turned, 1), kept[1]
+
+    paddle.onnx.export(
+        collecting, tmp_path / "model", [InputSpec([None, 3, 2], name="x")], opset, enable_onnx_checker=False
+    )
+    assert b"Sequence" not in (tmp_path / "model.onnx").read_bytes()
+    x = np.float32([[[1, 2], [-3, 4], [5, 6]], [[-1, 0]] * 3, [[7, 8], [-9, 1], [-2, 3]]])
+    rows, columns, second = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
+    assert rows.tolist() == [[2, 4], [-6, 8], [10, 12], [7, 8]]
+    assert (columns.tolist(), second.shape) == ([[1, 5, 7], [2, 6, 8]], (0, 2))
+
+
+def test_an_output_that_is_a_tensor_array_is_a_sequence(tmp_path):
+    def prefixes(x):
+        array = paddle.tensor.array_write(x[:1], paddle.full([1], 0, "int64"))
+        return paddle.tensor.array_write(x, paddle.full([1], 1, "int64"), array)
+
+    paddle.onnx.export(prefixes, tmp_path / "model", [InputSpec([None], name="x")], enable_onnx_checker=False)
+    (got,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": np.float32([4, 5])})
+    assert [each.tolist() for each in got] == [[4], [4, 5]]
 
 
 def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
@@ -126,6 +155,13 @@ def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
         lambda x: F.avg_pool2d(x, 7, 7, exclusive=False),
         lambda x: F.interpolate(x, [1, 4], mode="bilinear"),
         lambda x: F.interpolate(x, [55, 74]),
+        lambda x: F.interpolate(x, [3, 7], mode="bilinear", antialias=True),
+        lambda x: F.interpolate(x, scale_factor=0.7, mode="bicubic", antialias=True),
+        lambda x: F.avg_pool2d(x, 4, 3, "SAME", exclusive=False),
+        lambda x: F.max_pool2d(x, 2, 3, "SAME"),
+        lambda x: F.conv2d(x, paddle.ones([3, 2, 2, 2]), stride=3, padding="SAME"),
+        lambda x: F.conv2d_transpose(x, paddle.ones([2, 3, 3, 4]), paddle.ones([3]), stride=2, padding="SAME"),
+        lambda x: (x[x > 9] > 0).any(),
         lambda x: x.squeeze(),
         lambda x: x.sqrt().argmax(-1),
         lambda x: (x / 0).clip(min=-1),
@@ -156,9 +192,9 @@ def test_a_1x_average_divides_by_the_whole_window(tmp_path):
 
 
 def test_an_attribute_without_an_onnx_form_is_named(tmp_path):
-    with pytest.raises(NotImplementedError, match="`antialias` converts only as False"):
+    with pytest.raises(NotImplementedError, match="`antialias` converts only without `align_corners`"):
         paddle.onnx.export(
-            lambda x: F.interpolate(x, [2, 2], mode="bilinear", antialias=True),
+            lambda x: F.interpolate(x, [2, 2], mode="bilinear", align_corners=True, antialias=True),
             tmp_path / "model",
             [InputSpec([1, 1, 8, 8])],
         )

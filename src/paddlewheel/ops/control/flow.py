@@ -15,9 +15,9 @@ from paddlewheel.core import dtypes, places
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.dispatch import detached_op, op
-from paddlewheel.ir import Block, Edge, Graph, Operation, Wire
+from paddlewheel.ir import Block, Edge, Graph, Operation, onnx_arrays as arrays
 from paddlewheel.ops.rules import as_axis, same, with_size
-from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Pir, Previous, Spec, composite
+from paddlewheel.schema import UNKNOWN, VIEW, Body, Legacy, Onnx, Pir, Previous, Spec, composite
 from paddlewheel.values.nested import AnyValue, TensorArray, split_lod
 
 
@@ -39,17 +39,18 @@ def while_(x: list[AnyValue], condition: torch.Tensor, *, sub_block: Body) -> li
     return [values[position] for position in carried]
 
 
-@while_.onnx
+@while_.onnx(arrays=True)
 def _(g: Graph, x: list[Edge], condition: Edge, *, operation: Operation, sub_block: Block) -> Any:
     block, names, body = operation.block, operation.output("Out"), Graph(g)
     first = [g.read(block, name) for name in names]
-    body.values.update({name: Edge(g.fresh(), edge.spec) for name, edge in zip(names, first, strict=True)})
+    state = [Edge(g.fresh(), each.spec) for each in arrays.parts(first)]
+    body.values.update(zip(names, arrays.from_parts(state, first), strict=True))
     inputs = [Edge(g.fresh(), Spec((), dtype)) for dtype in (dtypes.int64, dtypes.bool_)]
-    inputs += [body.values[name] for name in names]
     body.add_block(sub_block)
     goes_on = Edge(body.scalar(body.read(block, operation.input("Condition")[0]), dtypes.bool_), Spec((), dtypes.bool_))
-    graph = body.subgraph(inputs, [goes_on, *(body.values[name] for name in names)])
-    return g.Loop(None, g.scalar(condition, dtypes.bool_), *first, body=graph, outputs=len(names))
+    graph = body.subgraph([*inputs, *state], [goes_on, *arrays.parts(body.values[name] for name in names)])
+    found = g.Loop(None, g.scalar(condition, dtypes.bool_), *arrays.parts(first), body=graph, outputs=len(state))
+    return arrays.from_parts(found, first)
 
 
 @op(
@@ -70,16 +71,16 @@ def conditional_block(
 Side = Callable[[Graph], Sequence[Edge]]
 
 
-def _onnx_if(g: Graph, test: Any, then: Side, otherwise: Side) -> list[Wire]:
+def _onnx_if(g: Graph, test: Any, then: Side, otherwise: Side) -> list[Edge]:
     sides = {}
     for name, build in (("then_branch", then), ("else_branch", otherwise)):
         with Graph(g).opened() as inner:
-            sides[name] = inner.subgraph([], build(inner))
+            sides[name] = inner.subgraph([], arrays.parts(results := build(inner)))
     count = len(sides["then_branch"].outputs)
-    return g.If(test, outputs=count, **sides) if count else []
+    return arrays.from_parts(g.If(test, outputs=count, **sides), results) if count else []
 
 
-@conditional_block.onnx
+@conditional_block.onnx(arrays=True)
 def _(
     g: Graph, inputs: list[Edge], cond: list[Edge], *, operation: Operation, sub_block: Block, is_scalar_condition: bool
 ) -> Any:
@@ -109,12 +110,12 @@ def _(x: list[Spec], mask: Spec) -> Spec:
     return Spec(shape, widest.dtype, widest.lod_level, widest.kind)
 
 
-@select_input.onnx
+@select_input.onnx(arrays=True)
 def _(g: Graph, x: list[Edge], mask: Edge) -> Any:
     chosen = x[0]
     for index, other in enumerate(x[1:], 1):
         test = g.Equal(g.scalar(mask), g.scalar(index))
-        chosen = Edge(_onnx_if(g, test, lambda _: [other], lambda _: [chosen])[0], other.spec)  # noqa: B023
+        chosen = _onnx_if(g, test, lambda _: [other], lambda _: [chosen])[0]  # noqa: B023
     return chosen
 
 
@@ -146,21 +147,13 @@ def _(x: Spec, i: Spec, array: Spec) -> Spec:
     return Spec(shape, x.dtype, x.lod_level, Kind.LOD_TENSOR_ARRAY)
 
 
-@array_write.onnx
-def _(g: Graph, x: Edge, i: Edge, array: Edge) -> Any:
-    index = g.scalar(i)
-    return _onnx_if(
-        g,
-        g.Less(index, g.SequenceLength(array)),
-        lambda inner: [Edge(inner.SequenceInsert(inner.SequenceErase(array, index), x, index), array.spec)],
-        lambda inner: [Edge(inner.SequenceInsert(array, x), array.spec)],
-    )
+array_write.onnx(lambda g, x, i, array: arrays.written(g, array, g.scalar(i), x), arrays=True)
 
 
 @op(
     legacy=Legacy("read_from_array", array="X", named="array_read"),
     pir=True,
-    onnx=lambda g, array, i: g.SequenceAt(array, g.scalar(i)),
+    onnx=Onnx(lambda g, array, i: arrays.item(array, g.scalar(i)), arrays=True),
     infer=lambda array, i: Spec(array.shape, array.dtype, array.lod_level),
     aliasing=VIEW,
     lod=False,
@@ -175,7 +168,7 @@ def array_read(array: TensorArray, i: torch.Tensor) -> AnyValue:
 @detached_op(
     legacy=Legacy("lod_array_length", array="X", named="array_length"),
     pir=True,
-    onnx=lambda g, array: g.reshaped(g.SequenceLength(array), [1]),
+    onnx=Onnx(lambda g, array: g.Shape(arrays.table_of(array), end=1), arrays=True),
     infer=lambda array: Spec((1,), dtypes.int64),
 )
 def array_length(array: TensorArray) -> torch.Tensor:
@@ -209,7 +202,7 @@ def _(x: Spec, *, axis: int, use_stack: bool) -> tuple[Spec, Spec]:
     return Spec(shape, x.dtype, 0), Spec((UNKNOWN,), dtypes.int32, 0)
 
 
-array_to_tensor.onnx(lambda g, x, *, axis, use_stack: g.ConcatFromSequence(x, axis=axis, new_axis=int(use_stack)))
+array_to_tensor.onnx(lambda g, x, *, axis, use_stack: arrays.joined(g, x, axis, use_stack), arrays=True)
 
 
 class _ThroughBlock(torch.autograd.Function):  # type: ignore[misc]

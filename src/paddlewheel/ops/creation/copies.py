@@ -16,7 +16,7 @@ from paddlewheel.schema import MAY_ALIAS, MIXED, Exact, Legacy, Onnx, Pir, Spec,
 @op(
     legacy=[Legacy("assign"), Legacy("share_data"), Legacy("memcpy")],
     pir=[Pir("assign_array", when=lambda draft: draft.result.kind is Kind.LOD_TENSOR_ARRAY), Pir()],
-    onnx=Onnx(lambda g, x: x, exact=Exact(integers=True)),
+    onnx=Onnx(lambda g, x: x, arrays=True, exact=Exact(integers=True)),
     infer=lambda x: x,
     aliasing=MAY_ALIAS,
     precision=MIXED,

@@ -26,8 +26,9 @@ def _(
     g: Graph, x: Edge, rois: Edge, counts: Edge | None, starts: Edge | None, *, pooled_height: int, pooled_width: int,
     spatial_scale: float, sampling_ratio: int, aligned: bool,
 ) -> Any:  # fmt: skip
+    regions = rois.to(x.dtype).reshape(-1, 4)  # OpenVINO must see the 4, which it loses in a loop.
     return g.RoiAlign(
-        x, rois.to(x.dtype), _images(g, x, rois, counts, starts), output_height=pooled_height,
+        x, regions, _images(g, x, rois, counts, starts), output_height=pooled_height,
         output_width=pooled_width, spatial_scale=spatial_scale, sampling_ratio=max(sampling_ratio, 0),
         coordinate_transformation_mode="half_pixel" if aligned else "output_half_pixel",
     )  # fmt: skip

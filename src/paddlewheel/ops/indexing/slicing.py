@@ -15,9 +15,9 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, Kind
-from paddlewheel.core.errors import InvalidArgument, OutOfRange
+from paddlewheel.core.errors import InvalidArgument, OutOfRange, Unimplemented
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Edge, Graph, Operation
+from paddlewheel.ir import Edge, Graph, Operation, onnx_arrays
 from paddlewheel.ops.creation.constants import read_values
 from paddlewheel.ops.rules import Ints, as_axis, same
 from paddlewheel.schema import MAY_ALIAS, MIXED, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
@@ -147,8 +147,12 @@ def _onnx_slice(g: Graph, x: Any, axes: Any, starts: Any, ends: Any, steps: Any,
     return g.Squeeze(out, g.vector(drop)) if drop else out
 
 
-@slice.onnx(dynamic="starts ends", ignores="infer_flags", exact=Exact(integers=True))
+@slice.onnx(dynamic="starts ends", ignores="infer_flags", arrays=True, exact=Exact(integers=True))
 def _(g: Graph, x: Edge, *, operation: Operation, axes: Any, starts: Any, ends: Any, decrease_axis: Any) -> Any:
+    if onnx_arrays.is_array(x):
+        if not decrease_axis:
+            raise Unimplemented("Of a tensor array, only single items convert.")
+        return onnx_arrays.item(x, g.vector(starts)[0])
     return g.as_declared(_onnx_slice(g, x, axes, starts, ends, (), decrease_axis), operation)
 
 
@@ -300,11 +304,14 @@ def _(
     ends: Any,
     steps: Any,
     decrease_axes: Any,
+    none_axes: Any,
     values: Any,
     shape: Any,
 ) -> Any:
     places = g.Reshape(g.Range(g.scalar(0), g.Size(x), g.scalar(1)), g.Shape(x))
     places = _onnx_slice(g, places, axes, starts, ends, steps, decrease_axes) if axes else places
+    for earlier, position in enumerate(none_axes):
+        places = g.Unsqueeze(places, [position - sum(axis < position - earlier for axis in decrease_axes)])
     value = g.cast(value, x.dtype) if value else g.constant(np.reshape(values, shape or -1), x.dtype)
     flat = (g.reshaped(each, [-1]) for each in (x, places, g.Expand(value, g.Shape(places))))
     return g.Reshape(g.ScatterElements(*flat), g.Shape(x))

@@ -19,7 +19,7 @@ from paddlewheel.native import team
 from paddlewheel.ops import splitting
 from paddlewheel.ops.math import summation
 from paddlewheel.ops.math.arithmetic import add
-from paddlewheel.ops.nn import conv_gradients, native_conv, patches, windows
+from paddlewheel.ops.nn import conv_gradients, native_conv, onnx_spans, patches, windows
 from paddlewheel.ops.rules import agreed, check_rank
 from paddlewheel.schema import HALF, UNKNOWN, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spec import is_channels_last
@@ -272,6 +272,23 @@ def _(x: Any, weight: Any, bias: Any, *, transposed: bool, channels_last: bool, 
 _ANY_SIZE = 1 << 20  # Stands for an open size where the padding does not depend on it.
 
 
+def _onnx_cropped(
+    g: Graph, whole: Any, x: Edge, weight: Edge, strides: Sequence[int], paddings: Sequence[int], algorithm: str,
+    output_padding: Sequence[int], output_size: Sequence[int],
+) -> Any:  # fmt: skip
+    """The result of a transposed convolution at open sizes, from that without padding."""
+    dims = x.ndim - 2
+    if algorithm == "SAME":
+        before, after = onnx_spans.same_padding(g, x, weight.shape[2:], strides)
+    else:
+        before, after = map(
+            g.vector, zip(*windows.padding_pairs(paddings, algorithm, x.shape[2:], (), ()), strict=True)
+        )
+    sizes, more = g.Shape(whole, start=2), windows.per_axis(output_padding, dims, "output_padding", 0)
+    ends = before + windows.per_axis(output_size, dims, "output_size") if output_size else sizes - after + more
+    return g.Slice(g.Pad(whole, [*[0] * (x.ndim + 2), (ends - sizes).at_least(0)]), before, ends, range(2, x.ndim))
+
+
 def _onnx(
     transposed: bool,
     g: Graph,
@@ -292,8 +309,14 @@ def _onnx(
     if -1 in weight.shape[2:] and (is_same or output_size):
         raise Unimplemented("With an `output_size` or 'SAME' padding, the filter's sizes must be fixed.")
     if -1 in x.shape[2:] and (output_size or (is_same and max(strides) > 1)):
-        if transposed or any(step > window for step, window in zip(strides, weight.shape[2:], strict=True)):
-            raise Unimplemented("With this `output_size` or 'SAME' padding, the input's sizes must be fixed.")
+        if transposed:
+            spread = windows.per_axis(() if is_same else dilations, x.ndim - 2, "dilation")
+            whole = g.ConvTranspose(x, weight, dilations=spread, **settings)
+            out = _onnx_cropped(g, whole, x, weight, strides, paddings, padding_algorithm, output_padding, output_size)
+            return g.scaled(out, x, None, bias)
+        if any(step > window for step, window in zip(strides, weight.shape[2:], strict=True)):
+            before, after = onnx_spans.same_padding(g, x, weight.shape[2:], strides)
+            return g.Conv(g.Pad(x, [0, 0, before, 0, 0, after]), weight, bias, **settings)
         return g.Conv(x, weight, bias, auto_pad="SAME_UPPER", **settings)
     shape = [*x.shape[:2], *(_ANY_SIZE if size < 0 else size for size in x.shape[2:])]
     given = strides, paddings, padding_algorithm, dilations, groups, "NCHW", transposed, output_padding, output_size

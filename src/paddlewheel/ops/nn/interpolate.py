@@ -106,6 +106,7 @@ def _onnx(
     out_w: int,
     align_corners: bool,
     align_mode: int,
+    antialias: bool,
 ) -> Any:
     dims, factors = x.ndim - 2, None
     if mode != "nearest" and not x.dtype.is_inexact:
@@ -128,7 +129,11 @@ def _onnx(
         return _onnx_nearest(g, x, sizes, scale, factors, align_corners)
     centred = mode == "cubic" or (mode == "linear" and align_mode == 0)
     placing = "align_corners" if align_corners else "pytorch_half_pixel" if centred else "asymmetric"
-    settings = {"mode": mode, "coordinate_transformation_mode": placing, "nearest_mode": "floor"}
+    settings: Attrs = {"mode": mode, "coordinate_transformation_mode": placing, "nearest_mode": "floor"}
+    if antialias:
+        if align_corners:
+            raise Unimplemented("`antialias` converts only without `align_corners`.")
+        settings.update(antialias=1, coordinate_transformation_mode="half_pixel", cubic_coeff_a=-0.5, exclude_outside=1)
     if factors is not None:
         return g.Resize(x, None, g.Concat(g.vector([1, 1], dtypes.float32), factors, axis=0), **settings)
     return g.Resize(x, None, None, g.Concat(g.Shape(x, end=2), sizes, axis=0), **settings)

@@ -1,4 +1,4 @@
-"""Pooling in ONNX over windows that differ in size, or that follow from sizes known only at run time."""
+"""Windows in ONNX that differ in size, or that follow from sizes known only at run time."""
 
 from __future__ import annotations
 
@@ -17,6 +17,13 @@ def adaptive(g: Graph, x: Edge, counts: Sequence[int | Wire]) -> Spans:
         edges = g.arange(count + 1) * x.size(axis)
         spans.append((edges[:-1] / count, (edges[1:] + (count - 1)) / count))
     return spans
+
+
+def same_padding(g: Graph, x: Edge, window: Sequence[int], strides: Sequence[int]) -> tuple[Wire, Wire]:
+    """Before and after each axis, as `windows.padding_pairs` has it."""
+    sizes = g.Shape(x, start=2)
+    total = ((sizes - 1) / strides * strides + window - sizes).at_least(0)
+    return total / 2, total - total / 2
 
 
 def _cells(g: Graph, starts: Wire, ends: Wire) -> tuple[Wire, Wire]:

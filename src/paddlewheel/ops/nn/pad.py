@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from paddlewheel.core.errors import InvalidArgument, Unimplemented, one_of
+from paddlewheel.core.errors import InvalidArgument, one_of
 from paddlewheel.dispatch import op
 from paddlewheel.ir import Edge, Graph
 from paddlewheel.ops.nn import windows
@@ -47,8 +47,12 @@ _ONNX_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge"
 
 def _onnx_pad(g: Graph, x: Edge, paddings: Any, order: Sequence[int], mode: str, value: float) -> Any:
     """`order` has the place in `paddings` of each of the last axes."""
-    if mode not in _ONNX_MODES:
-        raise Unimplemented(f"Padding in the mode {mode!r} does not convert.")
+    if mode == "circular":
+        out: Any = x
+        for axis, at in enumerate(order, x.ndim - len(order)):
+            before, after = (g.vector(paddings)[2 * at + side] for side in (0, 1))
+            out = out.take(g.Range(-before, x.size(axis) + after, 1) % x.size(axis), axis)
+        return out
     widths = g.Concat(g.vector(paddings), g.vector([0]), axis=0)
     places = [each for side in (0, 1) for each in (*[-1] * (x.ndim - len(order)), *(2 * at + side for at in order))]
     return g.Pad(x, g.Gather(widths, g.vector(places)), g.scalar(value, x.dtype), mode=_ONNX_MODES[mode])

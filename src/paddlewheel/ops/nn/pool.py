@@ -191,7 +191,10 @@ def _(
     counts_padding = kind == "AveragePool" and not exclusive
     if padding_algorithm == "SAME" and any(size < 0 and step > 1 for size, step in zip(sizes, strides, strict=True)):
         if counts_padding or any(step > window for step, window in zip(strides, ksize, strict=True)):
-            raise Unimplemented("This pooling with the padding 'SAME' needs fixed sizes.")
+            if ceil_mode:
+                raise Unimplemented("This pooling with the padding 'SAME' and `ceil_mode` needs fixed sizes.")
+            margins = onnx_spans.same_padding(g, x, ksize, strides)
+            return _onnx_padded(g, x, kind, *margins, counts_padding, whole_windows, settings)
         return g.node(kind, x, auto_pad="SAME_UPPER", **settings)
     pairs = windows.padding_pairs(paddings, padding_algorithm, [max(size, 1) for size in sizes], ksize, strides)
     before, after = (np.array(side) for side in zip(*pairs, strict=True))
@@ -210,7 +213,7 @@ def _(
     if may_be_short:  # A window that overhangs by less than a stride still gives one output.
         lacking = g.Max(g.Sub(g.vector(spans), g.Shape(x, start=2)), g.vector([0]))
         ends = g.Add(ends, g.Mul(lacking, g.vector(is_open)))
-    return _onnx_padded(g, x, kind, before, ends, counts_padding, whole_windows, settings)
+    return _onnx_padded(g, x, kind, g.vector(before), ends, counts_padding, whole_windows, settings)
 
 
 def _onnx_padded(
@@ -219,8 +222,7 @@ def _onnx_padded(
     """For windows that ONNX's own padding cannot express."""
 
     def padded(value: Any, first: Any, last: Any, filler: float) -> Any:
-        widths = g.Concat(g.vector([0, 0, *first]), g.vector([0, 0]), last, axis=0)
-        return g.Pad(value, widths, g.scalar(filler, x.dtype))
+        return g.Pad(value, [0, 0, first, 0, 0, last], g.scalar(filler, x.dtype))
 
     if kind == "MaxPool":
         return g.MaxPool(padded(x, before, after, np.finfo(x.dtype.numpy).min), **settings)
@@ -228,7 +230,7 @@ def _onnx_padded(
         return g.AveragePool(padded(x, before, after, 0), **settings)
     counted = g.Expand(g.scalar(1, x.dtype), g.Concat(g.vector([1, 1]), g.Shape(x, start=2), axis=0))
     if counts_padding:  # After the input, Paddle counts as much of it as there is before.
-        counted = padded(padded(counted, before, g.vector(before), 1), 0 * before, g.Sub(after, g.vector(before)), 0)
+        counted = padded(padded(counted, before, before, 1), 0 * before, after - before, 0)
     else:
         counted = padded(counted, before, after, 0)
     return g.Div(g.AveragePool(padded(x, before, after, 0), **settings), g.AveragePool(counted, **settings))

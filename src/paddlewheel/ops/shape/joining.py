@@ -11,7 +11,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Edge, Graph, Operation
+from paddlewheel.ir import Edge, Graph, Operation, onnx_arrays
 from paddlewheel.ops.rules import agreed, as_axis, with_size
 from paddlewheel.schema import MAY_ALIAS, UNKNOWN, VIEW, Draft, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.values.nested import TensorArray, split_lod
@@ -67,7 +67,11 @@ def _onnx_promoted(g: Graph, x: list[Edge]) -> list[Any]:
     return [g.cast(each, dtype) for each in x]
 
 
-concat.onnx(lambda g, x, *, axis: g.Concat(*_onnx_promoted(g, x), axis=axis), exact=Exact(integers=True))
+@concat.onnx(arrays=True, exact=Exact(integers=True))
+def _(g: Graph, x: list[Edge], *, axis: int) -> Any:
+    if onnx_arrays.is_array(x[0]):
+        return onnx_arrays.joined(g, x[0], axis, stack=False)
+    return g.Concat(*_onnx_promoted(g, x), axis=axis)
 
 
 @op(legacy=Legacy("stack", out="Y"), pir=True)
@@ -88,10 +92,11 @@ def _(out_grad: torch.Tensor, *, axis: int) -> list[torch.Tensor]:
     return list(out_grad.unbind(axis))
 
 
-stack.onnx(
-    lambda g, x, *, axis: g.Concat(*(g.Unsqueeze(each, g.vector([axis])) for each in _onnx_promoted(g, x)), axis=axis),
-    exact=Exact(integers=True),
-)
+@stack.onnx(arrays=True, exact=Exact(integers=True))
+def _(g: Graph, x: list[Edge], *, axis: int) -> Any:
+    if onnx_arrays.is_array(x[0]):
+        return onnx_arrays.joined(g, x[0], axis, stack=True)
+    return g.stack(_onnx_promoted(g, x), axis)
 
 
 def _slices(x: Spec, *, axis: int, num: int = 0) -> list[Spec]:
