@@ -72,7 +72,7 @@ def test_bench(model, capsys):
     (ours,) = facts["results"]
     assert facts["inputs"] == {NAME: [5, 3]}
     assert ours["samples_per_second"] * ours["median_ms"] == pytest.approx(5000)
-    assert any("relu" in name for name in facts["kernel_ms"])
+    assert "relu" in facts["kernel_ms"]
 
 
 def test_run_puts_our_paddle_first_in_child_processes_too(tmp_path):

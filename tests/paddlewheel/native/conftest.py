@@ -25,6 +25,7 @@ def serve(instructions, tmp_path, monkeypatch):
     Unless `plain` is set, our own kernels must do the work: `kernels` names all others that the model may call.
     """
     numbers = itertools.count()
+    monkeypatch.setattr("paddlewheel.compiler.passes.native_regions._LEAST_WEIGHTS", 0)
 
     def serve(build, *shapes, plain=False, kernels=(), threads=None):
         prefix, static = str(tmp_path / f"model{next(numbers)}"), paddle.static

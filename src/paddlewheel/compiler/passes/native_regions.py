@@ -22,9 +22,13 @@ from paddlewheel.ir.binding import only_named
 from paddlewheel.native import elementwise, team
 from paddlewheel.native.elementwise import Formula, Term
 from paddlewheel.native.language import Vector, fma
+from paddlewheel.ops.linalg.matmul import fc
+from paddlewheel.ops.math.reduction import mean
+from paddlewheel.ops.nn.activation import softmax
 from paddlewheel.ops.shape.joining import concat
 
 _MOST_TERMS = (elementwise.MOST_OPERANDS - 2) // 2  # Each brings at most two more.
+_LEAST_WEIGHTS = 1 << 12
 _LEAST_ELEMENTS = 1 << 14  # Alone, a formula on fewer is not worth compiling.
 
 
@@ -133,11 +137,18 @@ def _replace(graph: Graph, steps: Sequence[Step]) -> None:
     graph.replace(nodes, [make(native_region, nodes[-1], inputs, results=[outputs], region=region)])
 
 
+def _is_tiny(nodes: Sequence[Node]) -> bool:
+    """Whether its only layers are a few small dense ones, which never repay loading LLVM."""
+    layers = [node for node in nodes if node.op in LAYERS and node.op not in (concat, softmax, mean)]
+    weights = [constant(node.args["weight"]) if node.op is fc else None for node in layers]
+    return bool(weights) and sum(_LEAST_WEIGHTS if each is None else each.numel() for each in weights) < _LEAST_WEIGHTS
+
+
 @graph_pass
 def native_regions(graph: Graph) -> None:
-    if graph.differentiable or places.device().type != "cpu" or not team.available():
-        return
     nodes = graph.schedule()
+    if graph.differentiable or places.device().type != "cpu" or _is_tiny(nodes) or not team.available():
+        return
     steps = _steps(graph, nodes)
     covered = {node for step in steps.values() for node in step.nodes}
     runs: list[list[Step]] = [[]]
