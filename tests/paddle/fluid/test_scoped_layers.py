@@ -112,6 +112,8 @@ def test_a_subclass_reads_the_settings_of_its_base(guarded):
     conv, pool = dygraph.Conv2D(2, 4, 3, use_cudnn=False, bias_attr=False), dygraph.Pool2D(2, "avg", 3)
     assert (conv._use_cudnn, conv._param_attr, conv._bias_attr) == (False, None, False)
     assert (pool._pool_size, pool._pool_type, pool._pool_stride, pool._pool_padding) == ([2, 2], "avg", [3, 3], [0, 0])
+    unit = fluid.contrib.BasicGRUUnit("unit", 3, bias_attr="bias", activation=layers.relu)
+    assert (unit._hiden_size, unit._param_attr, unit._bias_attr, unit._activation) == (3, None, "bias", layers.relu)
 
 
 def test_arguments_that_1_7_dropped_or_moved(static_mode):

@@ -21,5 +21,6 @@ __getattr__ = lazy(
         "paddle.fluid.dygraph.jit": """ProgramTranslator TracedLayer TranslatedLayer declarative dygraph_to_static_func
             not_to_static""",
         "paddle.fluid.dygraph.parallel": "DataParallel Env ParallelEnv prepare_context",
+        "paddle.fluid.dygraph.rnn": "GRUCell LSTMCell",
     },
 )

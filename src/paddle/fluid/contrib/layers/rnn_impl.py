@@ -27,6 +27,9 @@ class _Unit(Layer):
     def __init__(self, cell: Any, dtype: DTypeLike) -> None:
         super().__init__(dtype=dtype)
         self._cell, self._full_name = cell, cell._prefix
+        # For subclasses, which spell the size as Paddle does.
+        self._hiden_size, (self._param_attr, self._bias_attr) = cell.hidden_size, cell._attrs
+        self._gate_activation, self._activation = cell._gate, cell._squash
 
     def _step(self, input: Tensor, states: Any) -> Any:
         states = self._cell(input, states)[1]
@@ -84,7 +87,7 @@ class BasicLSTMUnit(_Unit):
         return tuple(self._step(input, [pre_hidden, pre_cell]))
 
 
-def _suffixed(attr: Any, suffix: str) -> Any:
+def suffixed(attr: Any, suffix: str) -> Any:
     if getattr(attr, "name", None):
         attr = copy.copy(attr)
         attr.name += suffix
@@ -115,8 +118,8 @@ def _stacked(
     for direction, (short, stem) in enumerate([("fw", "_layers"), ("bw", "_reverse_layers")][:directions]):
         flow = x
         for index in range(depth):
-            weight_attr = _suffixed(attrs[0], f"_{short}_w_{index}")
-            bias_attr = _suffixed(attrs[1], f"_{short}_b_{index}")
+            weight_attr = suffixed(attrs[0], f"_{short}_w_{index}")
+            bias_attr = suffixed(attrs[1], f"_{short}_b_{index}")
             cell = make_cell(weight_attr, bias_attr, f"{attrs[2]}{stem}_{index}")
             states = [
                 layers.fill_constant_batch_size_like(x, [-1, width], x.dtype, 0, int(not batch_first))
