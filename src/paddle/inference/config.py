@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from paddle.framework.io import graph_format
@@ -114,6 +114,14 @@ class Config(Tuning):  # type: ignore[misc]
 
     def model_from_memory(self) -> bool:
         return self._buffers is not None
+
+    def _rereader(self) -> Callable[[], model.Model]:
+        """Reads the model as `_read` does now, whatever becomes of this config and of the working directory."""
+        twin = copy.copy(self)
+        twin._folder, twin._graph, twin._parameters = (
+            each and os.path.abspath(each) for each in (self._folder, self._graph, self._parameters)
+        )
+        return twin._read
 
     def _read(self) -> model.Model:
         if self._buffers is not None:

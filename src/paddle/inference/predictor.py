@@ -9,15 +9,16 @@ from typing import Any, Self
 
 from paddle.inference.config import Config
 from paddle.inference.handles import Tensor
-from paddlewheel.core.errors import InvalidArgument, NotFound, OutOfRange, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotFound, OutOfRange, WrongType
 from paddlewheel.dispatch import eager
+from paddlewheel.formats.model import Model
 from paddlewheel.native import memory
 from paddlewheel.runtime import feeding
+from paddlewheel.runtime.hooks import Hook, HookedModel, Origin, fingerprint
 from paddlewheel.runtime.predictor import CompiledModel, Server
 
 
-def _server(config: Config) -> Server:
-    model = config._read()
+def _server(config: Config, model: Model) -> Server:
     if server := config._handed_over(model):
         return server
     server = CompiledModel(model, config._place(), config._chosen_passes(), config._threads)
@@ -37,7 +38,9 @@ class Predictor:
     def __init__(self, config: Config) -> None:
         if not isinstance(config, Config):
             raise WrongType(f"A predictor is made from a Config, but got {type(config).__name__}.")
-        self._server, self._by_name = _server(config), config.specify_input_name()
+        model = config._read()
+        self._server, self._by_name = _server(config, model), config.specify_input_name()
+        self._origin = Origin(config._rereader(), fingerprint(model), config._threads)
         self._make_handles()
 
     def _make_handles(self) -> None:
@@ -93,6 +96,7 @@ class Predictor:
     def clone(self, stream: Any = None) -> Self:
         """A predictor with handles of its own, on the same weights."""
         twin = copy.copy(self)
+        twin._server = self._server.plain if isinstance(self._server, HookedModel) else self._server
         twin._make_handles()
         return twin
 
@@ -103,13 +107,23 @@ class Predictor:
         """Free the memory that all predictors keep for the values between their layers. Returns the bytes."""
         return memory.release_idle()
 
-    def register_output_hook(self, hook: Any) -> None:
-        raise Unimplemented(
-            "A predictor fuses its ops, so it has no values between them to show to a hook.",
-            hint="Load the model with paddle.static.load_inference_model, and fetch any variable with an Executor.",
-        )
+    def register_output_hook(self, hook: Hook) -> None:
+        """Call `hook(op_type, name, tensor)` with a copy of each output of each operator, as soon as that has run.
 
-    register_input_hook = register_output_hook
+        From then on this predictor runs the operators one by one, as they were saved. A clone starts without hooks.
+        """
+        self._hooked(hook).after.append(hook)
+
+    def register_input_hook(self, hook: Hook) -> None:
+        """As `register_output_hook`, for the inputs of each operator before it runs."""
+        self._hooked(hook).before.append(hook)
+
+    def _hooked(self, hook: Hook) -> HookedModel:
+        if not callable(hook):
+            raise WrongType(f"A hook is a function of an operator's type, a name and a tensor, but got {hook!r}.")
+        if not isinstance(self._server, HookedModel):
+            self._server = HookedModel(self._server, self._origin)
+        return self._server
 
 
 def create_predictor(config: Config) -> Predictor:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
+import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import paddlewheel
 from paddlewheel.cli.terminal import printable
@@ -19,6 +22,20 @@ def _shape(text: str) -> tuple[str, list[int]]:
     if not name or not all(size.strip().isdecimal() for size in sizes.split(",")):
         raise argparse.ArgumentTypeError(f"expected a name and sizes, as in x=1,3,224,224, but got {text!r}")
     return name, [int(size) for size in sizes.split(",")]
+
+
+def _open_shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    if not name or not all(re.fullmatch(r"-1|[1-9][0-9]*", size.strip()) for size in sizes.split(",")):
+        raise argparse.ArgumentTypeError(f"expected a name and sizes or -1, as in x=-1,3,224,224, but got {text!r}")
+    return name, [int(size) for size in sizes.split(",")]
+
+
+def _share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number between 0 and 1, but got {text!r}")
 
 
 def _count(text: str) -> int:
@@ -47,13 +64,30 @@ def _parser() -> argparse.ArgumentParser:
 
     inspect = command("inspect", "inspecting", "describe a saved model")
     inspect.add_argument("--graph", metavar="FILE", help="draw the graph into a .svg or .html file")
+    inspect.add_argument("--values", action="store_true", help="list the values at which `convert` can cut")
 
-    convert = command("convert", "converting", "write a model in another format, and check the result")
-    convert.add_argument("--to", required=True, choices=["pdmodel", "json", "onnx", "safetensors"])
+    convert = command("convert", "converting", "edit a model or write it in another format, and check the result")
+    formats = ["pdmodel", "json", "fluid", "onnx", "safetensors", "pdparams"]
+    convert.add_argument("--to", required=True, choices=formats)
     convert.add_argument("--opset", type=int, help="of an ONNX file, from 11 up (default: 17, or what the model needs)")
+    convert.add_argument("--like", metavar="FILE", help="for pdparams: a state dict of the layer, which gives the keys")
     convert.add_argument("-o", "--output", default="converted/model", help="a prefix (default: %(default)s)")
     convert.add_argument("--force", action="store_true", help="replace files that exist")
-    convert.add_argument("--no-check", action="store_true", help="for a model that cannot run on made-up inputs")
+    edits, checks = convert.add_argument_group("edits"), convert.add_argument_group("the check")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    edits.add_argument("--from", dest="starts", metavar="NAME", **repeated, help="make this value an input")
+    edits.add_argument("--until", dest="ends", metavar="NAME", **repeated, help="end the model at this value")
+    edits.add_argument("--expose", metavar="NAME", **repeated, help="add this value to the outputs")
+    edits.add_argument(
+        "--set-shape", metavar="SHAPE", type=_open_shape, **repeated, help="as in x=-1,3,640,640; -1 is open"
+    )
+    edits.add_argument("--weights", choices=["float16", "bfloat16"], help="store the weights in this type")
+    checks.add_argument("--inputs", metavar="FILE.npz", **repeated, help="real inputs, by name")
+    checks.add_argument("--peer", metavar="PYTHON", **repeated, help="an interpreter whose Paddle must run the result")
+    checks.add_argument(
+        "--tolerance", type=_share, help="of each output's largest value (default: 0.001; more with --weights)"
+    )
+    checks.add_argument("--no-check", action="store_true", help="write the result without running it")
 
     bench = command("bench", "benchmarking", "time a model on random inputs")
     bench.add_argument("--runs", type=_count, default=30, help="timed runs (default: %(default)s)")

@@ -17,7 +17,7 @@ import paddlewheel
 from paddlewheel.backend import process
 from paddlewheel.core import places
 from paddlewheel.formats.model import Model, read_model_files, write_model
-from paddlewheel.runtime import sampling
+from paddlewheel.runtime import comparing, sampling
 from paddlewheel.runtime.predictor import CompiledModel
 from paddlewheel.values.convert import from_numpy, to_numpy
 from paddlewheel.values.nested import map_tensors, split_lod
@@ -61,7 +61,7 @@ def _peer(python: str, model: Model, feeds: dict[str, Any], want: list[Any], run
             return {"name": python, "error": " ".join([f"exit status {done.returncode}:", *last])}
         result = json.loads((folder / "result.json").read_text())
         with np.load(folder / "outputs.npz") as outputs:
-            difference = sampling.largest_difference([from_numpy(each) for each in outputs.values()], want)
+            difference = comparing.difference(list(map(from_numpy, outputs.values())), want, model.program).size
     return {**_figures(result["name"], result["seconds"][_WARM_UP:], batch), "difference": difference}
 
 

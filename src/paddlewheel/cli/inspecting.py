@@ -9,6 +9,7 @@ from typing import Any
 
 from paddlewheel.cli import drawing
 from paddlewheel.cli.terminal import printable
+from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.formats import atomic, variables
 from paddlewheel.formats.model import Model, read_model_files
@@ -45,6 +46,16 @@ def summary(model: Model) -> dict[str, Any]:
     }
 
 
+def _values(model: Model) -> list[dict[str, Any]]:
+    block = model.program.global_block()
+    made = ((each.type, block.var(name)) for each in block.operations for name in each.writes() if name in block.vars)
+    return [
+        {**_described(variable), "op": type_}
+        for type_, variable in made
+        if not variable.persistable and variable.type is Kind.LOD_TENSOR and variable.spec.shape[:1] != (0,)
+    ]
+
+
 def _text(facts: dict[str, Any]) -> str:
     def counted(counts: dict[str, int]) -> list[str]:
         return [f"{count:>5} {type_}" for type_, count in counts.items()]
@@ -62,6 +73,8 @@ def _text(facts: dict[str, Any]) -> str:
         "ops": counted(facts["ops"]),
         "unsupported": counted(facts["unsupported"]),
     }
+    if "values" in facts:
+        rows["values"] = [f"{line}  from {each['op']}" for each in facts["values"] for line in tensors([each])]
     lines = (
         (label if not index else "", line)
         for label, each in rows.items()
@@ -74,7 +87,7 @@ def main(options: argparse.Namespace) -> int:
     if options.graph and not options.graph.lower().endswith((".svg", ".html")):
         raise InvalidArgument(f"--graph takes a file that ends in .svg or .html, but got {options.graph!r}.")
     model = read_model_files(options.model, options.params, check_ops=False)
-    facts = summary(model)
+    facts = summary(model) | ({"values": _values(model)} if options.values else {})
     if options.graph:
         picture = drawing.svg(model)
         with atomic.writing(options.graph) as file:

@@ -36,6 +36,11 @@ def joined_lod(lods: list[LoD]) -> Any:
 
 
 @_glue()
+def show(values: list[Any], *, watcher: Callable[[list[Any]], None]) -> None:
+    watcher(values)
+
+
+@_glue()
 def attribute(source: Any, *, convert: Callable[[Any], Any]) -> Any:
     return convert(source)
 

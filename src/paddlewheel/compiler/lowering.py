@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from paddlewheel.values.nested import TensorArray
 
 Place = tuple[str, int]
 CompileBody = Callable[[Graph], Callable[..., Any]]
+Watcher = Callable[[Operation, bool, list[str], list[Any]], None]  # The flag tells outputs from inputs.
 
 
 class Bound(NamedTuple):
@@ -65,8 +67,15 @@ def makes_lod(program: Program) -> bool:
 class Lowering:
     """`ragged` says whether any value of the program can have a LoD. Without it, no code is spent on them."""
 
-    def __init__(self, block: Block, ragged: bool, differentiable: bool, compile_body: CompileBody) -> None:
-        self.block, self.ragged, self.compile_body = block, ragged, compile_body
+    def __init__(
+        self,
+        block: Block,
+        ragged: bool,
+        differentiable: bool,
+        compile_body: CompileBody,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self.block, self.ragged, self.compile_body, self.watcher = block, ragged, compile_body, watcher
         self.graph = Graph(differentiable=differentiable)
         self.names: dict[str, Bound] = {}
         self.loads: dict[str, Value] = {}  # What is read before it is written, and so has to come from the scope.
@@ -115,9 +124,18 @@ class Lowering:
     def lower_one(self, operation: Operation) -> None:
         if operation.type not in MARKERS:
             self._operation = operation
+            self._show(operation, False)
             lowered = self._gradient(operation) if is_gradient_type(operation.type) else self._call(operation)
             self._lowered.update(dict.fromkeys(pairing.keys_of(operation), lowered))
+            self._show(operation, True)
             self._operation = None
+
+    def _show(self, operation: Operation, is_after: bool) -> None:
+        if self.watcher is not None:
+            mentioned = dict.fromkeys(operation.writes() if is_after else operation.reads())
+            names = [name for name in mentioned if name in self.names or self.block.var_recursive(name).persistable]
+            attrs = {"watcher": functools.partial(self.watcher, operation, is_after, names)}
+            self.graph.effects.append(self._node(glue.show, {"values": list(map(self.output, names))}, attrs, []))
 
     def _value(self, name: str) -> Value:
         variable = self.block.find(name)
@@ -250,10 +268,10 @@ class Lowering:
         inputs = [*inputs, *operation.attributes.get("ex_states", ())]
         outputs = [*outputs, *operation.attributes.get("states", ())]
         differentiable = self.graph.differentiable or pairing.ID in operation.attributes
-        outer, ragged, compile_body = self.block, self.ragged, self.compile_body
+        outer, ragged, compile_body, watcher = self.block, self.ragged, self.compile_body, self.watcher
 
         def lower() -> Graph:
-            inner = Lowering(block, ragged, differentiable, compile_body)
+            inner = Lowering(block, ragged, differentiable, compile_body, watcher)
             for name in inputs:
                 variable = outer.find(name)
                 inner.add_input(name, ragged and not (variable is not None and variable.is_parameter))

@@ -8,7 +8,7 @@ from typing import Any
 
 from paddlewheel.compiler import codegen, gradients, replication, scans, storage
 from paddlewheel.compiler.graph import Graph, Value
-from paddlewheel.compiler.lowering import Lowering, makes_lod, require_known_types
+from paddlewheel.compiler.lowering import Lowering, Watcher, makes_lod, require_known_types
 from paddlewheel.compiler.passes import TRAINING, native_training, sparse_tables
 from paddlewheel.compiler.rewriting import Pass
 from paddlewheel.ir import Program
@@ -20,13 +20,14 @@ class Options:
     """With `differentiable`, the function is fit to run under autograd, and its inputs may require gradients.
 
     With several `places` it takes all feeds for each place in turn, and returns all fetches likewise. The gradient of
-    each place's loss then starts at `loss_scale`.
+    each place's loss then starts at `loss_scale`. A `watcher` is shown the inputs and outputs of each operation.
     """
 
     passes: tuple[Pass, ...] = TRAINING
     differentiable: bool = False
     places: int = 1
     loss_scale: float = 1.0
+    watcher: Watcher | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def compile_program(
         optimize(body, chosen)
         return finish(body, ())
 
-    lowering = Lowering(block, ragged, chosen.differentiable, compile_body)
+    lowering = Lowering(block, ragged, chosen.differentiable, compile_body, chosen.watcher)
     places = [lowering, *(lowering.twin() for _ in range(chosen.places - 1))]
     for place in places:
         for name, has_lod in feeds.items():

@@ -15,6 +15,7 @@ import torch
 from paddlewheel.backend import process
 from paddlewheel.compiler import Options, compile_program
 from paddlewheel.compiler.codegen import located
+from paddlewheel.compiler.lowering import Watcher
 from paddlewheel.compiler.passes.inference import INFERENCE
 from paddlewheel.compiler.region import native_region
 from paddlewheel.compiler.rewriting import Pass
@@ -81,7 +82,12 @@ class CompiledModel(Server):
     """`threads` is the most that a run uses. It never uses more than the process does, which after a fork is one."""
 
     def __init__(
-        self, model: Model, place: places.Place, passes: Sequence[Pass] = INFERENCE, threads: int | None = None
+        self,
+        model: Model,
+        place: places.Place,
+        passes: Sequence[Pass] = INFERENCE,
+        threads: int | None = None,
+        watcher: Watcher | None = None,
     ) -> None:
         super().__init__(model, place)
         self.threads = threads
@@ -94,7 +100,7 @@ class CompiledModel(Server):
         self._ragged = {name: self.variables[name].lod_level > 0 for name in self.input_names}
         self._lock = threading.Lock()
         with BARRED.lock, places.on(place):
-            options = Options(() if self._taped else tuple(passes))
+            options = Options(() if self._taped else tuple(passes), watcher=watcher)
             self.plan = compile_program(program, self._ragged, self.output_names, options, constants)
         if unknown := [name for name in self.plan.loads if name not in self._state]:
             raise InvalidArgument(f"{model.origin} reads {unknown}, which are neither its inputs nor its parameters.")
@@ -122,6 +128,10 @@ class CompiledModel(Server):
             results = self.function(*values, *map(self._state.get, plan.loads))
             self._state.update(zip(plan.stores, results[len(plan.shared) :], strict=True))
         return results
+
+    def share_state(self, other: CompiledModel) -> None:
+        """Where the model changes its own variables, go on from the values that `other` has, and together with it."""
+        self._state, self._lock = other._state, other._lock
 
     def profile(self) -> Profile:
         """Time each kernel from now on."""

@@ -1,86 +1,161 @@
-"""Made-up inputs for a model, to time it or to compare two forms of it."""
+"""Inputs for a model, made up or from a file, to time it or to compare two forms of it."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import itertools
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
 from paddlewheel.ir import Variable
+from paddlewheel.runtime import comparing
 from paddlewheel.runtime.predictor import Server
-from paddlewheel.values.convert import from_numpy, to_numpy
-from paddlewheel.values.nested import Ragged, TensorArray, split_lod
+from paddlewheel.values.convert import Array, from_numpy
+from paddlewheel.values.nested import Ragged, split_lod
 
+Shapes = Mapping[str, Sequence[int]]
 _GUESSES = (64, 48, 32, 224, 3, 1)  # For sizes that a model leaves open, in the order in which they are tried.
-_OTHER_SIZES = ((3, 37), (2, 96))  # For an open batch size, and for other open sizes.
-TOLERANCE = 1e-3  # Of the largest value in an output.
+_STRIDE = 32  # Detectors take multiples of it.
 
 
 class NoSample(InvalidArgument):
     """The model runs on none of the inputs that could be made up for it."""
 
 
-def _sample(variable: Variable, shape: Sequence[int] | None, guess: int, random: np.random.Generator) -> Any:
-    shape = shape or [size if size >= 0 else guess if axis else 1 for axis, size in enumerate(variable.shape)]
-    values = random.uniform(-1, 1, shape) if variable.dtype.is_inexact else random.integers(0, 2, shape)
-    data = from_numpy(np.asarray(values)).to(variable.dtype.torch)
+class Sample(NamedTuple):
+    feeds: dict[str, Any]
+    outputs: list[Any]
+
+    @property
+    def shapes(self) -> dict[str, list[int]]:
+        return {name: list(split_lod(value)[0].shape) for name, value in self.feeds.items()}
+
+
+def _one_sequence(variable: Variable, data: Any) -> Any:
     levels = variable.lod_level
     return Ragged(data, ((0, 1),) * (levels - 1) + ((0, len(data)),)) if levels else data
 
 
-def sample_inputs(server: Server, shapes: Mapping[str, Sequence[int]]) -> dict[str, Any]:
-    """Seeded random inputs that the model runs on, in these shapes or else with a batch of one."""
+def _made_up(server: Server, shapes: Shapes) -> Sample:
+    """The inputs in which PaddleDetection describes an image get values that fit the image."""
+    random, feeds = np.random.default_rng(0), {}
+    size = [*next((shape[2:] for shape in shapes.values() if len(shape) == 4), ())]
+    described = {"scale_factor": [1, 1], "im_shape": size, "im_size": size, "im_info": [*size, 1]} if size else {}
+    for name, shape in shapes.items():
+        variable = server.input(name)
+        values = random.uniform(-1, 1, shape) if variable.dtype.is_inexact else random.integers(0, 2, shape)
+        if name in described and len(shape) == 2:
+            values = np.tile([*described[name], *[1] * shape[1]][: shape[1]], (shape[0], 1))
+        feeds[name] = _one_sequence(variable, from_numpy(np.asarray(values)).to(variable.dtype.torch))
+    return Sample(feeds, server.run(feeds))
+
+
+def _closed(declared: Shapes, batch: int, size: int, growth: Sequence[int] = ()) -> dict[str, list[int]]:
+    """`growth` is added to the open sizes of each input, from the last one back."""
+    closed = {}
+    for name, shape in declared.items():
+        axes = [axis for axis in reversed(range(1, len(shape))) if shape[axis] < 0]
+        more = dict(zip(axes, growth, strict=False))
+        closed[name] = [n if n >= 0 else size + more.get(axis, 0) if axis else batch for axis, n in enumerate(shape)]
+    return closed
+
+
+def samples(server: Server, shapes: Shapes, most: int = 3) -> Iterator[Sample]:
+    """Seeded random inputs that the model runs on: a batch of one, and then other sizes wherever some are open.
+
+    `shapes` take the place of the declared ones.
+    """
     for name in shapes:
         server.input(name)
-    for guess in _GUESSES:
-        random = np.random.default_rng(0)
-        feeds = {name: _sample(server.input(name), shapes.get(name), guess, random) for name in server.input_names}
-        try:
-            server.run(feeds)
-        except EnforceNotMet as error:
-            failure = error
-        else:
-            return feeds
-    raise NoSample(f"The model does not run on made-up inputs. {failure}", hint="Give the shape of each input.")
-
-
-def _arrays(outputs: Sequence[Any]) -> list[Any]:
-    items = (item for each in outputs for item in (each if isinstance(each, TensorArray) else [each]))
-    return [to_numpy(split_lod(item)[0].double()) for item in items]
-
-
-def largest_difference(got: Sequence[Any], want: Sequence[Any]) -> float:
-    """Between two runs' outputs, relative to the largest value of each output or to 1. Infinite if shapes differ."""
-    ours, theirs = _arrays(got), _arrays(want)
-    if [each.shape for each in ours] != [each.shape for each in theirs]:
-        return float("inf")
-    worst = 0.0
-    for one, other in zip(ours, theirs, strict=True):
-        differs = ~((one == other) | (np.isnan(one) & np.isnan(other)))
-        gap = np.nan_to_num(np.abs(one[differs] - other[differs]), nan=np.inf, posinf=np.inf).max(initial=0)
-        worst = max(worst, gap / np.abs(other[np.isfinite(other)]).max(initial=1))
-    return float(worst)
-
-
-def _samples(server: Server, shapes: Mapping[str, Sequence[int]]) -> Iterator[dict[str, Any]]:
-    """One sample, and two more if `shapes` leaves a size open that the model lets vary."""
-    yield sample_inputs(server, shapes)
     declared = {name: shapes.get(name) or server.input(name).spec.shape for name in server.input_names}
-    for batch, other in _OTHER_SIZES if any(-1 in shape for shape in declared.values()) else ():
-        closed = {
-            name: [size if size >= 0 else other if axis else batch for axis, size in enumerate(shape)]
-            for name, shape in declared.items()
-        }
-        with contextlib.suppress(NoSample):
-            yield sample_inputs(server, closed)
+    tried: list[Shapes] = []
+    failures: list[EnforceNotMet] = []
+
+    def attempt(*sizes: Any) -> Sample | None:
+        if (closed := _closed(declared, *sizes)) not in tried:
+            tried.append(closed)
+            try:
+                return _made_up(server, closed)
+            except EnforceNotMet as error:
+                failures.append(error)
+        return None
+
+    for guess in _GUESSES:
+        if first := attempt(1, guess):
+            yield first
+            growths = ((_STRIDE, 2 * _STRIDE), (_STRIDE,))
+            others = [(3, 37), *((n, guess, each) for n in (2, 1) for each in growths), (2, guess)]
+            yield from itertools.islice(filter(None, itertools.starmap(attempt, others)), most - 1)
+            return
+    raise NoSample(f"The model does not run on made-up inputs. {failures[-1]}", hint="Give the shape of each input.")
 
 
-def require_same_results(new: Server, old: Server, shapes: Mapping[str, Sequence[int]]) -> float:
+def sample_inputs(server: Server, shapes: Shapes) -> dict[str, Any]:
+    return next(samples(server, shapes)).feeds
+
+
+def read_arrays(path: str) -> dict[str, Array]:
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            return {name: np.asarray(array) for name, array in arrays.items()}
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InvalidArgument(f"{path} should hold arrays of numbers, as numpy.savez writes them: {error}") from None
+
+
+def given_sample(server: Server, arrays: Mapping[str, Array], origin: str) -> Sample:
+    """An array for each input, by name. `NAME.lod` holds the offsets of the sequences in an input with a LoD."""
+    variables = {name: server.input(name) for name in server.input_names}
+    if missing := [name for name in variables if name not in arrays]:
+        raise InvalidArgument(f"{origin} should hold an array for each of {missing}, but has {list(arrays)}.")
+    feeds = {}
+    for name, variable in variables.items():
+        array, offsets = arrays[name], arrays.get(f"{name}.lod")
+        with np.errstate(all="ignore"):
+            fits = np.can_cast(array.dtype, variable.dtype.numpy, "same_kind") or array.dtype.kind == "b"
+            fits = fits and (array.dtype.kind == "f" or (array.astype(variable.dtype.numpy) == array).all())
+        if not fits or (variable.dtype.is_inexact and array.dtype.kind not in "fc"):
+            raise InvalidArgument(f"The input {name!r} is {variable.dtype.label}, but in {origin} it is {array.dtype}.")
+        data = from_numpy(array).to(variable.dtype.torch)
+        if offsets is None:
+            feeds[name] = _one_sequence(variable, data)
+        elif offsets.dtype.kind in "iu" and offsets.ndim == 1 and _are_offsets(offsets.tolist(), len(data)):
+            feeds[name] = Ragged(data, (tuple(offsets.tolist()),))
+        else:
+            raise InvalidArgument(f"In {origin}, {name}.lod should rise from 0 to {len(data)}, but is {offsets}.")
+    try:
+        return Sample(feeds, server.run(feeds))
+    except EnforceNotMet as error:
+        raise InvalidArgument(f"The model does not run on the inputs in {origin}. {error}") from None
+
+
+def _are_offsets(offsets: list[int], total: int) -> bool:
+    return offsets[:1] == [0] and offsets[-1] == total and offsets == sorted(offsets)
+
+
+def require_outputs(
+    runs: Iterable[tuple[Sequence[Any], Sample]], old: Server, tolerance: float, who: str = "The converted model"
+) -> comparing.Difference:
+    """The largest difference between some outputs and those of their samples, if it is within the tolerance."""
+    found = []
+    for got, sample in runs:
+        found.append(gap := comparing.difference(got, sample.outputs, old.program, tolerance))
+        start = f"{who}'s outputs differ from the original's"
+        if gap.unpaired * 2 > gap.rows or (gap.unpaired and gap.size > tolerance):
+            raise InvalidArgument(
+                f"{start} in {gap.unpaired} of {gap.rows} detections, for inputs {sample.shapes}.",
+                hint="Scores that nearly tie, as an untrained model's do, show nothing. Use real weights and inputs.",
+            )
+        if gap.size > tolerance:
+            amount = f"by {gap.size:.3g} (the limit is {tolerance:g})" if np.isfinite(gap.size) else "in shape or NaN"
+            raise InvalidArgument(f"{start} {amount}: {old.output_names[gap.output]!r}, for inputs {sample.shapes}.")
+    size, rows, unpaired = ([getattr(each, key) for each in found] for key in ("size", "rows", "unpaired"))
+    return comparing.Difference(max(size), 0, sum(rows), sum(unpaired))
+
+
+def require_same_results(new: Server, old: Server, shapes: Shapes) -> float:
     """Run both on made-up inputs, and return their difference if it is no more than rounding."""
-    difference = max(largest_difference(new.run(feeds), old.run(feeds)) for feeds in _samples(old, shapes))
-    if difference > max(TOLERANCE, new.tolerance):
-        raise InvalidArgument(f"The converted model's outputs differ from the original's by {difference:.3g}.")
-    return difference
+    runs = ((new.run(each.feeds), each) for each in samples(old, shapes))
+    return require_outputs(runs, old, max(comparing.TOLERANCE, new.tolerance)).size
