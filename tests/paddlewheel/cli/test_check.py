@@ -280,6 +280,12 @@ def test_a_user_in_a_models_folder_stays_there(check, monkeypatch, project):
     assert run["environment"] == {"PYTHONPATH": str(project)}
 
 
+def test_a_user_in_the_scripts_folder_stays_there(check, monkeypatch, project):
+    check({**LIBRARY, "train/net.py": "import pkg.good\nopen('../data/made_later.txt')"}, "train/net.py")
+    monkeypatch.chdir("train")
+    assert Path(check({}, "net.py")["run"]["folder"]).resolve() == project / "train"
+
+
 def test_names_that_scripts_take_from_paddles_insides(check):
     report = check("import paddle\npaddle.nn.__all__\npaddle.fluid.core.ops.roi_align()", "train.py", "--as", "2.4")
     assert report["findings"] == []

@@ -102,7 +102,7 @@ def choose(script: Path, parsed: dict[Path, sources.Source]) -> Invocation:
         if not trace.reads_folder or tries[-1][:2] == (0, 0):
             break
     best = min(tries)[-1]
-    is_free = best.folder in folders and not trace.reads_folder and not _named_files(best.folder, trace)
+    is_free = not (_is_chosen(best.folder, folders) or trace.reads_folder or _named_files(best.folder, trace))
     if is_free and best.path and best.path[0] in folders:
         return dataclasses.replace(best, folder=best.path[0])
     return best
@@ -150,19 +150,24 @@ def _named_files(folder: Path, trace: Trace) -> int:
     return sum(os.path.exists(folder / path) for path in trace.relative_paths)
 
 
+def _is_chosen(folder: Path, folders: list[Path]) -> bool:
+    """Whether the user went there from the project's root, and so gives arguments that are relative to it."""
+    return folder == Path.cwd() and folders[-1] in folder.parents
+
+
 def _likeliest_first(script: Path, folders: list[Path], trace: Trace) -> list[Path]:
-    def signs(folder: Path) -> tuple[bool, int, bool]:
+    def signs(folder: Path) -> tuple[bool, int, bool, bool]:
         typed = re.compile(rf"python[\d.]* (.* )?(\./)?{re.escape(script.relative_to(folder).as_posix())}\b")
         # A tool that is apart from the packages and configurations that it works on is run from beside those.
         has_package = any(
             file.is_relative_to(folder) and not file.is_relative_to(script.parent) for file in trace.files
         )
         is_home = (folder / "configs").is_dir() or (has_package and not trace.reads_folder)
-        return any(map(typed.search, _instructions(folder))), _named_files(folder, trace), is_home
+        is_typed = any(map(typed.search, _instructions(folder)))
+        return is_typed, _named_files(folder, trace), _is_chosen(folder, folders), is_home
 
-    # Whoever stands elsewhere in the project, as in a model's folder, gives arguments that are relative to that.
     here = Path.cwd()
-    chosen = [here] if here.is_relative_to(folders[-1]) and here not in folders else []
+    chosen = [here] if _is_chosen(here, folders) and here not in folders else []
     return chosen + (sorted(folders, key=signs, reverse=True) if len(folders) > 1 else folders)
 
 

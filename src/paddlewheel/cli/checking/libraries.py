@@ -21,6 +21,7 @@ _DISTRIBUTIONS = {
     "pywt": "pywavelets", "ruamel": "ruamel.yaml", "serial": "pyserial", "skimage": "scikit-image",
     "sklearn": "scikit-learn", "skopt": "scikit-optimize", "yaml": "pyyaml", "zmq": "pyzmq", "ppdet": "paddledet",
     "distutils": "setuptools", "Polygon": "polygon3", "Cython": "cython",
+    "grpc": "grpcio", "hydra": "hydra-core", "progressbar": "progressbar2", "pynvml": "nvidia-ml-py",
 }  # fmt: skip
 _NAMED_ALIKE = """addict albumentations attrdict colorlog easydict einops flask ftfy gym gymnasium h5py imageio imgaug
     jieba joblib librosa lmdb loguru lxml matplotlib motmetrics networkx nltk numba omegaconf onnx onnxruntime
