@@ -87,3 +87,9 @@ def test_a_subclass_of_a_norm_checks_its_input(kind):
         norm._check_input_dim(paddle.ones([1, 2]))
     with pytest.raises(ValueError, match="data_format"):
         paddle.nn.BatchNorm2D(2)._check_data_format("NCDHW")
+
+
+@pytest.mark.parametrize("length", [3, np.int64(3)])
+@pytest.mark.parametrize("make", ["zeros", "ones", "empty", "rand", "randn"])
+def test_one_integer_is_a_shape(make, length):
+    assert list(getattr(paddle, make)(shape=length).shape) == list(paddle.full(length, 1).shape) == [3]

@@ -107,7 +107,7 @@ class Storage:
 
     def resize_(self: Any, shape: Any, fill_zero: bool = False, name: str | None = None) -> Tensor:
         """Take this shape, dropping elements from the end or adding zeros there."""
-        creation.check_new_shape(shape, "resize_")
+        shape = creation.as_new_shape(shape, "resize_")
         flat, wanted = memory.detached(self).flatten(), math.prod(shape)
         whole = (
             flat[:wanted] if wanted <= self.size else manipulation.concat([flat, flat.new_zeros(wanted - self.size)])

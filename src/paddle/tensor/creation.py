@@ -37,10 +37,11 @@ Shape: TypeAlias = "Sequence[int | Tensor] | Tensor"
 Scalar: TypeAlias = "float | Tensor"
 
 
-@public(method=False)
-def check_new_shape(shape: Shape, op_name: str) -> None:
-    """Refuse what cannot be the shape of a new tensor."""
+def as_new_shape(shape: Any, op_name: str) -> Shape:
+    """Refuse what cannot be the shape of a new tensor. Eagerly one integer is a length."""
     if not isinstance(shape, list | tuple | Tensor | np.ndarray):
+        if isinstance(shape, int | np.integer) and not mode.is_static():
+            return as_new_shape([int(shape)], op_name)
         raise WrongType(f"The shape for {op_name} must be a list or a tensor, but got {shape!r}.")
     for size in [shape] if isinstance(shape, Tensor) else shape:
         if type(size) is int and size >= 0:
@@ -52,6 +53,7 @@ def check_new_shape(shape: Shape, op_name: str) -> None:
                 f"The shape for {op_name} must hold no negative size, but it is {list(shape)}.",
                 hint="For a size that is known only at run time, use paddle.shape(x).",
             )
+    return shape  # type: ignore[return-value]
 
 
 @public(method=False, aliases={"device": "place"})
@@ -179,7 +181,7 @@ def fill_constant(
     """A tensor with `value` in every element. `force_cpu` is only a hint."""
     if place is not None:
         return full(shape, value, dtype, name, device=place)  # type: ignore[call-arg]
-    check_new_shape(shape, "full")
+    shape = as_new_shape(shape, "full")
     dtype = dtypes.as_dtype(dtype)
     value = ranges.as_operand(value, dtype) if isinstance(value, Variable) else _number(value)
     made: Tensor = constants.full(shape=shape, value=value, dtype=dtype, name=name, out=out)
@@ -208,7 +210,7 @@ def ones(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) 
 @public(method=False, spread=0, creates=True)
 def empty(shape: Shape, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor whose values are not specified."""
-    check_new_shape(shape, "empty")
+    shape = as_new_shape(shape, "empty")
     return constants.empty(shape=shape, dtype=dtypes.or_default(dtype), name=name)
 
 

@@ -11,7 +11,7 @@ from paddle._core.dialect import scalar
 from paddle._core.public import into, public
 from paddle._core.signatures import formerly
 from paddle.tensor._operands import cast, ends_with_name, pair, tensor_argument
-from paddle.tensor.creation import Scalar, Shape, check_new_shape, full_like
+from paddle.tensor.creation import Scalar, Shape, as_new_shape, full_like
 from paddle.tensor.inplace import update
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType, DTypeLike
@@ -55,7 +55,7 @@ def uniform(
 
     `min` is 0 by default, and -1 when answering as 2.x.
     """
-    check_new_shape(shape, "uniform")
+    shape = as_new_shape(shape, "uniform")
     return scalar(random.uniform(shape=shape, min=min, max=max, seed=seed, dtype=_inexact(dtype), name=name))
 
 
@@ -97,7 +97,7 @@ def gaussian(
     name: str | None = None,
 ) -> Tensor:
     """Draw from a normal distribution. A `seed` other than 0 gives the same numbers on every call."""
-    check_new_shape(shape, "gaussian")
+    shape = as_new_shape(shape, "gaussian")
     if isinstance(mean, complex):
         return gaussian(shape, 0.0, std, seed, dtype or dtypes.promote(dtypes.default(), dtypes.complex64), name) + mean
     return scalar(random.gaussian(shape=shape, mean=mean, std=std, seed=seed, dtype=_inexact(dtype), name=name))
@@ -153,7 +153,7 @@ def randint(
     """Draw integers from `low` up to but not including `high`, or from 0 up to `low`."""
     if isinstance(high, list | tuple):
         high, shape = None, high
-    check_new_shape(shape, "randint")
+    shape = as_new_shape(shape, "randint")
     chosen = dtypes.int64 if dtype is None else dtypes.as_dtype(dtype)
     if not chosen.is_integer:
         raise WrongType(f"randint makes integers, but `dtype` is {chosen.label}.")

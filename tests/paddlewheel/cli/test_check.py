@@ -286,6 +286,11 @@ def test_a_user_in_the_scripts_folder_stays_there(check, monkeypatch, project):
     assert Path(check({}, "net.py")["run"]["folder"]).resolve() == project / "train"
 
 
+def test_a_star_import_makes_no_submodule(check):
+    files = {"pkg/__init__.py": "from .a import *\nfrom .absent import *", "pkg/a.py": "__all__ = []"}
+    assert found(check({**files, "train.py": "import pkg"})) == [("pkg/__init__.py", 2, "module", True)]
+
+
 def test_names_that_scripts_take_from_paddles_insides(check):
     report = check("import paddle\npaddle.nn.__all__\npaddle.fluid.core.ops.roi_align()", "train.py", "--as", "2.4")
     assert report["findings"] == []

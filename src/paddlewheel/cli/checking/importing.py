@@ -66,7 +66,8 @@ class Importing(Evaluation):
             elif isinstance(module, Module):
                 parent, module = module, self._submodule(module, name)
                 if module is None:
-                    module = UNKNOWN if parent.is_open else self._lacks(parent, name, node, ModuleNotFoundError)
+                    is_made = parent.makes_names or f"{parent.name}.{name}" in self.added
+                    module = UNKNOWN if is_made else self._lacks(parent, name, node, ModuleNotFoundError)
         return module
 
     def _top_level(self, name: str, node: ast.AST) -> Any:

@@ -65,6 +65,8 @@ def _generations_in_use(trace: Trace, is_folder: bool, newest: str) -> dict[str,
     signs: dict[str, dict[Path, str]] = {}
     certain = set()
     for (name, file), place in trace.uses.items():
+        if "_C_ops." in name:  # The catalog has these only for the releases that could be installed.
+            continue
         sign = "fluid" if _FLUID.match(name) else min(status(name).releases, default="1.8")
         signs.setdefault(sign, {}).setdefault(file, f"{place} has {name}")
         if name in trace.surely_used and not is_folder:
