@@ -35,6 +35,24 @@ def bad_lines(function: Any, *args: Any, error_bad_lines: bool = True, warn_bad_
     return function(*args, on_bad_lines="error" if error_bad_lines else "warn" if warn_bad_lines else "skip", **rest)
 
 
+def text_as_objects(function: Any, arg1: Any, arg2: Any) -> Any:
+    """Before pandas 3, a column of text had NumPy's type `object`."""
+    return function(*(object if type(each).__name__ == "StringDtype" else each for each in (arg1, arg2)))
+
+
+def any_date_format(function: Any, *args: Any, infer_datetime_format: bool, **keywords: Any) -> Any:
+    return function(*args, **keywords)
+
+
+def fill_by_method(function: Any, self: Any, *args: Any, method: str | None = None, **keywords: Any) -> Any:
+    if method is None:
+        return function(self, *args, **keywords)
+    names = {"ffill": "ffill", "pad": "ffill", "bfill": "bfill", "backfill": "bfill"}
+    if method not in names or args or keywords.pop("value", None) is not None:
+        raise ValueError(f"fillna takes a value or one of the methods {list(names)}, but `method` is {method!r}.")
+    return getattr(self, names[method])(**keywords)
+
+
 def squared(function: Any, *args: Any, squared: bool, **keywords: Any) -> Any:
     from sklearn.metrics import root_mean_squared_error
 

@@ -119,6 +119,12 @@ HABITS = [
     *_removed("pandas", "2.6", ".frames", "DataFrame.append=append_rows Series.append=append_values"),
     *_removed("pandas", "2.6", "pandas", "DataFrame.iteritems=DataFrame.items Series.iteritems=Series.items"),
     *_removed("pandas", "3.3", "pandas", "DataFrame.applymap=DataFrame.map"),
+    Habit("numpy", "issubdtype", "3.3", ".frames:text_as_objects", "A text column of pandas counts as objects",
+        "Cannot interpret '<?[Ss]tring"),
+    *_calls("pandas", "3.3", ".frames:any_date_format", "read_csv to_datetime",
+        "`infer_datetime_format=`, which is now always done", "'infer_datetime_format'"),
+    *_calls("pandas", "3.3", ".frames:fill_by_method", "DataFrame.fillna Series.fillna", "`method=`",
+        "'method'|argument: 'value'"),
     Habit("pandas", "read_csv", "2.6", ".frames:bad_lines", "`error_bad_lines=`, `warn_bad_lines=`", "_bad_lines'"),
 ]  # fmt: skip
 

@@ -113,6 +113,12 @@ def scikit_learn():
 def pandas():
     import pandas
 
+    assert pandas.to_datetime(["2020-01-02"], infer_datetime_format=True).day.tolist() == [2]
+    gaps = pandas.Series([1, None, None, 4])
+    assert gaps.fillna(method="pad").tolist() == [1, 1, 1, 4]
+    assert gaps.to_frame().fillna(method="bfill", limit=1).fillna(0)[0].tolist() == [1, 0, 4, 4]
+    text = pandas.Series(["a"], dtype="string").dtype
+    assert not np.issubdtype(text, np.integer) and np.issubdtype(text, np.object_)
     Path("rows.csv").write_text("a\n1\n2,3\n")
     frame = pandas.read_csv("rows.csv", error_bad_lines=False, warn_bad_lines=False)
     assert frame.append({"a": 4}, ignore_index=True).append(frame).as_matrix().tolist() == [[1], [4], [1]]
