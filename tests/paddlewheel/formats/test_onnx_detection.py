@@ -131,6 +131,12 @@ def test_proposals_through_a_pyramid(by_lod, tmp_path):
     assert_converts(function, samples, tmp_path, 11)
 
 
+def test_aligned_regions_need_opset_16(tmp_path):
+    specs = [InputSpec([1, 1, 4, 4]), InputSpec([None, 4]), InputSpec([1], "int32")]
+    with pytest.raises(NotImplementedError, match=r"(?s)roi_align.*`aligned` needs opset 16"):
+        paddle.onnx.export(lambda *inputs: ops.roi_align(*inputs, 2), tmp_path / "model", specs, 15)
+
+
 def test_regions_of_a_batch_need_their_counts(tmp_path):
     specs = [InputSpec([None, 1, 4, 4], name="x"), InputSpec([None, 4], name="rois")]
     paddle.onnx.export(lambda x, rois: roi.roi_align(x, rois), tmp_path / "model", specs, enable_onnx_checker=False)

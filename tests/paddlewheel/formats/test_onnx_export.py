@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special
 
 import paddle
 from paddle import inference, nn
@@ -138,8 +139,8 @@ def test_an_output_that_is_a_tensor_array_is_a_sequence(tmp_path):
 
 
 def test_all_ops_without_a_rule_are_named_and_nothing_is_written(tmp_path):
-    with pytest.raises(NotImplementedError, match=r"digamma \(ONNX lacks this special function\); lgamma"):
-        paddle.onnx.export(lambda x: x.lgamma().digamma(), tmp_path / "model", [InputSpec([2])])
+    with pytest.raises(NotImplementedError, match=r"erfinv \(ONNX lacks this special function\); polygamma"):
+        paddle.onnx.export(lambda x: x.erfinv().polygamma(1), tmp_path / "model", [InputSpec([2])])
     assert not list(tmp_path.iterdir())
 
 
@@ -293,6 +294,18 @@ def test_adaptive_pooling_at_every_size(tmp_path):
         spans = [(at * size // 3, math.ceil((at + 1) * size / 3)) for at in range(3)]
         want = [(x[start:end].mean(), x[start:end].max(), start + x[start:end].argmax()) for start, end in spans]
         np.testing.assert_allclose(np.squeeze(session.run(None, {"x": x.reshape(1, 1, -1, 1)})).T, want, rtol=1e-6)
+
+
+def test_special_functions_far_from_and_near_their_poles(tmp_path):
+    names = {"lgamma": "gammaln", "digamma": "digamma", "i0": "i0", "i0e": "i0e", "i1": "i1", "i1e": "i1e"}
+
+    def functions(x):
+        return [getattr(paddle, name)(x) for name in names]
+
+    paddle.onnx.export(functions, tmp_path / "model", [InputSpec([None], "float64", "x")], 11)
+    x = np.array([-40.3, -3, -2.001, -0.5, 0, 1e-9, 0.7, 1, 2, 9.5, 19.99, 20, 300])
+    found = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
+    np.testing.assert_allclose(found, [getattr(special, name)(x) for name in names.values()], rtol=1e-11, atol=1e-13)
 
 
 def test_a_model_that_draws_is_checked_by_its_shapes(tmp_path):

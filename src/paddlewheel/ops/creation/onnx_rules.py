@@ -97,6 +97,7 @@ random.gaussian.onnx(_gaussian, dynamic="shape")
 random.uniform_like.onnx(uniform_like)
 random.gaussian_like.onnx(lambda g, x, *, mean, std: _gaussian(g, shape=g.Shape(x), mean=mean, std=std, dtype=x.dtype))
 random.bernoulli.onnx(lambda g, x: (uniform_like(g, x, min=0, max=1) < x).to(x.dtype))
+random.exponential.onnx(lambda g, x, *, lam: -g.Log(1 - uniform_like(g, x, min=0, max=1)) / lam)
 _fractions = functools.partial(_uniform, min=0, max=1, dtype=dtypes.float64)
 
 
@@ -135,7 +136,7 @@ def _(g: Graph, x: Edge, *, num_samples: Any, replacement: bool) -> Any:
 
 without_onnx(
     "ONNX draws from no such distribution",
-    random.poisson, random.exponential, random.binomial, random.standard_gamma, random.dirichlet,
+    random.poisson, random.binomial, random.standard_gamma, random.dirichlet,
     random.truncated_gaussian_random, random.orthogonal,
 )  # fmt: skip
 without_onnx("it draws samples for training", random.random_crop, random.sampling_id, random.shuffle_batch)

@@ -1,4 +1,4 @@
-"""ONNX rules of the rarer products, and of the functions of matrices that need no decomposition."""
+"""ONNX rules of the rarer products, and of the functions of matrices that a few loops give."""
 
 from __future__ import annotations
 
@@ -157,6 +157,31 @@ def _(g: Graph, x: Edge, y: Edge, *, upper: bool) -> Any:
     return _solved(g, factors[not upper], _solved(g, factors[upper], x))
 
 
+@decompositions.cholesky.onnx
+def _(g: Graph, x: Edge, *, upper: bool) -> Any:
+    def step(g: Graph, at: Wire, rest: Wire, factor: Wire) -> Sequence[Wire]:
+        column = g.Where(places[:, None] >= at, rest[..., at, None] / g.Sqrt(rest[..., at, None, at, None]), 0)
+        return rest - column * _transposed(column, x.ndim), g.Where(places.equals(at), column, factor)
+
+    places, lower = g.arange(x.size(-1)), (_transposed(x, x.ndim) if upper else x).to(dtypes.float64)
+    factor = g.loop(x.size(-1), step, lower, lower)[1].to(x.dtype)
+    return _transposed(factor, x.ndim) if upper else factor
+
+
+@decompositions.matrix_exp.onnx
+def _(g: Graph, x: Edge) -> Any:
+    """Taylor's series of a fraction of `x` that is small enough, squared as often as that was halved."""
+    if not x.ndim:
+        return g.Exp(x)
+    wide = x.to(dtypes.float64)
+    halvings = (g.constant([2.0**power for power in range(64)], wide.dtype) < abs(wide).sum(-1).max()).sum()
+    small = wide / g.Pow(2, halvings.to(wide.dtype))
+    out = identity = _identity(g, wide)
+    for order in range(18, 0, -1):
+        out = identity + small @ out / order
+    return g.loop(halvings, lambda g, _, matrix: [matrix @ matrix], out)[0].to(x.dtype)
+
+
 def _covariance(g: Graph, x: Edge, counts: Edge | None, shares: Edge | None, *, correction: int) -> Wire:
     rows, one = x if x.ndim == 2 else x.reshape(1, -1), g.number(1, x)
     frequency, share = (g.Expand(each.to(x.dtype) if each else one, [rows.size(1)]) for each in (counts, shares))
@@ -187,8 +212,8 @@ def _(g: Graph, x: Edge) -> Any:
 
 
 without_onnx(
-    "ONNX has no matrix decompositions",
-    decompositions.cholesky, decompositions.matrix_exp, decompositions.eig, decompositions.eigvals, decompositions.eigh,
+    "ONNX has no such matrix decomposition",
+    decompositions.eig, decompositions.eigvals, decompositions.eigh,
     decompositions.eigvalsh, decompositions.svd, decompositions.svdvals, decompositions.qr, decompositions.lu,
     decompositions.lu_unpack, decompositions.lu_solve, decompositions.lstsq, decompositions.pinv,
     decompositions.householder_product, decompositions.ormqr, decompositions.matrix_rank,

@@ -190,11 +190,6 @@ def _all_equal(g: Graph, x: Wire, y: Wire, dtype: Any) -> Wire:
 elementwise.all_equal_broadcast.onnx(onnx_broadcasting(_all_equal))
 
 without_onnx(
-    "ONNX lacks this special function",
-    unary.erfinv, unary.lgamma, unary.digamma, unary.polygamma, unary.i0, unary.i0e, unary.i1, unary.i1e,
-    elementwise.gammainc, elementwise.gammaincc, elementwise.nextafter,
-)  # fmt: skip
-without_onnx(
     "ONNX's operators take no complex numbers",
     complexes.real, complexes.imag, complexes.complex_, complexes.as_complex, complexes.as_real, fft.fft_c2c,
     fft.fft_r2c, fft.fft_c2r, fft.stft,

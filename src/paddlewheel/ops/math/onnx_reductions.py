@@ -202,5 +202,5 @@ def _(g: Graph, x: Edge, *, hop_length: int, axis: int) -> Any:
     return added_at(g, zeros, places, frames.reshape(-1, rest), 0, x.ndim - 1).moved(0, axis, x.ndim - 1)
 
 
-without_onnx("ONNX has no matrix decompositions", norms.singular_norm)
+without_onnx("ONNX has no such matrix decomposition", norms.singular_norm)
 without_onnx("its bins on several axes have no rule", statistics.histogramdd)

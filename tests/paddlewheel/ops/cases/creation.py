@@ -47,7 +47,7 @@ case("randint", low=2, high=6, shape=[200], dtype="int32", holds=spread_over(2, 
 case("randperm", n=5, dtype="int32", holds=lambda out: sorted(out) == [0, 1, 2, 3, 4])
 case("bernoulli", floats([0, 1, 1]), want=[0, 1, 1])
 case("poisson", floats([4] * 200), holds=lambda out: abs(out.mean() - 4) < 0.6)
-case("exponential", real(200), lam=4.0, holds=lambda out: abs(out.mean() - 0.25) < 0.1)
+case("exponential", real(2000), lam=4.0, holds=lambda out: abs(out.mean() - 0.25) < 0.1)
 case("binomial", longs([3, 5]), floats([0, 1]), want=[0, 5])
 case("standard_gamma", floats([4] * 200), holds=lambda out: abs(out.mean() - 4) < 0.6)
 case("dirichlet", unit(2, 3), holds=lambda out: np.allclose(out.sum(1), 1))
