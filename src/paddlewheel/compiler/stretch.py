@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import copy
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -113,38 +114,43 @@ class Stretch:
         return list(self._plain(*given))
 
     def _prepare(self, given: list[Any]) -> _Prepared | None:
-        reads = [(at, each.dtype) for at, each in enumerate(given) if isinstance(each, torch.Tensor)]
-        for each, dtype in zip(given, self._types, strict=True):
-            if getattr(each, "dtype", None) not in ((dtype,) if dtype else (None, torch.float32)):
+        reads = []
+        for at, (each, dtype) in enumerate(zip(given, self._types, strict=True)):
+            if type(each) is torch.Tensor:
+                reads.append((at, each.dtype))
+                if each.dtype is not (dtype or torch.float32):
+                    return None
+            elif dtype:
                 return None
-        if sum(given[at].numel() for at, _ in reads) < self._least or not team.available():
+        counts = [given[at].numel() for at, _ in reads]
+        if sum(counts) < self._least or not team.available():
             return None
         try:
-            return self._write(given, reads)
+            return self._write(given, reads, max(counts, default=0))
         except (Unsuited, InvalidArgument):
             return None
 
-    def _write(self, given: list[Any], reads: list[tuple[int, torch.dtype]]) -> _Prepared:
+    def _write(self, given: list[Any], reads: list[tuple[int, torch.dtype]], largest: int) -> _Prepared:
         fuser, values = Fuser(plan := Plan(careful=False)), list(given)
-        places: dict[Any, int] = {}
-        for at, dtype in reads:
-            values[at] = array = plan.input(given[at] if dtype is torch.float32 else given[at].float())
-            places[array] = len(places)
+        inputs = plan.inputs([given[at] if dtype is torch.float32 else given[at].float() for at, dtype in reads])
+        for (at, _), array in zip(reads, inputs, strict=True):
+            values[at] = array
         found = [fuser.array(each) if type(each) is Pending else each for each in self._writing(fuser, *values)]
-        outputs: dict[int, Array] = {}
-        for array in fuser.draws:
-            places[array] = len(places)
+        places: dict[Any, int] = dict(zip([*inputs, *fuser.draws], itertools.count()))
+        outputs: list[Array] = []
         taken = {each.address for each in fuser.draws}
-        for array in (each for each in found if type(each) is Array and each not in places):
-            is_free = plan.is_whole(array) and array.address not in outputs and array.address not in taken
-            own = array if is_free else elementwise.copied(plan, array)
-            outputs[own.address], places[array] = own, len(places)
+        for array in found:
+            if type(array) is Array and array not in places:
+                own = array if array.address not in taken and plan.is_whole(array) else elementwise.copied(plan, array)
+                places[array] = len(places)
+                outputs.append(own)
+                taken.add(own.address)
         shapes = [torch.Size(each) for each in found if type(each) is not Array]
         after = iter(range(len(places), len(places) + len(shapes)))
         picks = [places[each] if type(each) is Array else next(after) for each in found]
-        if max(plan.largest(), *(given[at].numel() for at, _ in reads)) < _LEAST_SHARED:
+        if max(plan.largest(), largest) < _LEAST_SHARED:
             plan.threads = 1
-        run = plan.finish(len(reads), list(outputs.values()), list(fuser.draws))
+        run = plan.finish(len(reads), outputs, list(fuser.draws))
         return _Prepared(run, reads, list(fuser.draws.values()), picks, shapes)
 
 

@@ -46,17 +46,14 @@ def _number(text: str) -> torch.Tensor:
     return torch.tensor(float.fromhex(text), dtype=torch.float64, device="cpu").float()
 
 
-def _inputs(terms: list[_Deferred]) -> dict[Array, None]:
-    return dict.fromkeys(each for term in terms for each in term.operands if isinstance(each, Array))
-
-
 def _weight(terms: list[_Deferred]) -> int:
     """At least the number of inputs and results that a formula of these has."""
-    return len(_inputs(terms)) + sum(term.owner() is not None for term in terms)
+    inputs = {each for term in terms for each in term.operands if type(each) is Array}
+    return len(inputs) + sum(term.owner() is not None for term in terms)
 
 
-def _evaluate(plan: Plan, *inputs: Array, formula: Formula) -> list[Array]:
-    return elementwise.evaluate(plan, formula, inputs)
+def _evaluate(plan: Plan, inputs: list[Array], terms: tuple[Any, ...], results: tuple[int, ...]) -> list[Array]:
+    return elementwise.evaluate(plan, Formula(tuple(map(Term._make, terms)), results), inputs)
 
 
 class Fuser:
@@ -75,13 +72,19 @@ class Fuser:
         return Array(tensor.data_ptr(), shape, (0,) * len(shape))
 
     def map(self, function: Callable[..., Vector], *operands: Operand, **attrs: Any) -> Pending:
-        shape = elementwise.broadcast([each.shape for each in operands])
-        waiting = [each for each in operands if isinstance(each, Pending)]
+        shape = operands[0].shape
+        for each in operands:
+            if each.shape != shape:
+                shape = elementwise.broadcast([each.shape for each in operands])
+                break
+        waiting = [each for each in operands if type(each) is Pending]
+        joined: list[_Deferred] = []
         for each in waiting:
             if each.shape != shape:
                 self.array(each)
-        groups = {id(each.term.group): each.term.group for each in waiting if each.term.array is None}
-        joined = [term for group in groups.values() for term in group]
+        for each in waiting:
+            if each.term.array is None and each.term not in joined:
+                joined += each.term.group
         if 4 * len(joined) + len(operands) >= _MOST_WEIGHT and _weight(joined) + len(operands) >= _MOST_WEIGHT:
             for each in waiting:
                 self.array(each)
@@ -103,12 +106,18 @@ class Fuser:
         return x.term.array
 
     def _launch(self, terms: list[_Deferred]) -> None:
-        inputs, needed = list(_inputs(terms)), [term for term in terms if term.owner() is not None]
-        numbers: dict[Any, int] = {each: number for number, each in enumerate((*inputs, *terms))}
-        formula = Formula(
-            tuple([Term(term.function, tuple(map(numbers.__getitem__, term.operands)), term.attrs) for term in terms]),
-            tuple(map(numbers.__getitem__, needed)),
-        )
-        for term, array in zip(needed, self.plan.repeat(_evaluate, *inputs, formula=formula), strict=True):
+        numbers: dict[Any, int] = {}
+        for term in terms:
+            for each in term.operands:
+                if type(each) is Array:
+                    numbers.setdefault(each, len(numbers))
+        inputs, number, formula, needed = list(numbers), numbers.__getitem__, [], []
+        for term in terms:
+            formula.append((term.function, tuple(map(number, term.operands)), term.attrs))
+            numbers[term] = len(numbers)
+            if term.owner() is not None:
+                needed.append(term)
+        made = self.plan.repeat(_evaluate, inputs, tuple(formula), tuple(map(number, needed)))
+        for term, array in zip(needed, made, strict=True):
             term.array = array
         terms.clear()

@@ -91,7 +91,7 @@ class Routine:
         self.parameters: dict[str, str] = {each.name: each.annotation for each in positional}
 
     def address(self, **constants: Any) -> int:
-        key = (target.CURRENT, *constants.items())
+        key = (target.CURRENT, *constants.items()) if constants else target.CURRENT
         found = self._compiled.get(key)
         if found is None:
             found = self._compiled[key] = _link(self.source(**constants))

@@ -10,20 +10,17 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
-from paddlewheel.native import jit, language, memory, target, team
+from paddlewheel.native import jit, language, linking, memory, target, team
 from paddlewheel.native.language import Floats, Int, Words
+from paddlewheel.native.linking import LINE, SLOT
 
-# An address in a plan is a slot times this, plus an offset in bytes. Slot 0 starts at null, and slot 1 is the arena.
-_SLOT = 1 << 48
 _MOST_SLOTS = 1 << 15
-_LINE = 64
 _CPU = torch.device("cpu")
 CHANNELS_LAST = (0, 2, 3, 1)
 # A kernel that may have lost a result to NaN or an overflow sets this word. The run is then repeated with `careful`.
-DOUBT = _SLOT
+DOUBT = SLOT
 
 
 class Unsuited(Exception):
@@ -59,6 +56,16 @@ class Array(NamedTuple):
         return self.pitch(axes) == 1 or all(self.shape[axis] == 1 for axis in axes)
 
 
+# `Array(*fields)` without a call of Python, for the loops that planning spends its time in.
+array_of: Callable[[tuple[int, tuple[int, ...], tuple[int, ...]]], Array] = functools.partial(tuple.__new__, Array)
+
+
+@functools.lru_cache(maxsize=4096)
+def _packed_bytes(shape: tuple[int, ...], strides: tuple[int, ...]) -> int | None:
+    order = sorted(range(len(shape)), key=strides.__getitem__, reverse=True)
+    return 4 * math.prod(shape) if Array(0, shape, strides).is_packed(order) else None
+
+
 class Task(NamedTuple):
     """What a kernel gets besides its arguments. `scratch` is the thread's own memory."""
 
@@ -71,7 +78,7 @@ class Task(NamedTuple):
 
 
 def locate(bases: Words, address: Int) -> Floats:
-    return Floats.at(bases[address // _SLOT] + address % _SLOT)
+    return Floats.at(bases[address // SLOT] + address % SLOT)
 
 
 class Kernel(jit.Routine):
@@ -105,21 +112,29 @@ class Plan:
         self.careful, self.threads, self.label = careful, torch.get_num_threads(), ""
         self.labels: list[str] = []
         self.kept: list[Any] = []  # What owns the constants that the steps read.
-        self._words: list[int] = []
-        self._starts: list[int] = []
+        self._words = array.array("q")
+        self._parts: list[int] = []  # As `linking.link` takes them.
         self._sizes = [0, 0]  # In bytes, by slot.
-        self._scratch, self._is_parallel = 0, False
+        self._scratch, self._is_parallel, self._is_part = 0, False, False
 
     def _slot(self, size: int) -> int:
-        if len(self._sizes) == _MOST_SLOTS or size >= _SLOT:
+        slot = len(self._sizes)
+        if slot == _MOST_SLOTS or size >= SLOT:
             raise Unsuited
         self._sizes.append(size)
-        return (len(self._sizes) - 1) * _SLOT
+        return slot * SLOT
 
-    def input(self, tensor: torch.Tensor) -> Array:
-        if not (tensor.dtype is torch.float32 and tensor.is_cpu and tensor.numel()):
+    def inputs(self, tensors: Sequence[torch.Tensor]) -> list[Array]:
+        first = len(self._sizes)
+        found = [
+            array_of((slot * SLOT, tuple(each.shape), each.stride()))
+            for slot, each in enumerate(tensors, first)
+            if each.dtype is torch.float32 and each.is_cpu and each.numel()
+        ]
+        if len(found) < len(tensors) or first + len(found) > _MOST_SLOTS:
             raise Unsuited
-        return Array(self._slot(0), tuple(tensor.shape), tensor.stride())
+        self._sizes += [0] * len(found)
+        return found
 
     def empty(self, shape: Sequence[int], order: Sequence[int] | None = None) -> Array:
         """`order` has the axes from the outermost in memory to the innermost. The memory is free after its last use."""
@@ -127,15 +142,13 @@ class Plan:
         for axis in reversed(order or range(len(shape))):
             strides[axis] = count
             count *= shape[axis]
-        if min(shape, default=1) < 1:
+        if shape and min(shape) < 1:
             raise Unsuited
-        return Array(self._slot(count * 4), tuple(shape), tuple(strides))
+        return array_of((self._slot(count * 4), tuple(shape), tuple(strides)))
 
     def is_whole(self, x: Array) -> bool:
         """Whether it has each element of one `empty` once."""
-        slot, offset = divmod(x.address, _SLOT)
-        order = sorted(range(len(x.shape)), key=x.strides.__getitem__, reverse=True)
-        return not offset and self._sizes[slot] == 4 * math.prod(x.shape) and x.is_packed(order)
+        return not x.address % SLOT and self._sizes[x.address // SLOT] == _packed_bytes(x.shape, x.strides)
 
     def largest(self) -> int:
         """The elements of the largest `empty`."""
@@ -148,80 +161,59 @@ class Plan:
         words = kernel.in_order(arguments)
         if kernel.kinds[-1] == "Words":
             words = (*words[:-1], *words[-1])
-        self._starts.append(len(self._words))
-        self._words += (kernel.address(**constants or {}), tasks, len(words) + team.STEP_HEADER, *words)
+        address = kernel.address(**constants) if constants else kernel.address()
+        self._words.fromlist([address, tasks, len(words) + team.STEP_HEADER, *words])
         self.labels.append(self.label)
-        self._scratch, self._is_parallel = max(self._scratch, scratch * 4), self._is_parallel or tasks > 1
+        if scratch * 4 > self._scratch:
+            self._scratch = scratch * 4
+        if tasks > 1:
+            self._is_parallel = True
 
-    def repeat(self, write: Callable[..., Sequence[Array | None]], *arrays: Array | None, **settings: Any) -> list[Any]:
-        """`write(self, *arrays, **settings)`, which must keep no constants. Its steps are recorded for each layout."""
+    def repeat(self, write: Callable[..., Any], arrays: Sequence[Array | None], *settings: Any) -> list[Any]:
+        """`write(self, arrays, *settings)`, which gives a list and keeps no constants. It runs once for each layout."""
+        if self._is_part:
+            return list(write(self, arrays, *settings))
         layouts = tuple([each and each[1:] for each in arrays])
-        part, moves, results = _recorded(
-            write, layouts, (target.CURRENT, self.threads, self.careful), *settings.items()
-        )
-        first, sizes, words = len(self._words), self._sizes, self._words
-        made = part._sizes[2 + len(arrays) :]
-        if len(sizes) + len(made) > _MOST_SLOTS:
-            raise Unsuited
-        bases = [
-            0,
-            _SLOT,
-            *[each and each.address for each in arrays],
-            *range(len(sizes) * _SLOT, (len(sizes) + len(made)) * _SLOT, _SLOT),
-        ]
+        part, made, results = _recorded(write, layouts, target.CURRENT, self.threads, self.careful, settings)
+        sizes, words, own = self._sizes, self._words, (2 + len(arrays)) * SLOT
+        first, shift, bases = len(words), len(sizes) * SLOT - own, [each.address if each else 0 for each in arrays]
         sizes += made
+        if len(sizes) > _MOST_SLOTS:
+            raise Unsuited
         words += part._words
-        for position, slot, offset in moves:
-            words[first + position] = bases[slot] + offset
-        self._starts += [first + each for each in part._starts]
-        self.labels += [self.label] * len(part._starts)
-        self._scratch, self._is_parallel = max(self._scratch, part._scratch), self._is_parallel or part._is_parallel
-        return [each and Array(bases[each[0] // _SLOT] + each[0] % _SLOT, each[1], each[2]) for each in results]
+        self._parts += (first, len(words), len(arrays), shift, *bases)
+        self.labels += [self.label] * len(part.labels)
+        if part._scratch > self._scratch:
+            self._scratch = part._scratch
+        self._is_parallel |= part._is_parallel
+        return [
+            each and array_of((each[0] + shift if each[0] >= own else _among(bases, each[0]), each[1], each[2]))
+            for each in results
+        ]
 
     def finish(self, inputs: int, outputs: Sequence[Array], later: Sequence[Array] = ()) -> Executable:
         """Each output is the whole of an `empty` of its own. So are the `later` inputs, which follow the others."""
-        words = np.array(self._words, np.int64)
-        places = np.flatnonzero(words >= 2 * _SLOT)
-        slots, steps = words[places] // _SLOT, np.searchsorted(self._starts, places, "right")
-        uses = list(zip(slots.tolist(), steps.tolist(), strict=True))
-        outside = [*range(2, 2 + inputs), *(each.address // _SLOT for each in (*later, *outputs))]
-        first = dict(reversed(uses))
-        for slot in outside:
-            first.pop(slot, None)
-        offsets, arena = _pack(self._sizes, first, dict(uses))
-        moved = [_SLOT + offset for offset in offsets]
-        for number, slot in enumerate(outside, 2):
-            moved[slot] = number * _SLOT
-        words[places] += np.array(moved, np.int64)[slots] - slots * _SLOT
-        header = team.header(len(self._starts), arena, -(-self._scratch // _LINE) * _LINE)
-        return Executable(np.concatenate([header, words]), outputs, self.threads if self._is_parallel else 1, self)
+        outside = [*range(2, 2 + inputs), *[each.address // SLOT for each in (*later, *outputs)]]
+        table = array.array("q", team.header(len(self.labels), -(-self._scratch // LINE) * LINE)) + self._words
+        linking.link(table, self._parts, self._sizes, outside)
+        return Executable(table, outputs, self.threads if self._is_parallel else 1, self)
+
+
+def _among(operands: Sequence[int], address: int) -> int:
+    return address if address < 2 * SLOT else operands[address // SLOT - 2] + address % SLOT
 
 
 @functools.lru_cache(maxsize=4096)
-def _recorded(write: Callable[..., Any], layouts: Any, machine: Any, *settings: Any) -> tuple[Plan, list[Any], Any]:
-    """A plan of its own, the position, slot and offset of each address in it, and the results."""
-    plan = Plan(careful=machine[2])
-    plan.threads, slots = machine[1], [plan._slot(0) for _ in layouts]
-    results = write(
-        plan, *[each and Array(slot, *each) for slot, each in zip(slots, layouts, strict=True)], **dict(settings)
-    )
-    return plan, [(at, *divmod(word, _SLOT)) for at, word in enumerate(plan._words) if word >= 2 * _SLOT], results
-
-
-def _pack(sizes: Sequence[int], first: dict[int, int], last: dict[int, int]) -> tuple[list[int], int]:
-    """Give each slot the lowest offset that is free from its first step to its last. Also returns the arena's size."""
-    offsets, total = [0] * len(sizes), _LINE
-    live: list[tuple[int, int, int]] = []  # Start, end and last step, in the order of memory.
-    for slot in sorted(first, key=first.__getitem__):
-        size, start, step = -(-sizes[slot] // _LINE) * _LINE, _LINE, first[slot]
-        live = [each for each in live if each[2] >= step]
-        position = 0
-        while position < len(live) and live[position][0] < start + size:
-            start = live[position][1]
-            position += 1
-        live.insert(position, (start, start + size, last[slot]))
-        offsets[slot], total = start, max(total, start + size)
-    return offsets, total
+def _recorded(
+    write: Callable[..., Any], layouts: Any, chosen: target.Target, threads: int, careful: bool, settings: Any
+) -> tuple[Plan, list[int], Any]:
+    """A plan of its own, the sizes of the slots that it made, and the results."""
+    plan = Plan(careful)
+    plan.threads, plan._is_part = threads, True
+    plan._sizes += [0] * len(layouts)
+    arrays = [each and array_of((slot * SLOT, *each)) for slot, each in enumerate(layouts, 2)]
+    results = write(plan, arrays, *settings)
+    return plan, plan._sizes[2 + len(layouts) :], results
 
 
 @functools.cache
@@ -233,12 +225,12 @@ def _callable(address: int, holds_interpreter: bool) -> Any:
 class Executable:
     """A finished plan. Any number of threads may run it at once."""
 
-    def __init__(self, table: np.ndarray, outputs: Sequence[Array], threads: int, plan: Plan) -> None:
+    def __init__(self, table: array.array[int], outputs: Sequence[Array], threads: int, plan: Plan) -> None:
         self.labels, self._kept = plan.labels, (table, plan.kept)
-        self._table, self._outputs, self._threads = table.ctypes.data, [each[1:] for each in outputs], threads
-        self._bytes = team.memory_needed(table[: team.HEADER].tolist(), threads)
+        self._table, self._outputs, self._threads = table.buffer_info()[0], [each[1:] for each in outputs], threads
+        self._bytes = team.memory_needed(table, threads)
         # Getting the interpreter back from a busy thread takes far longer than a few single tasks do.
-        is_brief = not plan._is_parallel and sum(math.prod(each.shape) for each in outputs) < 1 << 16
+        is_brief = not plan._is_parallel and sum([math.prod(each.shape) for each in outputs]) < 1 << 16
         self._start = _callable(team.start.address(), is_brief)
 
     def __call__(self, tensors: Sequence[torch.Tensor], ticks: int = 0) -> list[torch.Tensor] | None:
@@ -269,7 +261,7 @@ class Planned:
         except KeyError:
             plan = Plan(careful)
         try:
-            made = plan.finish(len(tensors), self._write(plan, *[plan.input(each) for each in tensors], **settings))
+            made = plan.finish(len(tensors), self._write(plan, *plan.inputs(tensors), **settings))
         except Unsuited:
             made = None
         if len(self._plans) >= self._most:

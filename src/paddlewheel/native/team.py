@@ -45,8 +45,9 @@ def takes(x: torch.Tensor) -> bool:
     return is_stored and x.numel() > 0 and available()
 
 
-def header(steps: int, arena_bytes: int, scratch_bytes: int) -> list[int]:
-    return [steps, arena_bytes, scratch_bytes, _work.address(), *(_services() or ())]
+def header(steps: int, scratch_bytes: int) -> list[int]:
+    """Linking enters the size of the arena."""
+    return [steps, 0, scratch_bytes, _work.address(), *(_services() or ())]
 
 
 @jit.Routine

@@ -119,7 +119,7 @@ def _table(plan: Plan, sizes: Sequence[int], columns: int, singles: int) -> tupl
 
 
 def _input(plan: Plan) -> Array:
-    return plan.input(torch.empty(1, dtype=torch.float32, device="cpu"))
+    return plan.inputs([torch.empty(1, dtype=torch.float32, device="cpu")])[0]
 
 
 @functools.lru_cache(maxsize=256)

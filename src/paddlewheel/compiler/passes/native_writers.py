@@ -7,7 +7,9 @@ attributes it names. It gives the shapes that the kernel gives, or raises `Unsui
 from __future__ import annotations
 
 import functools
+import itertools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -30,9 +32,9 @@ from paddlewheel.native import (
     rows,
     sums,
 )
-from paddlewheel.native.fusing import Fuser, Operand
+from paddlewheel.native.fusing import Fuser, Operand, Pending
 from paddlewheel.native.language import Vector, fma, where
-from paddlewheel.native.planning import Array, Plan, Unsuited
+from paddlewheel.native.planning import Array, Plan, Unsuited, array_of
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.indexing import search, slicing
 from paddlewheel.ops.linalg import matmul
@@ -74,15 +76,23 @@ def _layouts(kernel: Kernel, before: tuple[Any, ...], shape: Shape, strides: Sha
 def _repeated(writer: Writer) -> Writer:
     """For a writer that needs all its operands in memory and leaves nothing pending: layers alike share its work."""
 
-    def on_plan(plan: Plan, *arrays: Array | None, shapes: Any, **attrs: Any) -> Any:
-        made = writer(Fuser(plan), *(array or shape for array, shape in zip(arrays, shapes, strict=True)), **attrs)
+    def on_plan(plan: Plan, arrays: list[Array | None], shapes: Any, attrs: Any) -> Any:
+        operands: list[Any] = list(arrays)
+        for position, shape in shapes:
+            operands[position] = shape
+        made = writer(Fuser(plan), *operands, **dict(attrs))
         return [made] if type(made) is Array else made
 
     @functools.wraps(writer)
     def write(fuser: Fuser, *operands: Any, **attrs: Any) -> Any:
-        shapes = tuple([each if type(each) is torch.Size else None for each in operands])
-        arrays = [None if each is None or type(each) is torch.Size else fuser.array(each) for each in operands]
-        made = fuser.plan.repeat(on_plan, *arrays, shapes=shapes, **attrs)
+        arrays, shapes = list(operands), []
+        for position, each in enumerate(operands):
+            if type(each) is Pending:
+                arrays[position] = fuser.array(each)
+            elif type(each) is torch.Size:
+                arrays[position] = None
+                shapes.append((position, each))
+        made = fuser.plan.repeat(on_plan, arrays, tuple(shapes), tuple(attrs.items()))
         return made[0] if len(made) == 1 else made
 
     return write
@@ -96,11 +106,11 @@ def _viewed(kernel: Kernel, fuser: Fuser, *args: Any, **attrs: Any) -> Any:
             raise Unsuited
     if isinstance(found, list):
         return [Array(x.address + 4 * offset, shape, strides) for offset, shape, strides in found]
-    return Array(x.address + 4 * found[0], found[1], found[2])
+    return array_of((x.address + 4 * found[0], found[1], found[2]))
 
 
 def _view_writer(kernel: Kernel) -> Writer:
-    return lambda fuser, *args, **attrs: _viewed(kernel, fuser, *args, **attrs)
+    return functools.partial(_viewed, kernel)
 
 
 for _op in (
@@ -130,6 +140,8 @@ def _matrix(fuser: Fuser, x: Operand, row_axes: int) -> Array:
     rank, array = len(x.shape), fuser.array(x)
     if not 0 < row_axes < rank:
         raise Unsuited
+    if rank == 2 and 1 not in array.shape:
+        return array
     down, along = array.pitch(range(row_axes)), array.pitch(range(row_axes, rank))
     if down is None or along is None:
         return _matrix(fuser, elementwise.copied(fuser.plan, array), row_axes)
@@ -138,13 +150,14 @@ def _matrix(fuser: Fuser, x: Operand, row_axes: int) -> Array:
 
 def _spread(x: Array, shape: Sequence[int]) -> Array:
     """A new array's elements in another shape."""
-    return Array(x.address, tuple(shape), tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
+    strides = itertools.accumulate(shape[:0:-1], operator.mul, initial=1)
+    return array_of((x.address, tuple(shape), tuple(strides)[::-1] if shape else ()))
 
 
 def _turned(x: Array) -> Array:
     if len(x.shape) < 2:
         raise Unsuited
-    return Array(x.address, (*x.shape[:-2], *x.shape[:-3:-1]), (*x.strides[:-2], *x.strides[:-3:-1]))
+    return array_of((x.address, x.shape[:-2] + x.shape[:-3:-1], x.strides[:-2] + x.strides[:-3:-1]))
 
 
 def _total_to(fuser: Fuser, x: Operand, shape: Sequence[int]) -> Operand:
@@ -242,6 +255,8 @@ WRITERS[activation.sigmoid.gradient_rule] = formula_writer(lambda out, grad: gra
 
 
 def _reduced(fuser: Fuser, grads: Sequence[Any], x: Shape, y: Shape, axis: int) -> Any:
+    if x == y == (grads[0] or grads[1]).shape:
+        return grads
     return [
         grad and _reshaped(fuser, _total_to(fuser, grad, padded), own)
         for grad, padded, own in zip(grads, arithmetic.aligned_shapes(x, y, axis), (x, y), strict=True)
