@@ -47,6 +47,11 @@ def leaky_relu_backward(grad: torch.Tensor, x: torch.Tensor, slope: float, is_re
     return torch.where(x > 0, grad, grad * slope)
 
 
+@_aten("hardswish_backward")
+def hardswish_backward(grad: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    return _by_autograd(torch.nn.functional.hardswish, grad, x)[0]
+
+
 @_aten("tanh_backward")
 def tanh_backward(grad: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
     return grad * (1 - out * out)
@@ -99,6 +104,25 @@ def convolution_backward(
 def max_pool2d_backward(grad: torch.Tensor, x: torch.Tensor, *settings: Any) -> torch.Tensor:
     """`settings` are those of `torch.max_pool2d`, and then the indices."""
     return _by_autograd(lambda x: torch.max_pool2d(x, *settings[:-1]), grad, x)[0]
+
+
+def interpolate_backward(
+    grad: torch.Tensor,
+    shape: Sequence[int],
+    *,
+    size: Sequence[int] | None = None,
+    scale_factor: Sequence[float] | None = None,
+    mode: str = "nearest",
+    **settings: bool,
+) -> torch.Tensor:
+    """The gradient of an input of this shape, given the keywords of `interpolate`."""
+    name = f"{'_' * settings.get('antialias', False)}upsample_{mode}{len(shape) - 2}d"
+    packet = getattr(torch.ops.aten, f"{name}{'_aa' * settings.get('antialias', False)}_backward", None)
+    if packet is None:
+        forward = functools.partial(torch.nn.functional.interpolate, size=size, scale_factor=scale_factor, mode=mode)
+        return _by_autograd(lambda x: forward(x, **settings), grad, grad.new_zeros(shape))[0]
+    corners = () if mode == "nearest" else (settings["align_corners"],)
+    return direct(packet.default)(grad, grad.shape[2:], shape, *corners, *scale_factor or ())
 
 
 @_aten("native_batch_norm_backward")

@@ -89,7 +89,7 @@ def smooth_l1(
     sigma: float | None = None,
 ) -> Tensor:
     """For each row, the sum of a loss that is quadratic up to a difference of `1 / sigma²` and linear beyond."""
-    return per_row.smooth_l1(x, y, inside_weight, outside_weight, sigma=1.0 if sigma is None else sigma)[1]
+    return per_row.smooth_l1(x, y, inside_weight, outside_weight, sigma=1.0 if sigma is None else sigma)[0]
 
 
 @layer(input=FLOATS, label=FLOATS)

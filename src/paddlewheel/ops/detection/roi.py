@@ -98,23 +98,27 @@ def _taps(start: torch.Tensor, length: torch.Tensor, bins: int, samples: int, si
     return torch.cat([low, (low + 1).clamp(max=size - 1)], 2), torch.cat([(1 - beyond) * share, beyond * share], 2)
 
 
-@op(legacy=Legacy("roi_align", rois="ROIs"), pir=Pir(operands="x rois rois_num"), infer=_pooled, lod="rois")
-def roi_align(
+def _weighted_sums(table: torch.Tensor, rows: torch.Tensor, weights: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+    """One for each run of `sizes` among the `rows`."""
+    return F.embedding_bag(rows, table, sizes.cumsum(0) - sizes, mode="sum", per_sample_weights=weights)
+
+
+def _align(
     x: torch.Tensor,
     rois: Ragged,
     rois_num: torch.Tensor | None,
     rois_lod: torch.Tensor | None,
     *,
-    pooled_height: int = 1,
-    pooled_width: int = 1,
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = -1,
-    aligned: bool = False,
-) -> torch.Tensor:
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+) -> tuple[torch.Tensor, Any]:
     """Each bin is a weighted sum of the map's cells, so one `embedding_bag` computes them all."""
     images, (channels, height, width) = images_of(x, rois, rois_num, rois_lod), x.shape[1:]
     if not len(images):
-        return x[:0, :, :1, :1].expand(0, channels, pooled_height, pooled_width).clone()
+        return x[:0, :, :1, :1].expand(0, channels, pooled_height, pooled_width).clone(), None
     corners = rois.data.detach().to(torch.promote_types(x.dtype, torch.float32)) * spatial_scale - 0.5 * aligned
     lengths = corners[:, 2:] - corners[:, :2]
     lengths = lengths if aligned else lengths.clamp(min=1)
@@ -131,11 +135,50 @@ def roi_align(
         counts.append(group.new_full((len(group) * pooled_height * pooled_width,), 4 * across * down))
         members.append(group)
     table, sizes = x.permute(0, 2, 3, 1).reshape(-1, channels).contiguous(), torch.cat(counts)
-    bins = F.embedding_bag(
-        torch.cat(cells), table, sizes.cumsum(0) - sizes, mode="sum", per_sample_weights=torch.cat(weights).to(x.dtype)
-    )
-    bins = bins.reshape(-1, pooled_height, pooled_width, channels)[torch.cat(members).argsort()]
-    return bins.permute(0, 3, 1, 2).contiguous()
+    taps, shares, order = torch.cat(cells), torch.cat(weights).to(x.dtype), torch.cat(members)
+    bins = _weighted_sums(table, taps, shares, sizes).reshape(-1, pooled_height, pooled_width, channels)
+    return bins[order.argsort()].permute(0, 3, 1, 2).contiguous(), (taps, shares, sizes, order)
+
+
+@op(legacy=Legacy("roi_align", rois="ROIs"), pir=Pir(operands="x rois rois_num"), infer=_pooled, lod="rois")
+def roi_align(
+    x: torch.Tensor,
+    rois: Ragged,
+    rois_num: torch.Tensor | None,
+    rois_lod: torch.Tensor | None,
+    *,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> torch.Tensor:
+    return _align(
+        x,
+        rois,
+        rois_num,
+        rois_lod,
+        pooled_height=pooled_height,
+        pooled_width=pooled_width,
+        spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+    )[0]
+
+
+roi_align.saving(_align)
+
+
+@roi_align.gradient
+def _(x_shape: torch.Size, saved: Any, out_grad: torch.Tensor) -> torch.Tensor:
+    """Each cell's is a weighted sum over the bins that read it."""
+    if saved is None:
+        return out_grad.new_zeros(x_shape)
+    (taps, shares, sizes, order), (count, channels, height, width) = saved, x_shape
+    bins, by_cell = out_grad.permute(0, 2, 3, 1)[order].flatten(0, 2).contiguous(), taps.argsort(stable=True)
+    readers = taps.bincount(minlength=count * height * width)
+    cells = _weighted_sums(bins, torch.repeat_interleave(sizes)[by_cell], shares[by_cell], readers)
+    return cells.view(count, height, width, channels).permute(0, 3, 1, 2)
 
 
 @op(legacy=Legacy("psroi_pool", rois="ROIs"), pir=True, lod="rois")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
@@ -69,6 +71,53 @@ def _(x: Spec, img_size: Spec, *, anchors: Ints, class_num: int) -> tuple[Spec, 
     return x.shaped((x.shape[0], count, 4)), x.shaped((x.shape[0], count, class_num))
 
 
+def _loss(
+    x: torch.Tensor,
+    gt_box: torch.Tensor,
+    gt_label: torch.Tensor,
+    gt_score: torch.Tensor | None,
+    *,
+    anchors: Ints,
+    anchor_mask: Ints,
+    class_num: int,
+    ignore_thresh: float,
+    downsample_ratio: int,
+    use_label_smooth: bool,
+    scale_x_y: float,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, Any]:
+    cells, shapes = _cells(x, len(anchor_mask), class_num), _fractions(x, anchors, downsample_ratio)
+    centre, size = gt_box.detach().to(x.dtype).split(2, -1)
+    real = (size >= 1e-6).all(-1)
+    with torch.no_grad():
+        used = real.any(0)  # Most columns hold only padding.
+        iou = overlaps(_predicted(cells, shapes[list(anchor_mask)], scale_x_y), _corners(centre, size)[:, used], 0)
+        objectness = -((iou > ignore_thresh) & real[:, None, used]).any(-1).reshape(cells.shape[:4]).to(x.dtype)
+        fitting = overlaps(_corners(size * 0, size), _corners(shapes * 0, shapes), 0).argmax(-1)
+    slots = [anchor_mask.index(each) if each in anchor_mask else -1 for each in range(len(shapes))]
+    matches = fitting.new_tensor(slots)[fitting].masked_fill(~real, -1)
+    found = (matches >= 0).nonzero(as_tuple=True)
+    grid = x.new_tensor(x.shape[:1:-1])
+    position, size = centre[found] * grid, size[found]
+    cell = torch.minimum(position.clamp(min=0), grid - 1).long()
+    owner = found[0], matches[found], cell[:, 1], cell[:, 0]
+    score = torch.ones_like(size[:, 0]) if gt_score is None else gt_score.detach().to(x.dtype)[found]
+    objectness[owner] = score
+
+    def entropy(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return binary_cross_entropy_with_logits(logits, target, reduction="none")
+
+    own, smoothing = cells[owner], min(1 / class_num, 1 / 40) * use_label_smooth
+    labels = one_hot(gt_label[found].long(), class_num).to(x.dtype) * (1 - 2 * smoothing) + smoothing
+    offsets, errors = position - cell, own[:, 2:4] - (size / shapes[fitting[found]]).log()
+    box, box_weight = entropy(own[:, :2], offsets) + errors.abs(), 2 - size.prod(1)
+    each = (box.sum(1) * box_weight + entropy(own[:, 5:], labels).sum(1)) * score
+    positive = objectness > 1e-5
+    present, weight = positive.to(x.dtype), torch.where(positive, objectness, objectness > -0.5)
+    loss = (entropy(cells[..., 4], present) * weight).sum((1, 2, 3)).index_add(0, found[0], each)
+    saved = cells[..., 4], present, weight, owner, own, offsets, errors, labels, box_weight, score
+    return loss, objectness, matches.int(), saved
+
+
 @op(
     legacy=Legacy(
         "yolov3_loss",
@@ -94,33 +143,33 @@ def yolo_loss(
     scale_x_y: float = 1.0,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """True boxes are centre and size, as fractions of the image. One without area is padding."""
-    cells, shapes = _cells(x, len(anchor_mask), class_num), _fractions(x, anchors, downsample_ratio)
-    centre, size = gt_box.detach().to(x.dtype).split(2, -1)
-    real = (size >= 1e-6).all(-1)
-    with torch.no_grad():
-        iou = overlaps(_predicted(cells, shapes[list(anchor_mask)], scale_x_y), _corners(centre, size), 0)
-        objectness = -((iou > ignore_thresh) & real[:, None]).any(-1).reshape(cells.shape[:4]).to(x.dtype)
-        fitting = overlaps(_corners(size * 0, size), _corners(shapes * 0, shapes), 0).argmax(-1)
-    slots = [anchor_mask.index(each) if each in anchor_mask else -1 for each in range(len(shapes))]
-    matches = fitting.new_tensor(slots)[fitting].masked_fill(~real, -1)
-    found = (matches >= 0).nonzero(as_tuple=True)
-    grid = x.new_tensor(x.shape[:1:-1])
-    position, size = centre[found] * grid, size[found]
-    cell = torch.minimum(position.clamp(min=0), grid - 1).long()
-    owner = found[0], matches[found], cell[:, 1], cell[:, 0]
-    score = torch.ones_like(size[:, 0]) if gt_score is None else gt_score.detach().to(x.dtype)[found]
-    objectness[owner] = score
+    return _loss(
+        x,
+        gt_box,
+        gt_label,
+        gt_score,
+        anchors=anchors,
+        anchor_mask=anchor_mask,
+        class_num=class_num,
+        ignore_thresh=ignore_thresh,
+        downsample_ratio=downsample_ratio,
+        use_label_smooth=use_label_smooth,
+        scale_x_y=scale_x_y,
+    )[:3]
 
-    def entropy(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        return binary_cross_entropy_with_logits(logits, target, reduction="none")
 
-    own, smoothing = cells[owner], min(1 / class_num, 1 / 40) * use_label_smooth
-    labels = one_hot(gt_label[found].long(), class_num).to(x.dtype) * (1 - 2 * smoothing) + smoothing
-    box = entropy(own[:, :2], position - cell) + (own[:, 2:4] - (size / shapes[fitting[found]]).log()).abs()
-    each = (box.sum(1) * (2 - size.prod(1)) + entropy(own[:, 5:], labels).sum(1)) * score
-    positive = objectness > 1e-5
-    presence = entropy(cells[..., 4], positive.to(x.dtype)) * torch.where(positive, objectness, objectness > -0.5)
-    return presence.sum((1, 2, 3)).index_add(0, found[0], each), objectness, matches.int()
+yolo_loss.saving(_loss)
+
+
+@yolo_loss.gradient
+def _(x_shape: torch.Size, saved: Any, out_grad: torch.Tensor, *, anchor_mask: Ints, class_num: int) -> torch.Tensor:
+    logits, present, weight, owner, own, offsets, errors, labels, box_weight, score = saved
+    grad, seeds, shares = out_grad.new_zeros(x_shape), out_grad.reshape(-1), own.sigmoid()
+    box = torch.cat([shares[:, :2] - offsets, errors.sign()], 1) * box_weight[:, None]
+    rows = torch.cat([box, box.new_zeros(len(box), 1), shares[:, 5:] - labels], 1) * (score * seeds[owner[0]])[:, None]
+    cells = _cells(grad, len(anchor_mask), class_num).index_put_(owner, rows, accumulate=True)
+    cells[..., 4] = (logits.sigmoid() - present) * weight * seeds[:, None, None, None]
+    return grad
 
 
 @yolo_loss.infer

@@ -60,7 +60,7 @@ def _huber(g: Graph, residual: Wire, delta: float) -> Wire:
 def _(g: Graph, x: Edge, y: Edge, inside: Edge | None, outside: Edge | None, *, sigma: float) -> Any:
     difference = (x - y) * inside if inside else x - y
     loss = _huber(g, difference, sigma**-2) * sigma**2
-    return difference, g.Flatten(loss * outside if outside else loss).sum(1, True)
+    return g.Flatten(loss * outside if outside else loss).sum(1, True), difference
 
 
 @per_row.rank_loss.onnx

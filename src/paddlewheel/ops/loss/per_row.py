@@ -22,7 +22,11 @@ def require_classes(label: torch.Tensor, count: int) -> None:
         )
 
 
-@op(legacy=Legacy("smooth_l1_loss", out=["Diff", "Out"]), infer=lambda x, *others: (same(x), per_row(x)))
+def _smooth(difference: torch.Tensor, sigma: float) -> torch.Tensor:
+    return functional.smooth_l1_loss(difference, torch.zeros_like(difference), reduction="none", beta=sigma**-2)
+
+
+@op(legacy=Legacy("smooth_l1_loss", out=["Out", "Diff"]), infer=lambda x, *others: (per_row(x), same(x)))
 def smooth_l1(
     x: torch.Tensor,
     y: torch.Tensor,
@@ -32,9 +36,31 @@ def smooth_l1(
     sigma: float = 1.0,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     difference = x - y if inside_weight is None else (x - y) * inside_weight
-    loss = functional.smooth_l1_loss(difference, torch.zeros_like(difference), reduction="none", beta=sigma**-2)
+    loss = _smooth(difference, sigma)
     loss = loss if outside_weight is None else loss * outside_weight
-    return difference, loss.reshape(len(x), -1).sum(1, keepdim=True)
+    return loss.reshape(len(x), -1).sum(1, keepdim=True), difference.detach()
+
+
+@smooth_l1.gradient
+def _(
+    x: torch.Tensor,
+    y: torch.Tensor,
+    inside_weight: torch.Tensor | None,
+    outside_weight: torch.Tensor | None,
+    out_grad: torch.Tensor,
+    *,
+    sigma: float,
+    wanted: tuple[bool, ...],
+) -> tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]:
+    gap = x - y
+    difference, seeds = gap if inside_weight is None else gap * inside_weight, out_grad.reshape(-1, *[1] * (x.ndim - 1))
+    slope = (difference * sigma**2).clamp_(-1, 1) * (seeds if outside_weight is None else seeds * outside_weight)
+    grad, inside_grad, outside_grad = slope if inside_weight is None else slope * inside_weight, None, None
+    if inside_weight is not None and wanted[2]:
+        inside_grad = (slope * gap).sum_to_size(inside_weight.shape)
+    if outside_weight is not None and wanted[3]:
+        outside_grad = (_smooth(difference, sigma) * seeds).sum_to_size(outside_weight.shape)
+    return grad.sum_to_size(x.shape), -grad.sum_to_size(y.shape) if wanted[1] else None, inside_grad, outside_grad
 
 
 @op(legacy="rank_loss", infer=lambda label, left, right: same(label))

@@ -161,6 +161,12 @@ def log_loss(predicted: torch.Tensor, labels: torch.Tensor, *, epsilon: float = 
     return -labels * (predicted + epsilon).log() - (1 - labels) * (1 - predicted + epsilon).log()
 
 
+@log_loss.gradient
+def _(predicted: torch.Tensor, labels: torch.Tensor, out_grad: torch.Tensor, *, epsilon: float) -> torch.Tensor:
+    slope = (1 - labels) / (1 - predicted + epsilon) - labels / (predicted + epsilon)
+    return (slope * out_grad).sum_to_size(predicted.shape)
+
+
 @op(legacy="label_smooth", pir=True, infer=same)
 def label_smooth(x: torch.Tensor, prior_dist: torch.Tensor | None, *, epsilon: float = 0.0) -> torch.Tensor:
     return (1 - epsilon) * x + epsilon * (1 / x.shape[-1] if prior_dist is None else prior_dist.flatten())

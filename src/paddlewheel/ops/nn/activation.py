@@ -187,6 +187,11 @@ def hardsigmoid(x: torch.Tensor, *, slope: float = 0.2, offset: float = 0.5) -> 
     return functional.hardtanh((x * slope).add_(offset), 0.0, 1.0)
 
 
+@hardsigmoid.gradient
+def _(out: torch.Tensor, out_grad: torch.Tensor, *, slope: float) -> torch.Tensor:
+    return kernels.hardtanh_backward(out_grad, out, 0.0, 1.0).mul_(slope)
+
+
 hardsigmoid.fused(lambda x, *, slope, offset: functions.clip(fma(x, slope, offset), 0.0, 1.0))
 
 
@@ -198,6 +203,14 @@ def hardswish(x: torch.Tensor, *, threshold: float = 6.0, scale: float = 6.0, of
     if (threshold, scale, offset) == (6, 6, 3):
         return functional.hardswish(x)
     return x * functional.hardtanh(x + offset, 0.0, threshold) / scale
+
+
+@hardswish.gradient
+def _(x: torch.Tensor, out_grad: torch.Tensor, *, threshold: float, scale: float, offset: float) -> torch.Tensor:
+    if (threshold, scale, offset) == (6, 6, 3):
+        return kernels.hardswish_backward(out_grad, x)
+    gate, grad = functional.hardtanh(x + offset, 0.0, threshold), out_grad / scale
+    return grad * gate + kernels.hardtanh_backward(grad * x, gate, 0.0, threshold)
 
 
 @hardswish.fused

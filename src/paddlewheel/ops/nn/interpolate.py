@@ -5,22 +5,26 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from paddlewheel.backend import kernels
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, Unimplemented
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ir import Edge, Graph
+from paddlewheel.ops.math import summation
 from paddlewheel.ops.nn import native_interpolate, windows
+from paddlewheel.ops.rules import with_size
 from paddlewheel.schema import ALWAYS_FLOAT32, UNKNOWN, Dynamic, Exact, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import Attrs
 
 RANKS = {"nearest": (3, 4, 5), "linear": (3,), "bilinear": (4,), "trilinear": (5,), "bicubic": (4,)}
 _OUT = ("out_d", "out_h", "out_w")
+_SECOND_PIXEL = -3 / 32  # Its weight in a bicubic sample half a pixel before the first.
 
 
 def _factors(scale: Sequence[float], dims: int) -> tuple[float, ...]:
@@ -41,55 +45,105 @@ def _sizes(sizes: Sequence[int], size: Sequence[int], factors: Sequence[float], 
     ]
 
 
-def _along(x: torch.Tensor, axis: int, out: int, ratio: float, nearest: bool, corners: bool, centres: bool) -> Any:
-    """Resize one axis, for the ways of aligning that PyTorch lacks."""
-    last, steps = x.shape[axis] - 1, torch.arange(out, device=x.device, dtype=torch.float32)
-    if nearest:
-        return x.index_select(axis, (steps * ratio + 0.5 * corners).long().clamp_(max=last))
-    steps = steps.to(torch.promote_types(x.dtype, torch.float32))
-    source = ((steps + 0.5) * ratio - 0.5).clamp_(min=0) if centres else steps * ratio
-    low = source.long().clamp_(max=last)
-    share = (source - low).view(-1, *[1] * (x.ndim - axis - 1)).to(x.dtype)
-    return torch.lerp(x.index_select(axis, low), x.index_select(axis, (low + 1).clamp_(max=last)), share)
+class _Resizing(NamedTuple):
+    """From `sizes` to `out`. With `mode` 0, the centres of pixels are aligned."""
+
+    sizes: list[int]
+    out: list[int]
+    factors: Sequence[float]
+    method: str
+    corners: bool
+    mode: int
+    antialias: bool
+
+    def collapsing(self) -> list[int]:
+        """The axes with a single bicubic sample. Paddle takes it half a pixel before the first."""
+        if self.method != "bicubic" or self.corners or self.antialias:
+            return []
+        return [axis for axis, (size, n) in enumerate(zip(self.sizes, self.out, strict=True), 2) if n == 1 < size]
+
+    def collapsed(self) -> _Resizing:
+        sizes = [1 if n == 1 else size for size, n in zip(self.sizes, self.out, strict=True)]
+        factors = [1.0 if n == 1 else factor for n, factor in zip(self.out, self.factors, strict=False)]
+        return self._replace(sizes=sizes, factors=factors)
+
+    def for_pytorch(self) -> Attrs | None:
+        """The keywords with which `interpolate` does it, if there are any."""
+        sizes, out, factors, method, corners, mode, antialias = self
+        # Where a scale does not give a whole size, it and not the ratio of the sizes places the samples.
+        exact = not factors or all(size * factor == n for size, factor, n in zip(sizes, factors, out, strict=True))
+        target: Attrs = {"size": out}
+        if not (exact or corners) and [int(size * factor) for size, factor in zip(sizes, factors, strict=True)] == out:
+            target, exact = {"scale_factor": factors}, all(size != n for size, n in zip(sizes, out, strict=True))
+        if method == "nearest" and not antialias:
+            # PyTorch repeats each pixel twice whenever the size doubles, whatever the scale.
+            doubles = "scale_factor" in target and any(n == 2 * size for size, n in zip(sizes, out, strict=True))
+            return target if exact and not (corners or doubles) else None
+        if method == "bicubic" or antialias or corners or (exact and mode == 0 and 1 not in out):
+            return {**target, "mode": method, "align_corners": corners, "antialias": antialias}
+        return None
+
+    def samples(self, axis: int, x: torch.Tensor) -> tuple[torch.Tensor, Any, Any]:
+        """For the ways of aligning that PyTorch lacks: each sample's pixel, the next one, and the share of that."""
+        size, n, factors = self.sizes[axis - 2], self.out[axis - 2], self.factors
+        ratio = (
+            0.0 if n == 1 else (size - 1) / (n - 1) if self.corners else 1 / factors[axis - 2] if factors else size / n
+        )
+        steps = torch.arange(n, device=x.device, dtype=torch.float32)
+        if self.method == "nearest":
+            return (steps * ratio + 0.5 * self.corners).long().clamp_(max=size - 1), None, None
+        steps = steps.to(torch.promote_types(x.dtype, torch.float32))
+        source = ((steps + 0.5) * ratio - 0.5).clamp_(min=0) if self.mode == 0 else steps * ratio
+        low = source.long().clamp_(max=size - 1)
+        return low, (low + 1).clamp_(max=size - 1), (source - low).view(-1, *[1] * (x.ndim - axis - 1)).to(x.dtype)
 
 
-def _resize(
-    x: torch.Tensor, out: list[int], factors: Sequence[float], method: str, corners: bool, mode: int, antialias: bool
-) -> torch.Tensor:
-    sizes = list(x.shape[2:])
-    if not (x.is_floating_point() or method == "nearest"):
-        return _resize(x.double(), out, factors, method, corners, mode, antialias).to(x.dtype)
-    if sizes == out:
+def _resize(x: torch.Tensor, how: _Resizing) -> torch.Tensor:
+    if not (x.is_floating_point() or how.method == "nearest"):
+        return _resize(x.double(), how).to(x.dtype)
+    if how.sizes == how.out:
         return x.clone()
-    if (
-        method == "bicubic"
-        and not (corners or antialias)
-        and any(n == 1 < size for size, n in zip(sizes, out, strict=True))
-    ):
-        for axis in (axis for axis, n in enumerate(out, 2) if n == 1 < x.shape[axis]):
-            # Paddle takes a single sample half a pixel before the first, where the second weighs -3/32.
-            x = torch.lerp(x.narrow(axis, 0, 1), x.narrow(axis, 1, 1), -3 / 32)
-        factors = [1.0 if n == 1 else factor for n, factor in zip(out, factors, strict=False)]
-        return _resize(x, out, factors, method, corners, mode, antialias)
-    # Where a scale does not give a whole size, it and not the ratio of the sizes places the samples.
-    exact = not factors or all(size * factor == n for size, factor, n in zip(sizes, factors, out, strict=True))
-    target: Attrs = {"size": out}
-    if not (exact or corners) and [int(size * factor) for size, factor in zip(sizes, factors, strict=True)] == out:
-        target, exact = {"scale_factor": factors}, all(size != n for size, n in zip(sizes, out, strict=True))
-    if method == "bicubic" or antialias:
-        return functional.interpolate(x, **target, mode=method, align_corners=corners, antialias=antialias)
-    # PyTorch repeats each pixel twice whenever the size doubles, whatever the scale.
-    doubles = "scale_factor" in target and any(n == 2 * size for size, n in zip(sizes, out, strict=True))
-    if method == "nearest" and exact and not (corners or doubles) and (x.is_floating_point() or x.dtype is torch.uint8):
-        return functional.interpolate(x, **target)
-    if method != "nearest" and (corners or (exact and mode == 0 and 1 not in out)):
-        if "size" in target and native_interpolate.suits(x, out):
-            return native_interpolate.bilinear(x, out, corners)
-        return functional.interpolate(x, **target, mode=method, align_corners=corners)
-    for axis, (size, n) in enumerate(zip(sizes, out, strict=True)):
-        ratio = 0.0 if n == 1 else (size - 1) / (n - 1) if corners else 1 / factors[axis] if factors else size / n
-        x = _along(x, axis + 2, n, ratio, method == "nearest", corners, mode == 0)
+    if axes := how.collapsing():
+        for axis in axes:
+            x = torch.lerp(x.narrow(axis, 0, 1), x.narrow(axis, 1, 1), _SECOND_PIXEL)
+        return _resize(x, how.collapsed())
+    if (settings := how.for_pytorch()) and (x.is_floating_point() or x.dtype is torch.uint8 or how.antialias):
+        if _is_plain_bilinear(settings) and native_interpolate.suits(x, how.out):
+            return native_interpolate.bilinear(x, how.out, how.corners)
+        return functional.interpolate(x, **settings)
+    for axis in range(2, x.ndim):
+        low, high, share = how.samples(axis, x)
+        near = x.index_select(axis, low)
+        x = near if high is None else torch.lerp(near, x.index_select(axis, high), share)
     return x
+
+
+def _is_plain_bilinear(settings: Attrs) -> bool:
+    return settings.get("mode") == "bilinear" and "size" in settings and not settings["antialias"]
+
+
+def _resize_back(grad: torch.Tensor, how: _Resizing) -> torch.Tensor:
+    if not grad.is_floating_point():
+        return _resize_back(grad.double(), how).round().to(grad.dtype)
+    if how.sizes == how.out:
+        return grad
+    if axes := how.collapsing():
+        grad = _resize_back(grad, how.collapsed())
+        for axis in axes:
+            rest = grad.new_zeros(with_size(grad.shape, axis, how.sizes[axis - 2] - 2))
+            grad = torch.cat([grad * (1 - _SECOND_PIXEL), grad * _SECOND_PIXEL, rest], axis)
+        return grad
+    if settings := how.for_pytorch():
+        shape = (*grad.shape[:2], *how.sizes)
+        found = native_interpolate.gradient(grad, shape, how.corners) if _is_plain_bilinear(settings) else None
+        return kernels.interpolate_backward(grad, shape, **settings) if found is None else found
+    for axis in reversed(range(2, grad.ndim)):
+        low, high, share = how.samples(axis, grad)
+        total = grad.new_zeros(with_size(grad.shape, axis, how.sizes[axis - 2]))
+        if high is not None:
+            summation.add_at_(total, axis, high, grad * share)
+        grad = summation.add_at_(total, axis, low, grad if high is None else grad * (1 - share))
+    return grad
 
 
 def _onnx(
@@ -198,8 +252,25 @@ def _resizing(method: str, old: bool) -> CallableOp:
         out = _sizes(x.shape[2:], size, factors, (out_d, out_h, out_w))
         if min(out) < 1:
             raise InvalidArgument(f"The output's sizes must be positive, but they would be {out}.")
-        resized = _resize(x, out, () if old or size else factors, method, align_corners, align_mode, antialias)
-        return windows.restored(resized, data_layout)
+        factors = () if old or size else factors
+        how = _Resizing(list(x.shape[2:]), out, factors, method, align_corners, align_mode, antialias)
+        return windows.restored(_resize(x, how), data_layout)
+
+    def gradient(
+        x_shape: torch.Size,
+        out_grad: torch.Tensor,
+        *,
+        size: tuple[int, ...],
+        scale: tuple[float, ...],
+        align_corners: bool,
+        align_mode: int,
+        data_layout: str,
+        antialias: bool,
+    ) -> torch.Tensor:
+        grad, sizes = windows.channels_first(out_grad, data_layout), windows.split_shape(x_shape, data_layout)[2]
+        factors = () if old or size else _factors(scale, len(sizes))
+        how = _Resizing(list(sizes), list(grad.shape[2:]), factors, method, align_corners, align_mode, antialias)
+        return windows.restored(_resize_back(grad, how), data_layout)
 
     def rule(x: Spec, *, size: tuple[int, ...], scale: tuple[float, ...], data_layout: str, **attrs: Any) -> Spec:
         check(x.shape, size)
@@ -228,6 +299,7 @@ def _resizing(method: str, old: bool) -> CallableOp:
     ]
     settings = {} if old else {"pir": pir, "precision": ALWAYS_FLOAT32}
     made = op(name=f"{method}_interp{'_v1' * old}", legacy=spelling, infer=rule, **settings)(resize)
+    made.gradient(gradient)
     onnx = functools.partial(_onnx, method.removeprefix("bi").removeprefix("tri"), old)
     exact = not old and method in ("nearest", "bilinear") and Exact(unless="out_d data_layout antialias")
     made.onnx(onnx, layout="data_layout", dynamic="size scale", exact=exact)

@@ -16,9 +16,20 @@ from paddlewheel.ops.math import summation
 _LEAST = 1 << 14  # Elements of the result.
 
 
+def _is_large(shape: Sequence[int]) -> bool:
+    return len(shape) == 4 and math.prod(shape) >= _LEAST
+
+
+def gradient(grad: torch.Tensor, shape: Sequence[int], corners: bool) -> torch.Tensor | None:
+    """That of an input of this shape, or None if PyTorch's kernel should give it."""
+    if not (_is_large(grad.shape) and team.takes(grad)):
+        return None
+    found = resampling.bilinear_gradient(grad, sizes=shape[2:], corners=corners)
+    return None if found is None else found[0]
+
+
 def suits(x: torch.Tensor, sizes: Sequence[int]) -> bool:
-    is_large = x.ndim == 4 and x.shape[:2].numel() * math.prod(sizes) >= _LEAST
-    return is_large and summation.is_recorded(x) and team.takes(x)
+    return _is_large((*x.shape[:2], *sizes)) and summation.is_recorded(x) and team.takes(x)
 
 
 def _plain(x: torch.Tensor, sizes: Sequence[int], corners: bool) -> torch.Tensor:
@@ -34,14 +45,12 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, grad: torch.Tensor) -> Any:
         shape, corners, again = context.shape, context.corners, torch.is_grad_enabled()
-        found = None
-        if not again and team.takes(grad):
-            found = resampling.bilinear_gradient(grad, sizes=shape[2:], corners=corners)
+        found = None if again else gradient(grad, shape, corners)
         if found is None:  # It is linear, so any input will do.
-            found = recording.retraced(
+            (found,) = recording.retraced(
                 lambda x: _plain(x, grad.shape[2:], corners), [grad.new_zeros(shape)], [True], grad, again
             )
-        return found[0], None, None
+        return found, None, None
 
 
 bilinear = recording.applier(_Recorded)

@@ -283,8 +283,15 @@ def is_plain_max(attrs: dict[str, Any]) -> bool:
     return all(0 <= 2 * padding <= window for padding, window in zip(attrs["paddings"], attrs["ksize"], strict=False))
 
 
+def _is_whole_average(attrs: dict[str, Any]) -> bool:
+    is_whole = attrs["global_pooling"] or (attrs["adaptive"] and set(attrs["ksize"]) == {1})
+    return attrs["pooling_type"] == "avg" and bool(is_whole)
+
+
 @pool2d.saving
 def _(x: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, Any]:
+    if _is_whole_average(attrs):
+        return pool2d.plain_kernel(x, **attrs), x.shape
     _check(x.shape, "max", 2)
     x = windows.channels_first(x, attrs["data_format"])
     ksize, strides, paddings = attrs["ksize"], attrs["strides"], attrs["paddings"]
@@ -301,8 +308,10 @@ def _(x: torch.Tensor, **attrs: Any) -> tuple[torch.Tensor, Any]:
     return windows.restored(out, attrs["data_format"]), (x, *settings, indices)
 
 
-@pool2d.gradient_when(is_plain_max)
-def _(saved: Any, out_grad: torch.Tensor, *, data_format: str) -> torch.Tensor:
+@pool2d.gradient_when(lambda attrs: is_plain_max(attrs) or _is_whole_average(attrs))
+def _(saved: Any, out_grad: torch.Tensor, *, pooling_type: str, data_format: str) -> torch.Tensor:
+    if pooling_type == "avg":
+        return (out_grad / math.prod(windows.split_shape(saved, data_format)[2])).expand(saved)
     rule = native_pool.gradient if isinstance(saved[0], max_pooling.Layer) else kernels.max_pool2d_backward
     return windows.restored(rule(windows.channels_first(out_grad, data_format), *saved), data_format)
 

@@ -101,8 +101,13 @@ def sequence_softmax(x: Ragged) -> Ragged:
     return Ragged(summation.in_float64(shares, scores, spans.lengths.max(initial=0)).reshape(x.data.shape), x.lod)
 
 
-def _windows(data: torch.Tensor, spans: Spans, start: int, size: int, padding: torch.Tensor | None) -> torch.Tensor:
-    """For each row, the `size` rows from `start` after it. Outside its sequence they are zeros or rows of `padding`."""
+def _windows(
+    data: torch.Tensor, spans: Spans, start: int, size: int, padding: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each row, the `size` rows from `start` after it. Outside its sequence they are zeros or rows of `padding`.
+
+    Also gives the number of each, among the rows of `data` and then those.
+    """
     places = spans.positions[:, None] + np.arange(start, start + size)
     overshoot = places - spans.lengths[spans.owners, None]
     outside: Array | int = len(data)
@@ -110,7 +115,24 @@ def _windows(data: torch.Tensor, spans: Spans, start: int, size: int, padding: t
         outside = len(data) + max(-start, 0) + np.where(places < 0, places, overshoot)
     rows = np.where((places >= 0) & (overshoot < 0), spans.starts[spans.owners, None] + places, outside)
     table = torch.cat([data, data.new_zeros(1, data.shape[1]) if padding is None else padding])
-    return table.index_select(0, on(data, rows.reshape(-1))).reshape(len(data), size, data.shape[1])
+    index = on(data, rows.reshape(-1))
+    return table.index_select(0, index).reshape(len(data), size, data.shape[1]), index
+
+
+def _convolve(
+    x: Ragged,
+    filter: torch.Tensor,
+    padding_data: torch.Tensor | None,
+    *,
+    size: int,
+    start: int,
+    stride: int,
+    trainable_padding: bool,
+) -> tuple[Ragged, Any]:
+    if stride != 1:
+        raise InvalidArgument(f"The stride must be 1, but it is {stride}.")
+    windows, index = _windows(x.data, spans_of(x, "input"), start, size, padding_data if trainable_padding else None)
+    return Ragged(blas.product(windows.flatten(1), filter), x.lod), (windows, index)
 
 
 @op(
@@ -132,10 +154,31 @@ def sequence_conv(
     stride: int = 1,
     trainable_padding: bool = False,
 ) -> Ragged:
-    if stride != 1:
-        raise InvalidArgument(f"The stride must be 1, but it is {stride}.")
-    windows = _windows(x.data, spans_of(x, "input"), start, size, padding_data if trainable_padding else None)
-    return Ragged(blas.product(windows.flatten(1), filter), x.lod)
+    return _convolve(
+        x, filter, padding_data, size=size, start=start, stride=stride, trainable_padding=trainable_padding
+    )[0]
+
+
+sequence_conv.saving(_convolve)
+
+
+@sequence_conv.gradient
+def _(
+    filter: torch.Tensor,
+    padding_data_shape: torch.Size | None,
+    saved: Any,
+    out_grad: torch.Tensor,
+    *,
+    trainable_padding: bool,
+    wanted: tuple[bool, ...],
+) -> tuple[torch.Tensor, torch.Tensor | None, torch.Tensor | None]:
+    (windows, index), (rows, _, width) = saved, saved[0].shape
+    beyond = padding_data_shape[0] if padding_data_shape and trainable_padding else 1
+    shares = blas.product(out_grad, filter.T).reshape(len(index), width)
+    table = summation.add_at_(out_grad.new_zeros(rows + beyond, width), 0, index, shares)
+    filter_grad = blas.product(windows.flatten(1).T, out_grad) if wanted[1] else None
+    padding_grad = table[rows:] if trainable_padding else padding_data_shape and out_grad.new_zeros(padding_data_shape)
+    return table[:rows], filter_grad, padding_grad
 
 
 @sequence_conv.infer
@@ -152,7 +195,7 @@ def row_conv(x: Ragged, filter: torch.Tensor) -> Ragged:
     if x.data.ndim == 3:
         ahead = F.pad(x.data, (0, 0, 0, len(filter) - 1)).unfold(1, len(filter), 1)
         return Ragged((ahead * filter.T).sum(-1), x.lod)
-    return Ragged((_windows(x.data, spans_of(x, "input"), 0, len(filter), None) * filter).sum(1), x.lod)
+    return Ragged((_windows(x.data, spans_of(x, "input"), 0, len(filter), None)[0] * filter).sum(1), x.lod)
 
 
 @op(
