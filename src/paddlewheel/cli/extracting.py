@@ -47,7 +47,7 @@ def _shortfalls(found: recovering.Recovered, like: str | None) -> list[str]:
     if found.rounded:
         lines.append(f"{len(found.rounded)} tensors were stored in half precision, and the digits lost stay lost.")
     if found.unused:
-        lines.append(f"Left out, since {like} has no key for them: {listed(found.unused)}.")
+        lines.append(f"Kept too, though {like} has no such keys: {listed(found.unused)}.")
     if found.missing:
         lines.append(f"Not recovered, {len(found.missing)} keys that the model does not hold: {listed(found.missing)}.")
         lines.append(f"An export drops the layers that only training uses. Also, {_FOLDED}.")

@@ -30,7 +30,7 @@ class Recovered:
     names: dict[str, str] = field(default_factory=dict)
     unnamed: list[str] = field(default_factory=list)  # Keys that are just the model's names.
     missing: list[str] = field(default_factory=list)  # Keys of the layer that the model has nothing for.
-    unused: list[str] = field(default_factory=list)  # Tensors of the model that the layer has no place for.
+    unused: list[str] = field(default_factory=list)  # Keys that the layer has no place for.
     rounded: list[str] = field(default_factory=list)  # Keys that were widened from half precision.
 
 
@@ -106,16 +106,18 @@ def recover(model: Model, like: Path | None = None) -> Recovered:
         has_keys = any(key != name for name, key in keys.items())
         result.names = found if found and (has_keys or not table) else _by_table(model, table, like)
         result.missing = [key for key in wanted if key not in result.names]
-        result.unused = sorted(keys[name] for name in keys.keys() - set(result.names.values()))
+        spare = sorted(keys.keys() - set(result.names.values()))
+        result.unused = [name if keys[name] in wanted else keys[name] for name in spare]
+        result.names |= zip(result.unused, spare, strict=True)
     widened = _widened(model)
     for key, name in result.names.items():
         value: Any = model.parameters[name]
         is_half = getattr(value, "dtype", None) in (dtypes.float16.torch, dtypes.bfloat16.torch)
-        if is_half and (wanted[key].dtype == np.float32 if like else name in widened):
+        if is_half and (wanted[key].dtype == np.float32 if key in wanted else name in widened):
             value = value.float()
             result.rounded.append(key)
         array = result.arrays[key] = objects.as_array(value)
-        if like and array.shape != wanted[key].shape:
+        if key in wanted and array.shape != wanted[key].shape:
             if array.size != 1 or wanted[key].size != 1:
                 raise InvalidArgument(
                     f"{key!r} has the shape {list(wanted[key].shape)} in {like}, "

@@ -149,6 +149,12 @@ def test_a_failed_check_leaves_the_files_that_were_there(net, capsys):
     assert {name: open(f"out/{name}", "rb").read() for name in os.listdir("out")} == before  # noqa: SIM115
 
 
+@pytest.mark.long
+def test_another_interpreter_runs_the_result(net, capsys):
+    assert convert("--peer", sys.executable, to="json") == 0
+    assert f"{sys.executable} runs it" in capsys.readouterr().out
+
+
 def test_a_check_that_shows_little_says_so(capsys):
     save(paddle.jit.to_static(lambda x: F.relu(x - 5)), None, 3)
     assert convert() == 0
@@ -205,6 +211,13 @@ def test_what_an_export_dropped_is_named(net, capsys):
     save(net, 1, 3, 8, 8)
     assert convert("--like", "whole.pdparams", to="pdparams") == 0
     assert "4 keys that the model does not hold: 'norm.weight'" in capsys.readouterr().out
+
+
+def test_weights_that_the_layer_has_no_key_for_are_kept(net, capsys):
+    paddle.save({key: value for key, value in net.state_dict().items() if "head" not in key}, "body.pdparams")
+    assert convert("--like", "body.pdparams", to="pdparams") == 0
+    assert "no such keys: 'head.bias', 'head.weight'" in capsys.readouterr().out
+    np.testing.assert_array_equal(paddle.load("out/net.pdparams")["head.weight"].numpy(), net.head.weight.numpy())
 
 
 def test_another_layers_state_is_refused(net, capsys):
