@@ -1,5 +1,6 @@
 """What `paddlewheel check` foretells. Where no Paddle is needed, Python itself says whether a script stops."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -366,6 +367,22 @@ def test_notebooks_are_read_as_ipython_reads_them(check):
     report = check({"A.IPYNB": notebook(*cells)}, "A.IPYNB")
     places = [(each["cell"], each["line"], each["kind"]) for each in report["findings"]]
     assert places == [(6, 7, "name"), (7, 2, "name"), (8, 1, "unreadable")]
+
+
+def test_a_notebook_runs_in_this_python_whatever_kernel_it_names(check, monkeypatch, project):
+    files = {"a.ipynb": notebook("import paddle"), "extra/ipykernel.py": ""}
+    monkeypatch.setenv("PYTHONPATH", str(project / "extra"))
+    report = check(files, "a.ipynb")
+    assert "--ExecutePreprocessor.kernel_name=python3" in report["run"]["arguments"]
+    expected = [] if importlib.util.find_spec("nbconvert") else ["the command needs nbconvert: pip install nbconvert"]
+    assert ([each["message"] for each in report["warnings"]], report["status"]) == (expected, 0)
+
+
+def test_data_that_is_found_from_the_users_folder_outweighs_the_readme(check, monkeypatch, project):
+    script = "open('../data/labels.txt')"
+    check({"README.md": "python train/net.py", "train/net.py": script, "data/labels.txt": ""}, "train/net.py")
+    monkeypatch.chdir(project / "train")
+    assert check({}, "net.py")["run"]["folder"] == str(project / "train")
 
 
 def test_a_folder_has_each_problem_reported(check):

@@ -40,7 +40,9 @@ class Invocation:
         script = os.path.relpath(self.script, self.folder)
         target = ["-m", self.module] if self.module else [_not_an_option(script)]
         if self.script.suffix.lower() == ".ipynb":
-            target = ["-m", "nbconvert", "--to", "notebook", "--execute", *target]
+            # A notebook names a kernel of the machine that saved it, such as AI Studio's `py35-paddle1.2.0`.
+            kernel = "--ExecutePreprocessor.kernel_name=python3"
+            target = ["-m", "nbconvert", "--to", "notebook", "--execute", kernel, *target]
         return ["paddlewheel", "run", "--as", release, *target]
 
     def environment(self) -> dict[str, str]:
@@ -156,7 +158,7 @@ def _is_chosen(folder: Path, folders: list[Path]) -> bool:
 
 
 def _likeliest_first(script: Path, folders: list[Path], trace: Trace) -> list[Path]:
-    def signs(folder: Path) -> tuple[bool, int, bool, bool]:
+    def signs(folder: Path) -> tuple[bool, bool, int, bool, bool]:
         typed = re.compile(rf"python[\d.]* (.* )?(\./)?{re.escape(script.relative_to(folder).as_posix())}\b")
         # A tool that is apart from the packages and configurations that it works on is run from beside those.
         has_package = any(
@@ -164,7 +166,8 @@ def _likeliest_first(script: Path, folders: list[Path], trace: Trace) -> list[Pa
         )
         is_home = (folder / "configs").is_dir() or (has_package and not trace.reads_folder)
         is_typed = any(map(typed.search, _instructions(folder)))
-        return is_typed, _named_files(folder, trace), _is_chosen(folder, folders), is_home
+        files, is_chosen = _named_files(folder, trace), _is_chosen(folder, folders)
+        return is_chosen and files > 0, is_typed, files, is_chosen, is_home
 
     here = Path.cwd()
     chosen = [here] if _is_chosen(here, folders) and here not in folders else []

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from paddlewheel.cli.checking import history, invocation, release, sources
+from paddlewheel.cli.checking import history, invocation, modules, release, sources
+from paddlewheel.cli.checking.findings import Finding, Place
 from paddlewheel.cli.checking.report import Report
 from paddlewheel.cli.checking.requirements import Needs
 
@@ -19,8 +21,14 @@ def check_script(script: Path, chosen: release.Verdict | None, parsed: dict[Path
     if trace.reads_version and not chosen:
         trace = how.trace(parsed, verdict.release)
         trace.enter_the_rest()
-    warnings = [*trace.warnings, *needs.faults, *needs.warnings()]
+    warnings = [*trace.warnings, *needs.faults, *needs.warnings(), *_missing_for_notebook(script)]
     return Report(len(trace.files), trace.remaining(verdict.release), warnings, verdict, how)
+
+
+def _missing_for_notebook(script: Path) -> Iterator[Finding]:
+    for name in ("nbconvert", "ipykernel") if script.suffix.lower() == ".ipynb" else ():
+        if modules.find(name, [*modules.user_path(), *modules.installed_path()]) is None:
+            yield Finding(Place(script), "module", f"the command needs {name}: pip install {name}", name)
 
 
 def _needs(script: Path) -> Needs:
