@@ -1,6 +1,11 @@
 # Written by tools/editor_stubs.py.
 from paddle.fluid.dygraph.amp import AmpScaler as AmpScaler, amp_decorate as amp_decorate, amp_guard as amp_guard
-from paddle.fluid.dygraph.checkpoint import load_dygraph as load_dygraph, save_dygraph as save_dygraph
+from paddle.fluid.dygraph.checkpoint import (
+    load_dygraph as load_dygraph,
+    load_persistables as load_persistables,
+    save_dygraph as save_dygraph,
+    save_persistables as save_persistables,
+)
 from paddle.fluid.dygraph.jit import (
     ProgramTranslator as ProgramTranslator,
     TracedLayer as TracedLayer,
@@ -15,3 +20,4 @@ from paddle.fluid.dygraph.parallel import (
     ParallelEnv as ParallelEnv,
     prepare_context as prepare_context,
 )
+from paddle.fluid.dygraph.rnn import GRUCell as GRUCell, LSTMCell as LSTMCell
