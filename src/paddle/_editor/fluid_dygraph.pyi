@@ -21,3 +21,4 @@ from paddle.fluid.dygraph.parallel import (
     prepare_context as prepare_context,
 )
 from paddle.fluid.dygraph.rnn import GRUCell as GRUCell, LSTMCell as LSTMCell
+from paddle.fluid.dygraph.static_runner import StaticModelRunner as StaticModelRunner

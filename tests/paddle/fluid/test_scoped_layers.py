@@ -152,3 +152,30 @@ def test_the_inner_variable_of_1_6_gives_values_and_gradients(guarded):
 def test_the_step_of_a_decay_is_a_tensor(guarded):
     decays = dygraph.ExponentialDecay(1.0, 1, 0.5, begin=2), dygraph.InverseTimeDecay(1.0, 1, 1.0, begin=3)
     assert [each.step().numpy().tolist() for each in decays] == [[0.25], [0.25]]
+
+
+def test_state_waits_for_what_a_script_builds_at_the_first_call(guarded):
+    class Late(fluid.Layer):
+        def _build_once(self, x):
+            self.shift, self.fc = self.create_parameter(x.shape), dygraph.FC("fc", 1, bias_attr=False)
+
+        def forward(self, x):
+            return self.fc(x + self.shift)
+
+    net = dygraph.Sequential(("late", Late("late")))
+    net.set_dict({"late.shift": np.float32([[1, 2]]), "late.fc.weight": np.float32([[10], [100]])})
+    assert net(to_variable(np.float32([[3, 5]]))).item() == 740
+
+
+def test_a_static_model_runs_and_trains_as_a_layer(static_mode, tmp_path):
+    out = layers.fc(fluid.data("x", [None, 2]), 200, param_attr=fluid.initializer.Constant(1.0))
+    out, executor = layers.dropout(out, 0.5), fluid.Executor()
+    executor.run(fluid.default_startup_program())
+    fluid.io.save_inference_model(str(tmp_path), ["x"], [out], executor, params_filename="all")
+    with dygraph.guard():  # Recorded from 1.8.5.
+        model, x = dygraph.StaticModelRunner(str(tmp_path), params_filename="all"), np.ones((1, 2), "float32")
+        (found := model(to_variable(x))).backward()
+        assert np.unique(found.numpy()).tolist() == [0, 2]
+        assert [each.gradient().any() for each in model.parameters()] == [True, True]
+        model.eval()
+        assert np.unique(model(x).numpy()).tolist() == [1]

@@ -22,5 +22,6 @@ __getattr__ = lazy(
             not_to_static""",
         "paddle.fluid.dygraph.parallel": "DataParallel Env ParallelEnv prepare_context",
         "paddle.fluid.dygraph.rnn": "GRUCell LSTMCell",
+        "paddle.fluid.dygraph.static_runner": "StaticModelRunner",
     },
 )

@@ -45,6 +45,7 @@ def _build_on_first_call(layer: Layer, inputs: tuple[Any, ...], kwargs: dict[str
     if not layer._built:
         layer._build_once(*inputs, **kwargs)
         layer._built = True
+        state.take_kept(layer)
 
 
 class Layer(LayerTree, Tracked):
@@ -254,10 +255,12 @@ class Layer(LayerTree, Tracked):
         own = self._collect_state(OrderedDict(), include_sublayers, "", False, False)
         if not use_structured_name:
             own = {tensor.name: tensor for tensor in own.values()}
-        layers = LayerTree.named_modules(self) if include_sublayers else [("", self)]
+        layers = list(LayerTree.named_modules(self)) if include_sublayers else [("", self)]
         state_dict, unbuilt = state.hold(layers, state_dict)
         pairs, missing, unexpected = state.matched(own, state_dict)
         missing.update(unbuilt)
+        if dialect.current.builds_on_first_call:
+            state.keep_for_building(layers, state_dict, unexpected)
         for key, reason in missing.items():
             warnings.warn(f"Skip loading for {key}. {reason}", stacklevel=3)
         for target, value in pairs:

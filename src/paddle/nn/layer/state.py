@@ -79,5 +79,21 @@ def hold(layers: Iterable[tuple[str, Any]], state: Mapping[str, Any]) -> tuple[M
     return state, missing
 
 
+def keep_for_building(layers: Iterable[tuple[str, Any]], state: Mapping[str, Any], unused: list[str]) -> None:
+    """Copy the values that nothing took to the layers above them whose `_build_once` has yet to run."""
+    for path, layer in layers:
+        if hasattr(type(layer), "_build_once") and not layer._built:
+            start = path and f"{path}."
+            keys = (key for key in unused if str(key).startswith(start) and hasattr(state[key], "__array__"))
+            vars(layer)["_kept_state"] = {key[len(start) :]: _as_tensor(key, state[key]).numpy().copy() for key in keys}
+
+
+def take_kept(layer: Any) -> None:
+    """Give what `_build_once` made the values that were kept for it."""
+    if kept := vars(layer).pop("_kept_state", None):
+        for target, value in matched(layer.state_dict(use_hook=False), hold(layer.named_modules(), kept)[0])[0]:
+            store(target, value)
+
+
 def store(target: Tensor, value: Tensor) -> None:
     scope.store(target, moving.converted(value, target.dtype, target.shape))
