@@ -91,6 +91,20 @@ def nll_loss_backward(grad: torch.Tensor, logs: torch.Tensor, label: torch.Tenso
     return _by_autograd(loss, (grad / settings[3]).expand(label.shape) if settings[1] else grad, logs)[0]
 
 
+@_aten("_ctc_loss")
+def ctc_loss(logs: torch.Tensor, *settings: Any) -> tuple[torch.Tensor, Any]:
+    """`settings` are the targets, both lists of lengths and the blank. Also gives what the gradient needs."""
+    return torch.nn.functional.ctc_loss(logs, *settings, "none"), None
+
+
+@_aten("_ctc_loss_backward")
+def ctc_loss_backward(grad: torch.Tensor, logs: torch.Tensor, *settings: Any) -> torch.Tensor:
+    """`settings` are the targets, the lengths, the results of `ctc_loss`, the blank, and whether inf counts as 0."""
+    targets, steps, counts, _, _, blank, zeroed = settings
+    loss = torch.nn.functional.ctc_loss
+    return _by_autograd(lambda logs: loss(logs, targets, steps, counts, blank, "none", zeroed), grad, logs)[0]
+
+
 @_aten("convolution_backward")
 def convolution_backward(
     grad: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, bias_shape: Sequence[int] | None, *settings: Any

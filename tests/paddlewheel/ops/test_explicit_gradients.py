@@ -89,6 +89,19 @@ def test_yolo_loss_with_padding_and_boxes_that_share_a_cell(untaped, rng, count)
     assert np.count_nonzero(grad[:, ::8]) == min(count, 2)
 
 
+@pytest.mark.parametrize("by_times", [False, True])
+def test_ctc_with_a_short_sequence_and_one_that_cannot_be_aligned(untaped, rng, by_times):
+    grad = untaped(
+        lambda x, labels, steps, counts: 10 * F.ctc_loss(x, labels, steps, counts, 0, "none", by_times),
+        x=normal(rng, 5, 3, 4),
+        labels=np.array([[1, 2, 2], [3, 0, 0], [1, 1, 1]], "int32"),
+        steps=np.array([5, 2, 4]),
+        counts=np.array([3, 1, 3]),
+    )
+
+    assert grad.any(2).sum(0).tolist() == [5, 2, 0]
+
+
 @pytest.mark.parametrize(
     "function",
     [

@@ -2,19 +2,44 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from paddlewheel.backend import kernels
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, OutOfRange
 from paddlewheel.dispatch import op
+from paddlewheel.ops.sequence.lod import Spans
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
-from paddlewheel.values.nested import Ragged, lengths_of
+from paddlewheel.values.nested import Ragged, lengths_of, offsets_of
 
 
 def _with_gradient_times(x: torch.Tensor, factor: torch.Tensor | float) -> torch.Tensor:
     return x.detach() + (x - x.detach()) * factor
+
+
+def _padded(
+    logits: Ragged, label: Ragged, logits_length: torch.Tensor | None, label_length: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor, Any, Any]:
+    """The log-probabilities [T, N, C], the labels, and the lengths of both."""
+    scores, targets = logits.data.to(torch.promote_types(logits.data.dtype, torch.float32)), label.data.long()
+    if logits_length is None or label_length is None:
+        if not (logits.lod and label.lod):
+            raise InvalidArgument("Logits and labels must both have a LoD, or both come with lengths.")
+        steps, counts = lengths_of(logits.lod[-1]), lengths_of(label.lod[-1])
+        scores = pad_sequence(scores.flatten(1).split(steps))
+        targets = pad_sequence(targets.flatten().split(counts), True)
+    else:
+        steps, counts = logits_length.flatten().tolist(), label_length.flatten().tolist()
+    used = torch.arange(targets.shape[1]) < torch.tensor(counts)[:, None]
+    wrong = targets[used.to(targets.device) & ((targets < 0) | (targets >= scores.shape[-1]))]
+    if wrong.numel():
+        raise OutOfRange(f"Labels must be from 0 to {scores.shape[-1] - 1}, but one is {wrong[0].item()}.")
+    return scores.log_softmax(-1), targets, steps, counts
 
 
 @op(
@@ -38,21 +63,34 @@ def warpctc(
 
     `norm_by_times` divides only the gradient by the number of steps. Half-precision logits give float32.
     """
-    scores, targets = logits.data.to(torch.promote_types(logits.data.dtype, torch.float32)), label.data.long()
-    if logits_length is None or label_length is None:
-        if not (logits.lod and label.lod):
-            raise InvalidArgument("Logits and labels must both have a LoD, or both come with lengths.")
-        steps, counts = lengths_of(logits.lod[-1]), lengths_of(label.lod[-1])
-        scores = pad_sequence(scores.flatten(1).split(steps))
-        targets = pad_sequence(targets.flatten().split(counts), True)
-    else:
-        steps, counts = logits_length.flatten().tolist(), label_length.flatten().tolist()
-    used = torch.arange(targets.shape[1]) < torch.tensor(counts)[:, None]
-    wrong = targets[used.to(targets.device) & ((targets < 0) | (targets >= scores.shape[-1]))]
-    if wrong.numel():
-        raise OutOfRange(f"Labels must be from 0 to {scores.shape[-1] - 1}, but one is {wrong[0].item()}.")
-    loss = functional.ctc_loss(scores.log_softmax(-1), targets, steps, counts, blank, "none", zero_infinity=True)
+    logs, targets, steps, counts = _padded(logits, label, logits_length, label_length)
+    loss = functional.ctc_loss(logs, targets, steps, counts, blank, "none", zero_infinity=True)
     return (_with_gradient_times(loss, 1 / loss.new_tensor(steps)) if norm_by_times else loss).unsqueeze(1)
+
+
+@warpctc.saving
+def _(
+    logits: Ragged,
+    label: Ragged,
+    logits_length: torch.Tensor | None,
+    label_length: torch.Tensor | None,
+    *,
+    blank: int,
+    norm_by_times: bool,
+) -> tuple[torch.Tensor, Any]:
+    padded = _padded(logits, label, logits_length, label_length)
+    loss, alpha = kernels.ctc_loss(*padded, blank)
+    saved = *padded, loss, alpha, logits.data.dtype, logits_length is None or label_length is None
+    return loss.masked_fill(loss == math.inf, 0).unsqueeze(1), saved
+
+
+@warpctc.gradient
+def _(logits_shape: torch.Size, saved: Any, out_grad: torch.Tensor, *, blank: int, norm_by_times: bool) -> torch.Tensor:
+    logs, targets, steps, counts, loss, alpha, dtype, has_lod = saved
+    seeds = out_grad.reshape(-1) / loss.new_tensor(steps) if norm_by_times else out_grad.reshape(-1)
+    grad = kernels.ctc_loss_backward(seeds, logs, targets, steps, counts, loss, alpha, blank, True)
+    grad = kernels.log_softmax_backward(grad, logs, 2, logs.dtype).to(dtype)
+    return (Spans(offsets_of(steps)).unpadded(grad.transpose(0, 1)) if has_lod else grad).reshape(logits_shape)
 
 
 @op(

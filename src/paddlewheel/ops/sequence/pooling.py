@@ -12,7 +12,7 @@ from paddlewheel.backend import blas
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import op
 from paddlewheel.ops.math import summation
-from paddlewheel.ops.rules import agreed, same
+from paddlewheel.ops.rules import Ints, agreed, same
 from paddlewheel.ops.sequence import lod
 from paddlewheel.ops.sequence.lod import Spans, on, per_row, spans_of
 from paddlewheel.schema import UNKNOWN, Legacy, Spec
@@ -198,6 +198,23 @@ def row_conv(x: Ragged, filter: torch.Tensor) -> Ragged:
     return Ragged((_windows(x.data, spans_of(x, "input"), 0, len(filter), None)[0] * filter).sum(1), x.lod)
 
 
+def _patches(
+    x: torch.Tensor, y: torch.Tensor | None, *, kernels: Ints, strides: Ints, paddings: Ints, out_stride: Ints
+) -> tuple[Ragged, Any]:
+    top, left, bottom, right = paddings
+    y = None if len(x) == 1 else y
+    sizes = np.tile(x.shape[2:], (len(x), 1)) if y is None else -(-lod.numbers(y).reshape(-1, 2) // out_stride)
+    if len(sizes) != len(x):
+        raise InvalidArgument(f"There are {len(x)} images, but {len(sizes)} sizes for them.")
+    counts = np.maximum((sizes + np.array([top + bottom, left + right]) - kernels) // strides + 1, 0)
+    taller, wider = (sizes - x.shape[2:]).max(0, initial=0).tolist()
+    grid = F.pad(x, (left, right + wider, top, bottom + taller)).unfold(2, kernels[0], strides[0])
+    grid = grid.unfold(3, kernels[1], strides[1]).permute(0, 2, 3, 1, 4, 5)
+    down, across = (np.arange(size) < count[:, None] for size, count in zip(grid.shape[1:3], counts.T, strict=True))
+    kept, padded = on(x, down[:, :, None] & across[:, None]), (top + bottom + taller, left + right + wider)
+    return Ragged(grid[kept].flatten(1), (offsets_of(counts.prod(1)),)), (kept, padded)
+
+
 @op(
     legacy="im2sequence",
     pir=True,
@@ -216,14 +233,17 @@ def im2sequence(
 
     As in Paddle, an image that is alone in its batch is taken whole.
     """
-    top, left, bottom, right = paddings
-    y = None if len(x) == 1 else y
-    sizes = np.tile(x.shape[2:], (len(x), 1)) if y is None else -(-lod.numbers(y).reshape(-1, 2) // out_stride)
-    if len(sizes) != len(x):
-        raise InvalidArgument(f"There are {len(x)} images, but {len(sizes)} sizes for them.")
-    counts = np.maximum((sizes + np.array([top + bottom, left + right]) - kernels) // strides + 1, 0)
-    taller, wider = (sizes - x.shape[2:]).max(0, initial=0).tolist()
-    grid = F.pad(x, (left, right + wider, top, bottom + taller)).unfold(2, kernels[0], strides[0])
-    grid = grid.unfold(3, kernels[1], strides[1]).permute(0, 2, 3, 1, 4, 5)
-    down, across = (np.arange(size) < count[:, None] for size, count in zip(grid.shape[1:3], counts.T, strict=True))
-    return Ragged(grid[on(x, down[:, :, None] & across[:, None])].flatten(1), (offsets_of(counts.prod(1)),))
+    return _patches(x, y, kernels=kernels, strides=strides, paddings=paddings, out_stride=out_stride)[0]
+
+
+im2sequence.saving(_patches)
+
+
+@im2sequence.gradient
+def _(
+    x_shape: torch.Size, saved: Any, out_grad: torch.Tensor, *, kernels: Ints, strides: Ints, paddings: Ints
+) -> torch.Tensor:
+    (kept, (taller, wider)), (height, width), (top, left) = saved, x_shape[2:], paddings[:2]
+    grid = out_grad.new_zeros(*kept.shape, out_grad.shape[1]).index_put_((kept,), out_grad)
+    padded = F.fold(grid.flatten(1, 2).mT, (height + taller, width + wider), kernels, stride=strides)
+    return padded[:, :, top : top + height, left : left + width]
