@@ -211,7 +211,7 @@ def _recorded(
     plan = Plan(careful)
     plan.threads, plan._is_part = threads, True
     plan._sizes += [0] * len(layouts)
-    arrays = [each and array_of((slot * SLOT, *each)) for slot, each in enumerate(layouts, 2)]
+    arrays = [each and array_of((slot * SLOT, each[0], each[1])) for slot, each in enumerate(layouts, 2)]
     results = write(plan, arrays, *settings)
     return plan, plan._sizes[2 + len(layouts) :], results
 

@@ -314,7 +314,12 @@ def _axis(axis: int, rank: int) -> int:
 
 
 @_writes(joining.concat.plain_kernel)
-def _joined(fuser: Fuser, x: list[Operand], *, axis: int) -> Array:
+def _joined(fuser: Fuser, x: list[Operand], *, axis: int) -> Any:
+    return _joined_parts(fuser, *x, axis=axis)
+
+
+@_repeated
+def _joined_parts(fuser: Fuser, *x: Operand, axis: int) -> Array:
     first = x[0].shape
     axis = _axis(axis, len(first))
     if len({(len(each.shape), each.shape[:axis], each.shape[axis + 1 :]) for each in x}) > 1:
@@ -392,6 +397,7 @@ def _(
     )
 
 
+@_repeated
 def _product(fuser: Fuser, left: Array, right: Array) -> Array:
     if len(right.shape) != 2:
         return batched.multiply(fuser.plan, left, right)

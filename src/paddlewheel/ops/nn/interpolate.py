@@ -165,6 +165,8 @@ def _onnx(
     dims, factors = x.ndim - 2, None
     if mode != "nearest" and not x.dtype.is_inexact:
         raise Unimplemented(f"Interpolating {x.dtype.label} does not convert.")
+    if antialias and (mode == "nearest" or dims != 2):
+        raise InvalidArgument("`antialias` is only for bilinear and bicubic resizing.")
     if mode == "cubic" and not align_corners and 1 in _declared_sizes(operation):
         raise Unimplemented("Bicubic resizing to a size of 1 does not convert.")
     if not size and (isinstance(scale, Edge) or (scale and min(scale) > 0)):
