@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test releases unentered long agree oldest packages lint bench reference
+.PHONY: demo test releases unentered exports long agree oldest packages lint bench reference
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/digits.py
@@ -20,6 +20,10 @@ releases: $(VENV)/installed
 PYTEST ?= -n 2 --dist loadfile
 unentered: $(VENV)/installed
 	$(BIN)/python tools/unentered.py -q $(PYTEST)
+
+# make exports PEERS="/path/to/python ...", each with a release of real Paddle
+exports: $(VENV)/installed
+	$(BIN)/python tools/check_exports.py $(PEERS)
 
 long: $(VENV)/installed
 	$(BIN)/python -m pytest -q -m long

@@ -155,7 +155,7 @@ def _eagerly(function, arrays, differentiated):
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
     """`run(function, x=array, ...)` calls it eagerly, as a program and from saved files, and checks that all agree.
 
     The result's `.grads` has the gradient of the outputs' sum for each floating input that is not in `constant`.
@@ -191,6 +191,8 @@ def run(tmp_path):
 
         if saved:
             prefix = tmp_path / f"model_{next(exports)}"
+            if not dialect.current.prefers_json:  # Some ops are Paddle's only in a .json.
+                monkeypatch.setenv("PADDLEWHEEL_EXPORT_OWN_OPS", "1")
             with warnings.catch_warnings(action="ignore"):  # Some ops have no spelling that real Paddle reads.
                 static.save_inference_model(prefix, list(inputs.values()), outs, executor, program=program)
             for graph in filter(Path.exists, (prefix.with_suffix(".pdmodel"), prefix.with_suffix(".json"))):

@@ -14,7 +14,7 @@ from paddle.framework.io import graph_format
 from paddle.static.variable_files import *  # noqa: F403
 from paddle.static.variable_files import fill_scope, valid_program
 from paddlewheel.core.errors import InvalidArgument, of_type
-from paddlewheel.formats import atomic, export, graphs, model, program_desc, snapshots, variables
+from paddlewheel.formats import atomic, export, for_paddle, graphs, model, program_desc, snapshots, variables
 from paddlewheel.formats.model import Model, PathLike
 from paddlewheel.formats.source import Source, as_path, opened
 from paddlewheel.ir import Program, Variable
@@ -62,7 +62,7 @@ def _normalized(feed_vars: Variables, fetch_vars: Variables, program: Any = None
 
 def serialize_program(feed_vars: Variables, fetch_vars: Variables, **kwargs: Any) -> bytes:
     """The bytes of the `.pdmodel` file that `save_inference_model` would write."""
-    return program_desc.dumps(_normalized(feed_vars, fetch_vars, **kwargs), program_desc.MODERN_VERSION)
+    return for_paddle.desc(_normalized(feed_vars, fetch_vars, **kwargs), program_desc.MODERN_VERSION)
 
 
 def serialize_persistables(feed_vars: Variables, fetch_vars: Variables, executor: Any, **kwargs: Any) -> bytes:

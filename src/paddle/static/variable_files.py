@@ -16,7 +16,18 @@ from paddle.base.compiler import CompiledProgram
 from paddle.framework.io import read_pickle
 from paddlewheel.core.errors import BadValue, InvalidArgument, NotFound, of_type
 from paddlewheel.dispatch import mode
-from paddlewheel.formats import atomic, graphs, migration, model, objects, pickling, snapshots, stamps, variables
+from paddlewheel.formats import (
+    atomic,
+    graphs,
+    migration,
+    model,
+    objects,
+    pickling,
+    program_desc,
+    snapshots,
+    stamps,
+    variables,
+)
 from paddlewheel.formats.model import PathLike
 from paddlewheel.formats.source import PICKLE, STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.unpickling import NAME_TABLE
@@ -157,7 +168,7 @@ def save(program: Program, model_path: PathLike, protocol: int = 4, **configs: A
             values = variables.gather((each for each in stored if each.is_parameter is wanted), global_scope().read)
             with transaction.open(name + suffix) as file:
                 pickling.dump({key: objects.as_array(value) for key, value in values.items()}, file, protocol)
-        graphs.stage(transaction, name, program, ["pdmodel"])
+        graphs.stage_files(transaction, name, program_desc.dumps(program))
 
 
 def _prefix(model_path: PathLike) -> str:

@@ -11,11 +11,9 @@ from paddlewheel.capture.errors import NeedsAutograd
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import mode
 from paddlewheel.ir import Program, Variable
+from paddlewheel.schema.spare_attributes import PYTHON_GRADIENT
 from paddlewheel.values import functions
 from paddlewheel.values.tensor import Tensor, wrap
-
-# The mark is the operation's name scope, which Paddle keeps and otherwise ignores.
-_SCOPE = "/python_gradient/"
 
 
 def apply(call: Any, inputs: list[Tensor], name: str) -> Any:
@@ -31,7 +29,7 @@ def apply(call: Any, inputs: list[Tensor], name: str) -> Any:
 def mark(variable: Variable, what: str) -> Variable:
     """Note that the gradient of `variable` passed through `what`."""
     if variable.op is not None:
-        variable.op.attributes["op_namescope"] = f"{_SCOPE}{what}/"
+        variable.op.attributes["op_namescope"] = f"{PYTHON_GRADIENT}{what}/"
     return variable
 
 
@@ -55,12 +53,14 @@ class PythonGradients:
     def __init__(self, program: Program, fetches: Sequence[str]) -> None:
         self._marks: list[tuple[str, set[str], set[int]]] = []  # Each with what it needs, and the fetches that need it.
         operations = [
-            each for each in program.all_operations() if str(each.attributes.get("op_namescope")).startswith(_SCOPE)
+            each
+            for each in program.all_operations()
+            if str(each.attributes.get("op_namescope")).startswith(PYTHON_GRADIENT)
         ]
         for operation in operations:
             made = set(operation.writes())
             users = {position for position, name in enumerate(fetches) if made & _ancestors(program, {name})}
-            what = operation.attributes["op_namescope"].removeprefix(_SCOPE).rstrip("/")
+            what = operation.attributes["op_namescope"].removeprefix(PYTHON_GRADIENT).rstrip("/")
             self._marks.append((what, _ancestors(program, made), users))
 
     def __bool__(self) -> bool:

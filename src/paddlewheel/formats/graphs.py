@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument, Unimplemented
-from paddlewheel.formats import atomic, program_desc, snapshots, streams
+from paddlewheel.formats import atomic, for_paddle, program_desc, snapshots, streams
 from paddlewheel.formats.pir import encoding, reading, writing
 from paddlewheel.formats.source import JSON, LFS_POINTER, BadFile, Source, opened
 from paddlewheel.ir import Program
+from paddlewheel.transforms.exporting.targets import MODERN, PIR
 
 FORMATS = ("pdmodel", "json")
 SUFFIXES = tuple(f".{each}" for each in FORMATS)
@@ -100,28 +101,38 @@ def _is_stranger(path: Path) -> bool:
 def stage(
     transaction: atomic.Transaction, name: str, program: Program, formats: Sequence[str] = FORMATS, paired: bool = False
 ) -> int | None:
-    """Add the graph to a save in these formats, and drop an older one in any other. Gives the `.pdmodel`'s checksum.
+    """Add an export's graph to a save in these formats. Gives the `.pdmodel`'s checksum.
 
     Where both are asked for and the `.json` cannot be written, there is a warning and only a `.pdmodel`.
     """
     if not formats or not set(formats) <= set(FORMATS):
         raise InvalidArgument(f"The formats of a graph are {FORMATS}, but got {formats!r}.")
-    desc, pir, checksum = None, None, None
+    desc, pir, checksum, reason = None, None, None, None
     if "pdmodel" in formats:
-        desc = program_desc.dumps(program, paired=paired)
+        modern = for_paddle.lowered(program, MODERN)
+        desc = program_desc.dumps(modern, paired=paired)
         checksum = program_desc.checksum_of(desc)
     if "json" in formats:
         try:
             if _is_stranger(path := transaction.folder / f"{name}.json"):
                 raise InvalidArgument(f"{path} exists and is no model, so it is left as it is")
-            pir = writing.dumps(program, checksum)
+            pir = writing.dumps(for_paddle.lowered(program, PIR), checksum)
             if desc is None:  # Nothing else then holds the program to a reader's limits.
                 reading.read(Source.of(pir, "it"))
         except EnforceNotMet as error:
             reason = str(error).removesuffix(".")
             if desc is None:
                 raise Unimplemented(f"Cannot write {name}.json: {reason}.") from None
-            warnings.warn(f"Only {name}.pdmodel is written, and no {name}.json: {reason}.", stacklevel=2)
+    if pir is None:
+        for_paddle.require_runnable(modern, reason)
+    if reason:
+        warnings.warn(f"Only {name}.pdmodel is written, and no {name}.json: {reason}.", stacklevel=2)
+    stage_files(transaction, name, desc, pir)
+    return checksum
+
+
+def stage_files(transaction: atomic.Transaction, name: str, desc: bytes | None, pir: bytes | None = None) -> None:
+    """Add these graphs to a save, and drop an older one in the other format."""
     if desc is None:
         transaction.remove(name + ".pdmodel")
     else:
@@ -130,4 +141,3 @@ def stage(
         transaction.write(name + ".json", pir)
     elif is_pir(transaction.folder / (name + ".json")):
         transaction.remove(name + ".json")
-    return checksum

@@ -12,7 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from paddlewheel.core.errors import InvalidArgument, NotFound, Unimplemented
-from paddlewheel.formats import atomic, graphs, pickling, program_desc, snapshots, stamps, unpickling, variables
+from paddlewheel.formats import (
+    atomic,
+    for_paddle,
+    graphs,
+    pickling,
+    program_desc,
+    snapshots,
+    stamps,
+    unpickling,
+    variables,
+)
 from paddlewheel.formats.snapshots import is_file
 from paddlewheel.formats.source import STREAM, BadFile, Source, as_path, opened
 from paddlewheel.formats.streams import Stored
@@ -240,7 +250,7 @@ def stage_model(
 
 def stage_folder(transaction: atomic.Transaction, model: Model, graph_name: str, params_name: str | None) -> None:
     """Add a model to a save as Paddle 1.x laid it out: without `params_name`, with a file for each variable."""
-    content = program_desc.dumps(model.program, program_desc.FLUID_VERSION, paired=bool(model.parameters))
+    content = for_paddle.desc(model.program, program_desc.FLUID_VERSION, paired=bool(model.parameters))
     transaction.write(graph_name, content)
     if model.parameters:
         paired = variables.Graph(graph_name, program_desc.checksum_of(content) or 0)

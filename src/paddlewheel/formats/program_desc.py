@@ -22,6 +22,7 @@ from paddlewheel.ops.nn import pool
 from paddlewheel.schema import Previous, registry
 from paddlewheel.schema.spelling import Bools, Double, Doubles, Floats, Long, Longs, Scalars, Strings, VarRef
 from paddlewheel.transforms import early_arithmetic, splitting
+from paddlewheel.transforms.exporting.targets import sets_later_attribute
 
 FLUID_VERSION, MODERN_VERSION = 1_008_005, 2_006_002
 _LATER = "pw_later_"
@@ -199,11 +200,7 @@ def _read_variable(message: Any, block: Block) -> None:
 
 def _stored_type(operation: Operation) -> str:
     """An operation that sets an attribute which 2.6 does not know is stored under a type that Paddle refuses."""
-    if registry.find(operation.type):
-        op, spelling = registry.lookup(operation.type)
-        if any(operation.attributes.get(name) not in (None, op.attributes[name].default) for name in spelling.later):
-            return _LATER + operation.type
-    return operation.type
+    return _LATER * sets_later_attribute(operation) + operation.type
 
 
 def _write_operation(message: Any, operation: Operation) -> None:

@@ -237,7 +237,8 @@ class Op:
     @cached_property
     def spellings(self) -> tuple[Legacy, ...]:
         if self._legacy is None:
-            return (Legacy(self.own_type, out=[f"Out{index or ''}" for index in range(len(self.results))]),)
+            slots = [f"Out{index or ''}" for index in range(len(self.results))]
+            return (Legacy(self.own_type, out=slots, named=self.name),)
         return (self._legacy,) if isinstance(self._legacy, Legacy) else tuple(self._legacy)
 
     @cached_property

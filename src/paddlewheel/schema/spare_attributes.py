@@ -11,6 +11,9 @@ from typing import Any
 
 from paddlewheel.schema.spelling import Attrs, Legacy
 
+# The `op_namescope` of an exported operation whose gradient was written in Python. Paddle keeps and ignores it.
+PYTHON_GRADIENT = "/python_gradient/"
+
 _BOOKKEEPING = """op_callstack op_device op_namescope op_role op_role_var with_quant_attr skip_eager_deletion_vars
     @ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@ ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE"""
 _KERNEL_CHOICE = """use_cudnn use_mkldnn use_onednn use_quantizer mkldnn_data_type onednn_data_type force_fp32_output

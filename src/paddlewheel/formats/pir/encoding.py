@@ -13,11 +13,11 @@ import numpy as np
 from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import Kind
 from paddlewheel.core.errors import Unimplemented
+from paddlewheel.formats.pir import versions
 from paddlewheel.formats.source import MAX_RANK, Malformed
 from paddlewheel.schema import Spec
 
 Json = Any
-VERSION = 4
 
 _ELEMENTS = {
     f"0.t_{short}": dtypes.as_dtype(label)
@@ -94,7 +94,7 @@ def write_attribute(code: str, value: Any) -> Json:
     if not isinstance(value, int | float) or (code == "i" and not -(2**31) <= value < 2**31):
         raise Unimplemented(f"PIR cannot hold {value!r} as {name}")
     if not math.isfinite(value):
-        return {"#": f"0.a_{name}", "VD": "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"}
+        return {"#": f"0.a_{name}", "VD": "NAN" if math.isnan(value) else "INF" if value > 0 else "-INF"}
     return {"#": f"0.a_{name}", "D": kind(value)}
 
 
@@ -104,8 +104,9 @@ def _text(value: Json) -> bytes:
 
 def wrap(program: Json, twin: int | None) -> bytes:
     """A whole file. `twin` is the checksum of the `.pdmodel` of the same save."""
+    version = versions.make_oldest(program)
     text = _text(program)
-    base = {"magic": "pir", "trainable": True, "version": VERSION, "crc32": zlib.crc32(text), "twin": twin}
+    base = {"magic": "pir", "trainable": True, "version": version, "crc32": zlib.crc32(text), "twin": twin}
     return b'{"base_code":' + _text(base) + b',"program":' + text + b"}"
 
 
@@ -118,8 +119,8 @@ def unwrap(data: bytes) -> tuple[Json, int]:
     base = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(base, dict) or base.get("magic") != "pir" or "program" not in document:
         raise Malformed("it is JSON, but has no `base_code` and `program`")
-    if base.get("version") not in range(VERSION + 1):
-        raise Malformed(f"its format has version {base.get('version')!r}, and only those up to {VERSION} are known")
+    if base.get("version") not in range((newest := versions.NEWEST) + 1):
+        raise Malformed(f"its format has version {base.get('version')!r}, and only those up to {newest} are known")
     if "crc32" in base and base["crc32"] != zlib.crc32(_text(document["program"])):
         raise Malformed("its checksum does not match. If you edited it on purpose, delete `crc32` from `base_code`")
     return document["program"], base["version"]

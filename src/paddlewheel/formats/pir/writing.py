@@ -66,6 +66,15 @@ class _Writer:
     def combine(self, parts: list[Value]) -> Value:
         return self.emit("0.combine", parts, [[each.spec for each in parts]])[0]
 
+    def _local(self, value: Value) -> Value:
+        """A copy that no enclosing block has too, being copied once for each level.
+
+        Paddle 3 merges a list in a body with an equal one outside, and then frees its items at the end of the body.
+        """
+        for _ in self.scope.maps[1:]:
+            value = self.emit("1.assign", [value], [value.spec])[0]
+        return value
+
     def placeholder(self, spec: Spec) -> Value:
         """For a variable that only a branch or a loop body fills."""
         if spec.kind is Kind.LOD_TENSOR_ARRAY:
@@ -193,7 +202,8 @@ class _Writer:
             **operation.output_slots,
             **dict(zip(spelling.out, map(operation.output, call.spelling.out), strict=False)),
         }
-        first = block.var_recursive(next(name for slot in spelling.out for name in outputs.get(slot, ())))
+        given = (name for slot in spelling.out for name in outputs.get(slot, ()))
+        first = block.var_recursive(next(itertools.chain(given, operation.reads())))
         draft = Draft({spelling.slot(name): each for name, each in inputs.items()}, attrs, first.spec)
         if (pir := next((each for each in forms if each.spelling is spelling and each.form.fits(draft)), None)) is None:
             raise Unimplemented(f"{operation.describe()} has a PIR form only with {forms[0].form.implies}")
@@ -237,7 +247,7 @@ class _Writer:
         if isinstance(value, VarRef):
             return self.value(block, value.name)
         if is_tensor(value):
-            return self.combine([self.value(block, each.name) for each in value])
+            return self.combine([self._local(self.value(block, each.name)) for each in value])
         if len(slot.type) > 1:
             numbers = {"value": ("ls", value), "dtype": ("t", dtypes.int64), "place": ("p", True)}
             return self.emit("1.full_int_array", [], [Spec((np.size(value),), dtypes.int64)], numbers)[0]

@@ -13,7 +13,7 @@ from paddlewheel.core import dtypes, forking, places
 from paddlewheel.core.errors import InvalidArgument, PreconditionNotMet
 from paddlewheel.core.nests import as_list
 from paddlewheel.dispatch import op
-from paddlewheel.schema import IO, VIEW, Legacy
+from paddlewheel.schema import IO, VIEW, Legacy, Pir
 from paddlewheel.schema.spelling import Attrs
 from paddlewheel.values.convert import from_numpy
 from paddlewheel.values.handles import LoDTensor, handle_of
@@ -66,6 +66,7 @@ def _for_gradient(attrs: Attrs) -> Attrs:
 @op(
     name="print",
     legacy=Legacy("print", x="In", read=_count_runs),
+    pir=Pir(ignores="tensor_name"),
     infer=lambda x: x,
     aliasing=VIEW,
     effects=IO,
@@ -108,7 +109,7 @@ def print_(
 print_.onnx(lambda g, x: x, ignores=" ".join(print_.attributes))
 
 
-@op(name="assert", legacy="assert", effects=IO, differentiable=False)
+@op(name="assert", legacy="assert", pir=Pir(wide="summarize"), effects=IO, differentiable=False)
 def assert_(cond: torch.Tensor, data: list[AnyValue], *, summarize: int = -1) -> None:
     if cond.numel() != 1:
         raise InvalidArgument(f"The condition must have one element, but its shape is {list(cond.shape)}.")

@@ -166,7 +166,7 @@ def _read_fill(attrs: Attrs) -> None:
     attrs.setdefault("value", attrs.get("value_float", 0.0))
 
 
-@op(legacy=Legacy("fill_any", read=_read_fill, write=_write_float_value), infer=same)
+@op(legacy=Legacy("fill_any", read=_read_fill, write=_write_float_value), pir=Pir(operands="x value"), infer=same)
 def fill(x: torch.Tensor, *, value: Number = 0.0) -> torch.Tensor:
     """Unlike `full_like`, it passes a gradient of zeros back."""
     return x.clone().fill_(full_like.kernel(x.new_empty(()), value=value))

@@ -13,7 +13,7 @@ from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op, sampling_op
 from paddlewheel.ops.creation.constants import SHAPE, batch_shape, declared, like_batch
 from paddlewheel.ops.rules import broadcast_shapes, same
-from paddlewheel.schema import RANDOM, Legacy, Pir, Spec
+from paddlewheel.schema import RANDOM, Draft, Legacy, Pir, Spec
 from paddlewheel.schema.spelling import as_longs
 
 
@@ -77,17 +77,21 @@ def poisson(x: torch.Tensor) -> torch.Tensor:
     return torch.poisson(x, randomness.generator(x.device))
 
 
-@sampling_op(legacy=Legacy("exponential", lam="lambda"), infer=same)
+@sampling_op(legacy=Legacy("exponential", lam="lambda"), pir=Pir("exponential_"), infer=same)
 def exponential(x: torch.Tensor, *, lam: float = 1.0) -> torch.Tensor:
     return torch.empty_like(x).exponential_(lam, generator=randomness.generator(x.device))
 
 
-@sampling_op(legacy=Legacy("uniform_random_inplace", idle={"diag_num": 0}), infer=same)
+@sampling_op(
+    legacy=Legacy("uniform_random_inplace", idle={"diag_num": 0}),
+    pir=Pir("uniform_inplace", fixed={"diag_num": 0}, extra={"diag_step": 0, "diag_val": 1.0}),
+    infer=same,
+)
 def uniform_like(x: torch.Tensor, *, min: float = -1.0, max: float = 1.0, seed: int = 0) -> torch.Tensor:
     return x.new_empty(x.shape).uniform_(min, max, generator=randomness.generator(x.device, seed))
 
 
-@sampling_op(legacy=Legacy("gaussian_inplace", verbatim=True, out="out"), infer=same)
+@sampling_op(legacy=Legacy("gaussian_inplace", verbatim=True, out="out"), pir=Pir("gaussian_inplace"), infer=same)
 def gaussian_like(x: torch.Tensor, *, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> torch.Tensor:
     return x.new_empty(x.shape).normal_(mean, std, generator=randomness.generator(x.device, seed))
 
@@ -135,7 +139,14 @@ def _(x: Spec, *, num_samples: int) -> Spec:
     return Spec((*x.shape[:-1], num_samples), dtypes.int64)
 
 
-@sampling_op(legacy=Legacy("truncated_gaussian_random", later="a b"), infer=declared)
+def _state_bounds(draft: Draft) -> None:
+    for name, spreads in (("a", -2), ("b", 2)):
+        draft.attrs.setdefault(name, draft.attrs["mean"] + spreads * draft.attrs["std"])
+
+
+@sampling_op(
+    legacy=Legacy("truncated_gaussian_random", later="a b"), pir=Pir(placed=True, write=_state_bounds), infer=declared
+)
 def truncated_gaussian_random(
     *,
     shape: tuple[int, ...],
@@ -169,7 +180,8 @@ def _like_batch(base: CallableOp) -> CallableOp:
         return base.kernel(**attrs | {"shape": batch_shape(input.shape, attrs["shape"], input_dim_idx, output_dim_idx)})
 
     names = {"name": f"{base.name}_batch_size_like", "legacy": f"{base.types[0]}_batch_size_like"}
-    return sampling_op(extends=base, infer=like_batch, lod=False, **names)(kernel)
+    form = Pir(names["legacy"]) if base is uniform else ()
+    return sampling_op(extends=base, pir=form, infer=like_batch, lod=False, **names)(kernel)
 
 
 uniform_batch_size_like, gaussian_batch_size_like = _like_batch(uniform), _like_batch(gaussian)

@@ -106,6 +106,7 @@ def _(fpn_rois: Spec, rois_num: Spec | None, *, min_level: int, max_level: int) 
     legacy=Legacy(
         "collect_fpn_proposals", counts="MultiLevelRoIsNum", out=("FpnRois", "RoisNum"), post_nms_top_n="post_nms_topN"
     ),
+    pir=Pir(post_nms_top_n="post_nms_topn"),
     infer=lambda rois, *others: (batches.rows_spec(4, rois[0].dtype), batches.COUNTS),
 )
 def collect_fpn_proposals(

@@ -12,7 +12,7 @@ from paddlewheel.ops.math import arithmetic
 from paddlewheel.ops.nn import attention
 from paddlewheel.ops.rules import probing, same
 from paddlewheel.ops.sequence import recurrent
-from paddlewheel.schema import Legacy, Spec
+from paddlewheel.schema import Legacy, Pir, Spec
 
 _ACTIVATIONS = {**recurrent.ACTIVATIONS, "none": recurrent.ACTIVATIONS["identity"], "gelu": functional.gelu}
 _BINARY = {"elementwise_add": arithmetic.add, "elementwise_mul": arithmetic.multiply}
@@ -32,7 +32,10 @@ def _normalized(
     return functional.layer_norm(rows, rows.shape[-1:], scale, bias, epsilon).reshape(x.shape)
 
 
-@op(legacy=Legacy("fused_elemwise_activation", out=["Out", "IntermediateOut"]))
+@op(
+    legacy=Legacy("fused_elemwise_activation", out=["Out", "IntermediateOut"]),
+    pir=Pir("fused_elemwise_activation", types={"functor_list": "ss"}, extra={"save_intermediate_out": True}),
+)
 def elementwise_activation(
     x: torch.Tensor, y: torch.Tensor, *, functor_list: tuple[str, ...], axis: int = -1, scale: float = 0.0
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -56,7 +59,7 @@ def elementwise_activation(
 probing(elementwise_activation)
 
 
-@op(legacy=Legacy("fusion_repeated_fc_relu", out=["ReluOut", "Out"]))
+@op(legacy=Legacy("fusion_repeated_fc_relu", out=["ReluOut", "Out"]), pir=Pir("fusion_repeated_fc_relu"))
 def repeated_fc_relu(
     x: torch.Tensor, w: list[torch.Tensor], bias: list[torch.Tensor]
 ) -> tuple[list[torch.Tensor], torch.Tensor]:
@@ -74,6 +77,7 @@ def _(x: Spec, w: list[Spec], bias: list[Spec]) -> tuple[list[Spec], Spec]:
 
 @op(
     legacy=Legacy("fusion_squared_mat_sub", unused=["SquaredX", "SquaredY", "SquaredXY"]),
+    pir=Pir("fusion_squared_mat_sub", results="SquaredX SquaredY SquaredXY Out"),
     infer=lambda x, y: x.shaped((x.shape[0], y.shape[1])),
 )
 def squared_mat_sub(x: torch.Tensor, y: torch.Tensor, *, scalar: float = 1.0) -> torch.Tensor:
@@ -81,7 +85,7 @@ def squared_mat_sub(x: torch.Tensor, y: torch.Tensor, *, scalar: float = 1.0) ->
     return ((x @ y).square() - x.square() @ y.square()) * scalar
 
 
-@op(legacy="fusion_transpose_flatten_concat", lod=False)
+@op(legacy="fusion_transpose_flatten_concat", pir=Pir("fusion_transpose_flatten_concat"), lod=False)
 def transpose_flatten_concat(
     x: list[torch.Tensor], *, trans_axis: tuple[int, ...], flatten_axis: int, concat_axis: int
 ) -> torch.Tensor:
@@ -92,7 +96,7 @@ def transpose_flatten_concat(
 probing(transpose_flatten_concat)
 
 
-@op(legacy="skip_layernorm", infer=same)
+@op(legacy="skip_layernorm", pir=Pir("skip_layernorm"), infer=same)
 def skip_layer_norm(
     x: torch.Tensor,
     y: torch.Tensor,
@@ -107,6 +111,7 @@ def skip_layer_norm(
 
 @op(
     legacy=Legacy("fused_fc_elementwise_layernorm", unused=["Mean", "Variance"]),
+    pir=Pir("fused_fc_elementwise_layernorm"),
     infer=lambda x, w, y, *others: same(y),
 )
 def fc_add_layer_norm(
@@ -128,6 +133,7 @@ def fc_add_layer_norm(
 
 @op(
     legacy="fused_embedding_eltwise_layernorm",
+    pir=Pir("fused_embedding_eltwise_layernorm"),
     infer=lambda ids, embs, *others: embs[0].shaped((*ids[0].shape[:2], embs[0].shape[1])),
 )
 def embeddings_layer_norm(
@@ -141,7 +147,8 @@ def embeddings_layer_norm(
 @op(
     legacy=Legacy(
         "multihead_matmul", bias_qk="BiasQK", idle={"transpose_Q": False, "transpose_K": True, "transpose_V": False}
-    )
+    ),
+    pir=Pir(fixed={"transpose_q": False, "transpose_k": True, "transpose_v": False}),
 )
 def multihead_matmul(
     input: torch.Tensor,

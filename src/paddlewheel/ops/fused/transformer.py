@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from paddlewheel.backend import blas
+from paddlewheel.core import dtypes
 from paddlewheel.core.errors import Unimplemented
 from paddlewheel.dispatch import op
 from paddlewheel.ops.fused.dense import activated
@@ -81,6 +82,7 @@ def _(x: Spec, y: Spec, bias: Spec, *, trans_x: bool, trans_y: bool) -> Spec:
     legacy=Legacy(
         "fused_dropout_add", verbatim=True, p=Dynamic("p", tensor="PTensor"), out="out", unused=["seed_offset"]
     ),
+    pir=Pir(types={"seed_offset": dtypes.int64}),
     infer=same,
     effects=RANDOM,
 )
@@ -105,6 +107,7 @@ def fused_dropout_add(
         out="Y",
         unused=["BiasDropoutResidualOut", "DropoutMaskOut", "LnMean", "LnVariance"],
     ),
+    pir=Pir(types={"DropoutMaskOut": dtypes.uint8}),
     infer=same,
     effects=RANDOM,
 )
@@ -133,6 +136,16 @@ def fused_bias_dropout_residual_layer_norm(
             "Dropout1Mask", "Dropout1Out", "Dropout2Mask", "Dropout2Out", "Linear1Out", "Ln1Mean", "Ln1Out",
             "Ln1Variance", "Ln2Mean", "Ln2Variance",
         ],
+    ),
+    pir=Pir(
+        operands="x Dropout1Seed Dropout2Seed linear1_weight linear1_bias linear2_weight linear2_bias "
+        "ln1_scale ln1_bias ln2_scale ln2_bias",
+        results="Out Dropout1Mask Dropout2Mask Ln1Mean Ln1Variance Ln2Mean Ln2Variance Linear1Out Ln1Out Dropout1Out "
+        "Dropout2Out",
+        dropout1_rate="dropout1_prob",
+        dropout2_rate="dropout2_prob",
+        dropout1_seed="dropout1_seed_val",
+        dropout2_seed="dropout2_seed_val",
     ),
     infer=same,
     effects=RANDOM,
@@ -187,6 +200,12 @@ def fused_feedforward(
             "Ln2Variance", "LnMean", "LnOut", "LnVariance", "OutLinearOut", "QKOut", "QKTVOut", "QKVBiasOut", "QKVOut",
             "SoftmaxOut", "SrcMaskOut", "TransposeOut2",
         ],
+    ),
+    pir=Pir(
+        operands="x ln_scale ln_bias weight bias cache src_mask out_linear_w out_linear_bias ln2_scale ln2_bias",
+        results="LnMean LnVariance LnOut QKVOut QKVBiasOut TransposeOut2 QKOut QKTVOut SoftmaxOut AttnDropoutMaskOut "
+        "AttnDropoutOut SrcMaskOut FMHAOut OutLinearOut DropoutMaskOut Ln2Mean Ln2Variance BiasDropoutResidualOut "
+        "CacheKVOut Y",
     ),
     effects=RANDOM,
 )  # fmt: skip
@@ -254,6 +273,7 @@ def _(x: Spec, weight: Spec, bias: Any, cache: Any, *others: Any, num_heads: int
         unused=["softmax", "softmax_lse", "seed_offset"],
         hints="rng_name",
     ),
+    pir=Pir(operands="q k v fixed_seed_offset mask", extra={"rng_name": ""}, types={"seed_offset": dtypes.int64}),
     infer=lambda q, k, v, mask: q.shaped(with_size(q.shape, -1, v.shape[-1])),
     effects=RANDOM,
     precision=HALF,

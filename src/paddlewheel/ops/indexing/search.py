@@ -12,7 +12,7 @@ from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import InvalidArgument, KernelError, WrongType
 from paddlewheel.dispatch import CallableOp, detached_op, op, sampling_op
-from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable, binding
+from paddlewheel.ir import Builder, Edge, Graph, Operation, Variable
 from paddlewheel.ops.creation import constants, copies
 from paddlewheel.ops.math import arithmetic, elementwise
 from paddlewheel.ops.math.reduction import reduced_shape
@@ -278,15 +278,7 @@ def searchsorted(
     return torch.searchsorted(sorted_sequence.contiguous(), values.contiguous(), out_int32=out_int32, right=right)
 
 
-def _as_comparisons(b: Builder, operation: Operation) -> None:
-    x, members = binding.resolved(operation)[1].values()
-    invert, dtype = operation.attributes["invert"], dtypes.promote(x.dtype, members.dtype)
-    pair = b.call("unsqueeze2", b.cast(x, dtype), axes=[-1]), b.call("reshape2", b.cast(members, dtype), shape=[-1])
-    compared = b.call("not_equal" if invert else "equal", *pair)
-    b.call("reduce_all" if invert else "reduce_any", compared, dim=[-1], out=b.held(operation, "Out"))
-
-
-@op(pir=_as_comparisons, infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False)
+@op(infer=lambda x, test_x: Spec(x.shape, dtypes.bool_), differentiable=False)
 def isin(x: torch.Tensor, test_x: torch.Tensor, *, invert: bool = False) -> torch.Tensor:
     x, test_x = (each.byte() if each.dtype is torch.bool else each for each in (x, test_x))
     return torch.isin(x, test_x, invert=invert)

@@ -11,7 +11,8 @@ import torch
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.dispatch import op, sampling_op
-from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Spec
+from paddlewheel.schema import MAY_ALIAS, UNKNOWN, Legacy, Pir, Spec
+from paddlewheel.schema.pir import INT
 from paddlewheel.schema.spelling import as_longs
 from paddlewheel.values.nested import AnyValue, Ragged, Rows, lengths_of, offsets_of
 
@@ -45,6 +46,7 @@ def _(ins: Spec, ins_tag: Spec, filter_tag: Spec) -> tuple[Spec, Spec, Spec]:
 
 @op(
     legacy=Legacy("hash", write=as_longs("mod_by")),
+    pir=Pir("hash", wide="mod_by", extra={"runtime_shape": True}),
     infer=lambda x, *, num_hash: x.shaped((*x.shape[:-1], num_hash, 1)),
     differentiable=False,
 )
@@ -77,7 +79,10 @@ def get_tensor_from_selected_rows(x: AnyValue) -> torch.Tensor:
     return x.data if isinstance(x, Rows | Ragged) else x
 
 
-@sampling_op(legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"], idle={"layer_offset": ()}))
+@sampling_op(
+    legacy=Legacy("tdm_sampler", out=["Out", "Labels", "Mask"], idle={"layer_offset": ()}),
+    pir=Pir(layer_offset_lod="layer_offset", types={"dtype": INT}),
+)
 def tdm_sampler(
     x: torch.Tensor,
     travel: torch.Tensor,
@@ -104,7 +109,7 @@ def _(x: Spec, *tables: Spec, neg_samples_num_list: tuple[int, ...], output_posi
     return (Spec((x.shape[0], sum(count + output_positive for count in neg_samples_num_list)), dtype),) * 3
 
 
-@op(legacy=Legacy("tdm_child", out=["Child", "LeafMask"]), differentiable=False)
+@op(legacy=Legacy("tdm_child", out=["Child", "LeafMask"]), pir=Pir("tdm_child"), differentiable=False)
 def tree_children(
     x: torch.Tensor, tree_info: torch.Tensor, *, child_nums: int = 1, dtype: DType = dtypes.int32
 ) -> tuple[torch.Tensor, torch.Tensor]:

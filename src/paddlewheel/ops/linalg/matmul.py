@@ -208,6 +208,7 @@ def without_padding(weight: torch.Tensor) -> torch.Tensor:
 
 @op(
     legacy=Legacy("fc", x="Input", weight="W", row_axes="in_num_col_dims", activation="activation_type"),
+    pir=Pir(row_axes="in_num_col_dims", activation="activation_type"),
     infer=lambda x, weight, bias, *, row_axes, padding_weights: _flattened_product(
         x, weight.shaped([size - PADDING * padding_weights for size in weight.shape]), row_axes, 1
     ),

@@ -11,7 +11,7 @@ import torch
 
 from paddlewheel.core import dtypes
 from paddlewheel.dispatch import CallableOp, detached_op, op
-from paddlewheel.ir import Builder, Graph, Operation
+from paddlewheel.ir import Graph
 from paddlewheel.native import functions
 from paddlewheel.ops.creation import constants
 from paddlewheel.ops.indexing import search
@@ -124,12 +124,6 @@ def _real_function(function: Kernel, name: str, legacy: Any = None, **settings: 
     return _binary(promoted, name, legacy, infer=_inexact, **settings)
 
 
-def _as_root_of_squares(b: Builder, operation: Operation) -> None:
-    out = b.held(operation, "Out")
-    squares = (b.call("square", b.cast(b.held(operation, slot), dtypes.float64)) for slot in "XY")
-    b.cast(b.call("sqrt", b.call("elementwise_add", *squares)), out.dtype, out)
-
-
 elementwise_pow = _with_axis(torch.pow, "elementwise_pow", "elementwise_pow", onnx=onnx_broadcasting("Pow"))
 remainder = _with_axis(_remainder, "remainder", "elementwise_mod", onnx=onnx_broadcasting(_onnx_remainder))
 floor_divide = _with_axis(
@@ -142,7 +136,7 @@ atan2 = _real_function(torch.atan2, "atan2", Legacy("atan2", x="X1", y="X2"), pi
 nextafter = _real_function(
     torch.nextafter, "nextafter", Legacy("nextafter", verbatim=True, out="out"), differentiable=False, pir=True
 )
-hypot = _real_function(torch.hypot, "hypot", pir=_as_root_of_squares)
+hypot = _real_function(torch.hypot, "hypot")
 gammainc = _real_function(torch.special.gammainc, "gammainc")
 gammaincc = _real_function(torch.special.gammaincc, "gammaincc", pir=True)
 copysign = _binary(lambda x, y: torch.copysign(x, y).to(torch.result_type(x, y)), "copysign", pir=True)

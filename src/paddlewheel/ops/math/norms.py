@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Builder, Edge, Graph, Operation, Wire
+from paddlewheel.ir import Edge, Graph, Operation, Wire
 from paddlewheel.ops.math import reduction, summation, unary
 from paddlewheel.ops.math.reduction import Axes, reduced_shape
 from paddlewheel.ops.math.unary import real_type
@@ -93,13 +93,7 @@ def renorm(x: torch.Tensor, *, p: float, axis: int, max_norm: float) -> torch.Te
     return x * torch.where(over, max_norm / torch.where(over, norms, 1), 1)
 
 
-def _as_norm_of_gaps(b: Builder, operation: Operation) -> None:
-    x, y = (b.call("unsqueeze2", b.held(operation, slot), axes=[axis]) for slot, axis in (("X", -2), ("Y", -3)))
-    gaps = b.call("elementwise_sub", x, y)
-    b.call("p_norm", gaps, porder=operation.attributes["p"], axis=-1, out=b.held(operation, "Out"))
-
-
-@op(pir=_as_norm_of_gaps)
+@op()
 def cdist(x: torch.Tensor, y: torch.Tensor, *, p: float, compute_mode: str) -> torch.Tensor:
     """The matrix product finds a distance as a difference of squares, which cancels for points far from the origin."""
     wide = torch.promote_types(x.dtype, torch.float64 if x.is_cpu else torch.float32)

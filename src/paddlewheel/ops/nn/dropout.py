@@ -90,7 +90,11 @@ def _(g: Graph, x: Edge, seed: Any, *, p: float, mode: str, is_test: bool) -> An
     return x if mode == "upscale_in_train" else g.Mul(x, g.scalar(1 - p, x.dtype))
 
 
-@sampling_op(legacy=Legacy("seed", hints="deterministic rng_name"), infer=lambda: Spec((1,), dtypes.int32))
+@sampling_op(
+    legacy=Legacy("seed", hints="deterministic rng_name"),
+    pir=Pir("seed", fixed={"deterministic": False}, extra={"rng_name": "", "force_cpu": False}),
+    infer=lambda: Spec((1,), dtypes.int32),
+)
 def dropout_seed(*, seed: int = 0) -> torch.Tensor:
     """What makes a recomputed dropout draw its first mask again. A `seed` of 0 is drawn anew on each run."""
     out = torch.full([1], seed, dtype=torch.int32, device=places.device())

@@ -167,7 +167,7 @@ def one_hot_column(
     return (x == torch.arange(depth, device=x.device)).to(dtype.torch)
 
 
-@op(legacy="lookup_table_dequant", differentiable=False, lod="ids")
+@op(legacy="lookup_table_dequant", pir=Pir("lookup_table_dequant", wide="padding_idx"), differentiable=False, lod="ids")
 def quantized_lookup(w: torch.Tensor, ids: torch.Tensor, *, padding_idx: int = -1) -> torch.Tensor:
     """A row of `w` is its least and greatest value, and then four one-byte steps between them in each float."""
     rows = functional.embedding(ids.squeeze(-1), w)

@@ -35,6 +35,7 @@ def _(x: torch.Tensor, y: torch.Tensor, out: torch.Tensor, out_grad: torch.Tenso
 
 @op(
     legacy=Legacy("cvm", out="Y", cvm="CVM"),
+    pir=True,
     infer=lambda x, cvm, *, use_cvm: x.shaped((x.shape[0], x.shape[1] - 2 * (not use_cvm))),
     aliasing=MAY_ALIAS,
 )

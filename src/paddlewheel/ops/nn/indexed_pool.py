@@ -13,10 +13,9 @@ from torch.nn import functional
 from paddlewheel.core import dtypes, randomness
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.dispatch import CallableOp, op
-from paddlewheel.ir import Builder, Variable
 from paddlewheel.ops.nn import pool
 from paddlewheel.ops.rules import check_rank
-from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec, composite, registry
+from paddlewheel.schema import RANDOM, Dynamic, Legacy, Pir, Spec
 
 Spans = list[tuple[int, int]]
 _ADAPTIVE = {2: functional.adaptive_max_pool2d_with_indices, 3: functional.adaptive_max_pool3d_with_indices}
@@ -124,7 +123,16 @@ def fractional_spans(size: int, count: int, window: int, u: float) -> Spans:
     return [(edges[index], edges[index] + window if window else edges[index + 1]) for index in range(count)]
 
 
-@op(infer=lambda x, *, output_size: _with_positions(x, output_size), effects=RANDOM)
+def _fractional_form(axes: int) -> Pir:
+    name, extra = f"fractional_max_pool{axes}d", {"return_mask": True}
+    return Pir(name, extra=extra, when=lambda draft: len(draft.attrs["output_size"]) == axes)
+
+
+@op(
+    pir=[_fractional_form(2), _fractional_form(3)],
+    infer=lambda x, *, output_size: _with_positions(x, output_size),
+    effects=RANDOM,
+)
 def fractional_max_pool(
     x: torch.Tensor, *, output_size: tuple[int, ...], kernel_size: tuple[int, ...], random_u: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -133,12 +141,3 @@ def fractional_max_pool(
     return _over_spans(
         x, [fractional_spans(*axis, u) for axis in zip(x.shape[2:], output_size, kernel_size, strict=True)]
     )
-
-
-@composite("fractional_max_pool2d", "fractional_max_pool3d")
-def _(b: Builder, x: Variable, *, return_mask: bool, **windows: Any) -> list[Variable]:
-    op, spelling = registry.lookup("pw_fractional_max_pool")
-    results = {slot: b.variable("fractional_max_pool") for slot in spelling.out}
-    for slot, spec in b.spell(spelling.type, {spelling.slot(op.inputs[0].name): x}, results, windows).items():
-        results[slot].set_spec(spec)
-    return list(results.values())

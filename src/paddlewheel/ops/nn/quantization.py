@@ -12,7 +12,7 @@ import torch
 
 from paddlewheel.dispatch import CallableOp, op
 from paddlewheel.ops.rules import same
-from paddlewheel.schema import MAY_ALIAS, Legacy, Pir, Spec, spare_attributes
+from paddlewheel.schema import MAY_ALIAS, Draft, Legacy, Pir, Spec, spare_attributes
 from paddlewheel.schema.spelling import Previous
 
 _AVERAGES = {"in_state": "OutState", "in_accum": "OutAccum"}
@@ -72,6 +72,10 @@ def _in_training(attrs: Any) -> bool:
     return not attrs["is_test"]
 
 
+def _is_frozen(draft: Draft) -> bool:
+    return not _in_training(draft.attrs)
+
+
 def _fakes(verb: str, finish: Callable[..., torch.Tensor]) -> list[CallableOp]:
     """An op for each way to find the scale."""
 
@@ -101,9 +105,14 @@ def _fakes(verb: str, finish: Callable[..., torch.Tensor]) -> list[CallableOp]:
         return finish(x, _along(in_scale, x, 0), bit_length, round_type)
 
     peaks = {f"fake_{verb}_abs_max": whole, f"fake_channel_wise_{verb}_abs_max": by_channel}
-    made = [op(name=k, legacy=Legacy(k, out=("Out", "OutScale")), infer=_with_scale)(v) for k, v in peaks.items()]
+    forms = [Pir(), Pir(extra={"is_test": False} if verb == "quantize" else {})]
+    made = [
+        op(name=name, legacy=Legacy(name, out=("Out", "OutScale")), pir=form, infer=_with_scale)(kernel)
+        for (name, kernel), form in zip(peaks.items(), forms, strict=True)
+    ]
     name, writes = f"fake_{verb}_moving_average_abs_max", {"in_scale": "OutScale", **_AVERAGES}
-    return [*made, op(name=name, legacy=name, infer=same, writes=writes, writing=_in_training)(averaged)]
+    form = Pir(operands="x in_scale in_accum in_state", when=_is_frozen)
+    return [*made, op(name=name, legacy=name, pir=form, infer=same, writes=writes, writing=_in_training)(averaged)]
 
 
 _fakes("quantize", _quantized)
@@ -112,6 +121,7 @@ simulate_by_peak, simulate_by_channel, simulate_by_average = _fakes("quantize_de
 
 @op(
     legacy=Legacy("moving_average_abs_max_scale", out=("Out", "OutScale")),
+    pir=Pir(operands="x in_accum in_state", when=_is_frozen),
     infer=_with_scale,
     writes=_AVERAGES,
     writing=_in_training,
@@ -156,12 +166,12 @@ def fake_quantize_range_abs_max(
     return _quantized(x, _along(in_scale, x, 0), bit_length, round_type)
 
 
-@op(legacy="fake_dequantize_max_abs", infer=same)
+@op(legacy="fake_dequantize_max_abs", pir=True, infer=same)
 def fake_dequantize_max_abs(x: torch.Tensor, scale: torch.Tensor, *, max_range: float) -> torch.Tensor:
     return x * (_along(scale, x, 0).clamp(min=1e-30) / max_range)
 
 
-@op(legacy="fake_channel_wise_dequantize_max_abs", infer=same)
+@op(legacy="fake_channel_wise_dequantize_max_abs", pir=True, infer=same)
 def fake_channel_wise_dequantize_max_abs(
     x: torch.Tensor,
     scales: list[torch.Tensor],
@@ -179,7 +189,7 @@ def fake_channel_wise_dequantize_max_abs(
 
 def _in_pir(**extra: Any) -> Pir:
     return Pir(
-        operands="x scale zero_point InAccum InState",
+        operands="x scale zero_point - -",
         results="Y OutState OutAccum OutScale",
         extra={"qmin": -128, "qmax": 127, "is_test": True, **extra},
         write=lambda draft: draft.attrs.update(spare_attributes.integer_range(draft.attrs["bit_length"])),
@@ -235,12 +245,17 @@ def dequantize_linear(
     )
 
 
-@op(legacy="dequantize_abs_max", infer=lambda x, scale: x.typed(scale.dtype), differentiable=False)
+@op(legacy="dequantize_abs_max", pir=True, infer=lambda x, scale: x.typed(scale.dtype), differentiable=False)
 def dequantize_abs_max(x: torch.Tensor, scale: torch.Tensor, *, max_range: float) -> torch.Tensor:
     return x.to(scale.dtype) * (scale.reshape(()) / max_range)
 
 
-@op(legacy=Legacy("dequantize_log", table="Dict"), infer=lambda x, table: x.typed(table.dtype), differentiable=False)
+@op(
+    legacy=Legacy("dequantize_log", table="Dict"),
+    pir=True,
+    infer=lambda x, table: x.typed(table.dtype),
+    differentiable=False,
+)
 def dequantize_log(x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
     """The top bit of each byte is the sign, and the others choose one of 128 magnitudes."""
     size = table.reshape(-1)[x.long() % 128]

@@ -289,6 +289,7 @@ def _(
 
 @op(
     legacy=Legacy("gru_unit", out=["Gate", "ResetHiddenPrev", "Hidden"]),
+    pir=True,
     infer=lambda input, hidden_prev, weight, bias: _rows(input, weight, *(weight.shape[axis] for axis in (1, 0, 0))),
 )
 def gru_unit(

@@ -190,12 +190,12 @@ def _partial_spec(x: Sequence[Spec], start_index: int, length: int) -> Spec:
     return x[0].shaped((x[0].shape[0], sum(span.stop - span.start for span in spans)))
 
 
-@op(legacy="partial_concat", infer=lambda x, *, start_index, length: _partial_spec(x, start_index, length))
+@op(legacy="partial_concat", pir=True, infer=lambda x, *, start_index, length: _partial_spec(x, start_index, length))
 def partial_concat(x: list[torch.Tensor], *, start_index: int = 0, length: int = -1) -> torch.Tensor:
     return torch.cat([each[:, _columns(each.shape, start_index, length)] for each in x], 1)
 
 
-@op(legacy="partial_sum", infer=lambda x, *, start_index, length: _partial_spec(x[:1], start_index, length))
+@op(legacy="partial_sum", pir=True, infer=lambda x, *, start_index, length: _partial_spec(x[:1], start_index, length))
 def partial_sum(x: list[torch.Tensor], *, start_index: int = 0, length: int = -1) -> torch.Tensor:
     parts = [each[:, _columns(each.shape, start_index, length)] for each in x]
     return torch.stack(parts).sum(0, dtype=x[0].dtype)

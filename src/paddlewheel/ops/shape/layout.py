@@ -12,7 +12,7 @@ from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.core.errors import BadShape, InvalidArgument
 from paddlewheel.dispatch import op
-from paddlewheel.ir import Builder, Edge, Graph, Operation
+from paddlewheel.ir import Edge, Graph, Operation
 from paddlewheel.ops.rules import as_axis, same, with_size
 from paddlewheel.schema import UNKNOWN, VIEW, Dynamic, Exact, Legacy, Onnx, Pir, Spec
 
@@ -192,15 +192,7 @@ def as_strided(x: torch.Tensor, *, shape: tuple[int, ...], stride: tuple[int, ..
     return x.as_strided(shape, stride, offset // x.element_size())
 
 
-def _as_frames(b: Builder, operation: Operation) -> None:
-    x, attrs = b.held(operation, "X"), operation.attributes
-    axis, last = attrs["axis"] % x.ndim, x.ndim - 1
-    moved = b.call("transpose2", x, axis=[*range(axis), *range(axis + 1, x.ndim), axis])
-    frames = b.call("frame", moved, frame_length=attrs["size"], hop_length=attrs["step"], axis=-1)
-    b.call("transpose2", frames, axis=[*range(axis), x.ndim, *range(axis, last), last], out=b.held(operation, "Out"))
-
-
-@op(pir=_as_frames, aliasing=VIEW, lod=False)
+@op(aliasing=VIEW, lod=False)
 def tensor_unfold(x: torch.Tensor, *, axis: int, size: int, step: int) -> torch.Tensor:
     return x.unfold(axis, size, step)
 
