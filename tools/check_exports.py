@@ -132,9 +132,11 @@ def verdict(case: Any, graph: Graph, folder: Path, wanted: Any, major: int, kern
         status, message = "FAILS", error.rpartition("Error Message Summary")[2]
     if status != "FAILS":
         return status, message
-    if absent := (graph.types | graph.settings) - kernels.keys():
+    # PIR has operations that Python has no function for, so there the release must also have failed to find one.
+    is_decisive = graph.name != "model.json" or "op []" in message
+    if is_decisive and (absent := (graph.types | graph.settings) - kernels.keys()):
         return "lacks", ", ".join(sorted(absent))
-    idle = {each for each in graph.types if each.removeprefix("pd_op.") in message and not kernels[each]}
+    idle = {each for each in graph.types if each.removeprefix("pd_op.") in message and not kernels.get(each)}
     if (idle and "kernel" in message.lower()) or re.search("only supports GPU|for cpu kernel", message):
         return "lacks", f"a CPU kernel: {message}"
     if untranslated := re.search(r"Op (\w+) should have corresponding OpInfo", message):

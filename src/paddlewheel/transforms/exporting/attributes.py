@@ -14,11 +14,15 @@ from paddlewheel.transforms.exporting.rules import (
     add,
     aligned,
     cast,
+    counting,
     div,
     floor_div,
+    items,
     lt,
+    mod,
     mul,
     ne,
+    number,
     ops,
     reshaped,
     rule,
@@ -183,8 +187,18 @@ for _op in (ops.crop, ops.crop_like):
     rule(_op, always=_ANY, computed=True)(functools.partial(_to_the_end, _op))
 
 
-@rule(ops.roll, always=FLUID)
-def _(x: Variable, *, shifts: Ints, axis: Ints) -> Any:
+@rule(ops.roll, always=FLUID, computed=True)
+def _(x: Variable, *, shifts: Any, axis: Ints) -> Any:
+    """1.8 needs an axis, and passes over shifts that are variables."""
+    if isinstance(shifts, Variable) or any(isinstance(each, Variable) for each in shifts):
+        if (steps := items(shifts)) is None:
+            return None
+        out = x if axis else reshaped(x, [-1])
+        for step, along in zip(steps, axis or [0], strict=True):
+            length = number(size(out, along), dtypes.int64)
+            places = mod(sub(counting(size(out, along)), number(step, dtypes.int64)), length)
+            out = ops.index_select(out, places, axis=along % out.ndim)
+        return reshaped(out, sizes(x))
     return None if axis else reshaped(ops.roll(reshaped(x, [-1]), shifts=shifts, axis=[0]), sizes(x))
 
 

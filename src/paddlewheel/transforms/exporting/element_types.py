@@ -11,7 +11,7 @@ from paddlewheel.core.dtypes import DType, Kind
 from paddlewheel.ir import Operation, Variable
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.schema import Op, registry
-from paddlewheel.transforms.exporting.rules import cast
+from paddlewheel.transforms.exporting.rules import cast, least, most
 from paddlewheel.transforms.exporting.targets import FLUID, LETTERS, Target, kernel_letters
 
 _DATA = ("x", "input", "y", "value", "updates", "sorted_sequence", "values", "vec", "operands")
@@ -78,7 +78,7 @@ def _slot_type(operation: Operation, slot: str, target: Target) -> DType | None:
     op, spelling = registry.lookup(operation.type)
     sources = map(spelling.attribute, op.attributes.keys() - spelling.fixed.keys())
     is_size = target is FLUID and slot in flatten([*each.tensor_slots, each.items] for each in sources if each.attr)
-    return dtypes.int32 if is_size and "slice" not in operation.type else None
+    return dtypes.int32 if is_size else None
 
 
 def convert_indices(operation: Operation, target: Target) -> None:
@@ -87,4 +87,6 @@ def convert_indices(operation: Operation, target: Target) -> None:
         for at, variable in enumerate(map(operation.block.find, names)):
             wanted = _slot_type(operation, slot, target)
             if variable is not None and wanted is not None and variable.dtype.is_inexact == wanted.is_inexact:
+                if "slice" in operation.type and (variable.dtype, wanted) == (dtypes.int64, dtypes.int32):
+                    variable = least(most(variable, -(2**31)), 2**31 - 1)  # A bound may stand for the end.
                 names[at] = cast(variable, wanted).name

@@ -87,16 +87,9 @@ def _repeated(x: Variable, times: list[Size]) -> Any:
     return found
 
 
-def _items(sizes: Any) -> list[Any] | None:
-    """An attribute with sizes as a list, also if it is one variable."""
-    if not isinstance(sizes, Variable):
-        return list(sizes)
-    return None if sizes.spec.numel < 0 else [rules.part(sizes, 0, at, at + 1) for at in range(sizes.spec.numel)]
-
-
 @rule(ops.tile, computed=True)
 def _(x: Variable, *, repeat_times: Any) -> Any:
-    return None if (times := _items(repeat_times)) is None else _repeated(x, times)
+    return None if (times := rules.items(repeat_times)) is None else _repeated(x, times)
 
 
 @rule(ops.expand, computed=True)
@@ -106,7 +99,7 @@ def _expanded(x: Variable, *, shape: Any) -> Any:
             return rules.most(div(cast(new, dtypes.int32), old), 1)
         return 1 if new == -1 else div(new, old) if isinstance(old, Variable) else new // max(old, 1)
 
-    if (wanted := _items(shape)) is None:
+    if (wanted := rules.items(shape)) is None:
         return None
     return _repeated(x, list(map(times, wanted, [*[1] * (len(wanted) - x.ndim), *sizes(x)])))
 

@@ -19,6 +19,7 @@ from paddlewheel.transforms.exporting.rules import (
     div,
     eq,
     flat,
+    least,
     lt,
     most,
     mul,
@@ -132,11 +133,16 @@ rule(ops.uniform_batch_size_like)(functools.partial(_batch_size_like, ops.unifor
 rule(ops.gaussian_batch_size_like)(functools.partial(_batch_size_like, ops.gaussian))
 
 
-@rule(ops.pad2d)
-def _(x: Variable, *, paddings: Ints, mode: str, pad_value: float, data_format: str) -> Any:
+@rule(ops.pad2d, computed=True)
+def _(x: Variable, *, paddings: Any, mode: str, pad_value: float, data_format: str) -> Any:
+    if isinstance(paddings, Variable):
+        top_and_bottom, sides = (cast(part(paddings, 0, at, at + 2), dtypes.int32) for at in (0, 2))
+        paddings = ops.concat([sides, top_and_bottom, ops.full(shape=[2], dtype=dtypes.int32)])
+    else:
+        paddings = [*paddings[2:], *paddings[:2], 0, 0]
     axis = 2 if data_format == "NCHW" else 1
     settings = {"mode": "replicate" if mode == "edge" else mode, "data_format": data_format.replace("H", "DH")}
-    padded = ops.pad3d(unsqueezed(x, axis), paddings=[*paddings[2:], *paddings[:2], 0, 0], value=pad_value, **settings)
+    padded = ops.pad3d(unsqueezed(x, axis), paddings=paddings, value=pad_value, **settings)
     return squeezed(padded, axis)
 
 
@@ -216,6 +222,39 @@ def _(x: Variable, label: Variable, fg_num: Variable, *, gamma: float, alpha: fl
     return div(where(positive, mul(loss, alpha), mul(loss, 1 - alpha)), cast(most(flat(fg_num), 1), x.dtype))
 
 
+@rule(ops.bpr_loss)
+def _(x: Variable, label: Variable) -> Any:
+    is_label = _is_class(reshaped(label, [*sizes(x, range(x.ndim - 1)), 1]), size(x, -1))
+    own = ops.sum(where(is_label, x, 0), axis=[-1], keepdim=True)
+    total = ops.sum(where(is_label, 0, _softplus(sub(x, own))), axis=[-1], keepdim=True)
+    return div(total, sub(number(size(x, -1), x.dtype), 1))
+
+
+@rule(ops.modified_huber_loss)
+def _(x: Variable, y: Variable) -> Any:
+    margin = mul(x, sub(mul(y, 2), 1))
+    return margin, where(lt(margin, -1), mul(margin, -4), ops.square(ops.relu(sub(1, margin))))
+
+
+@rule(ops.iou_similarity)
+def _(x: Variable, y: Variable, *, box_normalized: bool) -> Any:
+    def spans(low: Variable, high: Variable) -> Any:
+        return add(sub(part(high, -1, 2, 4), part(low, -1, 0, 2)), 0 if box_normalized else 1)
+
+    x, y = unsqueezed(x, -2), unsqueezed(y, -3)
+    shared = ops.prod(ops.relu(spans(most(x, y), least(x, y))), axis=[-1])
+    both = add(*(ops.prod(spans(each, each), axis=[-1]) for each in (x, y)))
+    return where(lt(0, shared), div(shared, sub(both, shared)), 0)
+
+
+@rule(ops.activated_batch_norm)
+def _(*inputs: Variable, activation: str, alpha: float, **attrs: Any) -> Any:
+    out = ops.batch_norm(*inputs, **attrs)
+    if activation == "elu":
+        return ops.elu(out, alpha=alpha)
+    return ops.leaky_relu(out, negative_slope=alpha) if activation == "leaky_relu" else out
+
+
 @rule(ops.fsp)
 def _(x: Variable, y: Variable) -> Any:
     x, y = (ops.flatten(each, start_axis=2, stop_axis=3) for each in (x, y))
@@ -244,7 +283,7 @@ def _dropped(x: Variable, attrs: dict[str, Any], prefix: str) -> Any:
     return ops.dropout(x, None, p=attrs[f"{prefix}_rate"], is_test=attrs["is_test"], mode=mode, **seeding)[0]
 
 
-@rule(ops.fused_gemm_epilogue)
+@rule(ops.fused_gemm_epilogue, always=_EVERYWHERE)
 def _(x: Variable, y: Variable, bias: Variable, *, trans_x: bool, trans_y: bool, activation: str) -> Any:
     return _activated(add(ops.matmul(x, y, transpose_x=trans_x, transpose_y=trans_y), bias), activation)
 
@@ -254,7 +293,7 @@ def _(x: Variable, y: Variable, scale: Variable, bias: Variable, *, epsilon: flo
     return _normalized(add(x, y), scale, bias, epsilon, begin_norm_axis)
 
 
-@rule(ops.fused_dropout_add, always=_EVERYWHERE)
+@rule(ops.fused_dropout_add, always=_EVERYWHERE, computed=True)
 def _(x: Variable, y: Variable, seed_tensor: Variable | None, **attrs: Any) -> Any:
     return add(ops.dropout(x, seed_tensor, **attrs)[0], y)
 

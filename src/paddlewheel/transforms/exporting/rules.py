@@ -108,6 +108,13 @@ def together(x: Variable, y: Variable) -> tuple[Any, Any]:
     return mul(x, ops.full_like(y, value=1, dtype=x.dtype)), mul(y, ops.full_like(x, value=1, dtype=y.dtype))
 
 
+def items(sizes: Any) -> list[Any] | None:
+    """An attribute with sizes as a list, also if it is one variable. None if their number is open."""
+    if not isinstance(sizes, Variable):
+        return list(sizes)
+    return None if sizes.spec.numel < 0 else [part(sizes, 0, at, at + 1) for at in range(sizes.spec.numel)]
+
+
 def aligned(x: Variable, y: Variable, axis: int) -> tuple[Any, Any]:
     """The operands of an op whose shorter one starts at `axis`, ready for plain broadcasting."""
     room = abs(x.ndim - y.ndim) - axis

@@ -47,4 +47,4 @@ def lacks(target: Target, operation: Operation) -> bool:
     if target is PIR:
         op = registry.lookup(operation.type)[0]
         return not (op.pir or op.pir_rewrite)
-    return kernel_letters(target, operation.type) == ABSENT or sets_later_attribute(operation)
+    return kernel_letters(target, operation.type) in (ABSENT, NO_KERNEL) or sets_later_attribute(operation)
