@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from paddlewheel.native import rows, target, team
+from paddlewheel.native import functions, rows, target, team
 from paddlewheel.native.language import Floats, Int, Vector, Words, fma, lanes, loop
 from paddlewheel.native.planning import Array, Executable, Kernel, Plan, Task
 
@@ -22,6 +22,7 @@ _TASK = 1 << 15  # Elements.
 _LEAST_ELEMENTS = 1 << 14  # Fewer are not worth compiling for.
 _LEAST_SHARED = 1 << 19  # Fewer stay in one core's cache, where the next step finds them.
 _MOST_TENSORS = 1 << 14
+_LARGEST = torch.finfo(torch.float32).max
 _TRAITS = operator.attrgetter("__class__", "dtype", "is_cpu", "layout")
 _PLAIN = {(torch.Tensor, torch.float32, True, torch.strided)}
 
@@ -46,7 +47,8 @@ def _adam(
 
     def step(param: Vector, grad: Vector, mean: Vector, square: Vector) -> Sequence[Vector | None]:
         mean, square = fma(grad, take1, mean * keep1), fma(grad * take2, grad, square * keep2)
-        return fma(param, -shrink, param) - size * mean / (square.sqrt() + floor), None, mean, square
+        finite = functions.clip(param, -_LARGEST, _LARGEST)  # An infinite parameter, as in a mask, stays so.
+        return fma(finite, -shrink, param) - size * mean / (square.sqrt() + floor), None, mean, square
 
     return step
 
@@ -123,14 +125,19 @@ def _input(plan: Plan) -> Array:
 
 
 @functools.lru_cache(maxsize=256)
-def _updating(sizes: tuple[int, ...], form: Any, decaying: tuple[int, ...], machine: Any) -> Executable:
+def _updating(sizes: tuple[int, ...], form: Any, decaying: tuple[int, ...], machine: Any, threads: int) -> Executable:
     plan, (*_, columns, singles) = Plan(careful=False), form
-    numbers = _input(plan).address
+    plan.threads, numbers = threads, _input(plan).address
     tasks, starts = _table(plan, sizes, columns, singles)
     plan.launch(_update, len(tasks), {"form": form}, numbers=numbers, table=[*itertools.chain(*tasks)])
     if pairs := [(each, number) for column, number in zip(starts[columns:], decaying, strict=False) for each in column]:
         plan.launch(_advance, 1, numbers=numbers, count=len(pairs), table=[*itertools.chain(*pairs)])
     return plan.finish(1 + len(sizes) * (columns + singles), [])
+
+
+def _overlap(tensors: Tensors, sizes: Sequence[int]) -> bool:
+    starts = np.fromiter(map(torch.Tensor.data_ptr, tensors), np.int64, len(sizes))
+    return bool((np.sort(starts + 4 * np.array(sizes))[:-1] > np.sort(starts)[1:]).any())
 
 
 def _apply(
@@ -147,7 +154,10 @@ def _apply(
     if (sizes := _sizes(columns, singles)) is None:
         return False
     form = rule, tuple(options.items()), len(numbers), len(columns), len(singles)
-    run = _updating(sizes, form, decaying, (target.CURRENT, torch.get_num_threads()))
+    threads = torch.get_num_threads() if sum(sizes) >= _LEAST_SHARED else 1
+    if threads > 1 and _overlap(columns[0], sizes):  # Parameters that share memory are updated in turn.
+        threads = 1
+    run = _updating(sizes, form, decaying, target.CURRENT, threads)
     with np.errstate(over="ignore"):
         run([torch.from_numpy(np.array(numbers, np.float32)), *itertools.chain(*columns, *singles)])
     torch.autograd.graph.increment_version([*itertools.chain(columns[0], *columns[2:], *singles)])

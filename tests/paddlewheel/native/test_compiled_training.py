@@ -287,3 +287,37 @@ def test_updates_with_clipping(runs, weight, name, compiled):
     assert len(runs) >= 6
     for got, want in zip(found, expected, strict=True):
         np.testing.assert_allclose(np.array(got), want, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [paddle.optimizer.Adam, paddle.optimizer.AdamW])
+def test_an_infinite_parameter_stays_so(runs, weight, kind):
+    mask = weight(np.array([-np.inf, np.inf, 0]))
+    mask[2].backward()
+    kind(0.1, parameters=[mask]).step()
+    assert runs
+    np.testing.assert_allclose(mask.numpy(), [-np.inf, np.inf, -0.1], rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_parameter_that_is_listed_twice_takes_two_steps_of_adam(runs, dtype):
+    twice = paddle.create_parameter([5], dtype, default_initializer=nn.initializer.Constant(1.0))
+    optimizer = paddle.optimizer.Adam(0.1, parameters=[twice, twice])
+    for step in range(3):
+        (twice * (step * step - 0.5)).sum().backward()
+        optimizer.step()
+        optimizer.clear_grad()
+    np.testing.assert_allclose(twice.numpy(), 1.0905213, rtol=1e-5)  # Recorded from Paddle 3.3.
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_parameters_in_the_same_memory_are_updated_by_one_thread(instructions, weight, monkeypatch, tied):
+    threads, run = [], Executable.__call__
+    monkeypatch.setattr(Executable, "__call__", lambda plan, given: threads.append(plan._threads) or run(plan, given))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    first, second = (weight(np.zeros(1 << 18)) for _ in range(2))
+    if tied:
+        first._share_buffer_to(second)
+    (first.sum() + second.sum()).backward()
+    paddle.optimizer.SGD(1.0, parameters=[first, second]).step()
+    assert threads == [1 if tied else 2]
+    np.testing.assert_array_equal(first.numpy(), -2 if tied else -1)

@@ -47,6 +47,11 @@ def _adam(
 ) -> None:
     """`state` is the parameters, gradients, two moments and maxima. Those at the same step share one kernel call."""
     settings: Any = rate, decay, betas, epsilon, raw_epsilon, advance, ahead
+    if advance and len(set(map(torch.Tensor.data_ptr, powers[0]))) < len(powers[0]):
+        for index in range(len(powers[0])):  # A parameter that is listed twice takes two steps.
+            own: Any = [each[index : index + 1] for each in (*powers, *state)]
+            _adam(own[2:], own[:2], *settings)
+        return
     if not state[4] and updates.adam_(state[:4], powers, factor_of(state[1]), *settings):
         return
     state = (state[0], settled(state[1]), *state[2:])
