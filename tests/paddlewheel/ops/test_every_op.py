@@ -28,7 +28,7 @@ from paddlewheel.formats.pir import writing
 from paddlewheel.formats.source import Source
 from paddlewheel.ir import binding
 from paddlewheel.ir.onnx_opsets import OLDEST, NeedsOpset
-from paddlewheel.schema import registry
+from paddlewheel.schema import VIEW, registry
 from paddlewheel.schema.op import REQUIRED
 from paddlewheel.values.nested import offsets_of
 
@@ -102,11 +102,11 @@ def cotangent(array):
     return np.cos(np.arange(array.size) + 1.0).reshape(array.shape).astype(array.dtype)
 
 
-def eagerly(case, gradients=True):
+def eagerly(case, gradients=True, laid_out=lambda tensor: tensor):
     """The results, which of them have a gradient, and the gradient of each source."""
 
     def make(array):
-        tensor = paddle.to_tensor(np.array(array))
+        tensor = laid_out(paddle.to_tensor(np.array(array)))
         tensor._lod = lod_of(array)
         return tensor
 
@@ -403,6 +403,27 @@ def test_all_forms_agree(case):
         if case.only != "memory":
             check_files(each, values)
     return None
+
+
+def channels_last(tensor):
+    """As a kernel gets the result of an eager convolution."""
+    if tensor.ndim == 4:
+        tensor._torch = tensor._torch.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
+    return tensor
+
+
+OF_IMAGES = {
+    name: case
+    for name, case in NUMBERED.items()
+    if case.only != "refused" and any(np.ndim(each) == 4 for each in flat(case.inputs))
+    if not OPS[case.name].effects and OPS[case.name].aliasing is not VIEW
+}
+
+
+@pytest.mark.parametrize("case", OF_IMAGES.values(), ids=OF_IMAGES)
+def test_an_image_may_lie_channels_last(case):
+    (found, _, found_grads), (values, _, grads) = eagerly(case, laid_out=channels_last), eagerly(case)
+    assert_same([*found, *filter(None, found_grads)], [*values, *filter(None, grads)], "of a channels-last image")
 
 
 def test_every_op_has_a_case_in_the_file_of_its_family():

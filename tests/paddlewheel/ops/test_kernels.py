@@ -44,6 +44,15 @@ def test_convolution(run, side, size, stride, padding, last, channels):
     np.testing.assert_allclose(result.outs[0] * 8, want.transpose(order), atol=1e-4)
 
 
+@pytest.mark.parametrize(("padding", "width"), [([1, 1, 1, 1], 1), ([1, 2, 3, 1], 4)])
+def test_a_strided_pointwise_convolution_with_padding(run, monkeypatch, padding, width):
+    monkeypatch.setattr("paddlewheel.native.target.ENABLED", False)
+    x, w = normal(2, 25, width, 33), normal(33, 33, 1, 1) / 33
+    result = run(lambda x, w: weighted(F.conv2d(x, w, None, 2, padding, 2, data_format="NHWC") / 8), x=x, w=w)
+    padded = np.pad(x, [(0, 0), padding[:2], padding[2:], (0, 0)])
+    np.testing.assert_allclose(result.outs[0] * 8, padded[:, ::2, ::2] @ w[..., 0, 0].T, atol=1e-5)
+
+
 @given(stride=st.integers(1, 3), padding=st.lists(st.integers(0, 1), min_size=4, max_size=4))
 def test_transposed_convolution_is_the_gradient_of_convolution(run, stride, padding):
     x, w = normal(1, 2, 3, 3), normal(2, 1, 3, 3)
@@ -170,3 +179,10 @@ def test_dropout_drops_at_its_rate_in_each_of_the_places_that_share_a_draw(p, dt
     out = paddle.nn.functional.dropout(paddle.ones([100_001, 4], dtype), p).astype("float64").numpy()
     np.testing.assert_allclose((out == 0).mean(0), p, atol=5 * np.sqrt(p * (1 - p) / len(out)))
     np.testing.assert_allclose(out[out != 0] * (1 - p), 1, rtol=1e-2)
+
+
+def test_the_exponential_of_matrices_whose_leading_axes_are_transposed():
+    logs = normal(3, 2, 4)
+    x = paddle.to_tensor(logs[..., None] * np.eye(4, dtype=logs.dtype)).transpose([1, 0, 2, 3])
+    want = np.exp(logs.transpose(1, 0, 2))[..., None] * np.eye(4)
+    np.testing.assert_allclose(paddle.linalg.matrix_exp(x).numpy(), want, rtol=1e-4)

@@ -60,7 +60,7 @@ def matrix_power(x: torch.Tensor, *, n: int) -> torch.Tensor:
 
 @op(infer=lambda x: _square(x) if x.ndim else x)
 def matrix_exp(x: torch.Tensor) -> torch.Tensor:
-    return torch.linalg.matrix_exp(x) if x.ndim else x.exp()
+    return torch.linalg.matrix_exp(x.contiguous()) if x.ndim else x.exp()
 
 
 @op(legacy=Legacy("determinant", x="Input"), pir=True, infer=lambda x: x.shaped(_square(x).shape[:-2]), lod=False)

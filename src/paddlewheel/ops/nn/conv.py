@@ -131,11 +131,16 @@ def _by_pytorch(
     settings, extra, shape = geometry(x.shape, weight.shape, *attrs)
     data_format, transposed = attrs[5:7]
     x = windows.channels_first(x, data_format)
+    # On channels-last images, oneDNN's strided 1x1 filters go out of bounds with few channels, or with padding.
+    skips = not transposed and weight.shape[2:].numel() == 1 and max(settings[0]) > 1
+    if skips and any(settings[1]):
+        pairs = zip(settings[1], extra or [(0, 0)] * len(settings[1]), strict=True)
+        extra = [(even + before, even + after) for even, (before, after) in pairs]
+        settings = (settings[0], (0,) * len(extra), *settings[2:])
     if extra and not transposed:
         x = windows.padded(x, extra)
     skipped = None
-    if not transposed and weight.shape[2:].numel() == 1 and max(settings[0]) > 1 and not any(settings[1]):
-        # oneDNN's own gradient of a strided 1x1 filter writes out of bounds on channels-last images with few channels.
+    if skips:
         skipped = x.shape, (..., *(slice(None, None, stride) for stride in settings[0]))
         x, settings = x[skipped[1]].clone(), ((1,) * len(settings[0]), *settings[1:])
     picks = patches.selection(x.shape[2:], weight.shape, settings, x.dtype) if x.is_cpu else None
