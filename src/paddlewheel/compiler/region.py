@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from paddlewheel.compiler import codegen
 from paddlewheel.compiler.graph import Graph, Node, Value
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir.binding import map_operand
-from paddlewheel.native import elementwise
+from paddlewheel.native import elementwise, memory
 from paddlewheel.native.elementwise import Epilogue, Formula
 from paddlewheel.native.planning import Array, Plan, Planned, Unsuited
 from paddlewheel.schema import Op
@@ -85,6 +86,7 @@ class Region:
         self._unpack = {copies[weight]: each for weight, each in unpack.items()}
         constants = {each: Array.of(each.constant) for each in copies.values() if each.is_constant}
         self._planned = Planned(functools.partial(_write, self._steps, self._inputs, self._outputs, constants))
+        weakref.finalize(self, memory.release_idle)  # The arenas may have grown for this model alone.
 
     @functools.cached_property
     def _plain(self) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ import collections
 import copy
 import functools
 import itertools
+import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from paddlewheel.compiler import codegen
 from paddlewheel.compiler.graph import Graph, Node, Value
 from paddlewheel.core.errors import InvalidArgument
 from paddlewheel.ir.binding import map_operand, only_named
-from paddlewheel.native import elementwise, target, team
+from paddlewheel.native import elementwise, memory, target, team
 from paddlewheel.native.fusing import Fuser, Pending
 from paddlewheel.native.planning import Array, Executable, Plan, Unsuited
 from paddlewheel.schema import VIEW, Op
@@ -68,6 +69,7 @@ class Stretch:
             results = [map_operand(twin, each) for each in node.results]
             self._writers[Node(node.op, args, node.attrs, results, origin=node.origin)] = writer
         self._plans: dict[Any, _Prepared | None] = {}
+        weakref.finalize(self, memory.release_idle)  # The arenas may have grown for this program alone.
 
     def _function(self, first: list[Value], nodes: Iterable[Node]) -> Callable[..., Any]:
         graph = Graph([*first, *self._inputs], self._outputs, uses=collections.Counter(self._outputs))

@@ -111,6 +111,7 @@ class Convolution:
         self.shape, self.groups = tuple(weight.shape), groups
         self._weights = gemm.pack(weight.unflatten(0, (groups, -1)).flatten(3).mT)
         self._bias = weight.new_zeros(len(weight)) if bias is None else bias.reshape(-1).contiguous()
+        self._has_tiles = self.shape[2:] == (3, 3) and groups == 1 and not winograd.must_be_exact(weight)
         self.launch = Packed(self._weights.data_ptr(), self._bias.data_ptr(), len(weight), groups).launch
 
     def weight(self) -> torch.Tensor:
@@ -130,7 +131,7 @@ class Convolution:
             # With the padding in memory, a whole row of the window is one tap.
             x, window = images.padded(plan, x, window.paddings), Window(window.strides, window.dilations)
             self.launch(plan, x, window, (depth * kernel[1], kernel[0], 1), out, words)
-        elif kernel == [3, 3] and self.groups == 1 and not plan.careful and winograd.wins(depth, out, window):
+        elif self._has_tiles and not plan.careful and winograd.wins(depth, out, window):
             x = images.channels_last(plan, x)
             winograd.convolve(plan, x, window, self._transformed.data_ptr(), self._bias.data_ptr(), out, words)
         else:

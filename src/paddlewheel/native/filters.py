@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import functools
 import itertools
+from typing import Any
 
 import numpy as np
 
-from paddlewheel.native import elementwise, gemm, target, winograd
-from paddlewheel.native.language import Floats, Int, Vector, fma, least, loop
-from paddlewheel.native.planning import Array, Kernel, Plan, Task
+from paddlewheel.native import elementwise, functions, gemm, target, winograd
+from paddlewheel.native.language import Floats, Int, Vector, Words, as_long_as, fma, least, loop, variable, when
+from paddlewheel.native.planning import DOUBT, Array, Kernel, Plan, Task
 from paddlewheel.native.transposing import ABSENT, Offsets, evenly, transpose
 
 Taps = tuple[int, ...]
@@ -108,10 +109,28 @@ def _transform(task: Task, x: Floats, out: Floats, size: Int) -> None:
                 (place + (6 * i + j) * size).store(combined(along, row))
 
 
+@Kernel
+def _doubt_if_exact(task: Task, x: Floats, count: Int, pitch: Int, doubt: Floats) -> None:
+    """`winograd.must_be_exact`, of the first output's weights. A learned filter ends the loop at its second."""
+    index, total = variable(Int.of(0)), variable(Vector.of(0.0))
+
+    def is_regular() -> Any:
+        value = (x + least(index, count - 1) * pitch).broadcast()
+        distance = functions.at_most(abs(value - value.round()), abs(value - x.broadcast()))
+        return (index < count) & (distance <= 0).any()
+
+    with as_long_as(is_regular):
+        total += abs((x + index * pitch).broadcast())
+        index += 1
+    with when(index.equals(count) & (total > 0).any()):
+        Words.at(doubt.address).atomic_add(1)
+
+
 def transformed(plan: Plan, source: int, outputs: int, channels: int) -> int:
     """What `winograd.transform` makes, from nine packed taps."""
     panels = gemm.panels(outputs, padded=True)
     size = channels * panels.width
     out = plan.empty((panels.count, 36, size)).address
+    plan.launch(_doubt_if_exact, 1, x=source, count=9 * channels, pitch=panels.width, doubt=DOUBT)
     plan.launch(_transform, panels.count * -(-size // _TASK), x=source, out=out, size=size)
     return out

@@ -29,6 +29,15 @@ def transform(weight: torch.Tensor) -> torch.Tensor:
     return gemm.pack((torch.kron(matrix, matrix).float() @ weight.flatten(2).mT)[None])
 
 
+def must_be_exact(weight: torch.Tensor) -> bool:
+    """Whether a filter counts or averages, as on a partial convolution's mask, whose zeros a tile would blur.
+
+    Its first output tells: it is not all zeros, and has only whole numbers and repeats of its first weight.
+    """
+    first = weight[0].flatten()
+    return bool(first.any() and ((first == first.round()) | (first == first[0])).all())
+
+
 def wins(channels: int, out: Array, window: Window) -> bool:
     """By a count of cycles. Its weights are four times as many, which tells on small images."""
     if (*window.strides, *window.dilations) != (1, 1, 1, 1) or not 16 <= channels <= _MOST_CHANNELS:

@@ -1,5 +1,7 @@
 """Our own kernels against NumPy in float64, on random settings and at several sizes for each."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from scipy import special
 
 import paddle
 from paddle.nn import functional
+from paddlewheel.native import memory
 
 IMAGE = [None, None, None, None]
 
@@ -250,3 +253,28 @@ def test_inputs_that_our_kernels_do_not_take_get_the_usual_result_or_error(serve
         for each in filters:
             expected = np.maximum(convolved(expected, each, pads=[1] * 4, groups=expected.shape[1] // each.shape[1]), 0)
         close(run(x), expected)
+
+
+@pytest.mark.parametrize("served", [False, True])
+@pytest.mark.parametrize("value", [1.0, 1 / 576])
+def test_the_holes_in_a_partial_convolutions_mask_stay_zero(serve, weight, served, value):
+    mask, ones = np.ones((2, 64, 32, 32), "float32"), np.full((64, 64, 3, 3), value, "float32")
+    mask[..., 5:14, 6:17] = 0
+
+    def count(x):
+        return functional.conv2d(x, weight(ones))
+
+    found = serve(count, mask.shape)(mask) if served else count(paddle.to_tensor(mask)).numpy()
+    expected = sliding_window_view(mask, (3, 3), (2, 3)).sum((1, 4, 5))[:, None] * value
+    np.testing.assert_allclose(found, np.broadcast_to(expected, found.shape), rtol=0 if value == 1 else 1e-4)
+
+
+def test_a_dropped_model_leaves_no_arena(serve, weight):
+    run = serve(lambda x: functional.conv2d(x, weight(np.ones((8, 8, 3, 3)))), (1, 8, 9, 9))
+    gc.collect()
+    run(np.ones((1, 8, 9, 9), "float32"))
+    assert memory.release_idle()
+    run(np.ones((1, 8, 9, 9), "float32"))
+    del run
+    gc.collect()
+    assert not memory.release_idle()
