@@ -163,4 +163,4 @@ def _distinct(count: int, wanted: int, generator: torch.Generator) -> tuple[list
 @sample_logits.infer
 def _(logits: Spec, labels: Spec, *others: Spec, num_samples: int) -> tuple[Spec, Spec, Spec, Spec]:
     shape = (logits.shape[0], labels.shape[1] + num_samples)
-    return labels.shaped(shape), logits.shaped(shape), logits.shaped(shape), labels.shaped(labels.shape)
+    return labels.shaped(shape), logits.shaped(shape), logits.shaped(shape), labels.typed(dtypes.int64)

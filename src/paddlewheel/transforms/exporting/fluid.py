@@ -153,7 +153,7 @@ def _(x: Variable, *, axis: int) -> Any:
 
 @rule(ops.logsumexp)
 def _(x: Variable, *, axis: Ints, keepdim: bool) -> Any:
-    found = add(*_shifted(x, axis))
+    found = add(*_shifted(x if x.dtype.is_inexact else widest(x), axis))
     return found if keepdim else ops.sum(found, axis=axis)
 
 

@@ -19,6 +19,8 @@ from paddlewheel.transforms.exporting import (  # noqa: F401 (They register thei
     attributes,
     element_types,
     fluid,
+    fluid_kernels,
+    fluid_lod,
     indexing,
     linalg,
     retired,
