@@ -179,3 +179,61 @@ def test_a_static_model_runs_and_trains_as_a_layer(static_mode, tmp_path):
         assert [each.gradient().any() for each in model.parameters()] == [True, True]
         model.eval()
         assert np.unique(model(x).numpy()).tolist() == [1]
+
+
+@pytest.mark.parametrize(("kind", "states"), [("BasicGRUUnit", 1), ("BasicLSTMUnit", 2)])
+def test_state_that_is_set_before_a_unit_s_first_call_is_used(guarded, kind, states):
+    saved, fresh = (getattr(fluid.contrib, kind)("unit", 3) for _ in range(2))
+    inputs = [to_variable(wave(2, 4)), *[to_variable(wave(2, 3))] * states]
+    expected = saved(*inputs)[0].numpy()
+    fresh.set_dict(saved.state_dict())
+    for _ in range(2):
+        np.testing.assert_allclose(fresh(*inputs)[0].numpy(), expected, rtol=1e-6)
+
+
+class Shift(fluid.Layer):
+    def __init__(self, name_scope):
+        super().__init__(name_scope)
+        self.by = self.create_parameter([1])
+
+    def forward(self, x):
+        return x + self.by
+
+
+class Scaled(Shift):
+    def __init__(self, name_scope):
+        super().__init__(name_scope)
+        self.fc = dygraph.FC(self.full_name(), 1)
+
+    def forward(self, x):
+        return self.fc(x + self.by)
+
+
+class Chain(fluid.Layer):
+    def __init__(self, name_scope):
+        super().__init__(name_scope)
+        self.a, self.b, self.c = Shift(self.full_name()), Scaled(self.full_name()), Shift(self.full_name())
+
+    def forward(self, x):
+        return self.c(self.b(self.a(x)))
+
+
+def state_of_1_6(number=0):
+    values = {"Shift_0.w_0": [1], "Scaled_0.w_0": [2], "Shift_1.w_0": [500]}
+    values |= {"Scaled_0/FC_0.w_0": [[10]], "Scaled_0/FC_0.b_0": [3]}
+    return {f"net/Chain_{number}/{key}": np.float32(value) for key, value in values.items()}
+
+
+@pytest.mark.parametrize("number", [0, 1])
+@pytest.mark.parametrize("is_built", [False, True])
+def test_weights_under_the_generated_names_of_1_6_are_loaded(guarded, number, is_built):
+    net, x = Chain("net"), to_variable(np.float32([[4]]))
+    if is_built:
+        net(x)
+    net.load_dict(state_of_1_6(number))
+    assert net(x).item() == (4 + 1 + 2) * 10 + 3 + 500
+
+
+def test_weights_of_1_6_from_another_name_scope_are_refused(guarded):
+    with pytest.raises(RuntimeError, match="none was found for other/Chain_0/Shift_0.w_0"):
+        Chain("other").load_dict(state_of_1_6())

@@ -13,7 +13,7 @@ from paddle._core import dialect
 from paddle._core.initializer import Initializer
 from paddle._core.parameters import new_parameter
 from paddle._core.signatures import formerly
-from paddle.nn.layer import state
+from paddle.nn.layer import generated_keys, state
 from paddle.nn.layer.last_mode import last_mode
 from paddle.nn.layer.members import HookRemoveHelper, add_hook
 from paddle.nn.layer.tree import LayerTree
@@ -256,6 +256,9 @@ class Layer(LayerTree, Tracked):
         if not use_structured_name:
             own = {tensor.name: tensor for tensor in own.values()}
         layers = list(LayerTree.named_modules(self)) if include_sublayers else [("", self)]
+        is_old = dialect.current.builds_on_first_call or any("_scope" in vars(layer) for _, layer in layers)
+        if is_old and use_structured_name and generated_keys.are_in(state_dict, own):
+            state_dict = generated_keys.by_path(layers, own, state_dict)
         state_dict, unbuilt = state.hold(layers, state_dict)
         pairs, missing, unexpected = state.matched(own, state_dict)
         missing.update(unbuilt)

@@ -60,8 +60,9 @@ def is_waiting(layer: Any) -> bool:
 
 
 def release(layer: Any) -> dict[str, Any]:
-    """What was set for a waiting layer, which then waits no more."""
-    return dict(vars(layer).pop("_held_state"))
+    """What was set for a waiting layer, which then waits no more. 1.6's keys, such as `w_0`, become attributes'."""
+    attributes = {each.name.rpartition(".")[2]: key for key, each in layer._parameters.items() if each is not None}
+    return {attributes.get(key, key): value for key, value in vars(layer).pop("_held_state").items()}
 
 
 def hold(layers: Iterable[tuple[str, Any]], state: Mapping[str, Any]) -> tuple[Mapping[str, Any], dict[str, str]]:
@@ -69,11 +70,11 @@ def hold(layers: Iterable[tuple[str, Any]], state: Mapping[str, Any]) -> tuple[M
     missing = {}
     for path, layer in layers:
         if is_waiting(layer):
-            keys = {key: str(key).rpartition(".") for key in state}
-            own = {key: name for key, (owner, _, name) in keys.items() if owner == path}
+            keys, made = {key: str(key).rpartition(".") for key in state}, {*layer._parameters, *layer._buffers}
+            own = {key: name for key, (owner, _, name) in keys.items() if owner == path and name not in made}
             layer._held_state.update({name: _as_tensor(key, state[key]).numpy().copy() for key, name in own.items()})
             state = {key: value for key, value in state.items() if key not in own}
-            if not own:
+            if not own and not made:
                 key = path or layer.full_name()
                 missing[key] = f"{key} makes its parameters at its first call, and the given state has none for it."
     return state, missing

@@ -9,6 +9,7 @@ from typing import Any
 from paddle._core.checks import FLOATS
 from paddle._core.fluid_calls import layer
 from paddle.fluid import layers
+from paddle.nn.layer import state
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.dtypes import DTypeLike
 from paddlewheel.core.nests import as_list
@@ -30,14 +31,21 @@ class _Unit(Layer):
         # For subclasses, which spell the size as Paddle does.
         self._hiden_size, (self._param_attr, self._bias_attr) = cell.hidden_size, cell._attrs
         self._gate_activation, self._activation = cell._gate, cell._squash
+        if not hasattr(type(self), "_build_once"):
+            state.hold_for(self)
 
     def _step(self, input: Tensor, states: Any) -> Any:
-        states = self._cell(input, states)[1]
-        if not self._parameters:
+        is_first = not self._cell._parameters
+        result = self._cell(input, states)[1]
+        if is_first:
             weights, biases = zip(*self._cell._parameters.values(), strict=True)
             for name, parameter in zip(self._names, (*weights, *biases), strict=True):
                 setattr(self, name, parameter)
-        return states
+            if state.is_waiting(self) and (held := state.release(self)):
+                made = {name: self._parameters[name] for name in self._parameters if name not in self._names}
+                self.set_state_dict(made | held, include_sublayers=False)
+                return self._cell(input, states)[1]
+        return result
 
 
 class BasicGRUUnit(_Unit):
@@ -94,11 +102,11 @@ def suffixed(attr: Any, suffix: str) -> Any:
     return attr
 
 
-def _held(outputs: Tensor, state: Tensor, lengths: Tensor, time_axis: int) -> Tensor:
+def _held(outputs: Tensor, last: Tensor, lengths: Tensor, time_axis: int) -> Tensor:
     steps = layers.shape(outputs)[time_axis]
     inside = layers.sequence_mask(layers.reshape(lengths, [-1]), steps, outputs.dtype)
     inside = layers.unsqueeze(inside if time_axis else layers.transpose(inside, [1, 0]), [2])
-    return outputs * inside + (1 - inside) * layers.unsqueeze(state, [time_axis])
+    return outputs * inside + (1 - inside) * layers.unsqueeze(last, [time_axis])
 
 
 def _stacked(
