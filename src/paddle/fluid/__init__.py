@@ -1,6 +1,10 @@
 """The API of Paddle 1.x. Its modules and those of `paddle.base` answer to both paths."""
 
+# Importing 1.x loaded these, so scripts get by with `import xml` and `import PIL`.
+import xml.etree.ElementTree as _ElementTree
 from typing import TYPE_CHECKING
+
+import PIL.Image as _Image
 
 from paddle._core.importer import lazy
 from paddle.base import NAMES as _SHARED

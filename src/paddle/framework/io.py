@@ -161,6 +161,8 @@ def _read(source: Source, options: Mapping[str, Any], alone: bool) -> Any:
     def present(value: Any, name: str | None) -> Any:
         return objects.presented(value, name, as_numpy=options["return_numpy"])
 
+    if streams.is_named_list(source):
+        return {name: present(tensor, None) for name, tensor in streams.read_named_list(source).items()}
     kind = SAFETENSORS if options["safetensors"] else graphs.kind_of(source)
     if kind is SAFETENSORS:
         return {name: present(tensor, None) for name, tensor in safe_tensors.read(source).items()}

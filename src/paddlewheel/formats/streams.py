@@ -19,7 +19,7 @@ import torch
 from paddlewheel.core import dtypes
 from paddlewheel.core.errors import InvalidArgument, WrongType
 from paddlewheel.formats import proto
-from paddlewheel.formats.source import CHECKSUM_FAILED, MAX_RANK, STREAM, Malformed, Source, checked_shape
+from paddlewheel.formats.source import CHECKSUM_FAILED, MAX_RANK, STREAM, BadFile, Malformed, Source, checked_shape
 from paddlewheel.values.convert import raw_bytes
 from paddlewheel.values.nested import Ragged, Rows, split_lod
 
@@ -143,6 +143,28 @@ def _dense(source: Source, prelude: bytes) -> torch.Tensor:
     if description.HasField("checksum") and description.checksum != _checksum(prelude, dtype.value, shape, data):
         raise Malformed(CHECKSUM_FAILED)
     return tensor
+
+
+def is_named_list(source: Source) -> bool:
+    """Whether it is a state dict of 1.6, whose first 256 bytes are whatever was in memory."""
+    return source.head[256:260] == b"TNUM" and source.head[268:272] == b"NAME"
+
+
+def read_named_list(source: Source) -> dict[str, torch.Tensor]:
+    """A count, and then each tensor after its name."""
+    found = {}
+    try:
+        for _ in range(int.from_bytes(source.read(268)[260:], "little")):
+            mark, size = struct.unpack("<4sQ", source.read(12))
+            if mark != b"NAME":
+                raise Malformed(f"no name starts at byte {source.position - 12}")
+            name = source.read(size).decode()
+            found[name] = _dense(source, b"")
+        if source.remaining:
+            raise Malformed(f"{source.remaining} bytes follow its last tensor")
+    except (Malformed, UnicodeDecodeError) as problem:
+        raise BadFile(f"Cannot read {source.name} as a state dict of Paddle 1.6: {problem}.") from None
+    return found
 
 
 def read_either(source: Source, alone: bool = True) -> Stored:

@@ -1,5 +1,7 @@
 """What the scripts of public projects read and call beside the documented API. Texts are those of Paddle 1.8.5."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -104,3 +106,10 @@ def test_a_jit_layer_runs_a_saved_model(answer_as, tmp_path):
     loaded.load(str(tmp_path / "model"), paddle.CPUPlace())
     (y,) = loaded.forward(x)
     np.testing.assert_allclose(y.numpy(), linear.weight.numpy().sum(0, keepdims=True), atol=1e-6)
+
+
+def test_submodules_that_importing_1_x_loaded_are_there():
+    script = (
+        "import paddle.fluid, xml, PIL; print(xml.etree.ElementTree.XML('<a/>').tag, PIL.Image.NEAREST)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "a 0\n"

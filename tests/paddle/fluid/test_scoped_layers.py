@@ -235,5 +235,28 @@ def test_weights_under_the_generated_names_of_1_6_are_loaded(guarded, number, is
 
 
 def test_weights_of_1_6_from_another_name_scope_are_refused(guarded):
-    with pytest.raises(RuntimeError, match="none was found for other/Chain_0/Shift_0.w_0"):
+    with pytest.raises(RuntimeError, match=r"none was found for other/Chain_0/Shift_0\.w_0"):
         Chain("other").load_dict(state_of_1_6())
+
+
+# What 1.8.5's `core._save_dygraph_dict`, the writer of 1.6, puts after 256 bytes that it leaves uninitialized.
+FILE_OF_1_6 = bytes.fromhex(
+    "544e554d02000000000000004e414d450b0000000000000066632f46435f302e625f30000000000400000008051001000040"
+    "404e414d450b0000000000000066632f46435f302e775f300000000006000000080510021001000020410000a041"
+)
+
+
+@pytest.mark.parametrize("start", [b"\0", b"\x80\x02", b"\x0a"])
+def test_a_file_that_1_6_saved_is_loaded(guarded, tmp_path, start):
+    (tmp_path / "old.pdparams").write_bytes(start.ljust(256, b"\0") + FILE_OF_1_6)
+    layer, weights = dygraph.FC("fc", 1), dygraph.load_dygraph(str(tmp_path / "old"))[0]
+    assert weights["fc/FC_0.w_0"].shape == [2, 1]  # A tensor's shape, which scripts compare with a parameter's.
+    layer.load_dict(weights)
+    assert layer(to_variable(np.float32([[1, 2]]))).item() == 10 + 2 * 20 + 3
+
+
+@pytest.mark.parametrize("content", [FILE_OF_1_6[:-1], FILE_OF_1_6[:51], FILE_OF_1_6 + b"\0"])
+def test_a_damaged_file_of_1_6_is_refused(guarded, tmp_path, content):
+    (tmp_path / "old.pdparams").write_bytes(bytes(256) + content)
+    with pytest.raises(ValueError, match=r"old\.pdparams as a state dict of Paddle 1\.6"):
+        dygraph.load_dygraph(str(tmp_path / "old"))

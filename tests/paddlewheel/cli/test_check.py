@@ -273,6 +273,11 @@ def test_the_last_commit_bounds_the_release(check, day, script, release):
     assert check(f"import paddle\npaddle.nn.Linear\n{script}")["as"] == release
 
 
+@pytest.mark.parametrize(("model", "release"), [("import paddle.fluid as fluid", "1.8"), ("import paddle", "3.3")])
+def test_a_launcher_that_reaches_no_paddle_takes_the_age_of_its_project(check, model, release):
+    assert check({"train.py": "import installed_name", "models/net.py": model})["as"] == release
+
+
 def test_a_user_in_a_models_folder_stays_there(check, monkeypatch, project):
     check({**LIBRARY, "tools/train.py": "import pkg.good", "models/a/config.yaml": ""}, "tools/train.py")
     monkeypatch.chdir("models/a")

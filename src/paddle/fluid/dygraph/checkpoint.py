@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle.fluid.dygraph import scoped
 from paddle.framework import io
 from paddle.optimizer.decays import LearningRateDecay
 from paddlewheel.core.errors import InvalidArgument, NotFound
@@ -37,6 +38,7 @@ def load_dygraph(model_path: PathLike, keep_name_table: bool = False, **configs:
     """The layer's and the optimizer's state as dicts of arrays, each None if it was not saved.
 
     The optimizer's always keeps its name table. A saved model, or a folder of variables, gives its parameters.
+    A script for 1.6 gets the layer's as tensors.
     """
     stem, suffix = os.path.splitext(model_path)
     prefix = stem if suffix in _SUFFIXES else os.fspath(model_path)
@@ -45,6 +47,8 @@ def load_dygraph(model_path: PathLike, keep_name_table: bool = False, **configs:
         return io.load(model_path, keep_name_table=keep_name_table, **options), None
     if not keep_name_table and isinstance(states.get(".pdparams"), dict):
         states[".pdparams"].pop(NAME_TABLE, None)
+    if scoped.is_in_use() and isinstance(weights := states.get(".pdparams"), dict):
+        weights.update({key: wrap(from_numpy(each)) for key, each in weights.items() if isinstance(each, np.ndarray)})
     return states.get(".pdparams"), states.get(".pdopt")
 
 

@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from paddle.nn.layer import state
 from paddle.nn.layer.layers import Layer
 from paddlewheel.core.errors import WrongType
+from paddlewheel.dispatch import mode
+from paddlewheel.ir import Program
 
 Kind = TypeVar("Kind", bound=type[Layer])
 Settings = dict[str, Any]
 
+_guards: weakref.WeakSet[Program] = weakref.WeakSet()  # Each eager guard has a default program of its own.
+
+
+def is_in_use() -> bool:
+    """Whether the script has made such a layer inside the current guard, and so is for 1.6 or before."""
+    return mode.main_program() in _guards
+
 
 def await_input(layer: Layer) -> None:
     """Have `layer._build_from` make the parameters at the first call. State that is set until then waits for them."""
+    _guards.add(mode.main_program())
     state.hold_for(layer)
     Layer.register_forward_pre_hook(layer, _build_at_first_call, with_kwargs=True)
 
@@ -53,6 +64,7 @@ def scoped(order: str, sizes: Callable[..., Settings] | None = None) -> Callable
                 given = f"{len(args)} arguments and {sorted(keywords)}"
                 raise WrongType(f"With a name scope, {kind.__name__} takes {', '.join(names)}. It got {given}.")
             settings.update(keywords)
+            _guards.add(mode.main_program())
             vars(self)["_scope"] = f"{settings.pop('name_scope')}/{type(self).__name__}"
             if sizes is None:
                 return initialize(self, **{name: value for name, value in settings.items() if name in known})

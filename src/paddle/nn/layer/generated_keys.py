@@ -43,26 +43,32 @@ def by_path(layers: Sequence[tuple[str, Any]], own: Mapping[str, Any], given: Ma
     """The state under the keys of `own`. A layer that has yet to make its parameters gets them as `w_0` and `b_0`."""
     keys = [str(key) for key in given]
     names = _old_names([layer for _, layer in layers], keys)
-    found, missing = {}, []
+    found, missing, taken = {}, [], set()
     for key, tensor in own.items():
         owner, _, suffix = tensor.name.rpartition(".")
         old = f"{names[owner]}.{suffix}" if owner in names else tensor.name
-        if sources := [each for each in (old, key, tensor.name) if each in given]:
+        if sources := [each for each in (key, old, tensor.name) if each in given]:
             found[key] = given[sources[0]]
+            taken.update(sources)
         else:
             missing.append(old)
     for path, layer in layers:
         start = f"{names[layer.full_name()]}."
         if state.is_waiting(layer):
             held = {key.removeprefix(start): given[key] for key in keys if key.startswith(start)}
+            held |= {key.rpartition(".")[2]: given[key] for key in keys if key.rpartition(".")[0] == path != ""}
             found |= {f"{path}.{suffix}".removeprefix("."): value for suffix, value in held.items()}
             missing += [] if held else [f"{start}w_0"]
-        elif hasattr(type(layer), "_build_once") and not layer._built:
-            missing.append(f"what {start[:-1]} makes at its first call")
+            taken.update(key for key in keys if key.startswith(start))
+    rest = {key: value for key, value in given.items() if key not in taken}
+    for _, layer in layers:
+        inside = tuple(names[layer.full_name()] + mark for mark in "./")
+        if hasattr(type(layer), "_build_once") and not layer._built:
+            missing += [f"the owner of {key}" for key in map(str, rest) if key.startswith(inside)]
     if missing:
         raise NotFound(
             f"The state has keys of Paddle 1.6 or before, such as {next(filter(_GENERATED.search, keys))}, "
             f"but none was found for {missing[0]} ({len(missing)} in all).",
             hint="Give the layers the name scopes that they were saved with, and call the network once before loading.",
         )
-    return found
+    return rest | found

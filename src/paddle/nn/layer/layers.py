@@ -256,7 +256,9 @@ class Layer(LayerTree, Tracked):
         if not use_structured_name:
             own = {tensor.name: tensor for tensor in own.values()}
         layers = list(LayerTree.named_modules(self)) if include_sublayers else [("", self)]
-        is_old = dialect.current.builds_on_first_call or any("_scope" in vars(layer) for _, layer in layers)
+        is_old = dialect.current.builds_on_first_call or any(
+            "/" in vars(each).get("_full_name", "") for _, each in layers
+        )
         if is_old and use_structured_name and generated_keys.are_in(state_dict, own):
             state_dict = generated_keys.by_path(layers, own, state_dict)
         state_dict, unbuilt = state.hold(layers, state_dict)

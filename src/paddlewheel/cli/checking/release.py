@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime
+import itertools
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +18,9 @@ from paddlewheel.cli.checking.tracing import Trace, status
 
 LATEST = "3.3"
 _FLUID = re.compile(r"paddle\.fluid\b")
+_IMPORTS_PADDLE = re.compile(rb"^[ \t]*(import|from) paddle\b", re.MULTILINE)
+_IMPORTS_FLUID = re.compile(rb"^[ \t]*((import|from) paddle\.|from paddle import )fluid\b", re.MULTILINE)
+_SAMPLE = 2000  # Files.
 # What fewer than one file in so many does, and no script is sure to run, says nothing of the project.
 _STRAY = 10
 # The month in which the first preview of a later release came out.
@@ -46,13 +51,24 @@ def _dated(last_commit: datetime.date | None) -> Verdict | None:
     return Verdict(release, f"its last commit is from {last_commit}") if (release := next(fitting, None)) else None
 
 
-def infer(trace: Trace, needs: Needs, is_folder: bool, last_commit: datetime.date | None = None) -> Verdict:
+def fluid_in(root: Path) -> str | None:
+    """A reason to take a project for 1.x: most of its files that import Paddle import `fluid`."""
+    files = sorted(path for path in itertools.islice(root.rglob("*.py"), _SAMPLE) if path.is_file())
+    texts = {path: path.read_bytes() for path in files if os.access(path, os.R_OK)}
+    users = [path for path, text in texts.items() if _IMPORTS_PADDLE.search(text)]
+    old = [path for path in users if _IMPORTS_FLUID.search(texts[path])]
+    return f"{len(old)} of the project's {len(users)} Paddle files import fluid" if 2 * len(old) > len(users) else None
+
+
+def infer(
+    trace: Trace, needs: Needs, is_folder: bool, last_commit: datetime.date | None = None, fluid: str | None = None
+) -> Verdict:
     """The release of the strongest sign of age, but none older than the code or the requirements can do with."""
     dated = _dated(last_commit)
     code = _generations_in_use(trace, is_folder, dated.release if dated else LATEST)
     floors = [Verdict(sign, reason) for sign, reason in code.items() if sign not in ("fluid", "1.8")]
     floor = max([*floors, *_lowest_versions(trace, needs)], key=lambda each: each.release, default=None)
-    age = next(_signs_of_age(trace, needs, code.get("fluid"), dated), None)
+    age = next(_signs_of_age(trace, needs, code.get("fluid", fluid), dated), None)
     if age and floor and floor.release > age.release:
         return Verdict(floor.release, f"{age.reason}, but {floor.reason}")
     if floor and not age:

@@ -17,7 +17,9 @@ def check_script(script: Path, chosen: release.Verdict | None, parsed: dict[Path
     trace = how.trace(parsed, chosen and chosen.release)
     trace.enter_the_rest()
     root = invocation.folders_of(script)[-1]
-    verdict = chosen or release.infer(trace, needs, is_folder=False, last_commit=history.last_commit(root))
+    # A launcher may reach Paddle only through a module that is missing, or that it names at run time.
+    fluid = None if chosen or trace.uses else release.fluid_in(root)
+    verdict = chosen or release.infer(trace, needs, False, history.last_commit(root), fluid)
     if trace.reads_version and not chosen:
         trace = how.trace(parsed, verdict.release)
         trace.enter_the_rest()
