@@ -109,7 +109,5 @@ def test_a_jit_layer_runs_a_saved_model(answer_as, tmp_path):
 
 
 def test_submodules_that_importing_1_x_loaded_are_there():
-    script = (
-        "import paddle.fluid, xml, PIL; print(xml.etree.ElementTree.XML('<a/>').tag, PIL.Image.NEAREST)"
-    )
+    script = "import paddle.fluid, xml, PIL; print(xml.etree.ElementTree.XML('<a/>').tag, PIL.Image.NEAREST)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "a 0\n"
