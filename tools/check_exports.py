@@ -86,8 +86,9 @@ def graph_for(program: Program, major: int) -> Graph:
             content = writing.dumps(for_paddle.lowered(program, PIR))
             names = re.findall(r'\{"#":"1\.(\w+)","A"', content.decode())
             return Graph("model.json", content, {f"pd_op.{name}" for name in set(names) - STRUCTURE})
-    lowered = for_paddle.lowered(program, FLUID if major == 1 else MODERN)
-    for_paddle.require_runnable(lowered)
+    target = FLUID if major == 1 else MODERN
+    lowered = for_paddle.lowered(program, target)
+    for_paddle.require_runnable(lowered, target=target)
     types = {each.type for each in lowered.all_operations()}
     if major > 1:
         return Graph("model.pdmodel", program_desc.dumps(lowered, program_desc.MODERN_VERSION), types)
@@ -105,9 +106,35 @@ def settings_of(operation: Operation) -> Iterator[str]:
             yield f"{operation.type}'s {stored}"
 
 
+def with_our_signs(case: Any, found: list[np.ndarray], wanted: list[np.ndarray]) -> list[np.ndarray]:
+    """A left singular vector and its right one may both be negated, and so may one without a partner."""
+    (u, values, vh), count = found, found[1].shape[-1]
+    left, right = np.sign((u * wanted[0]).sum(-2)), np.sign((vh * wanted[2]).sum(-1))
+    right[..., :count] = left[..., :count]
+    return [u * left[..., None, :], values, vh * right[..., None]]
+
+
+def with_our_edges(case: Any, found: list[np.ndarray], wanted: list[np.ndarray]) -> list[np.ndarray]:
+    """Any edges may be drawn that belong to their nodes, lead to the neighbours found, and are not repeated."""
+    (row, starts, nodes), (neighbours, counts, edges) = (each.ravel() for each in case.inputs[:3]), found
+    is_draw = (
+        np.array_equal(np.searchsorted(starts, edges, "right") - 1, nodes.repeat(counts))
+        and np.array_equal(row[edges], neighbours)
+        and len(set(zip(np.arange(len(nodes)).repeat(counts), edges, strict=True))) == len(edges)
+    )
+    return [neighbours, counts, wanted[2] if is_draw else edges]
+
+
+NOT_UNIQUE = {"svd": with_our_signs, "sample_neighbors": with_our_edges}
+
+
 def compare(case: Any, found: list[np.ndarray], wanted: list[np.ndarray], major: int) -> tuple[str, str]:
     unfilled, is_drawn = [], (RANDOM in suite.OPS[case.name].effects and case.want is None) or case.name == "empty"
+    if case.name in NOT_UNIQUE and [(a.shape, a.dtype) for a in found] == [(a.shape, a.dtype) for a in wanted]:
+        found = NOT_UNIQUE[case.name](case, found, wanted)
     for index, (got, want) in enumerate(zip(found, wanted, strict=True)):
+        if major == 1 and not want.size and (got.shape, got.dtype) == ((0,), "float64"):
+            continue  # 1.8 fetches every empty tensor like this.
         if index and (got.shape, got.dtype) == ((0,), "float64"):
             unfilled.append(index)
             continue
@@ -137,8 +164,12 @@ def verdict(case: Any, graph: Graph, folder: Path, wanted: Any, major: int, kern
     if is_decisive and (absent := (graph.types | graph.settings) - kernels.keys()):
         return "lacks", ", ".join(sorted(absent))
     idle = {each for each in graph.types if each.removeprefix("pd_op.") in message and not kernels.get(each)}
-    if (idle and "kernel" in message.lower()) or re.search("only supports GPU|for cpu kernel", message):
+    if (idle and "kernel" in message.lower()) or re.search(
+        "only supports GPU|for cpu kernel|CPU is not support", message
+    ):
         return "lacks", f"a CPU kernel: {message}"
+    if unknown := re.search(r"tensor.set\(\) supports .* but got (\w+)", message, re.DOTALL):
+        return "lacks", f"the element type {unknown[1]}"
     if untranslated := re.search(r"Op (\w+) should have corresponding OpInfo", message):
         return "lacks", untranslated[1]
     return status, message

@@ -65,7 +65,7 @@ def kernels() -> dict[str, list[str]]:
     core = _base().core
     found: dict[str, list[str]] = {each.type: [] for each in _base().framework.get_all_op_protos()}
     for type_, keys in core._get_all_register_op_kernels().items():
-        plain = [key for key in keys if "PLAIN" in key and "cpu" in key.lower()]
+        plain = [key for key in keys if "PLAIN" in key and "cpu" in key.lower() and "STRIDED" not in key]
         found[type_] = [re.findall(r"data_type\[(?:[\w:]*::)?(.*?)\]", key)[0] for key in plain]
     for each in _base().framework.get_all_op_protos():
         found.update({f"{each.type}'s {part.name}": [] for part in (*each.attrs, *each.inputs)})

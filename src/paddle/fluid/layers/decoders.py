@@ -84,7 +84,7 @@ class SampleEmbeddingHelper(GreedyEmbeddingHelper):
     def sample(self, time: Tensor, outputs: Any, states: Any) -> Tensor:
         logits = outputs if self.softmax_temperature is None else outputs / self.softmax_temperature
         chances = paddle.nn.functional.softmax(logits)
-        return call("sampling_id", {"X": chances}, {"seed": self.seed or 0})["Out"].astype("int64")
+        return call("sampling_id", {"X": chances}, {"seed": self.seed or 0})["Out"]
 
 
 class BasicDecoder(Decoder):

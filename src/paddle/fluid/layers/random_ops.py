@@ -114,7 +114,7 @@ def gaussian_random_batch_size_like(
 @layer(x=FLOATS)
 def sampling_id(x: Tensor, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32") -> Tensor:
     """Draw one column of each row of probabilities. As in Paddle the result is int64, whatever `dtype` says."""
-    return random.sampling_id(x, min=min, max=max, seed=seed).astype("int64")
+    return random.sampling_id(x, min=min, max=max, seed=seed)
 
 
 @layer(x=TENSOR, shape=list_of(INT), seed=INT)

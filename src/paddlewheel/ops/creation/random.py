@@ -202,11 +202,11 @@ def random_crop(x: torch.Tensor, *, shape: tuple[int, ...], seed: int = 0) -> to
     return parts.reshape(*leading, *shape)
 
 
-@sampling_op(legacy="sampling_id", infer=lambda x: x.shaped(x.shape[:1]))
+@sampling_op(legacy="sampling_id", infer=lambda x: x.shaped(x.shape[:1]).typed(dtypes.int64))
 def sampling_id(x: torch.Tensor, *, min: float = 0.0, max: float = 1.0, seed: int = 0) -> torch.Tensor:
-    """Draw a column of each row of probabilities. The index has the type of `x`."""
+    """Draw a column of each row of probabilities."""
     drawn = x.new_empty(len(x), 1).uniform_(min, max, generator=randomness.generator(x.device, seed))
-    return (x.cumsum(1)[:, :-1] <= drawn).sum(1).to(x.dtype)
+    return (x.cumsum(1)[:, :-1] <= drawn).sum(1)
 
 
 @op(

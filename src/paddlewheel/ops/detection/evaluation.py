@@ -80,7 +80,7 @@ def detection_map(
     precisions = [
         _average_precision(table, count, ap_type)
         for kind, (table, count) in enumerate(zip(tables, counts, strict=True))
-        if count and kind != background_label
+        if count > 0 and kind != background_label
     ]
     right = batches.joined([torch.from_numpy(each) for each in tables])
     wrong = Ragged(torch.stack([right.data[:, 0], 1 - right.data[:, 1]], 1), right.lod)

@@ -163,17 +163,20 @@ def matrix_nms(
     return _results(images, scores)
 
 
-def _blended(boxes: Array, scores: Array, threshold: float, pixel: int) -> tuple[Array, Array]:
-    """Merge each box into the one before it if the two overlap, weighted by their scores, which add up."""
-    boxes, scores, count = boxes.copy(), scores.copy(), min(len(boxes), 1)
-    for box, score in zip(boxes[1:], scores[1:], strict=True):
-        last = count - 1
-        if overlap(box, boxes[last:count], pixel)[0] > threshold:
+def _blend(boxes: Array, scores: Array, threshold: float, pixel: int) -> Array:
+    """In place, merge each box into the last unmerged one if the two overlap, weighted by their scores, which add up.
+
+    The result has the places of the unmerged boxes.
+    """
+    leaders: list[int] = []
+    for at, (box, score) in enumerate(zip(boxes, scores, strict=True)):
+        if leaders and overlap(box, boxes[leaders[-1:]], pixel)[0] > threshold:
+            last = leaders[-1]
             boxes[last] = (box * score + boxes[last] * scores[last]) / (score + scores[last])
             scores[last] += score
         else:
-            boxes[count], scores[count], count = box, score, count + 1
-    return boxes[:count], scores[:count]
+            leaders.append(at)
+    return np.array(leaders, np.int64)
 
 
 @detached_op(legacy=Legacy("locality_aware_nms", bboxes="BBoxes"), infer=lambda *inputs: _specs(*inputs)[0])
@@ -192,15 +195,16 @@ def locality_aware_nms(
     _check_shared_boxes(bboxes, scores)
     pixel = int(not normalized)
 
-    def suppressed(label: int, boxes: Array, score: Array) -> Found:
-        boxes, score = _blended(boxes, score, nms_threshold, pixel)
-        kept = survivors(boxes, best(score, score_threshold, nms_top_k), nms_threshold, nms_eta, pixel)
-        return _rows(label, score[kept], boxes[kept]), kept
+    def suppressed(boxes: Array, score: Array) -> Array:
+        leaders = _blend(boxes, score, nms_threshold, pixel)
+        order = leaders[best(score[leaders], score_threshold, nms_top_k)]
+        return np.asarray(survivors(boxes, order, nms_threshold, nms_eta, pixel), np.int64)
 
-    images = [
-        _merged((suppressed(k, boxes, each) for k, each in enumerate(values) if k != background_label), boxes.shape[1])
-        for boxes, values in zip(_array(bboxes), _array(scores), strict=True)
-    ]
+    images = []
+    for boxes, values in zip(_array(bboxes).copy(), _array(scores).copy(), strict=True):
+        # As in Paddle, the classes share the boxes, so each reports what all of them have merged.
+        kept = {k: suppressed(boxes, each) for k, each in enumerate(values) if k != background_label}
+        images.append(_merged(((_rows(k, values[k, at], boxes[at]), at) for k, at in kept.items()), boxes.shape[1]))
     return _or_marker(_results([_strongest(each, keep_top_k) for each in images], scores)[0])
 
 

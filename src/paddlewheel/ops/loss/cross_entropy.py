@@ -175,8 +175,9 @@ def cross_entropy(
 def cross_entropy2(
     x: torch.Tensor, label: torch.Tensor, *, ignore_index: int = -100
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """What 1.x writes for hard labels: the loss, and the probability of each label."""
-    return _of_probabilities(x, label, ignore_index)
+    """What 1.x writes for hard labels: the loss, and the probability of each label, or 0 if it is ignored."""
+    loss, matched = _of_probabilities(x, label, ignore_index)
+    return loss, matched.masked_fill(label.reshape(matched.shape) == ignore_index, 0)
 
 
 @op(

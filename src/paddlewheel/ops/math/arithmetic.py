@@ -265,7 +265,7 @@ def _(x_shape: list[torch.Size], out_grad: torch.Tensor) -> list[torch.Tensor]:
 def scale(x: torch.Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> torch.Tensor:
     """The result keeps the type of `x`, so for integers the factor and the bias are first cut to whole numbers."""
     if not (x.is_floating_point() or x.is_complex()):
-        scale, bias = int(scale), int(bias)
+        scale, bias = (bool(scale), bool(bias)) if x.dtype is torch.bool else (int(scale), int(bias))
         return (x * scale + bias if bias_after_scale else (x + bias) * scale).to(x.dtype)
     if not bias:
         return x * scale

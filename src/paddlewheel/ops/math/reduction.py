@@ -239,7 +239,13 @@ def is_empty(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(x.numel() == 0, device=x.device)
 
 
-@op(legacy="identity_loss", pir=True, infer=lambda x, *, reduction: x.shaped(x.shape if reduction == 2 else ()))
+def _loss_spec(x: Spec, *, reduction: int) -> Spec:
+    if reduction == 2:
+        return x
+    return x.shaped(()).typed(x.dtype if reduction or x.dtype.is_inexact else dtypes.int64)
+
+
+@op(legacy="identity_loss", pir=True, infer=_loss_spec)
 def identity_loss(x: torch.Tensor, *, reduction: int = 1) -> torch.Tensor:
     """The sum for 0, the mean for 1, and a copy for 2."""
     one_of(reduction, (0, 1, 2), "reduction")

@@ -6,9 +6,9 @@ import functools
 import math
 from typing import Any
 
-from paddlewheel.core import dtypes
+from paddlewheel.core import dtypes, unique_name
 from paddlewheel.core.dtypes import DType
-from paddlewheel.ir import Operation, Variable
+from paddlewheel.ir import Operation, Variable, binding
 from paddlewheel.transforms.exporting.rules import (
     Ints,
     add,
@@ -16,6 +16,7 @@ from paddlewheel.transforms.exporting.rules import (
     cast,
     counting,
     div,
+    eq,
     floor_div,
     items,
     lt,
@@ -24,6 +25,7 @@ from paddlewheel.transforms.exporting.rules import (
     ne,
     number,
     ops,
+    product,
     reshaped,
     rule,
     size,
@@ -52,9 +54,19 @@ def complete(operation: Operation, target: Target) -> None:
         attrs.update(value=float(attrs["str_value"]), str_value="")  # 1.8 would parse the text as 0.
     elif target is FLUID and operation.type.startswith("reduce_") and attrs.get("dim") == []:
         attrs.update(dim=[0], reduce_all=True)
+    elif operation.type == "precision_recall" and not slots.get("MaxProbs"):  # It is not read, but selects the kernel.
+        slots["MaxProbs"] = [cast(operation.block.var_recursive(slots["Indices"][0]), dtypes.float32).name]
+    elif target is MODERN and operation.type == "batch_norm" and ops.batch_norm.written(binding.bind(operation).attrs):
+        operation.output_slots["ReserveSpace"] = operation.output_slots.get("ReserveSpace") or _scratch(operation)
+    elif target is FLUID and operation.type == "cudnn_lstm" and not slots.get("Cache"):
+        slots["Cache"] = _scratch(operation, type=dtypes.Kind.RAW)
     elif operation.type in _SEED_SLOTS and not slots.get("Seed"):
         seed = attrs.get("startup_seed", 0)
         slots["Seed"] = [ops.full(shape=[1], value=seed, dtype=dtypes.int64).name] if seed else _drawn_seed()
+
+
+def _scratch(operation: Operation, **declaration: Any) -> list[str]:
+    return [operation.block.create_var(name=unique_name.generate("scratch"), dtype=dtypes.float32, **declaration).name]
 
 
 def _drawn_seed() -> list[str]:
@@ -89,15 +101,21 @@ def _rescaled(op: Any, x: Variable, *others: Any, epsilon: float, **attrs: Any) 
     if epsilon <= _LARGEST_EPSILON:
         return None
     factor = math.sqrt(_LARGEST_EPSILON / 2 / epsilon)
-    if op is ops.batch_norm:
-        if op.written(attrs):
-            return None
-        others = (*others[:2], mul(others[2], factor), mul(others[3], factor**2))
-    return op(mul(x, factor), *others, epsilon=_LARGEST_EPSILON / 2, **attrs)
+    if op is not ops.batch_norm:
+        return op(mul(x, factor), *others, epsilon=_LARGEST_EPSILON / 2, **attrs)
+    scale, bias, mean, variance = others
+    running = mul(mean, factor), mul(variance, factor**2)
+    out = op(mul(x, factor), scale, bias, *running, epsilon=_LARGEST_EPSILON / 2, **attrs)
+    if not op.written(attrs):
+        return out
+    ops.assign(div(running[0], factor), out=mean)
+    ops.assign(div(running[1], factor**2), out=variance)
+    is_passed_on = eq(number(product(sizes(x)), dtypes.int32), size(mean, 0))  # One value has no statistics.
+    return mul(out, add(mul(cast(is_passed_on, out.dtype), 1 / factor - 1), 1))
 
 
 for _op, _targets in ((ops.layer_norm, _ANY), (ops.instance_norm, FLUID), (ops.batch_norm, FLUID | MODERN)):
-    rule(_op, always=_targets)(functools.partial(_rescaled, _op))
+    rule(_op, always=_targets, computed=True)(functools.partial(_rescaled, _op))
 
 
 def _without_axis(op: Any, x: Variable, y: Variable, *, axis: int) -> Any:
@@ -133,7 +151,6 @@ def _in_int64(op: Any, x: Variable, *others: Variable, **attrs: Any) -> Any:
 
 
 rule(ops.reduce_as, always=PIR)(functools.partial(_in_int64, ops.reduce_as))
-rule(ops.identity_loss, always=_LATER)(functools.partial(_in_int64, ops.identity_loss))
 
 
 @rule(ops.mish, always=FLUID)

@@ -25,7 +25,8 @@ _OF_BYTES = ("cast", "view_dtype", "hash_rows", "decode_jpeg")
 _INT32 = """RoisNum MultiLevelRoIsNum OutSize SizeTensor ImgSize GtClasses GtLabels IsCrowd LabelsInt32 MatchIndices
     NegIndices Pivots crop.Offsets graph_reindex.Count linspace.Num logspace.Num multiplex.Ids select_input.Mask
     sequence_mask.MaxLenTensor sigmoid_focal_loss.FgNum sigmoid_focal_loss.Label top_k.K tree_conv.EdgeSet warpctc.Label
-    warprnnt.input_lengths warprnnt.label warprnnt.label_lengths yolov3_loss.GTLabel unpool.Indices unpool3d.Indices"""
+    warprnnt.input_lengths warprnnt.label warprnnt.label_lengths yolov3_loss.GTLabel unpool.Indices unpool3d.Indices
+    precision_recall.Indices precision_recall.Labels"""
 _INT64 = """accuracy.Indices accuracy.Label auc.Label beam_search.ids beam_search.pre_ids bpr_loss.Label
     center_loss.Label chunk_eval.Inference chunk_eval.Label chunk_eval.SeqLength crf_decoding.Label crf_decoding.Length
     cross_entropy.Label cross_entropy2.Label edit_distance.Hyps edit_distance.HypsLength edit_distance.Refs
@@ -33,7 +34,7 @@ _INT64 = """accuracy.Indices accuracy.Label auc.Label beam_search.ids beam_searc
     fused_embedding_seq_pool.Ids hierarchical_sigmoid.Label hierarchical_sigmoid.PathCode hierarchical_sigmoid.PathTable
     linear_chain_crf.Label linear_chain_crf.Length lookup_table.Ids lookup_table_dequant.Ids nce.Label nll_loss.Label
     prroi_pool.BatchRoINums sequence_slice.Length sequence_slice.Offset sequence_unpad.Length shrink_rnn_memory.I
-    viterbi_decode.Length warpctc.LabelLength warpctc.LogitsLength"""
+    sequence_scatter.Ids viterbi_decode.Length warpctc.LabelLength warpctc.LogitsLength"""
 _SLOTS = {
     **dict.fromkeys(_INT32.split(), dtypes.int32),
     **dict.fromkeys(_INT64.split(), dtypes.int64),

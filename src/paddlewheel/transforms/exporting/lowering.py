@@ -17,15 +17,19 @@ from paddlewheel.schema.spelling import Attrs
 from paddlewheel.transforms.exporting import (  # noqa: F401 (They register their rules.)
     arithmetic,
     attributes,
+    detection,
     element_types,
     fluid,
     fluid_kernels,
     fluid_lod,
     indexing,
     linalg,
+    results,
     retired,
+    sequences,
     statistics,
     targets,
+    windows,
 )
 from paddlewheel.transforms.exporting.rules import RULES, cast, ops
 from paddlewheel.transforms.exporting.targets import Target
@@ -105,9 +109,9 @@ def _apply(operation: Operation, function: Callable[..., Any], computed: bool) -
     found = function(*inputs.values(), **binding.only_named(function, attrs))
     if found is None:
         return False
-    results = found if isinstance(found, tuple) else (found,)
+    values = found if isinstance(found, tuple) else (found,)
     needed = functools.cache(lambda: {name for each in block.operations[start:] for name in each.reads()})
-    for slot, result in zip(call.spelling.out, results, strict=False):
+    for slot, result in zip(call.spelling.out, values, strict=False):
         for name, value in zip(operation.output(slot), flatten([result]), strict=False):
             _deliver(value, block.var_recursive(name), given, needed())
     return True

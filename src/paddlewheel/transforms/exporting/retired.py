@@ -247,7 +247,7 @@ def _(x: Variable, y: Variable, *, box_normalized: bool) -> Any:
     return where(lt(0, shared), div(shared, sub(both, shared)), 0)
 
 
-@rule(ops.activated_batch_norm)
+@rule(ops.activated_batch_norm, always=FLUID, computed=True)
 def _(*inputs: Variable, activation: str, alpha: float, **attrs: Any) -> Any:
     out = ops.batch_norm(*inputs, **attrs)
     if activation == "elu":

@@ -22,6 +22,7 @@ class Target(enum.Flag):
 
 
 FLUID, MODERN, PIR = Target.FLUID, Target.MODERN, Target.PIR
+LATER, ANY = MODERN | PIR, FLUID | MODERN | PIR
 
 
 @functools.cache
@@ -41,6 +42,14 @@ def sets_later_attribute(operation: Operation) -> bool:
         return False
     op, spelling = registry.lookup(operation.type)
     return any(operation.attributes.get(name) not in (None, op.attributes[name].default) for name in spelling.later)
+
+
+def beyond(target: Target, operation: Operation) -> str | None:
+    """What it asks that the release refuses and no rule can spell otherwise."""
+    is_cascade = operation.type == "generate_proposal_labels" and operation.attributes.get("is_cascade_rcnn")
+    if target is MODERN and is_cascade and not operation.input_slots.get("MaxOverlap"):
+        return "generate_proposal_labels with `is_cascade_rcnn` and no `max_overlap`, which only 1.8 takes"
+    return None
 
 
 def lacks(target: Target, operation: Operation) -> bool:
