@@ -31,17 +31,21 @@ def _(g: Graph, x: Edge, label: Edge, *, soft_label: bool, use_softmax: bool, ig
     return loss, g.Exp(logs) if use_softmax else x
 
 
-@cross_entropy.cross_entropy2.onnx
-def _of_probabilities(g: Graph, x: Edge, label: Edge, *, ignore_index: int) -> Any:
+def _of_probabilities(g: Graph, x: Edge, label: Edge, ignore_index: int) -> Any:
     matched = _picked(g, x, label, -1, x.ndim, ignore_index, 1)
-    return (-g.Log(matched)).at_most(LARGEST_LOSS).shaped(g.Shape(label)), matched
+    return (-g.Log(matched)).at_most(LARGEST_LOSS).shaped(g.Shape(label))
+
+
+@cross_entropy.cross_entropy2.onnx
+def _(g: Graph, x: Edge, label: Edge, *, ignore_index: int) -> Any:
+    return _of_probabilities(g, x, label, ignore_index), _picked(g, x, label, -1, x.ndim, ignore_index, 0)
 
 
 @cross_entropy.cross_entropy.onnx
 def _(g: Graph, x: Edge, label: Edge, *, soft_label: bool, ignore_index: int) -> Any:
     if soft_label:
         return -(label * g.Log(x).at_least(-LARGEST_LOSS)).sum(-1, True)
-    return _of_probabilities(g, x, label, ignore_index=ignore_index)[0]
+    return _of_probabilities(g, x, label, ignore_index)
 
 
 @cross_entropy.margin_cross_entropy.onnx

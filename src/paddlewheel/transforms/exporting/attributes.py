@@ -35,9 +35,8 @@ from paddlewheel.transforms.exporting.rules import (
     unsqueezed,
     where,
 )  # fmt: skip
-from paddlewheel.transforms.exporting.targets import FLUID, MODERN, PIR, Target
+from paddlewheel.transforms.exporting.targets import ANY, FLUID, LATER, MODERN, PIR, Target
 
-_LATER, _ANY = MODERN | PIR, FLUID | MODERN | PIR
 _LARGEST_EPSILON = 1e-3
 _SEED_SLOTS = ("shuffle_batch", "random_crop")
 
@@ -73,23 +72,23 @@ def _drawn_seed() -> list[str]:
     return [cast(ops.uniform(shape=[1], min=1, max=2**24), dtypes.int64).name]
 
 
-@rule(ops.relu6, always=_LATER)
+@rule(ops.relu6, always=LATER)
 def _(x: Variable, *, threshold: float) -> Any:
     return None if threshold == 6 else ops.clip(x, min=0, max=threshold)
 
 
-@rule(ops.swish, always=_LATER)
+@rule(ops.swish, always=LATER)
 def _(x: Variable, *, beta: float) -> Any:
     return None if beta == 1 else mul(x, ops.sigmoid(mul(x, beta)))
 
 
-@rule(ops.hardswish, always=_LATER)
+@rule(ops.hardswish, always=LATER)
 def _(x: Variable, *, threshold: float, scale: float, offset: float) -> Any:
     is_usual = (threshold, scale, offset) == (6, 6, 3)
     return None if is_usual else div(mul(x, ops.clip(add(x, offset), min=0, max=threshold)), scale)
 
 
-@rule(ops.one_hot, always=_LATER, computed=True)
+@rule(ops.one_hot, always=LATER, computed=True)
 def _(x: Variable, *, depth: Any, dtype: DType, allow_out_of_range: bool) -> Any:
     if allow_out_of_range:
         return ops.one_hot_column(unsqueezed(x, -1), depth=depth, dtype=dtype, allow_out_of_range=True)
@@ -114,7 +113,7 @@ def _rescaled(op: Any, x: Variable, *others: Any, epsilon: float, **attrs: Any) 
     return mul(out, add(mul(cast(is_passed_on, out.dtype), 1 / factor - 1), 1))
 
 
-for _op, _targets in ((ops.layer_norm, _ANY), (ops.instance_norm, FLUID), (ops.batch_norm, FLUID | MODERN)):
+for _op, _targets in ((ops.layer_norm, ANY), (ops.instance_norm, FLUID), (ops.batch_norm, FLUID | MODERN)):
     rule(_op, always=_targets, computed=True)(functools.partial(_rescaled, _op))
 
 
@@ -161,13 +160,13 @@ def _(x: Variable, *, threshold: float) -> Any:
     return mul(x, ops.tanh(where(lt(threshold, x), x, ops.softplus(x))))
 
 
-@rule(ops.conv3d_transpose, always=_ANY)
+@rule(ops.conv3d_transpose, always=ANY)
 def _(x: Variable, *others: Any, data_format: str, **attrs: Any) -> Any:
     """The operator calls this layout "NHWC"."""
     return ops.conv3d_transpose(x, *others, data_format="NHWC", **attrs) if data_format == "NDHWC" else None
 
 
-@rule(ops.matrix_rank, always=_LATER)
+@rule(ops.matrix_rank, always=LATER)
 def _(*inputs: Any, dtype: DType, **attrs: Any) -> Any:
     """The type of its result changed after 3.0, and a cast takes either."""
     return ops.cast(ops.matrix_rank(*inputs, **attrs), dtype=dtype, source=dtypes.int32)
@@ -178,7 +177,7 @@ def _(count: Variable, prob: Variable) -> Any:
     return None if count.dtype is prob.dtype else ops.binomial(cast(count, prob.dtype), prob)
 
 
-@rule(ops.trace, always=_LATER)
+@rule(ops.trace, always=LATER)
 def _(x: Variable, *, offset: int, axis1: int, axis2: int) -> Any:
     """Up to 3.0 the kernel is wrong for axes in descending order."""
     if axis1 % x.ndim < axis2 % x.ndim:
@@ -186,7 +185,7 @@ def _(x: Variable, *, offset: int, axis1: int, axis2: int) -> Any:
     return ops.sum(ops.diagonal(x, offset=offset, axis1=axis1, axis2=axis2), axis=[-1])
 
 
-@rule(ops.expand_as, always=_LATER)
+@rule(ops.expand_as, always=LATER)
 def _(x: Variable, y: Variable | None, *, target_shape: Ints) -> Any:
     return None if y is None or target_shape else ops.expand(x, shape=sizes(y))
 
@@ -201,7 +200,7 @@ def _to_the_end(op: Any, x: Variable, *like: Any, shape: Any, offsets: Any) -> A
 
 
 for _op in (ops.crop, ops.crop_like):
-    rule(_op, always=_ANY, computed=True)(functools.partial(_to_the_end, _op))
+    rule(_op, always=ANY, computed=True)(functools.partial(_to_the_end, _op))
 
 
 @rule(ops.roll, always=FLUID, computed=True)
@@ -219,7 +218,7 @@ def _(x: Variable, *, shifts: Any, axis: Ints) -> Any:
     return None if axis else reshaped(ops.roll(reshaped(x, [-1]), shifts=shifts, axis=[0]), sizes(x))
 
 
-@rule(ops.conv2d, always=_ANY)
+@rule(ops.conv2d, always=ANY)
 def _(x: Variable, weight: Variable, bias: Variable | None, **attrs: Any) -> Any:
     """Only Paddle's oneDNN kernel adds the bias."""
     if bias is None:
@@ -236,11 +235,11 @@ def _adaptive_maximum(op: Any, x: Variable, **attrs: Any) -> Any:
     return to_end(op(to_end(x, range(1, x.ndim - 1)), ksize=attrs["ksize"], adaptive=True)[0], [1])
 
 
-rule(ops.pool2d, always=_ANY)(functools.partial(_adaptive_maximum, ops.max_pool2d_with_index))
-rule(ops.pool3d, always=_ANY)(functools.partial(_adaptive_maximum, ops.max_pool3d_with_index))
+rule(ops.pool2d, always=ANY)(functools.partial(_adaptive_maximum, ops.max_pool2d_with_index))
+rule(ops.pool3d, always=ANY)(functools.partial(_adaptive_maximum, ops.max_pool3d_with_index))
 
 
-@rule(ops.sigmoid_cross_entropy_with_logits, always=_ANY)
+@rule(ops.sigmoid_cross_entropy_with_logits, always=ANY)
 def _(x: Variable, label: Variable, pos_weight: Variable | None, *, normalize: bool, ignore_index: int) -> Any:
     """No release's kernel weighs the positive term alone."""
     if pos_weight is None or normalize:

@@ -38,9 +38,7 @@ from paddlewheel.transforms.exporting.rules import (
     unsqueezed,
     where,
 )  # fmt: skip
-from paddlewheel.transforms.exporting.targets import FLUID, MODERN, PIR
-
-_EVERYWHERE = FLUID | MODERN | PIR
+from paddlewheel.transforms.exporting.targets import ANY, FLUID
 
 
 def _rows(x: Variable) -> Any:
@@ -60,7 +58,7 @@ def _is_class(label: Variable, classes: Size) -> Any:
     return eq(cast(label, dtypes.int64), counting(classes))
 
 
-rule(ops.minus, always=_EVERYWHERE)(lambda x, y: sub(x, y))
+rule(ops.minus, always=ANY)(lambda x, y: sub(x, y))
 
 
 @rule(ops.fill_with_values)
@@ -110,7 +108,7 @@ def _of_several(test: Any, reduction: Any, x: list[Variable]) -> Any:
 for _op, _test in ((ops.legacy_isnan, ops.isnan), (ops.legacy_isinf, ops.isinf), (ops.legacy_isfinite, ops.isfinite)):
     _reduction = ops.all if _op is ops.legacy_isfinite else ops.any
     rule(_op)(functools.partial(_of_all, _test, _reduction))
-    rule(_op, always=_EVERYWHERE)(functools.partial(_of_several, _test, _reduction))
+    rule(_op, always=ANY)(functools.partial(_of_several, _test, _reduction))
 
 
 @rule(ops.uniform_like)
@@ -283,27 +281,27 @@ def _dropped(x: Variable, attrs: dict[str, Any], prefix: str) -> Any:
     return ops.dropout(x, None, p=attrs[f"{prefix}_rate"], is_test=attrs["is_test"], mode=mode, **seeding)[0]
 
 
-@rule(ops.fused_gemm_epilogue, always=_EVERYWHERE)
+@rule(ops.fused_gemm_epilogue, always=ANY)
 def _(x: Variable, y: Variable, bias: Variable, *, trans_x: bool, trans_y: bool, activation: str) -> Any:
     return _activated(add(ops.matmul(x, y, transpose_x=trans_x, transpose_y=trans_y), bias), activation)
 
 
-@rule(ops.skip_layer_norm, always=_EVERYWHERE)
+@rule(ops.skip_layer_norm, always=ANY)
 def _(x: Variable, y: Variable, scale: Variable, bias: Variable, *, epsilon: float, begin_norm_axis: int) -> Any:
     return _normalized(add(x, y), scale, bias, epsilon, begin_norm_axis)
 
 
-@rule(ops.fused_dropout_add, always=_EVERYWHERE, computed=True)
+@rule(ops.fused_dropout_add, always=ANY, computed=True)
 def _(x: Variable, y: Variable, seed_tensor: Variable | None, **attrs: Any) -> Any:
     return add(ops.dropout(x, seed_tensor, **attrs)[0], y)
 
 
-@rule(ops.fused_bias_dropout_residual_layer_norm, always=_EVERYWHERE)
+@rule(ops.fused_bias_dropout_residual_layer_norm, always=ANY)
 def _(x: Variable, residual: Variable, bias: Variable | None, *norm: Any, **attrs: Any) -> Any:
     return _normalized(add(_dropped(plus(x, bias), attrs, "dropout"), residual), norm[0], norm[1], attrs["ln_epsilon"])
 
 
-@rule(ops.fused_feedforward, always=_EVERYWHERE)
+@rule(ops.fused_feedforward, always=ANY)
 def _(x: Variable, w1: Variable, b1: Variable | None, w2: Variable, b2: Variable | None, *ln: Any, **attrs: Any) -> Any:
     if attrs["ring_id"] != -1:
         return None
@@ -313,7 +311,7 @@ def _(x: Variable, w1: Variable, b1: Variable | None, w2: Variable, b2: Variable
     return out if attrs["pre_layer_norm"] else _normalized(out, ln[2], ln[3], attrs["ln2_epsilon"])
 
 
-@rule(ops.fused_attention, always=_EVERYWHERE)
+@rule(ops.fused_attention, always=ANY)
 def _(x: Variable, weight: Variable, *others: Any, **attrs: Any) -> Any:
     bias, cache, mask, out_weight, out_bias, *ln = others
     if attrs["ring_id"] != -1:
