@@ -24,7 +24,8 @@ _SAME = {
         gather_nd greater_equal greater_than less_equal less_than log log1p logical_and logical_not logical_or matmul
         maximum mean minimum multiply not_equal pow reciprocal reshape rsqrt scale sign sin sqrt square squeeze stack
         subtract tanh tile transpose tril triu unsqueeze where""",
-    functional: "elu gelu leaky_relu log_softmax relu relu6 sigmoid silu softmax softplus",
+    paddle.Tensor: "add_ clip_ exp_ flatten_ reshape_ scale_ sqrt_ squeeze_ subtract_ tanh_ unsqueeze_",
+    functional: "elu elu_ gelu leaky_relu log_softmax relu relu_ relu6 sigmoid silu softmax softmax_ softplus",
 }
 
 

@@ -20,6 +20,10 @@ from paddlewheel.schema import registry
 _NORMS = "X Scale Bias Mean Variance MeanOut VarianceOut"
 # The table is that of a build for the CPU.
 _GPU_ONLY = {"sync_batch_norm": (_NORMS, "Y MeanOut VarianceOut SavedMean SavedVariance ReserveSpace")}
+# With "_" after its type, each of these leaves its first result in its first tensor.
+_IN_PLACE = """abs acos acosh asin asinh atan atanh brelu ceil clip cos cosh cumsum elementwise_add elementwise_mod
+    elementwise_sub elu erf exp expm1 flatten_contiguous_range floor leaky_relu lerp log log10 log1p log2 pow reciprocal
+    relu reshape2 round rsqrt scale scatter sigmoid sin sinh softmax sqrt squeeze2 tan tanh unsqueeze2"""
 
 
 @functools.cache
@@ -71,7 +75,16 @@ def _run(type_: str, taken: list[str], given: list[str], args: Sequence[Any]) ->
     return found[given[0]] if len(given) == 1 else tuple(map(found.get, given))
 
 
+def _in_place(type_: str, x: Any, *args: Any) -> Any:
+    assign: Any = registry.lookup("assign")[0]
+    found = __getattr__(type_)(assign(x), *args)  # The gradient may need the value that is overwritten.
+    assign(found[0] if isinstance(found, tuple) else found, out=x)
+    return (x, *found[1:]) if isinstance(found, tuple) else x
+
+
 def __getattr__(type_: str) -> Callable[..., Any]:
+    if type_.endswith("_") and type_[:-1] in _IN_PLACE.split():
+        return lambda *args: _in_place(type_[:-1], *args)
     is_known = not type_.startswith("_") and registry.find(type_) is not None
     slots = (_table().get(type_) or _derived(type_)) if is_known else None
     if slots is None:

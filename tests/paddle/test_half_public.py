@@ -93,3 +93,41 @@ def test_a_subclass_of_a_norm_checks_its_input(kind):
 @pytest.mark.parametrize("make", ["zeros", "ones", "empty", "rand", "randn"])
 def test_one_integer_is_a_shape(make, length):
     assert list(getattr(paddle, make)(shape=length).shape) == list(paddle.full(length, 1).shape) == [3]
+
+
+@pytest.mark.parametrize("kind", ["XavierUniform", "KaimingUniform"])
+def test_wrapping_the_fans_gives_an_initializer_a_gain(kind):
+    initializer, weight = getattr(paddle.nn.initializer, kind)(), paddle.nn.Linear(40, 60).weight
+    plain = initializer._compute_fans
+    assert plain(weight) == (40, 60)
+    initializer._compute_fans = lambda var: [fan / 100 for fan in plain(var)]
+    initializer(weight)
+    limit = 10 * np.sqrt(6 / (100 if kind == "XavierUniform" else 40))
+    assert 0.9 * limit < np.abs(weight.numpy()).max() <= limit * 1.0001
+
+
+def test_what_training_frameworks_read():
+    norm = paddle.nn.BatchNorm2D(2)
+    norm.register_buffer("scratch", paddle.ones([1]), persistable=False)
+    assert list(norm._obtain_parameters_buffers()) == ["weight", "bias", "_mean", "_variance"]
+    assert paddle.optimizer.Momentum(0.1, 0.7, norm.parameters())._default_dict["momentum"] == 0.7
+    assert transforms.transforms._get_image_size(np.zeros((3, 5, 1))) == (5, 3)
+
+
+def test_an_export_that_declares_too_few_channels_serves_the_true_number(tmp_path):
+    class Residual(paddle.nn.Layer):
+        def forward(self, x):
+            return x[:, 3:] - paddle.tile(x[:, :1], [1, 2])
+
+    paddle.jit.save(Residual(), str(tmp_path / "m"), [paddle.static.InputSpec([-1, 3])])
+    config = paddle.inference.Config(str(tmp_path / "m.pdmodel"), "")
+    predictor = paddle.inference.create_predictor(config)
+    feed = predictor.get_input_handle(predictor.get_input_names()[0])
+
+    feed.copy_from_cpu(np.array([[1, 0, 0, 5, 9]], "float32"))
+    predictor.run()
+    assert predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu().tolist() == [[4, 8]]
+
+    feed.copy_from_cpu(np.ones((1, 3), "float32"))
+    with pytest.raises((ValueError, RuntimeError), match=r"broadcast|size"):
+        predictor.run()

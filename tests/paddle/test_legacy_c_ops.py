@@ -90,3 +90,21 @@ def test_c_ops_takes_both_kinds_of_call(answer_as):
 def test_arguments_out_of_order_are_refused():
     with pytest.raises(ValueError, match=r"roi_align takes the tensors \['X', 'ROIs', 'RoisNum'\]"):
         _legacy_C_ops.roi_align(tensor(X), tensor(X), None, "pooled_height")
+
+
+def test_an_entry_in_place_overwrites_its_tensor_and_keeps_the_gradient(ops):
+    leaf = tensor(X)
+    leaf.stop_gradient = False
+    x = leaf - 3
+    assert ops.relu_(x) is x and ops.sin_(x) is x
+    assert ops.scale_(x, "scale", 2.0) is x and ops.reshape2_(x, None, "shape", [6])[0] is x
+    x.sum().backward()
+    np.testing.assert_allclose(x.numpy(), 2 * np.sin(np.maximum(X - 3, 0)).ravel(), rtol=1e-6)
+    np.testing.assert_allclose(leaf.grad, 2 * np.cos(X - 3) * (X > 3), rtol=1e-6)
+
+
+def test_todays_entries_in_place(answer_as):
+    answer_as("2.6")
+    x = tensor(X)
+    _C_ops.relu_(_C_ops.scale_(_C_ops.add_(x, tensor(X)), 2.0, -9.0, True))
+    assert x.tolist() == np.maximum(4 * X - 9, 0).tolist()

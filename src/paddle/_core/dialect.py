@@ -46,6 +46,7 @@ class Dialect:
     dense_lookups: bool = _in(_3, "In a program, Adam takes the gradient of a `sparse` embedding as dense")
     lacks_fluid: bool = _in(_3, "`Ftrl` with `l1 != l2`, and `fluid` averages that overhang, ask for a release")
     unknown_sizes: bool = _in(_1, "Results of some `fluid` layers declare -1 for sizes that could be known")
+    empty_broadcasts: bool = _in(_TO_2_6, "While a program is built, arithmetic lets the size 0 stand for any size")
     cond_declares_false: bool = _in(_1, "`cond` declares the type and rank of its false branch where they differ")
     functions_count: bool = _in(_2, "In a program, `F.linear` and its kin take numbers from their layers' names")
     index_put_writes: bool = _in(_3, "`index_put_` writes in a program, instead of giving a new variable")

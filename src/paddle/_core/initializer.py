@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from paddlewheel.core.errors import of_type
@@ -37,6 +38,10 @@ class Initializer:
         """The default programs' seed holds in eager mode too, and each parameter restarts from it."""
         return self._seed or mode.startup_program().random_seed or mode.main_program().random_seed
 
+    def _compute_fans(self, var: Any) -> tuple[int, int]:
+        """Projects wrap this to give an initializer a gain."""
+        return fans(var.shape)
+
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
         """Call ops that compute the values. The last one is given `out`."""
         raise NotImplementedError(f"{type(self).__name__} must define `forward`.")
@@ -69,7 +74,7 @@ class XavierUniform(Initializer):
         self._fan_in, self._fan_out, self._gain = fan_in, fan_out, gain
 
     def _deviation(self, shape: Sequence[int]) -> float:
-        fan_in, fan_out = fans(shape)
+        fan_in, fan_out = self._compute_fans(SimpleNamespace(shape=shape))
         total = (fan_in if self._fan_in is None else self._fan_in) + (
             fan_out if self._fan_out is None else self._fan_out
         )

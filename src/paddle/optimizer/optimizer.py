@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import inspect
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -173,6 +174,12 @@ class Optimizer(OneByOne, Tracked):
         return {key: self._option(options, key) for key in keys}
 
     # Parameters.
+
+    @functools.cached_property
+    def _default_dict(self) -> dict[str, Any]:
+        """The settings of a group that names none. Subclasses may assign their own."""
+        own = vars(self)
+        return {key: own["_" + key] for key in self._group_settings.split() if "_" + key in own}
 
     def _add_param_group(self, param_group: dict[str, Any]) -> None:
         params = param_group.get("params")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from paddlewheel.dispatch.layer_names import prefix_of_results
 from paddlewheel.ir import Block, Variable, binding
 from paddlewheel.ir.binding import flatten, map_operand
 from paddlewheel.ir.block import shapes_are_declared
-from paddlewheel.schema import Legacy, Op, Spec, registry
+from paddlewheel.schema import UNKNOWN, Legacy, Op, Spec, registry
 from paddlewheel.values.tensor import Tensor
 
 
@@ -54,12 +56,25 @@ def _one_prefix(kind: str, name: str | None) -> contextlib.AbstractContextManage
     return contextlib.nullcontext()
 
 
+def _inferred(op: Op, inputs: dict[str, Any], attrs: dict[str, Any], empty_broadcasts: bool) -> list[Any]:
+    def opened(variable: Variable) -> Any:
+        spec = dataclasses.replace(variable.spec, shape=tuple(size or UNKNOWN for size in variable.spec.shape))
+        return SimpleNamespace(spec=spec, lod_level=variable.lod_level)
+
+    try:
+        return binding.infer(op, inputs, attrs)
+    except InvalidArgument:
+        if not empty_broadcasts:
+            raise
+    return binding.infer(op, {key: map_operand(opened, operand) for key, operand in inputs.items()}, attrs)
+
+
 def _add(op: Op, spelling: Legacy, inputs: dict[str, Any], attrs: dict[str, Any], out: Any) -> Any:
     block = mode.current_block()
     variables = [variable for variable in flatten(inputs.values()) if variable is not None]
     declared = shapes_are_declared(inputs)
     try:
-        specs = binding.infer(op, inputs, attrs)
+        specs = _inferred(op, inputs, attrs, block.program.dialect.empty_broadcasts and "elementwise_" in spelling.type)
     except (EnforceNotMet, ValueError, IndexError) as error:
         if declared:
             shown = ", ".join(f"{variable.name} {list(variable.shape)}" for variable in variables[:8])

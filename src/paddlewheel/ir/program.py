@@ -29,6 +29,7 @@ class _Dialect(NamedTuple):
     is_fluid: bool = False
     began_in_fluid: bool = False
     unknown_sizes: bool = False
+    empty_broadcasts: bool = False
 
     def for_fluid(self, is_late: bool) -> _Dialect:
         return _Dialect(is_late, False, True, not is_late)

@@ -2,7 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
+
+_FREQUENCIES = {
+    "H": "h",
+    "BH": "bh",
+    "T": "min",
+    "t": "min",
+    "S": "s",
+    "L": "ms",
+    "U": "us",
+    "N": "ns",
+    "M": "ME",
+    "m": "ME",
+    "BM": "BME",
+    "SM": "SME",
+    "Q": "QE",
+    "BQ": "BQE",
+    "A": "YE",
+    "Y": "YE",
+    "AS": "YS",
+}
 
 
 def as_matrix(self: Any, columns: Any = None) -> Any:
@@ -51,6 +72,17 @@ def fill_by_method(function: Any, self: Any, *args: Any, method: str | None = No
     if method not in names or args or keywords.pop("value", None) is not None:
         raise ValueError(f"fillna takes a value or one of the methods {list(names)}, but `method` is {method!r}.")
     return getattr(self, names[method])(**keywords)
+
+
+def _frequency(value: Any) -> Any:
+    if not isinstance(value, str) or not re.fullmatch(r"-?([\d.]*[A-Za-z]++)+(-[A-Z]{3})?", value):
+        return value
+    return re.sub("[A-Za-z]+", lambda unit: _FREQUENCIES.get(unit[0], unit[0]), value)
+
+
+def old_frequencies(function: Any, *args: Any, **keywords: Any) -> Any:
+    renamed = {key: _frequency(keywords[key]) for key in ("freq", "rule") if key in keywords}
+    return function(*(args if renamed else map(_frequency, args)), **keywords | renamed)
 
 
 def squared(function: Any, *args: Any, squared: bool, **keywords: Any) -> Any:

@@ -40,6 +40,8 @@ _ONE_ELEMENT = "An array of one element works as a number", "0-dimensional"
 _BY_POSITION = "Arguments by position", "positional arguments? but"
 _NO_INTEGER = "cannot be interpreted as an integer"
 
+_OLD_FREQUENCIES = "Frequencies such as `H`, `15T` and `M`", "Invalid frequency|no longer supported"
+
 HABITS = [
     # Python
     *_removed("collections", "2.4", "collections.abc", """Awaitable Callable Collection Container Coroutine Generator
@@ -125,6 +127,9 @@ HABITS = [
         "`infer_datetime_format=`, which is now always done", "'infer_datetime_format'"),
     *_calls("pandas", "3.3", ".frames:fill_by_method", "DataFrame.fillna Series.fillna", "`method=`",
         "'method'|argument: 'value'"),
+    *_calls("pandas", "3.3", ".frames:old_frequencies",
+        "date_range DataFrame.resample Series.resample DataFrame.asfreq Series.asfreq", *_OLD_FREQUENCIES),
+    *_calls("pandas.tseries.frequencies", "3.3", ".frames:old_frequencies", "to_offset", *_OLD_FREQUENCIES),
     Habit("pandas", "read_csv", "2.6", ".frames:bad_lines", "`error_bad_lines=`, `warn_bad_lines=`", "_bad_lines'"),
 ]  # fmt: skip
 

@@ -196,6 +196,14 @@ def test_an_option_that_defaults_to_the_gpu(check):
     assert report["status"] == 0 and "--use_gpu is True by default" in report["warnings"][0]["message"]
 
 
+@without_gpu
+def test_an_option_that_cannot_leave_the_gpu(check):
+    report = check(
+        "import argparse\nargparse.ArgumentParser().add_argument('--gpu', action='store_true', default=True)"
+    )
+    assert "change its default" in report["warnings"][0]["message"]
+
+
 @pytest.mark.parametrize(
     ("script", "kind", "words"),
     [

@@ -114,6 +114,9 @@ def pandas():
     import pandas
 
     assert pandas.to_datetime(["2020-01-02"], infer_datetime_format=True).day.tolist() == [2]
+    hours = pandas.Series(1, pandas.date_range("2020-01-31T22:00", periods=4, freq="H"))
+    assert hours.resample("M").sum().tolist() == [2, 2] and len(hours.asfreq("30T")) == 7
+    assert pandas.tseries.frequencies.to_offset("1H30T") == pandas.offsets.Minute(90)
     gaps = pandas.Series([1, None, None, 4])
     assert gaps.fillna(method="pad").tolist() == [1, 1, 1, 4]
     assert gaps.to_frame().fillna(method="bfill", limit=1).fillna(0)[0].tolist() == [1, 0, 4, 4]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 from paddle._core import dialect, initializer as base
-from paddle._core.initializer import Initializer, fans
+from paddle._core.initializer import Initializer
 from paddle._core.public import export_definitions
 from paddle._core.signatures import formerly
 from paddlewheel.core.errors import BadShape, InvalidArgument, WrongType, one_of
@@ -171,7 +172,7 @@ class MSRAInitializer(Initializer):
         self._gain = calculate_gain(nonlinearity, negative_slope)
 
     def _make(self, shape: tuple[int, ...], dtype: Any, seed: int, out: Tensor | None) -> Tensor:
-        fan = self._fan_in or fans(shape)[self._mode == "fan_out"]
+        fan = self._fan_in or self._compute_fans(SimpleNamespace(shape=shape))[self._mode == "fan_out"]
         return _centred(shape, self._gain / math.sqrt(fan or 1), self._uniform, seed=seed, dtype=dtype, out=out)
 
 

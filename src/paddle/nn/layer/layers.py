@@ -227,6 +227,10 @@ class Layer(LayerTree, Tracked):
             found.update({key: beside.untracked(tensor) for key, tensor in found.items()})
         return found
 
+    def _obtain_parameters_buffers(self) -> dict[str, Any]:
+        """As `state_dict`, without its hooks."""
+        return self._collect_state(OrderedDict(), True, "", False, False)
+
     def to_static_state_dict(
         self,
         destination: dict[str, Any] | None = None,

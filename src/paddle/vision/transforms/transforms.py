@@ -60,6 +60,11 @@ def _share(name: str, value: float) -> float:
     return value
 
 
+def _get_image_size(img: Picture) -> tuple[int, int]:
+    """Width and height, for the transforms that projects write."""
+    return F.size_of(img)[::-1]
+
+
 class Compose:
     """Several transforms, one after another."""
 
