@@ -84,6 +84,7 @@ HABITS = [
     *_calls("numpy", "3.3", ".arrays:interpolation", "percentile quantile", "`interpolation=`", "'interpolation'"),
     *_calls("numpy", "3.3", ".arrays:of_only_element", "ndarray.__float__ ndarray.__int__", *_ONE_ELEMENT),
     # Pillow and OpenCV
+    Habit("PIL", "Image", "3.3", "PIL.Image"),  # Importing Paddle loads it, so scripts only `import PIL`.
     *_removed("PIL", "1.8", "PIL", "PILLOW_VERSION=__version__"),
     *_removed("PIL.Image", "2.6", "PIL.Image", "ANTIALIAS=LANCZOS CUBIC=BICUBIC LINEAR=BILINEAR"),
     *_removed("PIL.ImageDraw", "2.6", ".images", "ImageDraw.textsize ImageDraw.multiline_textsize"),

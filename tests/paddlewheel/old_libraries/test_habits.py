@@ -27,3 +27,8 @@ def test_an_old_script_finds_the_libraries_of_its_time(tmp_path):
 def test_a_release_restores_only_what_its_time_had_and_imports_no_library():
     script = "import sys; print('numpy' in sys.modules); import numpy; print('alen' in vars(numpy), numpy.float_(1))"
     assert run("2.6", "-c", script) == ["False", "False", "1.0"]
+
+
+def test_pillow_has_its_image_module_as_after_importing_paddle():
+    for imported in ("PIL", "PIL.Image"):
+        assert run("2.6", "-c", f"import {imported}; print(PIL.Image.new('L', (3, 2)).width)") == ["3"]
