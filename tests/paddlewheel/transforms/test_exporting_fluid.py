@@ -11,7 +11,8 @@ from op_cases import Case, lod
 
 import paddle
 from paddlewheel.formats import for_paddle
-from paddlewheel.transforms.exporting.targets import FLUID
+from paddlewheel.ir import binding
+from paddlewheel.transforms.exporting.targets import ABSENT, FLUID, kernel_letters
 
 suite = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "ops/test_every_op.py")))
 pytestmark = pytest.mark.real_device
@@ -209,3 +210,50 @@ def test_given_samples_are_the_results_of_their_operator():
     assert operation.input("CustomizedSamples") == operation.output("Samples")
     assert operation.input("CustomizedProbabilities") == operation.output("Probabilities")
     assert given(operation, "Labels").dtype == paddle.int64
+
+
+@pytest.mark.parametrize(
+    ("name", "attrs", "wanted"),
+    [
+        ("flip", {"axis": [2]}, {"dims": [2]}),
+        ("roll", {"shifts": [1], "axis": [1]}, {"dims": [1]}),
+        ("trace", {"axis1": 1, "axis2": 2}, {"dim1": 1, "dim2": 2}),
+    ],
+)
+def test_axes_have_their_old_names_too(name, attrs, wanted):
+    (operation,) = export(name, real(2, 3, 4), **attrs)[1][name]
+    assert {key: operation.attributes[key] for key in (*attrs, *wanted)} == {**attrs, **wanted}
+
+
+@pytest.mark.filterwarnings("error:Paddle 1.8 has no")
+@pytest.mark.parametrize(
+    ("name", "inputs", "attrs", "later"),
+    [
+        ("linspace", [real(1), real(1), np.array([4], "int32")], {}, {"dtype": "float64"}),
+        ("softplus", [real(9) * 9], {}, {"beta": 0.5, "threshold": 2.0}),
+        ("prelu", [real(2, 3, 4, 5), real(5)], {"mode": "channel"}, {"data_format": "NHWC"}),
+        ("pixel_shuffle", [real(1, 2, 3, 8)], {"upscale_factor": 2}, {"data_format": "NHWC"}),
+        ("temporal_shift", [real(4, 2, 3, 8)], {"seg_num": 2}, {"data_format": "NHWC"}),
+        ("affine_grid", [real(2, 2, 3)], {"output_shape": [2, 1, 3, 5]}, {"align_corners": False}),
+        ("conv2d_transpose", [real(1, 2, 3, 4), real(2, 1, 3, 3)], {"strides": [2, 2]}, {"output_padding": [1, 0]}),
+        ("conv2d_transpose", [real(1, 2, 3, 4), real(2, 1, 3, 3)], {}, {"output_padding": [0, 0]}),
+        (
+            "unpool",
+            [real(1, 1, 1, 2), np.array([[[[1, 13]]]], "int32")],
+            {"ksize": [2, 2], "strides": [2, 2], "paddings": [0, 0]},
+            {"output_size": [3, 5]},
+        ),
+    ],
+)
+def test_a_later_attribute_is_left_at_its_default(name, inputs, attrs, later):
+    (operation,) = export(name, *inputs, **attrs, **later)[1][name]
+    call = binding.bind(operation)
+    assert all(binding.is_default(call.attrs[key], call.op.attributes[key]) for key in later)
+
+
+def test_an_attribute_that_would_be_passed_over_needs_a_later_release():
+    with pytest.warns(UserWarning, match="Paddle 1.8 has no `aligned` of roi_align"):
+        _, operations = export("roi_align", real(1, 1, 5, 5), BOXES, aligned=True)
+    assert kernel_letters(FLUID, "flatten_contiguous_range") == ABSENT
+    assert "flatten_contiguous_range" in operations
+    assert "flatten_contiguous_range" not in export("roi_align", real(1, 1, 5, 5), BOXES)[1]

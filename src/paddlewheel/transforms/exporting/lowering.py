@@ -20,6 +20,7 @@ from paddlewheel.transforms.exporting import (  # noqa: F401 (They register thei
     detection,
     element_types,
     fluid,
+    fluid_attributes,
     fluid_kernels,
     fluid_lod,
     indexing,
@@ -76,6 +77,8 @@ def _lower(operation: Operation, target: Target, applied: frozenset[Any]) -> Non
                 _lower(step, target, applied | {key})
             return
     attributes.complete(operation, target)
+    if target is Target.FLUID:
+        fluid_attributes.complete(operation)
     element_types.convert_indices(operation, target)
     block.operations.append(operation)
 

@@ -1,0 +1,122 @@
+"""Attributes that came after 1.8, or got another name. 1.8 passes over those that it does not know, without a word."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from typing import Any
+
+from paddlewheel.core.dtypes import DType
+from paddlewheel.ir import Operation, Variable, binding
+from paddlewheel.transforms.exporting.fluid import amendment
+from paddlewheel.transforms.exporting.rules import (
+    Ints,
+    div,
+    items,
+    least,
+    lt,
+    mul,
+    number,
+    ops,
+    sub,
+    to_end,
+    where,
+    widest,
+)  # fmt: skip
+
+_OLD_NAMES = {"flip": {"axis": "dims"}, "roll": {"axis": "dims"}, "trace": {"axis1": "dim1", "axis2": "dim2"}}
+_UNKNOWN = {
+    "affine_grid": "align_corners",
+    "conv2d_transpose": "output_padding",
+    "conv3d_transpose": "output_padding",
+    "depthwise_conv2d_transpose": "output_padding",
+    "distribute_fpn_proposals": "pixel_offset",
+    "fake_channel_wise_dequantize_max_abs": "quant_axis x_num_col_dims",
+    "fake_channel_wise_quantize_abs_max": "quant_axis round_type",
+    "fake_quantize_abs_max": "round_type",
+    "fake_quantize_dequantize_moving_average_abs_max": "round_type",
+    "fake_quantize_moving_average_abs_max": "round_type",
+    "fake_quantize_range_abs_max": "round_type",
+    "gather": "axis",
+    "grid_sampler": "mode padding_mode align_corners",
+    "roi_align": "aligned",
+    "softmax_with_cross_entropy": "use_softmax",
+    "unique": "axis is_sorted",
+    "unpool": "output_size",
+    "yolo_box": "iou_aware",
+}
+
+
+def complete(operation: Operation) -> None:
+    """Add 1.8's names beside the later ones. If it would still compute something else, have it reject the file."""
+    stored = operation.attributes
+    stored.update({old: stored[new] for new, old in _OLD_NAMES.get(operation.type, {}).items() if new in stored})
+    if operation.type not in _UNKNOWN:
+        return
+    call = binding.bind(operation)
+    names = _UNKNOWN[operation.type].split()
+    if unknown := [name for name in names if not binding.is_default(call.attrs[name], call.op.attributes[name])]:
+        warnings.warn(
+            f"Paddle 1.8 has no `{'` or `'.join(unknown)}` of {operation.type}, so this model needs a later release. "
+            "It is given an idle flatten_contiguous_range, for which 1.8 rejects it.",
+            stacklevel=1,
+        )
+        ops.flatten(ops.full(shape=[1], value=0), start_axis=0, stop_axis=0)
+
+
+@amendment(ops.linspace)
+def _(start: Variable, stop: Variable, num: Variable, *, dtype: DType | None) -> Any:
+    return None if dtype in (None, start.dtype) else ops.linspace(widest(start), widest(stop), num)
+
+
+@amendment(ops.softplus)
+def _(x: Variable, *, beta: float, threshold: float) -> Any:
+    if (beta, threshold) == (1, 20) or x.dtype.is_complex:
+        return None
+    scaled = mul(x, beta)
+    return where(lt(threshold, scaled), x, div(ops.softplus(least(scaled, threshold)), beta))
+
+
+def _channels_first(op: Any, x: Variable, *others: Variable, data_format: str, **attrs: Any) -> Any:
+    if data_format[-1] != "C" or x.ndim < 3 or attrs.get("mode", "channel") != "channel":
+        return None
+    return to_end(op(to_end(x, range(1, x.ndim - 1)), *others, **attrs), [1])
+
+
+for _op in (ops.prelu, ops.pixel_shuffle, ops.temporal_shift):
+    amendment(_op)(functools.partial(_channels_first, _op))
+
+
+@amendment(ops.affine_grid, computed=True)
+def _(theta: Variable, *, output_shape: Any, align_corners: bool) -> Any:
+    """The centres of the outer pixels are the corners of a smaller image."""
+    if align_corners or (shape := items(output_shape)) is None:
+        return None
+    shrunk = [sub(1, div(1, number(each, theta.dtype))) for each in shape[:1:-1]]
+    return ops.affine_grid(mul(theta, ops.concat([*shrunk, number(1, theta.dtype)], axis=0)), output_shape=output_shape)
+
+
+def _with_output_size(op: Any, *inputs: Any, output_padding: Ints, **attrs: Any) -> Any:
+    if not output_padding:
+        return None
+    found = op(*inputs, output_padding=output_padding, **attrs)
+    if any(output_padding):
+        area = found.declared_shape[1:-1] if attrs["data_format"][-1] == "C" else found.declared_shape[2:]
+        if min(area) < 0:
+            return None
+        found.op.attributes["output_size"] = list(area)
+    del found.op.attributes["output_padding"]
+    return found
+
+
+for _op in (ops.conv2d_transpose, ops.conv3d_transpose):
+    amendment(_op)(functools.partial(_with_output_size, _op))
+
+
+@amendment(ops.unpool)
+def _(x: Variable, indices: Variable, *, output_size: Ints) -> Any:
+    """The window does nothing but give the size of the result."""
+    pairs = list(zip(x.spec.shape[2:], output_size[-2:], strict=False))
+    if not pairs or not all(0 < old <= new for old, new in pairs):
+        return None
+    return ops.unpool(x, indices, ksize=[new - old + 1 for old, new in pairs], strides=[1, 1], paddings=[0, 0])
