@@ -4,7 +4,7 @@
 
 1.8 gets a `__model__`, 2.x the `.pdmodel`, and 3.x the `.json` if there is one. Each case is also tried with its
 attributes as inputs, with its integers in the other width, and in other element types. A case that does not run counts
-as "lacks" only if the release itself does not list one of its operators or attributes, says that it has no CPU kernel,
+as "lacks" only if the release itself does not list one of its operators, says that it has no CPU kernel,
 or leaves a secondary result empty. Optimizers and collectives belong to no export, and are left out.
 """
 
@@ -33,7 +33,7 @@ from paddlewheel.cli import peer
 from paddlewheel.core.errors import EnforceNotMet, Unimplemented
 from paddlewheel.formats import for_paddle, program_desc
 from paddlewheel.formats.pir import writing
-from paddlewheel.ir import Operation, Program, binding
+from paddlewheel.ir import Program
 from paddlewheel.schema import RANDOM
 from paddlewheel.transforms.exporting.targets import FLUID, MODERN, PIR
 
@@ -49,7 +49,6 @@ class Graph:
     name: str
     content: bytes
     types: set[str]
-    settings: set[str] = dataclasses.field(default_factory=set)  # The attributes that are off their defaults.
 
 
 def retyped(case: Any, types: dict[str, str]) -> Any:
@@ -92,18 +91,7 @@ def graph_for(program: Program, major: int) -> Graph:
     types = {each.type for each in lowered.all_operations()}
     if major > 1:
         return Graph("model.pdmodel", program_desc.dumps(lowered, program_desc.MODERN_VERSION), types)
-    settings = {each for operation in lowered.all_operations() for each in settings_of(operation)}
-    return Graph("__model__", program_desc.dumps(lowered, program_desc.FLUID_VERSION), types, settings)
-
-
-def settings_of(operation: Operation) -> Iterator[str]:
-    if operation.type in ("feed", "fetch"):
-        return
-    call = binding.bind(operation)
-    for name, value in call.attrs.items():
-        stored = call.spelling.attribute(name).attr
-        if stored in operation.attributes and not binding.is_default(value, call.op.attributes[name]):
-            yield f"{operation.type}'s {stored}"
+    return Graph("__model__", program_desc.dumps(lowered, program_desc.FLUID_VERSION), types)
 
 
 def with_our_signs(case: Any, found: list[np.ndarray], wanted: list[np.ndarray]) -> list[np.ndarray]:
@@ -161,7 +149,7 @@ def verdict(case: Any, graph: Graph, folder: Path, wanted: Any, major: int, kern
         return status, message
     # PIR has operations that Python has no function for, so there the release must also have failed to find one.
     is_decisive = graph.name != "model.json" or "op []" in message
-    if is_decisive and (absent := (graph.types | graph.settings) - kernels.keys()):
+    if is_decisive and (absent := graph.types - kernels.keys()):
         return "lacks", ", ".join(sorted(absent))
     idle = {each for each in graph.types if each.removeprefix("pd_op.") in message and not kernels.get(each)}
     if (idle and "kernel" in message.lower()) or re.search(

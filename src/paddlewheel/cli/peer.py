@@ -59,7 +59,7 @@ def _base() -> Any:
 
 
 def kernels() -> dict[str, list[str]]:
-    """The keys are types, `pd_op.` names, and attributes and input slots, as in "scale's bias"."""
+    """The keys are types and `pd_op.` names."""
     import paddle
 
     core = _base().core
@@ -67,8 +67,6 @@ def kernels() -> dict[str, list[str]]:
     for type_, keys in core._get_all_register_op_kernels().items():
         plain = [key for key in keys if "PLAIN" in key and "cpu" in key.lower() and "STRIDED" not in key]
         found[type_] = [re.findall(r"data_type\[(?:[\w:]*::)?(.*?)\]", key)[0] for key in plain]
-    for each in _base().framework.get_all_op_protos():
-        found.update({f"{each.type}'s {part.name}": [] for part in (*each.attrs, *each.inputs)})
     if paddle.__version__ >= "3":
         found.update({f"pd_op.{name}": found.get(name, []) for name in dir(paddle._C_ops)})
     return found

@@ -234,7 +234,6 @@ def test_axes_have_their_old_names_too(name, attrs, wanted):
         ("prelu", [real(2, 3, 4, 5), real(5)], {"mode": "channel"}, {"data_format": "NHWC"}),
         ("pixel_shuffle", [real(1, 2, 3, 8)], {"upscale_factor": 2}, {"data_format": "NHWC"}),
         ("temporal_shift", [real(4, 2, 3, 8)], {"seg_num": 2}, {"data_format": "NHWC"}),
-        ("affine_grid", [real(2, 2, 3)], {"output_shape": [2, 1, 3, 5]}, {"align_corners": False}),
         ("conv2d_transpose", [real(1, 2, 3, 4), real(2, 1, 3, 3)], {"strides": [2, 2]}, {"output_padding": [1, 0]}),
         ("conv2d_transpose", [real(1, 2, 3, 4), real(2, 1, 3, 3)], {}, {"output_padding": [0, 0]}),
         (
@@ -249,6 +248,20 @@ def test_a_later_attribute_is_left_at_its_default(name, inputs, attrs, later):
     (operation,) = export(name, *inputs, **attrs, **later)[1][name]
     call = binding.bind(operation)
     assert all(binding.is_default(call.attrs[key], call.op.attributes[key]) for key in later)
+
+
+@pytest.mark.parametrize(("align_corners", "area"), [(False, [3, 5]), (True, [1, 4]), (False, [2, 1, 3])])
+def test_an_affine_grid_is_spelled_out(align_corners, area):
+    theta = real(2, len(area), len(area) + 1)
+    _, operations = export("affine_grid", theta, output_shape=[2, 1, *area], align_corners=align_corners)
+    assert "affine_grid" not in operations
+
+
+def test_the_axes_of_a_trace_ascend():
+    x = real(3, 2, 4)
+    (found,), operations = export("trace", x, offset=-1, axis1=-1, axis2=0)
+    np.testing.assert_allclose(found, x.trace(-1, 2, 0), rtol=1e-5)
+    assert operations["trace"][0].attributes["dim1"] == 0
 
 
 def test_an_attribute_that_would_be_passed_over_needs_a_later_release():

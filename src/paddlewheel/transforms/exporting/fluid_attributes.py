@@ -11,13 +11,19 @@ from paddlewheel.ir import Operation, Variable, binding
 from paddlewheel.transforms.exporting.fluid import amendment
 from paddlewheel.transforms.exporting.rules import (
     Ints,
+    add,
+    cast,
+    counting,
     div,
     items,
     least,
     lt,
+    most,
     mul,
     number,
     ops,
+    part,
+    reshaped,
     sub,
     to_end,
     where,
@@ -89,11 +95,24 @@ for _op in (ops.prelu, ops.pixel_shuffle, ops.temporal_shift):
 
 @amendment(ops.affine_grid, computed=True)
 def _(theta: Variable, *, output_shape: Any, align_corners: bool) -> Any:
-    """The centres of the outer pixels are the corners of a smaller image."""
-    if align_corners or (shape := items(output_shape)) is None:
+    """1.8 always aligns the corners, and gives NaN for a size of 1."""
+    shape = items(output_shape)
+    if shape is None or (align_corners and not any(isinstance(each, int) and each == 1 for each in shape[2:])):
         return None
-    shrunk = [sub(1, div(1, number(each, theta.dtype))) for each in shape[:1:-1]]
-    return ops.affine_grid(mul(theta, ops.concat([*shrunk, number(1, theta.dtype)], axis=0)), output_shape=output_shape)
+    area = shape[2:]
+    *columns, found = (reshaped(part(theta, 2, at, at + 1), [0, *[1] * len(area), -1]) for at in range(len(area) + 1))
+    for axis, (count, column) in enumerate(zip(area, reversed(columns), strict=True), 1):
+        steps, length = mul(cast(counting(count), theta.dtype), 2), number(count, theta.dtype)
+        places = div(steps, most(sub(length, 1), 1)) if align_corners else div(add(steps, 1), length)
+        places = reshaped(sub(places, 1), [-1 if each == axis else 1 for each in range(found.ndim)])
+        found = add(found, mul(column, places))
+    return found
+
+
+@amendment(ops.trace)
+def _(x: Variable, *, offset: int, axis1: int, axis2: int) -> Any:
+    """The kernel is wrong for axes in descending order."""
+    return None if axis1 % x.ndim < axis2 % x.ndim else ops.trace(x, offset=-offset, axis1=axis2, axis2=axis1)
 
 
 def _with_output_size(op: Any, *inputs: Any, output_padding: Ints, **attrs: Any) -> Any:
