@@ -229,19 +229,12 @@ def test_axes_have_their_old_names_too(name, attrs, wanted):
 @pytest.mark.parametrize(
     ("name", "inputs", "attrs", "later"),
     [
-        ("linspace", [real(1), real(1), np.array([4], "int32")], {}, {"dtype": "float64"}),
         ("softplus", [real(9) * 9], {}, {"beta": 0.5, "threshold": 2.0}),
         ("prelu", [real(2, 3, 4, 5), real(5)], {"mode": "channel"}, {"data_format": "NHWC"}),
         ("pixel_shuffle", [real(1, 2, 3, 8)], {"upscale_factor": 2}, {"data_format": "NHWC"}),
         ("temporal_shift", [real(4, 2, 3, 8)], {"seg_num": 2}, {"data_format": "NHWC"}),
         ("conv2d_transpose", [real(1, 2, 3, 4), real(2, 1, 3, 3)], {"strides": [2, 2]}, {"output_padding": [1, 0]}),
         ("conv2d_transpose", [real(1, 2, 3, 4), real(2, 1, 3, 3)], {}, {"output_padding": [0, 0]}),
-        (
-            "unpool",
-            [real(1, 1, 1, 2), np.array([[[[1, 13]]]], "int32")],
-            {"ksize": [2, 2], "strides": [2, 2], "paddings": [0, 0]},
-            {"output_size": [3, 5]},
-        ),
     ],
 )
 def test_a_later_attribute_is_left_at_its_default(name, inputs, attrs, later):
@@ -255,6 +248,24 @@ def test_an_affine_grid_is_spelled_out(align_corners, area):
     theta = real(2, len(area), len(area) + 1)
     _, operations = export("affine_grid", theta, output_shape=[2, 1, *area], align_corners=align_corners)
     assert "affine_grid" not in operations
+
+
+def test_a_linspace_is_computed_in_the_type_of_its_ends():
+    ends = np.array([[0], [1]], "float32")
+    (found,), operations = export("linspace", *ends, np.array([4], "int32"), dtype="float64")
+    np.testing.assert_allclose(found, np.linspace(0, 1, 4))
+    assert given(operations["linspace"][0], "Start").dtype == paddle.float64
+
+
+def test_the_window_of_an_unpooling_gives_its_size():
+    x, places = real(1, 1, 1, 2), np.array([[[[1, 13]]]], "int32")
+    settings = {"ksize": [2, 2], "strides": [2, 2], "paddings": [0, 0], "output_size": [3, 5]}
+    _, operations = export("unpool", x, places, **settings)
+    assert "flatten_contiguous_range" not in operations
+    stored = operations["unpool"][0].attributes
+    assert ((np.array(x.shape[2:]) - 1) * stored["strides"] + stored["ksize"]).tolist() == [3, 5]
+    with pytest.warns(UserWarning, match="no `output_size` of unpool"):
+        assert "flatten_contiguous_range" in export("unpool", x, places, **settings, open_sizes=(2,))[1]
 
 
 def test_the_axes_of_a_trace_ascend():

@@ -6,6 +6,7 @@ import functools
 import warnings
 from typing import Any
 
+from paddlewheel.core import dtypes
 from paddlewheel.core.dtypes import DType
 from paddlewheel.ir import Operation, Variable, binding
 from paddlewheel.transforms.exporting.fluid import amendment
@@ -57,11 +58,7 @@ def complete(operation: Operation) -> None:
     """Add 1.8's names beside the later ones. If it would still compute something else, have it reject the file."""
     stored = operation.attributes
     stored.update({old: stored[new] for new, old in _OLD_NAMES.get(operation.type, {}).items() if new in stored})
-    if operation.type not in _UNKNOWN:
-        return
-    call = binding.bind(operation)
-    names = _UNKNOWN[operation.type].split()
-    if unknown := [name for name in names if not binding.is_default(call.attrs[name], call.op.attributes[name])]:
+    if operation.type in _UNKNOWN and (unknown := _passed_over(operation)):
         warnings.warn(
             f"Paddle 1.8 has no `{'` or `'.join(unknown)}` of {operation.type}, so this model needs a later release. "
             "It is given an idle flatten_contiguous_range, for which 1.8 rejects it.",
@@ -70,9 +67,25 @@ def complete(operation: Operation) -> None:
         ops.flatten(ops.full(shape=[1], value=0), start_axis=0, stop_axis=0)
 
 
+def _passed_over(operation: Operation) -> list[str]:
+    call, inputs, attrs = binding.resolved(operation)
+    if operation.type == "unpool":
+        axes = zip(
+            (inputs["x"].declared_shape or ())[2:], attrs["ksize"], attrs["strides"], attrs["paddings"], strict=False
+        )
+        if [(n - 1) * step + window - 2 * pad for n, window, step, pad in axes if n > 0] == [
+            *attrs["output_size"][-2:]
+        ]:
+            return []
+    names = _UNKNOWN[operation.type].split()
+    return [name for name in names if not binding.is_default(call.attrs[name], call.op.attributes[name])]
+
+
 @amendment(ops.linspace)
 def _(start: Variable, stop: Variable, num: Variable, *, dtype: DType | None) -> Any:
-    return None if dtype in (None, start.dtype) else ops.linspace(widest(start), widest(stop), num)
+    return (
+        None if dtype in (None, start.dtype) else ops.linspace(widest(start), widest(stop), num, dtype=dtypes.float64)
+    )
 
 
 @amendment(ops.softplus)
@@ -138,4 +151,5 @@ def _(x: Variable, indices: Variable, *, output_size: Ints) -> Any:
     pairs = list(zip(x.spec.shape[2:], output_size[-2:], strict=False))
     if not pairs or not all(0 < old <= new for old, new in pairs):
         return None
-    return ops.unpool(x, indices, ksize=[new - old + 1 for old, new in pairs], strides=[1, 1], paddings=[0, 0])
+    ksize = [new - old + 1 for old, new in pairs]
+    return ops.unpool(x, indices, ksize=ksize, strides=[1, 1], paddings=[0, 0], output_size=output_size)
