@@ -13,9 +13,7 @@ __all__ = ["amp_global_state", "amp_guard", "amp_state", "auto_cast", "decorate"
 
 def amp_global_state() -> Any:
     """The settings in force; `amp_dtype` names the type that ops are cast to."""
-    return SimpleNamespace(
-        amp_dtype=str(get_autocast_dtype() if is_autocast_enabled() else "float32").removeprefix("paddle.")
-    )
+    return SimpleNamespace(amp_dtype=get_autocast_dtype().label if is_autocast_enabled() else "float32")
 
 
 def amp_state() -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from paddlewheel.core.errors import EnforceNotMet, InvalidArgument
 from paddlewheel.ir import Variable
@@ -53,6 +54,11 @@ def _made_up(server: Server, shapes: Shapes) -> Sample:
     return Sample(feeds, server.run(feeds))
 
 
+def _is_finite(sample: Sample) -> bool:
+    dense = (split_lod(each)[0] for each in sample.outputs)
+    return all(each.isfinite().all() for each in dense if isinstance(each, torch.Tensor))
+
+
 def _closed(declared: Shapes, batch: int, size: int, growth: Sequence[int] = ()) -> dict[str, list[int]]:
     """`growth` is added to the open sizes of each input, from the last one back."""
     closed = {}
@@ -66,7 +72,7 @@ def _closed(declared: Shapes, batch: int, size: int, growth: Sequence[int] = ())
 def samples(server: Server, shapes: Shapes, most: int = 3) -> Iterator[Sample]:
     """Seeded random inputs that the model runs on: a batch of one, and then other sizes wherever some are open.
 
-    `shapes` take the place of the declared ones.
+    `shapes` take the place of the declared ones. Sizes at which the model overflows count only if all do.
     """
     for name in shapes:
         server.input(name)
@@ -85,16 +91,16 @@ def samples(server: Server, shapes: Shapes, most: int = 3) -> Iterator[Sample]:
 
     for guess in _GUESSES:
         if first := attempt(1, guess):
-            yield first
             growths = ((_STRIDE, 2 * _STRIDE), (_STRIDE,))
             others = [(3, 37), *((n, guess, each) for n in (2, 1) for each in growths), (2, guess)]
-            yield from itertools.islice(filter(None, itertools.starmap(attempt, others)), most - 1)
+            found = [first, *itertools.islice(filter(None, itertools.starmap(attempt, others)), most - 1)]
+            yield from [each for each in found if _is_finite(each)] or found
             return
     raise NoSample(f"The model does not run on made-up inputs. {failures[-1]}", hint="Give the shape of each input.")
 
 
 def sample_inputs(server: Server, shapes: Shapes) -> dict[str, Any]:
-    return next(samples(server, shapes)).feeds
+    return next(samples(server, shapes, 1)).feeds
 
 
 def read_arrays(path: str) -> dict[str, Array]:

@@ -23,7 +23,7 @@ import paddle
 )
 def test_printing(values, text):
     x = paddle.to_tensor(values, place="cpu")
-    facts = f"shape={x.shape}, dtype={str(x.dtype)[7:]}, place=Place(cpu), stop_gradient=True"
+    facts = f"shape={x.shape}, dtype={x.numpy().dtype}, place=Place(cpu), stop_gradient=True"
     assert repr(x) == f"Tensor({facts},\n       {text})"
 
 

@@ -317,3 +317,16 @@ def test_a_model_that_draws_is_checked_by_its_shapes(tmp_path):
 def test_the_manual_lists_the_ops_without_a_rule():
     tool = runpy.run_path(str(Path(__file__).parents[3] / "tools" / "onnx_ops.py"))
     assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "Run tools/onnx_ops.py."
+
+
+def test_a_made_up_size_at_which_the_model_overflows_does_not_stop_an_export(tmp_path):
+    class Overhanging(paddle.nn.Layer):
+        def forward(self, x):  # At an even height the last window is empty, and gives the lowest float.
+            pooled = paddle.nn.functional.max_pool2d(x, 1, (2, 1), ceil_mode=True)
+            return paddle.nn.functional.adaptive_avg_pool2d(pooled, (1, 3))
+
+    onnxruntime = pytest.importorskip("onnxruntime")
+    paddle.onnx.export(Overhanging(), str(tmp_path / "net"), [paddle.static.InputSpec([None, 1, None, None], name="x")])
+    x = np.arange(18, dtype="float32").reshape(1, 1, 3, 6)
+    (got,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": x})
+    np.testing.assert_allclose(got.ravel(), [6.5, 8.5, 10.5], rtol=1e-6)
