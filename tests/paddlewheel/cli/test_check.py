@@ -339,6 +339,8 @@ def test_pins_that_cannot_be_installed(check):
         ("a b/train.py", {"a b/train.py": "open('data/x.txt')", "a b/data/x.txt": ""}),
         ("a/train.py", {"a/train.py": "open('data/x.txt')", "data/x.txt": ""}),
         ("pkg/sub/train.py", {"pkg/sub/train.py": "from ..good import fine"}),
+        ("a/fl/fl/demo/train.py", {"a/fl/fl/demo/train.py": "import fl.fl.core", "a/fl/fl/core.py": ""}),
+        ("fl/fl/demo/train.py", {"fl/fl/demo/train.py": "import fl.core", "fl/fl/core.py": "", "fl/__init__.py": ""}),
         ("-$(touch ran);.py", {"-$(touch ran);.py": "import pkg"}),
     ],
 )

@@ -131,17 +131,27 @@ def _with_path(start: Invocation, folders: list[Path], parsed: dict[Path, source
     root = folders[-1]
     while True:
         trace = start.trace(parsed)
-        homes = [
-            home
+        found = (
+            _best_home(name, start, [*folders, root / "src", *([root.parent] if name == root.name else [])], parsed)
             for name in sorted(_lacking(trace))
             if "." not in name
-            for home in [*folders, root / "src", *([root.parent] if name == root.name else [])]
-            if home not in start.path and _has_code(modules.find(name, [home]))
-        ]
+        )
+        homes = next(([home] for home in found if home), [])
         variables = tuple((name, "paddle") for name in sorted(trace.backend_variables) if name.isidentifier())
         if not homes and set(variables) <= set(start.variables):
             return start, trace
-        start = dataclasses.replace(start, path=(*start.path, *homes[:1]), variables=(*{*start.variables, *variables},))
+        start = dataclasses.replace(start, path=(*start.path, *homes), variables=(*{*start.variables, *variables},))
+
+
+def _best_home(name: str, start: Invocation, folders: list[Path], parsed: dict[Path, sources.Source]) -> Path | None:
+    """Of the folders that have a module of this name, the first whose module lacks the fewest parts."""
+
+    def parts_lacking(home: Path) -> int:
+        trace = dataclasses.replace(start, path=(*start.path, home)).trace(parsed)
+        return sum(each.startswith(f"{name}.") for each in _lacking(trace))
+
+    homes = [home for home in folders if home not in start.path and _has_code(modules.find(name, [home]))]
+    return min(homes, key=parts_lacking) if len(homes) > 1 else next(iter(homes), None)
 
 
 def _has_code(found: modules.Found | None) -> bool:
