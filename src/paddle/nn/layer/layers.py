@@ -147,17 +147,21 @@ class Layer(LayerTree, Tracked):
         """Make this layer and all below it behave as in training, or, with False, as in evaluation."""
         if not isinstance(mode, bool):
             raise InvalidArgument(f"`mode` must be True or False, but got {mode!r}.")
-        last_mode.training = mode
-        for layer in LayerTree.modules(self):
-            layer.training = mode
-        return self
+        return self._enter_mode(mode)
 
     def eval(self) -> Self:
         """Make this layer and all below it behave as in evaluation: no dropout, and running statistics.
 
         As 1.8, no gradients are recorded from then on, until `train()` is called on any layer.
         """
-        return Layer.train(self, False)
+        return self._enter_mode(False)
+
+    def _enter_mode(self, training: bool) -> Self:
+        # X2Paddle replaces `Layer.train` with a function that calls `eval`, so neither may call the other.
+        last_mode.training = training
+        for layer in LayerTree.modules(self):
+            layer.training = training
+        return self
 
     def create_parameter(
         self,
