@@ -329,6 +329,12 @@ def test_pins_that_cannot_be_installed(check):
     assert (report["status"], [each["line"] for each in report["warnings"]]) == (0, [1, 3, 4])
 
 
+def test_the_requirement_paddle_is_another_package(check):
+    (warning,) = check({"train.py": "", "requirements.txt": "paddleseg\npaddle~=2.5.2"})["warnings"]
+    assert warning["line"] == 2
+    assert "unrelated package" in warning["message"]
+
+
 @pytest.mark.parametrize(
     ("target", "files"),
     [

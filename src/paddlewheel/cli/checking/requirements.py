@@ -110,6 +110,8 @@ class Needs:
         for pin in self.pins:
             if pin.name in PADDLE:
                 advice = "installs real Paddle, which is not needed. Leave it out"
+            elif pin.name == "paddle":
+                advice = "names an unrelated package that also installs the module paddle. Leave it out"
             elif pin.name == "sklearn":
                 advice = "is a name that pip refuses. Install scikit-learn"
             elif pin.name in _OURS and pin.is_below(_OURS[pin.name]):
