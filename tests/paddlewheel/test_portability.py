@@ -10,6 +10,7 @@ from pathlib import Path
 
 source = Path(importlib.util.find_spec("paddlewheel").origin).parent.parent
 files = [file for top in ("paddle", "paddlewheel") for file in (source / top).rglob("*.py") if file.stem != "__main__"]
+files = [file for file in files if file.stem != "arrow"]  # It is imported with PyArrow, which is optional.
 for node in (node for file in files for node in ast.parse(file.read_bytes()).body):
     names = [each.name for each in node.names] if isinstance(node, ast.Import) else [getattr(node, "module", "os")]
     for name in names:

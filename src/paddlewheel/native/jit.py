@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import importlib
 import inspect
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from paddlewheel.core.forking import BARRED
-from paddlewheel.native import cache, language, target
+from paddlewheel.native import cache, language, machine_code, target
 from paddlewheel.native.language import Floats, Int, Words
 
 _lock = threading.Lock()
@@ -21,35 +22,20 @@ _addresses: dict[str, int] = {}
 def works() -> bool:
     """Whether LLVM is installed, and the system lets a process run code that it made."""
     try:
-        from llvmlite import binding  # It takes 40 MB and 40 ms.
-
-        binding.check_jit_execution()
+        importlib.import_module("llvmlite")  # This does not load LLVM yet.
+        machine_code.load(b"\xc3")
     except (ImportError, OSError):
         return False
     return True
 
 
-def _machine(features: str) -> Any:
+def _compile(text: str, features: str) -> bytes:
     from llvmlite import binding
 
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    processor = binding.Target.from_triple(binding.get_process_triple())
-    return processor.create_target_machine("x86-64", features, opt=2, reloc="pic", codemodel="small")
-
-
-@functools.cache
-def _engine() -> Any:
-    from llvmlite import binding
-
-    # llvmlite's memory manager keeps a kernel's constants within reach of its code.
-    return binding.create_mcjit_compiler(binding.parse_assembly(""), _machine(""), use_lmm=True)
-
-
-def _compile(text: str, features: str) -> bytes:
-    from llvmlite import binding
-
-    machine, module = _machine(features), binding.parse_assembly(text)
+    processor, module = binding.Target.from_triple(binding.get_process_triple()), binding.parse_assembly(text)
+    machine = processor.create_target_machine("x86-64", features, opt=2, reloc="pic", codemodel="small")
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     # Kernels come vectorized and unrolled, so a few passes do, in a fraction of the time of LLVM's usual ones.
@@ -59,22 +45,19 @@ def _compile(text: str, features: str) -> bytes:
     passes.add_simplify_cfg_pass()
     passes.add_loop_rotate_pass()
     passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=1)))
-    return bytes(machine.emit_object(module))
+    return machine_code.linked(machine.emit_object(module))
 
 
 def _link(text: str) -> int:
-    from llvmlite import binding
+    import llvmlite
 
     features = target.CURRENT.features
-    key = hashlib.sha256(f"{binding.llvm_version_info} {features}\n{text}".encode()).hexdigest()
+    key = hashlib.sha256(f"llvmlite {llvmlite.__version__} {features}\n{text}".encode()).hexdigest()
     with BARRED.lock, _lock:
         if key not in _addresses:
-            name, engine = f"kernel_{key}", _engine()
             if (code := cache.read(key)) is None:
-                cache.write(key, code := _compile(text.replace("@kernel(", f"@{name}("), features))
-            engine.add_object_file(binding.ObjectFileRef.from_data(code))
-            engine.finalize_object()
-            _addresses[key] = engine.get_function_address(name)
+                cache.write(key, code := _compile(text, features))
+            _addresses[key] = machine_code.load(code)
         return _addresses[key]
 
 

@@ -1,10 +1,13 @@
 """Compiled kernels on disk: reused, and never trusted blindly."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 import paddle
-from paddlewheel.native import jit, rows
+from paddlewheel.native import jit, rows, team
 
 X = np.array([[0, np.log(3)]], "float32")
 
@@ -50,3 +53,21 @@ def test_kernels_run_without_a_folder(restart, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("PADDLEWHEEL_KERNEL_CACHE", str(tmp_path / "file" / "kernels"))
     assert restart() == 1
+
+
+SERVING = """
+import sys, paddle
+paddle.set_device("cpu")
+predictor = paddle.inference.create_predictor(paddle.inference.Config(sys.argv[1]))
+print(predictor.run([paddle.zeros([1, 2])])[0].tolist(), "llvmlite.binding" in sys.modules)
+"""
+
+
+@pytest.mark.skipif(not team.available(), reason="this processor cannot run our kernels")
+def test_a_process_with_cached_kernels_does_not_load_llvm(tmp_path, monkeypatch):
+    monkeypatch.setenv("PADDLEWHEEL_KERNEL_CACHE", str(tmp_path / "kernels"))
+    net = paddle.nn.Sequential(paddle.nn.Softmax())
+    paddle.jit.save(net, tmp_path / "model", [paddle.static.InputSpec([None, 2])])
+    command = [sys.executable, "-c", SERVING, tmp_path / "model"]
+    printed = [subprocess.check_output(command, text=True).strip() for _ in range(2)]
+    assert printed == ["[[0.5, 0.5]] True", "[[0.5, 0.5]] False"]
