@@ -215,8 +215,10 @@ def default(parameter: str, choose: Callable[[], Any]) -> Callable[[Function], F
 
 def of(x: Any, y: Any = None) -> Dialect:
     """The dialect that applies to one or two operands: that of their program, if they are in one."""
-    x = x if isinstance(x, Variable) else y
-    return x.block.program.dialect if isinstance(x, Variable) else current
+    for operand in (x, y):
+        if isinstance(operand, Variable):
+            return operand.block.program.dialect
+    return current
 
 
 def scalar(x: Tensor) -> Tensor:

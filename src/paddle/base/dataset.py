@@ -17,7 +17,7 @@ from paddle._core import dialect
 from paddle._core.unsupported import PARAMETER_SERVERS, refused
 from paddle.base.data_feed_desc import DataFeedDesc as DataFeedDesc
 from paddle.reader import decorator
-from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType
+from paddlewheel.core.errors import InvalidArgument, NotFound, PreconditionNotMet, Unimplemented, WrongType, of_type
 from paddlewheel.data import slot_files, slots
 from paddlewheel.data.slots import Batch, Column, Records, Slot
 from paddlewheel.data.words import Array
@@ -38,8 +38,7 @@ def _positive(name: str, value: Any) -> int:
 
 
 def _slot(variable: Any) -> Slot:
-    if not isinstance(variable, Variable):
-        raise WrongType(f"A dataset feeds variables of a program, but got {type(variable).__name__}.")
+    of_type(variable, Variable, "variables of a program", "var_list")
     if (label := variable.dtype.label) not in ("float32", "int64"):
         raise InvalidArgument(f"A dataset feeds float32 or int64, but {variable.name!r} is {label}.")
     has_lod, row = variable.lod_level > 0, tuple(variable.shape[1:])

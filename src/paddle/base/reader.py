@@ -78,7 +78,7 @@ class GeneratorLoader(DataLoaderBase):
     ) -> None:
         if not capacity or capacity < 0:
             raise InvalidArgument(f"`capacity` must be a positive number of batches, but it is {capacity}.")
-        given = [] if mode.in_dygraph_guard() and not mode.is_static() else list(feed_list or ())
+        given = [] if mode.is_dygraph() else list(feed_list or ())
         self._variables = beside.variables(given)
         if mode.is_static() and (not given or len(given) != len(self._variables)):
             raise InvalidArgument(f"In static mode `feed_list` must be a list of variables, but got {feed_list!r}.")

@@ -16,7 +16,7 @@ def data(name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32", l
 
     Inside `dygraph.guard()` it only describes a field of a reader, and belongs to no program that runs.
     """
-    if mode.in_dygraph_guard() and not mode.is_static():
+    if mode.is_dygraph():
         with mode.building(Program()):
             return static_input.data(name, shape, dtype, lod_level)
     enter_graph()

@@ -111,11 +111,11 @@ class Optimizer(modern.Optimizer):
         no_grad_set: Iterable[Any] | None = None,
         callbacks: Sequence[Any] | None = None,
     ) -> Pairs:
-        has_parameters = self._param_groups is not None or parameter_list is not None
-        if not (has_parameters or isinstance(loss, Variable) or mode.in_dygraph_guard()):
-            replay.enter_graph()  # Only a program can supply the parameters.
-        elif not has_parameters and not isinstance(loss, Variable):
-            parameter_list = noted_parameters()  # Up to 1.6 an optimizer took no list, and updated all of them.
+        if self._param_groups is None and parameter_list is None and not isinstance(loss, Variable):
+            if mode.in_dygraph_guard():
+                parameter_list = noted_parameters()  # Up to 1.6 an optimizer took no list, and updated all of them.
+            else:
+                replay.enter_graph()  # Only a program can supply the parameters.
         return super().backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
 
     def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Operation]:

@@ -163,6 +163,11 @@ def in_dygraph_guard() -> bool:
     return bool(PROCESS.dygraph_guards or THREAD.dygraph_guards)
 
 
+def is_dygraph() -> bool:
+    """Whether 1.x's eager mode was asked for and is in force. Declared inputs then belong to no program."""
+    return in_dygraph_guard() and not is_static()
+
+
 def eager() -> contextlib.AbstractContextManager[None]:
     """Run ops at once in this thread, whatever the mode."""
     is_eager = THREAD.routes[PROCESS.static] < DIVERTED

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from paddle._core import dialect
+from paddle._core import dialect, modes
 from paddle._core.parameters import noting_parameters
 from paddle.amp.casting import current_policy
 from paddle.base.core import AmpLevel
@@ -101,7 +101,7 @@ class Tracer:
 
 
 def _dygraph_tracer() -> Tracer | None:
-    return None if mode.is_static() else Tracer()
+    return Tracer() if enabled() else None
 
 
 @contextlib.contextmanager
@@ -164,7 +164,7 @@ enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
 
 def enabled() -> bool:
     """Whether calls compute at once."""
-    return not mode.is_static()
+    return modes.in_dynamic_mode()
 
 
 def to_variable(
