@@ -191,9 +191,10 @@ def test_a_gpu_that_is_not_there(check, script, stops):
 
 
 @without_gpu
-def test_an_option_that_defaults_to_the_gpu(check):
-    report = check("import argparse\nargparse.ArgumentParser().add_argument('--use_gpu', default=True)")
-    assert report["status"] == 0 and "--use_gpu is True by default" in report["warnings"][0]["message"]
+@pytest.mark.parametrize("option", ["--use_gpu", "--data.cuda"])
+def test_an_option_that_defaults_to_the_gpu(check, option):
+    report = check(f"import argparse\nargparse.ArgumentParser().add_argument({option!r}, default=True)")
+    assert report["status"] == 0 and f"{option} is True by default" in report["warnings"][0]["message"]
 
 
 @without_gpu

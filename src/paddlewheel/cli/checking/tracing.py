@@ -23,7 +23,7 @@ from paddlewheel.schema import registry
 _VERSION = ("paddle.__version__", "paddle.version.full_version")
 _VERSION_PARTS = ("paddle.version.major", "paddle.version.minor", "paddle.version.patch")
 _INDEXED_NUMBER = re.compile(r"(loss|cost|acc|correct)\w*\.numpy\(\)\[0\]$")
-_GPU_OPTION = re.compile(r"-*((use[-_]?)?(gpu|cuda)|device)")
+_GPU_OPTION = re.compile(r"-*(\w+\.)*((use[-_]?)?(gpu|cuda)|device)")
 _VENDOR_DEVICE = re.compile("npu|xpu|mlu|ipu")
 _PREPARES = re.compile(r"\b(install|make|build_ext|setup\.py|clone|unzip|tar|cp|mv|writefile)\b")
 _LIBRARY_LOADERS = ("load_op_library", "ctypes.CDLL", "ctypes.cdll.LoadLibrary")
