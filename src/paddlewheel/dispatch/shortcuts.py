@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from paddlewheel.dispatch.eager import KERNEL_FAILURES, by_position, seeming_by_rows
-from paddlewheel.dispatch.mode import DEPARTED
+from paddlewheel.dispatch.mode import DEPARTED, PROCESS, RETAINING, THREAD
 from paddlewheel.schema import VIEW, Op
 from paddlewheel.schema.op import Aliasing
 from paddlewheel.values.channels_last import IN_USE
@@ -23,6 +23,11 @@ Method = Callable[..., Any]
 
 _PLAIN, _FLOAT32, _new = torch.Tensor, torch.float32, object.__new__
 _LISTS, _ABSENT = (list, tuple), object()
+
+
+def _idle(x: Tensor) -> bool:
+    """Whether the thread's route would add nothing: it at most retains gradients, and `x` has none."""
+    return THREAD.routes[PROCESS.static] <= RETAINING and not x._torch.requires_grad
 
 
 def of_each_element(op: Op, general: Method) -> Method:
@@ -57,7 +62,7 @@ def of_all_elements(op: Op, general: Method, finish: Method) -> Method:
 
     @functools.wraps(general)
     def method(x: Any, /, *args: Any, **keywords: Any) -> Any:
-        if not (DEPARTED or args or keywords) and type(x) is Tensor and not (IN_USE and x._image):
+        if not (args or keywords) and type(x) is Tensor and not (IN_USE and x._image) and (not DEPARTED or _idle(x)):
             data = x._torch
             if type(data) is _PLAIN and data.dtype is _FLOAT32 and data.is_contiguous():
                 x = _new(Tensor)
@@ -74,12 +79,12 @@ def of_integers(op: Op, general: Method) -> Method:
 
     @functools.wraps(general)
     def method(x: Any, given: Any = _ABSENT, /, *args: Any, **keywords: Any) -> Any:
-        if type(given) in _LISTS and not (DEPARTED or args or keywords) and type(x) is Tensor and op.aliasing is VIEW:
+        if type(given) in _LISTS and not (args or keywords) and type(x) is Tensor and op.aliasing is VIEW:
             for each in given:
                 if type(each) is not int:
                     break
             else:
-                if type(data := x._torch) is _PLAIN:
+                if (not DEPARTED or _idle(x)) and type(data := x._torch) is _PLAIN:
                     try:
                         data = kernel(data, given)
                     except KERNEL_FAILURES:
